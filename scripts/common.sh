@@ -1,0 +1,36 @@
+# shellcheck shell=bash disable=SC2034
+# The paths and messages that the scripts share. Source it.
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+deps=$root/.deps
+paac=$root/target/release/paac
+
+# PAAC_HOME is remembered, so it needs to be given only once.
+if [ -n "${PAAC_HOME:-}" ]; then
+  moved_home=$(realpath -m "$PAAC_HOME")
+else
+  moved_home=$(cat "$deps/home" 2>/dev/null || true)
+fi
+home=${moved_home:-${XDG_DATA_HOME:-$HOME/.local/share}/paac}
+
+export CARGO_TARGET_DIR=$root/target
+command -v cargo >/dev/null || PATH=$PATH:${CARGO_HOME:-$HOME/.cargo}/bin
+# Cargo runs in the checkout, where a relative path would mean something else.
+[ -z "${LIBTORCH:-}" ] || LIBTORCH=$(realpath -ms "$LIBTORCH")
+
+say() { printf 'paac: %s\n' "$*" >&2; }
+fail() {
+  printf 'error: %s\n' "$*" >&2
+  exit 1
+}
+
+# Prints the bin folder of a virtual environment that holds scripts/requirements/NAME.txt.
+python_tools() {
+  local requirements=$root/scripts/requirements/$1.txt venv=$home/venv-$1
+  if ! cmp -s "$requirements" "$venv/requirements.txt"; then
+    say "installing the Python packages in $requirements"
+    python3 -m venv --clear "$venv" >&2 && "$venv/bin/pip" install --quiet -r "$requirements" >&2 &&
+      cp "$requirements" "$venv/requirements.txt" || fail "could not install them; check the network and python3-venv"
+  fi
+  echo "$venv/bin"
+}

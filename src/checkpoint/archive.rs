@@ -1,0 +1,112 @@
+//! The `.ot` container. libtorch writes it, so `torch.jit.load` opens it. It is read here as a
+//! plain zip, because libtorch's loader runs code that a file names.
+//!
+//! libtorch stores the n-th tensor's bytes as `data/n`. The first two are the format version and a
+//! JSON table of the rest, so the pickle beside them is never needed.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+use tch::{Kind, Tensor};
+use zip::ZipArchive;
+
+pub const FORMAT_VERSION: i64 = 1;
+const FIRST_LISTED: usize = 2;
+
+#[derive(Serialize, Deserialize)]
+struct Listing {
+    name: String,
+    dtype: Dtype,
+    shape: Vec<u32>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Dtype {
+    U8,
+    F32,
+}
+
+/// The file is whole, but a later release wrote it.
+#[derive(Debug)]
+pub struct Newer(pub i64);
+
+impl std::fmt::Display for Newer {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "it has format version {}, and this paac reads up to {FORMAT_VERSION}", self.0)
+    }
+}
+
+pub fn write(tensors: &[(String, Tensor)], file: &mut File) -> Result<()> {
+    let listing = |(name, tensor): &(String, Tensor)| Listing {
+        name: name.clone(),
+        dtype: if tensor.kind() == Kind::Uint8 { Dtype::U8 } else { Dtype::F32 },
+        shape: tensor.size().into_iter().map(|length| length as u32).collect(),
+    };
+    let contents = json_tensor(&tensors.iter().map(listing).collect::<Vec<_>>())?;
+    let mut all =
+        vec![("format_version", Tensor::from_slice(&[FORMAT_VERSION])), ("contents", contents)];
+    // Copies, since views of one buffer would share one `data/n`.
+    all.extend(tensors.iter().map(|(name, tensor)| (name.as_str(), tensor.copy())));
+    // Through memory, so that a full disk is an error here and not an exception inside libtorch.
+    let mut bytes = Vec::new();
+    Tensor::save_multi_to_stream(&all, &mut bytes)?;
+    Ok(file.write_all(&bytes)?)
+}
+
+pub fn read(file: File) -> Result<HashMap<String, Tensor>> {
+    const FOREIGN: &str = "paac did not write it";
+    let mut bytes_left = file.metadata()?.len();
+    ensure!(bytes_left > 0, "it is empty");
+    let mut zip = ZipArchive::new(BufReader::new(file))
+        .ok()
+        .context("it is cut short, or not a checkpoint")?;
+    let root = zip
+        .file_names()
+        .find_map(|name| name.strip_suffix("data.pkl"))
+        .context(FOREIGN)?
+        .to_owned();
+    let mut data = |index: usize| -> Result<Vec<u8>> {
+        let entry = zip.by_name(&format!("{root}data/{index}")).ok().context(FOREIGN)?;
+        let mut bytes = Vec::new();
+        entry.take(bytes_left + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        bytes_left = bytes_left
+            .checked_sub(bytes.len() as u64)
+            .context("it is compressed, which paac never does")?;
+        Ok(bytes)
+    };
+
+    let version = i64::from_le_bytes(data(0)?.try_into().ok().context(FOREIGN)?);
+    let contents = data(1)?;
+    match version {
+        FORMAT_VERSION => {}
+        2..1000 => bail!(Newer(version)),
+        _ => bail!(FOREIGN),
+    }
+    let listings: Vec<Listing> = serde_json::from_slice(&contents).ok().context(FOREIGN)?;
+    let tensor = |(index, Listing { name, dtype, shape })| {
+        let kind = match dtype {
+            Dtype::U8 => Kind::Uint8,
+            Dtype::F32 => Kind::Float,
+        };
+        let (bytes, mismatch) = (data(index)?, format!("its {name} has the wrong size"));
+        let size = shape
+            .iter()
+            .try_fold(kind.elt_size_in_bytes(), |size, &length| size.checked_mul(length as usize));
+        ensure!(size == Some(bytes.len()), mismatch);
+        let shape: Vec<_> = shape.into_iter().map(i64::from).collect();
+        Ok((name, Tensor::f_from_data_size(&bytes, &shape, kind).ok().context(mismatch)?))
+    };
+    (FIRST_LISTED..).zip(listings).map(tensor).collect()
+}
+
+pub fn json_tensor(value: &impl Serialize) -> Result<Tensor> {
+    Ok(Tensor::from_slice(&serde_json::to_vec(value)?))
+}
+
+fn damaged(error: io::Error) -> anyhow::Error {
+    anyhow::anyhow!("it is damaged ({error})")
+}

@@ -1,0 +1,120 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::Args;
+use serde_json::json;
+
+use crate::checkpoint::{self, Newer};
+use crate::config::Machine;
+use crate::config::parse::count;
+use crate::env::EnvId;
+use crate::eval::{self, Options, Summary};
+use crate::net::Compute;
+use crate::report;
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  paac eval --checkpoint paac.ot
+  paac eval -f pong.ot --env ALE/Pong-v5 --episodes 100   With sticky actions")]
+pub struct Flags {
+    /// The agent
+    #[arg(
+        short = 'f',
+        long,
+        visible_alias = "filename",
+        value_name = "FILE",
+        default_value = "paac.ot"
+    )]
+    checkpoint: PathBuf,
+
+    /// Games to play
+    #[arg(long, value_name = "N", default_value = "30", value_parser = count::<usize>(1, 1_000_000))]
+    episodes: usize,
+
+    /// Seed of the games and the actions
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<u64>(0, u64::MAX))]
+    seed: u64,
+
+    /// Another id of the same game [default: the one it was trained on]
+    #[arg(long, value_name = "ID")]
+    env: Option<EnvId>,
+
+    /// Always take the most likely action
+    #[arg(long)]
+    use_max: bool,
+
+    /// Print the policy, value, entropy and action at every step
+    #[arg(short, long)]
+    debug: bool,
+
+    /// End with a line of JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    machine: Machine,
+
+    /// The same as --device cpu
+    #[arg(long, help_heading = "Machine")]
+    no_cuda: bool,
+}
+
+impl Flags {
+    pub fn run(self) -> Result<()> {
+        let device = if self.no_cuda {
+            super::without_cuda(self.machine.device)?
+        } else {
+            self.machine.device
+        };
+        let compute = Compute::choose(device, self.machine.precision)?;
+        let file = self.checkpoint.display();
+        let mut checkpoint = checkpoint::load(&self.checkpoint).map_err(|error| {
+            let remedy = if error.is::<Newer>() {
+                "upgrade paac"
+            } else {
+                "give --checkpoint a file that `paac train` wrote"
+            };
+            anyhow!("cannot read {file}: {error:#}; {remedy}")
+        })?;
+        let trained_on = &mut checkpoint.config.experiment.env;
+        if let Some(env) = self.env {
+            ensure!(
+                (env.game, env.observe) == (trained_on.game, trained_on.observe),
+                "{file} was trained on {trained_on} and cannot play {env}; leave out --env, or give an id with the same game and observations"
+            );
+            *trained_on = env;
+        }
+
+        let options = Options {
+            episodes: self.episodes,
+            seed: self.seed,
+            use_max: self.use_max,
+            debug: self.debug,
+        };
+        let summary = eval::evaluate(&checkpoint, &self.machine, compute, &options)?;
+        describe(&summary, checkpoint.config.experiment.frame_limit)?;
+        if self.json {
+            report::try_print(json!(summary))?;
+        }
+        Ok(())
+    }
+}
+
+fn describe(summary: &Summary, frame_limit: u32) -> Result<()> {
+    let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
+    let games = summary.scores.len();
+    report::try_print(format_args!(
+        "{env}, {games} games: mean {score_mean:.1}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
+    ))?;
+    report::try_print(match summary.human_normalized_score {
+        Some(score) => format!("human-normalised score: {:.1}%", 100.0 * score),
+        None => "human-normalised score: none, since this game has no published human score".into(),
+    })?;
+    if *games_cut_short > 0 {
+        report::try_print(format_args!(
+            "the limit of {frame_limit} frames ended {games_cut_short} of the {games} games"
+        ))?;
+    }
+    Ok(())
+}

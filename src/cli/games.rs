@@ -1,0 +1,48 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::emulator::{AleMatch, Game, roms};
+use crate::report::try_print;
+
+#[derive(Args)]
+pub struct Flags {
+    /// Folder of ROMs [default: the data folder]
+    #[arg(long, value_name = "DIR")]
+    rom_dir: Option<PathBuf>,
+}
+
+impl Flags {
+    pub fn run(self) -> Result<()> {
+        let folder = roms::folder(self.rom_dir.as_deref())?;
+        let installed: Vec<_> = roms::in_folder(&folder).map(|(game, _)| game).collect();
+        try_print(format_args!("{:<18}{:<19}{:<9}{:<13}ale-py", "game", "name", "actions", "ROM"))?;
+        for game in Game::all() {
+            let rom = if roms::holds_other_dump(&folder, game) {
+                "other dump"
+            } else if installed.contains(&game) {
+                "installed"
+            } else if roms::built_in(game).is_some() {
+                "built in"
+            } else {
+                "missing"
+            };
+            let versus_ale_py = match game.ale_match {
+                AleMatch::Same => "same",
+                AleMatch::Differs => "differs",
+                AleMatch::Unsupported => "unsupported",
+            };
+            try_print(format_args!(
+                "{:<18}{:<19}{:<9}{rom:<13}{versus_ale_py}",
+                game.title(),
+                game.name,
+                game.actions
+            ))?;
+        }
+        Ok(try_print(format_args!(
+            "\nROMs are read from {}; `paac roms install` gets them all.",
+            folder.display()
+        ))?)
+    }
+}

@@ -1,0 +1,104 @@
+//! The command line: one file a subcommand.
+
+mod eval;
+mod games;
+mod replay;
+mod roms;
+mod train;
+
+use std::io;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, FromArgMatches, Parser};
+
+use crate::net::DeviceChoice;
+use crate::{report, text};
+
+const USAGE_ERROR: u8 = 2;
+
+/// A fast trainer for Atari agents: parallel advantage actor-critic
+#[derive(Parser)]
+#[command(
+    name = "paac",
+    version,
+    after_help = "\
+Examples:
+  paac train --env BreakoutDeterministic-v4
+  paac eval --checkpoint paac.ot"
+)]
+enum Command {
+    /// Train an agent, or go on from its checkpoint
+    Train(Box<train::Flags>),
+    /// Score a checkpoint over whole games
+    Eval(eval::Flags),
+    /// List the games, their action counts and which are installed
+    Games(games::Flags),
+    /// Manage the games' ROMs
+    #[command(subcommand)]
+    Roms(roms::Command),
+    /// Print the emulator's trace under the actions in a file
+    Replay(replay::Flags),
+}
+
+pub fn run() -> ExitCode {
+    // A negative value then gets its flag's range, not "unexpected argument".
+    let command = Command::command()
+        .mut_subcommands(|command| command.allow_negative_numbers(true).args_override_self(true));
+    let matches = match command.try_get_matches() {
+        Ok(matches) => matches,
+        Err(error)
+            if !error.use_stderr()
+                || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
+        {
+            error.exit()
+        }
+        Err(error) => {
+            let has_remedy =
+                matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue);
+            report::note(format_args!(
+                "error: {}{}",
+                text::one_line(&error),
+                if has_remedy { "" } else { "; see --help" }
+            ));
+            return ExitCode::from(USAGE_ERROR);
+        }
+    };
+    match dispatch(&matches) {
+        Ok(code) => code,
+        Err(error)
+            if error
+                .downcast_ref::<io::Error>()
+                .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
+        {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            report::note(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
+    match Command::from_arg_matches(matches)? {
+        Command::Train(flags) => {
+            return flags.run(matches.subcommand_matches("train").expect("the train command"));
+        }
+        Command::Eval(flags) => flags.run()?,
+        Command::Games(flags) => flags.run()?,
+        Command::Roms(command) => command.run()?,
+        Command::Replay(flags) => flags.run()?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// What `--no-cuda` makes of `--device`.
+fn without_cuda(device: DeviceChoice) -> Result<DeviceChoice> {
+    ensure!(
+        !matches!(device, DeviceChoice::Cuda(_)),
+        "--no-cuda contradicts --device {device}; keep one"
+    );
+    Ok(DeviceChoice::Cpu)
+}

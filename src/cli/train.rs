@@ -1,0 +1,117 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use clap::{ArgMatches, Args};
+use serde_json::json;
+
+use crate::config::{self, Config, Layer, Optimizer};
+use crate::{report, text, train};
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  paac train --env BreakoutDeterministic-v4        Train; the same command resumes
+  paac train --env Pong --steps 5M -f pong.ot      A shorter run, in its own file
+  paac train --env Qbert --config paper --seed 2   The paper's settings")]
+pub struct Flags {
+    /// Settings from a JSON file, or built in: paper, paac-pytorch. Flags override them
+    #[arg(long = "config", value_name = "NAME|FILE")]
+    config_name: Option<PathBuf>,
+
+    /// Set an existing checkpoint and its logs aside, and start anew
+    #[arg(long)]
+    fresh: bool,
+
+    /// End with a line of JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    settings: Config,
+
+    /// The same as --device cpu
+    #[arg(long, help_heading = "Machine")]
+    no_cuda: bool,
+
+    /// The same as --optimizer adam
+    #[arg(long, help_heading = "Optimiser")]
+    use_adam: bool,
+
+    /// Not needed
+    #[arg(short = 'E', long, value_name = "X", help_heading = "Accepted from PAAC.pytorch")]
+    epsilon: Option<String>,
+
+    /// Not needed
+    #[arg(long, value_name = "HOST", help_heading = "Accepted from PAAC.pytorch")]
+    crayon_host: Option<String>,
+}
+
+impl Flags {
+    pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
+        let typed = self.typed_settings(matches)?;
+        let mut settings =
+            self.config_name.as_deref().map(config::read_layer).transpose()?.unwrap_or_default();
+        settings.extend(typed.clone());
+        let config = Config::from_layer(&settings)?;
+        self.explain_unused_flags(&typed, config.experiment.optimizer);
+
+        let summary = train::train(&config, self.fresh)?;
+        let (file, steps) = (config.run.checkpoint.display(), summary.steps);
+        let score = summary
+            .score_mean
+            .map_or("no game has ended".into(), |mean| format!("recent games average {mean:.1}"));
+        let next = match summary.signal {
+            Some(_) => "The same command resumes it".into(),
+            None => format!(
+                "To score it: paac eval --checkpoint {}",
+                text::shell_word(&file.to_string())
+            ),
+        };
+        report::print(format_args!("{file} holds {steps} steps; {score}. {next}"));
+        if self.json {
+            report::print(json!(summary));
+        }
+        Ok(summary.signal.map_or(ExitCode::SUCCESS, |signal| ExitCode::from(128 + signal)))
+    }
+
+    fn typed_settings(&self, matches: &ArgMatches) -> Result<Layer> {
+        let mut typed = self.settings.typed(matches);
+        if self.no_cuda {
+            typed
+                .insert("device".into(), json!(super::without_cuda(self.settings.machine.device)?));
+        }
+        if self.use_adam {
+            let adam = json!(Optimizer::Adam);
+            let other = typed.insert("optimizer".into(), adam.clone());
+            ensure!(
+                other.is_none_or(|other| other == adam),
+                "--use-adam contradicts --optimizer; keep one"
+            );
+        }
+        Ok(typed)
+    }
+
+    fn explain_unused_flags(&self, typed: &Layer, optimizer: Optimizer) {
+        if self.epsilon.is_some() {
+            report::note(
+                "note: --epsilon is not needed, since log-probabilities come from log-softmax and are always finite",
+            );
+        }
+        if self.crayon_host.is_some() {
+            report::note(
+                "note: --crayon-host is not needed, since metrics go to files under runs/",
+            );
+        }
+        let (idle_keys, owner): (&[&str], _) = match optimizer {
+            Optimizer::Adam => (&["alpha", "rmsprop_epsilon"], "rmsprop"),
+            _ => (&["beta1", "beta2", "adam_epsilon"], "adam"),
+        };
+        for key in idle_keys.iter().filter(|key| typed.contains_key(**key)) {
+            report::note(format_args!(
+                "note: --{} has no effect without --optimizer {owner}",
+                key.replace('_', "-")
+            ));
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! Settings as JSON. Every value goes through its flag's parser, so both accept the same things.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use clap::parser::ValueSource;
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{Config, Experiment};
+use crate::text;
+
+/// Some settings, by key. A null stands for the default.
+pub type Layer = serde_json::Map<String, Value>;
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("paper", include_str!("../../configs/paper.json")),
+    ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
+];
+/// Keys that describe a config, as in a run's own `config.json`.
+const REMARKS: [&str; 3] = ["description", "version", "hardware"];
+const LIMIT_MB: u64 = 1;
+
+impl Config {
+    /// The defaults, overridden by `layer`.
+    pub fn from_layer(layer: &Layer) -> Result<Self> {
+        let mut config = Self::parse(layer)?;
+        config.experiment.resolve()?;
+        Ok(config)
+    }
+
+    fn parse(layer: &Layer) -> Result<Self> {
+        let mut flags = Vec::new();
+        for (key, value) in layer {
+            match value {
+                Value::Null => {}
+                Value::Array(_) | Value::Object(_) => bail!("{key} must be a single value"),
+                value => flags.push(format!("{}={}", flag(key), plain(value))),
+            }
+        }
+        let matches = command()
+            .try_get_matches_from(flags)
+            .map_err(|error| anyhow!(text::one_line(&error)))?;
+        Ok(Self::from_arg_matches(&matches)?)
+    }
+
+    pub fn to_layer(&self) -> Layer {
+        to_layer(self)
+    }
+
+    /// Only the settings that were typed on the command line.
+    pub fn typed(&self, matches: &ArgMatches) -> Layer {
+        let mut layer = self.to_layer();
+        layer.retain(|key, _| matches.value_source(key) == Some(ValueSource::CommandLine));
+        layer
+    }
+
+    /// The shortest flags that give this config, quoted for a shell.
+    pub fn to_flags(&self) -> String {
+        let whole = self.to_layer();
+        let mut needed = whole.clone();
+        for key in whole.keys() {
+            let mut without = needed.clone();
+            without.shift_remove(key);
+            if Self::from_layer(&without).is_ok_and(|config| config.to_layer() == whole) {
+                needed = without;
+            }
+        }
+        let words = needed.iter().map(|(key, value)| match plain(value) {
+            dashed if dashed.starts_with('-') => {
+                format!("{}={}", flag(key), text::shell_word(&dashed))
+            }
+            value => format!("{} {}", flag(key), text::shell_word(&value)),
+        });
+        words.collect::<Vec<_>>().join(" ")
+    }
+}
+
+/// The built-in config of that name, or else the file.
+pub fn read_layer(name: &Path) -> Result<Layer> {
+    let json = match BUILT_IN.iter().find(|(built_in, _)| name == Path::new(built_in)) {
+        Some((_, json)) => json.to_string(),
+        None => text::read(name, LIMIT_MB).map_err(|error| {
+            let names = BUILT_IN.map(|(name, _)| name).join(", ");
+            anyhow!(
+                "cannot read the config {}: {error}; name a JSON file or one of {names}",
+                name.display()
+            )
+        })?,
+    };
+    parse_layer(&json).with_context(|| format!("in the config {}", name.display()))
+}
+
+pub(super) fn parse_layer(json: &str) -> Result<Layer> {
+    let entries: Entries = serde_json::from_str(json).map_err(|error| {
+        anyhow!(r#"{error}; write one JSON object, such as {{"env": "Breakout", "steps": "2M"}}"#)
+    })?;
+    let (command, mut layer) = (command(), Layer::new());
+    for (name, value) in entries.0.into_iter().filter(|(name, _)| !REMARKS.contains(&name.as_str()))
+    {
+        let Some(arg) = command.get_arguments().find(|arg| is_named(arg, &name)) else {
+            let keys = command.get_arguments().map(|arg| arg.get_id().to_string());
+            bail!(
+                "unknown key {name:?}; {}",
+                text::suggest(&name, keys, "keys are the flags of `paac train --help`")
+            );
+        };
+        let key = arg.get_id();
+        ensure!(layer.insert(key.to_string(), value).is_none(), "{key} is set twice; keep one");
+    }
+    Config::parse(&layer)?;
+    Ok(layer)
+}
+
+/// Each setting that differs, as "--flag STORED, not WANTED".
+pub fn differences(stored: &Experiment, wanted: &Experiment) -> Vec<String> {
+    let pairs = to_layer(stored).into_iter().zip(to_layer(wanted).into_values());
+    let differing = pairs.filter(|((_, stored), wanted)| stored != wanted);
+    differing
+        .map(|((key, stored), wanted)| {
+            format!("{} {}, not {}", flag(&key), plain(&stored), plain(&wanted))
+        })
+        .collect()
+}
+
+fn command() -> Command {
+    Config::augment_args(Command::new("paac").no_binary_name(true).disable_help_flag(true))
+}
+
+fn is_named(arg: &Arg, name: &str) -> bool {
+    let mut names = arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default());
+    names.any(|known| flag(known) == flag(name))
+}
+
+fn flag(key: &str) -> String {
+    format!("--{}", key.replace('_', "-"))
+}
+
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Null => "unset".into(),
+        other => other.to_string(),
+    }
+}
+
+fn to_layer(settings: &impl Serialize) -> Layer {
+    match serde_json::to_value(settings) {
+        Ok(Value::Object(layer)) => layer,
+        _ => unreachable!("settings are structs of numbers and UTF-8 text"),
+    }
+}
+
+/// A JSON object with any repeated key kept, where a map would silently drop one.
+#[derive(serde::Deserialize)]
+struct Entries(#[serde(with = "tuple_vec_map")] Vec<(String, Value)>);

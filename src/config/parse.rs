@@ -1,0 +1,73 @@
+//! Values as people type them, each checked against its range.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::TypedValueParser;
+
+type Parsed<T> = Result<T, String>;
+
+/// A whole number, also as `2M`, `500k`, `1.15e8` or `2_000_000`.
+pub fn count<T>(least: u64, most: u64) -> impl TypedValueParser<Value = T>
+where
+    T: TryFrom<u64> + Clone + Send + Sync + 'static,
+{
+    move |text: &str| {
+        let value = whole_number(text).filter(|value| (least..=most).contains(value));
+        value
+            .and_then(|value| value.try_into().ok())
+            .ok_or_else(|| format!("use a whole number from {least} to {most}"))
+    }
+}
+
+fn whole_number(text: &str) -> Option<u64> {
+    let text = text.trim().replace('_', "").to_lowercase();
+    if let Ok(exact) = text.parse() {
+        return Some(exact);
+    }
+    // As an exponent, a suffix costs no rounding: 1.1 * 1e6 is not a whole f64, but 1.1e6 is.
+    let suffixes = [("k", "e3"), ("m", "e6"), ("b", "e9")];
+    let scaled = suffixes
+        .iter()
+        .find_map(|(suffix, exponent)| Some(text.strip_suffix(suffix)?.to_owned() + exponent));
+    let value: f64 = scaled.unwrap_or(text).parse().ok()?;
+    (value.fract() == 0.0 && (0.0..=2f64.powi(53)).contains(&value)).then_some(value as u64)
+}
+
+pub fn number(least: f64, most: f64) -> impl TypedValueParser<Value = f64> {
+    move |text: &str| {
+        real(text, |value| (least..=most).contains(value), &format!("from {least:?} to {most:?}"))
+    }
+}
+
+pub fn positive(most: f64) -> impl TypedValueParser<Value = f64> {
+    move |text: &str| {
+        real(text, |&value| value > 0.0 && value <= most, &format!("above 0 and up to {most:?}"))
+    }
+}
+
+pub fn decay(text: &str) -> Parsed<f64> {
+    real(text, |value| (0.0..1.0).contains(value), "from 0 to below 1")
+}
+
+fn real(text: &str, allowed: impl Fn(&f64) -> bool, range: &str) -> Parsed<f64> {
+    text.trim().parse().ok().filter(allowed).ok_or_else(|| format!("use a number {range}"))
+}
+
+/// Unlike clap's own parser it takes only UTF-8, which is all that JSON can store.
+pub fn path(text: &str) -> Parsed<PathBuf> {
+    Ok(text.into())
+}
+
+pub fn file(text: &str) -> Parsed<PathBuf> {
+    let named = Path::new(text).file_name().is_some() && !text.ends_with(std::path::is_separator);
+    if named { Ok(text.into()) } else { Err("name a file, such as paac.ot".into()) }
+}
+
+pub fn folder_name(text: &str) -> Parsed<String> {
+    let plain = Path::new(text).file_name().is_some_and(|name| name == text);
+    if plain {
+        Ok(text.into())
+    } else {
+        Err("use a plain name with no slash, such as breakout-1".into())
+    }
+}

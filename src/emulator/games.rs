@@ -1,0 +1,80 @@
+//! The games that paac knows.
+
+use std::sync::LazyLock;
+
+use anyhow::{Result, anyhow};
+use serde::Deserialize;
+
+use crate::text;
+
+/// A row of `games.csv`.
+#[derive(Debug, PartialEq, Deserialize)]
+pub struct Game {
+    /// The ROM's name, such as `space_invaders`.
+    pub name: String,
+    /// Of the standard dump.
+    pub md5: String,
+    pub actions: usize,
+    pub ale_match: AleMatch,
+    /// DeepMind's measurements, as published with DQN Zoo, for the games of Atari-57.
+    random_score: Option<f64>,
+    human_score: Option<f64>,
+}
+
+/// How a first game on `ale-sys` compares with one on ale-py.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum AleMatch {
+    Same,
+    Differs,
+    Unsupported,
+}
+
+impl Game {
+    pub fn all() -> &'static [Game] {
+        static GAMES: LazyLock<Vec<Game>> = LazyLock::new(|| {
+            let mut table = csv::Reader::from_reader(&include_bytes!("games.csv")[..]);
+            table.deserialize().collect::<Result<_, _>>().expect("games.csv is well formed")
+        });
+        &GAMES
+    }
+
+    /// Finds `SpaceInvaders` or `space_invaders`, in any letter case.
+    pub fn named(name: &str) -> Result<&'static Game> {
+        let letters = |name: &str| name.replace('_', "").to_lowercase();
+        Self::all().iter().find(|game| letters(&game.name) == letters(name)).ok_or_else(|| {
+            let remedy =
+                text::suggest(name, Self::all().iter().map(Game::title), "`paac games` lists them");
+            anyhow!("unknown game {name:?}; {remedy}")
+        })
+    }
+
+    /// The name in environment ids, such as `SpaceInvaders`.
+    pub fn title(&self) -> String {
+        self.name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+    }
+
+    pub fn file_name(&self) -> String {
+        format!("{}.bin", self.name)
+    }
+
+    /// 0 for random play and 1 for DeepMind's human tester.
+    pub fn human_normalized(&self, score: f64) -> Option<f64> {
+        let (random, human) = (self.random_score?, self.human_score?);
+        Some((score - random) / (human - random))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn scores_are_normalised_between_random_and_human_play() {
+        // Pong: random -20.7, human 14.6.
+        let halfway = Game::named("pong").unwrap().human_normalized(-3.05).unwrap();
+        assert!((halfway - 0.5).abs() < 1e-9);
+        assert_eq!(Game::named("air_raid").unwrap().human_normalized(100.0), None);
+        assert_eq!(Game::all().iter().filter_map(|game| game.human_normalized(0.0)).count(), 57);
+    }
+}

@@ -1,0 +1,154 @@
+//! The rules of the Atari benchmark on top of a console: frame skip, pooling, sticky actions,
+//! start no-ops, lives and the frame limit.
+
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use rand::RngExt;
+
+use super::{Environment, Observe, Outcome, Shape, Shrinker};
+use crate::emulator::{self, Action, Console, Rom, SCREEN_WIDTH};
+use crate::random::Stream;
+
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub observe: Observe,
+    pub frames_per_step: RangeInclusive<u32>,
+    pub sticky_probability: f64,
+    pub start_delay: StartDelay,
+    /// Press FIRE for one step after each start and each lost life.
+    pub auto_fire: bool,
+    pub frame_limit: u32,
+}
+
+/// How long a game runs on no-ops before the player takes over.
+#[derive(Clone, Debug, PartialEq)]
+pub enum StartDelay {
+    Frames(RangeInclusive<u32>),
+    Steps(RangeInclusive<u32>),
+}
+
+pub struct Atari {
+    console: Box<dyn Console>,
+    rules: Rules,
+    shrinker: Shrinker,
+    /// The last two frames of the latest step.
+    screens: [Vec<u8>; 2],
+    held_action: Action,
+    frames_played: u32,
+}
+
+impl Atari {
+    pub fn power_on(rom: &Rom, rules: &Rules) -> Result<Box<dyn Environment>> {
+        Ok(Box::new(Self::new(emulator::power_on(rom)?, rules.clone())))
+    }
+
+    pub fn new(console: Box<dyn Console>, mut rules: Rules) -> Self {
+        rules.auto_fire &= console.actions().contains(&Action::FIRE);
+        let height = console.screen_height();
+        let screens = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);
+        Self {
+            console,
+            rules,
+            shrinker: Shrinker::new(height),
+            screens,
+            held_action: Action::NOOP,
+            frames_played: 0,
+        }
+    }
+
+    fn ended(&self) -> bool {
+        self.console.game_over() || self.frames_played >= self.rules.frame_limit
+    }
+
+    fn step_length(&self, random: &mut Stream) -> u32 {
+        random.random_range(self.rules.frames_per_step.clone())
+    }
+
+    /// Holds `action` for `frames` frames or until the limit, and keeps the last two screens.
+    fn hold(&mut self, action: Action, frames: u32, random: &mut Stream) -> f64 {
+        let frames = frames.min(self.rules.frame_limit - self.frames_played);
+        let mut reward = 0.0;
+        for frames_left in (0..frames).rev() {
+            if !random.random_bool(self.rules.sticky_probability) {
+                self.held_action = action;
+            }
+            let draw = frames_left < 2 && self.rules.observe == Observe::Screen;
+            reward += f64::from(self.console.step(self.held_action, draw));
+            if draw {
+                self.screens.swap(0, 1);
+                self.console.read_screen(&mut self.screens[1]);
+            }
+        }
+        self.frames_played += frames;
+        reward
+    }
+
+    fn serve(&mut self, random: &mut Stream) -> f64 {
+        if !self.rules.auto_fire || self.ended() {
+            return 0.0;
+        }
+        self.hold(Action::FIRE, self.step_length(random), random)
+    }
+
+    fn observe(&self, frame: &mut [u8]) {
+        match self.rules.observe {
+            Observe::Screen => {
+                self.shrinker.pool_and_shrink(&self.screens[0], &self.screens[1], frame)
+            }
+            Observe::Ram => frame.copy_from_slice(&self.console.ram()),
+        }
+    }
+}
+
+impl Environment for Atari {
+    fn shape(&self) -> Shape {
+        self.rules.observe.shape()
+    }
+
+    fn action_names(&self) -> Vec<String> {
+        self.console.actions().iter().map(|action| action.name()).collect()
+    }
+
+    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+        let mut no_ops = match self.rules.start_delay.clone() {
+            StartDelay::Frames(range) => random.random_range(range),
+            StartDelay::Steps(range) => {
+                (0..random.random_range(range)).map(|_| self.step_length(random)).sum()
+            }
+        };
+        let points = loop {
+            self.console.reset();
+            (self.held_action, self.frames_played) = (Action::NOOP, 0);
+            let points = self.hold(Action::NOOP, no_ops, random) + self.serve(random);
+            if !self.ended() {
+                break points;
+            }
+            // Otherwise a delay longer than the game would never let one start.
+            no_ops /= 2;
+        };
+        if self.rules.observe == Observe::Screen {
+            // A game's first frame is one screen, not pooled.
+            self.screens[0].fill(0);
+            self.console.read_screen(&mut self.screens[1]);
+        }
+        self.observe(frame);
+        points
+    }
+
+    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
+        let lives = self.console.lives();
+        let mut reward =
+            self.hold(self.console.actions()[action], self.step_length(random), random);
+        let life_lost = self.console.lives() < lives;
+        if life_lost {
+            reward += self.serve(random);
+        }
+        self.observe(frame);
+        let limit_reached = self.frames_played >= self.rules.frame_limit;
+        Outcome { reward, life_lost, game_over: self.console.game_over(), limit_reached }
+    }
+}
+
+#[cfg(test)]
+mod tests;

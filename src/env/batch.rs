@@ -1,0 +1,170 @@
+//! Environments stepped side by side on the workers, each starting a new game as one ends.
+
+use std::rc::Rc;
+
+use tch::Device;
+
+use super::{Environment, FrameStore, Outcome};
+use crate::random::Stream;
+use crate::workers::Workers;
+
+/// The plane for the last frame of a game cut by the limit. The rest are a ring, one a step.
+const LAST_FRAMES: usize = 0;
+
+pub struct Batch {
+    seats: Vec<Seat>,
+    frames: FrameStore,
+    /// Each environment's observation as indices into `frames`, oldest first.
+    stacks: Vec<i64>,
+    newest_plane: usize,
+    ring_planes: usize,
+    workers: Rc<Workers>,
+}
+
+struct Seat {
+    environment: Box<dyn Environment>,
+    random: Stream,
+    score: f64,
+    steps: u64,
+    latest: Transition,
+}
+
+/// What the latest step gave one environment.
+#[derive(Clone, Debug, Default)]
+pub struct Transition {
+    pub outcome: Outcome,
+    pub finished: Option<FinishedGame>,
+    /// If the game was cut short, its last observation. It is valid until the next step.
+    pub last_stack: Option<Vec<i64>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct FinishedGame {
+    /// Unclipped, over all lives.
+    pub score: f64,
+    pub steps: u64,
+    pub cut_short: bool,
+}
+
+impl Batch {
+    /// Starts a game in each environment. An observation stays valid for `history` further steps.
+    pub fn new(
+        environments: Vec<(Box<dyn Environment>, Stream)>,
+        history: usize,
+        device: Device,
+        workers: Rc<Workers>,
+    ) -> Self {
+        let shape = environments[0].0.shape();
+        let mut seats: Vec<_> = environments
+            .into_iter()
+            .map(|(environment, random)| Seat {
+                environment,
+                random,
+                score: 0.0,
+                steps: 0,
+                latest: Transition::default(),
+            })
+            .collect();
+        let (ring_planes, newest_plane) = (history + shape.stack, 1);
+        let mut frames = FrameStore::new(shape, seats.len(), 1 + ring_planes, device);
+        let [plane] = frames.planes_mut([newest_plane]);
+        let tasks = seats.iter_mut().zip(plane.chunks_mut(shape.frame_bytes()));
+        workers.for_each(tasks, |(seat, frame)| seat.start(frame));
+        frames.publish(newest_plane);
+        let stacks = (0..seats.len() * shape.stack)
+            .map(|at| frames.index(newest_plane, at / shape.stack))
+            .collect();
+        Self { seats, frames, stacks, newest_plane, ring_planes, workers }
+    }
+
+    pub fn size(&self) -> usize {
+        self.seats.len()
+    }
+
+    pub fn action_names(&self) -> Vec<String> {
+        self.seats[0].environment.action_names()
+    }
+
+    pub fn frames(&self) -> &FrameStore {
+        &self.frames
+    }
+
+    /// Every environment's observation.
+    pub fn stacks(&self) -> &[i64] {
+        &self.stacks
+    }
+
+    pub fn stack(&self, environment: usize) -> &[i64] {
+        let depth = self.frames.shape().stack;
+        &self.stacks[environment * depth..][..depth]
+    }
+
+    /// The environment's own stream, which its actions are drawn from too.
+    pub fn random(&mut self, environment: usize) -> &mut Stream {
+        &mut self.seats[environment].random
+    }
+
+    pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
+        self.seats.iter().map(|seat| &seat.latest)
+    }
+
+    /// Steps every environment. One that is given `None` is retired: its observation is lost.
+    pub fn step(&mut self, actions: impl Iterator<Item = Option<usize>> + Send) {
+        let shape = self.frames.shape();
+        self.newest_plane = self.newest_plane % self.ring_planes + 1;
+        let [newest, last] = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
+        let frames =
+            newest.chunks_mut(shape.frame_bytes()).zip(last.chunks_mut(shape.frame_bytes()));
+        self.workers.for_each(
+            self.seats.iter_mut().zip(actions).zip(frames),
+            |((seat, action), (frame, last))| {
+                seat.latest =
+                    action.map(|action| seat.step(action, frame, last)).unwrap_or_default();
+            },
+        );
+
+        for (index, (seat, stack)) in
+            self.seats.iter_mut().zip(self.stacks.chunks_mut(shape.stack)).enumerate()
+        {
+            if seat.latest.outcome.cut_short() {
+                seat.latest.last_stack =
+                    Some([&stack[1..], &[self.frames.index(LAST_FRAMES, index)]].concat());
+            }
+            let newest = self.frames.index(self.newest_plane, index);
+            if seat.latest.outcome.ends_game() {
+                stack.fill(newest);
+            } else {
+                stack[0] = newest;
+                stack.rotate_left(1);
+            }
+        }
+        self.frames.publish(self.newest_plane);
+        if self.transitions().any(|transition| transition.last_stack.is_some()) {
+            self.frames.publish(LAST_FRAMES);
+        }
+    }
+}
+
+impl Seat {
+    fn start(&mut self, frame: &mut [u8]) {
+        self.score = self.environment.start(&mut self.random, frame);
+        self.steps = 0;
+    }
+
+    fn step(&mut self, action: usize, frame: &mut [u8], last_frame: &mut [u8]) -> Transition {
+        let outcome = self.environment.step(action, &mut self.random, frame);
+        self.score += outcome.reward;
+        self.steps += 1;
+        let finished = outcome.ends_game().then(|| {
+            let game = FinishedGame {
+                score: self.score,
+                steps: self.steps,
+                cut_short: outcome.cut_short(),
+            };
+            last_frame.copy_from_slice(frame);
+            self.start(frame);
+            game
+        });
+        Transition { outcome, finished, last_stack: None }
+    }
+}

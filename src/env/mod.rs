@@ -1,0 +1,52 @@
+//! What an algorithm sees of the world: a batch of environments and their frames.
+
+mod atari;
+mod batch;
+mod frames;
+mod id;
+mod shrink;
+
+pub use atari::{Atari, Rules, StartDelay};
+pub use batch::{Batch, FinishedGame};
+pub use frames::{FrameStore, Shape, interleave};
+pub use id::{EnvId, Observe};
+pub use shrink::Shrinker;
+
+use crate::random::Stream;
+
+/// One game after another. Each call writes the newest frame of the observation.
+pub trait Environment: Send {
+    fn shape(&self) -> Shape;
+
+    fn action_names(&self) -> Vec<String>;
+
+    /// Begins a game, and gives the points scored before the player's first step.
+    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64;
+
+    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome;
+}
+
+/// What one step gave.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Outcome {
+    /// Unclipped.
+    pub reward: f64,
+    pub life_lost: bool,
+    pub game_over: bool,
+    pub limit_reached: bool,
+}
+
+impl Outcome {
+    pub fn clipped_reward(&self) -> f32 {
+        self.reward.clamp(-1.0, 1.0) as f32
+    }
+
+    pub fn ends_game(&self) -> bool {
+        self.game_over || self.limit_reached
+    }
+
+    /// The game would have gone on but for the limit.
+    pub fn cut_short(&self) -> bool {
+        self.limit_reached && !self.game_over
+    }
+}

@@ -1,0 +1,110 @@
+//! Two screens to one 84x84 frame: the pixel-wise maximum, then area resampling.
+
+use std::array;
+
+use super::Shape;
+use crate::emulator::SCREEN_WIDTH;
+
+const SIDE: usize = Shape::SCREEN.width;
+
+/// Weighs each screen pixel by its overlap with a frame pixel, as OpenCV's `INTER_AREA` does.
+pub struct Shrinker {
+    rows: [Overlap<4>; SIDE],
+    columns: [Overlap<3>; SIDE],
+    one_over_total_weight: f32,
+}
+
+/// The source pixels under one target pixel. Weights are in 84ths of a source pixel, so exact.
+struct Overlap<const N: usize> {
+    first: usize,
+    weights: [u16; N],
+}
+
+impl<const N: usize> Overlap<N> {
+    fn new(target: usize, source_length: usize) -> Self {
+        let (start, end) = (target * source_length, (target + 1) * source_length);
+        let first = (start / SIDE).min(source_length - N);
+        let weight =
+            |source: usize| end.min((source + 1) * SIDE).saturating_sub(start.max(source * SIDE));
+        Self { first, weights: array::from_fn(|offset| weight(first + offset) as u16) }
+    }
+}
+
+impl Shrinker {
+    pub fn new(screen_height: usize) -> Self {
+        // So that four rows cover a frame's row, and their weighted sum fits in 16 bits.
+        assert!((SIDE..=3 * SIDE).contains(&screen_height));
+        Self {
+            rows: array::from_fn(|row| Overlap::new(row, screen_height)),
+            columns: array::from_fn(|column| Overlap::new(column, SCREEN_WIDTH)),
+            one_over_total_weight: 1.0 / (screen_height * SCREEN_WIDTH) as f32,
+        }
+    }
+
+    pub fn pool_and_shrink(&self, earlier: &[u8], later: &[u8], frame: &mut [u8]) {
+        let (earlier, later) =
+            (earlier.as_chunks::<SCREEN_WIDTH>().0, later.as_chunks::<SCREEN_WIDTH>().0);
+        for (rows, target) in self.rows.iter().zip(frame.as_chunks_mut::<SIDE>().0) {
+            let mut sums = [0u16; SCREEN_WIDTH];
+            for (row, weight) in (rows.first..).zip(rows.weights) {
+                for ((sum, a), b) in sums.iter_mut().zip(&earlier[row]).zip(&later[row]) {
+                    *sum += weight * u16::from(*a.max(b));
+                }
+            }
+            for (columns, pixel) in self.columns.iter().zip(target) {
+                let under = sums[columns.first..][..3].iter().zip(columns.weights);
+                let total: u32 =
+                    under.map(|(&sum, weight)| u32::from(sum) * u32::from(weight)).sum();
+                *pixel = (total as f32 * self.one_over_total_weight + 0.5) as u8;
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::{Purpose, stream};
+    use rand::RngExt;
+
+    /// The mean of the screen over the rectangle that one frame pixel covers.
+    fn area_mean(screen: &[u8], height: usize, row: usize, column: usize) -> f64 {
+        let share = |target: usize, source: usize, length: usize| {
+            let size = length as f64 / SIDE as f64;
+            let (start, source) = (target as f64 * size, source as f64);
+            ((start + size).min(source + 1.0) - start.max(source)).max(0.0) / size
+        };
+        let row_mean = |y: usize| -> f64 {
+            (0..SCREEN_WIDTH)
+                .map(|x| share(column, x, SCREEN_WIDTH) * f64::from(screen[y * SCREEN_WIDTH + x]))
+                .sum()
+        };
+        (0..height)
+            .filter(|&y| share(row, y, height) > 0.0)
+            .map(|y| share(row, y, height) * row_mean(y))
+            .sum()
+    }
+
+    #[test]
+    fn every_pixel_is_the_rounded_mean_of_its_area_at_every_screen_height() {
+        let mut random = stream(1, Purpose::Weights, 0);
+        for height in [210, 214, 220, 230, 250] {
+            let mut noise =
+                || -> Vec<u8> { (0..height * SCREEN_WIDTH).map(|_| random.random()).collect() };
+            for (earlier, later) in
+                [(noise(), noise()), (noise(), vec![255; height * SCREEN_WIDTH])]
+            {
+                let pooled: Vec<u8> = earlier.iter().zip(&later).map(|(a, b)| *a.max(b)).collect();
+                let mut frame = [0; SIDE * SIDE];
+                Shrinker::new(height).pool_and_shrink(&earlier, &later, &mut frame);
+                for (at, pixel) in frame.into_iter().enumerate() {
+                    let mean = area_mean(&pooled, height, at / SIDE, at % SIDE);
+                    assert!(
+                        (f64::from(pixel) - mean).abs() < 0.501,
+                        "{pixel} for {mean} at {at}, height {height}"
+                    );
+                }
+            }
+        }
+    }
+}

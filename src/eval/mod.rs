@@ -1,0 +1,161 @@
+//! Playing without learning: evaluation, and the replay of an action file.
+
+pub mod replay;
+
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use tch::{Device, Tensor};
+
+use crate::algo::policy::Policy;
+use crate::checkpoint::Checkpoint;
+use crate::config::Machine;
+use crate::emulator::Rom;
+use crate::env::{Atari, Batch, FinishedGame};
+use crate::net::{Buffer, Compute, Model, Tape};
+use crate::random::{self, Purpose};
+use crate::report;
+use crate::workers::Workers;
+
+/// Fixed, since floating-point results depend on the batch and scores must not on the workers.
+const GAMES_AT_ONCE: usize = 64;
+
+pub struct Options {
+    pub episodes: usize,
+    pub seed: u64,
+    pub use_max: bool,
+    pub debug: bool,
+}
+
+/// The output of `--json`.
+#[derive(Serialize)]
+pub struct Summary {
+    pub env: String,
+    pub steps: u64,
+    pub steps_per_s: f64,
+    pub score_mean: f64,
+    /// The population form, as NumPy's default.
+    pub score_std: f64,
+    pub score_min: f64,
+    pub score_max: f64,
+    pub human_normalized_score: Option<f64>,
+    pub games_cut_short: usize,
+    pub scores: Vec<f64>,
+}
+
+/// Plays games that are fixed beforehand, each on a fresh console with its own random stream.
+pub fn evaluate(
+    checkpoint: &Checkpoint,
+    machine: &Machine,
+    compute: Compute,
+    options: &Options,
+) -> Result<Summary> {
+    let experiment = &checkpoint.config.experiment;
+    let rom = Rom::find(experiment.env.game, machine.rom_dir.as_deref())?;
+    let workers = Rc::new(Workers::new(machine.workers())?);
+    let mut model = Model::new(experiment.model(), compute, &workers);
+    model
+        .restore(&[Buffer::Weights], &checkpoint.tensors)
+        .context("the checkpoint does not fit its own config (use another)")?;
+
+    let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
+    let mut player = Player {
+        model,
+        options,
+        bar: if options.debug { indicatif::ProgressBar::hidden() } else { bar },
+        steps: 0,
+    };
+    let (mut games, mut seconds) = (Vec::new(), 0.0);
+    for first in (0..options.episodes).step_by(GAMES_AT_ONCE) {
+        let numbers = first..options.episodes.min(first + GAMES_AT_ONCE);
+        let seat = |number| {
+            Ok((
+                Atari::power_on(&rom, &experiment.rules())?,
+                random::stream(options.seed, Purpose::Evaluation, number),
+            ))
+        };
+        let batch = Batch::new(
+            numbers.clone().map(seat).collect::<Result<_>>()?,
+            0,
+            compute.device,
+            workers.clone(),
+        );
+        let start = Instant::now();
+        games.extend(player.play(batch, numbers)?);
+        seconds += start.elapsed().as_secs_f64();
+    }
+
+    let scores: Vec<_> = games.iter().map(|game| game.score).collect();
+    let mean = |of: &dyn Fn(f64) -> f64| {
+        scores.iter().map(|&score| of(score)).sum::<f64>() / scores.len() as f64
+    };
+    let score_mean = mean(&|score| score);
+    Ok(Summary {
+        env: experiment.env.to_string(),
+        steps: player.steps,
+        steps_per_s: player.steps as f64 / seconds,
+        score_mean,
+        score_std: mean(&|score| (score - score_mean).powi(2)).sqrt(),
+        score_min: scores.iter().copied().fold(f64::INFINITY, f64::min),
+        score_max: scores.iter().copied().fold(f64::NEG_INFINITY, f64::max),
+        human_normalized_score: experiment.env.game.human_normalized(score_mean),
+        games_cut_short: games.iter().filter(|game| game.cut_short).count(),
+        scores,
+    })
+}
+
+struct Player<'a> {
+    model: Model,
+    options: &'a Options,
+    bar: indicatif::ProgressBar,
+    steps: u64,
+}
+
+impl Player<'_> {
+    /// Plays each environment's first game to its end.
+    fn play(&mut self, mut batch: Batch, numbers: Range<usize>) -> Result<Vec<FinishedGame>> {
+        let mut games = vec![None; batch.size()];
+        for step in 1.. {
+            let playing: Vec<_> = (0..batch.size()).filter(|&seat| games[seat].is_none()).collect();
+            if playing.is_empty() {
+                break;
+            }
+            let stacks: Vec<_> =
+                playing.iter().flat_map(|&seat| batch.stack(seat)).copied().collect();
+            let features = self.model.torso.forward(batch.frames(), &stacks, Tape::Skip);
+            let policies = Policy::from_logits(&self.model.heads.logits(&features))?;
+            let mut actions = vec![None; batch.size()];
+            for (row, (&seat, policy)) in playing.iter().zip(&policies).enumerate() {
+                let action = if self.options.use_max {
+                    policy.most_likely()
+                } else {
+                    policy.sample(batch.random(seat))
+                };
+                actions[seat] = Some(action);
+                if self.options.debug {
+                    let thoughts = self.describe(policy, &features.narrow(0, row as i64, 1));
+                    let (game, action) = (numbers.start + seat + 1, &batch.action_names()[action]);
+                    report::try_print(format_args!(
+                        "game {game} step {step}: {thoughts} action {action}"
+                    ))?;
+                }
+            }
+            batch.step(actions.into_iter());
+            for (game, transition) in games.iter_mut().zip(batch.transitions()) {
+                *game = game.or(transition.finished);
+            }
+            self.steps += playing.len() as u64;
+            self.bar.set_message(self.steps.to_string());
+            self.bar.set_position((numbers.start + games.iter().flatten().count()) as u64);
+        }
+        Ok(games.into_iter().flatten().collect())
+    }
+
+    fn describe(&self, policy: &Policy, features: &Tensor) -> String {
+        let value = self.model.heads.values(features).to(Device::Cpu).double_value(&[0]);
+        format!("policy {:.3?} value {value:.3} entropy {:.3}", policy.0, policy.entropy())
+    }
+}

@@ -1,0 +1,55 @@
+//! A trace of the bare console under given actions, to compare emulators byte for byte.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::emulator::{Console, Game, SCREEN_WIDTH};
+use crate::text;
+
+const FRAMES_PER_STEP: usize = 4;
+const LIMIT_MB: u64 = 256;
+
+/// Reads one index into the game's minimal action set a line.
+pub fn read_actions(path: &Path, game: &Game) -> Result<Vec<u8>> {
+    let rule =
+        format!("write one of {}'s actions, 0 to {}, on each line", game.title(), game.actions - 1);
+    let text = text::read(path, LIMIT_MB).map_err(|error| {
+        anyhow!("cannot read {}: {error}; in that file, {rule}", path.display())
+    })?;
+    let lines = (1..)
+        .zip(text.lines())
+        .flat_map(|(number, line)| line.split('\r').map(move |line| (number, line.trim())));
+    let parse = |(number, line): (usize, &str)| {
+        let action = line.parse::<u8>().ok().filter(|&action| usize::from(action) < game.actions);
+        action.with_context(|| {
+            let start: String = line.chars().take(40).collect();
+            format!("{} line {number}: {start:?} is not an action; {rule}", path.display())
+        })
+    };
+    lines.filter(|(_, line)| !line.is_empty()).map(parse).collect()
+}
+
+pub fn trace(console: &mut dyn Console, actions: &[u8], out: &mut impl Write) -> Result<()> {
+    let mut screen = vec![0; console.screen_height() * SCREEN_WIDTH];
+    console.reset();
+    writeln!(out, "step,action,reward,lives,game_over,ram_crc32,screen_crc32")?;
+    for (step, &index) in (1u64..).zip(actions) {
+        let action = console.actions()[usize::from(index)];
+        let reward: i32 =
+            (1..=FRAMES_PER_STEP).map(|frame| console.step(action, frame == FRAMES_PER_STEP)).sum();
+        console.read_screen(&mut screen);
+        let (lives, game_over) = (console.lives(), console.game_over());
+        let (ram, screen) = (crc32fast::hash(&console.ram()), crc32fast::hash(&screen));
+        writeln!(
+            out,
+            "{step},{index},{reward},{lives},{},{ram:08x},{screen:08x}",
+            u8::from(game_over)
+        )?;
+        if game_over {
+            console.reset();
+        }
+    }
+    Ok(out.flush()?)
+}

@@ -1,0 +1,36 @@
+//! A fast trainer for Atari agents. The product is the `paac` command; this library has no stable
+//! API. docs/architecture.md shows how the modules fit together.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
+
+mod algo;
+mod checkpoint;
+mod cli;
+mod config;
+mod emulator;
+mod env;
+mod eval;
+mod files;
+mod net;
+mod phases;
+mod random;
+mod report;
+#[cfg(test)]
+mod testing;
+mod text;
+mod train;
+mod workers;
+
+#[doc(hidden)]
+pub use cli::run;
+
+/// For this crate's own benchmarks. It may change in any release.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::config::Config;
+    pub use crate::emulator::{Rom, SCREEN_WIDTH, power_on};
+    pub use crate::env::{Shape, Shrinker};
+    pub use crate::net::{Compute, Tape};
+    pub use crate::phases::Stopwatch;
+    pub use crate::train::learner;
+}

@@ -1,0 +1,53 @@
+//! The network: a torso that turns observations into features, under policy and value heads.
+
+mod compute;
+mod heads;
+mod init;
+mod layers;
+mod model;
+mod optimizer;
+mod parameters;
+mod torch;
+
+use tch::Tensor;
+
+pub use compute::{Compute, DeviceChoice, Precision};
+pub use init::WeightInit;
+pub use layers::Arch;
+pub use model::{Model, ModelSpec};
+pub use optimizer::{Rule, Step};
+pub use parameters::Buffer;
+
+use crate::env::FrameStore;
+
+/// Whether a forward pass will be learned from.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tape {
+    Record,
+    Skip,
+}
+
+/// The Torso seam: all layers below the heads, with their gradient and optimiser.
+///
+/// A result may depend on the weights and the observations, never on the number of workers.
+pub trait Torso {
+    /// f32 features `[N, width]` of the observations whose frames are `stacks`.
+    fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor;
+
+    /// Sets the gradient from those of all recorded features, in their order, and clears the tape.
+    /// `frames` must still hold the recorded observations.
+    fn backward(&mut self, frames: &FrameStore, feature_gradients: &Tensor);
+
+    /// A scalar on the device. It is apart from `step` so that a global clip fits between them.
+    fn squared_gradient_norm(&mut self) -> Tensor;
+
+    fn step(&mut self, step: &Step);
+
+    /// A flat f32 copy, tensor after tensor, each in PyTorch's layout.
+    fn read(&self, buffer: Buffer) -> Tensor;
+
+    fn write(&mut self, buffer: Buffer, flat: &Tensor);
+}
+
+#[cfg(test)]
+mod tests;

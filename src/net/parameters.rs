@@ -1,0 +1,93 @@
+//! Weights, gradient and optimiser state, each one flat tensor.
+
+use std::rc::Rc;
+
+use tch::{Device, Kind, Tensor};
+
+use super::layers::Layout;
+use super::optimizer::Block;
+use super::{Rule, Step};
+use crate::workers::Workers;
+
+/// On a CPU the optimiser's several passes stay in one core's cache at this many weights.
+const CPU_BLOCK: i64 = 16_384;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Buffer {
+    Weights,
+    Gradient,
+    /// The optimiser's running mean of the gradient.
+    Mean,
+    /// The optimiser's running mean of the gradient's square.
+    MeanSquare,
+}
+
+pub struct Parameters {
+    layout: Layout,
+    /// Indexed by [`Buffer`].
+    flat: [Tensor; 4],
+    blocks: Vec<Block>,
+    rule: Rule,
+    workers: Rc<Workers>,
+}
+
+impl Parameters {
+    pub fn new(layout: Layout, rule: Rule, device: Device, workers: Rc<Workers>) -> Self {
+        let length: i64 = layout.sizes().iter().sum();
+        let flat = [0.0, 0.0, 0.0, rule.initial_mean_square()]
+            .map(|fill| Tensor::full(length, fill, (Kind::Float, device)));
+        let block_length = if device == Device::Cpu { CPU_BLOCK } else { length };
+        let block = |start: i64| {
+            let [weights, gradient, mean, mean_square] =
+                flat.each_ref().map(|flat| flat.slice(0, start, start + block_length, 1));
+            Block { weights, gradient, mean, mean_square }
+        };
+        let blocks = (0..length).step_by(block_length as usize).map(block).collect();
+        Self { layout, flat, blocks, rule, workers }
+    }
+
+    /// Shaped views, which follow every later change.
+    pub fn views(&self, buffer: Buffer) -> Vec<Tensor> {
+        self.layout.split(&self.flat[buffer as usize])
+    }
+
+    /// Views of the weights that autograd can differentiate by.
+    pub fn leaves(&self) -> Vec<Tensor> {
+        self.views(Buffer::Weights)
+            .iter()
+            .map(|view| view.detach().set_requires_grad(true))
+            .collect()
+    }
+
+    /// Sets the gradient from one tensor for each of [`Self::leaves`].
+    pub fn set_gradient(&mut self, gradients: &[Tensor]) {
+        let flat: Vec<_> = gradients.iter().map(|gradient| gradient.reshape(-1)).collect();
+        let _ = Tensor::cat_out(&self.flat[Buffer::Gradient as usize], &flat, 0);
+    }
+
+    pub fn squared_gradient_norm(&mut self) -> Tensor {
+        let mut sums =
+            self.workers.map(self.blocks.iter_mut(), |block| block.gradient.dot(&block.gradient));
+        if sums.len() == 1 { sums.remove(0) } else { Tensor::stack(&sums, 0).sum(Kind::Float) }
+    }
+
+    pub fn step(&mut self, step: &Step) {
+        // A `Tensor` cannot be shared between threads, so each task gets a handle of its own.
+        let steps: Vec<_> = self
+            .blocks
+            .iter()
+            .map(|_| Step { scale: step.scale.shallow_clone(), ..*step })
+            .collect();
+        let rule = self.rule;
+        self.workers
+            .for_each(self.blocks.iter_mut().zip(steps), |(block, step)| rule.apply(block, &step));
+    }
+
+    pub fn read(&self, buffer: Buffer) -> Tensor {
+        self.flat[buffer as usize].copy()
+    }
+
+    pub fn write(&mut self, buffer: Buffer, flat: &Tensor) {
+        self.flat[buffer as usize].copy_(flat);
+    }
+}

@@ -1,0 +1,56 @@
+//! The machine that a run is on.
+
+use serde::Serialize;
+use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+
+use crate::net::Compute;
+
+#[derive(Serialize)]
+pub struct Hardware {
+    cpu: String,
+    logical_cpus: usize,
+    memory_gb: f64,
+    os: String,
+    gpus: Vec<String>,
+    device: String,
+    precision: &'static str,
+    workers: usize,
+}
+
+impl Hardware {
+    pub fn describe(compute: Compute, workers: usize) -> Self {
+        let system =
+            System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
+        Self {
+            cpu: system.cpus().first().map_or("", |cpu| cpu.brand()).trim().into(),
+            logical_cpus: system.cpus().len(),
+            memory_gb: (memory_bytes() as f64 / 1e8).round() / 10.0,
+            os: System::long_os_version().unwrap_or_default(),
+            gpus: if compute.device.is_cuda() { gpu_names() } else { Vec::new() },
+            device: compute.device_name(),
+            precision: compute.precision_name(),
+            workers,
+        }
+    }
+}
+
+/// 0 where the system does not say.
+pub fn memory_bytes() -> u64 {
+    let system = System::new_with_specifics(
+        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
+    );
+    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
+}
+
+/// tch cannot name a GPU.
+fn gpu_names() -> Vec<String> {
+    let query = std::process::Command::new("nvidia-smi")
+        .args(["--query-gpu=name", "--format=csv,noheader"])
+        .output();
+    let names = query
+        .ok()
+        .filter(|query| query.status.success())
+        .map(|query| query.stdout)
+        .unwrap_or_default();
+    String::from_utf8_lossy(&names).lines().map(Into::into).collect()
+}

@@ -1,0 +1,27 @@
+//! What a run tells its user, on the terminal and in its folder.
+
+mod hardware;
+mod progress;
+mod run_folder;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+pub use hardware::{Hardware, memory_bytes};
+pub use progress::{Meter, Metrics, bar};
+pub use run_folder::{RunFolder, RunLogs};
+
+/// A line for the user on stderr. A closed stream is no reason to stop a run.
+pub fn note(message: impl Display) {
+    writeln!(io::stderr(), "{message}").ok();
+}
+
+/// A line of a run's output on stdout, with the same patience.
+pub fn print(message: impl Display) {
+    try_print(message).ok();
+}
+
+/// A line of output that is the point of the command, so a closed stream ends it.
+pub fn try_print(message: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{message}")
+}

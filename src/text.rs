@@ -1,0 +1,45 @@
+//! Text that people write and read.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+/// Reads a text file as an editor may have saved it: UTF-8 or, with a byte-order mark, UTF-16.
+pub fn read(path: &Path, limit_mb: u64) -> Result<String> {
+    let (mut bytes, limit) = (Vec::new(), limit_mb << 20);
+    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    ensure!(bytes.len() as u64 <= limit, "it is over the limit of {limit_mb} MB");
+    Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+}
+
+/// "did you mean X?" if one of `choices` is close to `typed`, or else `otherwise`.
+pub fn suggest(typed: &str, choices: impl Iterator<Item = String>, otherwise: &str) -> String {
+    let typed: String = typed.to_lowercase().chars().take(64).collect();
+    choices
+        .map(|choice| (strsim::jaro_winkler(&typed, &choice.to_lowercase()), choice))
+        .filter(|(likeness, _)| *likeness > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map_or(otherwise.into(), |(_, choice)| format!("did you mean {choice}? {otherwise}"))
+}
+
+/// One word of a shell command.
+pub fn shell_word(word: &str) -> String {
+    shlex::try_quote(word).map_or_else(|_| word.escape_default().to_string(), Into::into)
+}
+
+/// clap's complaint and its tip, without the usage text.
+pub fn one_line(error: &clap::Error) -> String {
+    let whole = error.to_string();
+    let lines = whole.lines().map(str::trim).filter(|line| !line.is_empty());
+    let wanted: Vec<_> = lines
+        .take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more"))
+        .collect();
+    wanted.join(" ").trim_start_matches("error: ").replace(" tip: ", "; ")
+}
+
+/// How a flag's value is typed.
+pub fn value_name(value: impl clap::ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+}
