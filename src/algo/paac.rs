@@ -47,7 +47,7 @@ pub(super) struct Rollout {
     pub discounts: Vec<f32>,
     /// The value of each environment's observation after the last step.
     bootstrap: Vec<f32>,
-    finished_games: Vec<FinishedGame>,
+    pub finished_games: Vec<FinishedGame>,
 }
 
 impl Paac {

@@ -1,1 +1,120 @@
+use serde_json::json;
 
+use super::json::parse_layer;
+use super::*;
+use crate::testing::config;
+
+fn complaint(json: &str) -> String {
+    format!("{:#}", parse_layer(json).and_then(|layer| Config::from_layer(&layer)).unwrap_err())
+}
+
+#[test]
+fn counts_parse_as_people_write_them() {
+    for (typed, steps) in [
+        ("2M", 2_000_000),
+        ("1.15e8", 115_000_000),
+        ("2_000_000", 2_000_000),
+        ("1.1m", 1_100_000),
+        ("500k", 500_000),
+    ] {
+        assert_eq!(config(json!({"steps": typed})).run.steps, steps);
+    }
+    assert_eq!(config(json!({"steps": 1e7})).run.steps, 10_000_000);
+    assert_eq!(config(json!({"seed": u64::MAX})).experiment.seed, u64::MAX);
+    for typed in ["", "M", "1.5", "-1", "0", "1e30", "nan", "inf", "2,5M"] {
+        assert!(
+            complaint(&json!({"steps": typed}).to_string()).contains("whole number"),
+            "{typed}"
+        );
+    }
+}
+
+#[test]
+fn steps_round_up_to_whole_updates() {
+    let updates =
+        |steps| config(json!({"steps": steps, "environments": 7, "t_max": 3})).total_updates();
+    assert_eq!([1, 21, 22].map(updates), [1, 1, 2]);
+}
+
+#[test]
+fn the_linear_rate_falls_to_zero_and_stays_there() {
+    let schedule = |kind| {
+        config(
+            json!({"steps": 4, "environments": 1, "t_max": 1, "learning_rate": 2, "lr_schedule": kind}),
+        )
+    };
+    assert_eq!(
+        [0, 1, 3, 4, 400].map(|done| schedule("linear").learning_rate(done)),
+        [2.0, 1.5, 0.5, 0.0, 0.0]
+    );
+    assert_eq!(schedule("constant").learning_rate(400), 2.0);
+}
+
+#[test]
+fn starting_points_are_steps_and_one_bound_is_enough() {
+    let delay = |settings| config(settings).experiment.rules().start_delay;
+    assert_eq!(delay(json!({})), StartDelay::Frames(1..=30));
+    assert_eq!(delay(json!({"max_starting_point": 0})), StartDelay::Steps(0..=0));
+    assert_eq!(delay(json!({"max_starting_point": 8})), StartDelay::Steps(1..=8));
+    assert_eq!(delay(json!({"min_starting_point": 50})), StartDelay::Steps(50..=50));
+}
+
+#[test]
+fn a_config_survives_its_own_json() {
+    let original = config(
+        json!({"env": "air_raid", "learning_rate": 1.234_567_890_123e-7, "device": "cuda:1"}),
+    )
+    .to_layer();
+    let reread = Config::from_layer(&parse_layer(&json!(original).to_string()).unwrap()).unwrap();
+    assert_eq!(reread.to_layer(), original);
+}
+
+#[test]
+fn keys_may_be_spelled_as_any_of_their_flags() {
+    let layer =
+        parse_layer(r#"{"lr": 0, "n_e": 3, "t-max": 2, "n_max": "1k", "description": "mine"}"#)
+            .unwrap();
+    assert_eq!(
+        json!(layer),
+        json!({"learning_rate": 0, "environments": 3, "t_max": 2, "steps": "1k"})
+    );
+}
+
+#[test]
+fn a_faulty_config_is_told_its_fault() {
+    for (json, expected) in [
+        (r#"{"gama": 0.9}"#, "did you mean gamma?"),
+        (r#"{"gamma": 1.5}"#, "from 0.0 to 1.0"),
+        (r#"{"gamma": [1]}"#, "single value"),
+        (r#"{"gamma": 0.9, "gamma": 0.8}"#, "set twice"),
+        (r#"{"lr": 0.1, "learning_rate": 0.2}"#, "set twice"),
+        (r#"{"gamma": 0.9,}"#, "line 1 column 15"),
+        ("[]", "one JSON object"),
+        (r#"{"arch": "mlp"}"#, "for RAM ids"),
+        (r#"{"env": "Pong-ram-v4", "arch": "nips"}"#, "use --arch mlp"),
+        (r#"{"min_starting_point": 9, "max_starting_point": 3}"#, "is above"),
+    ] {
+        assert!(complaint(json).contains(expected), "{json}: {}", complaint(json));
+    }
+}
+
+#[test]
+fn every_file_in_configs_is_built_in_by_its_name() {
+    let files: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/configs"))
+        .unwrap()
+        .flatten()
+        .collect();
+    assert!(files.len() >= 2);
+    for path in files.iter().map(|file| file.path()) {
+        let built_in = read_layer(path.file_stem().unwrap().as_ref()).unwrap();
+        assert_eq!(built_in, read_layer(&path).unwrap());
+        Config::from_layer(&built_in).unwrap();
+    }
+}
+
+#[test]
+fn a_config_prints_as_only_the_flags_that_it_needs_quoted_for_a_shell() {
+    let flags = config(json!({"env": "Qbert", "t_max": 20, "seed": 1, "checkpoint": "my $run.ot"}))
+        .to_flags();
+    assert_eq!(flags, "--env QbertNoFrameskip-v4 --t-max 20 --checkpoint 'my $run.ot'");
+}

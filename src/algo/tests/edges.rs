@@ -1,1 +1,68 @@
+//! What the mathematics sees at the ends of lives and games.
 
+use serde_json::json;
+use tch::Tensor;
+
+use super::paac_on;
+use super::probes::{Probe, values};
+use crate::algo::paac::{Rollout, loss};
+use crate::algo::policy::Policy;
+use crate::env::Outcome;
+use crate::phases::Stopwatch;
+use crate::testing;
+
+const SCORES: Outcome =
+    Outcome { reward: 5.0, life_lost: false, game_over: false, limit_reached: false };
+
+/// One step from state 0, and the untrained value of each state.
+fn one_step(
+    life_loss_terminal: bool,
+    rule: fn(usize, usize) -> (Outcome, usize),
+) -> (Rollout, Vec<f32>) {
+    let config = testing::config(json!({
+        "env": "Pong-ram", "environments": 1, "t_max": 1, "gamma": 0.5, "life_loss_terminal": life_loss_terminal,
+    }));
+    let mut paac = paac_on(&config, |_| Probe::new(1, rule));
+    (paac.play(Policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut paac))
+}
+
+#[test]
+fn the_frame_limit_bootstraps_from_the_last_screen_of_its_own_game() {
+    let (rollout, values) = one_step(false, |_, _| (Outcome { limit_reached: true, ..SCORES }, 2));
+    assert!((values[2] - values[0]).abs() > 1e-3 && values[2].abs() > 1e-3);
+    assert!((rollout.rewards[0] - (1.0 + 0.5 * values[2])).abs() < 1e-6);
+    assert_eq!(rollout.discounts, [0.0]);
+}
+
+#[test]
+fn game_over_on_the_limits_step_does_not_bootstrap() {
+    let (rollout, _) =
+        one_step(false, |_, _| (Outcome { limit_reached: true, game_over: true, ..SCORES }, 2));
+    assert_eq!((rollout.rewards, rollout.discounts), (vec![1.0], vec![0.0]));
+}
+
+#[test]
+fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
+    for (terminal, discount) in [(true, 0.0), (false, 0.5)] {
+        let (rollout, _) = one_step(terminal, |_, _| (Outcome { life_lost: true, ..SCORES }, 2));
+        assert_eq!((rollout.rewards, rollout.discounts), (vec![1.0], vec![discount]));
+        assert!(rollout.finished_games.is_empty());
+    }
+}
+
+#[test]
+fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
+    let settings = testing::config(json!({"t_max": 1, "value_weight": 0.25})).experiment.paac();
+    let logits = Tensor::from_slice2(&[[1000f32, -1000.0]]).set_requires_grad(true);
+    let [values, returns] = [0f32, 1.0].map(|value| Tensor::from_slice(&[value]));
+    let (total, [_, _, entropy]) =
+        loss(&settings, &logits, &values, &Tensor::from_slice(&[1i64]), &returns);
+    assert_eq!((total.double_value(&[]), entropy.double_value(&[])), (2000.25, 0.0));
+    assert_eq!(
+        Tensor::run_backward(&[total], &[&logits], false, false)[0],
+        Tensor::from_slice2(&[[1f32, -1.0]])
+    );
+
+    let policy = &Policy::from_logits(&logits).unwrap()[0];
+    assert_eq!((&policy.0[..], policy.entropy()), (&[1.0, 0.0][..], 0.0));
+}

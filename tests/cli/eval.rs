@@ -1,0 +1,80 @@
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, last_line_as_json};
+
+#[test]
+fn eval_needs_no_flag_and_reports_the_statistics_of_its_30_scores() {
+    let (stdout, _) = Sandbox::trained("-n 20").run("eval --json");
+    let summary = last_line_as_json(&stdout);
+    let scores: Vec<f64> = serde_json::from_value(summary["scores"].clone()).unwrap();
+    assert_eq!(scores.len(), 30);
+    let mean = scores.iter().sum::<f64>() / 30.0;
+    let deviation =
+        (scores.iter().map(|score| score * score).sum::<f64>() / 30.0 - mean * mean).sqrt();
+    assert!((0.3..4.0).contains(&mean), "random play scores about 1.7");
+    // Breakout: random 1.7, human 30.5.
+    for (key, expected) in [
+        ("score_mean", mean),
+        ("score_std", deviation),
+        ("human_normalized_score", (mean - 1.7) / 28.8),
+    ] {
+        assert!((summary[key].as_f64().unwrap() - expected).abs() < 1e-9, "{key}");
+    }
+    assert!(
+        stdout.contains(&format!("30 games: mean {mean:.1}")) && !stdout.contains("limit"),
+        "{stdout}"
+    );
+}
+
+#[test]
+fn the_games_are_fixed_beforehand_and_not_the_first_to_finish() {
+    let sandbox = Sandbox::trained("-n 20 --env Breakout-ram --arch mlp");
+    let scores = |flags: &str| {
+        sandbox.json(&format!("eval --device cpu {flags}"))["scores"].as_array().unwrap().clone()
+    };
+    // More than are played at once.
+    let many = scores("--episodes 70");
+    assert_eq!(many[..10], scores("--episodes 10"));
+    assert!(many[64..] != many[..6] && many[..10] != scores("--episodes 10 --seed 2"));
+}
+
+#[test]
+fn scores_are_the_same_on_any_number_of_workers_in_games_that_remember_the_one_before() {
+    for game in ["Berzerk", "Assault"] {
+        let sandbox = Sandbox::trained(&format!("-n 20 --env {game} --frame-limit 1000"));
+        let [alone, three] =
+            [1, 3].map(|workers| sandbox.json(&format!("eval --episodes 5 -w {workers}")));
+        assert_eq!((&alone["scores"], &alone["steps"]), (&three["scores"], &three["steps"]));
+        assert!(alone["score_std"].as_f64().unwrap() > 0.0);
+    }
+}
+
+#[test]
+fn a_policy_that_never_fires_is_ended_by_the_limit_and_eval_says_so() {
+    // Nearly the same screen always gives this untrained agent the same most likely action.
+    let never_fires = |seed| {
+        let sandbox = Sandbox::trained(&format!("-n 20 --lr 0 --frame-limit 1000 --seed {seed}"));
+        let (stdout, _) = sandbox.run("eval --episodes 2 --use-max --debug --json");
+        (!stdout.contains("action FIRE")).then_some(stdout)
+    };
+    let stdout = (1..10).find_map(never_fires).unwrap();
+    assert!(stdout.contains("the limit of 1000 frames ended 2 of the 2 games"), "{stdout}");
+    assert_eq!(last_line_as_json(&stdout)["scores"], json!([0.0, 0.0]));
+}
+
+#[test]
+fn debug_shows_every_step_under_another_id_of_the_game() {
+    let sandbox = Sandbox::trained(
+        "-n 20 --lr 0 --env SpaceInvaders --frame-limit 60 --max-starting-point 0",
+    );
+    let (stdout, _) = sandbox.run("eval --episodes 1 -d --env SpaceInvadersDeterministic-v4");
+    let steps: Vec<_> = stdout.lines().filter(|line| line.starts_with("game 1 step")).collect();
+    assert_eq!(steps.len(), 20, "that id has three frames a step");
+    // Six about equally likely actions have the entropy ln 6.
+    assert!(
+        ["policy [0.1", "] value ", "entropy 1.79", " action "]
+            .iter()
+            .all(|part| steps[0].contains(part)),
+        "{stdout}"
+    );
+}

@@ -1,0 +1,95 @@
+use std::fs::{self, File};
+use std::io::Write;
+
+use ale::BundledRom;
+
+use crate::sandbox::{Sandbox, TRAIN, streams};
+
+fn row<'a>(listing: &'a str, game: &str) -> Vec<&'a str> {
+    listing.lines().find(|line| line.starts_with(game)).unwrap().split_whitespace().collect()
+}
+
+#[test]
+fn with_nothing_installed_the_built_in_games_play_and_the_rest_say_how_to_get_them() {
+    let sandbox = Sandbox::new();
+    let run = |arguments: &str| {
+        streams(sandbox.command(arguments).env("PAAC_HOME", sandbox.path("home")).output().unwrap())
+    };
+    let (listing, _) = run("games");
+    assert_eq!(row(&listing, "Breakout"), ["Breakout", "breakout", "4", "built", "in", "same"]);
+    assert_eq!(row(&listing, "MsPacman"), ["MsPacman", "ms_pacman", "9", "missing", "same"]);
+    assert_eq!(listing.matches("built in").count(), 31);
+    assert!(run(&format!("{TRAIN} -n 20")).0.contains("holds 20 steps"));
+    assert!(run("train --env MsPacman -f new.ot").1.contains("run `paac roms install`"));
+}
+
+#[test]
+fn install_takes_only_standard_dumps_from_a_folder_or_a_wheel_whatever_their_names() {
+    let sandbox = Sandbox::new();
+    let mut wheel = zip::ZipWriter::new(File::create(sandbox.path("roms.whl")).unwrap());
+    for (name, rom) in [
+        ("deep/Video Olympics.A26", BundledRom::Pong),
+        ("space_invaders.bin", BundledRom::SpaceInvaders),
+    ] {
+        sandbox.write(&format!("mine/{name}"), rom.data());
+        wheel.start_file(name, Default::default()).unwrap();
+        wheel.write_all(rom.data()).unwrap();
+    }
+    wheel.finish().unwrap();
+
+    for (source, into) in [("mine", "a"), ("roms.whl", "b")] {
+        assert!(
+            sandbox
+                .run(&format!("roms install {source} --rom-dir {into}"))
+                .0
+                .contains("installed 1 of the 64")
+        );
+        assert_eq!(fs::read(sandbox.path(into).join("pong.bin")).unwrap(), BundledRom::Pong.data());
+        assert_eq!(row(&sandbox.run(&format!("games --rom-dir {into}")).0, "Pong")[3], "installed");
+    }
+    sandbox.assert_refuses(
+        "roms install mine/space_invaders.bin --rom-dir c",
+        "holds no standard ROM",
+    );
+    sandbox.assert_refuses("roms install nowhere --rom-dir c", "does not exist");
+}
+
+#[test]
+fn another_dump_is_never_played_and_never_lost() {
+    let sandbox = Sandbox::new();
+    sandbox.write("roms/space_invaders.bin", BundledRom::SpaceInvaders.data());
+    sandbox.write("roms/pong.bin", BundledRom::Breakout.data());
+    for game in ["SpaceInvaders", "Pong"] {
+        sandbox.assert_refuses(
+            &format!("train --env {game} --rom-dir roms"),
+            &format!("is not the standard {game} ROM"),
+        );
+    }
+    sandbox.write("good.bin", BundledRom::Pong.data());
+    sandbox.run("roms install good.bin --rom-dir roms");
+    assert_eq!(
+        fs::read(sandbox.path("roms/pong.bin.other-1")).unwrap(),
+        BundledRom::Breakout.data()
+    );
+}
+
+#[test]
+fn the_games_that_differ_from_ale_py_still_train() {
+    let sandbox = Sandbox::new();
+    let (listing, _) = sandbox.run("games");
+    let games: Vec<_> = listing
+        .lines()
+        .filter(|line| line.ends_with("differs"))
+        .map(|line| row(line, ""))
+        .collect();
+    assert_eq!(games.len(), 8);
+    for game in games {
+        sandbox.train(&format!("--env {0} -f {0}.ot -n 100", game[0]));
+        assert_eq!(
+            sandbox.tensors(&format!("{}.ot", game[0]), "model")["model.policy.bias"]
+                .numel()
+                .to_string(),
+            game[2]
+        );
+    }
+}

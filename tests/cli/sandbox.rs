@@ -1,0 +1,107 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::process::{Command, Output};
+
+use serde_json::Value;
+use tch::Tensor;
+
+/// A small, quick run of 20 steps an update.
+pub const TRAIN: &str = "train --env Breakout --arch nips -e 4 -t 5 --device cpu";
+
+/// An empty folder to run `paac` in.
+pub struct Sandbox(tempfile::TempDir);
+
+impl Sandbox {
+    pub fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    /// One that holds `paac.ot`, after `TRAIN` with `flags`.
+    pub fn trained(flags: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.train(flags);
+        sandbox
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), contents).unwrap();
+    }
+
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_paac"));
+        command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
+        command
+    }
+
+    /// Stdout and stderr of a command that must succeed.
+    pub fn run(&self, arguments: &str) -> (String, String) {
+        let output = self.command(arguments).output().unwrap();
+        assert!(output.status.success(), "paac {arguments}: {output:?}");
+        streams(output)
+    }
+
+    pub fn json(&self, arguments: &str) -> Value {
+        last_line_as_json(&self.run(&format!("{arguments} --json")).0)
+    }
+
+    pub fn train(&self, flags: &str) -> Value {
+        self.json(&format!("{TRAIN} {flags}"))
+    }
+
+    /// The one line of error from a command that must fail without changing a file.
+    pub fn refusal(&self, arguments: &str) -> String {
+        let before = self.snapshot();
+        let output = self.command(arguments).output().unwrap();
+        assert!(matches!(output.status.code(), Some(1 | 2)), "paac {arguments}: {output:?}");
+        let (stdout, stderr) = streams(output);
+        assert!(
+            stdout.is_empty() && stderr.starts_with("error: ") && stderr.lines().count() == 1,
+            "paac {arguments}: {stdout}{stderr}"
+        );
+        assert!(before == self.snapshot(), "paac {arguments} changed a file");
+        stderr
+    }
+
+    pub fn assert_refuses(&self, arguments: &str, saying: &str) {
+        let error = self.refusal(arguments);
+        assert!(error.contains(saying), "paac {arguments}: {error}");
+    }
+
+    pub fn snapshot(&self) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+        let entries = walkdir::WalkDir::new(&self.0).into_iter().flatten();
+        entries.map(|entry| (entry.path().into(), fs::read(entry.path()).ok())).collect()
+    }
+
+    /// A checkpoint's tensors whose names start with `prefix`, by libtorch's own loader.
+    pub fn tensors(&self, name: &str, prefix: &str) -> BTreeMap<String, Tensor> {
+        Tensor::load_multi(self.path(name))
+            .unwrap()
+            .into_iter()
+            .filter(|(name, _)| name.starts_with(prefix))
+            .collect()
+    }
+
+    pub fn column(&self, log: &str, name: &str) -> Vec<f64> {
+        let mut rows = csv::Reader::from_path(self.path(log)).unwrap();
+        let at = rows.headers().unwrap().iter().position(|header| header == name).unwrap();
+        rows.records().map(|row| row.unwrap()[at].parse().unwrap()).collect()
+    }
+}
+
+pub fn last_line_as_json(stdout: &str) -> Value {
+    serde_json::from_str(stdout.lines().last().unwrap()).unwrap()
+}
+
+pub fn streams(output: Output) -> (String, String) {
+    (String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}

@@ -1,0 +1,135 @@
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, TRAIN, last_line_as_json};
+
+fn stored_config(sandbox: &Sandbox, run: &str) -> Value {
+    serde_json::from_str(&sandbox.read(&format!("runs/{run}/config.json"))).unwrap()
+}
+
+#[test]
+fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
+    let sandbox = Sandbox::new();
+    let (stdout, _) = sandbox.run(&format!("{TRAIN} --steps 1190 -l 25 -f agents/first.ot --json"));
+    let summary = last_line_as_json(&stdout);
+    assert_eq!(summary["steps"], 1200);
+    assert!(summary["steps_per_s"].as_f64().unwrap() > 0.0);
+    assert_eq!(
+        stdout
+            .lines()
+            .filter(|line| line.contains("steps/s") && line.contains("left | emulate"))
+            .count(),
+        3
+    );
+    assert!(!stdout.contains(['\r', '\x1b']));
+
+    assert_eq!(sandbox.column("runs/first/metrics.csv", "steps"), [500.0, 1000.0, 1200.0]);
+    let scores = sandbox.column("runs/first/games.csv", "score");
+    assert!(scores.len() >= 3);
+    assert_eq!(summary["score_mean"], scores.iter().sum::<f64>() / scores.len() as f64);
+
+    let config = stored_config(&sandbox, "first");
+    assert_eq!(
+        (&config["env"], &config["version"]),
+        (&json!("BreakoutNoFrameskip-v4"), &json!(env!("CARGO_PKG_VERSION")))
+    );
+    assert_eq!(config["hardware"]["device"], "cpu");
+
+    let network = sandbox.tensors("agents/first.ot", "model");
+    assert_eq!((network.len(), network["model.dense1.weight"].size()), (10, vec![256, 2592]));
+}
+
+#[test]
+fn the_same_seed_gives_the_same_weights_for_any_number_of_workers() {
+    // Random frame skip, sticky actions, cut games, and a batch that nothing divides.
+    for flags in [
+        "--env Breakout-v0 --arch nature",
+        "--env Pong-v0 --precision bf16",
+        "--env Pong-ram-v0 --arch mlp",
+    ] {
+        let weights = |more: &str| {
+            Sandbox::trained(&format!("{flags} -e 11 -n 165 --frame-limit 60 {more}"))
+                .tensors("paac.ot", "model")
+        };
+        let alone = weights("-w 1");
+        assert!(alone == weights("-w 2") && alone == weights("-w 5"), "{flags}");
+        assert!(alone != weights("-w 1 --seed 2"), "{flags}");
+    }
+}
+
+#[test]
+fn a_learning_rate_of_zero_leaves_the_weights_alone() {
+    let weights = |flags| Sandbox::trained(flags).tensors("paac.ot", "model");
+    let initial = weights("--lr 0 -n 20");
+    assert!(initial == weights("--lr 0 -n 60 --optimizer rmsprop"));
+    assert!(initial != weights("-n 20"));
+}
+
+#[test]
+fn paac_pytorchs_flags_all_take_effect() {
+    let sandbox = Sandbox::new();
+    let (_, notes) = sandbox.run(
+        "train --filename x.ot --no-cuda --log-step 2 --save-step 3 --min-starting-point 2 --max-starting-point 4 \
+         --experiment-name 'my run' --n_w 3 --n_e 2 --t-max 2 --n-max 1e1 -g 0.5 --lr 0.1 --use-adam --alpha 0.3 \
+         --rmsprop-epsilon 0.2 --beta1 0.6 --beta2 0.7 --adam-epsilon 0.8 -b 0.9 -C 11 -E 1e-30 --crayon-host localhost",
+    );
+    let config = stored_config(&sandbox, "my run");
+    let expected = json!({
+        "env": "Pong-v0", "checkpoint": "x.ot", "device": "cpu", "log_step": 2, "save_step": 3, "min_starting_point": 2,
+        "max_starting_point": 4, "workers": 3, "environments": 2, "t_max": 2, "steps": 10, "gamma": 0.5,
+        "learning_rate": 0.1, "optimizer": "adam", "alpha": 0.3, "rmsprop_epsilon": 0.2, "beta1": 0.6, "beta2": 0.7,
+        "adam_epsilon": 0.8, "beta": 0.9, "clip": 11.0,
+    });
+    for (key, value) in expected.as_object().unwrap() {
+        assert_eq!(&config[key], value, "{key}");
+    }
+    for note in ["--epsilon is not needed", "--crayon-host is not needed", "--alpha has no effect"]
+    {
+        assert!(notes.contains(note), "{notes}");
+    }
+}
+
+#[test]
+fn flags_override_a_config_even_with_a_default_value() {
+    let sandbox = Sandbox::trained("--config paper -n 20 --weight-init orthogonal");
+    let config = stored_config(&sandbox, "paac");
+    assert_eq!(
+        [&config["weight_init"], &config["optimizer"], &config["clip"]],
+        [&json!("orthogonal"), &json!("rmsprop-tf"), &json!(40.0)]
+    );
+}
+
+#[test]
+fn a_config_reads_the_same_however_an_editor_saved_it() {
+    let text = "\u{feff}{\r\n\r\n\t\"gamma\": 0.5\r\n}\r\n";
+    for bytes in
+        [text.as_bytes().to_vec(), text.encode_utf16().flat_map(u16::to_le_bytes).collect()]
+    {
+        let sandbox = Sandbox::new();
+        sandbox.write("mine.json", bytes);
+        sandbox.train("--config mine.json -n 20");
+        assert_eq!(stored_config(&sandbox, "paac")["gamma"], 0.5);
+    }
+}
+
+#[test]
+fn a_runs_own_config_repeats_it() {
+    let sandbox = Sandbox::trained("-n 40 --seed 5 --optimizer rmsprop-tf");
+    sandbox.run("train --config runs/paac/config.json -f again.ot");
+    assert!(sandbox.tensors("paac.ot", "model") == sandbox.tensors("again.ot", "model"));
+}
+
+#[test]
+fn a_closed_stdout_does_not_stop_a_run() {
+    let (sandbox, (reader, writer)) = (Sandbox::new(), std::io::pipe().unwrap());
+    drop(reader);
+    assert!(
+        sandbox
+            .command(&format!("{TRAIN} -n 60 -l 1"))
+            .stdout(writer)
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    assert_eq!(sandbox.column("runs/paac/metrics.csv", "steps"), [20.0, 40.0, 60.0]);
+}
