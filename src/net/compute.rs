@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 
 use anyhow::{Context, Error, Result, ensure};
 use clap::ValueEnum;
+use libloading::{Library, library_filename};
 use serde::{Serialize, Serializer};
 use tch::{Cuda, Device, Kind};
 
@@ -84,11 +85,10 @@ impl Compute {
 /// The linker drops libtorch's CUDA half, so it is loaded here, before libtorch is first asked
 /// about GPUs. That also lets one binary serve installs with and without CUDA.
 fn gpu_count() -> usize {
-    static CUDA_HALF: LazyLock<Option<libloading::Library>> =
+    static CUDA_HALF: LazyLock<Option<Library>> = LazyLock::new(|| {
         // SAFETY: its initialisers only register kernels with the libtorch that is already loaded.
-        LazyLock::new(|| {
-            unsafe { libloading::Library::new(libloading::library_filename("torch_cuda")) }.ok()
-        });
+        unsafe { Library::new(library_filename("torch_cuda")) }.ok()
+    });
     if CUDA_HALF.is_some() { Cuda::device_count() as usize } else { 0 }
 }
 

@@ -1,0 +1,66 @@
+"""Run paac and its peers in turn on Breakout, and print how many times faster paac is.
+
+Machines are noisy, so each round runs them back to back and the ratio is the median over rounds.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+SCRIPTS = Path(__file__).resolve().parent
+# Each peer's arguments, and its share of --steps.
+PEERS = {
+    "tuned": ("tuned --adam", 1.0),
+    "sb3": ("sb3", 0.5),
+    "sb3-ppo": ("sb3-ppo", 0.25),
+    "envpool": ("envpool", 2.0),
+}
+
+
+def steps_per_s(command: list[str]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(command)} failed:\n{done.stderr}")
+    return float(json.loads(done.stdout.splitlines()[-1])["steps_per_s"])
+
+
+def run_paac(arch: str, steps: int) -> float:
+    flags = f"--env BreakoutNoFrameskip-v4 --arch {arch} -e 32 -t 5 --use-adam --steps {steps}"
+    return steps_per_s([str(SCRIPTS / "run"), "train", "--json", *flags.split()])
+
+
+def run_peer(name: str, arch: str, steps: int) -> float:
+    arguments, share = PEERS[name]
+    flags = f"{arguments} --arch {arch} --steps {int(steps * share)}"
+    return steps_per_s([sys.executable, str(SCRIPTS / "peers.py"), *flags.split()])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--arch", choices=["nature", "nips"], default="nature")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, help="default: all that have --arch")
+    parser.add_argument("--steps", type=int, default=16_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    args = parser.parse_args()
+    peers = args.peers or [name for name in PEERS if args.arch == "nature" or "sb3" not in name]
+
+    rounds = []
+    for number in range(1, args.rounds + 1):
+        speeds = {"paac": run_paac(args.arch, args.steps)}
+        speeds |= {name: run_peer(name, args.arch, args.steps) for name in peers}
+        rounds.append(speeds)
+        figures = ", ".join(f"{name} {speed:.0f}" for name, speed in speeds.items())
+        print(f"round {number}, steps/s: {figures}", flush=True)
+    for name in peers:
+        ratios = [speeds["paac"] / speeds[name] for speeds in rounds]
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"paac is {statistics.median(ratios):.2f}x {name} ({spread})")
+
+
+if __name__ == "__main__":
+    main()
