@@ -59,7 +59,9 @@ pub fn path(text: &str) -> Parsed<PathBuf> {
 }
 
 pub fn file(text: &str) -> Parsed<PathBuf> {
-    let named = Path::new(text).file_name().is_some() && !text.ends_with(std::path::is_separator);
+    // The stem names the run's folder.
+    let stem = Path::new(text).file_stem().and_then(|stem| folder_name(stem.to_str()?).ok());
+    let named = stem.is_some() && !text.ends_with(std::path::is_separator);
     if named { Ok(text.into()) } else { Err("name a file, such as paac.ot".into()) }
 }
 

@@ -48,7 +48,7 @@ pub struct Summary {
 /// Trains, or goes on from the checkpoint. With `fresh`, an old checkpoint is set aside instead.
 pub fn train(config: &Config, fresh: bool) -> Result<Summary> {
     let compute = Compute::choose(config.machine.device, config.machine.precision)?;
-    check_memory(config)?;
+    check_memory(config, compute)?;
     let rom = Rom::find(config.experiment.env.game, config.machine.rom_dir.as_deref())?;
     let mut claim = Claim::examine(config, fresh)?;
     let resumed = claim.resumed.take();
@@ -200,10 +200,11 @@ impl Trainer<'_> {
 }
 
 /// Refuses sizes that the system would answer by killing the process.
-fn check_memory(config: &Config) -> Result<()> {
+fn check_memory(config: &Config, compute: Compute) -> Result<()> {
     const BYTES_PER_CONSOLE: u64 = 700_000;
     let experiment = &config.experiment;
     let bytes_per_step = match experiment.arch() {
+        _ if compute.device.is_cuda() => 10_000,
         Arch::Nature => 300_000,
         Arch::Nips => 200_000,
         Arch::Mlp => 10_000,

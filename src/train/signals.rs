@@ -1,27 +1,33 @@
-//! Ctrl-C and its kin ask the loop to save and stop. A second Ctrl-C exits at once.
+//! Ctrl-C and SIGTERM ask the loop to save and stop. A second Ctrl-C exits at once.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
+use signal_hook::iterator::Signals;
 
-pub struct StopSignal(Arc<AtomicUsize>);
+/// `timeout` and job schedulers deliver one request twice: to the process and to its group.
+const ECHO: Duration = Duration::from_millis(100);
+
+pub struct StopSignal(Arc<OnceLock<(i32, Instant)>>);
 
 impl StopSignal {
     pub fn listen() -> Result<Self> {
-        let interrupted = Arc::new(AtomicBool::new(false));
-        flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, interrupted.clone())?;
-        flag::register(SIGINT, interrupted)?;
-        let received = Arc::new(AtomicUsize::new(0));
-        for signal in [SIGINT, SIGTERM] {
-            flag::register_usize(signal, received.clone(), signal as usize)?;
-        }
-        Ok(Self(received))
+        let (mut signals, first) = (Signals::new([SIGINT, SIGTERM])?, Arc::new(OnceLock::new()));
+        let stop = Self(first.clone());
+        std::thread::Builder::new().name("signals".into()).spawn(move || {
+            for signal in &mut signals {
+                let (_, since) = first.get_or_init(|| (signal, Instant::now()));
+                if signal == SIGINT && since.elapsed() > ECHO {
+                    signal_hook::low_level::exit(128 + SIGINT);
+                }
+            }
+        })?;
+        Ok(stop)
     }
 
     pub fn received(&self) -> Option<u8> {
-        Some(self.0.load(Ordering::Relaxed) as u8).filter(|&signal| signal != 0)
+        self.0.get().map(|&(signal, _)| signal as u8)
     }
 }

@@ -34,6 +34,7 @@ fn bad_flags_are_refused_with_the_remedy() {
         ("--config huge.json", "limit of 1 MB"),
         ("--rom-dir nowhere", "not a folder"),
         ("-f folder/", "name a file"),
+        ("-f ...ot", "name a file"),
         ("-f file/paac.ot", "choose another --checkpoint"),
         ("--gama 0.9", "'--gamma'"),
     ] {

@@ -59,13 +59,9 @@ fn ctrl_c_saves_and_the_same_command_resumes() {
     for (signal, code) in [("INT", 130), ("TERM", 143)] {
         let sandbox = Sandbox::new();
         let (mut child, mut stdout) = running(&sandbox, "", 2);
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -{signal} {}", child.id())])
-                .status()
-                .unwrap()
-                .success()
-        );
+        // Twice in a row, as `timeout` sends it.
+        let kill = format!("kill -{signal} {0} {0}", child.id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
         let summary = last_line_as_json(&std::io::read_to_string(&mut stdout).unwrap());
         assert_eq!(child.wait().unwrap().code(), Some(code));
 
