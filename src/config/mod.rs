@@ -124,7 +124,7 @@ pub struct Experiment {
     pub lr_schedule: Schedule,
 
     /// Largest norm of the gradient
-    #[arg(short = 'C', long, value_name = "X", default_value = "2.5", help_heading = "Optimiser")]
+    #[arg(short = 'C', long, value_name = "X", default_value = "1", help_heading = "Optimiser")]
     #[arg(value_parser = positive(1e30))]
     pub clip: f64,
 
@@ -134,12 +134,12 @@ pub struct Experiment {
     pub beta1: f64,
 
     /// Adam's decay of the mean square
-    #[arg(long, value_name = "X", default_value = "0.999", help_heading = "Optimiser")]
+    #[arg(long, value_name = "X", default_value = "0.99", help_heading = "Optimiser")]
     #[arg(value_parser = decay)]
     pub beta2: f64,
 
     /// Adam's epsilon
-    #[arg(long, value_name = "X", default_value = "0.0005", help_heading = "Optimiser")]
+    #[arg(long, value_name = "X", default_value = "0.00005", help_heading = "Optimiser")]
     #[arg(value_parser = number(1e-30, 100.0))]
     pub adam_epsilon: f64,
 
@@ -149,7 +149,7 @@ pub struct Experiment {
     pub alpha: f64,
 
     /// RMSProp's epsilon
-    #[arg(long, value_name = "X", default_value = "0.00025", help_heading = "Optimiser")]
+    #[arg(long, value_name = "X", default_value = "0.00005", help_heading = "Optimiser")]
     #[arg(value_parser = number(1e-30, 100.0))]
     pub rmsprop_epsilon: f64,
 }
@@ -202,7 +202,8 @@ pub struct Machine {
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
 
-    /// Of the torso; auto is bf16 on a CPU that has it, and TF32 convolutions on a GPU
+    /// Of the torso. auto is bf16 on a CPU that has it (on others bf16 is very slow), and TF32
+    /// convolutions on a GPU
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "auto")]
     pub precision: Precision,
 
