@@ -70,7 +70,7 @@ fn foreign_and_newer_files_are_told_apart() {
     let error_for = |first: Tensor| {
         Tensor::save_multi_to_stream(
             &[("first", first), ("second", weights())],
-            file.reopen().unwrap(),
+            File::create(&file).unwrap(),
         )
         .unwrap();
         load(file.path()).err().unwrap()

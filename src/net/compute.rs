@@ -34,6 +34,7 @@ pub struct Compute {
 }
 
 impl Compute {
+    #[cfg(test)]
     pub const CPU_F32: Self = Self { device: Device::Cpu, kind: Kind::Float, tf32: false };
 
     /// Call this before any other use of libtorch, and before starting threads.

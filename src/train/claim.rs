@@ -76,15 +76,21 @@ fn resumable(config: &Config, folder: &RunFolder) -> Result<Checkpoint> {
         ways_to_start_anew(config)
     );
     ensure!(
-        folder.config().is_none_or(|logged| config::differences(
-            &logged.experiment,
-            &config.experiment
-        )
-        .is_empty()),
-        "{} holds another experiment's logs; choose a folder for {file} with --experiment-name",
+        !holds_other_logs(folder, config),
+        "{} holds another run's logs; choose a folder for {file} with --experiment-name",
         folder.path.display()
     );
     Ok(checkpoint)
+}
+
+/// They are another experiment's, or those of another checkpoint that still exists.
+fn holds_other_logs(folder: &RunFolder, config: &Config) -> bool {
+    let Some(logged) = folder.config() else { return false };
+    let [theirs, ours] = [&logged, config].map(|config| config.run.checkpoint.canonicalize().ok());
+    // A folder that was set aside still names the checkpoint that took its place.
+    let still_theirs =
+        RunFolder::of(&logged).path == folder.path && theirs.is_some() && theirs != ours;
+    still_theirs || !config::differences(&logged.experiment, &config.experiment).is_empty()
 }
 
 fn ways_to_start_anew(config: &Config) -> String {

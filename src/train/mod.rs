@@ -194,7 +194,9 @@ impl Trainer<'_> {
         self.logs.flush()?;
         let path = &self.config.run.checkpoint;
         checkpoint::save(path, self.config, &self.progress, tensors).with_context(|| {
-            format!("cannot save {} (any earlier checkpoint is whole; free some space and run the same command)", path.display())
+            let remedy =
+                "any earlier checkpoint is whole; free some space and run the same command";
+            format!("cannot save {} ({remedy})", path.display())
         })
     }
 }

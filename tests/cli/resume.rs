@@ -134,10 +134,12 @@ fn fresh_sets_every_old_checkpoint_aside_with_its_logs() {
 
 #[test]
 fn two_checkpoints_with_one_stem_never_mix_their_logs() {
-    let sandbox = Sandbox::trained("-n 20 -f a/paac.ot");
-    sandbox.train("-n 40 -f b/paac.ot --seed 2");
-    assert_eq!(sandbox.column("runs/paac-old-1/metrics.csv", "steps"), [20.0]);
-    sandbox.assert_refuses(&format!("{TRAIN} -n 60 -f a/paac.ot"), "--experiment-name");
+    for second in ["--seed 1", "--seed 2"] {
+        let sandbox = Sandbox::trained("-n 20 -f a/paac.ot");
+        sandbox.train(&format!("-n 40 -f b/paac.ot {second}"));
+        assert_eq!(sandbox.column("runs/paac-old-1/metrics.csv", "steps"), [20.0]);
+        sandbox.assert_refuses(&format!("{TRAIN} -n 60 -f a/paac.ot"), "--experiment-name");
+    }
 }
 
 #[test]
