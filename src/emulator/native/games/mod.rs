@@ -1,0 +1,116 @@
+//! Each game's rules as ale-py 0.12.1 applies them in the default mode and difficulty: its
+//! actions, how it starts, and where its RAM shows the score, the lives and the end.
+//!
+//! The rules only read RAM, and every action of a minimal set reaches the console unchanged.
+
+mod actions;
+mod quirks;
+mod ram;
+mod score;
+mod start;
+mod table;
+mod tally;
+
+pub use start::Input;
+pub use tally::Tally;
+
+use ram::{Ram, Test};
+use score::{Reward, Score};
+use start::{Start, Step};
+use tally::Lives;
+
+/// One game's rules.
+#[derive(Debug)]
+pub struct Rules {
+    pub controller: Controller,
+    name: &'static str,
+    start: Start,
+    actions: &'static [u8],
+    score: Score,
+    reward: Reward,
+    lives: Lives,
+    end: Test,
+}
+
+/// What the agent holds, and where it is plugged in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Controller {
+    LeftJoystick,
+    RightJoystick,
+    /// The first of a pair of paddles in the left port. The right port has an idle joystick.
+    FirstPaddle,
+    /// The second of a pair of paddles in the left port. The right port has another pair.
+    SecondPaddle,
+}
+
+impl Rules {
+    /// Looks a game up by its ROM name, such as `space_invaders`.
+    pub fn of(name: &str) -> Option<&'static Rules> {
+        table::GAMES.iter().find(|rules| rules.name == name)
+    }
+
+    /// The minimal action set, as ALE's codes in ALE's order.
+    pub fn actions(&self) -> &'static [u8] {
+        self.actions
+    }
+}
+
+/// Begins an entry of the table. The methods below say how it departs from the plainest game.
+const fn game(name: &'static str, actions: &'static [u8], score: Score) -> Rules {
+    Rules {
+        controller: Controller::LeftJoystick,
+        name,
+        start: Start { mode: &[], opening_action: actions::NOOP, opening_frames: 0 },
+        actions,
+        score,
+        reward: Reward::Change,
+        lives: Lives::Always(0),
+        end: Test::Never,
+    }
+}
+
+impl Rules {
+    const fn controller(self, controller: Controller) -> Self {
+        Self { controller, ..self }
+    }
+
+    const fn reward(self, reward: Reward) -> Self {
+        Self { reward, ..self }
+    }
+
+    const fn lives(self, lives: Lives) -> Self {
+        Self { lives, ..self }
+    }
+
+    const fn ends(self, end: Test) -> Self {
+        Self { end, ..self }
+    }
+
+    const fn mode(self, mode: &'static [Step]) -> Self {
+        Self { start: Start { mode, ..self.start }, ..self }
+    }
+
+    const fn opens(self, opening_action: u8, opening_frames: u8) -> Self {
+        Self { start: Start { opening_action, opening_frames, ..self.start }, ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn games_are_found_by_rom_name() {
+        assert_eq!(Rules::of("breakout").unwrap().actions(), [0, 1, 3, 4]);
+        assert!(Rules::of("Breakout").is_none());
+    }
+
+    #[test]
+    fn names_are_unique_and_actions_ascend_from_noop() {
+        assert!(table::GAMES.is_sorted_by(|a, b| a.name < b.name));
+        for rules in &table::GAMES {
+            assert_eq!(rules.actions[0], actions::NOOP, "{}", rules.name);
+            assert!(rules.actions.is_sorted_by(|a, b| a < b), "{}", rules.name);
+        }
+    }
+}
