@@ -2,17 +2,16 @@
 //! Emulation and preprocessing are of one thread; the rest use every core, as training does.
 
 use std::hint::black_box;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use criterion::measurement::WallTime;
 use criterion::{
     BenchmarkGroup, Criterion, SamplingMode, Throughput, criterion_group, criterion_main,
 };
 use paac::internals::{
-    Compute, Config, Rom, SCREEN_WIDTH, Shape, Shrinker, Stopwatch, Tape, learner, power_on,
+    Config, Phase, Rom, SCREEN_WIDTH, Shape, Shrinker, Stopwatch, learner, power_on,
 };
 use serde_json::json;
-use tch::Tensor;
 
 fn breakout(arch: &str) -> (Config, Rom) {
     let settings =
@@ -59,46 +58,27 @@ fn environment(criterion: &mut Criterion) {
 fn networks(criterion: &mut Criterion) {
     for arch in ["nature", "nips"] {
         let (config, rom) = breakout(arch);
-        let (experiment, machine) = (&config.experiment, &config.machine);
-        let mut paac =
-            learner(&config, &rom, Compute::choose(machine.device, machine.precision).unwrap(), 0)
-                .unwrap();
+        let experiment = &config.experiment;
+        let compute = config.machine.compute(experiment.arch()).unwrap();
+        let mut paac = learner(&config, &rom, compute, 0).unwrap();
         paac.model.initialize(experiment.weight_init, experiment.seed);
         let (mut group, mut updates) = (group(criterion, arch, experiment.steps_per_update()), 1..);
-
-        group.bench_function("whole loop", |bencher| {
-            bencher.iter(|| {
-                paac.advance(
-                    experiment.learning_rate,
-                    updates.next().unwrap(),
-                    &mut Stopwatch::start(),
-                )
-                .unwrap()
-            });
-        });
-
-        let (model, frames, stacks) = (&mut paac.model, paac.batch.frames(), paac.batch.stacks());
-        for (index, name) in ["forward", "backward", "optimiser"].into_iter().enumerate() {
-            // Each needs the one before it, so all three run and one is timed.
-            let mut times_of_one_update = || {
-                let start = Instant::now();
-                let features: Vec<_> = (0..experiment.t_max)
-                    .map(|_| model.torso.forward(frames, stacks, Tape::Record))
-                    .collect();
-                // The last observation's value, to bootstrap from.
-                let _ = model.torso.forward(frames, stacks, Tape::Skip);
-                let forward = start.elapsed();
-                let features = Tensor::cat(&features, 0).set_requires_grad(true);
-                let loss = model.heads.logits(&features).mean(None)
-                    + model.heads.values(&features).mean(None);
-                model.backward(frames, &loss, &features);
-                let backward = start.elapsed() - forward;
-                let _ = model.clip_and_step(experiment.clip, 0.0, updates.next().unwrap());
-                [forward, backward, start.elapsed() - forward - backward]
+        for (name, phase) in [
+            ("whole loop", None),
+            ("forward", Some(Phase::Forward)),
+            ("backward", Some(Phase::Backward)),
+            ("optimiser", Some(Phase::Optimize)),
+        ] {
+            // A phase's cost depends on the frames, so the whole loop runs and one phase is timed.
+            let mut time = |count| {
+                let mut stopwatch = Stopwatch::start();
+                for number in updates.by_ref().take(count as usize) {
+                    paac.advance(experiment.learning_rate, number, &mut stopwatch).unwrap();
+                }
+                let of_phase = |phase| stopwatch.seconds_by_phase()[phase as usize];
+                Duration::from_secs_f64(phase.map_or(stopwatch.seconds(), of_phase))
             };
-            group.bench_function(name, |bencher| {
-                bencher.iter_custom(|count| (0..count).map(|_| times_of_one_update()[index]).sum())
-            });
+            group.bench_function(name, |bencher| bencher.iter_custom(&mut time));
         }
     }
 }

@@ -1,4 +1,4 @@
-"""Run paac and its peers in turn on Breakout, and print how many times faster paac is.
+"""Run paac and its peers in turn on one game, and print how many times faster paac is.
 
 Machines are noisy, so each round runs them back to back and the ratio is the median over rounds.
 """
@@ -19,6 +19,7 @@ PEERS = {
     "sb3-ppo": ("sb3-ppo", 0.25),
     "envpool": ("envpool", 2.0),
 }
+PAAC_SHARE = 3
 
 
 def steps_per_s(command: list[str]) -> float:
@@ -29,19 +30,24 @@ def steps_per_s(command: list[str]) -> float:
     return float(json.loads(done.stdout.splitlines()[-1])["steps_per_s"])
 
 
-def run_paac(arch: str, steps: int) -> float:
-    flags = f"--env BreakoutNoFrameskip-v4 --arch {arch} -e 32 -t 5 --use-adam --steps {steps}"
+def run_paac(args: argparse.Namespace) -> float:
+    flags = f"--env {args.game}NoFrameskip-v4 --arch {args.arch} -e 32 -t 5 --use-adam"
+    flags += f" --steps {args.steps * PAAC_SHARE}"
+    if args.emulator:
+        flags += f" --emulator {args.emulator}"
     return steps_per_s([str(SCRIPTS / "run"), "train", "--json", *flags.split()])
 
 
-def run_peer(name: str, arch: str, steps: int) -> float:
+def run_peer(name: str, args: argparse.Namespace) -> float:
     arguments, share = PEERS[name]
-    flags = f"{arguments} --arch {arch} --steps {int(steps * share)}"
+    flags = f"{arguments} --game {args.game} --arch {args.arch} --steps {int(args.steps * share)}"
     return steps_per_s([sys.executable, str(SCRIPTS / "peers.py"), *flags.split()])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="Breakout")
+    parser.add_argument("--emulator", choices=["native", "ale"], help="paac's; default: its own")
     parser.add_argument("--arch", choices=["nature", "nips"], default="nature")
     parser.add_argument("--peers", nargs="+", choices=PEERS, help="default: all that have --arch")
     parser.add_argument("--steps", type=int, default=16_000)
@@ -51,8 +57,8 @@ def main() -> None:
 
     rounds = []
     for number in range(1, args.rounds + 1):
-        speeds = {"paac": run_paac(args.arch, args.steps)}
-        speeds |= {name: run_peer(name, args.arch, args.steps) for name in peers}
+        speeds = {"paac": run_paac(args)}
+        speeds |= {name: run_peer(name, args) for name in peers}
         rounds.append(speeds)
         figures = ", ".join(f"{name} {speed:.0f}" for name, speed in speeds.items())
         print(f"round {number}, steps/s: {figures}", flush=True)

@@ -27,10 +27,12 @@ pub use cli::run;
 /// For this crate's own benchmarks. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::algo::paac::Paac;
     pub use crate::config::Config;
     pub use crate::emulator::{Rom, SCREEN_WIDTH, power_on};
-    pub use crate::env::{Shape, Shrinker};
-    pub use crate::net::{Compute, Tape};
-    pub use crate::phases::Stopwatch;
+    pub use crate::env::{Batch, Environment, Outcome, Shape, Shrinker};
+    pub use crate::phases::{Phase, Stopwatch};
+    pub use crate::random::{Purpose, Stream, stream};
     pub use crate::train::learner;
+    pub use crate::workers::Workers;
 }

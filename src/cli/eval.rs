@@ -9,7 +9,6 @@ use crate::config::Machine;
 use crate::config::parse::count;
 use crate::env::EnvId;
 use crate::eval::{self, Options, Summary};
-use crate::net::Compute;
 use crate::report;
 
 #[derive(Args)]
@@ -61,13 +60,10 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn run(self) -> Result<()> {
-        let device = if self.no_cuda {
-            super::without_cuda(self.machine.device)?
-        } else {
-            self.machine.device
-        };
-        let compute = Compute::choose(device, self.machine.precision)?;
+    pub fn run(mut self) -> Result<()> {
+        if self.no_cuda {
+            self.machine.device = super::without_cuda(self.machine.device)?;
+        }
         let file = self.checkpoint.display();
         let mut checkpoint = checkpoint::load(&self.checkpoint).map_err(|error| {
             let remedy = if error.is::<Newer>() {
@@ -86,6 +82,8 @@ impl Flags {
             *trained_on = env;
         }
 
+        let compute = self.machine.compute(checkpoint.config.experiment.arch())?;
+        compute.fallback.into_iter().for_each(report::note);
         let options = Options {
             episodes: self.episodes,
             seed: self.seed,

@@ -14,7 +14,7 @@ use parse::{count, decay, number, positive};
 
 use crate::algo::paac;
 use crate::env::{EnvId, Observe, Rules, StartDelay};
-use crate::net::{Arch, DeviceChoice, ModelSpec, Precision, Rule, WeightInit};
+use crate::net::{Arch, Backend, Compute, DeviceChoice, ModelSpec, Precision, Rule, WeightInit};
 
 const DEFAULT_START_DELAY: (u32, u32) = (1, 30);
 
@@ -202,8 +202,12 @@ pub struct Machine {
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
 
-    /// Of the torso. auto is bf16 on a CPU that has it (on others bf16 is very slow), and TF32
-    /// convolutions on a GPU
+    /// What runs the network: paac's own CPU kernels, or libtorch [default: native on a CPU]
+    #[arg(long, value_name = "KIND", ignore_case = true)]
+    pub backend: Option<Backend>,
+
+    /// Of the torso. auto is f32 on the native back end; on torch it is bf16 on a CPU that has it
+    /// (on others bf16 is very slow), and TF32 convolutions on a GPU
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "auto")]
     pub precision: Precision,
 
@@ -330,6 +334,10 @@ impl Experiment {
 }
 
 impl Machine {
+    pub fn compute(&self, arch: Arch) -> Result<Compute> {
+        Compute::choose(self.device, self.backend, self.precision, arch)
+    }
+
     pub fn workers(&self) -> usize {
         self.workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
     }

@@ -89,6 +89,11 @@ impl Batch {
         &self.frames
     }
 
+    #[cfg(test)]
+    pub fn into_frames(self) -> FrameStore {
+        self.frames
+    }
+
     /// Every environment's observation.
     pub fn stacks(&self) -> &[i64] {
         &self.stacks

@@ -1,14 +1,17 @@
-//! Where the network runs, and in what precision.
+//! Where the network runs, on which back end, and in what precision.
 
 use std::fmt;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-use anyhow::{Context, Error, Result, ensure};
+use anyhow::{Context, Error, Result, bail, ensure};
 use clap::ValueEnum;
 use libloading::{Library, library_filename};
 use serde::{Serialize, Serializer};
 use tch::{Cuda, Device, Kind};
+
+use super::Arch;
+use super::native::{Level, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeviceChoice {
@@ -25,45 +28,71 @@ pub enum Precision {
     Bf16,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Backend {
+    Native,
+    Torch,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Compute {
     pub device: Device,
     /// Of the torso's products. Weights, heads and the optimiser are always f32.
     pub kind: Kind,
     tf32: bool,
+    /// The native back end's instructions, or `None` for libtorch.
+    pub(super) kernels: Option<Level>,
+    /// Why libtorch stands in for the native back end, if it does.
+    pub fallback: Option<&'static str>,
 }
 
 impl Compute {
-    #[cfg(test)]
-    pub const CPU_F32: Self = Self { device: Device::Cpu, kind: Kind::Float, tf32: false };
-
     /// Call this before any other use of libtorch, and before starting threads.
-    pub fn choose(choice: DeviceChoice, precision: Precision) -> Result<Self> {
+    pub fn choose(
+        choice: DeviceChoice,
+        backend: Option<Backend>,
+        precision: Precision,
+        arch: Arch,
+    ) -> Result<Self> {
+        let choice = match (backend, choice) {
+            (Some(Backend::Native), DeviceChoice::Cuda(_)) => {
+                bail!(
+                    "--backend native runs only on a CPU; leave out either it or --device {choice}"
+                )
+            }
+            (Some(Backend::Native), _) => DeviceChoice::Cpu,
+            _ => choice,
+        };
         if precision == Precision::F32 && choice != DeviceChoice::Cpu {
             // SAFETY: no other thread exists yet. tch has no switch for cuDNN's use of TF32.
             unsafe { std::env::set_var("NVIDIA_TF32_OVERRIDE", "0") };
         }
-        let device = match choice {
-            DeviceChoice::Auto if gpu_count() > 0 => Device::Cuda(0),
-            DeviceChoice::Auto | DeviceChoice::Cpu => Device::Cpu,
-            DeviceChoice::Cuda(index) => {
-                let count = gpu_count();
-                ensure!(
-                    count > 0,
-                    "no CUDA GPU is available; use --device cpu, or install NVIDIA's driver and run scripts/run again to get libtorch with CUDA"
-                );
-                ensure!(
-                    index < count,
-                    "there is no GPU {index}; the last one is --device cuda:{}",
-                    count - 1
-                );
-                Device::Cuda(index)
-            }
+        let device = choice.find()?;
+        let native = device == Device::Cpu && backend != Some(Backend::Torch);
+        let fallback = match precision {
+            _ if !native => None,
+            Precision::Bf16 => Some("the native kernels work in f32, so bf16 runs on torch"),
+            _ if Plan::of(&arch.layers()).is_some() => None,
+            _ => Some("the native kernels do not cover this network, so it runs on torch"),
         };
-        let bf16 = precision == Precision::Bf16
-            || precision == Precision::Auto && device == Device::Cpu && cpu_has_bf16();
+        let kernels = (native && fallback.is_none()).then(Level::choose).transpose()?;
+        let bf16 = match precision {
+            Precision::Auto => kernels.is_none() && device == Device::Cpu && cpu_has_bf16(),
+            exact => exact == Precision::Bf16,
+        };
         let kind = if bf16 { Kind::BFloat16 } else { Kind::Float };
-        Ok(Self { device, kind, tf32: device.is_cuda() && precision == Precision::Auto })
+        let tf32 = device.is_cuda() && precision == Precision::Auto;
+        Ok(Self { device, kind, tf32, kernels, fallback })
+    }
+
+    pub fn backend(&self) -> Backend {
+        if self.kernels.is_some() { Backend::Native } else { Backend::Torch }
+    }
+
+    /// The native back end's vector instructions.
+    pub fn simd_name(&self) -> Option<&'static str> {
+        self.kernels.map(Level::name)
     }
 
     pub fn device_name(&self) -> String {
@@ -79,6 +108,35 @@ impl Compute {
             Kind::BFloat16 => "bf16",
             _ if self.tf32 => "tf32",
             _ => "f32",
+        }
+    }
+}
+
+impl fmt::Display for Compute {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let backend = self.simd_name().map_or("torch".into(), |simd| format!("native {simd}"));
+        write!(f, "{} ({backend}, {})", self.device_name(), self.precision_name())
+    }
+}
+
+impl DeviceChoice {
+    fn find(self) -> Result<Device> {
+        match self {
+            Self::Auto if gpu_count() > 0 => Ok(Device::Cuda(0)),
+            Self::Auto | Self::Cpu => Ok(Device::Cpu),
+            Self::Cuda(index) => {
+                let count = gpu_count();
+                ensure!(
+                    count > 0,
+                    "no CUDA GPU is available; use --device cpu, or install NVIDIA's driver and run scripts/run again to get libtorch with CUDA"
+                );
+                ensure!(
+                    index < count,
+                    "there is no GPU {index}; the last one is --device cuda:{}",
+                    count - 1
+                );
+                Ok(Device::Cuda(index))
+            }
         }
     }
 }

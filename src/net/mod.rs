@@ -5,13 +5,14 @@ mod heads;
 mod init;
 mod layers;
 mod model;
+mod native;
 mod optimizer;
 mod parameters;
 mod torch;
 
 use tch::Tensor;
 
-pub use compute::{Compute, DeviceChoice, Precision};
+pub use compute::{Backend, Compute, DeviceChoice, Precision};
 pub use init::WeightInit;
 pub use layers::Arch;
 pub use model::{Model, ModelSpec};

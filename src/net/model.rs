@@ -8,6 +8,7 @@ use tch::{Device, Tensor};
 
 use super::heads::Heads;
 use super::layers::Layout;
+use super::native::{Native, Plan};
 use super::parameters::Parameters;
 use super::{Arch, Buffer, Compute, Rule, Step, Torso, WeightInit, torch};
 use crate::env::{FrameStore, Shape};
@@ -41,7 +42,12 @@ impl Model {
         let torso = Layout::of_torso(&layers, spec.input);
         let heads = Heads::layout(torso.output_width(), spec.actions as i64);
         Self {
-            torso: torch::torso(layers, parameters(&torso), compute, workers),
+            torso: match compute.kernels.zip(Plan::of(&layers)) {
+                Some((level, plan)) => {
+                    Box::new(Native::new(plan, spec.rule, level, workers.clone()))
+                }
+                None => torch::torso(layers, parameters(&torso), compute, workers),
+            },
             heads: Heads::new(parameters(&heads)),
             torso_length: torso.sizes().iter().sum(),
             layout: Layout([torso.0, heads.0].concat()),

@@ -5,7 +5,7 @@ use tch::Tensor;
 use super::Buffer;
 
 /// Moments of units that get no gradient decay towards denormals, which many CPUs handle slowly.
-const NEGLIGIBLE: f64 = 1e-30;
+pub const NEGLIGIBLE: f64 = 1e-30;
 const FLUSH_EVERY: u64 = 64;
 
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +34,14 @@ pub struct Step {
     pub rate: f64,
     /// Counted from 1.
     pub number: u64,
+}
+
+impl Step {
+    /// Adam's rate and epsilon, with the correction for its means' start at zero folded in.
+    pub fn debiased(&self, beta1: f64, beta2: f64, epsilon: f64) -> (f64, f64) {
+        let [debias1, debias2] = [beta1, beta2].map(|beta| 1.0 - beta.powf(self.number as f64));
+        (self.rate * debias2.sqrt() / debias1, epsilon * debias2.sqrt())
+    }
 }
 
 /// Matching stretches of the flat buffers.
@@ -67,10 +75,8 @@ impl Rule {
         *weights -= match self {
             Self::Adam { beta1, beta2, epsilon } => {
                 let _ = mean.lerp_(&gradient, 1.0 - beta1);
-                let [debias1, debias2] =
-                    [beta1, beta2].map(|beta| 1.0 - beta.powf(step.number as f64));
-                let root = mean_square.sqrt().g_add_scalar_(epsilon * debias2.sqrt());
-                (&*mean / root).g_mul_scalar_(step.rate * debias2.sqrt() / debias1)
+                let (rate, epsilon) = step.debiased(beta1, beta2, epsilon);
+                (&*mean / mean_square.sqrt().g_add_scalar_(epsilon)).g_mul_scalar_(rate)
             }
             Self::RmsProp { epsilon, .. } => gradient / (mean_square.sqrt() + epsilon) * step.rate,
             Self::RmsPropTf { epsilon, .. } => {

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
-use crate::net::Compute;
+use crate::net::{Backend, Compute};
 
 #[derive(Serialize)]
 pub struct Hardware {
@@ -13,6 +13,8 @@ pub struct Hardware {
     os: String,
     gpus: Vec<String>,
     device: String,
+    backend: Backend,
+    simd: Option<&'static str>,
     precision: &'static str,
     workers: usize,
 }
@@ -28,6 +30,8 @@ impl Hardware {
             os: System::long_os_version().unwrap_or_default(),
             gpus: if compute.device.is_cuda() { gpu_names() } else { Vec::new() },
             device: compute.device_name(),
+            backend: compute.backend(),
+            simd: compute.simd_name(),
             precision: compute.precision_name(),
             workers,
         }

@@ -17,7 +17,7 @@ use crate::checkpoint::{self, Progress};
 use crate::config::Config;
 use crate::emulator::Rom;
 use crate::env::{Atari, Batch};
-use crate::net::{Arch, Compute, Model};
+use crate::net::{Arch, Backend, Compute, Model};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 use crate::report::{self, Hardware, Meter, Metrics, RunLogs};
@@ -38,6 +38,7 @@ pub struct Summary {
     pub games: u64,
     pub seconds: f64,
     pub device: String,
+    pub backend: Backend,
     pub precision: &'static str,
     pub seconds_by_phase: serde_json::Map<String, serde_json::Value>,
     /// The signal that stopped the run early.
@@ -47,7 +48,8 @@ pub struct Summary {
 
 /// Trains, or goes on from the checkpoint. With `fresh`, an old checkpoint is set aside instead.
 pub fn train(config: &Config, fresh: bool) -> Result<Summary> {
-    let compute = Compute::choose(config.machine.device, config.machine.precision)?;
+    let compute = config.machine.compute(config.experiment.arch())?;
+    compute.fallback.into_iter().for_each(report::note);
     check_memory(config, compute)?;
     let rom = Rom::find(config.experiment.env.game, config.machine.rom_dir.as_deref())?;
     let mut claim = Claim::examine(config, fresh)?;
@@ -83,11 +85,9 @@ pub fn train(config: &Config, fresh: bool) -> Result<Summary> {
     let folder = claim.take()?;
     let logs = folder.open(config, &Hardware::describe(compute, workers), progress.steps)?;
     report::note(format_args!(
-        "training {} with {} on {} ({}), {} environments, {workers} workers; logs in {}",
+        "training {} with {} on {compute}, {} environments, {workers} workers; logs in {}",
         config.experiment.env,
         text::value_name(config.experiment.arch()),
-        compute.device_name(),
-        compute.precision_name(),
         config.experiment.environments,
         folder.path.display()
     ));
@@ -241,6 +241,7 @@ fn summary(
         games: progress.games,
         seconds: progress.seconds,
         device: compute.device_name(),
+        backend: compute.backend(),
         precision: compute.precision_name(),
         seconds_by_phase: phases
             .map(|(name, seconds)| (name.to_string(), seconds.into()))

@@ -5,7 +5,7 @@ mod pytorch;
 use super::paac::Paac;
 use crate::config::Config;
 use crate::env::Environment;
-use crate::net::{Compute, Model, ModelSpec};
+use crate::net::{Compute, DeviceChoice, Model, ModelSpec, Precision};
 use crate::testing;
 
 /// PAAC with `config`'s settings on other games than its own.
@@ -17,7 +17,9 @@ fn paac_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) -> E)
         actions: batch.action_names().len(),
         ..experiment.model()
     };
-    let mut model = Model::new(spec, Compute::CPU_F32, &testing::workers(1));
+    let backend = config.machine.backend;
+    let compute = Compute::choose(DeviceChoice::Cpu, backend, Precision::F32, spec.arch).unwrap();
+    let mut model = Model::new(spec, compute, &testing::workers(1));
     model.initialize(experiment.weight_init, experiment.seed);
     Paac { settings: experiment.paac(), model, batch }
 }

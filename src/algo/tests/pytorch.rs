@@ -7,7 +7,7 @@ use tch::{Kind, Tensor};
 
 use super::paac_on;
 use crate::env::{Environment, Outcome, Shape};
-use crate::net::{Buffer, Model};
+use crate::net::{Backend, Buffer, Model};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing::{self, noise};
@@ -107,13 +107,16 @@ fn assert_matches(tensors: Vec<(String, Tensor)>, expected: &Digests, tolerance:
 }
 
 #[test]
-fn loss_gradient_and_ten_updates_equal_pytorchs_under_each_optimiser() {
+fn loss_gradient_and_ten_updates_equal_pytorchs_under_each_optimiser_and_back_end() {
     let cases: Vec<Case> =
         serde_json::from_slice(&std::fs::read(testing::fixture("updates.json")).unwrap()).unwrap();
     assert_eq!(cases.len(), 8);
-    for case in cases {
-        println!("{}", case.config);
-        let config = testing::config(case.config);
+    for (case, backend) in
+        cases.iter().flat_map(|case| [(case, Backend::Native), (case, Backend::Torch)])
+    {
+        println!("{} on {backend:?}", case.config);
+        let mut config = testing::config(case.config.clone());
+        config.machine.backend = Some(backend);
         let mut paac = paac_on(&config, |index| ScriptedGame { key: 1000 * (index as u32 + 1) });
         set_scripted_weights(&mut paac.model, &case.init);
         let start = paac.model.named_tensors(&[Buffer::Weights]);

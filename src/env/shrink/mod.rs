@@ -1,5 +1,8 @@
 //! Two screens to one 84x84 frame: the pixel-wise maximum, then area resampling.
 
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+
 use std::array;
 
 use super::Shape;
@@ -12,6 +15,8 @@ pub struct Shrinker {
     rows: [Overlap<4>; SIDE],
     columns: [Overlap<3>; SIDE],
     one_over_total_weight: f32,
+    #[cfg(target_arch = "x86_64")]
+    avx2: Option<avx2::Avx2>,
 }
 
 /// The source pixels under one target pixel. Weights are in 84ths of a source pixel, so exact.
@@ -30,27 +35,46 @@ impl<const N: usize> Overlap<N> {
     }
 }
 
+impl Overlap<4> {
+    /// `start` plus the weighted sum of these rows of the pooled screens.
+    #[inline(always)]
+    fn weigh(&self, screens: [&[u8]; 2], start: u16) -> [u16; SCREEN_WIDTH] {
+        let [earlier, later] = screens.map(|screen| screen.as_chunks::<SCREEN_WIDTH>().0);
+        let mut sums = [start; SCREEN_WIDTH];
+        for (row, weight) in (self.first..).zip(self.weights).filter(|&(_, weight)| weight > 0) {
+            for ((sum, a), b) in sums.iter_mut().zip(&earlier[row]).zip(&later[row]) {
+                *sum = sum.wrapping_add(weight * u16::from(*a.max(b)));
+            }
+        }
+        sums
+    }
+}
+
 impl Shrinker {
     pub fn new(screen_height: usize) -> Self {
         // So that four rows cover a frame's row, and their weighted sum fits in 16 bits.
         assert!((SIDE..=3 * SIDE).contains(&screen_height));
+        let columns = array::from_fn(|column| Overlap::new(column, SCREEN_WIDTH));
         Self {
             rows: array::from_fn(|row| Overlap::new(row, screen_height)),
-            columns: array::from_fn(|column| Overlap::new(column, SCREEN_WIDTH)),
+            #[cfg(target_arch = "x86_64")]
+            avx2: avx2::Avx2::detect(&columns),
+            columns,
             one_over_total_weight: 1.0 / (screen_height * SCREEN_WIDTH) as f32,
         }
     }
 
     pub fn pool_and_shrink(&self, earlier: &[u8], later: &[u8], frame: &mut [u8]) {
-        let (earlier, later) =
-            (earlier.as_chunks::<SCREEN_WIDTH>().0, later.as_chunks::<SCREEN_WIDTH>().0);
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = &self.avx2 {
+            return avx2.pool_and_shrink(self, [earlier, later], frame);
+        }
+        self.pool_and_shrink_plainly([earlier, later], frame);
+    }
+
+    fn pool_and_shrink_plainly(&self, screens: [&[u8]; 2], frame: &mut [u8]) {
         for (rows, target) in self.rows.iter().zip(frame.as_chunks_mut::<SIDE>().0) {
-            let mut sums = [0u16; SCREEN_WIDTH];
-            for (row, weight) in (rows.first..).zip(rows.weights) {
-                for ((sum, a), b) in sums.iter_mut().zip(&earlier[row]).zip(&later[row]) {
-                    *sum += weight * u16::from(*a.max(b));
-                }
-            }
+            let sums = rows.weigh(screens, 0);
             for (columns, pixel) in self.columns.iter().zip(target) {
                 let under = sums[columns.first..][..3].iter().zip(columns.weights);
                 let total: u32 =
@@ -95,8 +119,11 @@ mod tests {
                 [(noise(), noise()), (noise(), vec![255; height * SCREEN_WIDTH])]
             {
                 let pooled: Vec<u8> = earlier.iter().zip(&later).map(|(a, b)| *a.max(b)).collect();
-                let mut frame = [0; SIDE * SIDE];
-                Shrinker::new(height).pool_and_shrink(&earlier, &later, &mut frame);
+                let (shrinker, [mut frame, mut plain]) =
+                    (Shrinker::new(height), [[0; SIDE * SIDE]; 2]);
+                shrinker.pool_and_shrink(&earlier, &later, &mut frame);
+                shrinker.pool_and_shrink_plainly([&earlier, &later], &mut plain);
+                assert_eq!(frame, plain);
                 for (at, pixel) in frame.into_iter().enumerate() {
                     let mean = area_mean(&pooled, height, at / SIDE, at % SIDE);
                     assert!(

@@ -1,0 +1,139 @@
+//! The network's share of a training step on each CPU back end, in real rollouts of 32 x 5 steps.
+//!
+//! The back ends take turns, so that a noisy machine slows them alike. Words after `--` pick the
+//! rows, as in `cargo bench --bench network -- nature Pong`.
+
+use std::rc::Rc;
+
+use paac::internals::{
+    Batch, Config, Environment, Outcome, Paac, Phase, Purpose, Rom, Shape, Stopwatch, Stream,
+    Workers, learner, stream,
+};
+use rand::Rng;
+use serde_json::json;
+
+const ROUNDS: usize = 5;
+const UPDATES_PER_ROUND: u64 = 8;
+/// Enough for the games to spread out.
+const WARM_UP_UPDATES: u64 = 20;
+const PHASES: [Phase; 4] = [Phase::Emulate, Phase::Forward, Phase::Backward, Phase::Optimize];
+
+struct Noise;
+
+impl Environment for Noise {
+    fn shape(&self) -> Shape {
+        Shape::SCREEN
+    }
+
+    fn action_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+        random.fill_bytes(frame);
+        0.0
+    }
+
+    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
+        self.start(random, frame);
+        Outcome { reward: f64::from(action == 0), ..Outcome::default() }
+    }
+}
+
+struct Contender {
+    name: String,
+    config: Config,
+    paac: Paac,
+    updates: u64,
+    /// Each round's microseconds a step in each of [`PHASES`].
+    rounds: Vec<[f64; 4]>,
+}
+
+impl Contender {
+    fn new(game: &str, arch: &str, backend: &str, precision: &str) -> Self {
+        let env = if game == "noise" { "Breakout" } else { game };
+        let settings = json!({
+            "env": env, "arch": arch, "environments": 32, "t_max": 5,
+            "device": "cpu", "backend": backend, "precision": precision,
+        });
+        let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
+        let experiment = &config.experiment;
+        let compute = config.machine.compute(experiment.arch()).unwrap();
+        let rom = Rom::find(experiment.env.game, None).unwrap();
+        let mut paac = learner(&config, &rom, compute, 0).unwrap();
+        paac.model.initialize(experiment.weight_init, experiment.seed);
+        if game == "noise" {
+            let seat = |index| (Box::new(Noise) as _, stream(1, Purpose::Evaluation, index));
+            let seats = (0..experiment.environments).map(seat).collect();
+            let one_thread = Rc::new(Workers::new(1).unwrap());
+            paac.batch = Batch::new(seats, experiment.t_max, compute.device, one_thread);
+        }
+        let name = format!("{backend} {}", compute.simd_name().unwrap_or(compute.precision_name()));
+        Self { name, config, paac, updates: 0, rounds: Vec::new() }
+    }
+
+    /// The rate is 0, so that every back end meets the same games and the same share of active units.
+    fn train(&mut self, updates: u64) -> [f64; 4] {
+        let mut stopwatch = Stopwatch::start();
+        for _ in 0..updates {
+            self.updates += 1;
+            self.paac.advance(0.0, self.updates, &mut stopwatch).unwrap();
+        }
+        let steps = (updates * self.config.experiment.steps_per_update()) as f64;
+        PHASES.map(|phase| stopwatch.seconds_by_phase()[phase as usize] * 1e6 / steps)
+    }
+
+    fn network_time(&self, round: usize) -> f64 {
+        self.rounds[round][1..].iter().sum()
+    }
+}
+
+fn median(of_round: impl Fn(usize) -> f64) -> f64 {
+    let mut values: Vec<_> = (0..ROUNDS).map(of_round).collect();
+    values.sort_by(f64::total_cmp);
+    values[ROUNDS / 2]
+}
+
+fn compare(game: &str, arch: &str) {
+    let mut contenders: Vec<_> = [("native", "auto"), ("torch", "f32"), ("torch", "auto")]
+        .map(|(backend, precision)| Contender::new(game, arch, backend, precision))
+        .into();
+    contenders.dedup_by(|a, b| a.name == b.name);
+    for contender in &mut contenders {
+        contender.train(WARM_UP_UPDATES);
+    }
+    for _ in 0..ROUNDS {
+        for contender in &mut contenders {
+            let times = contender.train(UPDATES_PER_ROUND);
+            contender.rounds.push(times);
+        }
+    }
+    for contender in &contenders {
+        print!("{arch:<8}{game:<15}{:<17}", contender.name);
+        for phase in 0..PHASES.len() {
+            print!("{:>10.1}", median(|round| contender.rounds[round][phase]));
+        }
+        let ratio =
+            median(|round| contender.network_time(round) / contenders[0].network_time(round));
+        println!("{:>10.1}{ratio:>11.2}", median(|round| contender.network_time(round)));
+    }
+}
+
+fn main() {
+    let words = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
+    let (mut archs, mut games): (Vec<_>, Vec<_>) =
+        words.partition(|word| word == "nature" || word == "nips");
+    if archs.is_empty() {
+        archs = ["nature", "nips"].map(Into::into).into();
+    }
+    if games.is_empty() {
+        games = ["Breakout", "Riverraid", "noise"].map(Into::into).into();
+    }
+    println!(
+        "{:<43}emulate   forward  backward  optimise   network  to native",
+        "microseconds a step, on all cores"
+    );
+    for arch in &archs {
+        games.iter().for_each(|game| compare(game, arch));
+    }
+}

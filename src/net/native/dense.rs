@@ -1,0 +1,89 @@
+//! The dense layer. Its work is cut by weight and spans all chunks, so that its megabytes are read
+//! once a pass.
+
+use super::chunk::{Chunk, Network};
+use super::kernels::{self, MAX_BLOCK_SIDE, Term};
+use super::simd::{LANES, Line, vectorised};
+use crate::workers::Workers;
+
+/// Gives each chunk the sums of its new versions.
+pub fn forward(network: Network, chunks: &mut [Chunk], workers: &Workers) {
+    let (level, stage) = (network.level, &network.plan.dense);
+    let (mut terms, mut rows) = (vec![Vec::<Term>::new(); stage.taps()], vec![0]);
+    for chunk in &*chunks {
+        let (ledger, first_row) = (chunk.dense(), rows[rows.len() - 1]);
+        for (tap, terms) in terms.iter_mut().enumerate() {
+            let own = ledger.terms(stage, tap, chunk.first_new);
+            terms.extend(own.map(|(change, row)| (change, first_row + row)));
+        }
+        rows.push(first_row + ledger.versions_of(chunk.first_new..chunk.observation_count()).len());
+    }
+    let bands = workers.map(0..stage.bands(), |band| {
+        let mut increments = vec![Line::ZERO; rows[chunks.len()] * stage.band_width];
+        for (tap, terms) in terms.iter().enumerate() {
+            let block = &network.weights[stage.block(tap, band)];
+            kernels::add_products(level, terms, block, &mut increments);
+        }
+        increments
+    });
+    let mut increments = Vec::new();
+    for (chunk, rows) in chunks.iter_mut().zip(rows.windows(2)) {
+        increments.clear();
+        for row in rows[0]..rows[1] {
+            for band in &bands {
+                increments.extend_from_slice(&band[row * stage.band_width..][..stage.band_width]);
+            }
+        }
+        let bias = &network.weights[stage.bias.clone()];
+        vectorised!(level, |_| chunk.dense_mut().add_sums(&increments, bias));
+    }
+}
+
+/// What the backward pass gives for one tap.
+pub struct TapGradients {
+    pub squared_norm: f64,
+    /// Of the tap's changes, chunk after chunk.
+    pub changes: Vec<Line>,
+}
+
+/// Sets `gradient`, which is that of the layer's weights, from those of the chunks' sums.
+pub fn backward(
+    network: Network,
+    chunks: &[Chunk],
+    gradient: &mut [Line],
+    workers: &Workers,
+) -> Vec<TapGradients> {
+    let (level, stage) = (network.level, &network.plan.dense);
+    workers.map(
+        gradient.chunks_mut(stage.bands() * stage.block_length()).enumerate(),
+        |(tap, blocks)| {
+            let whole: Vec<_> =
+                chunks.iter().flat_map(|chunk| chunk.dense().factors(stage, tap)).collect();
+            let mut changes = vec![Line::ZERO; whole.len() * stage.input_width];
+            let mut transposed = [Line::ZERO; MAX_BLOCK_SIDE * MAX_BLOCK_SIDE / LANES];
+            let transposed = &mut transposed[..stage.block_length()];
+            let (mut squared_norm, mut factors, mut terms) = (0.0, Vec::new(), Vec::new());
+            for (band, block) in blocks.chunks_mut(stage.block_length()).enumerate() {
+                let columns = band * stage.band_width..(band + 1) * stage.band_width;
+                factors.clear();
+                factors.extend(
+                    whole.iter().map(|(_, (input, sums))| (*input, &sums[columns.clone()])),
+                );
+                block.fill(Line::ZERO);
+                kernels::add_outer_products(level, &factors, block);
+                squared_norm += kernels::sum_of_squares(level, block);
+
+                terms.clear();
+                terms.extend(factors.iter().map(|(_, sums)| *sums).zip(0..));
+                kernels::transpose(
+                    level,
+                    &network.weights[stage.block(tap, band)],
+                    stage.band_width,
+                    transposed,
+                );
+                kernels::add_products(level, &terms, transposed, &mut changes);
+            }
+            TapGradients { squared_norm, changes }
+        },
+    )
+}

@@ -1,0 +1,251 @@
+//! One layer's record of some observations, each kept as its changes from an earlier one.
+//!
+//! A layer is linear up to its activation, so `sum(now) = sum(before) + W (input - input before)`.
+//! An output cell gets a new version only where an input that it sees has changed. Versions form a
+//! tree, and the backward pass is reverse-mode differentiation of that same calculation.
+
+use std::ops::Range;
+
+use super::kernels::{Factors, Term};
+use super::plan::Stage;
+use super::simd::{Line, floats, floats_mut};
+
+/// Observation 0 and version 0 stand for nothing seen yet: zero inputs, sums and activations.
+pub const NOTHING: usize = 0;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// For each observation and position, its version.
+    versions_seen: Vec<u32>,
+    starts: Vec<Start>,
+    versions: Vec<Version>,
+    /// A row for each version, before the activation.
+    sums: Vec<Line>,
+    /// A row for each changed input cell, and the version in the layer below that it came from.
+    changes: Vec<Line>,
+    sources: Vec<u32>,
+    /// For each tap, which change was added to which version.
+    links: Vec<Vec<(u32, u32)>>,
+    /// Of `sums`.
+    gradients: Vec<Line>,
+}
+
+/// An observation's first version and first change.
+#[derive(Clone, Copy)]
+struct Start {
+    version: usize,
+    change: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Version {
+    position: u32,
+    parent: u32,
+}
+
+/// ReLU, which lets NaN through. Another activation needs only these two, and to be zero at zero.
+#[inline(always)]
+pub fn activation(sum: f32) -> f32 {
+    if sum <= 0.0 { 0.0 } else { sum }
+}
+
+#[inline(always)]
+fn slope(sum: f32) -> f32 {
+    if sum <= 0.0 { 0.0 } else { 1.0 }
+}
+
+#[inline(always)]
+fn row(index: usize, width: usize) -> Range<usize> {
+    index * width..(index + 1) * width
+}
+
+impl Ledger {
+    pub fn new(stage: &Stage) -> Self {
+        Self {
+            versions_seen: vec![NOTHING as u32; stage.positions],
+            starts: vec![Start { version: 0, change: 0 }],
+            versions: vec![Version { position: 0, parent: NOTHING as u32 }],
+            sums: vec![Line::ZERO; stage.width],
+            links: vec![Vec::new(); stage.taps()],
+            ..Self::default()
+        }
+    }
+
+    fn start(&self, observation: usize) -> Start {
+        let end = Start { version: self.versions.len(), change: self.sources.len() };
+        self.starts.get(observation).copied().unwrap_or(end)
+    }
+
+    pub fn versions_of(&self, observations: Range<usize>) -> Range<usize> {
+        self.start(observations.start).version..self.start(observations.end).version
+    }
+
+    /// Forgets all but the first `observations`.
+    pub fn truncate(&mut self, stage: &Stage, observations: usize) {
+        let Start { version, change } = self.start(observations);
+        self.versions_seen.truncate(observations * stage.positions);
+        self.starts.truncate(observations);
+        self.versions.truncate(version);
+        self.sums.truncate(version * stage.width);
+        self.changes.truncate(change * stage.input_width);
+        self.sources.truncate(change);
+        for links in &mut self.links {
+            links.truncate(links.partition_point(|link| (link.0 as usize) < change));
+        }
+    }
+
+    /// Adds an observation that equals `base` but for what [`Self::add_change`] adds to it.
+    pub fn add_observation(&mut self, stage: &Stage, base: usize) {
+        self.starts.push(self.start(self.starts.len()));
+        self.versions_seen.extend_from_within(row(base, stage.positions));
+    }
+
+    #[inline(always)]
+    pub fn add_change(&mut self, stage: &Stage, cell: usize, source: usize, change: &[Line]) {
+        let newest = self.starts.len() - 1;
+        let seen = &mut self.versions_seen[row(newest, stage.positions)];
+        for &(tap, position) in &stage.reach[cell] {
+            let version = &mut seen[usize::from(position)];
+            if (*version as usize) < self.starts[newest].version {
+                self.versions.push(Version { position: position.into(), parent: *version });
+                *version = self.versions.len() as u32 - 1;
+            }
+            self.links[usize::from(tap)].push((self.sources.len() as u32, *version));
+        }
+        self.sources.push(source as u32);
+        for &line in change {
+            self.changes.push(line);
+        }
+    }
+
+    /// One tap's changes in the observations from `first` on, each with its output's number among
+    /// their versions.
+    pub fn terms(&self, stage: &Stage, tap: usize, first: usize) -> impl Iterator<Item = Term<'_>> {
+        let (start, links, width) = (self.start(first), &self.links[tap], stage.input_width);
+        let links = &links[links.partition_point(|link| (link.0 as usize) < start.change)..];
+        links.iter().map(move |&(change, version)| {
+            (&self.changes[row(change as usize, width)], version as usize - start.version)
+        })
+    }
+
+    /// Appends the sums of the versions that have none: their parents' plus `increments`.
+    #[inline(always)]
+    pub fn add_sums(&mut self, increments: &[Line], bias: &[Line]) {
+        let (width, first) = (bias.len(), self.sums.len() / bias.len());
+        self.sums.extend_from_slice(increments);
+        for (index, version) in self.versions.iter().enumerate().skip(first) {
+            let (earlier, later) = self.sums.split_at_mut(index * width);
+            let parent = version.parent as usize;
+            let before = if parent == NOTHING { bias } else { &earlier[row(parent, width)] };
+            add(&mut later[..width], before);
+        }
+    }
+
+    /// Gives the layer `above` the changes in activation of this layer's `observation`.
+    #[inline(always)]
+    pub fn pass_up(&self, observation: usize, stage_above: &Stage, above: &mut Self) {
+        let (width, mut change) = (stage_above.input_width, [Line::ZERO; 4]);
+        for index in self.versions_of(observation..observation + 1) {
+            let Version { position, parent } = self.versions[index];
+            let now = &self.sums[row(index, width)];
+            let before = &self.sums[row(parent as usize, width)];
+            // A cell matters, to the gradient too, unless all its units stay inactive.
+            let mut matters = parent as usize == NOTHING;
+            for ((change, now), before) in change.iter_mut().zip(now).zip(before) {
+                for ((change, &now), &before) in change.0.iter_mut().zip(&now.0).zip(&before.0) {
+                    *change = activation(now) - activation(before);
+                    matters |= (slope(now) != 0.0) | (slope(before) != 0.0);
+                }
+            }
+            if matters {
+                above.add_change(stage_above, position as usize, index, &change[..width]);
+            }
+        }
+    }
+
+    pub fn sums_at(&self, stage: &Stage, observation: usize, position: usize) -> &[f32] {
+        let version = self.versions_seen[observation * stage.positions + position];
+        floats(&self.sums[row(version as usize, stage.width)])
+    }
+
+    pub fn clear_gradients(&mut self) {
+        self.gradients.clear();
+        self.gradients.resize(self.sums.len(), Line::ZERO);
+    }
+
+    /// Takes the gradient of an observation's activations, in a layer that has one position.
+    #[inline(always)]
+    pub fn add_output_gradient(&mut self, stage: &Stage, observation: usize, gradient: &[f32]) {
+        self.add_through_activation(
+            self.versions_seen[observation] as usize,
+            stage.width,
+            gradient,
+            1.0,
+        );
+    }
+
+    /// Takes the gradient of the change that this layer passed up as change `index` of `above`.
+    #[inline(always)]
+    pub fn add_change_gradient(&mut self, above: &Self, index: usize, gradient: &[Line]) {
+        let version = above.sources[index] as usize;
+        let parent = self.versions[version].parent as usize;
+        self.add_through_activation(version, gradient.len(), floats(gradient), 1.0);
+        if parent != NOTHING {
+            self.add_through_activation(parent, gradient.len(), floats(gradient), -1.0);
+        }
+    }
+
+    #[inline(always)]
+    fn add_through_activation(
+        &mut self,
+        version: usize,
+        width: usize,
+        gradient: &[f32],
+        sign: f32,
+    ) {
+        let totals = self.gradients[row(version, width)].iter_mut();
+        let lines = totals.zip(&self.sums[row(version, width)]);
+        for ((total, sum), gradient) in lines.zip(gradient.as_chunks::<16>().0) {
+            let mut line = *total;
+            for ((total, &sum), gradient) in line.0.iter_mut().zip(&sum.0).zip(gradient) {
+                *total += sign * slope(sum) * gradient;
+            }
+            *total = line;
+        }
+    }
+
+    /// Adds each version's gradient to its parent's, and gives the bias's: the sum of them all.
+    #[inline(always)]
+    pub fn gather_gradients(&mut self, width: usize) -> &[Line] {
+        for (index, version) in self.versions.iter().enumerate().skip(1).rev() {
+            let (earlier, later) = self.gradients.split_at_mut(index * width);
+            add(&mut earlier[row(version.parent as usize, width)], &later[..width]);
+        }
+        &self.gradients[row(NOTHING, width)]
+    }
+
+    /// One tap's changes, each by its number, with its row and the gradient of its output.
+    pub fn factors(&self, stage: &Stage, tap: usize) -> impl Iterator<Item = (usize, Factors<'_>)> {
+        let (input_width, width) = (stage.input_width, stage.width);
+        self.links[tap].iter().map(move |&(change, version)| {
+            let input = &self.changes[row(change as usize, input_width)];
+            (change as usize, (input, &self.gradients[row(version as usize, width)]))
+        })
+    }
+
+    pub fn change_count(&self) -> usize {
+        self.sources.len()
+    }
+}
+
+#[inline(always)]
+pub fn add(totals: &mut [Line], lines: &[Line]) {
+    for (total, line) in totals.iter_mut().zip(lines) {
+        let mut sum = *total;
+        floats_mut(std::slice::from_mut(&mut sum))
+            .iter_mut()
+            .zip(line.0)
+            .for_each(|(a, b)| *a += b);
+        *total = sum;
+    }
+}
