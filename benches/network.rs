@@ -38,6 +38,14 @@ impl Environment for Noise {
         self.start(random, frame);
         Outcome { reward: f64::from(action == 0), ..Outcome::default() }
     }
+
+    fn save(&self) -> Vec<u8> {
+        unreachable!("it is never saved")
+    }
+
+    fn restore(&mut self, _: &[u8]) -> anyhow::Result<()> {
+        unreachable!("it is never saved")
+    }
 }
 
 struct Contender {

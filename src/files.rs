@@ -1,25 +1,108 @@
 //! Changing files without ever losing one.
 
-use std::fs::{self, File};
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use same_file::Handle;
+
+const PARTIAL: &str = ".partial";
 
 /// Writes `path` so that it is at every moment either the old file or the whole new one.
 pub fn replace(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-    // A link stays a link.
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-    let mut builder = tempfile::Builder::new();
-    let prefix = format!(".{}.", path.file_name().unwrap_or_default().display());
+    let path = through_links(path);
     // Created as any other file is: a plain temporary file is private to its owner.
-    let mut partial = builder
-        .prefix(&prefix)
-        .suffix(".partial")
+    let mut partial = tempfile::Builder::new()
+        .prefix(&hidden_prefix(&path))
+        .suffix(PARTIAL)
         .make_in(parent(&path), |path| File::create_new(path))?;
     write(partial.as_file_mut())?;
     partial.as_file().sync_all()?;
     partial.persist(&path).map_err(|error| error.error)?;
+    // Not every file system can sync a folder, and without it the old file is still whole.
+    File::open(parent(&path)).and_then(|folder| folder.sync_all()).ok();
     Ok(())
+}
+
+/// Removes what a process that was killed in [`replace`] left of `path`.
+pub fn remove_partials_of(path: &Path) {
+    let path = through_links(path);
+    remove_partials(parent(&path), &hidden_prefix(&path));
+}
+
+pub fn remove_partials_in(folder: &Path) {
+    remove_partials(folder, ".");
+}
+
+fn remove_partials(folder: &Path, prefix: &str) {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if name.starts_with(prefix) && name.ends_with(PARTIAL) {
+            fs::remove_file(entry.path()).ok();
+        }
+    }
+}
+
+/// Holds room for `bytes` where `folder` is or will be, while the result lives. Only writing finds
+/// quotas and size limits.
+pub fn try_room(folder: &Path, bytes: usize) -> io::Result<File> {
+    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
+    let mut file = tempfile::tempfile_in(existing)?;
+    io::copy(&mut io::repeat(0).take(bytes as u64), &mut file)?;
+    Ok(file)
+}
+
+/// One process's claim on a path, which dies with it. It is on a hidden file beside the path, since
+/// that may itself be replaced or moved.
+pub struct Lock {
+    path: PathBuf,
+    _file: Handle,
+}
+
+impl Lock {
+    pub fn is_held(path: &Path) -> bool {
+        let held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        File::open(Self::path_for(path)).is_ok_and(held)
+    }
+
+    /// `None` if another process has it. A file system without locks cannot tell, and grants it.
+    pub fn take(path: &Path) -> io::Result<Option<Self>> {
+        let path = Self::path_for(path);
+        fs::create_dir_all(parent(&path))?;
+        loop {
+            let file = File::options().create(true).append(true).read(true).open(&path)?;
+            if let Err(TryLockError::WouldBlock) = file.try_lock() {
+                return Ok(None);
+            }
+            // Its last holder may have removed it after it was opened here.
+            let file = Handle::from_file(file)?;
+            if Handle::from_path(&path).is_ok_and(|named| named == file) {
+                return Ok(Some(Self { path, _file: file }));
+            }
+        }
+    }
+
+    fn path_for(path: &Path) -> PathBuf {
+        let path = through_links(path);
+        path.with_file_name(hidden_prefix(&path) + "lock")
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        fs::remove_file(&self.path).ok();
+    }
+}
+
+/// So that a link stays a link, and all names of a file share one lock.
+fn through_links(path: &Path) -> PathBuf {
+    let dangling = || fs::read_link(path).map(|target| parent(path).join(target));
+    fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.into())
+}
+
+fn hidden_prefix(path: &Path) -> String {
+    format!(".{}.", path.file_name().unwrap_or_default().display())
 }
 
 /// The folder that holds `path`.

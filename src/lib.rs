@@ -11,10 +11,13 @@ mod emulator;
 mod env;
 mod eval;
 mod files;
+#[cfg(test)]
+mod fuzz;
 mod net;
 mod phases;
 mod random;
 mod report;
+mod tensors;
 #[cfg(test)]
 mod testing;
 mod text;

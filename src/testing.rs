@@ -1,10 +1,12 @@
 //! What the unit tests share.
 
+use std::io::{Seek, Write};
 use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde_json::Value;
 use tch::Device;
+use tempfile::NamedTempFile;
 
 use crate::config::Config;
 use crate::env::{Batch, Environment};
@@ -13,6 +15,13 @@ use crate::workers::Workers;
 
 pub fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
+}
+
+/// Far quicker than a new file.
+pub fn overwrite(file: &mut NamedTempFile, bytes: &[u8]) {
+    file.rewind().unwrap();
+    file.write_all(bytes).unwrap();
+    file.as_file().set_len(bytes.len() as u64).unwrap();
 }
 
 pub fn config(settings: Value) -> Config {

@@ -2,7 +2,7 @@
 //!
 //! Every environment takes `t_max` steps under one policy; then one update follows.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tch::{Device, Kind, Tensor};
 
 use super::policy::{Policy, log_chance_and_entropy};
@@ -11,6 +11,7 @@ use crate::env::{Batch, FinishedGame};
 use crate::net::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
+use crate::tensors::Tensors;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -57,6 +58,15 @@ impl Paac {
     pub fn advance(&mut self, rate: f64, number: u64, stopwatch: &mut Stopwatch) -> Result<Update> {
         let rollout = self.play(Policy::sample, stopwatch)?;
         Ok(self.learn(rollout, rate, number, stopwatch))
+    }
+
+    /// All that later updates depend on. Weights whose output is not finite are an error.
+    pub fn save(&mut self) -> Result<Tensors> {
+        let values = values(&mut self.model, &self.batch, self.batch.stacks())?;
+        ensure!(values.iter().all(|value| value.is_finite()), "the network's output is not finite");
+        let mut tensors = self.model.named_tensors(&self.model.training_state());
+        tensors.append(self.batch.save());
+        Ok(tensors)
     }
 
     pub(super) fn play(

@@ -4,14 +4,15 @@
 //! libtorch stores the n-th tensor's bytes as `data/n`. The first two are the format version and a
 //! JSON table of the rest, so the pickle beside them is never needed.
 
-use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, BufReader, Read, Write};
+use std::io::{Cursor, Read};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
 use zip::ZipArchive;
+
+use super::seal::FOREIGN;
+use crate::tensors::Tensors;
 
 pub const FORMAT_VERSION: i64 = 1;
 const FIRST_LISTED: usize = 2;
@@ -40,30 +41,26 @@ impl std::fmt::Display for Newer {
     }
 }
 
-pub fn write(tensors: &[(String, Tensor)], file: &mut File) -> Result<()> {
+pub fn write(Tensors(tensors): &Tensors) -> Result<Vec<u8>> {
     let listing = |(name, tensor): &(String, Tensor)| Listing {
         name: name.clone(),
         dtype: if tensor.kind() == Kind::Uint8 { Dtype::U8 } else { Dtype::F32 },
         shape: tensor.size().into_iter().map(|length| length as u32).collect(),
     };
-    let contents = json_tensor(&tensors.iter().map(listing).collect::<Vec<_>>())?;
+    let contents =
+        Tensor::from_slice(&serde_json::to_vec(&tensors.iter().map(listing).collect::<Vec<_>>())?);
     let mut all =
         vec![("format_version", Tensor::from_slice(&[FORMAT_VERSION])), ("contents", contents)];
     // Copies, since views of one buffer would share one `data/n`.
     all.extend(tensors.iter().map(|(name, tensor)| (name.as_str(), tensor.copy())));
-    // Through memory, so that a full disk is an error here and not an exception inside libtorch.
     let mut bytes = Vec::new();
     Tensor::save_multi_to_stream(&all, &mut bytes)?;
-    Ok(file.write_all(&bytes)?)
+    Ok(bytes)
 }
 
-pub fn read(file: File) -> Result<HashMap<String, Tensor>> {
-    const FOREIGN: &str = "paac did not write it";
-    let mut bytes_left = file.metadata()?.len();
-    ensure!(bytes_left > 0, "it is empty");
-    let mut zip = ZipArchive::new(BufReader::new(file))
-        .ok()
-        .context("it is cut short, or not a checkpoint")?;
+pub fn read(zip: &[u8]) -> Result<Tensors> {
+    let mut bytes_left = zip.len() as u64;
+    let mut zip = ZipArchive::new(Cursor::new(zip)).ok().context(FOREIGN)?;
     let root = zip
         .file_names()
         .find_map(|name| name.strip_suffix("data.pkl"))
@@ -72,7 +69,7 @@ pub fn read(file: File) -> Result<HashMap<String, Tensor>> {
     let mut data = |index: usize| -> Result<Vec<u8>> {
         let entry = zip.by_name(&format!("{root}data/{index}")).ok().context(FOREIGN)?;
         let mut bytes = Vec::new();
-        entry.take(bytes_left + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        entry.take(bytes_left + 1).read_to_end(&mut bytes).ok().context(FOREIGN)?;
         bytes_left = bytes_left
             .checked_sub(bytes.len() as u64)
             .context("it is compressed, which paac never does")?;
@@ -101,12 +98,4 @@ pub fn read(file: File) -> Result<HashMap<String, Tensor>> {
         Ok((name, Tensor::f_from_data_size(&bytes, &shape, kind).ok().context(mismatch)?))
     };
     (FIRST_LISTED..).zip(listings).map(tensor).collect()
-}
-
-pub fn json_tensor(value: &impl Serialize) -> Result<Tensor> {
-    Ok(Tensor::from_slice(&serde_json::to_vec(value)?))
-}
-
-fn damaged(error: io::Error) -> anyhow::Error {
-    anyhow::anyhow!("it is damaged ({error})")
 }

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use serde_json::json;
 
-use crate::checkpoint::{self, Newer};
+use crate::checkpoint::{Checkpoint, Newer};
 use crate::config::Machine;
 use crate::config::parse::count;
 use crate::env::EnvId;
@@ -65,7 +65,7 @@ impl Flags {
             self.machine.device = super::without_cuda(self.machine.device)?;
         }
         let file = self.checkpoint.display();
-        let mut checkpoint = checkpoint::load(&self.checkpoint).map_err(|error| {
+        let mut checkpoint = Checkpoint::load(&self.checkpoint).map_err(|error| {
             let remedy = if error.is::<Newer>() {
                 "upgrade paac"
             } else {
@@ -76,7 +76,7 @@ impl Flags {
         let trained_on = &mut checkpoint.config.experiment.env;
         if let Some(env) = self.env {
             ensure!(
-                (env.game, env.observe) == (trained_on.game, trained_on.observe),
+                env.suits_agents_of(trained_on),
                 "{file} was trained on {trained_on} and cannot play {env}; leave out --env, or give an id with the same game and observations"
             );
             *trained_on = env;

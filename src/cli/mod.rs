@@ -7,6 +7,7 @@ mod roms;
 mod train;
 
 use std::io;
+use std::panic;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -17,6 +18,7 @@ use crate::net::DeviceChoice;
 use crate::{report, text};
 
 const USAGE_ERROR: u8 = 2;
+const BUG: &str = "error: paac stopped on the fault above; please report it. The last checkpoint is whole, and the same command resumes from it";
 
 /// A fast trainer for Atari agents: parallel advantage actor-critic
 #[derive(Parser)]
@@ -65,7 +67,11 @@ pub fn run() -> ExitCode {
             return ExitCode::from(USAGE_ERROR);
         }
     };
-    match dispatch(&matches) {
+    let Ok(outcome) = panic::catch_unwind(panic::AssertUnwindSafe(|| dispatch(&matches))) else {
+        report::note(BUG);
+        return ExitCode::FAILURE;
+    };
+    match outcome {
         Ok(code) => code,
         Err(error)
             if error

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
@@ -6,13 +6,15 @@ use clap::{ArgMatches, Args};
 use serde_json::json;
 
 use crate::config::{self, Config, Layer, Optimizer};
-use crate::{report, text, train};
+use crate::train::{self, Plan, Start, Summary};
+use crate::{report, text};
 
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   paac train --env BreakoutDeterministic-v4        Train; the same command resumes
   paac train --env Pong --steps 5M -f pong.ot      A shorter run, in its own file
+  paac train -f pong.ot --steps 20M                Extend it, with its stored settings
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
     /// Settings from a JSON file, or built in: paper, paac-pytorch. Flags override them
@@ -22,6 +24,10 @@ pub struct Flags {
     /// Set an existing checkpoint and its logs aside, and start anew
     #[arg(long)]
     fresh: bool,
+
+    /// Go on from the checkpoint with its stored settings, changed by those given
+    #[arg(long, conflicts_with = "fresh")]
+    resume: bool,
 
     /// End with a line of JSON
     #[arg(long)]
@@ -53,26 +59,17 @@ impl Flags {
         let mut settings =
             self.config_name.as_deref().map(config::read_layer).transpose()?.unwrap_or_default();
         settings.extend(typed.clone());
-        let config = Config::from_layer(&settings)?;
-        self.explain_unused_flags(&typed, config.experiment.optimizer);
-
-        let summary = train::train(&config, self.fresh)?;
-        let (file, steps) = (config.run.checkpoint.display(), summary.steps);
-        let score = summary
-            .score_mean
-            .map_or("no game has ended".into(), |mean| format!("recent games average {mean:.1}"));
-        let next = match summary.signal {
-            Some(_) => "The same command resumes it".into(),
-            None => format!(
-                "To score it: paac eval --checkpoint {}",
-                text::shell_word(&file.to_string())
-            ),
+        let start = match (self.fresh, self.resume) {
+            (true, _) => Start::Fresh,
+            (_, true) => Start::Resume,
+            _ => Start::Either,
         };
-        report::print(format_args!("{file} holds {steps} steps; {score}. {next}"));
-        if self.json {
-            report::print(json!(summary));
-        }
-        Ok(summary.signal.map_or(ExitCode::SUCCESS, |signal| ExitCode::from(128 + signal)))
+        let plan = Plan::make(&settings, start)?;
+        self.explain_unused_flags(&typed, plan.config.experiment.optimizer);
+
+        let file = plan.config.run.checkpoint.clone();
+        let status = train::train(plan, move |summary| conclude(summary, &file, self.json))?;
+        Ok(ExitCode::from(status))
     }
 
     fn typed_settings(&self, matches: &ArgMatches) -> Result<Layer> {
@@ -113,5 +110,23 @@ impl Flags {
                 key.replace('_', "-")
             ));
         }
+    }
+}
+
+fn conclude(summary: &Summary, file: &Path, json: bool) {
+    let (file, steps) = (file.display().to_string(), summary.steps);
+    let score = summary
+        .score_mean
+        .map_or("no game has ended".into(), |mean| format!("recent games average {mean:.1}"));
+    report::print(match summary.signal {
+        Some(_) if steps == 0 => "stopped before the first update, with nothing to save".into(),
+        Some(_) => format!("{file} holds {steps} steps; {score}. The same command resumes it"),
+        None => format!(
+            "{file} holds {steps} steps; {score}. To score it: paac eval --checkpoint {}",
+            text::shell_word(&file)
+        ),
+    });
+    if json {
+        report::print(json!(summary));
     }
 }

@@ -1,14 +1,15 @@
 //! Settings as JSON. Every value goes through its flag's parser, so both accept the same things.
 
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Config, Experiment};
+use super::Config;
 use crate::text;
 
 /// Some settings, by key. A null stands for the default.
@@ -19,7 +20,7 @@ const BUILT_IN: [(&str, &str); 2] = [
     ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
 ];
 /// Keys that describe a config, as in a run's own `config.json`.
-const REMARKS: [&str; 3] = ["description", "version", "hardware"];
+const REMARKS: [&str; 5] = ["description", "version", "hardware", "run_id", "changes"];
 const LIMIT_MB: u64 = 1;
 
 impl Config {
@@ -30,7 +31,8 @@ impl Config {
         Ok(config)
     }
 
-    fn parse(layer: &Layer) -> Result<Self> {
+    /// Each setting alone is checked, but not whether they fit together.
+    pub fn parse(layer: &Layer) -> Result<Self> {
         let mut flags = Vec::new();
         for (key, value) in layer {
             match value {
@@ -56,8 +58,8 @@ impl Config {
         layer
     }
 
-    /// The shortest flags that give this config, quoted for a shell.
-    pub fn to_flags(&self) -> String {
+    /// The fewest settings that give this config.
+    pub fn to_shortest_layer(&self) -> Layer {
         let whole = self.to_layer();
         let mut needed = whole.clone();
         for key in whole.keys() {
@@ -67,6 +69,12 @@ impl Config {
                 needed = without;
             }
         }
+        needed
+    }
+
+    /// The fewest flags that give this config, quoted for a shell.
+    pub fn to_flags(&self) -> String {
+        let needed = self.to_shortest_layer();
         let words = needed.iter().map(|(key, value)| match plain(value) {
             dashed if dashed.starts_with('-') => {
                 format!("{}={}", flag(key), text::shell_word(&dashed))
@@ -113,15 +121,29 @@ pub(super) fn parse_layer(json: &str) -> Result<Layer> {
     Ok(layer)
 }
 
-/// Each setting that differs, as "--flag STORED, not WANTED".
-pub fn differences(stored: &Experiment, wanted: &Experiment) -> Vec<String> {
-    let pairs = to_layer(stored).into_iter().zip(to_layer(wanted).into_values());
-    let differing = pairs.filter(|((_, stored), wanted)| stored != wanted);
-    differing
-        .map(|((key, stored), wanted)| {
-            format!("{} {}, not {}", flag(&key), plain(&stored), plain(&wanted))
-        })
-        .collect()
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub key: String,
+    pub from: Value,
+    pub to: Value,
+}
+
+impl Difference {
+    pub fn as_change(&self) -> String {
+        format!("{} changes from {} to {}", self.key, plain(&self.from), plain(&self.to))
+    }
+}
+
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} {}, not {}", flag(&self.key), plain(&self.from), plain(&self.to))
+    }
+}
+
+pub fn differences<T: Serialize>(from: &T, to: &T) -> Vec<Difference> {
+    let from = to_layer(from);
+    let pair = |(key, to)| Difference { from: from.get(&key).cloned().into(), key, to };
+    to_layer(to).into_iter().map(pair).filter(|pair| pair.from != pair.to).collect()
 }
 
 fn command() -> Command {
@@ -145,7 +167,7 @@ fn plain(value: &Value) -> String {
     }
 }
 
-fn to_layer(settings: &impl Serialize) -> Layer {
+pub fn to_layer(settings: &impl Serialize) -> Layer {
     match serde_json::to_value(settings) {
         Ok(Value::Object(layer)) => layer,
         _ => unreachable!("settings are structs of numbers and UTF-8 text"),
@@ -153,5 +175,5 @@ fn to_layer(settings: &impl Serialize) -> Layer {
 }
 
 /// A JSON object with any repeated key kept, where a map would silently drop one.
-#[derive(serde::Deserialize)]
+#[derive(Deserialize)]
 struct Entries(#[serde(with = "tuple_vec_map")] Vec<(String, Value)>);

@@ -3,13 +3,13 @@
 mod json;
 pub mod parse;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::{ArgAction::Set, Args, ValueEnum};
 use serde::Serialize;
 
-pub use json::{Layer, differences, read_layer};
+pub use json::{Difference, Layer, differences, read_layer, to_layer};
 use parse::{count, decay, number, positive};
 
 use crate::algo::paac;
@@ -33,7 +33,7 @@ pub struct Config {
     pub machine: Machine,
 }
 
-/// What is learned, and how. A checkpoint resumes only if all of this is the same.
+/// What is learned, and how. Only `--resume` lets any of this change within a run.
 #[derive(Args, Clone, Debug, Serialize)]
 pub struct Experiment {
     /// A Gym id (BreakoutDeterministic-v4, ALE/Pong-v5) or a game (Pong, air_raid)
@@ -187,6 +187,10 @@ pub struct Run {
     #[arg(short, long, value_name = "UPDATES", default_value = "1000")]
     #[arg(value_parser = count::<u64>(1, 10u64.pow(15)))]
     pub save_step: u64,
+
+    /// Updates between numbered checkpoints, which stay in the run's folder [default: none]
+    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, 10u64.pow(15)))]
+    pub keep_step: Option<u64>,
 }
 
 /// What does the work.
@@ -232,15 +236,17 @@ pub enum Schedule {
 }
 
 impl Config {
-    pub fn total_updates(&self) -> u64 {
-        self.run.steps.div_ceil(self.experiment.steps_per_update())
+    /// Where a run that has had `steps_done` ends, in whole updates.
+    pub fn last_step(&self, steps_done: u64) -> u64 {
+        let left = self.run.steps.saturating_sub(steps_done);
+        steps_done + left.next_multiple_of(self.experiment.steps_per_update())
     }
 
-    /// The rate for the update that follows `updates_done`.
-    pub fn learning_rate(&self, updates_done: u64) -> f64 {
+    /// The rate for the update that follows `steps_done`.
+    pub fn learning_rate(&self, steps_done: u64) -> f64 {
         let left = match self.experiment.lr_schedule {
             Schedule::Constant => 1.0,
-            Schedule::Linear => (1.0 - updates_done as f64 / self.total_updates() as f64).max(0.0),
+            Schedule::Linear => 1.0 - steps_done as f64 / self.last_step(steps_done) as f64,
         };
         self.experiment.learning_rate * left
     }
@@ -330,6 +336,14 @@ impl Experiment {
             clip: self.clip,
             life_loss_terminal: self.life_loss_terminal,
         }
+    }
+}
+
+impl Run {
+    /// `runs/NAME`.
+    pub fn folder(&self) -> PathBuf {
+        let stem = || self.checkpoint.file_stem().unwrap_or_default().display().to_string();
+        Path::new("runs").join(self.experiment_name.clone().unwrap_or_else(stem))
     }
 }
 

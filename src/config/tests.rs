@@ -31,9 +31,9 @@ fn counts_parse_as_people_write_them() {
 
 #[test]
 fn steps_round_up_to_whole_updates() {
-    let updates =
-        |steps| config(json!({"steps": steps, "environments": 7, "t_max": 3})).total_updates();
-    assert_eq!([1, 21, 22].map(updates), [1, 1, 2]);
+    let run = |steps| config(json!({"steps": steps, "environments": 7, "t_max": 3}));
+    assert_eq!([1, 21, 22].map(|steps| run(steps).last_step(0)), [21, 21, 42]);
+    assert_eq!([10, 30, 50].map(|done| run(30).last_step(done)), [31, 30, 50]);
 }
 
 #[test]
@@ -117,4 +117,31 @@ fn a_config_prints_as_only_the_flags_that_it_needs_quoted_for_a_shell() {
     let flags = config(json!({"env": "Qbert", "t_max": 20, "seed": 1, "checkpoint": "my $run.ot"}))
         .to_flags();
     assert_eq!(flags, "--env QbertNoFrameskip-v4 --t-max 20 --checkpoint 'my $run.ot'");
+}
+
+#[test]
+fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
+    let whole =
+        json!(config(json!({"env": "ALE/Qbert-ram-v5", "keep_step": 9})).to_layer()).to_string();
+    let short = r#"{"env": "BreakoutDeterministic-v4", "steps": "1.5M", "device": "cuda:1"}"#;
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    crate::fuzz::damage(
+        &[&whole, short, include_str!("../../configs/paper.json")],
+        2000,
+        |bytes| {
+            crate::testing::overwrite(&mut file, bytes);
+            match read_layer(file.path()).and_then(|layer| Config::from_layer(&layer)) {
+                Ok(config) => {
+                    assert_eq!(
+                        Config::from_layer(&config.to_layer()).unwrap().to_layer(),
+                        config.to_layer()
+                    );
+                    assert!(
+                        config.last_step(0) >= config.run.steps && config.learning_rate(0) >= 0.0
+                    );
+                }
+                Err(error) => assert!(!format!("{error:#}").contains('\n'), "{error:#}"),
+            }
+        },
+    );
 }

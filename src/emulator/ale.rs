@@ -3,9 +3,9 @@
 use std::ffi::{CStr, CString};
 use std::sync::{PoisonError, RwLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::{Action, Console, RAM_BYTES, Rom, SCREEN_WIDTH};
+use super::{Action, Console, RAM_BYTES, Rom, SCREEN_WIDTH, ale_state};
 
 /// Loading rewrites tables that all running consoles read.
 static SHARED_TABLES: RwLock<()> = RwLock::new(());
@@ -23,12 +23,17 @@ const SWITCHED_OFF: [&CStr; 3] = [c"color_averaging", c"display_screen", c"sound
 const TEXTS: [(&CStr, &CStr); 3] =
     [(c"cpu", c"low"), (c"record_screen_dir", c""), (c"record_sound_filename", c"")];
 const LOG_ERRORS_ONLY: i32 = 2;
+const JOYSTICK_POSITIONS: u8 = 18;
 
 pub struct Ale {
     /// Live, with a game loaded, and owned by this value alone: every call below relies on that.
     handle: *mut ale_sys::ALEInterface,
     actions: Vec<Action>,
     height: usize,
+    /// ALE's own state leaves out the screen and parts of the TIA, but a reset clears those. So a
+    /// game is saved as the state before its reset and each frame's action, and is played again.
+    before_reset: Vec<u8>,
+    played: Vec<u8>,
 }
 
 // SAFETY: an instance is tied to no thread, and `SHARED_TABLES` guards what instances share.
@@ -64,8 +69,33 @@ impl Ale {
             let mut codes = vec![0; ale_sys::getMinimalActionSize(handle) as usize];
             ale_sys::getMinimalActionSet(handle, codes.as_mut_ptr());
             let actions = codes.into_iter().map(|code| Action(code as u8)).collect();
-            Ok(Self { handle, actions, height: ale_sys::getScreenHeight(handle) as usize })
+            let height = ale_sys::getScreenHeight(handle) as usize;
+            Ok(Self { handle, actions, height, before_reset: Vec::new(), played: Vec::new() })
         }
+    }
+
+    fn system_state(&self) -> Vec<u8> {
+        // SAFETY: see `handle`; `bytes` has the size that ALE asks for, and `state` is freed once.
+        unsafe {
+            let state = ale_sys::cloneSystemState(self.handle);
+            let length = ale_sys::encodeStateLen(state);
+            let mut bytes = vec![0u8; length as usize];
+            ale_sys::encodeState(state, bytes.as_mut_ptr().cast(), length);
+            ale_sys::deleteState(state);
+            bytes
+        }
+    }
+
+    fn set_system_state(&mut self, bytes: &[u8]) -> Result<()> {
+        let _no_loading = SHARED_TABLES.read();
+        ensure!(ale_state::has_form_of(bytes, &self.system_state()), "it is no state of this game");
+        // SAFETY: see `handle`; the form is checked above, and `state` is freed once.
+        unsafe {
+            let state = ale_sys::decodeState(bytes.as_ptr().cast(), bytes.len() as i32);
+            ale_sys::restoreSystemState(self.handle, state);
+            ale_sys::deleteState(state);
+        }
+        Ok(())
     }
 }
 
@@ -80,6 +110,8 @@ impl Console for Ale {
 
     fn reset(&mut self) {
         let _no_loading = SHARED_TABLES.read();
+        self.before_reset = self.system_state();
+        self.played.clear();
         // SAFETY: see `handle`.
         unsafe { ale_sys::reset_game(self.handle) }
     }
@@ -87,6 +119,7 @@ impl Console for Ale {
     // Stella finds collisions by drawing, so it draws every frame.
     fn step(&mut self, action: Action, _draw: bool) -> i32 {
         let _no_loading = SHARED_TABLES.read();
+        self.played.push(action.0);
         // SAFETY: see `handle`.
         unsafe { ale_sys::act(self.handle, action.0.into()) }
     }
@@ -113,6 +146,21 @@ impl Console for Ale {
     fn game_over(&self) -> bool {
         // SAFETY: see `handle`.
         unsafe { ale_sys::game_over(self.handle) }
+    }
+
+    fn save(&self) -> Vec<u8> {
+        postcard::to_stdvec(&(&self.before_reset, &self.played)).expect("plain data")
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        let (before_reset, played): (&[u8], &[u8]) = postcard::from_bytes(saved)?;
+        ensure!(played.iter().all(|&code| code < JOYSTICK_POSITIONS), "it has an unknown action");
+        self.set_system_state(before_reset)?;
+        self.reset();
+        for &code in played {
+            self.step(Action(code), false);
+        }
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! The Console seam: an Atari 2600 with a game in it, run one frame at a time.
 
 mod ale;
+mod ale_state;
 mod games;
 pub mod roms;
 
@@ -54,6 +55,12 @@ pub trait Console: Send {
     fn lives(&self) -> i32;
 
     fn game_over(&self) -> bool;
+
+    /// All that the future depends on.
+    fn save(&self) -> Vec<u8>;
+
+    /// Goes on from what a console of this kind saved with this game.
+    fn restore(&mut self, saved: &[u8]) -> Result<()>;
 }
 
 /// A console fresh from the box. Call [`Console::reset`] to start its first game.

@@ -3,14 +3,14 @@
 
 use std::ops::RangeInclusive;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use rand::RngExt;
 
 use super::{Environment, Observe, Outcome, Shape, Shrinker};
 use crate::emulator::{self, Action, Console, Rom, SCREEN_WIDTH};
 use crate::random::Stream;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     pub observe: Observe,
     pub frames_per_step: RangeInclusive<u32>,
@@ -147,6 +147,28 @@ impl Environment for Atari {
         self.observe(frame);
         let limit_reached = self.frames_played >= self.rules.frame_limit;
         Outcome { reward, life_lost, game_over: self.console.game_over(), limit_reached }
+    }
+
+    fn save(&self) -> Vec<u8> {
+        let held = self.console.actions().iter().position(|&action| action == self.held_action);
+        // Only a step of one frame is pooled with a screen from the step before.
+        let frames_left = self.rules.frame_limit - self.frames_played;
+        let shortest_step = frames_left.min(*self.rules.frames_per_step.start());
+        let screen: &[u8] = if shortest_step < 2 { &self.screens[1] } else { &[] };
+        let saved = (self.console.save(), held, self.frames_played, screen);
+        postcard::to_stdvec(&saved).expect("plain data")
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        let (console, held, frames_played, screen): (_, Option<usize>, _, &[u8]) =
+            postcard::from_bytes(saved)?;
+        ensure!(frames_played < self.rules.frame_limit, "it is past the frame limit");
+        self.console.restore(console)?;
+        self.held_action =
+            held.and_then(|at| self.console.actions().get(at).copied()).unwrap_or(Action::NOOP);
+        self.frames_played = frames_played;
+        self.screens[1].iter_mut().zip(screen).for_each(|(pixel, saved)| *pixel = *saved);
+        Ok(())
     }
 }
 

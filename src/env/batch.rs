@@ -2,14 +2,19 @@
 
 use std::rc::Rc;
 
-use tch::Device;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tch::{Device, Kind, Tensor};
 
 use super::{Environment, FrameStore, Outcome};
 use crate::random::Stream;
+use crate::tensors::Tensors;
 use crate::workers::Workers;
 
 /// The plane for the last frame of a game cut by the limit. The rest are a ring, one a step.
 const LAST_FRAMES: usize = 0;
+const SAVED_SEATS: &str = "environments.state";
+const SAVED_STACKS: &str = "environments.frames";
 
 pub struct Batch {
     seats: Vec<Seat>,
@@ -27,6 +32,14 @@ struct Seat {
     score: f64,
     steps: u64,
     latest: Transition,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedSeat {
+    environment: Vec<u8>,
+    random: Stream,
+    score: f64,
+    steps: u64,
 }
 
 /// What the latest step gave one environment.
@@ -147,6 +160,47 @@ impl Batch {
         if self.transitions().any(|transition| transition.last_stack.is_some()) {
             self.frames.publish(LAST_FRAMES);
         }
+    }
+
+    /// The games in progress, with their observations and random streams.
+    pub fn save(&mut self) -> Tensors {
+        let seats = self.workers.map(self.seats.iter_mut(), |seat| SavedSeat {
+            environment: seat.environment.save(),
+            random: seat.random.clone(),
+            score: seat.score,
+            steps: seat.steps,
+        });
+        let seats = postcard::to_stdvec(&seats).expect("plain data");
+        Tensors::from_iter([
+            (SAVED_SEATS.into(), Tensor::from_slice(&seats)),
+            (SAVED_STACKS.into(), self.frames.gather(&self.stacks).to(Device::Cpu)),
+        ])
+    }
+
+    pub fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+        let shape = self.frames.shape();
+        let size = [self.size(), shape.stack, shape.height, shape.width].map(|size| size as i64);
+        let stacks = tensors.shaped(SAVED_STACKS, Kind::Uint8, &size)?;
+        let saved: Vec<SavedSeat> = postcard::from_bytes(&tensors.bytes(SAVED_SEATS)?)
+            .with_context(|| format!("its {SAVED_SEATS} is invalid"))?;
+        ensure!(saved.len() == self.size(), "it has {} environments", saved.len());
+        let restored = self.workers.map(self.seats.iter_mut().zip(saved), |(seat, saved)| {
+            ensure!(saved.score.is_finite(), "its score is not finite");
+            (seat.random, seat.score, seat.steps) = (saved.random, saved.score, saved.steps);
+            seat.environment.restore(&saved.environment)
+        });
+        restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;
+
+        for (age, plane) in (0..shape.stack).zip(1..) {
+            let [frames] = self.frames.planes_mut([plane]);
+            stacks.select(1, age as i64).contiguous().copy_data_u8(frames, frames.len());
+            self.frames.publish(plane);
+            for (index, stack) in self.stacks.chunks_mut(shape.stack).enumerate() {
+                stack[age] = self.frames.index(plane, index);
+            }
+            self.newest_plane = plane;
+        }
+        Ok(())
     }
 }
 

@@ -41,6 +41,10 @@ impl Observe {
 }
 
 impl EnvId {
+    pub fn suits_agents_of(&self, other: &Self) -> bool {
+        (self.game, self.observe) == (other.game, other.observe)
+    }
+
     pub fn frames_per_step(&self) -> RangeInclusive<u32> {
         match self.family {
             // At 4 the lasers blink out of sight.

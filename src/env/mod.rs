@@ -12,6 +12,8 @@ pub use frames::{FrameStore, Shape, interleave};
 pub use id::{EnvId, Observe};
 pub use shrink::Shrinker;
 
+use anyhow::Result;
+
 use crate::random::Stream;
 
 /// One game after another. Each call writes the newest frame of the observation.
@@ -24,6 +26,11 @@ pub trait Environment: Send {
     fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64;
 
     fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome;
+
+    /// All that the future depends on, but for the random stream and the frames already written.
+    fn save(&self) -> Vec<u8>;
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()>;
 }
 
 /// What one step gave.
@@ -50,3 +57,6 @@ impl Outcome {
         self.limit_reached && !self.game_over
     }
 }
+
+#[cfg(test)]
+mod saving_tests;

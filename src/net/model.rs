@@ -1,10 +1,9 @@
 //! A torso and its heads, trained and stored as one.
 
-use std::collections::HashMap;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use tch::{Device, Tensor};
+use anyhow::Result;
+use tch::{Device, Kind, Tensor};
 
 use super::heads::Heads;
 use super::layers::Layout;
@@ -13,6 +12,7 @@ use super::parameters::Parameters;
 use super::{Arch, Buffer, Compute, Rule, Step, Torso, WeightInit, torch};
 use crate::env::{FrameStore, Shape};
 use crate::random::{self, Purpose};
+use crate::tensors::Tensors;
 use crate::workers::Workers;
 
 #[derive(Clone, Copy)]
@@ -84,7 +84,7 @@ impl Model {
     }
 
     /// Copies on the CPU, named as in a checkpoint.
-    pub fn named_tensors(&self, buffers: &[Buffer]) -> Vec<(String, Tensor)> {
+    pub fn named_tensors(&self, buffers: &[Buffer]) -> Tensors {
         let named = |&buffer: &Buffer| {
             let flat =
                 Tensor::cat(&[self.torso.read(buffer), self.heads.parameters.read(buffer)], 0)
@@ -98,17 +98,10 @@ impl Model {
         buffers.iter().flat_map(named).collect()
     }
 
-    pub fn restore(&mut self, buffers: &[Buffer], tensors: &HashMap<String, Tensor>) -> Result<()> {
+    pub fn restore(&mut self, buffers: &[Buffer], tensors: &Tensors) -> Result<()> {
         for &buffer in buffers {
             let flatten = |(name, shape): &(String, Vec<i64>)| {
-                let name = stored_name(buffer, name);
-                let tensor = tensors.get(&name).with_context(|| format!("it has no {name}"))?;
-                ensure!(
-                    tensor.size() == *shape,
-                    "its {name} has the shape {:?}, not {shape:?}",
-                    tensor.size()
-                );
-                Ok(tensor.reshape(-1))
+                Ok(tensors.shaped(&stored_name(buffer, name), Kind::Float, shape)?.reshape(-1))
             };
             let pieces = self.layout.0.iter().map(flatten).collect::<Result<Vec<_>>>()?;
             self.write(buffer, &Tensor::cat(&pieces, 0));

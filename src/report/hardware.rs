@@ -3,7 +3,10 @@
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
+use crate::config::{self, Layer};
 use crate::net::{Backend, Compute};
+
+const PLATFORM_KEYS: [&str; 6] = ["cpu", "device", "backend", "simd", "precision", "emulator"];
 
 #[derive(Serialize)]
 pub struct Hardware {
@@ -35,6 +38,14 @@ impl Hardware {
             precision: compute.precision_name(),
             workers,
         }
+    }
+
+    /// The parts that can change a bit of a result.
+    pub fn platform(&self) -> Layer {
+        let mut parts = config::to_layer(self);
+        parts.retain(|key, _| PLATFORM_KEYS.contains(&key.as_str()));
+        parts.insert("version".into(), env!("CARGO_PKG_VERSION").into());
+        parts
     }
 }
 

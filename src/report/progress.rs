@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
-use crate::algo::paac::Paac;
 use crate::checkpoint::Progress;
 use crate::phases::{Phase, Stopwatch};
 
@@ -13,7 +12,8 @@ use crate::phases::{Phase, Stopwatch};
 pub struct Metrics {
     pub steps_per_s: f64,
     pub learning_rate: f64,
-    pub statistics: [f32; Paac::STATISTICS.len()],
+    /// In the order of the algorithm's names for them.
+    pub statistics: Vec<f32>,
 }
 
 pub struct Meter {

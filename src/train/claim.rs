@@ -1,123 +1,103 @@
-//! Whether a command may use its checkpoint and run folder: resume them, set them aside, or refuse.
+//! A run's sole use of its checkpoint and its folder.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
-use crate::checkpoint::{self, Checkpoint, Newer};
-use crate::config::{self, Config};
-use crate::files;
+use crate::checkpoint::{Checkpoint, Progress};
+use crate::config::Config;
+use crate::files::{self, Lock};
 use crate::report::{self, RunFolder};
 
+/// Keeps other runs out while it lives.
 pub struct Claim {
-    pub resumed: Option<Checkpoint>,
-    checkpoint: PathBuf,
-    folder: RunFolder,
-    is_new_run: bool,
+    _locks: [Lock; 2],
 }
 
 impl Claim {
-    /// Changes no file.
-    pub fn examine(config: &Config, fresh: bool) -> Result<Self> {
-        let (path, folder) = (&config.run.checkpoint, RunFolder::of(config));
-        ensure!(
-            !path.is_dir(),
-            "{} is a folder; give --checkpoint a file, such as paac.ot",
-            path.display()
-        );
-        folder.lock()?;
-        let resumed =
-            if path.exists() && !fresh { Some(resumable(config, &folder)?) } else { None };
-        Ok(Self { is_new_run: resumed.is_none(), resumed, checkpoint: path.clone(), folder })
-    }
+    /// Makes room for checkpoints of `bytes`, and for a new run moves what an earlier one left.
+    pub fn take(config: &Config, is_new_run: bool, bytes: usize) -> Result<Self> {
+        let (checkpoint, folder) = (&config.run.checkpoint, RunFolder::of(config));
+        let places = [
+            (files::parent(checkpoint), "choose another --checkpoint"),
+            (&folder.path, "run paac in another folder"),
+        ];
+        let room = places.map(|(place, remedy)| {
+            files::try_room(place, bytes).map_err(|error| {
+                let (place, megabytes) = (place.display(), bytes.div_ceil(1_000_000));
+                anyhow!(
+                    "cannot write {megabytes} MB in {place}: {}; fix that, or {remedy}",
+                    error.kind()
+                )
+            })
+        });
+        room.into_iter().collect::<Result<Vec<_>>>()?;
 
-    /// Makes room for the run, moving what an earlier one left.
-    pub fn take(self) -> Result<RunFolder> {
-        let (checkpoint, folder) = (&self.checkpoint, &self.folder.path);
-        check_writable(files::parent(checkpoint), "choose another --checkpoint")?;
-        check_writable(folder, "run paac in a folder that you can write")?;
-        if self.is_new_run {
+        let lock = |path: &Path| {
+            let lock = Lock::take(path).with_context(|| format!("cannot lock {}", path.display()));
+            lock?.with_context(|| in_use(path))
+        };
+        let claim = Self { _locks: [lock(&folder.path)?, lock(checkpoint)?] };
+        files::remove_partials_of(checkpoint);
+        files::remove_partials_in(&folder.path);
+        if is_new_run {
             let aside = |number: u32| {
                 let suffix = format!("-old-{number}");
-                (
-                    files::with_stem_suffix(checkpoint, &suffix),
-                    PathBuf::from(format!("{}{suffix}", folder.display())),
-                )
+                let folder = PathBuf::from(format!("{}{suffix}", folder.path.display()));
+                (files::with_stem_suffix(checkpoint, &suffix), folder)
             };
             let (old_checkpoint, old_folder) =
                 (1..).map(aside).find(|(a, b)| !a.exists() && !b.exists()).expect("a free name");
             if checkpoint.exists() {
                 set_aside(checkpoint, &old_checkpoint)?;
             }
-            if self.folder.has_files() {
-                set_aside(folder, &old_folder)?;
+            if folder.has_files() {
+                set_aside(&folder.path, &old_folder)?;
             }
         }
         fs::create_dir_all(files::parent(checkpoint))?;
-        Ok(self.folder)
+        Ok(claim)
     }
 }
 
-fn resumable(config: &Config, folder: &RunFolder) -> Result<Checkpoint> {
-    let file = config.run.checkpoint.display();
-    let checkpoint = match checkpoint::load(&config.run.checkpoint) {
-        Ok(checkpoint) => checkpoint,
-        Err(error) if error.is::<Newer>() => {
-            bail!("cannot resume from {file}: {error}; upgrade paac")
-        }
-        Err(error) => bail!("cannot resume from {file}: {error:#}; {}", ways_to_start_anew(config)),
-    };
-    let differences = config::differences(&checkpoint.config.experiment, &config.experiment);
-    ensure!(
-        differences.is_empty(),
-        "{file} holds another experiment ({}); {}",
-        differences.join("; "),
-        ways_to_start_anew(config)
-    );
-    ensure!(
-        !holds_other_logs(folder, config),
-        "{} holds another run's logs; choose a folder for {file} with --experiment-name",
-        folder.path.display()
-    );
-    Ok(checkpoint)
-}
-
-/// They are another experiment's, or those of another checkpoint that still exists.
-fn holds_other_logs(folder: &RunFolder, config: &Config) -> bool {
-    let Some(logged) = folder.config() else { return false };
-    let [theirs, ours] = [&logged, config].map(|config| config.run.checkpoint.canonicalize().ok());
-    // A folder that was set aside still names the checkpoint that took its place.
-    let still_theirs =
-        RunFolder::of(&logged).path == folder.path && theirs.is_some() && theirs != ours;
-    still_theirs || !config::differences(&logged.experiment, &config.experiment).is_empty()
-}
-
-fn ways_to_start_anew(config: &Config) -> String {
-    let renamed = |number: u32| {
-        let mut new = config.clone();
-        new.run.checkpoint = files::with_stem_suffix(&config.run.checkpoint, &format!("-{number}"));
-        new.run.experiment_name =
-            config.run.experiment_name.as_ref().map(|name| format!("{name}-{number}"));
-        new
-    };
-    let is_free = |new: &Config| !new.run.checkpoint.exists() && !RunFolder::of(new).path.exists();
-    let new = (2..).map(renamed).find(is_free).expect("a free name");
-    format!("add --fresh to set it aside, or start a new run with: paac train {}", new.to_flags())
-}
-
-/// Tries the nearest folder that exists, so that a refusal leaves nothing behind.
-fn check_writable(folder: &Path, remedy: &str) -> Result<()> {
-    let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
-    match tempfile::tempfile_in(existing) {
-        Ok(_) => Ok(()),
-        Err(error) => bail!("cannot write in {}: {}; {remedy}", folder.display(), error.kind()),
+/// An early word, before the set-up that precedes [`Claim::take`].
+pub fn check_free(config: &Config) -> Result<()> {
+    for path in [&config.run.folder(), &config.run.checkpoint] {
+        ensure!(!Lock::is_held(path), in_use(path));
     }
+    Ok(())
 }
 
-fn set_aside(from: &Path, to: &Path) -> Result<()> {
+/// Refuses a folder of another run, or of a copy of this one that still exists.
+pub fn check_own_folder(config: &Config, progress: &Progress) -> Result<()> {
+    let (folder, ours) = (RunFolder::of(config), &config.run.checkpoint);
+    let is_ours = folder.owner().map_or(!folder.has_files(), |owner| {
+        let is_a_copy = || {
+            let same_run = |other: Progress| other.run_id == progress.run_id;
+            same_file::is_same_file(&owner.checkpoint, ours).is_ok_and(|same| !same)
+                && Checkpoint::load(&owner.checkpoint)
+                    .is_ok_and(|other| other.progress.is_some_and(same_run))
+        };
+        owner.run_id == progress.run_id && !is_a_copy()
+    });
+    ensure!(
+        is_ours,
+        "{} holds another run's logs; choose a folder for {} with --experiment-name",
+        folder.path.display(),
+        ours.display()
+    );
+    Ok(())
+}
+
+pub fn set_aside(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to)
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))?;
     report::note(format_args!("moved {} to {}", from.display(), to.display()));
     Ok(())
+}
+
+fn in_use(path: &Path) -> String {
+    let remedy = "stop it, or choose another --checkpoint and --experiment-name";
+    format!("another run is writing to {}; {remedy}", path.display())
 }

@@ -1,33 +1,70 @@
-//! Ctrl-C and SIGTERM ask the loop to save and stop. A second Ctrl-C exits at once.
+//! SIGINT, SIGTERM and SIGHUP ask for a save and a stop, and SIGUSR1 for a save. A second Ctrl-C
+//! exits at once.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::iterator::Signals;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
 
 /// `timeout` and job schedulers deliver one request twice: to the process and to its group.
 const ECHO: Duration = Duration::from_millis(100);
 
-pub struct StopSignal(Arc<OnceLock<(i32, Instant)>>);
+#[derive(Default)]
+pub struct Signals {
+    stop: OnceLock<Stop>,
+    save: AtomicBool,
+}
 
-impl StopSignal {
-    pub fn listen() -> Result<Self> {
-        let (mut signals, first) = (Signals::new([SIGINT, SIGTERM])?, Arc::new(OnceLock::new()));
-        let stop = Self(first.clone());
-        std::thread::Builder::new().name("signals".into()).spawn(move || {
-            for signal in &mut signals {
-                let (_, since) = first.get_or_init(|| (signal, Instant::now()));
-                if signal == SIGINT && since.elapsed() > ECHO {
+#[derive(Clone, Copy)]
+pub struct Stop {
+    pub signal: u8,
+    pub since: Instant,
+}
+
+impl Signals {
+    pub fn listen() -> Result<Arc<Self>> {
+        // With SIGXFSZ caught, a write past the size limit is an error and not the end.
+        let mut wanted = vec![SIGINT, SIGTERM, SIGUSR1, SIGXFSZ];
+        wanted.extend((!is_under_nohup()).then_some(SIGHUP));
+        let mut incoming = signal_hook::iterator::Signals::new(wanted)?;
+        let signals = Arc::new(Self::default());
+        let shared = signals.clone();
+        std::thread::Builder::new()
+            .name("signals".into())
+            .spawn(move || incoming.forever().for_each(|signal| shared.receive(signal)))?;
+        Ok(signals)
+    }
+
+    fn receive(&self, signal: i32) {
+        match signal {
+            SIGXFSZ => {}
+            SIGUSR1 => self.save.store(true, Ordering::Relaxed),
+            _ => {
+                let first =
+                    self.stop.get_or_init(|| Stop { signal: signal as u8, since: Instant::now() });
+                if signal == SIGINT && first.since.elapsed() > ECHO {
                     signal_hook::low_level::exit(128 + SIGINT);
                 }
             }
-        })?;
-        Ok(stop)
+        }
     }
 
-    pub fn received(&self) -> Option<u8> {
-        self.0.get().map(|&(signal, _)| signal as u8)
+    pub fn stop(&self) -> Option<Stop> {
+        self.stop.get().copied()
+    }
+
+    pub fn take_save_request(&self) -> bool {
+        self.save.swap(false, Ordering::Relaxed)
+    }
+}
+
+fn is_under_nohup() -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only reads the old.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(SIGHUP, std::ptr::null(), &mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }

@@ -1,17 +1,8 @@
 use std::fs;
-use std::io::{BufRead, BufReader, Read};
-use std::process::{Child, Command, Stdio};
 
-use crate::sandbox::{Sandbox, TRAIN, last_line_as_json};
+use serde_json::json;
 
-/// Starts an endless run and waits for its first `lines` of progress.
-fn running(sandbox: &Sandbox, flags: &str, lines: usize) -> (Child, impl Read) {
-    let mut command = sandbox.command(&format!("{TRAIN} -l 1 --json {flags}"));
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    let mut stdout = BufReader::new(child.stdout.take().unwrap());
-    assert_eq!(stdout.by_ref().lines().take(lines).count(), lines);
-    (child, stdout)
-}
+use crate::sandbox::{Sandbox, TRAIN};
 
 #[test]
 fn a_resumed_run_goes_on_with_its_steps_schedule_and_optimiser() {
@@ -35,8 +26,7 @@ fn a_resumed_run_goes_on_with_its_steps_schedule_and_optimiser() {
     let moment = |kind: &str| &after[&format!("optimizer.{kind}.policy.bias")];
     let mean = moment("mean") / (1.0 - 0.999f64.powi(20));
     let root = (moment("mean_square") / (1.0 - 0.9999f64.powi(20))).sqrt();
-    let config: serde_json::Value =
-        serde_json::from_str(&sandbox.read("runs/paac/config.json")).unwrap();
+    let config = sandbox.config("paac");
     let expected = mean / (root + config["adam_epsilon"].as_f64().unwrap()) * 5e-8;
     assert!(
         (&before["model.policy.bias"] - &after["model.policy.bias"])
@@ -55,48 +45,100 @@ fn a_finished_run_is_left_as_it_is() {
 }
 
 #[test]
-fn ctrl_c_saves_and_the_same_command_resumes() {
-    for (signal, code) in [("INT", 130), ("TERM", 143)] {
-        let sandbox = Sandbox::new();
-        let (mut child, mut stdout) = running(&sandbox, "", 2);
-        // Twice in a row, as `timeout` sends it.
-        let kill = format!("kill -{signal} {0} {0}", child.id());
-        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
-        let summary = last_line_as_json(&std::io::read_to_string(&mut stdout).unwrap());
-        assert_eq!(child.wait().unwrap().code(), Some(code));
+fn a_bare_command_resumes_with_the_stored_settings_and_more_steps_stretch_the_schedule() {
+    let sandbox =
+        Sandbox::trained("-n 40 -f x.ot --lr 0.004 --seed 3 --backend torch --experiment-name y");
+    assert!(sandbox.run("train -f x.ot").1.contains("x.ot has had its 40 steps"));
+    let (_, notes) = sandbox.run("train -f x.ot -n 160");
+    assert!(
+        notes.contains("at step 40, with learning rate 0.003\n") && !notes.contains("note:"),
+        "{notes}"
+    );
+    let config = sandbox.config("y");
+    assert_eq!((&config["seed"], &config["hardware"]["backend"]), (&json!(3), &json!("torch")));
+    assert_eq!(sandbox.column("runs/y/metrics.csv", "steps"), [40.0, 160.0]);
+}
 
-        let steps = summary["steps"].as_u64().unwrap();
-        let (_, notes) = sandbox.run(&format!("{TRAIN} -n {}", steps + 20));
-        assert!(notes.contains(&format!("resuming paac.ot at step {steps},")), "{notes}");
+#[test]
+fn resume_applies_and_records_changed_learning_settings() {
+    let sandbox = Sandbox::trained("-n 40 -l 1 --lr-schedule constant -g 0.5");
+    sandbox.assert_refuses(&format!("{TRAIN} -n 80"), "add --resume");
+    let (_, notes) = sandbox.run("train --resume -n 60 --lr 0.002 -t 3");
+    assert!(notes.contains("learning_rate changes from 0.0007 to 0.002"), "{notes}");
+    assert!(!notes.contains("restart"), "{notes}");
+    let (_, notes) = sandbox.run("train --resume -n 65 -e 2 --optimizer rmsprop");
+    assert!(
+        notes.contains("games in progress restart") && notes.contains("optimiser starts"),
+        "{notes}"
+    );
+    sandbox.run("train --resume -n 71 --optimizer adam");
+
+    assert_eq!(
+        sandbox.column("runs/paac/metrics.csv", "steps"),
+        [20.0, 40.0, 52.0, 64.0, 70.0, 76.0]
+    );
+    assert_eq!(sandbox.column("runs/paac/metrics.csv", "learning_rate")[1..3], [0.0007, 0.002]);
+    let config = sandbox.config("paac");
+    assert_eq!([&config["gamma"], &config["loss_scale"]], [&json!(0.5), &json!(3.0)]);
+    assert_eq!(config["changes"][0], json!({"steps": 40, "key": "t_max", "from": 5, "to": 3}));
+
+    for flags in ["--seed 2", "--arch nature", "--env Pong"] {
+        let error = sandbox.refusal(&format!("train --resume -n 99 {flags}"));
+        assert!(error.contains("another experiment") && !error.contains("--resume"), "{error}");
+    }
+    sandbox.assert_refuses("train --resume -f none.ot", "leave out --resume");
+}
+
+#[test]
+fn a_new_optimiser_takes_a_first_step() {
+    let sandbox = Sandbox::trained("-n 200 --optimizer rmsprop --lr-schedule constant");
+    let before = sandbox.tensors("paac.ot", "model");
+    sandbox.run("train --resume -n 220 --optimizer adam --adam-epsilon 1e-20");
+    // Adam's first step moves each weight by the rate.
+    let moved =
+        &sandbox.tensors("paac.ot", "model")["model.policy.bias"] - &before["model.policy.bias"];
+    assert!((moved.abs() - 7e-4).abs().max().double_value(&[]) < 1e-6, "{moved}");
+}
+
+#[test]
+fn a_move_to_other_machinery_works_and_says_whether_it_is_exact() {
+    let sandbox = Sandbox::trained("-n 20 -w 1");
+    for (steps, (flags, exact, restarts)) in (40..).step_by(20).zip([
+        ("-w 3", true, false),
+        ("--backend torch --precision f32", false, false),
+        ("--backend native", false, false),
+    ]) {
+        let (_, notes) = sandbox.run(&format!("train -n {steps} {flags}"));
+        assert_eq!(notes.contains("no longer exactly"), !exact, "{notes}");
+        assert_eq!(notes.contains("games in progress restart"), restarts, "{notes}");
     }
 }
 
 #[test]
-fn a_killed_run_resumes_from_its_scheduled_save_with_no_doubled_rows() {
-    let sandbox = Sandbox::new();
-    let (mut child, _stdout) = running(&sandbox, "-s 10", 13);
-    child.kill().unwrap();
-    child.wait().unwrap();
-    let saved = sandbox.train("-n 1")["steps"].as_u64().unwrap() as u32;
-    assert!(saved > 0 && saved.is_multiple_of(200));
-    sandbox.train(&format!("-l 1 -n {}", saved + 20));
-    assert_eq!(
-        sandbox.column("runs/paac/metrics.csv", "updates"),
-        (1..=saved / 20 + 1).map(f64::from).collect::<Vec<_>>()
-    );
+fn the_best_and_numbered_checkpoints_are_whole_runs_of_their_time() {
+    let flags = "--lr-schedule constant -s 10 -l 10 --keep-step 40";
+    let sandbox = Sandbox::trained(&format!("{flags} -n 1600"));
+    sandbox.train(&format!("{flags} -n 2400"));
+    let alone = Sandbox::trained(&format!("{flags} -n 800"));
+    assert!(alone.tensors("paac.ot", "model") == sandbox.tensors("runs/paac/step-800.ot", "model"));
+    assert!(sandbox.path("runs/paac/step-2400.ot").exists());
+
+    let scores = sandbox.column("runs/paac/metrics.csv", "score_mean");
+    let best = scores.iter().copied().fold(f64::NAN, f64::max);
+    let row = scores.iter().position(|&score| score == best).unwrap();
+    assert!(row + 1 < scores.len(), "the last is the best, which proves nothing: {scores:?}");
+    let stored = sandbox.json("train -f runs/paac/best.ot -n 1");
+    assert_eq!((&stored["steps"], &stored["score_mean"]), (&json!(200 * (row + 1)), &json!(best)));
 }
 
 #[test]
-fn a_second_run_cannot_take_a_running_ones_folder() {
-    let sandbox = Sandbox::new();
-    let (mut child, _stdout) = running(&sandbox, "", 1);
-    let second = sandbox.command(&format!("{TRAIN} -n 20 --fresh")).output().unwrap();
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert!(
-        String::from_utf8_lossy(&second.stderr).contains("another run is writing to runs/paac"),
-        "{second:?}"
-    );
+fn a_copy_of_a_checkpoint_gets_its_own_logs_and_a_moved_one_keeps_them() {
+    let sandbox = Sandbox::trained("-n 20 --experiment-name logs");
+    fs::copy(sandbox.path("paac.ot"), sandbox.path("copy.ot")).unwrap();
+    sandbox.assert_refuses("train -f copy.ot -n 40", "--experiment-name");
+    fs::remove_file(sandbox.path("paac.ot")).unwrap();
+    sandbox.run("train -f copy.ot -n 40");
+    assert_eq!(sandbox.column("runs/logs/metrics.csv", "steps"), [20.0, 40.0]);
 }
 
 #[test]
@@ -140,23 +182,4 @@ fn two_checkpoints_with_one_stem_never_mix_their_logs() {
         assert_eq!(sandbox.column("runs/paac-old-1/metrics.csv", "steps"), [20.0]);
         sandbox.assert_refuses(&format!("{TRAIN} -n 60 -f a/paac.ot"), "--experiment-name");
     }
-}
-
-#[test]
-fn a_diverging_run_stops_and_keeps_its_last_finite_weights() {
-    let sandbox = Sandbox::new();
-    let flags = "--optimizer rmsprop-tf --alpha 0.999999999999 --lr 100 --lr-schedule constant -C 1e30 --loss-scale 1e6 --value-weight 100";
-    let output = sandbox.command(&format!("{TRAIN} {flags} -s 1 -n 2000")).output().unwrap();
-    assert!(
-        output.status.code() == Some(1)
-            && String::from_utf8_lossy(&output.stderr).contains("diverged"),
-        "{output:?}"
-    );
-    assert!(
-        sandbox.tensors("paac.ot", "model").values().all(|tensor| tensor
-            .isfinite()
-            .all()
-            .int64_value(&[])
-            == 1)
-    );
 }

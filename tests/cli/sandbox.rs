@@ -32,6 +32,11 @@ impl Sandbox {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
+    /// The `config.json` of a run.
+    pub fn config(&self, run: &str) -> Value {
+        serde_json::from_str(&self.read(&format!("runs/{run}/config.json"))).unwrap()
+    }
+
     pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) {
         fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
         fs::write(self.path(name), contents).unwrap();
@@ -40,6 +45,18 @@ impl Sandbox {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_paac"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
+        command
+    }
+
+    /// A shell line in which `paac` is the program, and takes the shell's place.
+    pub fn shell(&self, line: &str) -> Command {
+        let mut command = Command::new("sh");
+        command.args([
+            "-c",
+            &line.replacen("paac ", "exec \"$0\" ", 1),
+            env!("CARGO_BIN_EXE_paac"),
+        ]);
+        command.current_dir(&self.0);
         command
     }
 
@@ -94,7 +111,7 @@ impl Sandbox {
     pub fn column(&self, log: &str, name: &str) -> Vec<f64> {
         let mut rows = csv::Reader::from_path(self.path(log)).unwrap();
         let at = rows.headers().unwrap().iter().position(|header| header == name).unwrap();
-        rows.records().map(|row| row.unwrap()[at].parse().unwrap()).collect()
+        rows.records().map(|row| row.unwrap()[at].parse().unwrap_or(f64::NAN)).collect()
     }
 }
 

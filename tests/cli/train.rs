@@ -1,10 +1,6 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::sandbox::{Sandbox, TRAIN, last_line_as_json};
-
-fn stored_config(sandbox: &Sandbox, run: &str) -> Value {
-    serde_json::from_str(&sandbox.read(&format!("runs/{run}/config.json"))).unwrap()
-}
 
 #[test]
 fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
@@ -27,7 +23,7 @@ fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
     assert!(scores.len() >= 3);
     assert_eq!(summary["score_mean"], scores.iter().sum::<f64>() / scores.len() as f64);
 
-    let config = stored_config(&sandbox, "first");
+    let config = sandbox.config("first");
     assert_eq!(
         (&config["env"], &config["version"]),
         (&json!("BreakoutNoFrameskip-v4"), &json!(env!("CARGO_PKG_VERSION")))
@@ -43,6 +39,7 @@ fn the_same_seed_gives_the_same_weights_for_any_number_of_workers() {
     // Random frame skip, sticky actions, cut games, and a batch that nothing divides.
     for flags in [
         "--env Breakout-v0 --arch nature",
+        "--env Breakout-v0 --arch nature --backend torch --precision f32",
         "--env Pong-v0 --precision bf16",
         "--env Pong-ram-v0 --arch mlp",
     ] {
@@ -72,7 +69,7 @@ fn paac_pytorchs_flags_all_take_effect() {
          --experiment-name 'my run' --n_w 3 --n_e 2 --t-max 2 --n-max 1e1 -g 0.5 --lr 0.1 --use-adam --alpha 0.3 \
          --rmsprop-epsilon 0.2 --beta1 0.6 --beta2 0.7 --adam-epsilon 0.8 -b 0.9 -C 11 -E 1e-30 --crayon-host localhost",
     );
-    let config = stored_config(&sandbox, "my run");
+    let config = sandbox.config("my run");
     let expected = json!({
         "env": "Pong-v0", "checkpoint": "x.ot", "device": "cpu", "log_step": 2, "save_step": 3, "min_starting_point": 2,
         "max_starting_point": 4, "workers": 3, "environments": 2, "t_max": 2, "steps": 10, "gamma": 0.5,
@@ -91,7 +88,7 @@ fn paac_pytorchs_flags_all_take_effect() {
 #[test]
 fn flags_override_a_config_even_with_a_default_value() {
     let sandbox = Sandbox::trained("--config paper -n 20 --weight-init orthogonal");
-    let config = stored_config(&sandbox, "paac");
+    let config = sandbox.config("paac");
     assert_eq!(
         [&config["weight_init"], &config["optimizer"], &config["clip"]],
         [&json!("orthogonal"), &json!("rmsprop-tf"), &json!(40.0)]
@@ -107,7 +104,7 @@ fn a_config_reads_the_same_however_an_editor_saved_it() {
         let sandbox = Sandbox::new();
         sandbox.write("mine.json", bytes);
         sandbox.train("--config mine.json -n 20");
-        assert_eq!(stored_config(&sandbox, "paac")["gamma"], 0.5);
+        assert_eq!(sandbox.config("paac")["gamma"], 0.5);
     }
 }
 

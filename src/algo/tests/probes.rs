@@ -57,6 +57,14 @@ impl Environment for Probe {
         show(self.state, frame);
         outcome
     }
+
+    fn save(&self) -> Vec<u8> {
+        unreachable!("it is never saved")
+    }
+
+    fn restore(&mut self, _: &[u8]) -> anyhow::Result<()> {
+        unreachable!("it is never saved")
+    }
 }
 
 fn features_of_every_state(paac: &mut Paac) -> Tensor {
@@ -82,8 +90,8 @@ fn trained(probe: Probe, beta: f64) -> Paac {
         "learning_rate": 1e-3, "lr_schedule": "linear", "steps": 12_800,
     }));
     let mut paac = paac_on(&config, |_| probe);
-    for done in 0..config.total_updates() {
-        paac.advance(config.learning_rate(done), done + 1, &mut Stopwatch::start()).unwrap();
+    for (number, done) in (1..).zip((0..config.run.steps).step_by(32)) {
+        paac.advance(config.learning_rate(done), number, &mut Stopwatch::start()).unwrap();
     }
     paac
 }

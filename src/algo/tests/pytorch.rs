@@ -60,6 +60,14 @@ impl Environment for ScriptedGame {
             limit_reached: matches!(event, 2..=4),
         }
     }
+
+    fn save(&self) -> Vec<u8> {
+        unreachable!("it is never saved")
+    }
+
+    fn restore(&mut self, _: &[u8]) -> anyhow::Result<()> {
+        unreachable!("it is never saved")
+    }
 }
 
 fn set_scripted_weights(model: &mut Model, init: &Init) {
@@ -76,7 +84,7 @@ fn set_scripted_weights(model: &mut Model, init: &Init) {
         )
     };
     let weights =
-        (init.seed..).zip(model.named_tensors(&[Buffer::Weights])).map(scripted).collect();
+        (init.seed..).zip(model.named_tensors(&[Buffer::Weights]).0).map(scripted).collect();
     model.restore(&[Buffer::Weights], &weights).unwrap();
 }
 
@@ -119,7 +127,7 @@ fn loss_gradient_and_ten_updates_equal_pytorchs_under_each_optimiser_and_back_en
         config.machine.backend = Some(backend);
         let mut paac = paac_on(&config, |index| ScriptedGame { key: 1000 * (index as u32 + 1) });
         set_scripted_weights(&mut paac.model, &case.init);
-        let start = paac.model.named_tensors(&[Buffer::Weights]);
+        let start = paac.model.named_tensors(&[Buffer::Weights]).0;
         let (mut actions, stopwatch) = ((0..).map(|count| count % 7 % 4), &mut Stopwatch::start());
 
         for (number, expected) in (1..).zip(&case.statistics) {
@@ -135,13 +143,13 @@ fn loss_gradient_and_ten_updates_equal_pytorchs_under_each_optimiser_and_back_en
             }
             if number == 1 {
                 assert_matches(
-                    paac.model.named_tensors(&[Buffer::Gradient]),
+                    paac.model.named_tensors(&[Buffer::Gradient]).0,
                     &case.first_gradient,
                     1e-4,
                 );
             }
         }
-        let end = paac.model.named_tensors(&[Buffer::Weights]);
+        let end = paac.model.named_tensors(&[Buffer::Weights]).0;
         let change =
             end.into_iter().zip(start).map(|((name, end), (_, start))| (name, end - start));
         assert_matches(change.collect(), &case.change, 1e-3);

@@ -85,6 +85,14 @@ impl Console for ScriptedConsole {
         let (game, frame) = self.game_and_frame();
         frame >= self.lengths[game.min(self.lengths.len()) - 1]
     }
+
+    fn save(&self) -> Vec<u8> {
+        unreachable!("the real consoles test saving")
+    }
+
+    fn restore(&mut self, _: &[u8]) -> Result<()> {
+        unreachable!("the real consoles test saving")
+    }
 }
 
 /// Four frames a step and nothing else.

@@ -1,0 +1,72 @@
+//! A batch that is saved and restored goes on as the original does, on the real consoles.
+
+use serde_json::{Value, json};
+use tch::Tensor;
+
+use super::{Atari, Batch};
+use crate::emulator::{Game, Rom};
+use crate::testing::{self, noise};
+use crate::{fuzz, tensors::Tensors};
+
+fn batch(settings: Value) -> Batch {
+    let experiment = testing::config(settings).experiment;
+    let rom = Rom::find(experiment.env.game, None).unwrap();
+    let console = crate::emulator::power_on(&rom).unwrap();
+    testing::batch([Atari::new(console, experiment.rules())], 0)
+}
+
+/// All that a learner sees in `steps` steps.
+fn play(batch: &mut Batch, steps: usize) -> Vec<(String, Tensor)> {
+    let actions = batch.action_names().len();
+    let step = |draw: u32| {
+        batch.step([Some(draw as usize % actions)].into_iter());
+        let transition = batch.transitions().next().unwrap();
+        let facts = format!("{:?}", (transition.outcome, transition.finished));
+        (facts, batch.frames().gather(batch.stacks()))
+    };
+    noise(steps as u32, steps).map(step).collect()
+}
+
+#[test]
+fn every_game_goes_on_exactly_through_its_next_start() {
+    for game in Game::all().iter().filter(|game| Rom::find(game, None).is_ok()) {
+        let settings = json!({"env": format!("{}-v0", game.title()), "frame_limit": 150});
+        let [mut original, mut restored] = [(); 2].map(|()| batch(settings.clone()));
+        play(&mut original, 70);
+        restored.restore(&original.save()).unwrap();
+        assert!(play(&mut original, 50) == play(&mut restored, 50), "{}", game.name);
+    }
+}
+
+#[test]
+fn a_last_step_of_one_frame_is_pooled_with_the_screen_from_before_the_save() {
+    // Its asteroids and its ship are drawn on alternate frames.
+    let settings = json!({"env": "Asteroids", "frame_limit": 101, "max_starting_point": 0});
+    let [mut original, mut restored] = [(); 2].map(|()| batch(settings.clone()));
+    play(&mut original, 25);
+    restored.restore(&original.save()).unwrap();
+    let [ours, theirs] = [original, restored].map(|mut batch| {
+        play(&mut batch, 1);
+        batch.frames().gather(batch.transitions().next().unwrap().last_stack.as_ref().unwrap())
+    });
+    assert!(ours == theirs);
+}
+
+#[test]
+fn fuzzed_saved_games_are_refused_or_play_on() {
+    let mut batches = ["Breakout", "ElevatorAction"].map(|env| batch(json!({"env": env})));
+    let saved = batches.each_mut().map(Batch::save);
+    let states = saved.each_ref().map(|saved| saved.bytes("environments.state").unwrap());
+    fuzz::damage(&states, 300, |state| {
+        for (batch, saved) in batches.iter_mut().zip(&saved) {
+            let frames = saved.get("environments.frames").unwrap().shallow_clone();
+            let damaged = Tensors(vec![
+                ("environments.state".into(), Tensor::from_slice(state)),
+                ("environments.frames".into(), frames),
+            ]);
+            if batch.restore(&damaged).is_ok() {
+                play(batch, 3);
+            }
+        }
+    });
+}

@@ -1,0 +1,57 @@
+//! Named tensors: the form in which each part of a run is saved.
+
+use anyhow::{Context, Result, ensure};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tch::{Kind, Tensor};
+
+/// In the order of their addition. An error speaks of their file as "it".
+#[derive(Default)]
+pub struct Tensors(pub Vec<(String, Tensor)>);
+
+impl Tensors {
+    pub fn get(&self, name: &str) -> Result<&Tensor> {
+        let found = self.0.iter().find(|(known, _)| known == name);
+        found.map(|(_, tensor)| tensor).with_context(|| format!("it has no {name}"))
+    }
+
+    pub fn shaped(&self, name: &str, kind: Kind, shape: &[i64]) -> Result<&Tensor> {
+        let tensor = self.get(name)?;
+        let (found, wanted) = ((tensor.kind(), &tensor.size()[..]), (kind, shape));
+        ensure!(found == wanted, "its {name} is {found:?}, not {wanted:?}");
+        Ok(tensor)
+    }
+
+    pub fn bytes(&self, name: &str) -> Result<Vec<u8>> {
+        let length = self.get(name)?.numel() as i64;
+        Ok(self.shaped(name, Kind::Uint8, &[length])?.try_into()?)
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
+        serde_json::from_slice(&self.bytes(name)?).with_context(|| format!("its {name} is invalid"))
+    }
+
+    pub fn add_json(&mut self, name: &str, value: &impl Serialize) {
+        let bytes = serde_json::to_vec(value).expect("plain data");
+        self.0.push((name.into(), Tensor::from_slice(&bytes)));
+    }
+
+    pub fn append(&mut self, more: Self) {
+        self.0.extend(more.0);
+    }
+
+    pub fn byte_count(&self) -> usize {
+        self.0.iter().map(|(_, tensor)| tensor.numel() * tensor.kind().elt_size_in_bytes()).sum()
+    }
+
+    pub fn are_finite(&self) -> bool {
+        let mut floats = self.0.iter().filter(|(_, tensor)| tensor.is_floating_point());
+        floats.all(|(_, tensor)| tensor.sum(Kind::Double).double_value(&[]).is_finite())
+    }
+}
+
+impl FromIterator<(String, Tensor)> for Tensors {
+    fn from_iter<I: IntoIterator<Item = (String, Tensor)>>(tensors: I) -> Self {
+        Self(tensors.into_iter().collect())
+    }
+}

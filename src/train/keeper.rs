@@ -1,0 +1,163 @@
+//! The thread that writes checkpoints, so that training does not wait for the disk and a stop does
+//! not wait for a long update.
+
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
+
+use super::signals::Signals;
+use super::{DIVERGED, Summary, claim};
+use crate::checkpoint::Checkpoint;
+use crate::config::Config;
+use crate::files;
+use crate::report::{self, RunFolder};
+
+/// After a request to stop, how long an update that has a standby may go on.
+const GRACE: Duration = Duration::from_millis(500);
+const POLL: Duration = Duration::from_millis(50);
+
+/// Reports the end of a run to the user.
+pub type Conclude = Arc<dyn Fn(&Summary) + Send + Sync>;
+
+/// Why a checkpoint is written.
+#[derive(Clone, Copy, Default)]
+pub struct Occasion {
+    /// Only these compete to be the best, so that stops do not change which is.
+    pub scheduled: bool,
+    pub numbered: bool,
+    pub requested: bool,
+}
+
+pub enum Job {
+    Save(Checkpoint, Occasion),
+    /// How to end if the work that now begins is abandoned: with this state, if it is not saved yet.
+    Standby(Option<Checkpoint>, Summary),
+    NoStandby,
+}
+
+/// Dropping it waits for the write in progress.
+pub struct Keeper(Option<(Sender<Box<Job>>, JoinHandle<Result<()>>)>);
+
+impl Keeper {
+    pub fn start(config: &Config, signals: Arc<Signals>, conclude: Conclude) -> Result<Self> {
+        let (sender, jobs) = bounded(0);
+        let mut shelf = Shelf { folder: RunFolder::of(config), best_score: None };
+        let work = move || shelf.serve(&jobs, &signals, &conclude);
+        Ok(Self(Some((sender, thread::Builder::new().name("checkpoints".into()).spawn(work)?))))
+    }
+
+    /// Waits only for the job before it.
+    pub fn send(&mut self, job: Job) -> Result<()> {
+        let sent = self.0.as_ref().is_some_and(|(jobs, _)| jobs.send(Box::new(job)).is_ok());
+        if sent { Ok(()) } else { self.finish() }
+    }
+
+    /// The error of a write that has failed.
+    pub fn check(&mut self) -> Result<()> {
+        let has_ended = self.0.as_ref().is_some_and(|(_, thread)| thread.is_finished());
+        if has_ended { self.finish() } else { Ok(()) }
+    }
+
+    pub fn finish(&mut self) -> Result<()> {
+        let Some((jobs, thread)) = self.0.take() else { return Ok(()) };
+        drop(jobs);
+        thread.join().map_err(|_| anyhow!("saving failed; the last checkpoint is whole"))?
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.finish().ok();
+    }
+}
+
+struct Shelf {
+    folder: RunFolder,
+    /// That of the best checkpoint, once it has been read or written.
+    best_score: Option<f64>,
+}
+
+impl Shelf {
+    fn serve(
+        &mut self,
+        jobs: &Receiver<Box<Job>>,
+        signals: &Signals,
+        conclude: &Conclude,
+    ) -> Result<()> {
+        let mut standby = None;
+        loop {
+            match jobs.recv_timeout(POLL).map(|job| *job) {
+                Ok(Job::Save(checkpoint, occasion)) => {
+                    standby = None;
+                    self.store(checkpoint, occasion)?;
+                }
+                Ok(Job::Standby(checkpoint, summary)) => standby = Some((checkpoint, summary)),
+                Ok(Job::NoStandby) => standby = None,
+                Err(RecvTimeoutError::Timeout) => {}
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+            if let Some(stop) = signals.stop().filter(|stop| stop.since.elapsed() > GRACE)
+                && let Some((checkpoint, summary)) = standby.take()
+            {
+                let summary = Summary { signal: Some(stop.signal), ..summary };
+                let stored =
+                    checkpoint.map_or(Ok(()), |state| self.store(state, Occasion::default()));
+                match &stored {
+                    Ok(()) => conclude(&summary),
+                    Err(error) => report::note(format_args!("error: {error:#}")),
+                }
+                // An ordinary exit would take libtorch apart under the running update.
+                signal_hook::low_level::exit(stored.map_or(1, |()| summary.exit_status().into()));
+            }
+        }
+    }
+
+    fn store(&mut self, checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
+        ensure!(checkpoint.tensors.are_finite(), "{DIVERGED}: the weights are not finite");
+        let path = checkpoint.config.run.checkpoint.clone();
+        let progress = checkpoint.progress.clone().unwrap_or_default();
+        let bytes = checkpoint.into_bytes()?;
+        // The run's own checkpoint comes last: a resume redoes all that is past it, and no more.
+        self.folder.sync_logs();
+        if occasion.numbered {
+            write(&self.folder.numbered(progress.steps), &bytes)?;
+        }
+        if let Some(score) = progress.score_mean().filter(|_| occasion.scheduled)
+            && score > self.best_score(&progress.run_id)?
+        {
+            write(&self.folder.best(), &bytes)?;
+            self.best_score = Some(score);
+        }
+        write(&path, &bytes)?;
+        if occasion.requested {
+            report::note(format_args!("saved {} at step {}", path.display(), progress.steps));
+        }
+        Ok(())
+    }
+
+    fn best_score(&mut self, run_id: &str) -> Result<f64> {
+        let path = self.folder.best();
+        if self.best_score.is_none() && path.exists() {
+            let progress = Checkpoint::load(&path).ok().and_then(|best| best.progress);
+            self.best_score =
+                progress.filter(|best| best.run_id == run_id).and_then(|best| best.score_mean());
+            if self.best_score.is_none() {
+                let mut names = (1..).map(|n| files::with_stem_suffix(&path, &format!("-old-{n}")));
+                claim::set_aside(&path, &names.find(|name| !name.exists()).expect("a free name"))?;
+            }
+        }
+        Ok(self.best_score.unwrap_or(f64::NEG_INFINITY))
+    }
+}
+
+fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    files::replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| {
+        let remedy = "the previous checkpoint is whole; make room or allow writing, and run the same command";
+        format!("cannot save {} ({remedy})", path.display())
+    })
+}

@@ -1,0 +1,115 @@
+//! What a command asks for: a new run, or its checkpoint's run under some settings.
+
+use anyhow::{Result, bail, ensure};
+
+use super::claim;
+use crate::checkpoint::{Change, Checkpoint, Newer, Progress};
+use crate::config::{self, Config, Difference, Layer};
+use crate::files;
+use crate::report::RunFolder;
+use crate::tensors::Tensors;
+
+/// Their work is done when a run starts.
+const SETTLED_KEYS: [&str; 3] = ["arch", "seed", "weight_init"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Start {
+    /// Resume if there is a checkpoint, which must be of the same experiment.
+    Either,
+    Fresh,
+    Resume,
+}
+
+pub struct Plan {
+    pub config: Config,
+    pub(super) resumed: Option<Resumed>,
+}
+
+pub struct Resumed {
+    pub stored: Config,
+    /// With this start's changes of settings.
+    pub progress: Progress,
+    pub tensors: Tensors,
+}
+
+impl Plan {
+    /// Changes no file.
+    pub fn make(given: &Layer, start: Start) -> Result<Self> {
+        let named = Config::parse(given)?;
+        let (path, file) = (&named.run.checkpoint, named.run.checkpoint.display());
+        ensure!(!path.is_dir(), "{file} is a folder; give --checkpoint a file, such as paac.ot");
+        if start == Start::Fresh || !path.exists() {
+            ensure!(start != Start::Resume, "there is no {file}; leave out --resume to start it");
+            let config = Config::from_layer(given)?;
+            claim::check_free(&config)?;
+            return Ok(Self { config, resumed: None });
+        }
+
+        let Checkpoint { config: stored, progress, tensors } = match Checkpoint::load(path) {
+            Ok(checkpoint) => checkpoint,
+            Err(error) if error.is::<Newer>() => {
+                bail!("cannot resume from {file}: {error}; upgrade paac")
+            }
+            Err(error) => bail!("cannot resume from {file}: {error:#}; {}", start_anew(&named)),
+        };
+        let Some(mut progress) = progress else {
+            bail!("{file} holds only an agent, and no run to resume; {}", start_anew(&named))
+        };
+        let is_bare =
+            config::to_layer(&named.experiment).keys().all(|key| !given.contains_key(key));
+        let inherits = is_bare || start == Start::Resume;
+        let config =
+            Config::from_layer(&if inherits { over(&stored, given) } else { given.clone() })?;
+        claim::check_free(&config)?;
+
+        let mut differences = config::differences(&stored.experiment, &config.experiment);
+        let can_change = can_change(&stored, &config, &differences);
+        if !differences.is_empty() && !(can_change && start == Start::Resume) {
+            let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
+            let apply =
+                if can_change { "add --resume to go on under the given flags, " } else { "" };
+            let anew = start_anew(&config);
+            bail!("{file} holds another experiment ({}); {apply}{anew}", list.join("; "));
+        }
+        claim::check_own_folder(&config, &progress)?;
+        let of_run = config::differences(&stored.run, &config.run);
+        differences.extend(of_run.into_iter().filter(|difference| difference.key == "steps"));
+        let steps = progress.steps;
+        progress
+            .changes
+            .extend(differences.into_iter().map(|difference| Change { steps, difference }));
+        Ok(Self { config, resumed: Some(Resumed { stored, progress, tensors }) })
+    }
+}
+
+/// The `given` settings over the stored ones. Defaults that follow another setting still do.
+fn over(stored: &Config, given: &Layer) -> Layer {
+    let mut layer = stored.to_shortest_layer();
+    // Each limits the other, so the stored one must not contradict the given one.
+    for (key, partner) in [("device", "backend"), ("backend", "device")] {
+        if given.contains_key(key) {
+            layer.remove(partner);
+        }
+    }
+    layer.extend(given.clone());
+    layer
+}
+
+fn can_change(stored: &Config, wanted: &Config, differences: &[Difference]) -> bool {
+    stored.experiment.env.suits_agents_of(&wanted.experiment.env)
+        && differences.iter().all(|difference| !SETTLED_KEYS.contains(&difference.key.as_str()))
+}
+
+fn start_anew(config: &Config) -> String {
+    let renamed = |number: u32| {
+        let mut new = config.clone();
+        new.run.checkpoint = files::with_stem_suffix(&config.run.checkpoint, &format!("-{number}"));
+        new.run.experiment_name =
+            config.run.experiment_name.as_ref().map(|name| format!("{name}-{number}"));
+        new
+    };
+    let is_free = |new: &Config| !new.run.checkpoint.exists() && !RunFolder::of(new).path.exists();
+    let new = (2..).map(renamed).find(is_free).expect("a free name");
+    let flags = Config::from_layer(&new.to_layer()).unwrap_or(new).to_flags();
+    format!("add --fresh to set it aside, or start a new run with: paac train {flags}")
+}

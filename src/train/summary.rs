@@ -1,0 +1,57 @@
+//! How a start of a run ended.
+
+use serde::Serialize;
+
+use crate::checkpoint::Progress;
+use crate::net::{Backend, Compute};
+use crate::phases::{Phase, Stopwatch};
+
+/// The output of `--json`.
+#[derive(Serialize)]
+pub struct Summary {
+    pub steps: u64,
+    /// Of this start's loop, without set-up.
+    pub steps_per_s: f64,
+    pub score_mean: Option<f64>,
+    pub updates: u64,
+    pub games: u64,
+    pub seconds: f64,
+    pub device: String,
+    pub backend: Backend,
+    pub precision: &'static str,
+    pub seconds_by_phase: serde_json::Map<String, serde_json::Value>,
+    /// The signal that stopped the run early.
+    #[serde(skip)]
+    pub signal: Option<u8>,
+}
+
+impl Summary {
+    pub fn new(
+        progress: &Progress,
+        first_step: u64,
+        stopwatch: &Stopwatch,
+        compute: Compute,
+    ) -> Self {
+        let phases = Phase::NAMES.iter().zip(stopwatch.seconds_by_phase());
+        let new_steps = progress.steps - first_step;
+        Self {
+            steps: progress.steps,
+            steps_per_s: if new_steps == 0 { 0.0 } else { new_steps as f64 / stopwatch.seconds() },
+            score_mean: progress.score_mean(),
+            updates: progress.updates,
+            games: progress.games,
+            seconds: progress.seconds,
+            device: compute.device_name(),
+            backend: compute.backend(),
+            precision: compute.precision_name(),
+            seconds_by_phase: phases
+                .map(|(name, seconds)| (name.to_string(), seconds.into()))
+                .collect(),
+            signal: None,
+        }
+    }
+
+    pub fn exit_status(&self) -> u8 {
+        self.signal.map_or(0, |signal| 128 + signal)
+    }
+}
