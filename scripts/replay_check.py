@@ -1,4 +1,10 @@
-"""Compare `paac replay` with ale-py through each game's whole first game, under random actions."""
+"""Compare `paac replay` with ale-py, and name the first frame and byte that differ.
+
+  scripts/python scripts/replay_check.py                  every game, on a fresh seed
+  scripts/python scripts/replay_check.py --steps 27000    as long as the frame limit allows
+  scripts/python scripts/replay_check.py --emulator ale   the first game of those marked "same"
+  scripts/python scripts/replay_check.py breakout --actions FILE
+"""
 
 import argparse
 import csv
@@ -9,39 +15,119 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from ale_py import ALEInterface, LoggerMode, roms
 
 ROOT = Path(__file__).resolve().parent.parent
-# The frame limit of a game, in steps.
-LONGEST_GAME = 27_000
+HEADER = "step,action,reward,lives,game_over,ram_crc32,screen_crc32"
+FRAMES_PER_STEP = 4
+RAM_BYTES = 128
+SCREEN_WIDTH = 160
 
 
-def games(ale_match: str) -> list[tuple[str, int]]:
-    """The name and action count of each game with that mark."""
+def games() -> dict[str, dict[str, str]]:
     with open(ROOT / "src/emulator/games.csv", newline="") as table:
-        rows = [row for row in csv.DictReader(table) if row["ale_match"] == ale_match]
-    return [(row["name"], int(row["actions"])) for row in rows]
+        return {row["name"]: row for row in csv.DictReader(table)}
 
 
-def first_game(game: str, actions: Iterable[int]) -> list[str]:
-    """ale-py's trace, until the game or the actions end."""
-    ALEInterface.setLoggerMode(LoggerMode.Error)
-    ale = ALEInterface()
-    ale.setFloat("repeat_action_probability", 0.0)
-    ale.loadROM(str(roms.get_rom_path(game)))
-    ale.reset_game()
-    codes = ale.getMinimalActionSet()
-    lines = ["step,action,reward,lives,game_over,ram_crc32,screen_crc32"]
-    for step, action in enumerate(actions, start=1):
-        reward = sum(ale.act(codes[action]) for _ in range(4))
-        ram, screen = (zlib.crc32(x.tobytes()) for x in [ale.getRAM(), ale.getScreenGrayscale()])
-        over = int(ale.game_over())
-        lines.append(f"{step},{action},{reward},{ale.lives()},{over},{ram:08x},{screen:08x}")
-        if over:
-            break
-    return lines
+class Reference:
+    """ale-py, played as `paac replay` plays."""
+
+    def __init__(self, game: str, full_action_space: bool = False) -> None:
+        ALEInterface.setLoggerMode(LoggerMode.Error)
+        self.ale = ALEInterface()
+        self.ale.setFloat("repeat_action_probability", 0.0)
+        self.ale.loadROM(str(roms.get_rom_path(game)))
+        self.ale.reset_game()
+        minimal = self.ale.getMinimalActionSet()
+        self.codes = self.ale.getLegalActionSet() if full_action_space else minimal
+
+    def frames(self, action: int) -> Iterator[int]:
+        """Plays one step, and gives each frame's reward."""
+        if self.ale.game_over():
+            self.ale.reset_game()
+        for _ in range(FRAMES_PER_STEP):
+            yield int(self.ale.act(self.codes[action]))
+
+    def ram_and_screen(self) -> tuple[bytes, bytes]:
+        return self.ale.getRAM().tobytes(), self.ale.getScreenGrayscale().tobytes()
+
+    def trace(self, actions: Iterable[int], first_game_only: bool = False) -> list[str]:
+        lines = [HEADER]
+        for step, action in enumerate(actions, start=1):
+            reward = sum(self.frames(action))
+            lives, over = self.ale.lives(), int(self.ale.game_over())
+            ram, screen = map(zlib.crc32, self.ram_and_screen())
+            lines.append(f"{step},{action},{reward},{lives},{over},{ram:08x},{screen:08x}")
+            if over and first_game_only:
+                break
+        return lines
+
+
+@dataclass
+class Comparison:
+    game: str
+    emulator: str
+    full_action_space: bool
+
+    def reference(self) -> Reference:
+        return Reference(self.game, self.full_action_space)
+
+    @contextmanager
+    def replay(self, actions: list[int], *flags: str) -> Iterator[IO[bytes]]:
+        """The output of `paac replay`."""
+        with tempfile.NamedTemporaryFile("w") as file:
+            print(*actions, sep="\n", file=file, flush=True)
+            command = [str(ROOT / "target/release/paac"), "replay", "--actions", file.name, *flags]
+            command += ["--env", self.game, "--emulator", self.emulator]
+            command += ["--full-action-space"] * self.full_action_space
+            with subprocess.Popen(command, stdout=subprocess.PIPE) as paac:
+                assert paac.stdout
+                yield paac.stdout
+                paac.kill()
+
+    def run(self, actions: list[int]) -> bool:
+        # ALE 0.6 equals ale-py only until its first reset.
+        expected = self.reference().trace(actions, first_game_only=self.emulator == "ale")
+        with self.replay(actions[: len(expected) - 1]) as output:
+            lines = output.read().decode().splitlines()
+        if not lines:
+            sys.exit(f"paac could not replay {self.game}")
+        for step, (ours, theirs) in enumerate(itertools.zip_longest(lines, expected)):
+            if ours != theirs:
+                print(f"{self.game}: paac {ours}, ale-py {theirs}")
+                print(f"  {self.first_difference(actions[:step])}", flush=True)
+                return False
+        ends = [step for step, line in enumerate(expected) if line.split(",")[4] == "1"]
+        steps = len(expected) - 1
+        longest = max(end - start for start, end in itertools.pairwise([0, *ends, steps]))
+        summary = f"{steps} steps, {len(ends)} game ends, longest game {longest} steps"
+        print(f"{self.game}: equal for {summary}", flush=True)
+        return True
+
+    def first_difference(self, actions: list[int]) -> str:
+        reference = self.reference()
+        frames = itertools.chain.from_iterable(map(reference.frames, actions))
+        with self.replay(actions, "--raw") as output:
+            for frame, _ in enumerate(frames, start=1):
+                expected = b"".join(reference.ram_and_screen())
+                found = output.read(len(expected))
+                if found != expected:
+                    return f"frame {frame}, {first_wrong_byte(found, expected)}"
+        return "RAM and screen are equal in every frame"
+
+
+def first_wrong_byte(found: bytes, expected: bytes) -> str:
+    for at, (ours, theirs) in enumerate(zip(found, expected, strict=False)):
+        if ours != theirs:
+            row, column = divmod(at - RAM_BYTES, SCREEN_WIDTH)
+            place = f"RAM ${0x80 + at:02X}" if at < RAM_BYTES else f"row {row}, column {column}"
+            return f"{place}: paac {ours}, ale-py {theirs}"
+    return "paac stopped"
 
 
 def held_random_actions(count: int, seed: int) -> Iterator[int]:
@@ -51,30 +137,39 @@ def held_random_actions(count: int, seed: int) -> Iterator[int]:
         yield from [draw.randrange(count)] * draw.randint(1, 8)
 
 
-def replay(game: str, actions: list[int]) -> list[str]:
-    with tempfile.NamedTemporaryFile("w") as file:
-        print(*actions, sep="\n", file=file, flush=True)
-        paac = str(ROOT / "target/release/paac")
-        command = [paac, "replay", "--env", game, "--actions", file.name]
-        return subprocess.check_output(command, text=True).splitlines()
+def parse_arguments() -> argparse.Namespace:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
+    parser.add_argument("games", nargs="*", help="ROM names, such as space_invaders")
+    parser.add_argument("--emulator", choices=["native", "ale"], default="native")
+    parser.add_argument("--steps", type=int, default=4000)
+    parser.add_argument("--seed", type=int, default=random.randrange(10**6))
+    parser.add_argument("--actions", type=Path, help="play this file, not random actions")
+    parser.add_argument("--full-action-space", action="store_true")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.games) - set(games()):
+        parser.error(f"unknown games {sorted(unknown)}; `paac games` lists the names")
+    if arguments.actions and not arguments.games:
+        parser.error("--actions needs the name of its game")
+    return arguments
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=7)
-    seed = parser.parse_args().seed
-    failures = 0
-    for game, count in games("same"):
-        actions = list(itertools.islice(held_random_actions(count, seed), LONGEST_GAME))
-        expected = first_game(game, actions)
-        steps = len(expected) - 1
-        pairs = itertools.zip_longest(replay(game, actions[:steps]), expected)
-        wrong = next(((ours, theirs) for ours, theirs in pairs if ours != theirs), None)
-        failures += wrong is not None
-        verdict = f"paac {wrong[0]}, ale-py {wrong[1]}" if wrong else f"equal for {steps} steps"
-        print(f"{game}: {verdict}", flush=True)
-    print(f"{len(games('same')) - failures} passed, {failures} failed")
-    sys.exit(failures > 0)
+    arguments = parse_arguments()
+    native = arguments.emulator == "native"
+    exact = [name for name, row in games().items() if native or row["ale_match"] == "same"]
+    verdicts = []
+    for game in arguments.games or exact:
+        comparison = Comparison(game, arguments.emulator, arguments.full_action_space)
+        if arguments.actions:
+            actions = [int(word) for word in arguments.actions.read_text().split()]
+        else:
+            draws = held_random_actions(len(comparison.reference().codes), arguments.seed)
+            actions = list(itertools.islice(draws, arguments.steps))
+        verdicts.append(comparison.run(actions))
+    source = arguments.actions or f"--seed {arguments.seed}"
+    print(f"{verdicts.count(True)} passed, {verdicts.count(False)} failed, with {source}")
+    sys.exit(not all(verdicts))
 
 
 if __name__ == "__main__":

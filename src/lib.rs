@@ -32,8 +32,8 @@ pub use cli::run;
 pub mod internals {
     pub use crate::algo::paac::Paac;
     pub use crate::config::Config;
-    pub use crate::emulator::{Rom, SCREEN_WIDTH, power_on};
-    pub use crate::env::{Batch, Environment, Outcome, Shape, Shrinker};
+    pub use crate::emulator::{Action, Emulator, Game, Rom, SCREEN_WIDTH, power_on};
+    pub use crate::env::{Atari, Batch, Environment, Outcome, Shape, Shrinker};
     pub use crate::phases::{Phase, Stopwatch};
     pub use crate::random::{Purpose, Stream, stream};
     pub use crate::train::learner;

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::emulator::{AleMatch, Game, roms};
+use crate::emulator::{AleMatch, Emulator, Game, roms};
 use crate::report::try_print;
 
 #[derive(Args)]
@@ -17,7 +17,10 @@ impl Flags {
     pub fn run(self) -> Result<()> {
         let folder = roms::folder(self.rom_dir.as_deref())?;
         let installed: Vec<_> = roms::in_folder(&folder).map(|(game, _)| game).collect();
-        try_print(format_args!("{:<18}{:<19}{:<9}{:<13}ale-py", "game", "name", "actions", "ROM"))?;
+        try_print(format_args!(
+            "{:<18}{:<19}{:<9}{:<13}{:<10}ALE versus ale-py",
+            "game", "name", "actions", "ROM", "emulator"
+        ))?;
         for game in Game::all() {
             let rom = if roms::holds_other_dump(&folder, game) {
                 "other dump"
@@ -28,13 +31,14 @@ impl Flags {
             } else {
                 "missing"
             };
+            let emulator = Emulator::choose(None, game)?;
             let versus_ale_py = match game.ale_match {
                 AleMatch::Same => "same",
                 AleMatch::Differs => "differs",
                 AleMatch::Unsupported => "unsupported",
             };
             try_print(format_args!(
-                "{:<18}{:<19}{:<9}{rom:<13}{versus_ale_py}",
+                "{:<18}{:<19}{:<9}{rom:<13}{emulator:<10}{versus_ale_py}",
                 game.title(),
                 game.name,
                 game.actions

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use clap::Args;
 
-use crate::emulator::{self, Rom};
+use crate::emulator::{Emulator, Rom};
 use crate::env::EnvId;
 use crate::eval::replay;
 
@@ -23,6 +23,18 @@ pub struct Flags {
     #[arg(long, value_name = "FILE")]
     actions: PathBuf,
 
+    /// Index the full action set, not the minimal one
+    #[arg(long)]
+    full_action_space: bool,
+
+    /// Write each frame's RAM and grey screen as bytes, not each step's checksums
+    #[arg(long)]
+    raw: bool,
+
+    /// The emulator to play on [default: native]
+    #[arg(long, value_name = "NAME")]
+    emulator: Option<Emulator>,
+
     /// Folder of ROMs [default: the data folder]
     #[arg(long, value_name = "DIR")]
     rom_dir: Option<PathBuf>,
@@ -30,12 +42,13 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<()> {
+        let emulator = Emulator::choose(self.emulator, self.env.game)?;
         let rom = Rom::find(self.env.game, self.rom_dir.as_deref())?;
-        let actions = replay::read_actions(&self.actions, self.env.game)?;
-        replay::trace(
-            &mut *emulator::power_on(&rom)?,
-            &actions,
-            &mut BufWriter::new(io::stdout().lock()),
-        )
+        let mut console = emulator.power_on(&rom)?;
+        let set =
+            if self.full_action_space { console.full_actions() } else { console.actions().into() };
+        let actions = replay::read_actions(&self.actions, self.env.game, &set)?;
+        let write = if self.raw { replay::dump } else { replay::trace };
+        write(&mut *console, &set, &actions, &mut BufWriter::new(io::stdout().lock()))
     }
 }

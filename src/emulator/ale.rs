@@ -23,7 +23,6 @@ const SWITCHED_OFF: [&CStr; 3] = [c"color_averaging", c"display_screen", c"sound
 const TEXTS: [(&CStr, &CStr); 3] =
     [(c"cpu", c"low"), (c"record_screen_dir", c""), (c"record_sound_filename", c"")];
 const LOG_ERRORS_ONLY: i32 = 2;
-const JOYSTICK_POSITIONS: u8 = 18;
 
 pub struct Ale {
     /// Live, with a game loaded, and owned by this value alone: every call below relies on that.
@@ -51,7 +50,8 @@ impl Ale {
 
         let _alone = SHARED_TABLES.write().unwrap_or_else(PoisonError::into_inner);
         // SAFETY: the strings outlive the calls and `codes` has the size that ALE asks for. A `Rom`
-        // is the standard dump of a supported game, so loading neither hangs nor exits.
+        // is a standard dump, and `Emulator` checks that ALE has its game, so loading neither
+        // hangs nor exits.
         unsafe {
             ale_sys::setLoggerMode(LOG_ERRORS_ONLY);
             let handle = ale_sys::ALE_new();
@@ -104,6 +104,15 @@ impl Console for Ale {
         &self.actions
     }
 
+    fn full_actions(&self) -> Vec<Action> {
+        // SAFETY: see `handle`; `codes` has the size that ALE asks for.
+        unsafe {
+            let mut codes = vec![0; ale_sys::getLegalActionSize(self.handle) as usize];
+            ale_sys::getLegalActionSet(self.handle, codes.as_mut_ptr());
+            codes.into_iter().map(|code| Action(code as u8)).collect()
+        }
+    }
+
     fn screen_height(&self) -> usize {
         self.height
     }
@@ -131,6 +140,13 @@ impl Console for Ale {
         unsafe { ale_sys::getScreenGrayscale(self.handle, grey.as_mut_ptr()) }
     }
 
+    fn read_colours(&self, rgb: &mut [[u8; 3]]) {
+        assert_eq!(rgb.len(), self.height * SCREEN_WIDTH);
+        let _no_loading = SHARED_TABLES.read();
+        // SAFETY: see `handle`; the size is checked above.
+        unsafe { ale_sys::getScreenRGB(self.handle, rgb.as_mut_ptr().cast()) }
+    }
+
     fn ram(&self) -> [u8; RAM_BYTES] {
         let mut ram = [0; RAM_BYTES];
         // SAFETY: see `handle`; ALE writes 128 bytes.
@@ -154,7 +170,8 @@ impl Console for Ale {
 
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
         let (before_reset, played): (&[u8], &[u8]) = postcard::from_bytes(saved)?;
-        ensure!(played.iter().all(|&code| code < JOYSTICK_POSITIONS), "it has an unknown action");
+        let known = |&code: &u8| Action::all().any(|action| action.0 == code);
+        ensure!(played.iter().all(known), "it has an unknown action");
         self.set_system_state(before_reset)?;
         self.reset();
         for &code in played {

@@ -1,83 +1,62 @@
-//! The Console seam: an Atari 2600 with a game in it, run one frame at a time.
+//! Atari 2600 games, their ROMs, and the two emulators that play them.
 
 mod ale;
 mod ale_state;
+mod console;
 mod games;
+mod native;
 pub mod roms;
+mod screen;
+#[cfg(test)]
+mod tests;
 
-use anyhow::Result;
+use std::fmt;
 
+use anyhow::{Result, ensure};
+use clap::ValueEnum;
+use serde::{Deserialize, Serialize};
+
+pub use console::{Action, Console, RAM_BYTES, SCREEN_WIDTH};
 pub use games::{AleMatch, Game};
 pub use roms::Rom;
+pub use screen::{Rows, Screen};
 
-pub const SCREEN_WIDTH: usize = 160;
-pub const RAM_BYTES: usize = 128;
-
-/// A joystick position, in ALE's numbering.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Action(u8);
-
-impl Action {
-    pub const NOOP: Self = Self(0);
-    pub const FIRE: Self = Self(1);
-
-    pub fn name(self) -> String {
-        const DIRECTIONS: [&str; 8] =
-            ["UP", "RIGHT", "LEFT", "DOWN", "UPRIGHT", "UPLEFT", "DOWNRIGHT", "DOWNLEFT"];
-        match usize::from(self.0) {
-            0 => "NOOP".into(),
-            1 => "FIRE".into(),
-            code @ 2..10 => DIRECTIONS[code - 2].into(),
-            code => format!("{}FIRE", DIRECTIONS[code - 10]),
-        }
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Emulator {
+    /// paac's own, which equals ale-py 0.12.1 on every game
+    Native,
+    /// ALE 0.6, which is far slower and equals ale-py only in part
+    Ale,
 }
 
-/// ale-py 0.12.1 is the reference. Frame skip, sticky actions and the frame limit belong to `env`.
-pub trait Console: Send {
-    /// The game's minimal action set.
-    fn actions(&self) -> &[Action];
-
-    fn screen_height(&self) -> usize;
-
-    /// Starts a new game and draws its first screen.
-    fn reset(&mut self);
-
-    /// Runs one frame and gives its reward; once the game is over it does nothing. The screen may
-    /// be read only after a frame with `draw`.
-    fn step(&mut self, action: Action, draw: bool) -> i32;
-
-    /// Writes `screen_height` rows of [`SCREEN_WIDTH`] grey levels.
-    fn read_screen(&self, grey: &mut [u8]);
-
-    fn ram(&self) -> [u8; RAM_BYTES];
-
-    fn lives(&self) -> i32;
-
-    fn game_over(&self) -> bool;
-
-    /// All that the future depends on.
-    fn save(&self) -> Vec<u8>;
-
-    /// Goes on from what a console of this kind saved with this game.
-    fn restore(&mut self, saved: &[u8]) -> Result<()>;
-}
-
-/// A console fresh from the box. Call [`Console::reset`] to start its first game.
-pub fn power_on(rom: &Rom) -> Result<Box<dyn Console>> {
-    Ok(Box::new(ale::Ale::load(rom)?))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::Action;
-
-    #[test]
-    fn actions_have_gymnasiums_names() {
-        let names = [0, 1, 2, 4, 9, 10, 12, 17].map(|code| Action(code).name());
-        assert_eq!(
-            names,
-            ["NOOP", "FIRE", "UP", "LEFT", "DOWNLEFT", "UPFIRE", "LEFTFIRE", "DOWNLEFTFIRE"]
+impl Emulator {
+    /// The one that is `wanted` if it can play `game`, or the default.
+    pub fn choose(wanted: Option<Self>, game: &Game) -> Result<Self> {
+        ensure!(
+            wanted != Some(Self::Ale) || game.ale_match != AleMatch::Unsupported,
+            "the ALE that paac links cannot play {}; use --emulator native",
+            game.title()
         );
+        Ok(wanted.unwrap_or(Self::Native))
     }
+
+    /// A console fresh from the box. Call [`Console::reset`] to start its first game.
+    pub fn power_on(self, rom: &Rom) -> Result<Box<dyn Console>> {
+        Ok(match Self::choose(Some(self), rom.game())? {
+            Self::Native => Box::new(rom.native_console().clone()),
+            Self::Ale => Box::new(ale::Ale::load(rom)?),
+        })
+    }
+}
+
+impl fmt::Display for Emulator {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.pad(self.to_possible_value().expect("none is hidden").get_name())
+    }
+}
+
+/// [`Emulator::power_on`] with the default emulator.
+pub fn power_on(rom: &Rom) -> Result<Box<dyn Console>> {
+    Emulator::choose(None, rom.game())?.power_on(rom)
 }

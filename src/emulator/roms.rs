@@ -4,20 +4,23 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
-use super::{AleMatch, Game};
+use super::Game;
+use super::native::Native;
 use crate::{files, text};
 
 const LARGEST_ROM: u64 = 16 * 1024;
 const WHEEL: &str = "ale-py==0.12.1";
 
-/// The standard dump of a game that can be played.
+/// The standard dump of a game.
 pub struct Rom {
     game: &'static Game,
     bytes: Vec<u8>,
+    native_console: OnceLock<Native>,
 }
 
 impl Rom {
@@ -29,13 +32,15 @@ impl Rom {
         &self.bytes
     }
 
+    /// Loading compiles the game, so it is done once and other consoles are clones of this one.
+    pub(super) fn native_console(&self) -> &Native {
+        let load = || Native::load(&self.game.name, &self.bytes).expect("every game has rules");
+        self.native_console.get_or_init(load)
+    }
+
     /// The built-in copy, or one from `rom_dir` or, without that, the data folder.
     pub fn find(game: &'static Game, rom_dir: Option<&Path>) -> Result<Self> {
         let title = game.title();
-        ensure!(
-            game.ale_match != AleMatch::Unsupported,
-            "the ALE that paac links cannot play {title}; `paac games` lists the games that it can"
-        );
         let folder = folder(rom_dir)?;
         let install = match rom_dir {
             Some(folder) => format!(
@@ -56,7 +61,7 @@ impl Rom {
         let bytes = bytes.with_context(|| {
             format!("the {title} ROM is not in {}; run `{install}`", folder.display())
         })?;
-        Ok(Self { game, bytes })
+        Ok(Self { game, bytes, native_console: OnceLock::new() })
     }
 }
 

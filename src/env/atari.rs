@@ -6,8 +6,9 @@ use std::ops::RangeInclusive;
 use anyhow::{Result, ensure};
 use rand::RngExt;
 
-use super::{Environment, Observe, Outcome, Shape, Shrinker};
-use crate::emulator::{self, Action, Console, Rom, SCREEN_WIDTH};
+use super::view::View;
+use super::{Environment, Observe, Outcome, Shape};
+use crate::emulator::{Action, Console, Emulator, Rom};
 use crate::random::Stream;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -31,30 +32,29 @@ pub enum StartDelay {
 pub struct Atari {
     console: Box<dyn Console>,
     rules: Rules,
-    shrinker: Shrinker,
-    /// The last two frames of the latest step.
-    screens: [Vec<u8>; 2],
+    view: View,
     held_action: Action,
     frames_played: u32,
 }
 
 impl Atari {
+    /// With the default emulator.
     pub fn power_on(rom: &Rom, rules: &Rules) -> Result<Box<dyn Environment>> {
-        Ok(Box::new(Self::new(emulator::power_on(rom)?, rules.clone())))
+        Self::power_on_with(Emulator::choose(None, rom.game())?, rom, rules)
+    }
+
+    pub fn power_on_with(
+        emulator: Emulator,
+        rom: &Rom,
+        rules: &Rules,
+    ) -> Result<Box<dyn Environment>> {
+        Ok(Box::new(Self::new(emulator.power_on(rom)?, rules.clone())))
     }
 
     pub fn new(console: Box<dyn Console>, mut rules: Rules) -> Self {
         rules.auto_fire &= console.actions().contains(&Action::FIRE);
-        let height = console.screen_height();
-        let screens = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);
-        Self {
-            console,
-            rules,
-            shrinker: Shrinker::new(height),
-            screens,
-            held_action: Action::NOOP,
-            frames_played: 0,
-        }
+        let view = View::new(console.screen_height());
+        Self { console, rules, view, held_action: Action::NOOP, frames_played: 0 }
     }
 
     fn ended(&self) -> bool {
@@ -76,8 +76,7 @@ impl Atari {
             let draw = frames_left < 2 && self.rules.observe == Observe::Screen;
             reward += f64::from(self.console.step(self.held_action, draw));
             if draw {
-                self.screens.swap(0, 1);
-                self.console.read_screen(&mut self.screens[1]);
+                self.view.look(&*self.console);
             }
         }
         self.frames_played += frames;
@@ -91,11 +90,9 @@ impl Atari {
         self.hold(Action::FIRE, self.step_length(random), random)
     }
 
-    fn observe(&self, frame: &mut [u8]) {
+    fn observe(&mut self, frame: &mut [u8]) {
         match self.rules.observe {
-            Observe::Screen => {
-                self.shrinker.pool_and_shrink(&self.screens[0], &self.screens[1], frame)
-            }
+            Observe::Screen => self.view.write(frame),
             Observe::Ram => frame.copy_from_slice(&self.console.ram()),
         }
     }
@@ -128,9 +125,9 @@ impl Environment for Atari {
             no_ops /= 2;
         };
         if self.rules.observe == Observe::Screen {
-            // A game's first frame is one screen, not pooled.
-            self.screens[0].fill(0);
-            self.console.read_screen(&mut self.screens[1]);
+            // A game's first frame is one screen, pooled only with itself.
+            self.view.look(&*self.console);
+            self.view.look(&*self.console);
         }
         self.observe(frame);
         points
@@ -154,7 +151,7 @@ impl Environment for Atari {
         // Only a step of one frame is pooled with a screen from the step before.
         let frames_left = self.rules.frame_limit - self.frames_played;
         let shortest_step = frames_left.min(*self.rules.frames_per_step.start());
-        let screen: &[u8] = if shortest_step < 2 { &self.screens[1] } else { &[] };
+        let screen: &[u8] = if shortest_step < 2 { self.view.latest_screen() } else { &[] };
         let saved = (self.console.save(), held, self.frames_played, screen);
         postcard::to_stdvec(&saved).expect("plain data")
     }
@@ -167,7 +164,7 @@ impl Environment for Atari {
         self.held_action =
             held.and_then(|at| self.console.actions().get(at).copied()).unwrap_or(Action::NOOP);
         self.frames_played = frames_played;
-        self.screens[1].iter_mut().zip(screen).for_each(|(pixel, saved)| *pixel = *saved);
+        self.view.restore_latest_screen(screen);
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ mod batch;
 mod frames;
 mod id;
 mod shrink;
+mod view;
 
 pub use atari::{Atari, Rules, StartDelay};
 pub use batch::{Batch, FinishedGame};

@@ -4,14 +4,16 @@ use serde_json::{Value, json};
 use tch::Tensor;
 
 use super::{Atari, Batch};
-use crate::emulator::{Game, Rom};
+use crate::emulator::{Emulator, Game, Rom};
 use crate::testing::{self, noise};
 use crate::{fuzz, tensors::Tensors};
 
-fn batch(settings: Value) -> Batch {
+const EMULATORS: [Emulator; 2] = [Emulator::Native, Emulator::Ale];
+
+fn batch(emulator: Emulator, settings: Value) -> Batch {
     let experiment = testing::config(settings).experiment;
     let rom = Rom::find(experiment.env.game, None).unwrap();
-    let console = crate::emulator::power_on(&rom).unwrap();
+    let console = emulator.power_on(&rom).unwrap();
     testing::batch([Atari::new(console, experiment.rules())], 0)
 }
 
@@ -29,12 +31,19 @@ fn play(batch: &mut Batch, steps: usize) -> Vec<(String, Tensor)> {
 
 #[test]
 fn every_game_goes_on_exactly_through_its_next_start() {
-    for game in Game::all().iter().filter(|game| Rom::find(game, None).is_ok()) {
+    let pairs = Game::all().iter().flat_map(|game| EMULATORS.map(|emulator| (emulator, game)));
+    for (emulator, game) in
+        pairs.filter(|&(emulator, game)| Emulator::choose(Some(emulator), game).is_ok())
+    {
         let settings = json!({"env": format!("{}-v0", game.title()), "frame_limit": 150});
-        let [mut original, mut restored] = [(); 2].map(|()| batch(settings.clone()));
+        let [mut original, mut restored] = [(); 2].map(|()| batch(emulator, settings.clone()));
         play(&mut original, 70);
         restored.restore(&original.save()).unwrap();
-        assert!(play(&mut original, 50) == play(&mut restored, 50), "{}", game.name);
+        assert!(
+            play(&mut original, 50) == play(&mut restored, 50),
+            "{} on {emulator:?}",
+            game.name
+        );
     }
 }
 
@@ -42,19 +51,26 @@ fn every_game_goes_on_exactly_through_its_next_start() {
 fn a_last_step_of_one_frame_is_pooled_with_the_screen_from_before_the_save() {
     // Its asteroids and its ship are drawn on alternate frames.
     let settings = json!({"env": "Asteroids", "frame_limit": 101, "max_starting_point": 0});
-    let [mut original, mut restored] = [(); 2].map(|()| batch(settings.clone()));
-    play(&mut original, 25);
-    restored.restore(&original.save()).unwrap();
-    let [ours, theirs] = [original, restored].map(|mut batch| {
-        play(&mut batch, 1);
-        batch.frames().gather(batch.transitions().next().unwrap().last_stack.as_ref().unwrap())
-    });
-    assert!(ours == theirs);
+    for emulator in EMULATORS {
+        let [mut original, mut restored] = [(); 2].map(|()| batch(emulator, settings.clone()));
+        play(&mut original, 25);
+        restored.restore(&original.save()).unwrap();
+        let [ours, theirs] = [original, restored].map(|mut batch| {
+            play(&mut batch, 1);
+            batch.frames().gather(batch.transitions().next().unwrap().last_stack.as_ref().unwrap())
+        });
+        assert!(ours == theirs, "{emulator:?}");
+    }
 }
 
 #[test]
 fn fuzzed_saved_games_are_refused_or_play_on() {
-    let mut batches = ["Breakout", "ElevatorAction"].map(|env| batch(json!({"env": env})));
+    let games =
+        |emulator| ["Breakout", "ElevatorAction"].map(|env| batch(emulator, json!({"env": env})));
+    EMULATORS.map(games).into_iter().for_each(restore_damaged_states);
+}
+
+fn restore_damaged_states(mut batches: [Batch; 2]) {
     let saved = batches.each_mut().map(Batch::save);
     let states = saved.each_ref().map(|saved| saved.bytes("environments.state").unwrap());
     fuzz::damage(&states, 300, |state| {

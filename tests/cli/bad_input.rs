@@ -11,7 +11,6 @@ fn bad_flags_are_refused_with_the_remedy() {
     for (flags, remedy) in [
         ("--env Brekout", "did you mean Breakout?"),
         ("--env Pong-v7", "ALE/Pong-v5"),
-        ("--env Surround", "paac games"),
         ("--gamma 1.5", "from 0.0 to 1.0"),
         ("--lr -1", "from 0.0 to 100.0"),
         ("--lr nan", "from 0.0 to 100.0"),

@@ -16,8 +16,14 @@ fn with_nothing_installed_the_built_in_games_play_and_the_rest_say_how_to_get_th
         streams(sandbox.command(arguments).env("PAAC_HOME", sandbox.path("home")).output().unwrap())
     };
     let (listing, _) = run("games");
-    assert_eq!(row(&listing, "Breakout"), ["Breakout", "breakout", "4", "built", "in", "same"]);
-    assert_eq!(row(&listing, "MsPacman"), ["MsPacman", "ms_pacman", "9", "missing", "same"]);
+    assert_eq!(
+        row(&listing, "Breakout"),
+        ["Breakout", "breakout", "4", "built", "in", "native", "same"]
+    );
+    assert_eq!(
+        row(&listing, "MsPacman"),
+        ["MsPacman", "ms_pacman", "9", "missing", "native", "same"]
+    );
     assert_eq!(listing.matches("built in").count(), 31);
     assert!(run(&format!("{TRAIN} -n 20")).0.contains("holds 20 steps"));
     assert!(run("train --env MsPacman -f new.ot").1.contains("run `paac roms install`"));

@@ -6,7 +6,7 @@ use serde_json::json;
 use tch::Tensor;
 
 use super::*;
-use crate::emulator::{Game, RAM_BYTES};
+use crate::emulator::{self, Game, RAM_BYTES};
 use crate::env::batch::{Batch, FinishedGame, Transition};
 use crate::random::{Purpose, stream};
 use crate::testing;
@@ -71,6 +71,10 @@ impl Console for ScriptedConsole {
 
     fn read_screen(&self, grey: &mut [u8]) {
         grey.fill(self.drawn.expect("only a drawn frame is read"));
+    }
+
+    fn read_colours(&self, _: &mut [[u8; 3]]) {
+        unreachable!("agents see grey")
     }
 
     fn ram(&self) -> [u8; RAM_BYTES] {

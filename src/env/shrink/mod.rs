@@ -6,7 +6,7 @@ mod avx2;
 use std::array;
 
 use super::Shape;
-use crate::emulator::SCREEN_WIDTH;
+use crate::emulator::{Rows, SCREEN_WIDTH};
 
 const SIDE: usize = Shape::SCREEN.width;
 
@@ -23,6 +23,8 @@ pub struct Shrinker {
 struct Overlap<const N: usize> {
     first: usize,
     weights: [u16; N],
+    /// A bit for each weight above zero.
+    sources: u8,
 }
 
 impl<const N: usize> Overlap<N> {
@@ -31,11 +33,17 @@ impl<const N: usize> Overlap<N> {
         let first = (start / SIDE).min(source_length - N);
         let weight =
             |source: usize| end.min((source + 1) * SIDE).saturating_sub(start.max(source * SIDE));
-        Self { first, weights: array::from_fn(|offset| weight(first + offset) as u16) }
+        let weights = array::from_fn(|offset| weight(first + offset) as u16);
+        let sources = (0..N).map(|offset| u8::from(weights[offset] > 0) << offset).sum();
+        Self { first, weights, sources }
     }
 }
 
 impl Overlap<4> {
+    fn meets(&self, rows: Rows) -> bool {
+        rows.eight_from(self.first) & self.sources != 0
+    }
+
     /// `start` plus the weighted sum of these rows of the pooled screens.
     #[inline(always)]
     fn weigh(&self, screens: [&[u8]; 2], start: u16) -> [u16; SCREEN_WIDTH] {
@@ -65,15 +73,28 @@ impl Shrinker {
     }
 
     pub fn pool_and_shrink(&self, earlier: &[u8], later: &[u8], frame: &mut [u8]) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = &self.avx2 {
-            return avx2.pool_and_shrink(self, [earlier, later], frame);
-        }
-        self.pool_and_shrink_plainly([earlier, later], frame);
+        self.pool_and_shrink_rows([earlier, later], Rows::ALL, frame);
     }
 
-    fn pool_and_shrink_plainly(&self, screens: [&[u8]; 2], frame: &mut [u8]) {
-        for (rows, target) in self.rows.iter().zip(frame.as_chunks_mut::<SIDE>().0) {
+    /// Rewrites only the part of `frame` that lies over the `changed` rows of the screens.
+    pub fn pool_and_shrink_rows(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
+        #[cfg(target_arch = "x86_64")]
+        if let Some(avx2) = &self.avx2 {
+            return avx2.pool_and_shrink(self, screens, changed, frame);
+        }
+        self.pool_and_shrink_plainly(screens, changed, frame);
+    }
+
+    fn rows_over<'a>(
+        &self,
+        changed: Rows,
+        frame: &'a mut [u8],
+    ) -> impl Iterator<Item = (&Overlap<4>, &'a mut [u8; SIDE])> {
+        self.rows.iter().zip(frame.as_chunks_mut().0).filter(move |(rows, _)| rows.meets(changed))
+    }
+
+    fn pool_and_shrink_plainly(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
+        for (rows, target) in self.rows_over(changed, frame) {
             let sums = rows.weigh(screens, 0);
             for (columns, pixel) in self.columns.iter().zip(target) {
                 let under = sums[columns.first..][..3].iter().zip(columns.weights);
@@ -122,7 +143,7 @@ mod tests {
                 let (shrinker, [mut frame, mut plain]) =
                     (Shrinker::new(height), [[0; SIDE * SIDE]; 2]);
                 shrinker.pool_and_shrink(&earlier, &later, &mut frame);
-                shrinker.pool_and_shrink_plainly([&earlier, &later], &mut plain);
+                shrinker.pool_and_shrink_plainly([&earlier, &later], Rows::ALL, &mut plain);
                 assert_eq!(frame, plain);
                 for (at, pixel) in frame.into_iter().enumerate() {
                     let mean = area_mean(&pooled, height, at / SIDE, at % SIDE);

@@ -1,0 +1,94 @@
+//! The Console seam: an Atari 2600 with a game in it, run one frame at a time.
+
+use anyhow::Result;
+
+use super::{Rows, Screen};
+
+pub const SCREEN_WIDTH: usize = 160;
+pub const RAM_BYTES: usize = 128;
+
+/// A joystick position, in ALE's numbering.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Action(pub(super) u8);
+
+impl Action {
+    pub const NOOP: Self = Self(0);
+    pub const FIRE: Self = Self(1);
+
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..18).map(Self)
+    }
+
+    pub fn fires(self) -> bool {
+        self == Self::FIRE || self.0 >= 10
+    }
+
+    pub fn name(self) -> String {
+        const DIRECTIONS: [&str; 8] =
+            ["UP", "RIGHT", "LEFT", "DOWN", "UPRIGHT", "UPLEFT", "DOWNRIGHT", "DOWNLEFT"];
+        match usize::from(self.0) {
+            0 => "NOOP".into(),
+            1 => "FIRE".into(),
+            code @ 2..10 => DIRECTIONS[code - 2].into(),
+            code => format!("{}FIRE", DIRECTIONS[code - 10]),
+        }
+    }
+}
+
+/// ale-py 0.12.1 is the reference. Frame skip, sticky actions and the frame limit belong to `env`.
+pub trait Console: Send {
+    /// The game's minimal action set.
+    fn actions(&self) -> &[Action];
+
+    /// Gymnasium's full action space: all 18, but for Skiing, which takes those that fire for NOOP.
+    fn full_actions(&self) -> Vec<Action> {
+        Action::all().collect()
+    }
+
+    fn screen_height(&self) -> usize;
+
+    /// Starts a new game and draws its first screen.
+    fn reset(&mut self);
+
+    /// Runs one frame with any of [`Action::all`] and gives its reward; once the game is over it
+    /// does nothing. The screen may be read only after a frame with `draw`.
+    fn step(&mut self, action: Action, draw: bool) -> i32;
+
+    /// Writes `screen_height` rows of [`SCREEN_WIDTH`] grey levels.
+    fn read_screen(&self, grey: &mut [u8]);
+
+    /// As `read_screen`, in red, green and blue.
+    fn read_colours(&self, rgb: &mut [[u8; 3]]);
+
+    /// Brings `screen` up to date, and gives the rows that may have changed.
+    fn refresh(&self, screen: &mut Screen) -> Rows {
+        self.read_screen(&mut screen.grey);
+        Rows::ALL
+    }
+
+    fn ram(&self) -> [u8; RAM_BYTES];
+
+    fn lives(&self) -> i32;
+
+    fn game_over(&self) -> bool;
+
+    /// All that the future depends on.
+    fn save(&self) -> Vec<u8>;
+
+    /// Goes on from what a console of this kind saved with this game.
+    fn restore(&mut self, saved: &[u8]) -> Result<()>;
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Action;
+
+    #[test]
+    fn actions_have_gymnasiums_names() {
+        let names = [0, 1, 2, 4, 9, 10, 12, 17].map(|code| Action(code).name());
+        assert_eq!(
+            names,
+            ["NOOP", "FIRE", "UP", "LEFT", "DOWNLEFT", "UPFIRE", "LEFTFIRE", "DOWNLEFTFIRE"]
+        );
+    }
+}

@@ -1,0 +1,120 @@
+//! Cartridges: which part of the ROM the processor sees, and how a game changes that.
+
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
+pub const LARGEST_ROM: usize = 16 * 1024;
+/// The processor sees four windows onto the ROM, each a slice of this size.
+pub const SLICE: usize = 1024;
+pub const BANK: usize = 4 * SLICE;
+pub const EXTRA_RAM: usize = 128;
+
+/// The ways to switch banks, under their usual names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scheme {
+    /// 2K or 4K.
+    Fixed,
+    /// Two banks.
+    F8,
+    /// Two banks and 128 bytes of RAM.
+    F8Sc,
+    /// Four banks.
+    F6,
+    /// Three windows that each show any of eight slices.
+    E0,
+    /// Two banks, which Stella tells apart by bit 13 of the address.
+    Fe,
+}
+
+#[derive(Clone)]
+pub struct Cartridge {
+    /// A smaller ROM is repeated.
+    pub rom: [u8; LARGEST_ROM],
+    pub scheme: Scheme,
+}
+
+/// The slice of the ROM that shows at each 1K of addresses. They repeat after 16K.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Windows([u8; 16]);
+
+impl Windows {
+    /// One bank for addresses with bit 13 clear, and one for the rest.
+    pub fn onto_banks(banks: [usize; 2]) -> Self {
+        Self(std::array::from_fn(|window| (4 * banks[window / 8] + window % 4) as u8))
+    }
+
+    pub fn offset(&self, address: u16) -> usize {
+        let address = usize::from(address);
+        (usize::from(self.0[address / SLICE % 16]) * SLICE + address % SLICE) % LARGEST_ROM
+    }
+}
+
+impl Cartridge {
+    pub fn new(bytes: &[u8], scheme: Scheme) -> Self {
+        let mut repeated = bytes.iter().copied().cycle();
+        Self { rom: std::array::from_fn(|_| repeated.next().unwrap_or(0)), scheme }
+    }
+
+    /// Of the part of the ROM that can show.
+    pub fn size(&self) -> usize {
+        match self.scheme {
+            Scheme::Fixed => BANK,
+            Scheme::F6 => 4 * BANK,
+            _ => 2 * BANK,
+        }
+    }
+
+    pub fn windows_at_reset(&self) -> Windows {
+        Windows::onto_banks(match self.scheme {
+            Scheme::Fixed | Scheme::F6 => [0, 0],
+            Scheme::F8 | Scheme::F8Sc | Scheme::E0 => [1, 1],
+            Scheme::Fe => [1, 0],
+        })
+    }
+
+    /// The addresses, within the cartridge's 4K, that switch banks when touched.
+    pub fn hotspots(&self) -> Range<u16> {
+        match self.scheme {
+            Scheme::Fixed | Scheme::Fe => 0x1000..0x1000,
+            Scheme::F8 | Scheme::F8Sc => 0xFF8..0xFFA,
+            Scheme::F6 => 0xFF6..0xFFA,
+            Scheme::E0 => 0xFE0..0xFF8,
+        }
+    }
+
+    /// The addresses, within its 4K, where its RAM is written and where it is read.
+    pub fn ram_ports(&self) -> [Range<u16>; 2] {
+        let size = if self.scheme == Scheme::F8Sc { EXTRA_RAM as u16 } else { 0 };
+        [0..size, size..2 * size]
+    }
+
+    /// The addresses, within its 4K, between its RAM and its hotspots.
+    pub fn plain(&self) -> Range<u16> {
+        self.ram_ports()[1].end..self.hotspots().start
+    }
+
+    /// Whether reading `address` gives a byte of the ROM and does nothing else.
+    pub fn is_plain(&self, address: u16) -> bool {
+        self.plain().contains(&(address & 0xFFF)) || address & 0xFFF >= self.hotspots().end
+    }
+
+    /// Switches banks if `address` is a hotspot.
+    pub fn touch(&self, address: u16, windows: &mut Windows) {
+        if !self.hotspots().contains(&(address & 0xFFF)) {
+            return;
+        }
+        let choice = usize::from((address & 0xFFF) - self.hotspots().start);
+        if self.scheme == Scheme::E0 {
+            windows
+                .0
+                .iter_mut()
+                .skip(choice / 8)
+                .step_by(4)
+                .for_each(|slice| *slice = choice as u8 % 8);
+        } else {
+            *windows = Windows::onto_banks([choice; 2]);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The whole console, run a frame at a time.
+
+use bytemuck::Zeroable;
+
+use super::board::{Board, LATEST_CYCLE, NO_VSYNC, Setup, Wires};
+use super::cartridge::Scheme;
+use super::controls::Controls;
+use super::cpu::Cpu;
+use super::jit::Compiled;
+use super::riot::Timer;
+use super::tia::{CYCLES_A_LINE, Tia};
+use super::twister::Twister;
+
+/// ale-py's `system_random_seed`.
+const SEED: u32 = 4_753_849;
+const PROBING_FRAMES: usize = 60;
+/// After this many, a step ends even if its frame does not.
+const MOST_INSTRUCTIONS: u32 = 25_000;
+
+#[derive(Clone)]
+pub struct Machine {
+    pub board: Board,
+    pub tia: Tia,
+    pub chance: Twister,
+}
+
+impl Machine {
+    /// As Stella hands it to ALE, having run it for a second to see what kind of picture it makes.
+    pub fn new(setup: &Setup) -> Self {
+        let probing = Setup { wiring: setup.wiring.while_probing(), ..setup.clone() };
+        let mut chance = Twister::new(SEED);
+        let board = Board {
+            ram: chance.bytes(),
+            timer: Timer::by_chance(chance.draw()),
+            controls: Controls::new(setup.controller, setup.wiring.boots_as_expert),
+            ..Board::zeroed()
+        };
+        let mut machine = Self { board, tia: Tia::new(&probing.wiring), chance };
+        machine.reset(&probing);
+        (0..PROBING_FRAMES).for_each(|_| machine.run_frame(&probing, None));
+        machine.tia = Tia::new(&setup.wiring);
+        machine.reset(setup);
+        machine
+    }
+
+    /// Resets the chips. The RAM keeps its contents.
+    pub fn reset(&mut self, setup: &Setup) {
+        let board = &mut self.board;
+        (board.cycle, board.frame_start, board.last_tia_access) = (0, 0, 0);
+        (board.vsync_done, board.in_frame) = (NO_VSYNC, 0);
+        board.timer = Timer::by_chance(self.chance.draw());
+        if setup.cartridge.scheme == Scheme::F8Sc {
+            board.extra_ram = self.chance.bytes();
+        }
+        board.windows = setup.cartridge.windows_at_reset();
+        board.controls.reset();
+        self.tia.reset();
+        board.cpu = Cpu::reset(&mut Wires::new(board, &mut self.tia, setup));
+    }
+
+    /// Runs `compiled` code where there is any, and interprets the rest.
+    pub fn run_frame(&mut self, setup: &Setup, compiled: Option<&Compiled>) {
+        if self.board.in_frame == 0 {
+            self.begin_frame(setup);
+        }
+        self.board.controls.time_paddles(setup.controller, self.board.frame_start);
+        let mut instructions = 0;
+        while self.board.in_frame != 0 && instructions < MOST_INSTRUCTIONS {
+            if let Some(compiled) = compiled {
+                instructions += compiled.run(&mut self.board, &mut self.tia.tape);
+            }
+            let mut cpu = self.board.cpu;
+            cpu.step(&mut Wires::new(&mut self.board, &mut self.tia, setup));
+            self.board.cpu = cpu;
+            instructions += 1;
+        }
+        if self.board.in_frame == 0 {
+            self.tia.end_frame(self.board.last_tia_access);
+        } else {
+            self.tia.show_as_far_as(self.board.last_tia_access);
+        }
+        self.board.cycle = self.board.cycle.min(LATEST_CYCLE);
+        self.board.last_tia_access = self.board.last_tia_access.min(LATEST_CYCLE);
+    }
+
+    /// Puts the clock back by whole lines.
+    fn begin_frame(&mut self, setup: &Setup) {
+        let board = &mut self.board;
+        let lines = board.cycle / CYCLES_A_LINE;
+        let rewind = lines * CYCLES_A_LINE;
+        // The tape has its own time once a frame runs far too long.
+        let on_tape =
+            u32::from(setup.wiring.tape_time(board.cycle)) / CYCLES_A_LINE * CYCLES_A_LINE;
+        self.tia.begin_frame(on_tape, setup.wiring.pal && lines % 2 == 1);
+        board.cycle -= rewind;
+        (board.frame_start, board.last_tia_access, board.in_frame) = (board.cycle, 0, 1);
+        if board.vsync_done != NO_VSYNC {
+            board.vsync_done = board.vsync_done.saturating_sub(rewind);
+        }
+        board.timer.expiry = board.timer.expiry.wrapping_sub(rewind);
+        board.controls.rewind(rewind);
+    }
+}

@@ -1,0 +1,168 @@
+//! The Atari 2600 in Rust, equal to ale-py's frame for frame. docs/emulator.md is the tour.
+
+mod board;
+mod cartridge;
+mod controls;
+mod cpu;
+mod games;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_jit.rs")]
+mod jit;
+mod machine;
+mod palette;
+mod riot;
+mod snapshot;
+mod tia;
+mod twister;
+mod wiring;
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
+use board::Setup;
+use cartridge::Cartridge;
+use games::{Input, Rules, Tally};
+use jit::Compiled;
+use machine::Machine;
+use palette::Palette;
+use wiring::Wiring;
+
+/// What all the consoles that play one game share.
+struct Shared {
+    setup: Setup,
+    compiled: Option<Compiled>,
+    rules: &'static Rules,
+    actions: Vec<Action>,
+    checksum: u32,
+}
+
+/// A clone is another console in the same state.
+#[derive(Clone)]
+pub struct Native {
+    shared: Arc<Shared>,
+    machine: Machine,
+    tally: Tally,
+}
+
+impl Native {
+    /// `name` chooses the rules and the kind of cartridge. `rom` may be any bytes.
+    pub fn load(name: &str, rom: &[u8]) -> Result<Self> {
+        Self::load_with(name, rom, Compiled::new)
+    }
+
+    fn load_with(name: &str, rom: &[u8], compile: fn(&Setup) -> Option<Compiled>) -> Result<Self> {
+        let rules = Rules::of(name)
+            .with_context(|| format!("the native emulator has no rules for {name}"))?;
+        let wiring = Wiring::of(name, rom.len());
+        let cartridge = Cartridge::new(rom, wiring.scheme);
+        let setup = Setup { cartridge, wiring, controller: rules.controller };
+        let (machine, compiled) = (Machine::new(&setup), compile(&setup));
+        let actions = rules.actions().iter().copied().map(Action).collect();
+        let shared = Shared { setup, compiled, rules, actions, checksum: crc32fast::hash(rom) };
+        let mut console = Self { shared: Arc::new(shared), machine, tally: Tally::default() };
+        // ALE's loading ends with a reset, which leaves its traces in the RAM.
+        console.reset();
+        Ok(console)
+    }
+
+    fn run_frame(&mut self, input: Input) {
+        let Shared { setup, compiled, .. } = &*self.shared;
+        self.machine.board.controls.hold(input, setup.controller);
+        self.machine.run_frame(setup, compiled.as_ref());
+    }
+
+    fn ignores(&self, action: Action) -> bool {
+        self.shared.setup.wiring.ignores_firing && action.fires()
+    }
+
+    fn palette(&self) -> &'static Palette {
+        if self.shared.setup.wiring.pal { &palette::PAL } else { &palette::NTSC }
+    }
+
+    fn rows(&self) -> &[Vec<tia::Stroke>] {
+        &self.machine.tia.pages[0].rows
+    }
+}
+
+impl Console for Native {
+    fn actions(&self) -> &[Action] {
+        &self.shared.actions
+    }
+
+    fn full_actions(&self) -> Vec<Action> {
+        Action::all().filter(|&action| !self.ignores(action)).collect()
+    }
+
+    fn screen_height(&self) -> usize {
+        self.shared.setup.wiring.shown.len()
+    }
+
+    fn reset(&mut self) {
+        self.machine.board.controls.centre_paddles();
+        self.machine.reset(&self.shared.setup);
+        self.tally = self.shared.rules.play_start(|input| {
+            self.run_frame(input);
+            self.ram()
+        });
+    }
+
+    // Pixels are made only when they are read, so every frame can be.
+    fn step(&mut self, action: Action, _draw: bool) -> i32 {
+        if self.tally.over() {
+            return 0;
+        }
+        self.run_frame(Input::Action(if self.ignores(action) { Action::NOOP.0 } else { action.0 }));
+        self.tally.update(self.shared.rules, &self.machine.board.ram)
+    }
+
+    fn read_screen(&self, grey: &mut [u8]) {
+        assert_eq!(grey.len(), self.screen_height() * SCREEN_WIDTH);
+        for (strokes, row) in self.rows().iter().zip(grey.as_chunks_mut().0) {
+            tia::paint(strokes, &self.palette().greys, row);
+        }
+    }
+
+    fn read_colours(&self, rgb: &mut [[u8; 3]]) {
+        assert_eq!(rgb.len(), self.screen_height() * SCREEN_WIDTH);
+        let (unchanged, mut indices) = (std::array::from_fn(|index| index as u8), [0; _]);
+        for (strokes, row) in self.rows().iter().zip(rgb.as_chunks_mut().0) {
+            tia::paint(strokes, &unchanged, &mut indices);
+            *row = indices.map(|index| self.palette().colours[usize::from(index)]);
+        }
+    }
+
+    fn refresh(&self, screen: &mut Screen) -> Rows {
+        assert_eq!(screen.versions.len(), self.screen_height());
+        let (page, pixels) = (&self.machine.tia.pages[0], screen.grey.as_chunks_mut().0);
+        let mut changed = Rows::default();
+        for (row, (held, &current)) in screen.versions.iter_mut().zip(&page.versions).enumerate() {
+            if *held != current {
+                *held = current;
+                tia::paint(&page.rows[row], &self.palette().greys, &mut pixels[row]);
+                changed.insert(row);
+            }
+        }
+        changed
+    }
+
+    fn ram(&self) -> [u8; RAM_BYTES] {
+        self.machine.board.ram
+    }
+
+    fn lives(&self) -> i32 {
+        self.tally.lives()
+    }
+
+    fn game_over(&self) -> bool {
+        self.tally.over()
+    }
+
+    fn save(&self) -> Vec<u8> {
+        snapshot::save(self)
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        snapshot::restore(self, saved)
+    }
+}

@@ -1,0 +1,16 @@
+//! Processors other than x86-64 interpret every instruction.
+
+use super::board::{Board, Setup};
+use super::tia::Write;
+
+pub enum Compiled {}
+
+impl Compiled {
+    pub fn new(_: &Setup) -> Option<Self> {
+        None
+    }
+
+    pub fn run(&self, _: &mut Board, _: &mut Vec<Write>) -> u32 {
+        match *self {}
+    }
+}

@@ -1,0 +1,295 @@
+//! What each write does to the TIA, and when. The timings are Stella's, where those differ from
+//! the hardware's.
+
+use super::cells::*;
+use super::registers::*;
+use super::{CYCLES_A_LINE, WIDTH, Write};
+
+pub const CLOCKS_A_LINE: u32 = 3 * CYCLES_A_LINE;
+/// The clocks before a line's first pixel.
+pub const HBLANK: u32 = 68;
+
+/// The bits of [`LAYERING`].
+pub const SCORE: u8 = 2;
+pub const PRIORITY: u8 = 4;
+
+/// The phases of [`STARS`] that change the missile.
+pub const WIDE_STAR: u8 = 2;
+pub const HIDDEN_STAR: u8 = 3;
+
+/// Where the copies of a player or missile start, by NUSIZ's low bits.
+pub const COPIES: [&[u8]; 8] =
+    [&[0], &[0, 16], &[0, 32], &[0, 16, 32], &[0, 64], &[0], &[0, 32, 64], &[0]];
+/// The width of each of a player's pixels, likewise.
+pub const STRETCH: [u8; 8] = [1, 1, 1, 1, 1, 2, 1, 4];
+
+/// Turns the chip's state into pixels and collisions. It is told before each change that shows.
+pub trait Beam {
+    /// Everything left of pixel `x` is final.
+    fn draw(&mut self, cells: &mut Cells, x: u8);
+
+    /// The same, but only `object` is about to change.
+    fn draw_object(&mut self, cells: &mut Cells, x: u8, _object: usize) {
+        self.draw(cells, x);
+    }
+
+    fn clear_collisions(&mut self);
+}
+
+/// The chip during one scanline. A write on the line's very last clock still belongs to it.
+pub struct Scanline<'a, B> {
+    cells: &'a mut Cells,
+    beam: &'a mut B,
+    first_cycle: u32,
+    hmove_bars: bool,
+    /// Whether the chip has yet to do what it does between two lines of the screen.
+    will_wrap: bool,
+    /// The pixel that the beam has reached.
+    x: u8,
+}
+
+impl<'a, B: Beam> Scanline<'a, B> {
+    pub fn new(cells: &'a mut Cells, beam: &'a mut B, line: u32, hmove_bars: bool) -> Self {
+        Self { cells, beam, first_cycle: line * CYCLES_A_LINE, hmove_bars, will_wrap: false, x: 0 }
+    }
+
+    /// For a line that has another of the screen after it.
+    pub fn wrapping(self, will_wrap: bool) -> Self {
+        Self { will_wrap, ..self }
+    }
+
+    /// Draws up to `clock`, which lies past the end for a whole line.
+    #[inline(always)]
+    pub fn finish(mut self, clock: u32) {
+        self.reach(clock);
+        self.beam.draw(self.cells, self.x);
+    }
+
+    #[inline(always)]
+    pub fn write(&mut self, write: Write) {
+        let (register, value) = (write.register(), write.value());
+        let cycle = write.cycle() - self.first_cycle;
+        self.reach(3 * cycle + delay(register, cycle));
+        let cycle_in_line = if cycle == CYCLES_A_LINE { 0 } else { cycle };
+        let nth = |first: u8| usize::from(register - first);
+        match register {
+            VBLANK => self.change_all(BLANKED, value & 2),
+            NUSIZ0..=NUSIZ1 => self.resize(nth(NUSIZ0), value & 0x37),
+            COLUP0..=COLUBK => self.change_all(COLOUR + nth(COLUP0), value & 0xFE),
+            CTRLPF => {
+                self.change_all(LAYERING, value & (SCORE | PRIORITY));
+                self.change(BALL, BALL_SIZE, value >> 4 & 3);
+                self.cells.set(MIRRORED_NEXT_LINE, value & 1);
+                if 3 * cycle_in_line < HBLANK + 79 {
+                    self.change(PLAYFIELD, MIRRORED, value & 1);
+                }
+            }
+            REFP0..=REFP1 => self.change(nth(REFP0), REFLECTED + nth(REFP0), value >> 3 & 1),
+            PF0 => self.change(PLAYFIELD, PATTERN, value & 0xF0),
+            PF1..=PF2 => self.change(PLAYFIELD, PATTERN + nth(PF0), value),
+            RESP0..=RESP1 => self.place_player(nth(RESP0), cycle_in_line, 3 * cycle),
+            RESM0..=RESBL => self.place(nth(RESP0), cycle_in_line, write),
+            GRP0 => {
+                self.change(PLAYERS[0], GRAPHICS + PLAYERS[0], value);
+                self.age(PLAYERS[1]);
+            }
+            GRP1 => {
+                self.change(PLAYERS[1], GRAPHICS + PLAYERS[1], value);
+                self.age(PLAYERS[0]);
+                self.age(BALL);
+            }
+            ENAM0..=ENABL => self.change(nth(GRP0), GRAPHICS + nth(GRP0), value >> 1 & 1),
+            HMP0..=HMBL => self.set_motion(nth(HMP0), write),
+            VDELP0..=VDELP1 => self.change(nth(VDELP0), SHOWS_OLD + nth(VDELP0), value & 1),
+            VDELBL => self.change(BALL, SHOWS_OLD + BALL, value & 1),
+            RESMP0..=RESMP1 => self.lock_missile(nth(RESMP0), value >> 1 & 1),
+            HMOVE => self.move_all(cycle_in_line, write),
+            HMCLR => (0..MOVERS).for_each(|mover| self.cells.set(MOTION + mover, 0)),
+            CXCLR => {
+                self.beam.draw(self.cells, self.x);
+                self.beam.clear_collisions();
+            }
+            _ => {}
+        }
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, clock: u32) {
+        self.x = self.x.max(clock.saturating_sub(HBLANK).min(WIDTH.into()) as u8);
+        if clock > CLOCKS_A_LINE && self.will_wrap {
+            self.wrap();
+        }
+    }
+
+    fn wrap(&mut self) {
+        self.will_wrap = false;
+        self.beam.draw(self.cells, self.x);
+        let mirrored = self.cells.get(MIRRORED_NEXT_LINE);
+        self.cells.set(MIRRORED, mirrored);
+        self.show_first_copies();
+        if let phase @ 1.. = self.cells.get(STARS) {
+            let phase = phase % 4 + 1;
+            self.shift(MISSILES[0], [-18, -33, 0, -17][usize::from(phase - 1)]);
+            self.cells.set(STARS, phase);
+        }
+    }
+
+    #[inline(always)]
+    fn change(&mut self, object: usize, cell: usize, value: u8) {
+        if self.x > 0 && self.cells.get(cell) != value {
+            self.beam.draw_object(self.cells, self.x, object);
+        }
+        self.cells.set(cell, value);
+    }
+
+    #[inline(always)]
+    fn change_all(&mut self, cell: usize, value: u8) {
+        if self.x > 0 && self.cells.get(cell) != value {
+            self.beam.draw(self.cells, self.x);
+        }
+        self.cells.set(cell, value);
+    }
+
+    /// Copies a mover's graphics to its delay register.
+    #[inline(always)]
+    fn age(&mut self, mover: usize) {
+        let graphics = self.cells.get(GRAPHICS + mover);
+        self.change(mover, OLD_GRAPHICS + mover, graphics);
+    }
+
+    fn resize(&mut self, player: usize, nusiz: u8) {
+        if self.x > 0 && self.cells.get(NUSIZ + player) != nusiz {
+            self.beam.draw_object(self.cells, self.x, MISSILES[player]);
+        }
+        self.change(player, NUSIZ + player, nusiz);
+        self.change(player, FIRST_COPY_HIDDEN + player, 0);
+        self.end_star_look(MISSILES[player]);
+    }
+
+    fn place_player(&mut self, player: usize, cycle_in_line: u32, clock: u32) {
+        let position = beam_position(cycle_in_line) + 1;
+        let size = usize::from(self.cells.get(NUSIZ + player) & 7);
+        let old_position = self.cells.get(POSITION + player);
+        let mut hidden = true;
+        for &copy in COPIES[size] {
+            let distance = i32::from(position) - i32::from(old_position) - i32::from(copy);
+            match distance.rem_euclid(WIDTH.into()) as u8 {
+                // A copy that was about to start does so at the new place.
+                0..4 => hidden = false,
+                // One that has started gets a little further.
+                distance if distance < 4 + 8 * STRETCH[size] => self.reach(clock + 11),
+                _ => {}
+            }
+        }
+        self.change(player, POSITION + player, position % WIDTH);
+        self.change(player, FIRST_COPY_HIDDEN + player, hidden.into());
+    }
+
+    fn place(&mut self, mover: usize, cycle_in_line: u32, write: Write) {
+        // Stella corrects a few placings that come while HMOVE is still at work.
+        let position = match (write.register(), cycle_in_line) {
+            (RESM0, 23) if self.follows_hmove(write, 20) => 8,
+            (RESM1 | RESBL, 6) if self.follows_hmove(write, 3) => 3,
+            (RESBL, 9) if self.follows_hmove(write, 6) => 5,
+            (RESBL, 10) if self.follows_hmove(write, 7) => 6,
+            (RESBL, 20 | 23) if self.follows_hmove(write, 18) => 10,
+            _ => beam_position(cycle_in_line),
+        };
+        self.change(mover, POSITION + mover, position);
+        self.end_star_look(mover);
+    }
+
+    fn lock_missile(&mut self, player: usize, locked: u8) {
+        let missile = MISSILES[player];
+        if locked == 0 && self.cells.is(SHOWS_OLD + missile) {
+            let half_width = 4 * STRETCH[usize::from(self.cells.get(NUSIZ + player) & 7)];
+            let middle = self.cells.get(POSITION + player) % WIDTH + half_width;
+            self.change(missile, POSITION + missile, middle % WIDTH);
+            self.end_star_look(missile);
+        }
+        self.change(missile, SHOWS_OLD + missile, locked);
+    }
+
+    #[inline(always)]
+    fn set_motion(&mut self, mover: usize, write: Write) {
+        let motion = write.value() >> 4;
+        if (write.register(), motion) == (HMM0, 6)
+            && self.cells.get(MOTION + mover) == 7
+            && self.follows_hmove(write, 21)
+        {
+            self.cells.set(STARS, 1);
+        }
+        self.cells.set(MOTION + mover, motion);
+    }
+
+    fn move_all(&mut self, cycle_in_line: u32, write: Write) {
+        self.beam.draw(self.cells, self.x);
+        let early = matches!(cycle_in_line, 0..=20 | 75);
+        if early && self.hmove_bars {
+            self.cells.set(BAR, 1);
+        }
+        // Each pulse moves an object left, and the bar holds all of them back by eight pixels.
+        // A late HMOVE has no time for its last pulses, and one before the blank loses its first.
+        let clock = 3 * (cycle_in_line % 75) as i32;
+        for mover in 0..MOVERS {
+            let pulses = i32::from(self.cells.get(MOTION + mover) ^ 8);
+            let distance = match early {
+                true => 8 - pulses.min((70 - clock) / 4),
+                false => ((222 - clock) / 4 - pulses).min(0),
+            };
+            if distance != 0 {
+                self.shift(mover, distance);
+            }
+        }
+        self.show_first_copies();
+        self.cells.set_last_hmove(write.cycle() as u16);
+        self.cells.set(STARS, 0);
+    }
+
+    fn shift(&mut self, mover: usize, distance: i32) {
+        let position = i32::from(self.cells.get(POSITION + mover)) + distance;
+        self.cells.set(POSITION + mover, position.rem_euclid(WIDTH.into()) as u8);
+    }
+
+    fn follows_hmove(&mut self, write: Write, cycles: u16) -> bool {
+        self.cells.last_hmove().wrapping_add(cycles) == write.cycle() as u16
+    }
+
+    fn show_first_copies(&mut self) {
+        PLAYERS.into_iter().for_each(|player| self.cells.set(FIRST_COPY_HIDDEN + player, 0));
+    }
+
+    fn end_star_look(&mut self, mover: usize) {
+        if mover == MISSILES[0]
+            && let phase @ 1..=4 = self.cells.get(STARS)
+        {
+            self.change(mover, STARS, phase + 4);
+        }
+    }
+}
+
+/// The clocks that a write takes to show.
+#[inline(always)]
+pub fn delay(register: u8, cycle: u32) -> u32 {
+    const DELAYS: [[u8; 4]; 64] = {
+        let mut delays = [[0; 4]; 64];
+        let mut register = 0;
+        while register < 64 {
+            delays[register as usize] = match register {
+                VBLANK | REFP0 | REFP1 | GRP0 | GRP1 => [1; 4],
+                NUSIZ0 | NUSIZ1 | RESM0 | RESM1 => [8; 4],
+                // Until the next of the playfield's wide pixels but one.
+                PF0..=PF2 => [4, 5, 2, 3],
+                _ => [0; 4],
+            };
+            register += 1;
+        }
+        delays
+    };
+    DELAYS[usize::from(register % 64)][cycle as usize % 4].into()
+}
+
+/// Where a missile or the ball lands if it is placed now. A player lands one pixel further.
+fn beam_position(cycle_in_line: u32) -> u8 {
+    (3 * cycle_in_line).checked_sub(HBLANK).map_or(2, |x| (x as u8 + 4) % WIDTH)
+}

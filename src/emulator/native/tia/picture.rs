@@ -1,0 +1,109 @@
+//! A row of the screen as the beam leaves it: a few strokes, which become pixels only on demand.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::WIDTH;
+
+pub type Pixels = [u8; WIDTH as usize];
+
+/// A stretch of a row in up to four colours. It starts where the one before it ends.
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Stroke {
+    /// The low and the high bit of each pixel's choice among the colours.
+    pub planes: [[u32; 5]; 2],
+    /// Palette indices.
+    pub colours: [u8; 4],
+    /// Pixels left of this one are black.
+    pub black_until: u16,
+    pub end: u16,
+}
+
+impl Stroke {
+    pub fn black(end: u8) -> Self {
+        Self { end: end.into(), ..Self::zeroed() }
+    }
+}
+
+/// Whether a beam could have left these.
+pub fn is_possible(strokes: &[Stroke]) -> bool {
+    strokes.is_sorted_by(|left, right| left.end < right.end)
+        && strokes.iter().all(|stroke| stroke.end.max(stroke.black_until) <= WIDTH.into())
+}
+
+/// Writes what `shades` gives for each pixel's palette index. It must give 0 for black.
+pub fn paint(strokes: &[Stroke], shades: &[u8; 256], row: &mut Pixels) {
+    let mut start = 0;
+    for stroke in strokes {
+        let colours = stroke.colours.map(|colour| shades[usize::from(colour)]);
+        if start == 0 {
+            spread(&stroke.planes, colours, row);
+        } else {
+            let mut whole = [0; WIDTH as usize];
+            spread(&stroke.planes, colours, &mut whole);
+            row[start..].copy_from_slice(&whole[start..]);
+        }
+        if usize::from(stroke.black_until) > start {
+            row[start..stroke.black_until.into()].fill(0);
+        }
+        start = stroke.end.into();
+    }
+    if start < row.len() {
+        row[start..].fill(0);
+    }
+}
+
+fn spread(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx2") {
+        // SAFETY: this CPU has AVX2.
+        return unsafe { spread_with_avx2(planes, colours, row) };
+    }
+    spread_plainly(planes, colours, row);
+}
+
+fn spread_plainly(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) {
+    for (x, pixel) in row.iter_mut().enumerate() {
+        let [low, high] = planes.map(|plane| plane[x / 32] >> (x % 32) & 1);
+        *pixel = colours[(2 * high + low) as usize];
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn spread_with_avx2(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) {
+    use std::arch::x86_64::*;
+
+    const EACH_BYTE: i64 = 0x0101_0101_0101_0101;
+    let byte_of_pixel = _mm256_setr_epi64x(0, EACH_BYTE, 2 * EACH_BYTE, 3 * EACH_BYTE);
+    let bit_of_pixel = _mm256_set1_epi64x(i64::from_le_bytes([1, 2, 4, 8, 16, 32, 64, 128]));
+    let to_bytes = |word: u32| {
+        let bytes = _mm256_shuffle_epi8(_mm256_set1_epi32(word as i32), byte_of_pixel);
+        _mm256_cmpeq_epi8(_mm256_and_si256(bytes, bit_of_pixel), bit_of_pixel)
+    };
+    let colour = |choice: usize| _mm256_set1_epi8(colours[choice] as i8);
+    for (word, pixels) in row.as_chunks_mut::<32>().0.iter_mut().enumerate() {
+        let (low, high) = (to_bytes(planes[0][word]), to_bytes(planes[1][word]));
+        let first_two = _mm256_blendv_epi8(colour(0), colour(1), low);
+        let last_two = _mm256_blendv_epi8(colour(2), colour(3), low);
+        *pixels = bytemuck::cast(_mm256_blendv_epi8(first_two, last_two, high));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::emulator::native::twister::Twister;
+
+    #[test]
+    fn the_fastest_spread_equals_the_plain_one() {
+        let mut random = Twister::new(1);
+        for _ in 0..100 {
+            let (planes, colours) = (bytemuck::cast(random.bytes::<40>()), random.bytes());
+            let (mut fast, mut plain) = ([0; 160], [0; 160]);
+            spread(&planes, colours, &mut fast);
+            spread_plainly(&planes, colours, &mut plain);
+            assert_eq!(fast, plain);
+        }
+    }
+}

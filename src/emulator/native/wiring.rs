@@ -1,0 +1,68 @@
+//! How each game is plugged in: its cartridge and its part of the picture.
+
+use std::ops::Range;
+
+use super::cartridge::{BANK, Scheme};
+use super::tia::CYCLES_A_LINE;
+
+#[derive(Clone, Debug)]
+pub struct Wiring {
+    pub scheme: Scheme,
+    /// The scanlines that make up the screen.
+    pub shown: Range<u32>,
+    pub pal: bool,
+    /// Whether HMOVE blacks out the start of its line, as it does on the hardware.
+    pub hmove_bars: bool,
+    /// Whether both difficulty switches are on A until ALE takes them over.
+    pub boots_as_expert: bool,
+    /// Whether ALE turns every action that fires into NOOP.
+    pub ignores_firing: bool,
+}
+
+impl Wiring {
+    /// As Stella sets up the game with this ROM name and size.
+    pub fn of(name: &str, rom_bytes: usize) -> Self {
+        let scheme = match name {
+            "elevator_action" => Scheme::F8Sc,
+            "jamesbond" | "montezuma_revenge" | "tutankham" => Scheme::E0,
+            "robotank" => Scheme::Fe,
+            _ if rom_bytes <= BANK => Scheme::Fixed,
+            _ if rom_bytes <= 2 * BANK => Scheme::F8,
+            _ => Scheme::F6,
+        };
+        let pal = matches!(name, "adventure" | "air_raid");
+        let (top, height) = match name {
+            "carnival" => (26, 214),
+            "journey_escape" => (34, 230),
+            "pooyan" => (26, 220),
+            "qbert" => (40, 210),
+            "up_n_down" => (30, 210),
+            _ if pal => (34, 250),
+            _ => (34, 210),
+        };
+        Self {
+            scheme,
+            shown: top..top + height,
+            pal,
+            hmove_bars: !matches!(name, "asteroids" | "battle_zone" | "ms_pacman"),
+            boots_as_expert: name == "amidar",
+            ignores_firing: name == "skiing",
+        }
+    }
+
+    /// The same game in the frames that Stella runs to find out its television standard.
+    pub fn while_probing(&self) -> Self {
+        let height = if self.pal { 210 } else { self.shown.len() as u32 };
+        Self { pal: false, shown: self.shown.start..self.shown.start + height, ..self.clone() }
+    }
+
+    /// From this cycle of a frame on, any write to the TIA ends it.
+    pub fn overtime(&self) -> u32 {
+        CYCLES_A_LINE * if self.pal { 343 } else { 291 }
+    }
+
+    /// A cycle as the TIA's tape holds it. In overtime only the place within the line matters.
+    pub fn tape_time(&self, cycle: u32) -> u16 {
+        cycle.min(self.overtime() + cycle % CYCLES_A_LINE) as u16
+    }
+}

@@ -1,0 +1,56 @@
+//! A copy of a console's screen that can be brought up to date row by row.
+
+use std::ops::BitOrAssign;
+
+use super::SCREEN_WIDTH;
+
+/// A version that no console gives a row.
+const UNKNOWN: u64 = u64::MAX;
+
+/// A set of rows of the screen.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Rows([u64; 4]);
+
+impl Rows {
+    pub const ALL: Self = Self([u64::MAX; 4]);
+
+    pub fn insert(&mut self, row: usize) {
+        self.0[row / 64] |= 1 << (row % 64);
+    }
+
+    /// A bit for `first` and each of the seven rows after it.
+    pub fn eight_from(&self, first: usize) -> u8 {
+        let word = |index: usize| u128::from(self.0.get(index).copied().unwrap_or(0));
+        ((word(first / 64 + 1) << 64 | word(first / 64)) >> (first % 64)) as u8
+    }
+}
+
+impl BitOrAssign for Rows {
+    fn bitor_assign(&mut self, other: Self) {
+        self.0 = std::array::from_fn(|word| self.0[word] | other.0[word]);
+    }
+}
+
+/// Grey levels, for [`super::Console::refresh`]. Use it with one console only.
+#[derive(Clone)]
+pub struct Screen {
+    pub(super) grey: Vec<u8>,
+    /// What the console calls the content of each row. Zero is black.
+    pub(super) versions: Vec<u64>,
+}
+
+impl Screen {
+    pub fn black(height: usize) -> Self {
+        Self { grey: vec![0; height * SCREEN_WIDTH], versions: vec![0; height] }
+    }
+
+    pub fn grey(&self) -> &[u8] {
+        &self.grey
+    }
+
+    /// Takes as many of these pixels as fit.
+    pub fn overwrite(&mut self, grey: &[u8]) {
+        self.grey.iter_mut().zip(grey).for_each(|(pixel, new)| *pixel = *new);
+        self.versions.fill(UNKNOWN);
+    }
+}
