@@ -24,6 +24,16 @@ pub fn suggest(typed: &str, choices: impl Iterator<Item = String>, otherwise: &s
         .map_or(otherwise.into(), |(_, choice)| format!("did you mean {choice}? {otherwise}"))
 }
 
+/// With escapes for what would break a line, steer a terminal or be no XML.
+pub fn printable(text: &str) -> String {
+    let escaped = |letter: char| match letter {
+        '\u{fffe}' | '\u{ffff}' => letter.escape_default().to_string(),
+        _ if letter.is_control() => letter.escape_default().to_string(),
+        _ => letter.into(),
+    };
+    text.chars().map(escaped).collect()
+}
+
 /// One word of a shell command.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.escape_default().to_string(), Into::into)

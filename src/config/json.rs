@@ -33,16 +33,8 @@ impl Config {
 
     /// Each setting alone is checked, but not whether they fit together.
     pub fn parse(layer: &Layer) -> Result<Self> {
-        let mut flags = Vec::new();
-        for (key, value) in layer {
-            match value {
-                Value::Null => {}
-                Value::Array(_) | Value::Object(_) => bail!("{key} must be a single value"),
-                value => flags.push(format!("{}={}", flag(key), plain(value))),
-            }
-        }
         let matches = command()
-            .try_get_matches_from(flags)
+            .try_get_matches_from(to_arguments(layer)?)
             .map_err(|error| anyhow!(text::one_line(&error)))?;
         Ok(Self::from_arg_matches(&matches)?)
     }
@@ -85,6 +77,19 @@ impl Config {
     }
 }
 
+/// As a program is given them, with no shell between.
+pub fn to_arguments(layer: &Layer) -> Result<Vec<String>> {
+    let mut flags = Vec::new();
+    for (key, value) in layer {
+        match value {
+            Value::Null => {}
+            Value::Array(_) | Value::Object(_) => bail!("{key} must be a single value"),
+            value => flags.push(format!("{}={}", flag(key), plain(value))),
+        }
+    }
+    Ok(flags)
+}
+
 /// The built-in config of that name, or else the file.
 pub fn read_layer(name: &Path) -> Result<Layer> {
     let json = match BUILT_IN.iter().find(|(built_in, _)| name == Path::new(built_in)) {
@@ -104,6 +109,11 @@ pub(super) fn parse_layer(json: &str) -> Result<Layer> {
     let entries: Entries = serde_json::from_str(json).map_err(|error| {
         anyhow!(r#"{error}; write one JSON object, such as {{"env": "Breakout", "steps": "2M"}}"#)
     })?;
+    to_checked_layer(entries)
+}
+
+/// Under each key's own name, whichever of its flag's names was written.
+pub fn to_checked_layer(entries: Entries) -> Result<Layer> {
     let (command, mut layer) = (command(), Layer::new());
     for (name, value) in entries.0.into_iter().filter(|(name, _)| !REMARKS.contains(&name.as_str()))
     {
@@ -159,7 +169,7 @@ fn flag(key: &str) -> String {
     format!("--{}", key.replace('_', "-"))
 }
 
-fn plain(value: &Value) -> String {
+pub fn plain(value: &Value) -> String {
     match value {
         Value::String(text) => text.clone(),
         Value::Null => "unset".into(),
@@ -175,5 +185,5 @@ pub fn to_layer(settings: &impl Serialize) -> Layer {
 }
 
 /// A JSON object with any repeated key kept, where a map would silently drop one.
-#[derive(Deserialize)]
-struct Entries(#[serde(with = "tuple_vec_map")] Vec<(String, Value)>);
+#[derive(Default, Deserialize)]
+pub struct Entries(#[serde(with = "tuple_vec_map")] pub Vec<(String, Value)>);

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use clap::{ArgAction::Set, Args, ValueEnum};
 use serde::Serialize;
 
-pub use json::{Difference, Layer, differences, read_layer, to_layer};
+pub use json::*;
 use parse::{count, decay, number, positive};
 
 use crate::algo::paac;

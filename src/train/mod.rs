@@ -14,11 +14,11 @@ use anyhow::{Context, Result};
 
 pub use plan::{Plan, Start};
 pub use setup::learner;
+pub use signals::Signals;
 pub use summary::Summary;
 
 use claim::Claim;
 use keeper::{Job, Keeper};
-use signals::Signals;
 use trainer::Trainer;
 
 use crate::emulator::Rom;
