@@ -7,6 +7,7 @@ mod algo;
 mod checkpoint;
 mod cli;
 mod config;
+mod doctor;
 mod emulator;
 mod env;
 mod eval;
@@ -17,6 +18,8 @@ mod net;
 mod phases;
 mod random;
 mod report;
+mod study;
+mod sweep;
 mod tensors;
 #[cfg(test)]
 mod testing;

@@ -1,14 +1,12 @@
-use std::path::PathBuf;
-
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 
-use crate::checkpoint::{Checkpoint, Newer};
+use super::agent::Agent;
 use crate::config::Machine;
 use crate::config::parse::count;
 use crate::env::EnvId;
-use crate::eval::{self, Options, Summary};
+use crate::eval::{self, Options, SavedEvaluation, Summary};
 use crate::report;
 
 #[derive(Args)]
@@ -17,15 +15,8 @@ Examples:
   paac eval --checkpoint paac.ot
   paac eval -f pong.ot --env ALE/Pong-v5 --episodes 100   With sticky actions")]
 pub struct Flags {
-    /// The agent
-    #[arg(
-        short = 'f',
-        long,
-        visible_alias = "filename",
-        value_name = "FILE",
-        default_value = "paac.ot"
-    )]
-    checkpoint: PathBuf,
+    #[command(flatten)]
+    agent: Agent,
 
     /// Games to play
     #[arg(long, value_name = "N", default_value = "30", value_parser = count::<usize>(1, 1_000_000))]
@@ -47,6 +38,10 @@ pub struct Flags {
     #[arg(short, long)]
     debug: bool,
 
+    /// Keep the result in the run's folder, for `paac report`
+    #[arg(long)]
+    save: bool,
+
     /// End with a line of JSON
     #[arg(long)]
     json: bool,
@@ -64,15 +59,8 @@ impl Flags {
         if self.no_cuda {
             self.machine.device = super::without_cuda(self.machine.device)?;
         }
-        let file = self.checkpoint.display();
-        let mut checkpoint = Checkpoint::load(&self.checkpoint).map_err(|error| {
-            let remedy = if error.is::<Newer>() {
-                "upgrade paac"
-            } else {
-                "give --checkpoint a file that `paac train` wrote"
-            };
-            anyhow!("cannot read {file}: {error:#}; {remedy}")
-        })?;
+        let (file, mut checkpoint) = (self.agent.checkpoint.display(), self.agent.load()?);
+        let folder = self.save.then(|| SavedEvaluation::folder_for(&checkpoint)).transpose()?;
         let trained_on = &mut checkpoint.config.experiment.env;
         if let Some(env) = self.env {
             ensure!(
@@ -91,6 +79,9 @@ impl Flags {
             debug: self.debug,
         };
         let summary = eval::evaluate(&checkpoint, &self.machine, compute, &options)?;
+        if let Some(folder) = &folder {
+            SavedEvaluation::write(folder, &checkpoint, &options, &summary)?;
+        }
         describe(&summary, checkpoint.config.experiment.frame_limit)?;
         if self.json {
             report::try_print(json!(summary))?;

@@ -1,9 +1,17 @@
 //! The command line: one file a subcommand.
 
+mod agent;
+mod completions;
+mod doctor;
 mod eval;
 mod games;
+mod info;
+mod output;
+mod plot;
 mod replay;
+mod report;
 mod roms;
+mod sweep;
 mod train;
 
 use std::io;
@@ -15,7 +23,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::net::DeviceChoice;
-use crate::{report, text};
+use crate::report::note;
+use crate::text;
 
 const USAGE_ERROR: u8 = 2;
 const BUG: &str = "error: paac stopped on the fault above; please report it. The last checkpoint is whole, and the same command resumes from it";
@@ -35,6 +44,14 @@ enum Command {
     Train(Box<train::Flags>),
     /// Score a checkpoint over whole games
     Eval(eval::Flags),
+    /// Draw runs' learning curves to PNG or SVG
+    Plot(plot::Flags),
+    /// Tabulate runs' scores, with human-normalised aggregates
+    Report(report::Flags),
+    /// Train and evaluate every game, seed and setting in a file
+    Sweep(sweep::Flags),
+    /// Describe a checkpoint
+    Info(info::Flags),
     /// List the games, their action counts and which are installed
     Games(games::Flags),
     /// Manage the games' ROMs
@@ -42,6 +59,10 @@ enum Command {
     Roms(roms::Command),
     /// Print the emulator's trace under the actions in a file
     Replay(replay::Flags),
+    /// Check libtorch, CUDA, the processor and the ROMs, and say how to mend them
+    Doctor(doctor::Flags),
+    /// Print a shell's completion script
+    Completions(completions::Flags),
 }
 
 pub fn run() -> ExitCode {
@@ -59,7 +80,7 @@ pub fn run() -> ExitCode {
         Err(error) => {
             let has_remedy =
                 matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue);
-            report::note(format_args!(
+            note(format_args!(
                 "error: {}{}",
                 text::one_line(&error),
                 if has_remedy { "" } else { "; see --help" }
@@ -68,7 +89,7 @@ pub fn run() -> ExitCode {
         }
     };
     let Ok(outcome) = panic::catch_unwind(panic::AssertUnwindSafe(|| dispatch(&matches))) else {
-        report::note(BUG);
+        note(BUG);
         return ExitCode::FAILURE;
     };
     match outcome {
@@ -81,7 +102,7 @@ pub fn run() -> ExitCode {
             ExitCode::SUCCESS
         }
         Err(error) => {
-            report::note(format_args!("error: {error:#}"));
+            note(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }
@@ -93,6 +114,12 @@ fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
             return flags.run(matches.subcommand_matches("train").expect("the train command"));
         }
         Command::Eval(flags) => flags.run()?,
+        Command::Plot(flags) => flags.run()?,
+        Command::Report(flags) => flags.run()?,
+        Command::Sweep(flags) => return flags.run(),
+        Command::Info(flags) => flags.run()?,
+        Command::Doctor(flags) => return flags.run(),
+        Command::Completions(flags) => flags.run(Command::command())?,
         Command::Games(flags) => flags.run()?,
         Command::Roms(command) => command.run()?,
         Command::Replay(flags) => flags.run()?,

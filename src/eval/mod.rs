@@ -1,6 +1,7 @@
 //! Playing without learning: evaluation, and the replay of an action file.
 
 pub mod replay;
+mod saved;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -9,6 +10,8 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use serde::Serialize;
 use tch::{Device, Tensor};
+
+pub use saved::{SavedEvaluation, protocol};
 
 use crate::algo::policy::Policy;
 use crate::checkpoint::Checkpoint;

@@ -1,0 +1,113 @@
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+use indicatif::{FormattedDuration, HumanCount};
+use serde::Serialize;
+
+use super::agent;
+use crate::checkpoint::{Change, Checkpoint};
+use crate::config::{self, Layer};
+use crate::{eval, report, text};
+
+#[derive(Args)]
+pub struct Flags {
+    /// A checkpoint
+    #[arg(default_value = "paac.ot")]
+    file: PathBuf,
+
+    /// Print one line of JSON instead
+    #[arg(long)]
+    json: bool,
+}
+
+/// The output of `--json`.
+#[derive(Serialize)]
+struct Info {
+    env: String,
+    actions: usize,
+    parameters: u64,
+    protocol: Layer,
+    /// Absent from a file that holds only an agent.
+    progress: Option<ProgressInfo>,
+    config: Layer,
+}
+
+#[derive(Serialize)]
+struct ProgressInfo {
+    steps: u64,
+    updates: u64,
+    games: u64,
+    seconds: f64,
+    score_mean: Option<f64>,
+    changes: Vec<Change>,
+}
+
+impl Flags {
+    pub fn run(self) -> Result<()> {
+        let checkpoint = agent::load(&self.file, "name")?;
+        let info = Info::of(&checkpoint);
+        if self.json {
+            return Ok(report::try_print(serde_json::to_string(&info)?)?);
+        }
+        for (title, line) in info.lines(&checkpoint) {
+            report::try_print(format_args!("{title:<10}{}", text::printable(&line)))?;
+        }
+        Ok(())
+    }
+}
+
+impl Info {
+    fn of(Checkpoint { config, progress, tensors }: &Checkpoint) -> Self {
+        let weights = tensors.0.iter().filter(|(name, _)| {
+            name.starts_with("model.") && (name.ends_with(".weight") || name.ends_with(".bias"))
+        });
+        Self {
+            env: config.experiment.env.to_string(),
+            actions: config.experiment.model().actions,
+            parameters: weights.map(|(_, tensor)| tensor.numel() as u64).sum(),
+            protocol: eval::protocol(&config.experiment),
+            progress: progress.as_ref().map(|progress| ProgressInfo {
+                steps: progress.steps,
+                updates: progress.updates,
+                games: progress.games,
+                seconds: progress.seconds,
+                score_mean: progress.score_mean(),
+                changes: progress.changes.clone(),
+            }),
+            config: config.to_layer(),
+        }
+    }
+
+    fn lines(&self, Checkpoint { config, .. }: &Checkpoint) -> Vec<(&str, String)> {
+        let rules = self.protocol.iter().filter(|(_, value)| !value.is_null());
+        let rules: Vec<_> =
+            rules.map(|(key, value)| format!("{key} {}", config::plain(value))).collect();
+        let arch = text::value_name(config.experiment.arch());
+        let mut lines = vec![
+            ("game", format!("{}, {} actions", self.env, self.actions)),
+            ("protocol", rules.join(", ")),
+            ("network", format!("{arch}, {} parameters", HumanCount(self.parameters))),
+        ];
+        let Some(progress) = &self.progress else {
+            lines.push(("training", "none to resume: the file holds only an agent".into()));
+            return lines;
+        };
+        let [steps, planned, updates, games] =
+            [progress.steps, config.run.steps, progress.updates, progress.games].map(HumanCount);
+        let time = std::time::Duration::try_from_secs_f64(progress.seconds).unwrap_or_default();
+        let time = FormattedDuration(time);
+        lines.push((
+            "training",
+            format!("{steps} of {planned} steps, {updates} updates, {games} games, {time}"),
+        ));
+        lines.extend(
+            progress.score_mean.map(|mean| ("score", format!("{mean:.1} over its recent games"))),
+        );
+        lines.extend(progress.changes.iter().map(|Change { steps, difference }| {
+            ("change", format!("at step {}, {}", HumanCount(*steps), difference.as_change()))
+        }));
+        lines.push(("command", format!("paac train {}", config.to_flags())));
+        lines
+    }
+}

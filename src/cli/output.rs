@@ -1,0 +1,52 @@
+//! The file that a command was asked to write.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow, ensure};
+
+use crate::files;
+
+#[derive(Clone)]
+pub struct Output<Kind> {
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+/// A flag's parser for a file whose extension is one of `kinds`.
+pub fn parser<Kind: Copy + Sync>(
+    kinds: &'static [(&str, Kind)],
+) -> impl Fn(&str) -> Result<Output<Kind>, String> + Clone {
+    move |text| {
+        let extension = Path::new(text).extension().unwrap_or_default();
+        let found = kinds.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known));
+        found.map(|&(_, kind)| Output { path: text.into(), kind }).ok_or_else(|| {
+            let known: Vec<_> = kinds.iter().map(|(known, _)| format!(".{known}")).collect();
+            format!("name a file that ends in {}", known.join(" or "))
+        })
+    }
+}
+
+impl<Kind> Output<Kind> {
+    /// The file is replaced whole, or not at all.
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        self.attempt(|| {
+            fs::create_dir_all(files::parent(&self.path))?;
+            files::replace(&self.path, |file| Ok(file.write_all(bytes)?))
+        })
+    }
+
+    fn attempt(&self, write: impl FnOnce() -> Result<()>) -> Result<()> {
+        let file = self.path.display();
+        ensure!(!self.path.is_dir(), "{file} is a folder; name a file");
+        write().map_err(|error| {
+            let cause =
+                error.downcast_ref::<std::io::Error>().map(|error| error.kind().to_string());
+            anyhow!(
+                "cannot write {file}: {}; choose another place",
+                cause.unwrap_or(error.to_string())
+            )
+        })
+    }
+}

@@ -1,0 +1,104 @@
+//! A run's CSV logs, which may be growing while they are read.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail};
+
+use crate::text;
+
+const LIMIT_MB: u64 = 1024;
+/// Far past any run, and small enough that sums and squares stay finite.
+const LARGEST_NUMBER: f64 = 1e18;
+
+/// The named columns of each row that has a number in the first. Other cells may be empty.
+pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
+    let rows = text::read(path, LIMIT_MB).and_then(|text| parse(&text, names));
+    rows.map_err(|error| {
+        anyhow!("cannot read {}: {error:#}; restore it, or leave that run out", path.display())
+    })
+}
+
+fn parse<const N: usize>(text: &str, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
+    // A power loss can leave zeros in place of the last rows.
+    let text = text.split('\0').next().unwrap_or_default();
+    if text.trim().is_empty() {
+        return Ok(Vec::new());
+    }
+    let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
+    let header = reader.headers()?.clone();
+    let mut columns = [0; N];
+    for (column, name) in columns.iter_mut().zip(names) {
+        *column = (header.iter().position(|known| known.trim() == name))
+            .with_context(|| format!("its first line has no {name} between commas"))?;
+    }
+
+    let (mut rows, mut record) = (Vec::new(), csv::StringRecord::new());
+    while reader.read_record(&mut record)? {
+        let line = record.position().map_or(0, csv::Position::line);
+        if record.iter().all(|cell| cell.trim().is_empty()) {
+            continue;
+        } else if record.len() < header.len() && reader.position().byte() == text.len() as u64 {
+            // The run has yet to write the rest of this row.
+            break;
+        } else if record.len() != header.len() {
+            bail!("line {line} has {} cells, not {}", record.len(), header.len());
+        }
+        let mut row = [None; N];
+        for ((value, column), name) in row.iter_mut().zip(columns).zip(names) {
+            let cell = record[column].trim();
+            *value = cell.parse().ok().filter(|number: &f64| number.abs() <= LARGEST_NUMBER);
+            if value.is_none() && (!cell.is_empty() || name == names[0]) {
+                let start: String = cell.chars().take(40).collect();
+                bail!("line {line} has {start:?} for {name}, not a number");
+            }
+        }
+        rows.push(row);
+    }
+    Ok(rows)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz;
+
+    const LOG: &str = "steps,score,length\n20,,7\n40,-2.5,8\n";
+    const NAMES: [&str; 2] = ["steps", "score"];
+
+    #[test]
+    fn a_log_that_was_saved_by_hand_or_is_still_growing_reads_as_a_clean_one() {
+        for log in [
+            LOG,
+            "steps, score ,length\r\n\r\n20,,7\r\n,,\r\n40, -2.5,8",
+            "length,score,steps\n7,,20\n8,\"-2.5\",4e1\n",
+            "steps,score,length\n20,,7\n40,-2.5,8\n60,1",
+            "steps,score,length\n20,,7\n40,-2.5,8\n\0\0\0,3,9\n",
+        ] {
+            let rows = parse(log, NAMES).unwrap();
+            assert_eq!(rows, [[Some(20.0), None], [Some(40.0), Some(-2.5)]], "{log:?}");
+        }
+    }
+
+    #[test]
+    fn a_damaged_log_is_refused_with_the_place() {
+        for (log, saying) in [
+            ("steps;score\n20;1\n", "no steps between commas"),
+            ("steps,score,length\n20,1\n40,2,3\n", "line 2 has 2 cells, not 3"),
+            ("steps,score,length\n20,1,5,3\n", "line 2 has 4 cells, not 3"),
+            ("steps,score\n20,1\n40,NaN\n", "line 3 has \"NaN\" for score"),
+            ("steps,score\n,1\n", "line 2 has \"\" for steps"),
+        ] {
+            let error = parse(log, NAMES).unwrap_err().to_string();
+            assert!(error.contains(saying), "{error}");
+        }
+    }
+
+    #[test]
+    fn fuzzed_run_logs_give_finite_numbers_or_an_error() {
+        fuzz::damage(&[LOG], 3000, |bytes| {
+            let rows = parse(&String::from_utf8_lossy(bytes), NAMES).unwrap_or_default();
+            assert!(rows.iter().all(|row| row[0].is_some()));
+            assert!(rows.iter().flatten().flatten().all(|number| number.is_finite()));
+        });
+    }
+}

@@ -1,0 +1,69 @@
+//! One `paac` command in a process of its own, so that its failure is only its own.
+
+use std::io::{BufRead, BufReader, Read};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+
+use crate::report;
+use crate::train::Signals;
+
+const POLL: Duration = Duration::from_millis(20);
+const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(60);
+
+/// Runs it to its end, with its output under `name`. A request to stop is passed on.
+pub fn run(command: &mut Command, name: &str, signals: &Signals) -> Result<()> {
+    let command = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().context("cannot start paac")?;
+    let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+    let (status, last_note) = thread::scope(|scope| {
+        scope.spawn(|| {
+            let mut shown = Instant::now();
+            for line in lines(stdout) {
+                if shown.elapsed() > BETWEEN_PROGRESS_LINES {
+                    report::print(format_args!("{name}: {line}"));
+                    shown = Instant::now();
+                }
+            }
+        });
+        let notes = scope.spawn(|| {
+            let mut error = None;
+            for line in lines(stderr) {
+                match line.strip_prefix("error: ") {
+                    Some(cause) => error = Some(cause.to_owned()),
+                    None => report::note(format_args!("{name}: {line}")),
+                }
+            }
+            error
+        });
+        (wait(&mut child, signals), notes.join().ok().flatten())
+    });
+    match (status?, last_note) {
+        (status, _) if status.success() => Ok(()),
+        (_, Some(cause)) => bail!(cause),
+        (status, None) => bail!("it ended with {status}"),
+    }
+}
+
+fn lines(stream: Option<impl Read>) -> impl Iterator<Item = String> {
+    let lines = stream.into_iter().flat_map(|stream| BufReader::new(stream).split(b'\n'));
+    lines.map_while(Result::ok).map(|line| String::from_utf8_lossy(&line).into())
+}
+
+fn wait(child: &mut Child, signals: &Signals) -> Result<ExitStatus> {
+    while signals.stop().is_none() {
+        if let Some(status) = child.try_wait()? {
+            return Ok(status);
+        }
+        thread::sleep(POLL);
+    }
+    // On Windows only Ctrl-C stops a sweep, and that reaches the children by itself.
+    #[cfg(unix)]
+    // SAFETY: the child has not been waited for, so its id is still its own.
+    unsafe {
+        libc::kill(child.id() as libc::pid_t, libc::SIGTERM);
+    }
+    Ok(child.wait()?)
+}

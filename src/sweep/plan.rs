@@ -1,0 +1,225 @@
+//! A sweep's file, and the runs that it asks for.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde::Deserialize;
+
+use crate::config::{self, Config, Entries, Layer, parse};
+use crate::env::EnvId;
+use crate::{files, text};
+
+const BUILT_IN: [(&str, &str); 2] = [
+    ("six-games", include_str!("../../configs/sweeps/six-games.json")),
+    ("atari-57", include_str!("../../configs/sweeps/atari-57.json")),
+];
+const LIMIT_MB: u64 = 1;
+const MOST_RUNS: usize = 10_000;
+const MOST_EPISODES: usize = 1_000_000;
+/// The sweep gives each run its own.
+const RESERVED_KEYS: [&str; 4] = ["env", "seed", "checkpoint", "experiment_name"];
+
+pub struct Sweep {
+    pub name: String,
+    /// Of each run's closing evaluation.
+    pub episodes: usize,
+    /// Seed by seed, so that an added seed renumbers nothing.
+    pub runs: Vec<Config>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct SweepFile {
+    #[serde(rename = "description")]
+    _description: Option<String>,
+    name: Option<String>,
+    games: Vec<String>,
+    seeds: Option<Vec<u64>>,
+    #[serde(default)]
+    common: Entries,
+    #[serde(default, with = "tuple_vec_map")]
+    settings: Vec<(String, Entries)>,
+    episodes: Option<usize>,
+}
+
+impl Sweep {
+    /// The built-in sweep of that name, or else the file.
+    pub fn read(path: &Path) -> Result<Self> {
+        let json = match BUILT_IN.iter().find(|(name, _)| path == Path::new(name)) {
+            Some((_, json)) => json.to_string(),
+            None => text::read(path, LIMIT_MB).map_err(|error| {
+                let (path, names) = (path.display(), BUILT_IN.map(|(name, _)| name).join(", "));
+                anyhow!("cannot read the sweep {path}: {error}; name a JSON file or one of {names}")
+            })?,
+        };
+        Self::parse(&json, path).with_context(|| format!("in the sweep {}", path.display()))
+    }
+
+    fn parse(json: &str, path: &Path) -> Result<Self> {
+        let mut file: SweepFile = serde_json::from_str(json).map_err(|error| {
+            anyhow!(
+                r#"{error}; write an object such as {{"games": ["Pong"], "seeds": [1, 2], "common": {{"steps": "2M"}}}}"#
+            )
+        })?;
+        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into();
+        let name = checked_name(file.name.unwrap_or_else(stem))?;
+        let (seeds, episodes) = (file.seeds.unwrap_or(vec![1]), file.episodes.unwrap_or(30));
+        ensure!((1..=MOST_EPISODES).contains(&episodes), "use 1 to {MOST_EPISODES} episodes");
+        let count = [file.games.len(), seeds.len(), file.settings.len().max(1)];
+        let count = count.into_iter().fold(1, usize::saturating_mul);
+        ensure!(count > 0, "it has no runs; list at least one game and one seed");
+        ensure!(
+            count <= MOST_RUNS,
+            "it has {count} runs; split it into sweeps of up to {MOST_RUNS}"
+        );
+
+        let folder = files::parent(path);
+        let common = read_settings(file.common, folder).context("in common")?;
+        let mut settings = Vec::new();
+        for (label, entries) in file.settings.drain(..) {
+            let label = checked_name(label)?;
+            let own = read_settings(entries, folder).with_context(|| format!("in {label}"))?;
+            settings
+                .push((format!("{name}-{label}"), common.clone().into_iter().chain(own).collect()));
+        }
+        if settings.is_empty() {
+            settings.push((name.clone(), common));
+        }
+
+        let mut unseeded = Vec::new();
+        for game in &file.games {
+            let env: EnvId = game.parse().with_context(|| format!("in games, {game:?}"))?;
+            for (prefix, layer) in &settings {
+                let name = format!("{prefix}-{}", short_name(env));
+                let mut layer: Layer = layer.clone();
+                layer.insert("env".into(), env.to_string().into());
+                let config = Config::from_layer(&layer).with_context(|| format!("in {name}"))?;
+                unseeded.push((name, config));
+            }
+        }
+        let (mut runs, mut names) = (Vec::new(), HashSet::new());
+        for seed in seeds {
+            for (name, mut config) in unseeded.iter().cloned() {
+                let name = format!("{name}-seed{seed}");
+                // Some file systems ignore case.
+                ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
+                (config.experiment.seed, config.run.experiment_name) = (seed, Some(name));
+                config.run.checkpoint = config.run.folder().join("paac.ot");
+                runs.push(config);
+            }
+        }
+        Ok(Self { name, episodes, runs })
+    }
+}
+
+/// The settings of a config, over those of the config that its key `config` names.
+fn read_settings(Entries(entries): Entries, folder: &Path) -> Result<Layer> {
+    let (bases, own): (Vec<_>, _) = entries.into_iter().partition(|(key, _)| key == "config");
+    let mut layer = match &bases[..] {
+        [] => Layer::new(),
+        [(_, serde_json::Value::String(name))] => {
+            let beside = folder.join(name);
+            config::read_layer(if beside.is_file() { &beside } else { Path::new(name) })?
+        }
+        _ => bail!("config must be one name or file"),
+    };
+    // A run's own config.json has them all.
+    layer.retain(|key, _| !RESERVED_KEYS.contains(&key.as_str()));
+    let own = config::to_checked_layer(Entries(own))?;
+    if let Some(key) = RESERVED_KEYS.iter().find(|key| own.contains_key(**key)) {
+        bail!("the sweep sets {key} for each run, from its name, games and seeds; remove it");
+    }
+    layer.extend(own);
+    Ok(layer)
+}
+
+fn checked_name(name: String) -> Result<String> {
+    const LONGEST: usize = 64;
+    ensure!(
+        parse::folder_name(&name).is_ok()
+            && name.len() <= LONGEST
+            && text::printable(&name) == name,
+        "{name:?} cannot be part of a folder's name; use up to {LONGEST} letters and no slash"
+    );
+    Ok(name)
+}
+
+/// The game's title, if that stands for the id.
+fn short_name(env: EnvId) -> String {
+    let title = env.game.title();
+    if title.parse().ok() == Some(env) { title } else { env.to_string().replace('/', "-") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz;
+
+    const GRID: &str = r#"{"games": ["pong", "ALE/Qbert-v5"], "seeds": [7, 3], "episodes": 5,
+        "common": {"steps": "2M", "lr": 0.001},
+        "settings": {"plain": {}, "old": {"config": "paper", "steps": 100}}}"#;
+
+    fn parse(json: &str) -> Result<Sweep> {
+        Sweep::parse(json, Path::new("grid.json"))
+    }
+
+    #[test]
+    fn a_setting_overrides_its_config_which_overrides_the_common_part() {
+        let runs = parse(GRID).unwrap().runs;
+        let brief = |at: usize| {
+            let Config { experiment, run, .. } = &runs[at];
+            (run.experiment_name.as_deref().unwrap(), experiment.learning_rate, run.steps)
+        };
+        assert_eq!(runs.len(), 8);
+        assert_eq!(brief(0), ("grid-plain-Pong-seed7", 0.001, 2_000_000));
+        assert_eq!(brief(7), ("grid-old-ALE-Qbert-v5-seed3", 0.0224, 100));
+        assert_eq!(runs[7].experiment.seed, 3);
+    }
+
+    #[test]
+    fn the_built_in_sweeps_cover_their_games() {
+        for (name, count) in [("six-games", 6), ("atari-57", 57)] {
+            let runs = Sweep::read(Path::new(name)).unwrap().runs;
+            let games = runs.iter().map(|run| run.experiment.env.game);
+            let scored = games.filter(|game| game.human_normalized(0.0).is_some());
+            assert_eq!(scored.map(|game| &game.name).collect::<HashSet<_>>().len(), count);
+        }
+    }
+
+    #[test]
+    fn a_faulty_sweep_is_refused_with_the_cause() {
+        let many = format!(r#""seeds": {:?}"#, Vec::from_iter(0..=MOST_RUNS));
+        for (keys, saying) in [
+            (r#""seed": [1]"#, "unknown field `seed`"),
+            (r#""seeds": []"#, "no runs"),
+            (r#""seeds": [1, 1]"#, "grid-Pong-seed1 comes twice"),
+            (&many, "10001 runs"),
+            (r#""episodes": 0"#, "1 to 1000000"),
+            (r#""common": {"seed": 2}"#, "sets seed for each run"),
+            (r#""common": {"lr": 1, "lr": 2}"#, "set twice"),
+            (
+                r#""settings": {"a": {"gama": 1}}"#,
+                "in a: unknown key \"gama\"; did you mean gamma?",
+            ),
+            (r#""settings": {"a": {}, "A": {}}"#, "comes twice"),
+            (r#""settings": {"../a": {}}"#, "no slash"),
+            (r#""settings": {"a": {"arch": "mlp"}}"#, "in grid-a-Pong: --arch mlp is for RAM"),
+        ] {
+            let error = parse(&format!(r#"{{"games": ["Pong"], {keys}}}"#)).err().unwrap();
+            assert!(format!("{error:#}").contains(saying), "{error:#}");
+        }
+    }
+
+    #[test]
+    fn fuzzed_sweeps_keep_their_runs_in_folders_of_their_own() {
+        fuzz::damage(&[GRID], 1500, |bytes| {
+            for run in
+                parse(&String::from_utf8_lossy(bytes)).into_iter().flat_map(|sweep| sweep.runs)
+            {
+                assert_eq!(run.run.checkpoint.components().count(), 3);
+                assert!(run.run.checkpoint.starts_with("runs"));
+            }
+        });
+    }
+}

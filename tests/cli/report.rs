@@ -1,0 +1,210 @@
+use serde_json::{Value, json};
+
+use crate::sandbox::Sandbox;
+
+/// Two seeds each of Pong (random -20.7, human 14.6) and Breakout (1.7, 30.5).
+fn four_runs() -> Sandbox {
+    let sandbox = Sandbox::new();
+    for (game, seed, score) in
+        [("Pong", 1, -20.7), ("Pong", 2, 14.6), ("Breakout", 1, 59.3), ("Breakout", 2, 116.9)]
+    {
+        sandbox.make_run(
+            &format!("base-{game}-{seed}"),
+            json!({"env": game, "seed": seed}),
+            &[score],
+        );
+    }
+    sandbox
+}
+
+fn names(report: &Value) -> Vec<&str> {
+    report["settings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|setting| setting["name"].as_str().unwrap())
+        .collect()
+}
+
+#[test]
+fn aggregates_and_their_intervals_are_rliables() {
+    let fixture: Value = serde_json::from_str(include_str!("../fixtures/report.json")).unwrap();
+    let sandbox = Sandbox::new();
+    for (game, scores) in fixture["scores"].as_object().unwrap() {
+        for (seed, score) in scores.as_array().unwrap().iter().enumerate() {
+            let config = json!({"env": game, "seed": seed});
+            sandbox.make_run(&format!("{game}-{seed}"), config, &[score.as_f64().unwrap()]);
+        }
+    }
+    let report = sandbox.json("report runs");
+    assert_eq!((names(&report), &report["warnings"]), (vec!["all runs"], &json!([])));
+    for (name, theirs) in fixture["aggregates"].as_object().unwrap() {
+        let [value, low, high]: [f64; 3] = serde_json::from_value(theirs.clone()).unwrap();
+        let ours = &report["settings"][0]["human_normalized"][name];
+        let error = |ours: &Value, theirs: f64| (ours.as_f64().unwrap() - theirs).abs();
+        assert!(error(&ours["value"], value) < 1e-12, "{name}: {ours}");
+        // The two draw different resamples.
+        let ends = error(&ours["interval"][0], low).max(error(&ours["interval"][1], high));
+        assert!(ends < 0.02 * (high - low), "{name}: {ours}, not {theirs}");
+    }
+}
+
+#[test]
+fn every_format_holds_the_same_table() {
+    // Normalised, the runs are 0 and 1, and 2 and 4. A resample's mean is 1 or 2.5 one time in 16.
+    let sandbox = four_runs();
+    let words = |format: &str| {
+        let (table, warnings) = sandbox.run(&format!("report --format {format}"));
+        assert_eq!(warnings, "");
+        table.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let text = words("text");
+    for part in [
+        "game base human %",
+        "Breakout 88.1 ± 28.8 (2) 300.0",
+        "mean 175.0 [100.0, 250.0]",
+        "interquartile mean 150.0",
+        "from training",
+    ] {
+        assert!(text.contains(part), "{text}");
+    }
+    assert!(
+        words("markdown").contains("| --- | --: | --: | | Breakout | 88.1 ± 28.8 (2) | 300.0 |")
+    );
+
+    sandbox.write("table.csv", sandbox.run("report --format csv").0);
+    let rounded = |name| {
+        sandbox
+            .column("table.csv", name)
+            .iter()
+            .map(|cell| format!("{cell:.2}"))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(rounded("human_normalized_score"), ["3.00", "0.50", "1.75", "1.75", "1.50"]);
+    assert_eq!(rounded("interval_low")[..3], ["NaN", "NaN", "1.00"]);
+    assert_eq!(rounded("score_mean")[..2], ["88.10", "-3.05"]);
+}
+
+#[test]
+fn scores_come_from_evaluations_only_if_every_run_has_one_of_its_last_step() {
+    let sandbox = four_runs();
+    let pong = |flags: &str| {
+        let report = sandbox.json(&format!("report runs/base-Pong-1 runs/base-Pong-2 {flags}"));
+        let mean = report["settings"][0]["games"][0]["score_mean"].as_f64().unwrap();
+        format!("{} {mean:.2} {}", report["score_source"], report["warnings"])
+    };
+    sandbox.assert_refuses("report --score evaluation", "run `paac eval --save`");
+    sandbox.make_evaluation("base-Pong-1", 1000, false, 20.0);
+    sandbox.make_evaluation("base-Pong-2", 500, false, 10.0);
+    assert_eq!(
+        pong(""),
+        r#""training" -3.05 ["all scores are from training, for want of evaluations of base-Pong-2"]"#
+    );
+    assert_eq!(
+        pong("--score eval"),
+        r#""evaluation" 20.00 ["left out, with no evaluation of the last step: base-Pong-2"]"#
+    );
+    sandbox.make_evaluation("base-Pong-2", 1000, false, 10.0);
+    assert_eq!(pong(""), r#""evaluation" 15.00 []"#);
+    assert_eq!(pong("--score training"), r#""training" -3.05 []"#);
+    sandbox.make_evaluation("base-Pong-2", 1000, true, 10.0);
+    assert!(pong("").contains("use_max is false in base-Pong-1; true in base-Pong-2"));
+}
+
+#[test]
+fn unfinished_runs_and_other_protocols_are_warned_of() {
+    for (config, saying) in [
+        (json!({"env": "Qbert", "steps": 4000}), "unfinished: odd (1000 of 4000 steps)"),
+        (json!({"env": "Qbert", "steps": 990}), "protocol: steps is 1000 in base-"),
+        (json!({"env": "ALE/Qbert-v5"}), "and 1 more; 0.25 in odd"),
+        (json!({"env": "SpaceInvadersDeterministic-v4"}), "protocol: frame_skip is 4 in"),
+        (json!({"env": "Qbert", "gamma": 0.5}), "the games differ in a setting: gamma"),
+        (json!({"env": "Qbert"}), "has 1 to 2 runs a game"),
+        (json!({"env": "Pong", "gamma": 0.5}), "the settings cover different games"),
+        (
+            json!({"env": "Pong", "seed": 2}),
+            "left out, with the settings and seed of base-Pong-2: odd",
+        ),
+    ] {
+        let sandbox = four_runs();
+        sandbox.make_run("odd", config, &[1.0]);
+        let (_, warnings) = sandbox.run("report");
+        assert!(warnings.contains(saying), "{warnings}");
+    }
+}
+
+#[test]
+fn settings_are_named_by_their_runs_or_else_by_what_tells_them_apart() {
+    let sandbox = four_runs();
+    let small = |seed| json!({"env": "Pong", "seed": seed, "arch": "nips", "gamma": 0.9});
+    sandbox.make_run("small_1", small(1), &[1.0]);
+    sandbox.make_run("small_2", small(2), &[2.0]);
+    assert_eq!(names(&sandbox.json("report")), ["base", "small"]);
+    sandbox.make_run("smaller_3", small(3), &[3.0]);
+    let report = sandbox.json("report");
+    assert!(
+        [["arch=nature", "arch=nips"], ["gamma=0.99", "gamma=0.9"]]
+            .iter()
+            .any(|pair| names(&report) == pair),
+        "{report}"
+    );
+    assert_eq!(report["settings"][1]["values"], json!({"arch": "nips", "gamma": 0.9}));
+}
+
+#[test]
+fn a_runs_name_stays_text_in_every_format() {
+    let sandbox = Sandbox::new();
+    sandbox.make_run("=1+1,\"<b>|\n\x1b", json!({"env": "AirRaid"}), &[500.0]);
+    let table = |format: &str| sandbox.run(&format!("report --format {format}")).0;
+    assert!(
+        table("csv")
+            .ends_with("\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training\n"),
+        "{}",
+        table("csv")
+    );
+    assert!(table("markdown").contains(r#"| =1+1,"\<b\>\|\\n\\u{1b} |"#));
+    assert!(!table("text").contains('\x1b') && table("text").contains("in no aggregate: AirRaid"));
+}
+
+#[test]
+fn logs_saved_on_windows_give_the_same_report() {
+    let sandbox = four_runs();
+    let clean = sandbox.run("report");
+    for file in ["config.json", "metrics.csv"].map(|file| format!("runs/base-Pong-1/{file}")) {
+        sandbox
+            .write(&file, format!("\u{feff}{}\r\n\r\n", sandbox.read(&file).replace('\n', "\r\n")));
+    }
+    assert_eq!(sandbox.run("report"), clean);
+}
+
+#[test]
+fn what_is_no_run_is_refused() {
+    let sandbox = four_runs();
+    sandbox.write("notes/today.txt", "");
+    sandbox.assert_refuses("report runs nowhere", "nowhere does not exist");
+    sandbox.assert_refuses("report notes", "notes holds no run");
+    sandbox.make_run("young", json!({}), &[]);
+    sandbox.assert_refuses("report young", "no game in the log of young");
+    sandbox.write("runs/young/metrics.csv", "steps,score_mean\nten,1\n");
+    sandbox.assert_refuses("report", "young/metrics.csv: line 2");
+}
+
+#[test]
+fn a_trained_run_reports_its_training_score_and_then_its_saved_evaluation() {
+    let sandbox = Sandbox::new();
+    let flags = "--frame-limit 600 -f agents/a.ot";
+    let trained = sandbox.train(&format!("-n 800 {flags}"));
+    let score = |source: &str| {
+        let report = sandbox.json("report agents/a.ot");
+        assert_eq!(report["score_source"], source);
+        report["settings"][0]["games"][0]["score_mean"].as_f64().unwrap()
+    };
+    assert_eq!(trained["score_mean"], score("training"));
+    let evaluated = sandbox.json("eval -f agents/a.ot --episodes 3 --save");
+    assert_eq!(evaluated["score_mean"], score("evaluation"));
+    let trained = sandbox.train(&format!("-n 820 {flags}"));
+    assert_eq!(trained["score_mean"], score("training"));
+
+    std::fs::rename(sandbox.path("agents/a.ot"), sandbox.path("b.ot")).unwrap();
+    sandbox.assert_refuses("eval -f b.ot --save", "runs/b does not hold the run of b.ot");
+}

@@ -1,0 +1,133 @@
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+
+use serde_json::{Value, json};
+
+use crate::running::Running;
+use crate::sandbox::{Sandbox, streams};
+
+fn with_sweep(mut sweep: Value, steps: u64) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sweep["episodes"] = 2.into();
+    sweep["common"] = json!({"arch": "nips", "environments": 2, "frame_limit": 200, "device": "cpu", "steps": steps});
+    sandbox.write("grid.json", format!("\u{feff}{sweep:#}\n\n").replace('\n', "\r\n"));
+    sandbox
+}
+
+fn list(sandbox: &Sandbox) -> Vec<String> {
+    let lines = sandbox.run("sweep grid.json --list").0;
+    lines.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect()
+}
+
+#[test]
+fn a_sweep_trains_and_evaluates_each_run_once() {
+    let sweep = json!({"games": ["Pong", "Breakout"], "settings": {"a": {}, "b c": {"lr": 0.1}}, "seeds": [5]});
+    let sandbox = with_sweep(sweep, 20);
+    sandbox.run("sweep grid.json --index 1");
+    let expected = [
+        "0 new grid-a-Pong-seed5",
+        "1 done grid-b c-Pong-seed5",
+        "2 new grid-a-Breakout-seed5",
+        "3 new grid-b c-Breakout-seed5",
+    ];
+    assert_eq!(list(&sandbox), expected);
+    let config = sandbox.config("grid-b c-Pong-seed5");
+    assert_eq!(
+        json!([config["seed"], config["learning_rate"], config["arch"]]),
+        json!([5, 0.1, "nips"])
+    );
+
+    let (stdout, stderr) = sandbox.run("sweep grid.json --jobs 2");
+    assert!(
+        stderr.contains("3 of 4 runs to do, 2 at a time")
+            && stdout.contains("4 of 4 runs are done")
+    );
+    let report = sandbox.json("report runs");
+    assert_eq!(
+        json!([report["score_source"], report["settings"][1]["name"], report["warnings"]]),
+        json!(["evaluation", "grid-b c", []])
+    );
+    let saved: Value =
+        serde_json::from_str(&sandbox.read("runs/grid-a-Pong-seed5/evaluation.json")).unwrap();
+    assert_eq!(
+        saved["scores"],
+        sandbox.json("eval -f runs/grid-a-Pong-seed5/paac.ot --episodes 2")["scores"]
+    );
+
+    let before = sandbox.snapshot();
+    sandbox.run("sweep grid.json");
+    assert!(before == sandbox.snapshot());
+    sandbox.assert_refuses("sweep grid.json --index 4", "use --index 0 to 3");
+}
+
+#[test]
+fn a_longer_sweep_extends_its_runs_and_another_experiment_leaves_them_alone() {
+    let sandbox = with_sweep(json!({"games": ["Pong"]}), 20);
+    sandbox.run("sweep grid.json");
+    let edit = |from, to| sandbox.write("grid.json", sandbox.read("grid.json").replace(from, to));
+    edit("\"steps\": 20", "\"steps\": 40");
+    assert!(sandbox.run("sweep grid.json").1.contains("at step 20"));
+    assert!(sandbox.read("runs/grid-Pong-seed1/evaluation.json").contains("\"trained_steps\": 40"));
+
+    edit("nips", "nature");
+    let before = sandbox.snapshot();
+    let (_, stderr) = streams(sandbox.command("sweep grid.json").output().unwrap());
+    assert!(
+        stderr.contains("holds another experiment") && before == sandbox.snapshot(),
+        "{stderr}"
+    );
+}
+
+#[test]
+fn a_sweep_goes_on_past_a_failed_run_and_tries_it_again() {
+    let sandbox = with_sweep(
+        json!({"games": ["Pong"], "settings": {"lost": {"rom_dir": "roms"}, "fine": {}}}),
+        20,
+    );
+    let output = sandbox.command("sweep grid.json --jobs 1").output().unwrap();
+    assert_eq!(output.status.code(), Some(1));
+    let (_, stderr) = streams(output);
+    assert!(
+        stderr.contains("grid-lost-Pong-seed1: failed: --rom-dir roms is not a folder"),
+        "{stderr}"
+    );
+    assert_eq!(list(&sandbox), ["0 new grid-lost-Pong-seed1", "1 done grid-fine-Pong-seed1"]);
+    fs::create_dir(sandbox.path("roms")).unwrap();
+    assert!(sandbox.run("sweep grid.json").0.contains("2 of 2 runs are done"));
+}
+
+#[test]
+fn a_stopped_sweep_saves_its_run_and_starts_no_other() {
+    let sandbox = with_sweep(json!({"games": ["Pong", "Breakout"]}), 1_000_000_000);
+    for first_words in ["training", "resuming"] {
+        let mut sweep = Running::of(sandbox.command("sweep grid.json --jobs 1"));
+        sweep.await_note(&format!("grid-Pong-seed1: {first_words}"));
+        assert_eq!(sweep.stop(libc::SIGTERM).status, Some(143));
+        assert_eq!(list(&sandbox), ["0 started grid-Pong-seed1", "1 new grid-Breakout-seed1"]);
+    }
+}
+
+#[test]
+fn the_slurm_script_requeues_when_its_time_is_up_but_not_when_cancelled() {
+    for (signal, status, asked) in
+        [(libc::SIGUSR1, 0, Some("requeue 77_1\n")), (libc::SIGTERM, 143, None)]
+    {
+        let sandbox = with_sweep(json!({"games": ["Pong", "Breakout"]}), 1_000_000_000);
+        sandbox.write("bin/scontrol", "#!/bin/sh\necho \"$@\" > asked\n");
+        fs::set_permissions(sandbox.path("bin/scontrol"), fs::Permissions::from_mode(0o755))
+            .unwrap();
+        let mut task =
+            std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/sweep.slurm"));
+        task.arg("grid.json").current_dir(sandbox.path("")).envs([
+            ("PAAC", env!("CARGO_BIN_EXE_paac")),
+            ("PATH", &format!("bin:{}", std::env::var("PATH").unwrap())),
+            ("SLURM_ARRAY_JOB_ID", "77"),
+            ("SLURM_ARRAY_TASK_ID", "1"),
+        ]);
+        let mut task = Running::of(task);
+        task.await_note("training Breakout");
+        assert_eq!(task.stop(signal).status, Some(status));
+        assert_eq!(fs::read_to_string(sandbox.path("asked")).ok().as_deref(), asked);
+        assert_eq!(list(&sandbox)[1], "1 started grid-Breakout-seed1");
+    }
+}
