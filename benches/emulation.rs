@@ -36,7 +36,7 @@ impl Seat {
 
 fn steps_a_second(emulator: Emulator, rom: &Rom) -> Result<f64> {
     let settings = json!({"env": rom.game().title()});
-    let rules = Config::from_layer(settings.as_object().unwrap())?.experiment.rules();
+    let rules = Config::from_layer(settings.as_object().unwrap())?.experiment.rules().unwrap();
     let mut seats = Vec::new();
     for index in 0..ENVIRONMENTS {
         let mut environment = Atari::power_on_with(emulator, rom, &rules)?;

@@ -6,8 +6,8 @@
 use std::rc::Rc;
 
 use paac::internals::{
-    Batch, Config, Environment, Outcome, Paac, Phase, Purpose, Rom, Shape, Stopwatch, Stream,
-    Workers, learner, stream,
+    Batch, Config, Environment, Learner, Outcome, Phase, Purpose, Shape, Stopwatch, Stream,
+    Workers, stream,
 };
 use rand::Rng;
 use serde_json::json;
@@ -51,7 +51,7 @@ impl Environment for Noise {
 struct Contender {
     name: String,
     config: Config,
-    paac: Paac,
+    learner: Learner,
     updates: u64,
     /// Each round's microseconds a step in each of [`PHASES`].
     rounds: Vec<[f64; 4]>,
@@ -61,31 +61,32 @@ impl Contender {
     fn new(game: &str, arch: &str, backend: &str, precision: &str) -> Self {
         let env = if game == "noise" { "Breakout" } else { game };
         let settings = json!({
-            "env": env, "arch": arch, "environments": 32, "t_max": 5,
+            "env": env, "arch": arch, "environments": 32, "t_max": 5, "learning_rate": 0,
             "device": "cpu", "backend": backend, "precision": precision,
         });
         let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
         let experiment = &config.experiment;
         let compute = config.machine.compute(experiment.arch()).unwrap();
-        let rom = Rom::find(experiment.env.game, None).unwrap();
-        let mut paac = learner(&config, &rom, compute, 0).unwrap();
-        paac.model.initialize(experiment.weight_init, experiment.seed);
+        let world = experiment.world(&config.machine).unwrap();
+        let mut learner = Learner::new(&config, &world, compute, 0).unwrap();
+        learner.actor.model.initialize(experiment.weight_init, experiment.seed);
         if game == "noise" {
             let seat = |index| (Box::new(Noise) as _, stream(1, Purpose::Evaluation, index));
             let seats = (0..experiment.environments).map(seat).collect();
             let one_thread = Rc::new(Workers::new(1).unwrap());
-            paac.batch = Batch::new(seats, experiment.t_max, compute.device, one_thread);
+            learner.actor.batch = Batch::new(seats, experiment.t_max, compute.device, one_thread);
         }
         let name = format!("{backend} {}", compute.simd_name().unwrap_or(compute.precision_name()));
-        Self { name, config, paac, updates: 0, rounds: Vec::new() }
+        Self { name, config, learner, updates: 0, rounds: Vec::new() }
     }
 
     /// The rate is 0, so that every back end meets the same games and the same share of active units.
     fn train(&mut self, updates: u64) -> [f64; 4] {
         let mut stopwatch = Stopwatch::start();
         for _ in 0..updates {
+            let Learner { algorithm, actor } = &mut self.learner;
+            algorithm.advance(actor, self.config.pace(self.updates, 0), &mut stopwatch).unwrap();
             self.updates += 1;
-            self.paac.advance(0.0, self.updates, &mut stopwatch).unwrap();
         }
         let steps = (updates * self.config.experiment.steps_per_update()) as f64;
         PHASES.map(|phase| stopwatch.seconds_by_phase()[phase as usize] * 1e6 / steps)

@@ -33,12 +33,11 @@ pub use cli::run;
 /// For this crate's own benchmarks. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::algo::paac::Paac;
     pub use crate::config::Config;
     pub use crate::emulator::{Action, Emulator, Game, Rom, SCREEN_WIDTH, power_on};
     pub use crate::env::{Atari, Batch, Environment, Outcome, Shape, Shrinker};
     pub use crate::phases::{Phase, Stopwatch};
     pub use crate::random::{Purpose, Stream, stream};
-    pub use crate::train::learner;
+    pub use crate::train::Learner;
     pub use crate::workers::Workers;
 }

@@ -8,12 +8,14 @@ pub enum Phase {
     Forward,
     Backward,
     Optimize,
-    /// Logs and checkpoints.
+    Log,
     Save,
+    Evaluate,
 }
 
 impl Phase {
-    pub const NAMES: [&str; 5] = ["emulate", "forward", "backward", "optimize", "save"];
+    pub const NAMES: [&str; 7] =
+        ["emulate", "forward", "backward", "optimize", "log", "save", "evaluate"];
 }
 
 /// Gives every moment since its start to exactly one phase.

@@ -1,26 +1,73 @@
-//! Targets for the value.
+//! Targets for the value, and how well it meets them. All are time-major.
 
-/// `R[t] = r[t] + d[t] R[t+1]`, with `R[T] = bootstrap`. All are time-major.
-pub fn n_step_returns(rewards: &[f32], discounts: &[f32], bootstrap: &[f32]) -> Vec<f32> {
-    let mut returns = [rewards, bootstrap].concat();
-    for at in (0..rewards.len()).rev() {
-        returns[at] += discounts[at] * returns[at + bootstrap.len()];
+/// `R[t] = r[t] + d[t] ((1 - lambda) V[t+1] + lambda R[t+1])`, with `R[T] = V[T]`.
+///
+/// `R - V` is the generalised advantage estimate, and a lambda of 1 gives n-step returns.
+pub fn lambda_returns(rewards: &[f32], discounts: &[f32], values: &[f32], lambda: f32) -> Vec<f32> {
+    let (mut returns, environments) = (values.to_vec(), values.len() - rewards.len());
+    for (at, next) in (0..rewards.len()).map(|at| (at, at + environments)).rev() {
+        let future = (1.0 - lambda) * values[next] + lambda * returns[next];
+        returns[at] = rewards[at] + discounts[at] * future;
     }
     returns.truncate(rewards.len());
     returns
+}
+
+/// `1 - var(R - V) / var(R)`, but no less than -1, so that one dull rollout does not swamp a mean.
+pub fn explained_variance(returns: &[f32], values: &[f32]) -> f32 {
+    let errors: Vec<_> = returns.iter().zip(values).map(|(target, value)| target - value).collect();
+    let [left, whole] = [&errors, returns].map(|numbers| mean_and_squares(numbers).1);
+    if whole == 0.0 { 0.0 } else { (1.0 - left / whole).max(-1.0) as f32 }
+}
+
+/// To a mean of 0 and a sample standard deviation of 1. A lone number stays as it is.
+pub fn standardize(numbers: &mut [f32]) {
+    if numbers.len() > 1 {
+        let (mean, squares) = mean_and_squares(numbers);
+        let deviation = (squares / (numbers.len() - 1) as f64).sqrt() + 1e-8;
+        numbers.iter_mut().for_each(|x| *x = ((f64::from(*x) - mean) / deviation) as f32);
+    }
+}
+
+/// The mean, and the sum of the squared distances from it.
+fn mean_and_squares(numbers: &[f32]) -> (f64, f64) {
+    let wide = numbers.iter().copied().map(f64::from);
+    let mean = wide.clone().sum::<f64>() / numbers.len() as f64;
+    (mean, wide.map(|x| (x - mean).powi(2)).sum())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    const REWARDS: [f32; 6] = [1.0, 0.0, 0.0, 1.0, 2.0, -1.0];
+    const DISCOUNTS: [f32; 6] = [0.5, 0.5, 0.5, 0.0, 0.5, 0.5];
+    const VALUES: [f32; 8] = [9.0, 9.0, 4.0, 2.0, 2.0, 9.0, 8.0, 4.0];
+
     #[test]
     fn returns_discount_the_future_and_stop_at_a_terminal() {
-        let rewards = [1.0, 0.0, 0.0, 1.0, 2.0, -1.0];
-        let discounts = [0.5, 0.5, 0.5, 0.0, 0.5, 0.5];
-        assert_eq!(
-            n_step_returns(&rewards, &discounts, &[8.0, 4.0]),
-            [2.5, 0.5, 3.0, 1.0, 6.0, 1.0]
-        );
+        let returns = |lambda| lambda_returns(&REWARDS, &DISCOUNTS, &VALUES, lambda);
+        assert_eq!(returns(1.0), [2.5, 0.5, 3.0, 1.0, 6.0, 1.0]);
+        assert_eq!(returns(0.5), [2.5, 0.75, 2.0, 1.0, 6.0, 1.0]);
+        assert_eq!(returns(0.0), [3.0, 1.0, 1.0, 1.0, 6.0, 1.0]);
+    }
+
+    #[test]
+    fn explained_variance_ignores_an_offset_and_is_always_finite() {
+        assert_eq!(explained_variance(&[0.0, 4.0], &[11.0, 13.0]), 0.75);
+        assert_eq!(explained_variance(&[0.0, 1.0], &[9.0, 0.0]), -1.0);
+        assert_eq!(explained_variance(&[1.0, 1.0], &[9.0, 0.0]), 0.0);
+    }
+
+    #[test]
+    fn standardizing_copes_with_equal_and_lone_numbers() {
+        for (mut numbers, expected) in [
+            (vec![1.0, 3.0, 5.0], vec![-1.0, 0.0, 1.0]),
+            (vec![2.0, 2.0], vec![0.0, 0.0]),
+            (vec![7.0], vec![7.0]),
+        ] {
+            standardize(&mut numbers);
+            assert_eq!(numbers, expected);
+        }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Difference, Layer};
+use crate::env::FinishedGame;
 
 const RECENT_GAMES: usize = 100;
 
@@ -16,9 +17,7 @@ pub struct Progress {
     pub steps: u64,
     pub games: u64,
     pub seconds: f64,
-    pub recent_scores: VecDeque<f64>,
-    /// The updates that came before the present optimiser's first.
-    pub optimizer_start: u64,
+    pub recent_games: VecDeque<FinishedGame>,
     pub unlogged: Unlogged,
     pub changes: Vec<Change>,
     /// What did the work, as far as that can change a bit of the result.
@@ -43,16 +42,28 @@ pub struct Change {
 }
 
 impl Progress {
-    pub fn add_game(&mut self, score: f64) {
+    pub fn add_game(&mut self, game: FinishedGame) {
         self.games += 1;
-        self.recent_scores.push_back(score);
-        if self.recent_scores.len() > RECENT_GAMES {
-            self.recent_scores.pop_front();
+        self.recent_games.push_back(game);
+        if self.recent_games.len() > RECENT_GAMES {
+            self.recent_games.pop_front();
         }
     }
 
+    /// The mean, the least and the most over the recent games, if any has ended.
+    pub fn recent(&self, measure: fn(&FinishedGame) -> f64) -> Option<[f64; 3]> {
+        let values = self.recent_games.iter().map(measure);
+        let mean = values.clone().sum::<f64>() / values.len() as f64;
+        Some([mean, values.clone().reduce(f64::min)?, values.reduce(f64::max)?])
+    }
+
     pub fn score_mean(&self) -> Option<f64> {
-        let scores = &self.recent_scores;
-        (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64)
+        self.recent(|game| game.score).map(|[mean, ..]| mean)
+    }
+
+    /// It takes a full count of recent games, since a lucky first few prove nothing.
+    pub fn has_reached(&self, target_score: Option<f64>) -> bool {
+        let is_full = self.recent_games.len() >= RECENT_GAMES;
+        target_score.is_some_and(|target| is_full && self.score_mean() >= Some(target))
     }
 }

@@ -3,8 +3,8 @@ use clap::Args;
 use serde_json::json;
 
 use super::agent::Agent;
-use crate::config::Machine;
-use crate::config::parse::count;
+use crate::config::parse::{count, number};
+use crate::config::{Experiment, Machine};
 use crate::env::EnvId;
 use crate::eval::{self, Options, SavedEvaluation, Summary};
 use crate::report;
@@ -29,6 +29,10 @@ pub struct Flags {
     /// Another id of the same game [default: the one it was trained on]
     #[arg(long, value_name = "ID")]
     env: Option<EnvId>,
+
+    /// The chance that a frame repeats the last frame's action [default: --env's, or as in training]
+    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
+    sticky_probability: Option<f64>,
 
     /// Always take the most likely action
     #[arg(long)]
@@ -68,6 +72,11 @@ impl Flags {
                 "{file} was trained on {trained_on} and cannot play {env}; leave out --env, or give an id with the same game and observations"
             );
             *trained_on = env;
+            checkpoint.config.experiment.sticky_probability = None;
+        }
+
+        if self.sticky_probability.is_some() {
+            checkpoint.config.experiment.sticky_probability = self.sticky_probability;
         }
 
         let compute = self.machine.compute(checkpoint.config.experiment.arch())?;
@@ -77,12 +86,13 @@ impl Flags {
             seed: self.seed,
             use_max: self.use_max,
             debug: self.debug,
+            shows_bar: !self.debug,
         };
         let summary = eval::evaluate(&checkpoint, &self.machine, compute, &options)?;
         if let Some(folder) = &folder {
             SavedEvaluation::write(folder, &checkpoint, &options, &summary)?;
         }
-        describe(&summary, checkpoint.config.experiment.frame_limit)?;
+        describe(&summary, &checkpoint.config.experiment)?;
         if self.json {
             report::try_print(json!(summary))?;
         }
@@ -90,7 +100,7 @@ impl Flags {
     }
 }
 
-fn describe(summary: &Summary, frame_limit: u32) -> Result<()> {
+fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
     let games = summary.scores.len();
     report::try_print(format_args!(
@@ -101,8 +111,11 @@ fn describe(summary: &Summary, frame_limit: u32) -> Result<()> {
         None => "human-normalised score: none, since this game has no published human score".into(),
     })?;
     if *games_cut_short > 0 {
+        let limit = experiment
+            .rules()
+            .map_or("steps".into(), |rules| format!("{} frames", rules.frame_limit));
         report::try_print(format_args!(
-            "the limit of {frame_limit} frames ended {games_cut_short} of the {games} games"
+            "the limit of {limit} ended {games_cut_short} of the {games} games"
         ))?;
     }
     Ok(())

@@ -5,7 +5,7 @@ use anyhow::Result;
 use clap::Args;
 
 use crate::emulator::{Emulator, Rom};
-use crate::env::EnvId;
+use crate::env::AtariId;
 use crate::eval::replay;
 
 #[derive(Args)]
@@ -17,7 +17,7 @@ Example:
 pub struct Flags {
     /// A Gym id or a game
     #[arg(long, value_name = "ID")]
-    env: EnvId,
+    env: AtariId,
 
     /// One index into the game's minimal action set a line
     #[arg(long, value_name = "FILE")]

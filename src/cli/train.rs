@@ -97,7 +97,7 @@ impl Flags {
         }
         if self.crayon_host.is_some() {
             report::note(
-                "note: --crayon-host is not needed, since metrics go to files under runs/",
+                "note: --crayon-host is not needed, since metrics go to runs/; see them with: tensorboard --logdir runs",
             );
         }
         let (idle_keys, owner): (&[&str], _) = match optimizer {

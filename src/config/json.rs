@@ -26,7 +26,16 @@ const LIMIT_MB: u64 = 1;
 impl Config {
     /// The defaults, overridden by `layer`.
     pub fn from_layer(layer: &Layer) -> Result<Self> {
-        let mut config = Self::parse(layer)?;
+        let named = Self::parse(layer)?.experiment;
+        let given: Layer =
+            layer.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
+        if let Some((key, by)) =
+            named.foreign_keys().iter().find(|(key, _)| given.contains_key(key))
+        {
+            let (key, choice) = (flag(key), plain(&to_layer(&named)[*by]));
+            bail!("--{by} {choice} does not use {key}; leave it out, or choose another --{by}");
+        }
+        let mut config = Self::parse(&named.defaults().into_iter().chain(given).collect())?;
         config.experiment.resolve()?;
         Ok(config)
     }
@@ -39,13 +48,16 @@ impl Config {
         Ok(Self::from_arg_matches(&matches)?)
     }
 
+    /// Without the settings that this experiment has no use for.
     pub fn to_layer(&self) -> Layer {
-        to_layer(self)
+        let (mut layer, foreign) = (to_layer(self), self.experiment.foreign_keys());
+        layer.retain(|key, _| foreign.iter().all(|(foreign, _)| foreign != key));
+        layer
     }
 
     /// Only the settings that were typed on the command line.
     pub fn typed(&self, matches: &ArgMatches) -> Layer {
-        let mut layer = self.to_layer();
+        let mut layer = to_layer(self);
         layer.retain(|key, _| matches.value_source(key) == Some(ValueSource::CommandLine));
         layer
     }

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::json::parse_layer;
 use super::*;
+use crate::env::StartDelay;
 use crate::testing::config;
 
 fn complaint(json: &str) -> String {
@@ -44,19 +45,28 @@ fn the_linear_rate_falls_to_zero_and_stays_there() {
         )
     };
     assert_eq!(
-        [0, 1, 3, 4, 400].map(|done| schedule("linear").learning_rate(done)),
+        [0, 1, 3, 4, 400].map(|done| schedule("linear").pace(done, done).rate),
         [2.0, 1.5, 0.5, 0.0, 0.0]
     );
-    assert_eq!(schedule("constant").learning_rate(400), 2.0);
+    assert_eq!(schedule("constant").pace(400, 400).rate, 2.0);
 }
 
 #[test]
 fn starting_points_are_steps_and_one_bound_is_enough() {
-    let delay = |settings| config(settings).experiment.rules().start_delay;
+    let delay = |settings| config(settings).experiment.rules().unwrap().start_delay;
     assert_eq!(delay(json!({})), StartDelay::Frames(1..=30));
     assert_eq!(delay(json!({"max_starting_point": 0})), StartDelay::Steps(0..=0));
     assert_eq!(delay(json!({"max_starting_point": 8})), StartDelay::Steps(1..=8));
     assert_eq!(delay(json!({"min_starting_point": 50})), StartDelay::Steps(50..=50));
+}
+
+#[test]
+fn an_algorithms_defaults_lie_under_the_given_settings() {
+    let ppo = config(json!({"algo": "PPO", "environments": 32, "t_max": null}));
+    assert_eq!((ppo.experiment.environments, ppo.experiment.t_max), (32, 128));
+    assert_eq!(ppo.to_flags(), "--algo ppo --environments 32");
+    assert!(ppo.to_layer().contains_key("epochs"));
+    assert!(!config(json!({})).to_layer().contains_key("epochs"));
 }
 
 #[test]
@@ -93,6 +103,15 @@ fn a_faulty_config_is_told_its_fault() {
         (r#"{"arch": "mlp"}"#, "for RAM ids"),
         (r#"{"env": "Pong-ram-v4", "arch": "nips"}"#, "use --arch mlp"),
         (r#"{"min_starting_point": 9, "max_starting_point": 3}"#, "is above"),
+        (r#"{"env": "cartpole", "frame_skip": 2}"#, "--env CartPole-v1 does not use --frame-skip"),
+        (r#"{"env": "CartPole-v0"}"#, "did you mean CartPole-v1?"),
+        (r#"{"frame_skip": 10, "frame_limit": 10}"#, "within its first step"),
+        (r#"{"epochs": 2}"#, "--algo paac does not use --epochs"),
+        (r#"{"lr_schedule": "adaptive"}"#, "is for --algo ppo"),
+        (r#"{"algo": "ppo", "t_max": 1, "minibatches": 9}"#, "more than the 8 steps"),
+        (r#"{"algo": "ppo", "lstm": true, "minibatches": 9}"#, "more than the 8 environments"),
+        (r#"{"freeze": "conv1, conv4"}"#, "has no \"conv4\""),
+        (r#"{"freeze": "torso,policy,value"}"#, "nothing to learn"),
     ] {
         assert!(complaint(json).contains(expected), "{json}: {}", complaint(json));
     }
@@ -105,7 +124,7 @@ fn every_file_in_configs_is_built_in_by_its_name() {
         .flatten()
         .collect();
     assert!(files.len() >= 2);
-    for path in files.iter().map(|file| file.path()) {
+    for path in files.iter().map(|file| file.path()).filter(|path| path.is_file()) {
         let built_in = read_layer(path.file_stem().unwrap().as_ref()).unwrap();
         assert_eq!(built_in, read_layer(&path).unwrap());
         Config::from_layer(&built_in).unwrap();
@@ -137,7 +156,7 @@ fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
                         config.to_layer()
                     );
                     assert!(
-                        config.last_step(0) >= config.run.steps && config.learning_rate(0) >= 0.0
+                        config.last_step(0) >= config.run.steps && config.pace(0, 0).rate >= 0.0
                     );
                 }
                 Err(error) => assert!(!format!("{error:#}").contains('\n'), "{error:#}"),

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use anyhow::{Result, anyhow};
 use serde::Deserialize;
 
+use super::Action;
 use crate::text;
 
 /// A row of `games.csv`.
@@ -52,6 +53,11 @@ impl Game {
     /// The name in environment ids, such as `SpaceInvaders`.
     pub fn title(&self) -> String {
         self.name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+    }
+
+    /// The minimal set, or Gymnasium's full one.
+    pub fn action_set(&self, full: bool) -> Vec<Action> {
+        super::native::action_set(&self.name, full)
     }
 
     pub fn file_name(&self) -> String {

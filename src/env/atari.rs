@@ -14,6 +14,7 @@ use crate::random::Stream;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     pub observe: Observe,
+    pub full_action_space: bool,
     pub frames_per_step: RangeInclusive<u32>,
     pub sticky_probability: f64,
     pub start_delay: StartDelay,
@@ -32,17 +33,13 @@ pub enum StartDelay {
 pub struct Atari {
     console: Box<dyn Console>,
     rules: Rules,
+    actions: Vec<Action>,
     view: View,
     held_action: Action,
     frames_played: u32,
 }
 
 impl Atari {
-    /// With the default emulator.
-    pub fn power_on(rom: &Rom, rules: &Rules) -> Result<Box<dyn Environment>> {
-        Self::power_on_with(Emulator::choose(None, rom.game())?, rom, rules)
-    }
-
     pub fn power_on_with(
         emulator: Emulator,
         rom: &Rom,
@@ -52,9 +49,14 @@ impl Atari {
     }
 
     pub fn new(console: Box<dyn Console>, mut rules: Rules) -> Self {
+        let actions = if rules.full_action_space {
+            console.full_actions()
+        } else {
+            console.actions().to_vec()
+        };
         rules.auto_fire &= console.actions().contains(&Action::FIRE);
         let view = View::new(console.screen_height());
-        Self { console, rules, view, held_action: Action::NOOP, frames_played: 0 }
+        Self { console, rules, actions, view, held_action: Action::NOOP, frames_played: 0 }
     }
 
     fn ended(&self) -> bool {
@@ -104,7 +106,7 @@ impl Environment for Atari {
     }
 
     fn action_names(&self) -> Vec<String> {
-        self.console.actions().iter().map(|action| action.name()).collect()
+        self.actions.iter().map(|action| action.name()).collect()
     }
 
     fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
@@ -135,8 +137,7 @@ impl Environment for Atari {
 
     fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
         let lives = self.console.lives();
-        let mut reward =
-            self.hold(self.console.actions()[action], self.step_length(random), random);
+        let mut reward = self.hold(self.actions[action], self.step_length(random), random);
         let life_lost = self.console.lives() < lives;
         if life_lost {
             reward += self.serve(random);
@@ -147,7 +148,7 @@ impl Environment for Atari {
     }
 
     fn save(&self) -> Vec<u8> {
-        let held = self.console.actions().iter().position(|&action| action == self.held_action);
+        let held = self.actions.iter().position(|&action| action == self.held_action);
         // Only a step of one frame is pooled with a screen from the step before.
         let frames_left = self.rules.frame_limit - self.frames_played;
         let shortest_step = frames_left.min(*self.rules.frames_per_step.start());
@@ -162,7 +163,7 @@ impl Environment for Atari {
         ensure!(frames_played < self.rules.frame_limit, "it is past the frame limit");
         self.console.restore(console)?;
         self.held_action =
-            held.and_then(|at| self.console.actions().get(at).copied()).unwrap_or(Action::NOOP);
+            held.and_then(|at| self.actions.get(at).copied()).unwrap_or(Action::NOOP);
         self.frames_played = frames_played;
         self.view.restore_latest_screen(screen);
         Ok(())

@@ -29,8 +29,8 @@ pub struct Batch {
 struct Seat {
     environment: Box<dyn Environment>,
     random: Stream,
-    score: f64,
-    steps: u64,
+    /// The one in progress, as it would be if it ended now.
+    game: FinishedGame,
     latest: Transition,
 }
 
@@ -38,8 +38,7 @@ struct Seat {
 struct SavedSeat {
     environment: Vec<u8>,
     random: Stream,
-    score: f64,
-    steps: u64,
+    game: FinishedGame,
 }
 
 /// What the latest step gave one environment.
@@ -51,10 +50,12 @@ pub struct Transition {
     pub last_stack: Option<Vec<i64>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FinishedGame {
     /// Unclipped, over all lives.
     pub score: f64,
+    /// The sum of the rewards that were learned from.
+    pub clipped_score: f64,
     pub steps: u64,
     pub cut_short: bool,
 }
@@ -73,8 +74,7 @@ impl Batch {
             .map(|(environment, random)| Seat {
                 environment,
                 random,
-                score: 0.0,
-                steps: 0,
+                game: FinishedGame::default(),
                 latest: Transition::default(),
             })
             .collect();
@@ -167,8 +167,7 @@ impl Batch {
         let seats = self.workers.map(self.seats.iter_mut(), |seat| SavedSeat {
             environment: seat.environment.save(),
             random: seat.random.clone(),
-            score: seat.score,
-            steps: seat.steps,
+            game: seat.game,
         });
         let seats = postcard::to_stdvec(&seats).expect("plain data");
         Tensors::from_iter([
@@ -179,14 +178,16 @@ impl Batch {
 
     pub fn restore(&mut self, tensors: &Tensors) -> Result<()> {
         let shape = self.frames.shape();
-        let size = [self.size(), shape.stack, shape.height, shape.width].map(|size| size as i64);
+        let size =
+            [self.size(), shape.stack, shape.height, shape.row_bytes()].map(|size| size as i64);
         let stacks = tensors.shaped(SAVED_STACKS, Kind::Uint8, &size)?;
         let saved: Vec<SavedSeat> = postcard::from_bytes(&tensors.bytes(SAVED_SEATS)?)
             .with_context(|| format!("its {SAVED_SEATS} is invalid"))?;
         ensure!(saved.len() == self.size(), "it has {} environments", saved.len());
         let restored = self.workers.map(self.seats.iter_mut().zip(saved), |(seat, saved)| {
-            ensure!(saved.score.is_finite(), "its score is not finite");
-            (seat.random, seat.score, seat.steps) = (saved.random, saved.score, saved.steps);
+            let FinishedGame { score, clipped_score, .. } = saved.game;
+            ensure!((score + clipped_score).is_finite(), "its score is not finite");
+            (seat.random, seat.game) = (saved.random, saved.game);
             seat.environment.restore(&saved.environment)
         });
         restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;
@@ -206,20 +207,17 @@ impl Batch {
 
 impl Seat {
     fn start(&mut self, frame: &mut [u8]) {
-        self.score = self.environment.start(&mut self.random, frame);
-        self.steps = 0;
+        let score = self.environment.start(&mut self.random, frame);
+        self.game = FinishedGame { score, ..FinishedGame::default() };
     }
 
     fn step(&mut self, action: usize, frame: &mut [u8], last_frame: &mut [u8]) -> Transition {
         let outcome = self.environment.step(action, &mut self.random, frame);
-        self.score += outcome.reward;
-        self.steps += 1;
+        self.game.score += outcome.reward;
+        self.game.clipped_score += f64::from(outcome.clipped_reward());
+        self.game.steps += 1;
         let finished = outcome.ends_game().then(|| {
-            let game = FinishedGame {
-                score: self.score,
-                steps: self.steps,
-                cut_short: outcome.cut_short(),
-            };
+            let game = FinishedGame { cut_short: outcome.cut_short(), ..self.game };
             last_frame.copy_from_slice(frame);
             self.start(frame);
             game

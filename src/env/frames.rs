@@ -8,14 +8,30 @@ pub struct Shape {
     pub stack: usize,
     pub height: usize,
     pub width: usize,
+    pub element: Element,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Element {
+    Byte,
+    /// An f32, in four of a frame's bytes.
+    Float,
 }
 
 impl Shape {
-    pub const SCREEN: Self = Self { stack: 4, height: 84, width: 84 };
-    pub const RAM: Self = Self { stack: 1, height: 1, width: crate::emulator::RAM_BYTES };
+    pub const SCREEN: Self = Self { stack: 4, height: 84, width: 84, element: Element::Byte };
+    pub const RAM: Self =
+        Self { stack: 1, height: 1, width: crate::emulator::RAM_BYTES, element: Element::Byte };
 
     pub const fn frame_bytes(self) -> usize {
-        self.height * self.width
+        self.height * self.row_bytes()
+    }
+
+    pub const fn row_bytes(self) -> usize {
+        match self.element {
+            Element::Byte => self.width,
+            Element::Float => self.width * size_of::<f32>(),
+        }
     }
 }
 
@@ -77,12 +93,20 @@ impl FrameStore {
         }
     }
 
-    /// The observations whose frames are `stacks`, as u8 `[N, stack, height, width]` on the device.
+    /// The observations whose frames are `stacks`, as u8 `[N, stack, height, row_bytes]` on the device.
     pub fn gather(&self, stacks: &[i64]) -> Tensor {
         let frames = self.mirror.as_ref().unwrap_or(&self.host);
-        let Shape { stack, height, width } = self.shape;
+        let (Shape { stack, height, .. }, width) = (self.shape, self.shape.row_bytes());
         let indices = Tensor::from_slice(stacks).to(frames.device());
         frames.index_select(0, &indices).view([-1, stack as i64, height as i64, width as i64])
+    }
+
+    /// The same as a network sees them: in f32, with bytes from 0 to 1.
+    pub fn inputs(&self, stacks: &[i64]) -> Tensor {
+        match self.shape.element {
+            Element::Byte => self.gather(stacks) / 255.0,
+            Element::Float => self.gather(stacks).view_dtype(Kind::Float),
+        }
     }
 }
 

@@ -1,17 +1,16 @@
-//! Gym's environment ids, and the protocol that each one stands for.
+//! Gym's Atari ids, and the protocol that each one stands for.
 
 use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
-use serde::{Serialize, Serializer};
 
 use super::Shape;
 use crate::emulator::Game;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct EnvId {
+pub struct AtariId {
     pub game: &'static Game,
     pub observe: Observe,
     family: Family,
@@ -40,11 +39,7 @@ impl Observe {
     }
 }
 
-impl EnvId {
-    pub fn suits_agents_of(&self, other: &Self) -> bool {
-        (self.game, self.observe) == (other.game, other.observe)
-    }
-
+impl AtariId {
     pub fn frames_per_step(&self) -> RangeInclusive<u32> {
         match self.family {
             // At 4 the lasers blink out of sight.
@@ -60,7 +55,7 @@ impl EnvId {
     }
 }
 
-impl FromStr for EnvId {
+impl FromStr for AtariId {
     type Err = Error;
 
     fn from_str(id: &str) -> Result<Self> {
@@ -109,17 +104,11 @@ impl Family {
     }
 }
 
-impl fmt::Display for EnvId {
+impl fmt::Display for AtariId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let namespace = if self.version == 5 { "ALE/" } else { "" };
         let ram = if self.observe == Observe::Ram { "-ram" } else { "" };
         write!(f, "{namespace}{}{ram}{}-v{}", self.game.title(), self.family.infix(), self.version)
-    }
-}
-
-impl Serialize for EnvId {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
     }
 }
 
@@ -141,7 +130,7 @@ mod tests {
             ("Breakout-ramDeterministic-v4", 4..=4, 0.0),
             ("ALE/Breakout-ram-v5", 4..=4, 0.25),
         ] {
-            let parsed: EnvId = id.parse().unwrap();
+            let parsed: AtariId = id.parse().unwrap();
             assert_eq!(
                 (parsed.frames_per_step(), parsed.sticky_probability()),
                 (frames, sticky),
@@ -160,7 +149,7 @@ mod tests {
             ("ale/qbert-V5", "ALE/Qbert-v5"),
             ("breakoutdeterministic-v4", "BreakoutDeterministic-v4"),
         ] {
-            assert_eq!(typed.parse::<EnvId>().unwrap().to_string(), id);
+            assert_eq!(typed.parse::<AtariId>().unwrap().to_string(), id);
         }
     }
 
@@ -176,11 +165,11 @@ mod tests {
             "é-v4",
             "Pöng",
         ] {
-            assert!(id.parse::<EnvId>().is_err(), "{id}");
+            assert!(id.parse::<AtariId>().is_err(), "{id}");
         }
         assert!(
             "Brekout-v4"
-                .parse::<EnvId>()
+                .parse::<AtariId>()
                 .unwrap_err()
                 .to_string()
                 .contains("did you mean Breakout?")

@@ -2,16 +2,19 @@
 
 mod atari;
 mod batch;
+mod control;
 mod frames;
 mod id;
 mod shrink;
 mod view;
+mod world;
 
 pub use atari::{Atari, Rules, StartDelay};
 pub use batch::{Batch, FinishedGame};
-pub use frames::{FrameStore, Shape, interleave};
-pub use id::{EnvId, Observe};
+pub use frames::{Element, FrameStore, Shape, interleave};
+pub use id::{AtariId, Observe};
 pub use shrink::Shrinker;
+pub use world::{EnvId, World};
 
 use anyhow::Result;
 

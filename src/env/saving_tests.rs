@@ -12,9 +12,9 @@ const EMULATORS: [Emulator; 2] = [Emulator::Native, Emulator::Ale];
 
 fn batch(emulator: Emulator, settings: Value) -> Batch {
     let experiment = testing::config(settings).experiment;
-    let rom = Rom::find(experiment.env.game, None).unwrap();
+    let rom = Rom::find(experiment.env.game().unwrap(), None).unwrap();
     let console = emulator.power_on(&rom).unwrap();
-    testing::batch([Atari::new(console, experiment.rules())], 0)
+    testing::batch([Atari::new(console, experiment.rules().unwrap())], 0)
 }
 
 /// All that a learner sees in `steps` steps.

@@ -9,15 +9,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use tch::{Device, Tensor};
 
 pub use saved::{SavedEvaluation, protocol};
 
 use crate::algo::policy::Policy;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
-use crate::emulator::Rom;
-use crate::env::{Atari, Batch, FinishedGame};
+use crate::emulator::Emulator;
+use crate::env::{Batch, FinishedGame};
 use crate::net::{Buffer, Compute, Model, Tape};
 use crate::random::{self, Purpose};
 use crate::report;
@@ -31,12 +30,14 @@ pub struct Options {
     pub seed: u64,
     pub use_max: bool,
     pub debug: bool,
+    pub shows_bar: bool,
 }
 
 /// The output of `--json`.
 #[derive(Serialize)]
 pub struct Summary {
     pub env: String,
+    pub emulator: Option<Emulator>,
     pub steps: u64,
     pub steps_per_s: f64,
     pub score_mean: f64,
@@ -57,7 +58,7 @@ pub fn evaluate(
     options: &Options,
 ) -> Result<Summary> {
     let experiment = &checkpoint.config.experiment;
-    let rom = Rom::find(experiment.env.game, machine.rom_dir.as_deref())?;
+    let world = experiment.world(machine)?;
     let workers = Rc::new(Workers::new(machine.workers())?);
     let mut model = Model::new(experiment.model(), compute, &workers);
     model
@@ -68,17 +69,14 @@ pub fn evaluate(
     let mut player = Player {
         model,
         options,
-        bar: if options.debug { indicatif::ProgressBar::hidden() } else { bar },
+        bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
         steps: 0,
     };
     let (mut games, mut seconds) = (Vec::new(), 0.0);
     for first in (0..options.episodes).step_by(GAMES_AT_ONCE) {
         let numbers = first..options.episodes.min(first + GAMES_AT_ONCE);
         let seat = |number| {
-            Ok((
-                Atari::power_on(&rom, &experiment.rules())?,
-                random::stream(options.seed, Purpose::Evaluation, number),
-            ))
+            Ok((world.environment()?, random::stream(options.seed, Purpose::Evaluation, number)))
         };
         let batch = Batch::new(
             numbers.clone().map(seat).collect::<Result<_>>()?,
@@ -98,13 +96,14 @@ pub fn evaluate(
     let score_mean = mean(&|score| score);
     Ok(Summary {
         env: experiment.env.to_string(),
+        emulator: world.emulator(),
         steps: player.steps,
         steps_per_s: player.steps as f64 / seconds,
         score_mean,
         score_std: mean(&|score| (score - score_mean).powi(2)).sqrt(),
         score_min: scores.iter().copied().fold(f64::INFINITY, f64::min),
         score_max: scores.iter().copied().fold(f64::NEG_INFINITY, f64::max),
-        human_normalized_score: experiment.env.game.human_normalized(score_mean),
+        human_normalized_score: experiment.env.human_normalized(score_mean),
         games_cut_short: games.iter().filter(|game| game.cut_short).count(),
         scores,
     })
@@ -121,6 +120,7 @@ impl Player<'_> {
     /// Plays each environment's first game to its end.
     fn play(&mut self, mut batch: Batch, numbers: Range<usize>) -> Result<Vec<FinishedGame>> {
         let mut games = vec![None; batch.size()];
+        let mut memory = self.model.heads.blank_memory(batch.size());
         for step in 1.. {
             let playing: Vec<_> = (0..batch.size()).filter(|&seat| games[seat].is_none()).collect();
             if playing.is_empty() {
@@ -128,8 +128,8 @@ impl Player<'_> {
             }
             let stacks: Vec<_> =
                 playing.iter().flat_map(|&seat| batch.stack(seat)).copied().collect();
-            let features = self.model.torso.forward(batch.frames(), &stacks, Tape::Skip);
-            let policies = Policy::from_logits(&self.model.heads.logits(&features))?;
+            let response = self.model.respond(batch.frames(), &stacks, Tape::Follow, &mut memory);
+            let policies = Policy::from_logits(&response.logits)?;
             let mut actions = vec![None; batch.size()];
             for (row, (&seat, policy)) in playing.iter().zip(&policies).enumerate() {
                 let action = if self.options.use_max {
@@ -139,7 +139,7 @@ impl Player<'_> {
                 };
                 actions[seat] = Some(action);
                 if self.options.debug {
-                    let thoughts = self.describe(policy, &features.narrow(0, row as i64, 1));
+                    let thoughts = describe(policy, response.values.double_value(&[row as i64]));
                     let (game, action) = (numbers.start + seat + 1, &batch.action_names()[action]);
                     report::try_print(format_args!(
                         "game {game} step {step}: {thoughts} action {action}"
@@ -150,15 +150,16 @@ impl Player<'_> {
             for (game, transition) in games.iter_mut().zip(batch.transitions()) {
                 *game = game.or(transition.finished);
             }
+            let rows = (0..playing.len()).filter(|&row| games[playing[row]].is_none());
+            memory = memory.select(&Vec::from_iter(rows));
             self.steps += playing.len() as u64;
             self.bar.set_message(self.steps.to_string());
             self.bar.set_position((numbers.start + games.iter().flatten().count()) as u64);
         }
         Ok(games.into_iter().flatten().collect())
     }
+}
 
-    fn describe(&self, policy: &Policy, features: &Tensor) -> String {
-        let value = self.model.heads.values(features).to(Device::Cpu).double_value(&[0]);
-        format!("policy {:.3?} value {value:.3} entropy {:.3}", policy.0, policy.entropy())
-    }
+fn describe(policy: &Policy, value: f64) -> String {
+    format!("policy {:.3?} value {value:.3} entropy {:.3}", policy.0, policy.entropy())
 }

@@ -25,7 +25,7 @@ pub struct SavedEvaluation {
 
 /// What must be alike for scores of a game to compare, with all that the id implies spelled out.
 pub fn protocol(experiment: &Experiment) -> Layer {
-    let rules = experiment.rules();
+    let Some(rules) = experiment.rules() else { return Layer::new() };
     let frame_skip = match rules.frames_per_step.into_inner() {
         (least, most) if least == most => json!(least),
         (least, most) => json!(format!("{least} to {most}")),
@@ -33,6 +33,7 @@ pub fn protocol(experiment: &Experiment) -> Layer {
     config::to_layer(&json!({
         "sticky_probability": rules.sticky_probability,
         "frame_skip": frame_skip,
+        "full_action_space": rules.full_action_space,
         "frame_limit": rules.frame_limit,
         "min_starting_point": experiment.min_starting_point,
         "max_starting_point": experiment.max_starting_point,

@@ -41,7 +41,7 @@ impl WeightInit {
 fn gain(tensor: &str) -> f64 {
     match tensor {
         "policy.weight" => 0.01,
-        "value.weight" => 1.0,
+        "value.weight" | "lstm_input.weight" | "lstm_state.weight" => 1.0,
         _ => std::f64::consts::SQRT_2,
     }
 }

@@ -64,6 +64,10 @@ impl Layout {
         self.0.push((format!("{layer}.bias"), vec![weight[0]]));
     }
 
+    pub fn layer_names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|(name, _)| name.strip_suffix(".weight"))
+    }
+
     pub fn sizes(&self) -> Vec<i64> {
         self.0.iter().map(|(_, shape)| shape.iter().product()).collect()
     }

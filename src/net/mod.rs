@@ -4,7 +4,9 @@ mod compute;
 mod heads;
 mod init;
 mod layers;
+mod lstm;
 mod model;
+mod moments;
 mod native;
 mod optimizer;
 mod parameters;
@@ -13,19 +15,34 @@ mod torch;
 use tch::Tensor;
 
 pub use compute::{Backend, Compute, DeviceChoice, Precision};
+pub use heads::Heads;
 pub use init::WeightInit;
 pub use layers::Arch;
+pub use lstm::Memory;
 pub use model::{Model, ModelSpec};
+pub use moments::Scaling;
 pub use optimizer::{Rule, Step};
 pub use parameters::Buffer;
 
 use crate::env::FrameStore;
 
-/// Whether a forward pass will be learned from.
+/// Whether a forward pass will be learned from, and which of its observations are likely to be alike.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tape {
+    /// Learned from. Each row is the last pass's row, a step later.
     Record,
+    /// Learned from. Each row is from the same game as the row above, mostly.
+    Minibatch,
+    /// As `Record`, but not learned from.
+    Follow,
+    /// Not learned from, and like no other pass.
     Skip,
+}
+
+impl Tape {
+    fn is_learned_from(self) -> bool {
+        matches!(self, Self::Record | Self::Minibatch)
+    }
 }
 
 /// The Torso seam: all layers below the heads, with their gradient and optimiser.
@@ -39,10 +56,16 @@ pub trait Torso {
     /// `frames` must still hold the recorded observations.
     fn backward(&mut self, frames: &FrameStore, feature_gradients: &Tensor);
 
+    /// Zeroes one layer's part of the gradient.
+    fn drop_gradient(&mut self, layer: usize);
+
     /// A scalar on the device. It is apart from `step` so that a global clip fits between them.
     fn squared_gradient_norm(&mut self) -> Tensor;
 
     fn step(&mut self, step: &Step);
+
+    /// From now on, inputs are standard scores. Nothing may be on the tape.
+    fn scale_inputs(&mut self, scaling: &Scaling);
 
     /// A flat f32 copy, tensor after tensor, each in PyTorch's layout.
     fn read(&self, buffer: Buffer) -> Tensor;

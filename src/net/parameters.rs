@@ -65,6 +65,12 @@ impl Parameters {
         let _ = Tensor::cat_out(&self.flat[Buffer::Gradient as usize], &flat, 0);
     }
 
+    pub fn drop_gradient(&mut self, layer: usize) {
+        for view in &mut self.views(Buffer::Gradient)[2 * layer..][..2] {
+            let _ = view.zero_();
+        }
+    }
+
     pub fn squared_gradient_norm(&mut self) -> Tensor {
         let mut sums =
             self.workers.map(self.blocks.iter_mut(), |block| block.gradient.dot(&block.gradient));

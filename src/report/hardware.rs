@@ -4,6 +4,7 @@ use serde::Serialize;
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 use crate::config::{self, Layer};
+use crate::emulator::Emulator;
 use crate::net::{Backend, Compute};
 
 const PLATFORM_KEYS: [&str; 6] = ["cpu", "device", "backend", "simd", "precision", "emulator"];
@@ -15,15 +16,16 @@ pub struct Hardware {
     memory_gb: f64,
     os: String,
     gpus: Vec<String>,
-    device: String,
-    backend: Backend,
+    pub device: String,
+    pub backend: Backend,
     simd: Option<&'static str>,
-    precision: &'static str,
+    pub precision: &'static str,
+    pub emulator: Option<Emulator>,
     workers: usize,
 }
 
 impl Hardware {
-    pub fn describe(compute: Compute, workers: usize) -> Self {
+    pub fn describe(compute: Compute, emulator: Option<Emulator>, workers: usize) -> Self {
         let system =
             System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
         Self {
@@ -36,6 +38,7 @@ impl Hardware {
             backend: compute.backend(),
             simd: compute.simd_name(),
             precision: compute.precision_name(),
+            emulator,
             workers,
         }
     }

@@ -1,6 +1,8 @@
 //! What a run tells its user, on the terminal and in its folder.
 
+mod events;
 mod hardware;
+mod logs;
 mod progress;
 mod run_folder;
 
@@ -8,8 +10,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub use hardware::{Hardware, memory_bytes};
-pub use progress::{Meter, Metrics, bar};
-pub use run_folder::{RunFolder, RunLogs};
+pub use logs::{Metrics, RunLogs};
+pub use progress::{Meter, bar};
+pub use run_folder::RunFolder;
 
 /// A line for the user on stderr. A closed stream is no reason to stop a run.
 pub fn note(message: impl Display) {

@@ -8,14 +8,6 @@ use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressFinish, Prog
 use crate::checkpoint::Progress;
 use crate::phases::{Phase, Stopwatch};
 
-/// One log row: means over the updates since the row before.
-pub struct Metrics {
-    pub steps_per_s: f64,
-    pub learning_rate: f64,
-    /// In the order of the algorithm's names for them.
-    pub statistics: Vec<f32>,
-}
-
 pub struct Meter {
     bar: ProgressBar,
     first_step: u64,
@@ -56,6 +48,11 @@ impl Meter {
         }
     }
 
+    /// A line that stays, above the bar.
+    pub fn say(&self, line: impl std::fmt::Display) {
+        self.bar.suspend(|| super::print(line));
+    }
+
     fn status(&self, progress: &Progress, stopwatch: &Stopwatch) -> [String; 2] {
         let speed = (progress.steps - self.first_step) as f64 / stopwatch.seconds();
         let left = Duration::try_from_secs_f64((self.total_steps - progress.steps) as f64 / speed)
@@ -64,8 +61,9 @@ impl Meter {
         let share = |(name, seconds): (&&str, f64)| {
             format!("{name} {:.0}%", 100.0 * seconds / stopwatch.seconds())
         };
-        let phases: Vec<_> =
-            Phase::NAMES.iter().zip(stopwatch.seconds_by_phase()).map(share).collect();
+        let phases = Phase::NAMES.iter().zip(stopwatch.seconds_by_phase());
+        let noticeable = phases.filter(|(_, seconds)| *seconds >= stopwatch.seconds() / 200.0);
+        let phases: Vec<_> = noticeable.map(share).collect();
         [
             format!("{speed:.0} steps/s | score {score} | {} left", FormattedDuration(left)),
             phases.join(" "),

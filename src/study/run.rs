@@ -60,7 +60,7 @@ impl Run {
         let name = folder.path.file_name().or(whole_path.file_name()).unwrap_or_default();
         Ok(Self {
             name: text::printable(&name.to_string_lossy()),
-            game: config.experiment.env.game.title(),
+            game: config.experiment.env.title(),
             steps_done: steps_done.unwrap_or(0.0) as u64,
             folder,
             config,
@@ -70,7 +70,9 @@ impl Run {
     }
 
     pub fn is_finished(&self) -> bool {
+        let reached = |target| self.training_score >= Some(target);
         self.steps_done >= self.config.run.steps
+            || self.config.run.target_score.is_some_and(reached)
     }
 
     /// Its saved evaluation, unless it has trained on since.
@@ -80,7 +82,7 @@ impl Run {
     }
 
     pub fn human_normalized(&self, score: f64) -> Option<f64> {
-        self.config.experiment.env.game.human_normalized(score)
+        self.config.experiment.env.human_normalized(score)
     }
 }
 

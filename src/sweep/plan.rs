@@ -147,7 +147,7 @@ fn checked_name(name: String) -> Result<String> {
 
 /// The game's title, if that stands for the id.
 fn short_name(env: EnvId) -> String {
-    let title = env.game.title();
+    let title = env.title();
     if title.parse().ok() == Some(env) { title } else { env.to_string().replace('/', "-") }
 }
 
@@ -181,7 +181,7 @@ mod tests {
     fn the_built_in_sweeps_cover_their_games() {
         for (name, count) in [("six-games", 6), ("atari-57", 57)] {
             let runs = Sweep::read(Path::new(name)).unwrap().runs;
-            let games = runs.iter().map(|run| run.experiment.env.game);
+            let games = runs.iter().filter_map(|run| run.experiment.env.game());
             let scored = games.filter(|game| game.human_normalized(0.0).is_some());
             assert_eq!(scored.map(|game| &game.name).collect::<HashSet<_>>().len(), count);
         }

@@ -15,7 +15,7 @@ use super::{DIVERGED, Summary, claim};
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
 use crate::files;
-use crate::report::{self, RunFolder};
+use crate::report::{self, RunFolder, RunLogs};
 
 /// After a request to stop, how long an update that has a standby may go on.
 const GRACE: Duration = Duration::from_millis(500);
@@ -123,7 +123,7 @@ impl Shelf {
         let progress = checkpoint.progress.clone().unwrap_or_default();
         let bytes = checkpoint.into_bytes()?;
         // The run's own checkpoint comes last: a resume redoes all that is past it, and no more.
-        self.folder.sync_logs();
+        RunLogs::sync(&self.folder.path);
         if occasion.numbered {
             write(&self.folder.numbered(progress.steps), &bytes)?;
         }

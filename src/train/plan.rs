@@ -1,6 +1,8 @@
 //! What a command asks for: a new run, or its checkpoint's run under some settings.
 
-use anyhow::{Result, bail, ensure};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail, ensure};
 
 use super::claim;
 use crate::checkpoint::{Change, Checkpoint, Newer, Progress};
@@ -10,7 +12,19 @@ use crate::report::RunFolder;
 use crate::tensors::Tensors;
 
 /// Their work is done when a run starts.
-const SETTLED_KEYS: [&str; 3] = ["arch", "seed", "weight_init"];
+const SETTLED_KEYS: [&str; 9] = [
+    "algo",
+    "seed",
+    "weight_init",
+    "init_from",
+    "full_action_space",
+    "arch",
+    "lstm",
+    "normalize_inputs",
+    "normalize_values",
+];
+/// Under `--init-from`, these default to the donor's.
+const NETWORK_KEYS: [&str; 4] = ["arch", "lstm", "normalize_inputs", "normalize_values"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
@@ -23,6 +37,8 @@ pub enum Start {
 pub struct Plan {
     pub config: Config,
     pub(super) resumed: Option<Resumed>,
+    /// For a new run, the checkpoint of `--init-from`.
+    pub(super) donor: Option<Checkpoint>,
 }
 
 pub struct Resumed {
@@ -40,9 +56,7 @@ impl Plan {
         ensure!(!path.is_dir(), "{file} is a folder; give --checkpoint a file, such as paac.ot");
         if start == Start::Fresh || !path.exists() {
             ensure!(start != Start::Resume, "there is no {file}; leave out --resume to start it");
-            let config = Config::from_layer(given)?;
-            claim::check_free(&config)?;
-            return Ok(Self { config, resumed: None });
+            return Self::anew(given, named.experiment.init_from.as_deref());
         }
 
         let Checkpoint { config: stored, progress, tensors } = match Checkpoint::load(path) {
@@ -58,8 +72,11 @@ impl Plan {
         let is_bare =
             config::to_layer(&named.experiment).keys().all(|key| !given.contains_key(key));
         let inherits = is_bare || start == Start::Resume;
-        let config =
-            Config::from_layer(&if inherits { over(&stored, given) } else { given.clone() })?;
+        let config = Config::from_layer(&match named.experiment.init_from {
+            _ if inherits => over(&stored, given),
+            Some(_) => with_network_of(&stored, given),
+            None => given.clone(),
+        })?;
         claim::check_free(&config)?;
 
         let mut differences = config::differences(&stored.experiment, &config.experiment);
@@ -78,8 +95,41 @@ impl Plan {
         progress
             .changes
             .extend(differences.into_iter().map(|difference| Change { steps, difference }));
-        Ok(Self { config, resumed: Some(Resumed { stored, progress, tensors }) })
+        Ok(Self { config, resumed: Some(Resumed { stored, progress, tensors }), donor: None })
     }
+
+    fn anew(given: &Layer, init_from: Option<&Path>) -> Result<Self> {
+        let Some(path) = init_from else {
+            let config = Config::from_layer(given)?;
+            claim::check_free(&config)?;
+            return Ok(Self { config, resumed: None, donor: None });
+        };
+        let file = path.display();
+        let donor = Checkpoint::load(path).map_err(|error| {
+            anyhow!("cannot read {file}: {error:#}; give --init-from a checkpoint")
+        })?;
+        let (ours, theirs) = (Config::parse(given)?.experiment, &donor.config.experiment);
+        ensure!(
+            ours.env.shape() == theirs.env.shape(),
+            "{file} was trained on {}, which is observed otherwise than {}; give --init-from another file",
+            theirs.env,
+            ours.env
+        );
+        let plan = Self::anew(&with_network_of(&donor.config, given), None)?;
+        let mut differences = config::differences(theirs, &plan.config.experiment).into_iter();
+        if let Some(clash) = differences.find(|it| ["arch", "normalize_inputs"].contains(&&*it.key))
+        {
+            bail!("{file} has {clash}; leave that flag out, or --init-from");
+        }
+        Ok(Self { donor: Some(donor), ..plan })
+    }
+}
+
+fn with_network_of(donor: &Config, given: &Layer) -> Layer {
+    let mut layer = donor.to_layer();
+    layer.retain(|key, _| NETWORK_KEYS.contains(&key.as_str()));
+    layer.extend(given.clone());
+    layer
 }
 
 /// The `given` settings over the stored ones. Defaults that follow another setting still do.

@@ -3,8 +3,10 @@
 use serde::Serialize;
 
 use crate::checkpoint::Progress;
-use crate::net::{Backend, Compute};
+use crate::emulator::Emulator;
+use crate::net::Backend;
 use crate::phases::{Phase, Stopwatch};
+use crate::report::Hardware;
 
 /// The output of `--json`.
 #[derive(Serialize)]
@@ -19,6 +21,7 @@ pub struct Summary {
     pub device: String,
     pub backend: Backend,
     pub precision: &'static str,
+    pub emulator: Option<Emulator>,
     pub seconds_by_phase: serde_json::Map<String, serde_json::Value>,
     /// The signal that stopped the run early.
     #[serde(skip)]
@@ -30,7 +33,7 @@ impl Summary {
         progress: &Progress,
         first_step: u64,
         stopwatch: &Stopwatch,
-        compute: Compute,
+        hardware: &Hardware,
     ) -> Self {
         let phases = Phase::NAMES.iter().zip(stopwatch.seconds_by_phase());
         let new_steps = progress.steps - first_step;
@@ -41,9 +44,10 @@ impl Summary {
             updates: progress.updates,
             games: progress.games,
             seconds: progress.seconds,
-            device: compute.device_name(),
-            backend: compute.backend(),
-            precision: compute.precision_name(),
+            device: hardware.device.clone(),
+            backend: hardware.backend,
+            precision: hardware.precision,
+            emulator: hardware.emulator,
             seconds_by_phase: phases
                 .map(|(name, seconds)| (name.to_string(), seconds.into()))
                 .collect(),

@@ -5,13 +5,13 @@ use tch::{Kind, Tensor};
 
 use super::keeper::{Job, Keeper, Occasion};
 use super::signals::Signals;
-use super::{DIVERGED, Summary};
-use crate::algo::paac::Paac;
+use super::{DIVERGED, Learner, Summary};
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
 use crate::config::Config;
+use crate::eval;
 use crate::net::Compute;
 use crate::phases::{Phase, Stopwatch};
-use crate::report::{Meter, Metrics, RunLogs};
+use crate::report::{Hardware, Meter, Metrics, RunLogs};
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.
 const LONG_UPDATE: f64 = 1.0;
@@ -19,9 +19,11 @@ const LONG_UPDATE: f64 = 1.0;
 pub struct Trainer<'a> {
     config: &'a Config,
     compute: Compute,
-    paac: Paac,
+    hardware: Hardware,
+    learner: Learner,
     progress: Progress,
     logs: RunLogs,
+    meter: Meter,
     /// That of `progress.unlogged`, kept on the device so that nothing waits for it.
     statistics_sum: Tensor,
     first_step: u64,
@@ -33,20 +35,23 @@ impl<'a> Trainer<'a> {
     pub fn new(
         config: &'a Config,
         compute: Compute,
-        paac: Paac,
+        hardware: Hardware,
+        learner: Learner,
         progress: Progress,
         logs: RunLogs,
     ) -> Self {
         let mut sum = progress.unlogged.statistics_sum.clone();
-        sum.resize(Paac::STATISTICS.len(), 0.0);
+        sum.resize(learner.algorithm.statistics().len(), 0.0);
         Self {
             statistics_sum: Tensor::from_slice(&sum).to(compute.device),
             first_step: progress.steps,
             earlier_seconds: progress.seconds,
+            meter: Meter::new(progress.steps, config.last_step(progress.steps)),
             stopwatch: Stopwatch::start(),
             config,
             compute,
-            paac,
+            hardware,
+            learner,
             progress,
             logs,
         }
@@ -55,19 +60,19 @@ impl<'a> Trainer<'a> {
     /// `keeper` has a standby for the first update.
     pub fn run(mut self, keeper: &mut Keeper, signals: &Signals) -> Result<Summary> {
         let (run, last_step) = (&self.config.run, self.config.last_step(self.progress.steps));
-        let meter = Meter::new(self.progress.steps, last_step);
         let mut has_standby = true;
         loop {
-            let (rate, start) =
-                (self.config.learning_rate(self.progress.steps), self.stopwatch.seconds());
-            self.update(rate)?;
-            meter.tick(&self.progress, &self.stopwatch);
-
-            let (updates, is_last) = (self.progress.updates, self.progress.steps == last_step);
+            has_standby |= self.evaluate_if_due(keeper)?;
+            let start = self.stopwatch.seconds();
+            let rate = self.update()?;
+            let updates = self.progress.updates;
+            let is_last =
+                self.progress.steps == last_step || self.progress.has_reached(run.target_score);
             if is_last || updates.is_multiple_of(run.log_step) {
                 self.log(rate)?;
-                meter.log(&self.progress, &self.stopwatch);
             }
+            self.stopwatch.lap(Phase::Log);
+
             let numbered = run.keep_step.is_some_and(|step| updates.is_multiple_of(step));
             let scheduled = is_last || numbered || updates.is_multiple_of(run.save_step);
             let occasion = Occasion { scheduled, numbered, requested: signals.take_save_request() };
@@ -75,6 +80,9 @@ impl<'a> Trainer<'a> {
             let is_long = self.stopwatch.seconds() - start > LONG_UPDATE;
             if scheduled || occasion.requested || stop.is_some() {
                 keeper.send(Job::Save(self.checkpoint()?, occasion))?;
+            }
+            if is_last {
+                self.evaluate_if_due(keeper)?;
             }
             if is_last || stop.is_some() {
                 keeper.finish()?;
@@ -92,21 +100,48 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    fn update(&mut self, rate: f64) -> Result<()> {
+    /// Gives the learning rate that it had.
+    fn update(&mut self) -> Result<f64> {
         let (progress, steps) = (&mut self.progress, self.config.experiment.steps_per_update());
-        let number = progress.updates.saturating_sub(progress.optimizer_start) + 1;
-        let update = self.paac.advance(rate, number, &mut self.stopwatch).context(DIVERGED)?;
+        let Learner { algorithm, actor } = &mut self.learner;
+        let pace = self.config.pace(progress.updates, progress.steps);
+        let update = algorithm.advance(actor, pace, &mut self.stopwatch).context(DIVERGED)?;
         progress.updates += 1;
         progress.steps += steps;
         progress.seconds = self.earlier_seconds + self.stopwatch.seconds();
         progress.unlogged.updates += 1;
         progress.unlogged.steps += steps;
         self.statistics_sum += update.statistics.to_kind(Kind::Double);
-        for game in &update.finished_games {
-            progress.add_game(game.score);
-            self.logs.add_game(progress, game)?;
+        for game in update.finished_games {
+            progress.add_game(game);
+            self.logs.add_game(progress, &game)?;
         }
-        Ok(())
+        self.meter.tick(progress, &self.stopwatch);
+        Ok(update.rate)
+    }
+
+    /// A stop abandons an evaluation, and the next start makes up for it. Says whether there was one.
+    fn evaluate_if_due(&mut self, keeper: &mut Keeper) -> Result<bool> {
+        let (config, updates) = (self.config, self.progress.updates);
+        let is_due = config.run.eval_step.is_some_and(|step| updates.is_multiple_of(step));
+        if !is_due || updates == 0 || self.logs.has_evaluation(&self.progress) {
+            return Ok(false);
+        }
+        keeper.send(Job::Standby(Some(self.checkpoint()?), self.summary()))?;
+        let options = eval::Options {
+            episodes: config.run.eval_episodes,
+            seed: config.experiment.seed,
+            use_max: false,
+            debug: false,
+            shows_bar: false,
+        };
+        let eval::Summary { score_mean, score_min, score_max, .. } =
+            eval::evaluate(&self.checkpoint()?, &config.machine, self.compute, &options)?;
+        self.logs.add_evaluation(&self.progress, [score_mean, score_min, score_max])?;
+        let steps = self.progress.steps;
+        self.meter.say(format_args!("evaluation at step {steps}: mean {score_mean:.1}"));
+        self.stopwatch.lap(Phase::Evaluate);
+        Ok(true)
     }
 
     fn fetch_statistics(&mut self) -> Result<()> {
@@ -127,14 +162,17 @@ impl<'a> Trainer<'a> {
         let _ = self.statistics_sum.zero_();
         let statistics = statistics_sum.iter().map(|sum| (sum / updates as f64) as f32).collect();
         let steps_per_s = steps as f64 / (self.progress.seconds - start_seconds);
-        self.logs.add_metrics(&self.progress, &Metrics { steps_per_s, learning_rate, statistics })
+        self.logs
+            .add_metrics(&self.progress, &Metrics { steps_per_s, learning_rate, statistics })?;
+        self.meter.log(&self.progress, &self.stopwatch);
+        Ok(())
     }
 
     fn checkpoint(&mut self) -> Result<Checkpoint> {
         self.fetch_statistics()?;
         // A resume can drop rows past its checkpoint, but cannot make up missing ones.
         self.logs.flush()?;
-        let tensors = self.paac.save().context(DIVERGED)?;
+        let tensors = self.learner.save().context(DIVERGED)?;
         Ok(Checkpoint {
             config: self.config.clone(),
             progress: Some(self.progress.clone()),
@@ -143,6 +181,6 @@ impl<'a> Trainer<'a> {
     }
 
     fn summary(&self) -> Summary {
-        Summary::new(&self.progress, self.first_step, &self.stopwatch, self.compute)
+        Summary::new(&self.progress, self.first_step, &self.stopwatch, &self.hardware)
     }
 }

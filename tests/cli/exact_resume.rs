@@ -6,9 +6,10 @@ use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use crate::running::Running;
 use crate::sandbox::Sandbox;
 
-/// Sticky actions, random frame skip, games that end and games that are cut. The rate is constant,
-/// so that the end can be chosen after the stops.
-const RUN: &str = "--env Breakout-v0 --frame-limit 601 --lr-schedule constant -e 3 -s 7 -l 4";
+/// The rate is constant, so that the end can be chosen after the stops.
+const RUN: &str = "--lr-schedule constant -e 3 -s 7 -l 4";
+/// Sticky actions, random frame skip, games that end and games that are cut.
+const GAME: &str = "--env Breakout-v0 --frame-limit 601";
 const TIMINGS: [&str; 2] = ["seconds", "steps_per_s"];
 
 fn assert_stops_change_nothing(flags: &str) {
@@ -48,16 +49,35 @@ fn without_timings(log: &str) -> Vec<Vec<&str>> {
 }
 
 #[test]
-fn paac_on_the_native_back_end() {
-    assert_stops_change_nothing("--backend native");
+fn paac_on_the_native_back_end_and_emulator() {
+    assert_stops_change_nothing(&format!("{GAME} --backend native --emulator native"));
 }
 
 #[test]
-fn paac_on_torch() {
-    assert_stops_change_nothing("--backend torch --optimizer rmsprop-tf");
+fn paac_on_the_native_back_end_and_ale() {
+    assert_stops_change_nothing(&format!("{GAME} --backend native --emulator ale"));
 }
 
 #[test]
-fn paac_on_ram() {
-    assert_stops_change_nothing("--env Seaquest-ram-v0 --arch mlp --auto-fire");
+fn paac_on_torch_and_the_native_emulator() {
+    assert_stops_change_nothing(&format!("{GAME} --backend torch --optimizer rmsprop-tf"));
+}
+
+#[test]
+fn paac_on_torch_and_ales_ram() {
+    let flags = "--env Seaquest-ram-v0 --arch mlp --auto-fire --emulator ale";
+    assert_stops_change_nothing(&format!("{GAME} {flags}"));
+}
+
+#[test]
+fn paac_on_a_control_task() {
+    assert_stops_change_nothing("--env CartPole-v1 --arch mlp -t 5 --target-score 999");
+}
+
+#[test]
+fn ppo_with_all_that_it_can_keep_from_one_update_to_the_next() {
+    let scalings = "--normalize-inputs --normalize-values --lr-schedule adaptive --target-kl 1e-4";
+    let protocol = "--frame-skip 1 --frame-limit 100 --full-action-space";
+    let ppo = "--algo ppo --epochs 1 --minibatches 2 --lstm";
+    assert_stops_change_nothing(&format!("{GAME} {protocol} {ppo} {scalings}"));
 }

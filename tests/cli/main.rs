@@ -6,6 +6,8 @@ mod bad_input;
 mod eval;
 mod exact_resume;
 mod faults;
+mod fine_tuning;
+mod logs;
 mod made_runs;
 mod plot;
 mod replay;

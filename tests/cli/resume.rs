@@ -107,6 +107,7 @@ fn a_move_to_other_machinery_works_and_says_whether_it_is_exact() {
         ("-w 3", true, false),
         ("--backend torch --precision f32", false, false),
         ("--backend native", false, false),
+        ("--emulator ale", false, true),
     ]) {
         let (_, notes) = sandbox.run(&format!("train -n {steps} {flags}"));
         assert_eq!(notes.contains("no longer exactly"), !exact, "{notes}");

@@ -7,7 +7,7 @@ use crate::running::Running;
 use crate::sandbox::{Sandbox, TRAIN};
 
 /// An update of this takes minutes.
-const LONG_UPDATE: &str = "--env Breakout-ram --arch mlp -e 16 -t 40000 -w 1";
+const LONG_UPDATE: &str = "--env Breakout-ram --arch mlp -e 16 -t 40000 -w 1 --emulator ale";
 
 #[test]
 fn a_doubled_signal_is_one_request_to_save_and_stop() {
@@ -72,7 +72,7 @@ fn a_second_ctrl_c_exits_without_concluding() {
 
 #[test]
 fn a_long_update_is_abandoned_for_the_state_at_its_start() {
-    let flags = "--env Breakout-ram --arch mlp -e 1 -t 6000 --lr-schedule constant";
+    let flags = "--env Breakout-ram --arch mlp -e 1 -t 6000 --lr-schedule constant --emulator ale";
     let sandbox = Sandbox::new();
     let running = Running::start(&sandbox, flags);
     sleep(Duration::from_millis(100));

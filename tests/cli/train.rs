@@ -130,3 +130,29 @@ fn a_closed_stdout_does_not_stop_a_run() {
     );
     assert_eq!(sandbox.column("runs/paac/metrics.csv", "steps"), [20.0, 40.0, 60.0]);
 }
+
+#[test]
+fn a_protocol_is_stored_with_the_model_and_eval_keeps_to_it() {
+    let protocol = "--frame-skip 7 --frame-limit 70 --max-starting-point 0 --full-action-space";
+    let sandbox = Sandbox::trained(&format!("{protocol} -n 60"));
+    assert_eq!(sandbox.column("runs/paac/games.csv", "length"), [10.0; 4]);
+    assert_eq!(sandbox.tensors("paac.ot", "model")["model.policy.bias"].size(), [18]);
+    assert_eq!(sandbox.json("eval --episodes 3")["steps"], 30);
+
+    // With every action stuck, the ball is never served.
+    let sandbox = Sandbox::trained("--sticky-probability 1 --frame-limit 2000 -n 20");
+    let cut_games =
+        |flags| sandbox.json(&format!("eval --episodes 2 {flags}"))["games_cut_short"].clone();
+    assert_eq!(["", "--sticky-probability 0", "--env ALE/Breakout-v5"].map(cut_games), [2, 0, 0]);
+}
+
+#[test]
+fn ppo_solves_cart_pole_and_stops() {
+    let sandbox = Sandbox::new();
+    let summary = sandbox.json("train --env CartPole-v1 --algo ppo -w 1");
+    assert!(
+        summary["score_mean"].as_f64() >= Some(475.0) && summary["steps"].as_u64() < Some(500_000),
+        "{summary}"
+    );
+    assert!(sandbox.json("eval")["score_mean"].as_f64() >= Some(450.0));
+}

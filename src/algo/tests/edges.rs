@@ -1,14 +1,20 @@
 //! What the mathematics sees at the ends of lives and games.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use tch::Tensor;
 
-use super::paac_on;
+use super::actor_on;
 use super::probes::{Probe, values};
-use crate::algo::paac::{Rollout, loss};
+use crate::algo::actor::Rollout;
+use crate::algo::paac::loss_terms;
 use crate::algo::policy::Policy;
+use crate::algo::ppo::shuffled_minibatches;
 use crate::env::Outcome;
+use crate::net::Tape;
 use crate::phases::Stopwatch;
+use crate::random::{Purpose, stream};
 use crate::testing;
 
 const SCORES: Outcome =
@@ -22,8 +28,8 @@ fn one_step(
     let config = testing::config(json!({
         "env": "Pong-ram", "environments": 1, "t_max": 1, "gamma": 0.5, "life_loss_terminal": life_loss_terminal,
     }));
-    let mut paac = paac_on(&config, |_| Probe::new(1, rule));
-    (paac.play(Policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut paac))
+    let mut actor = actor_on(&config, |_| Probe::new(1, rule));
+    (actor.play(Tape::Record, Policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut actor))
 }
 
 #[test]
@@ -51,12 +57,26 @@ fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
 }
 
 #[test]
+fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
+    let mut rollout = Rollout::default();
+    (rollout.environments, rollout.actions) = (5, vec![0; 35]);
+    let random = &mut stream(1, Purpose::Shuffling, 0);
+    for (whole_games, sizes) in [(false, [12, 12, 11]), (true, [14, 14, 7])] {
+        let [first, second] =
+            [(); 2].map(|()| shuffled_minibatches(&rollout, 3, whole_games, random));
+        assert!(first != second && first.iter().map(Vec::len).eq(sizes));
+        assert!(first.iter().all(|rows| rows.is_sorted_by_key(|row| (row % 5, *row))));
+        assert!(BTreeSet::from_iter(first.concat()).into_iter().eq(0..35));
+    }
+}
+
+#[test]
 fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
     let settings = testing::config(json!({"t_max": 1, "value_weight": 0.25})).experiment.paac();
     let logits = Tensor::from_slice2(&[[1000f32, -1000.0]]).set_requires_grad(true);
     let [values, returns] = [0f32, 1.0].map(|value| Tensor::from_slice(&[value]));
-    let (total, [_, _, entropy]) =
-        loss(&settings, &logits, &values, &Tensor::from_slice(&[1i64]), &returns);
+    let terms = loss_terms(&logits, &values, &Tensor::from_slice(&[1i64]), &returns);
+    let (total, entropy) = (settings.weights.total(&terms), &terms[2]);
     assert_eq!((total.double_value(&[]), entropy.double_value(&[])), (2000.25, 0.0));
     assert_eq!(
         Tensor::run_backward(&[total], &[&logits], false, false)[0],

@@ -2,14 +2,14 @@ mod edges;
 mod probes;
 mod pytorch;
 
-use super::paac::Paac;
+use super::Actor;
 use crate::config::Config;
 use crate::env::Environment;
 use crate::net::{Compute, DeviceChoice, Model, ModelSpec, Precision};
 use crate::testing;
 
-/// PAAC with `config`'s settings on other games than its own.
-fn paac_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) -> E) -> Paac {
+/// An actor with `config`'s settings on other games than its own.
+fn actor_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) -> E) -> Actor {
     let experiment = &config.experiment;
     let batch = testing::batch((0..experiment.environments).map(game), experiment.t_max);
     let spec = ModelSpec {
@@ -21,5 +21,6 @@ fn paac_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) -> E)
     let compute = Compute::choose(DeviceChoice::Cpu, backend, Precision::F32, spec.arch).unwrap();
     let mut model = Model::new(spec, compute, &testing::workers(1));
     model.initialize(experiment.weight_init, experiment.seed);
-    Paac { settings: experiment.paac(), model, batch }
+    model.freeze(|layer| experiment.is_frozen(layer));
+    Actor::new(model, batch, experiment.horizon())
 }

@@ -1,11 +1,11 @@
 //! Tiny games that each need one part of learning to work.
 
 use rand::RngExt;
-use serde_json::json;
+use serde_json::{Value, json};
 use tch::{Device, Tensor};
 
-use super::paac_on;
-use crate::algo::paac::Paac;
+use super::actor_on;
+use crate::algo::Actor;
 use crate::algo::policy::Policy;
 use crate::env::{Environment, FrameStore, Outcome, Shape};
 use crate::net::Tape;
@@ -14,9 +14,9 @@ use crate::random::Stream;
 use crate::testing;
 
 pub const STATES: usize = 4;
-const SHAPE: Shape = Shape { stack: 1, height: 1, width: STATES };
+const SHAPE: Shape = Shape { width: STATES, ..Shape::RAM };
 
-/// A game of two actions that shows its state one-hot.
+/// A game of two actions that shows its state one-hot, or from `STATES` on not at all.
 #[derive(Clone, Copy)]
 pub struct Probe {
     start_states: usize,
@@ -33,7 +33,7 @@ impl Probe {
 
 fn show(state: usize, frame: &mut [u8]) {
     frame.fill(0);
-    frame[state] = 255;
+    frame.iter_mut().skip(state).take(1).for_each(|pixel| *pixel = 255);
 }
 
 impl Environment for Probe {
@@ -67,33 +67,42 @@ impl Environment for Probe {
     }
 }
 
-fn features_of_every_state(paac: &mut Paac) -> Tensor {
+fn features_of_every_state(actor: &mut Actor) -> Tensor {
     let mut frames = FrameStore::new(SHAPE, STATES, 1, Device::Cpu);
     let [plane] = frames.planes_mut([0]);
     plane.chunks_mut(STATES).enumerate().for_each(|(state, frame)| show(state, frame));
-    paac.model.torso.forward(&frames, &[0, 1, 2, 3], Tape::Skip)
+    actor.model.torso.forward(&frames, &[0, 1, 2, 3], Tape::Skip)
 }
 
-pub fn values(paac: &mut Paac) -> Vec<f32> {
-    let features = features_of_every_state(paac);
-    paac.model.heads.values(&features).detach().try_into().unwrap()
+pub fn values(actor: &mut Actor) -> Vec<f32> {
+    let features = features_of_every_state(actor);
+    actor.model.heads.values(&features).detach().try_into().unwrap()
 }
 
-fn policies(paac: &mut Paac) -> Vec<Policy> {
-    let features = features_of_every_state(paac);
-    Policy::from_logits(&paac.model.heads.logits(&features)).unwrap()
+fn policies(actor: &mut Actor) -> Vec<Policy> {
+    let features = features_of_every_state(actor);
+    Policy::from_logits(&actor.model.heads.logits(&features)).unwrap()
 }
 
-fn trained(probe: Probe, beta: f64) -> Paac {
-    let config = testing::config(json!({
-        "env": "Pong-ram", "environments": 16, "t_max": 2, "gamma": 0.5, "beta": beta,
+fn trained(probe: Probe, beta: f64) -> Actor {
+    trained_with(probe, json!({"beta": beta}))
+}
+
+fn trained_with(probe: Probe, changes: Value) -> Actor {
+    let mut settings = json!({
+        "env": "Pong-ram", "environments": 16, "t_max": 2, "gamma": 0.5, "gae_lambda": 1,
         "learning_rate": 1e-3, "lr_schedule": "linear", "steps": 12_800,
-    }));
-    let mut paac = paac_on(&config, |_| probe);
-    for (number, done) in (1..).zip((0..config.run.steps).step_by(32)) {
-        paac.advance(config.learning_rate(done), number, &mut Stopwatch::start()).unwrap();
+    });
+    settings.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    let config = testing::config(settings);
+    let (mut actor, mut algorithm) = (actor_on(&config, |_| probe), config.experiment.algorithm());
+    let steps = (0..config.run.steps).step_by(config.experiment.steps_per_update() as usize);
+    for (updates, steps) in (0..).zip(steps) {
+        algorithm
+            .advance(&mut actor, config.pace(updates, steps), &mut Stopwatch::start())
+            .unwrap();
     }
-    paac
+    actor
 }
 
 fn ending(reward: f64) -> (Outcome, usize) {
@@ -144,4 +153,38 @@ fn the_entropy_bonus_holds_the_policy_at_the_softmax_of_reward_over_beta() {
     let probe = Probe::new(1, |_, action| ending(action as f64));
     // e / (1 + e)
     assert_near(&policies(&mut trained(probe, 1.0))[0].0, &[0.269, 0.731]);
+}
+
+#[test]
+fn ppo_learns_each_states_action_and_its_value_in_units_of_reward() {
+    let probe = Probe::new(STATES, |state, action| {
+        ending(if action == state % 2 { state as f64 / 4.0 } else { -1.0 })
+    });
+    let settings = json!({"algo": "ppo", "epochs": 2, "minibatches": 2, "normalize_values": true, "steps": 6400, "beta": 0});
+    let actor = &mut trained_with(probe, settings);
+    assert_near(
+        &Vec::from_iter(policies(actor).iter().map(|policy| policy.0[1])),
+        &[0.0, 1.0, 0.0, 1.0],
+    );
+    assert_near(&values(actor), &[0.0, 0.25, 0.5, 0.75]);
+}
+
+#[test]
+fn only_an_lstm_recalls_a_cue_that_is_out_of_sight() {
+    // The cue is state 0 or 1. The states after it, from `STATES` on, all look alike.
+    let probe = Probe::new(2, |state, action| match state {
+        0 | 1 => (Outcome::default(), state + STATES),
+        4 | 5 => (Outcome::default(), state + 2),
+        _ => ending(f64::from(action == state % 2)),
+    });
+    for (algo, lstm, expected) in [("paac", false, 0.5), ("paac", true, 1.0), ("ppo", true, 1.0)] {
+        let steps = if algo == "ppo" { 2400 } else { 9600 };
+        let settings =
+            json!({"algo": algo, "lstm": lstm, "t_max": 5, "gamma": 0.9, "steps": steps});
+        let (mut actor, watch) = (trained_with(probe, settings), &mut Stopwatch::start());
+        let play = |_| actor.play(Tape::Follow, |policy, _| policy.most_likely(), watch).unwrap();
+        let games: Vec<_> = (0..20).map(play).flat_map(|rollout| rollout.finished_games).collect();
+        let mean = games.iter().map(|game| game.score).sum::<f64>() / games.len() as f64;
+        assert!((mean - expected).abs() < 0.06, "{algo} with lstm {lstm} scores {mean}");
+    }
 }

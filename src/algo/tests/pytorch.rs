@@ -5,9 +5,11 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use tch::{Kind, Tensor};
 
-use super::paac_on;
+use super::actor_on;
+use crate::algo::Pace;
+use crate::config::Algo;
 use crate::env::{Environment, Outcome, Shape};
-use crate::net::{Backend, Buffer, Model};
+use crate::net::{Backend, Buffer, Model, Tape};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing::{self, noise};
@@ -19,7 +21,7 @@ type Digests = HashMap<String, [f64; 4]>;
 struct Case {
     config: serde_json::Value,
     init: Init,
-    statistics: Vec<[f64; 4]>,
+    statistics: Vec<Vec<f64>>,
     first_gradient: Digests,
     change: Digests,
 }
@@ -83,9 +85,20 @@ fn set_scripted_weights(model: &mut Model, init: &Init) {
                 .view_as(&tensor),
         )
     };
-    let weights =
-        (init.seed..).zip(model.named_tensors(&[Buffer::Weights]).0).map(scripted).collect();
-    model.restore(&[Buffer::Weights], &weights).unwrap();
+    let weights = (init.seed..).zip(layers(model)).map(scripted).collect();
+    model.adopt(&weights, |part| !["input", "returns"].contains(&part)).unwrap();
+}
+
+fn layers(model: &Model) -> Vec<(String, Tensor)> {
+    let mut tensors = model.named_tensors(&[Buffer::Weights]).0;
+    tensors.retain(|(name, _)| name.ends_with("weight") || name.ends_with("bias"));
+    tensors
+}
+
+/// Two epochs of two minibatches, of whole games if `cards` is the number of games.
+fn scripted_epochs(rows: usize, cards: usize) -> [Vec<Vec<usize>>; 2] {
+    let half = |run: usize, half| (0..rows).filter(|row| row % cards / run % 2 == half).collect();
+    [1, 2].map(|run| vec![half(run, 0), half(run, 1)])
 }
 
 fn assert_matches(tensors: Vec<(String, Tensor)>, expected: &Digests, tolerance: f64) {
@@ -115,27 +128,40 @@ fn assert_matches(tensors: Vec<(String, Tensor)>, expected: &Digests, tolerance:
 }
 
 #[test]
-fn loss_gradient_and_ten_updates_equal_pytorchs_under_each_optimiser_and_back_end() {
+fn losses_gradients_and_updates_equal_pytorchs_for_each_algorithm_and_back_end() {
     let cases: Vec<Case> =
         serde_json::from_slice(&std::fs::read(testing::fixture("updates.json")).unwrap()).unwrap();
-    assert_eq!(cases.len(), 8);
+    assert_eq!(cases.len(), 12);
     for (case, backend) in
         cases.iter().flat_map(|case| [(case, Backend::Native), (case, Backend::Torch)])
     {
         println!("{} on {backend:?}", case.config);
         let mut config = testing::config(case.config.clone());
         config.machine.backend = Some(backend);
-        let mut paac = paac_on(&config, |index| ScriptedGame { key: 1000 * (index as u32 + 1) });
-        set_scripted_weights(&mut paac.model, &case.init);
-        let start = paac.model.named_tensors(&[Buffer::Weights]).0;
-        let (mut actions, stopwatch) = ((0..).map(|count| count % 7 % 4), &mut Stopwatch::start());
+        let mut actor = actor_on(&config, |index| ScriptedGame { key: 1000 * (index as u32 + 1) });
+        set_scripted_weights(&mut actor.model, &case.init);
+        let (start, experiment) = (layers(&actor.model), &config.experiment);
+        let (mut actions, watch) = ((0..).map(|count| count % 7 % 4), &mut Stopwatch::start());
+        let (paac, mut ppo, rate) = (experiment.paac(), experiment.ppo(), experiment.learning_rate);
 
         for (number, expected) in (1..).zip(&case.statistics) {
-            let rollout = paac.play(|_, _| actions.next().unwrap(), stopwatch).unwrap();
-            let update = paac.learn(rollout, config.experiment.learning_rate, number, stopwatch);
-            for (ours, theirs) in
-                Vec::<f64>::try_from(update.statistics).unwrap().into_iter().zip(expected)
-            {
+            let mut play = |tape| actor.play(tape, |_, _| actions.next().unwrap(), watch).unwrap();
+            let update = match experiment.algo {
+                Algo::Paac => {
+                    let rollout = play(Tape::Record);
+                    paac.learn(&mut actor, rollout, rate, watch)
+                }
+                Algo::Ppo => {
+                    let rollout = play(Tape::Follow);
+                    let cards = if experiment.lstm { rollout.environments } else { rollout.rows() };
+                    let epochs = scripted_epochs(rollout.rows(), cards);
+                    let pace = Pace { updates_done: 0, share_left: 0.75, rate };
+                    ppo.learn(&mut actor, rollout, &epochs, pace, watch)
+                }
+            };
+            let statistics = Vec::<f64>::try_from(update.statistics).unwrap();
+            assert_eq!(statistics.len(), expected.len());
+            for (ours, theirs) in statistics.into_iter().zip(expected) {
                 assert!(
                     (ours - theirs).abs() < 1e-4 * theirs.abs().max(1.0),
                     "update {number}: {ours}, not {theirs}"
@@ -143,13 +169,13 @@ fn loss_gradient_and_ten_updates_equal_pytorchs_under_each_optimiser_and_back_en
             }
             if number == 1 {
                 assert_matches(
-                    paac.model.named_tensors(&[Buffer::Gradient]).0,
+                    actor.model.named_tensors(&[Buffer::Gradient]).0,
                     &case.first_gradient,
                     1e-4,
                 );
             }
         }
-        let end = paac.model.named_tensors(&[Buffer::Weights]).0;
+        let end = layers(&actor.model);
         let change =
             end.into_iter().zip(start).map(|((name, end), (_, start))| (name, end - start));
         assert_matches(change.collect(), &case.change, 1e-3);

@@ -45,6 +45,15 @@ pub struct Native {
     tally: Tally,
 }
 
+pub fn action_set(name: &str, full: bool) -> Vec<Action> {
+    let minimal = Rules::of(name).expect("every game has rules").actions().iter().copied();
+    let ignores_firing = Wiring::of(name, 0).ignores_firing;
+    match full {
+        true => Action::all().filter(|action| !(ignores_firing && action.fires())).collect(),
+        false => minimal.map(Action).collect(),
+    }
+}
+
 impl Native {
     /// `name` chooses the rules and the kind of cartridge. `rom` may be any bytes.
     pub fn load(name: &str, rom: &[u8]) -> Result<Self> {

@@ -101,7 +101,7 @@ impl Console for ScriptedConsole {
 
 /// Four frames a step and nothing else.
 fn bare() -> Rules {
-    testing::config(json!({"env": "Pong", "max_starting_point": 0})).experiment.rules()
+    testing::config(json!({"env": "Pong", "max_starting_point": 0})).experiment.rules().unwrap()
 }
 
 fn step(batch: &mut Batch, action: usize) -> Transition {
@@ -124,7 +124,10 @@ fn the_step_after_game_over_belongs_to_the_new_game() {
     assert_eq!(shades(&batch, batch.stacks()), [50, 50, 54, 58]);
 
     let last = step(&mut batch, 0);
-    assert_eq!(last.finished, Some(FinishedGame { score: 20.0, steps: 3, cut_short: false }));
+    assert_eq!(
+        last.finished,
+        Some(FinishedGame { score: 20.0, clipped_score: 3.0, steps: 3, cut_short: false })
+    );
     assert_eq!(shades(&batch, batch.stacks()), [100; 4]);
 
     assert_eq!(step(&mut batch, 1).outcome, Outcome { reward: 8.0, ..Outcome::default() });
@@ -136,7 +139,10 @@ fn the_step_after_game_over_belongs_to_the_new_game() {
 fn the_frame_limit_ends_a_game_in_mid_step_and_keeps_its_last_observation() {
     let mut batch = ScriptedConsole::new(&[40]).under(Rules { frame_limit: 18, ..bare() });
     let last = (0..5).map(|_| step(&mut batch, 0)).last().unwrap();
-    assert_eq!(last.finished, Some(FinishedGame { score: 36.0, steps: 5, cut_short: true }));
+    assert_eq!(
+        last.finished,
+        Some(FinishedGame { score: 36.0, clipped_score: 5.0, steps: 5, cut_short: true })
+    );
     assert_eq!(shades(&batch, &last.last_stack.unwrap()), [58, 62, 66, 68]);
     assert_eq!(shades(&batch, batch.stacks()), [100; 4]);
 }
@@ -219,7 +225,7 @@ fn games_start_after_1_to_30_no_op_frames() {
     let console = ScriptedConsole::new(&[100]);
     let mut atari = Atari::new(
         Box::new(console.clone()),
-        testing::config(json!({"env": "Pong-ram"})).experiment.rules(),
+        testing::config(json!({"env": "Pong-ram"})).experiment.rules().unwrap(),
     );
     let mut random = stream(1, Purpose::Evaluation, 0);
     (0..400).for_each(|_| _ = atari.start(&mut random, &mut [0; RAM_BYTES]));
@@ -231,7 +237,10 @@ fn games_start_after_1_to_30_no_op_frames() {
 fn v0_steps_last_2_to_4_frames_and_a_quarter_of_new_actions_start_late() {
     let console = ScriptedConsole::new(&[usize::MAX]);
     let mut batch = console.under(
-        testing::config(json!({"env": "Pong-ram-v0", "max_starting_point": 0})).experiment.rules(),
+        testing::config(json!({"env": "Pong-ram-v0", "max_starting_point": 0}))
+            .experiment
+            .rules()
+            .unwrap(),
     );
     let (mut lengths, mut late) = ([0; 5], 0);
     for _ in 0..3000 {
@@ -261,8 +270,10 @@ fn frames_equal_gymnasiums_to_one_grey_level() {
         let expected =
             image::open(testing::fixture(&format!("frames/{game}.png"))).unwrap().into_luma8();
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
-        let (mut atari, mut random) =
-            (Atari::power_on(&rom, &bare()).unwrap(), stream(1, Purpose::Evaluation, 0));
+        let (mut atari, mut random) = (
+            Atari::power_on_with(emulator::Emulator::Native, &rom, &bare()).unwrap(),
+            stream(1, Purpose::Evaluation, 0),
+        );
         let mut frame = [0; Shape::SCREEN.frame_bytes()];
         atari.start(&mut random, &mut frame);
         let mut ours = frame.to_vec();

@@ -1,12 +1,14 @@
 //! The convolutions for a few rows of each batch, which one thread carries through every layer.
 //!
-//! An observation's base is the one last recorded in its row, which in a rollout is the same game a
-//! step earlier. A row's first one builds on a background voted from the chunk's frames.
+//! An observation's base is the one before it in its row, which is mostly the same game a little
+//! earlier, or else a background voted from the chunk's frames: whichever is more like it.
+
+use std::ops::Range;
 
 use super::kernels::{self, MAX_BLOCK_SIDE};
 use super::ledger::{Ledger, NOTHING};
-use super::pixels::{self, BLACK, Frame, GRID_SIDE, Observation};
-use super::plan::{Plan, Stage};
+use super::pixels::{self, ALL_CELLS, Cells, Frame, GRID_SIDE, Lens, Observation};
+use super::plan::Plan;
 use super::simd::{LANES, Level, Line, vectorised};
 use crate::env::Shape;
 
@@ -17,13 +19,16 @@ const BACKGROUND: usize = 1;
 
 pub type Stack = [i64; Shape::SCREEN.stack];
 
+type Latest = [Option<(usize, Stack)>; ROWS];
+
 pub struct Chunk {
     /// One for each convolution, then the dense layer's.
     pub ledgers: Vec<Ledger>,
     /// For each observation, its base.
     bases: Vec<usize>,
-    /// Each row's last recorded observation.
-    latest: [Option<(usize, Stack)>; ROWS],
+    /// Each row's last observation, of the passes that were kept and of all.
+    kept: Latest,
+    latest: Latest,
     background: Box<Frame>,
     /// The first observation of the pass in progress.
     pub first_new: usize,
@@ -38,6 +43,7 @@ pub struct Network<'a> {
     pub level: Level,
     pub plan: &'a Plan,
     pub weights: &'a [Line],
+    pub lens: &'a Lens,
 }
 
 impl Chunk {
@@ -45,8 +51,9 @@ impl Chunk {
         Self {
             ledgers: plan.stages().map(Ledger::new).collect(),
             bases: vec![NOTHING],
+            kept: [None; ROWS],
             latest: [None; ROWS],
-            background: Box::new(BLACK),
+            background: Box::new([0; _]),
             first_new: BACKGROUND,
             gradient: vec![Line::ZERO; plan.dense.weights.start],
             scratch: Vec::new(),
@@ -65,12 +72,25 @@ impl Chunk {
         self.bases.len()
     }
 
-    /// Adds `stacks` as the last observations, up to the changes in the dense layer's input.
-    pub fn forward(&mut self, network: Network, frames: &[Frame], stacks: &[Stack]) {
-        let Network { level, plan, weights } = network;
-        self.first_new = self.bases.len();
-        vectorised!(level, |_| self.find_changed_pixels(plan, frames, stacks));
-        let new = self.first_new..self.bases.len();
+    /// Adds `stacks` as the last observations, up to the changes in the dense layer's input. They
+    /// are dealt in turn to the first `rows` rows.
+    pub fn forward(&mut self, network: Network, frames: &[Frame], stacks: &[Stack], rows: usize) {
+        (self.first_new, self.latest) = (self.bases.len(), self.kept);
+        let mut done = self.first_new;
+        if self.first_new == BACKGROUND {
+            vectorised!(network.level, |_| self.add_background(network, frames, stacks));
+        }
+        // A few at a time, so that a layer's changes are still in the cache for the next.
+        for stacks in stacks.chunks(ROWS) {
+            vectorised!(network.level, |_| for (row, stack) in stacks.iter().enumerate() {
+                self.add_screen(network, frames, stack, row % rows);
+            });
+            self.convolve(network, done..self.bases.len());
+            done = self.bases.len();
+        }
+    }
+
+    fn convolve(&mut self, Network { level, plan, weights, .. }: Network, new: Range<usize>) {
         for (index, (stage, stage_above)) in plan.stages().zip(plan.stages().skip(1)).enumerate() {
             let [ledger, above, ..] = &mut self.ledgers[index..] else { unreachable!() };
             zero(&mut self.scratch, ledger.versions_of(new.clone()).len() * stage.width);
@@ -96,31 +116,33 @@ impl Chunk {
     }
 
     #[inline(always)]
-    fn find_changed_pixels(&mut self, plan: &Plan, frames: &[Frame], stacks: &[Stack]) {
-        let look_up = |stack: &Stack| stack.map(|index| &frames[index as usize]);
-        let (stage, ledger) = (&plan.convs[0], &mut self.ledgers[0]);
-        if self.first_new == BACKGROUND {
-            *self.background = pixels::background(stacks.iter().flat_map(look_up));
-            self.bases.push(NOTHING);
-            add_screen(ledger, stage, [&self.background; _], NOTHING, [&BLACK; _]);
-        }
-        for (stack, latest) in stacks.iter().zip(&self.latest) {
-            let (base, before) = match latest {
-                Some((base, before)) => (*base, look_up(before)),
-                None => (BACKGROUND, [&*self.background; _]),
-            };
-            self.bases.push(base);
-            add_screen(ledger, stage, look_up(stack), base, before);
-        }
+    fn add_background(&mut self, network: Network, frames: &[Frame], stacks: &[Stack]) {
+        let voters = stacks.iter().step_by(stacks.len().div_ceil(ROWS)).flatten();
+        *self.background = pixels::background(voters.map(|&index| &frames[index as usize]));
+        self.bases.push(NOTHING);
+        let now = [&*self.background; _];
+        add_cells(&mut self.ledgers[0], network, now, (NOTHING, None, ALL_CELLS));
     }
 
-    /// Keeps the pass just made, of `stacks`.
-    pub fn record(&mut self, stacks: &[Stack]) {
-        let observations = self.bases.len() - stacks.len()..;
-        for (latest, newest) in self.latest.iter_mut().zip(observations.zip(stacks.iter().copied()))
-        {
-            *latest = Some(newest);
+    #[inline(always)]
+    fn add_screen(&mut self, network: Network, frames: &[Frame], stack: &Stack, row: usize) {
+        let look_up = |stack: &Stack| stack.map(|index| &frames[index as usize]);
+        let count = |cells: &Cells| cells.iter().map(|bits| bits.count_ones()).sum::<u32>();
+        let (now, background) = (look_up(stack), [&*self.background; _]);
+        let mut base = (BACKGROUND, Some(background), pixels::changed_cells(now, background));
+        if let Some((earlier, stack)) = &self.latest[row] {
+            let cells = pixels::changed_cells(now, look_up(stack));
+            if count(&cells) <= count(&base.2) {
+                base = (*earlier, Some(look_up(stack)), cells);
+            }
         }
+        self.latest[row] = Some((self.bases.len(), *stack));
+        self.bases.push(base.0);
+        add_cells(&mut self.ledgers[0], network, now, base);
+    }
+
+    pub fn keep_pass(&mut self) {
+        self.kept = self.latest;
     }
 
     pub fn forget_pass(&mut self, plan: &Plan) {
@@ -131,17 +153,21 @@ impl Chunk {
     }
 
     pub fn forget_all(&mut self, plan: &Plan) {
-        (self.first_new, self.latest) = (BACKGROUND, [None; ROWS]);
+        (self.first_new, self.kept) = (BACKGROUND, [None; ROWS]);
         self.forget_pass(plan);
     }
 
     /// Sets the convolutions' part of `gradient`, from the gradients of the dense layer's changes:
     /// for each tap, a row for each of its links.
-    pub fn backward(&mut self, network: Network, dense_changes: &[&[Line]]) {
-        let Network { level, plan, weights } = network;
+    pub fn backward<'a>(
+        &mut self,
+        network: Network,
+        dense_changes: impl Iterator<Item = &'a [Line]>,
+    ) {
+        let Network { level, plan, weights, .. } = network;
         let [.., top, dense] = &mut self.ledgers[..] else { unreachable!() };
         top.clear_gradients();
-        vectorised!(level, |_| for (tap, rows) in dense_changes.iter().enumerate() {
+        vectorised!(level, |_| for (tap, rows) in dense_changes.enumerate() {
             let changes = dense.factors(&plan.dense, tap).map(|(change, _)| change);
             for (change, gradient) in changes.zip(rows.chunks(plan.dense.input_width)) {
                 top.add_change_gradient(dense, change, gradient);
@@ -182,25 +208,21 @@ impl Chunk {
     }
 }
 
-/// Gives the first layer the observation `now`, whose `base` looked like `before`.
+/// Gives the first layer the observation `now`, which differs from its base in `cells`.
 #[inline(always)]
-fn add_screen(
+fn add_cells(
     ledger: &mut Ledger,
-    stage: &Stage,
+    network: Network,
     now: Observation,
-    base: usize,
-    before: Observation,
+    (base, before, cells): (usize, Option<Observation>, Cells),
 ) {
+    let stage = &network.plan.convs[0];
     ledger.add_observation(stage, base);
-    for row in 0..GRID_SIDE {
-        let mut columns = match base {
-            NOTHING => (1 << GRID_SIDE) - 1,
-            _ => pixels::changed_in_row(now, before, row),
-        };
+    for (row, mut columns) in cells.into_iter().enumerate() {
         while columns != 0 {
             let column = columns.trailing_zeros() as usize;
             columns &= columns - 1;
-            let change = pixels::change(now, before, row, column);
+            let change = network.lens.change(now, before, row, column);
             ledger.add_change(stage, row * GRID_SIDE + column, 0, &change);
         }
     }

@@ -1,23 +1,36 @@
 //! The dense layer. Its work is cut by weight and spans all chunks, so that its megabytes are read
 //! once a pass.
 
+use std::slice::ChunksMut;
+
 use super::chunk::{Chunk, Network};
 use super::kernels::{self, MAX_BLOCK_SIDE, Term};
+use super::ledger::activation;
 use super::simd::{LANES, Line, vectorised};
 use crate::workers::Workers;
 
-/// Gives each chunk the sums of its new versions.
-pub fn forward(network: Network, chunks: &mut [Chunk], workers: &Workers) {
+/// Gives each chunk the sums of its new versions, and writes the activations of its last
+/// observations to its part of the `features`.
+pub fn forward(
+    network: Network,
+    chunks: &mut [Chunk],
+    features: ChunksMut<f32>,
+    workers: &Workers,
+) {
     let (level, stage) = (network.level, &network.plan.dense);
-    let (mut terms, mut rows) = (vec![Vec::<Term>::new(); stage.taps()], vec![0]);
+    let mut rows = vec![0];
     for chunk in &*chunks {
-        let (ledger, first_row) = (chunk.dense(), rows[rows.len() - 1]);
-        for (tap, terms) in terms.iter_mut().enumerate() {
-            let own = ledger.terms(stage, tap, chunk.first_new);
+        let new = chunk.dense().versions_of(chunk.first_new..chunk.observation_count());
+        rows.push(rows[rows.len() - 1] + new.len());
+    }
+    let terms = workers.map(0..stage.taps(), |tap| {
+        let mut terms = Vec::<Term>::with_capacity(rows[chunks.len()]);
+        for (chunk, first_row) in chunks.iter().zip(&rows) {
+            let own = chunk.dense().terms(stage, tap, chunk.first_new);
             terms.extend(own.map(|(change, row)| (change, first_row + row)));
         }
-        rows.push(first_row + ledger.versions_of(chunk.first_new..chunk.observation_count()).len());
-    }
+        terms
+    });
     let bands = workers.map(0..stage.bands(), |band| {
         let mut increments = vec![Line::ZERO; rows[chunks.len()] * stage.band_width];
         for (tap, terms) in terms.iter().enumerate() {
@@ -26,24 +39,37 @@ pub fn forward(network: Network, chunks: &mut [Chunk], workers: &Workers) {
         }
         increments
     });
-    let mut increments = Vec::new();
-    for (chunk, rows) in chunks.iter_mut().zip(rows.windows(2)) {
-        increments.clear();
+    let tasks = chunks.iter_mut().zip(rows.windows(2)).zip(features);
+    workers.for_each(tasks, |((chunk, rows), features)| {
+        let mut increments = Vec::with_capacity((rows[1] - rows[0]) * stage.width);
         for row in rows[0]..rows[1] {
             for band in &bands {
                 increments.extend_from_slice(&band[row * stage.band_width..][..stage.band_width]);
             }
         }
-        let bias = &network.weights[stage.bias.clone()];
-        vectorised!(level, |_| chunk.dense_mut().add_sums(&increments, bias));
-    }
+        vectorised!(level, |_| {
+            chunk.dense_mut().add_sums(&increments, &network.weights[stage.bias.clone()]);
+            let observations = (0..chunk.observation_count()).rev();
+            for (row, observation) in features.rchunks_mut(stage.width * LANES).zip(observations) {
+                let sums = chunk.dense().sums_at(stage, observation, 0);
+                row.iter_mut().zip(sums).for_each(|(feature, &sum)| *feature = activation(sum));
+            }
+        });
+    });
 }
 
 /// What the backward pass gives for one tap.
 pub struct TapGradients {
     pub squared_norm: f64,
     /// Of the tap's changes, chunk after chunk.
-    pub changes: Vec<Line>,
+    changes: Vec<Line>,
+    chunk_starts: Vec<usize>,
+}
+
+impl TapGradients {
+    pub fn of_chunk(&self, chunk: usize) -> &[Line] {
+        &self.changes[self.chunk_starts[chunk]..self.chunk_starts[chunk + 1]]
+    }
 }
 
 /// Sets `gradient`, which is that of the layer's weights, from those of the chunks' sums.
@@ -57,8 +83,11 @@ pub fn backward(
     workers.map(
         gradient.chunks_mut(stage.bands() * stage.block_length()).enumerate(),
         |(tap, blocks)| {
-            let whole: Vec<_> =
-                chunks.iter().flat_map(|chunk| chunk.dense().factors(stage, tap)).collect();
+            let (mut whole, mut chunk_starts) = (Vec::new(), vec![0]);
+            for chunk in chunks {
+                whole.extend(chunk.dense().factors(stage, tap));
+                chunk_starts.push(whole.len() * stage.input_width);
+            }
             let mut changes = vec![Line::ZERO; whole.len() * stage.input_width];
             let mut transposed = [Line::ZERO; MAX_BLOCK_SIDE * MAX_BLOCK_SIDE / LANES];
             let transposed = &mut transposed[..stage.block_length()];
@@ -83,7 +112,7 @@ pub fn backward(
                 );
                 kernels::add_products(level, &terms, transposed, &mut changes);
             }
-            TapGradients { squared_norm, changes }
+            TapGradients { squared_norm, changes, chunk_starts }
         },
     )
 }

@@ -16,21 +16,26 @@ mod x86;
 use std::ops::Range;
 use std::rc::Rc;
 
-use tch::Tensor;
+use tch::{Device, Tensor};
 
 pub use plan::Plan;
 pub use simd::Level;
 
 use chunk::{Chunk, Network, Stack};
 use optimizer::Update;
+use pixels::Lens;
 use simd::{LANES, Line, floats, floats_mut, vectorised};
 
-use super::{Buffer, Rule, Step, Tape, Torso};
+use super::{Buffer, Rule, Scaling, Step, Tape, Torso};
 use crate::env::FrameStore;
 use crate::workers::Workers;
 
 /// The lines of a flat buffer that one task handles.
 const STRETCH: usize = 2048;
+/// A minibatch's chunk is about as large as a rollout's grows.
+const MINIBATCH_CHUNK: usize = 32;
+/// After this many passes that only follow, the chunks start anew, so that they stay small.
+const LONGEST_CHAIN: usize = 16;
 
 pub struct Native {
     level: Level,
@@ -38,10 +43,13 @@ pub struct Native {
     rule: Rule,
     /// Indexed by [`Buffer`], in the plan's order.
     buffers: [Vec<Line>; 4],
-    squared_gradient_norm: f64,
+    lens: Lens,
+    /// If the backward pass has found it.
+    squared_gradient_norm: Option<f64>,
     chunks: Vec<Chunk>,
     /// The chunk and the observations in it of each recorded run of features.
     recorded: Vec<(usize, Range<usize>)>,
+    passes_followed: usize,
     workers: Rc<Workers>,
 }
 
@@ -49,20 +57,31 @@ impl Native {
     pub fn new(plan: Plan, rule: Rule, level: Level, workers: Rc<Workers>) -> Self {
         let buffers = [0.0, 0.0, 0.0, rule.initial_mean_square() as f32]
             .map(|fill| vec![Line([fill; LANES]); plan.dense.weights.end]);
-        let (chunks, recorded) = (Vec::new(), Vec::new());
-        Self { level, plan, rule, buffers, squared_gradient_norm: 0.0, chunks, recorded, workers }
+        Self {
+            level,
+            plan,
+            rule,
+            buffers,
+            lens: Lens::plain(),
+            squared_gradient_norm: None,
+            chunks: Vec::new(),
+            recorded: Vec::new(),
+            passes_followed: 0,
+            workers,
+        }
     }
 
     /// What was recorded holds only for the weights of its time.
     fn clear_tape(&mut self) {
         self.recorded.clear();
+        self.passes_followed = 0;
         self.chunks.iter_mut().for_each(|chunk| chunk.forget_all(&self.plan));
     }
 
-    /// Sets the gradient of the dense layer's sums and bias in each chunk.
-    fn start_backward(&mut self, feature_gradients: &[f32]) {
+    /// Sets the gradient of the dense layer's sums and bias in each of the first `chunks`.
+    fn start_backward(&mut self, chunks: usize, feature_gradients: &[f32]) {
         let stage = &self.plan.dense;
-        let mut rows = vec![Vec::new(); self.chunks.len()];
+        let mut rows = vec![Vec::new(); chunks];
         let mut gradients = feature_gradients.chunks(stage.width * LANES);
         for (chunk, observations) in &self.recorded {
             rows[*chunk].extend(observations.clone().zip(&mut gradients));
@@ -84,56 +103,50 @@ impl Native {
 
 impl Torso for Native {
     fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor {
+        let longest = if tape.is_learned_from() { 0 } else { LONGEST_CHAIN };
+        if self.passes_followed > longest && self.recorded.is_empty() {
+            self.clear_tape();
+        }
         let (plan, weights) = (&self.plan, &self.buffers[Buffer::Weights as usize]);
-        let network = Network { level: self.level, plan, weights };
+        let network = Network { level: self.level, plan, weights, lens: &self.lens };
         let frames = frames.bytes().as_chunks().0;
         let stacks: &[Stack] = stacks.as_chunks().0;
-        let parts = stacks.chunks(chunk::ROWS);
+        let (size, rows) =
+            if tape == Tape::Minibatch { (MINIBATCH_CHUNK, 1) } else { (chunk::ROWS, chunk::ROWS) };
+        let parts = stacks.chunks(size);
         self.chunks.resize_with(self.chunks.len().max(parts.len()), || Chunk::new(plan));
         let chunks = &mut self.chunks[..parts.len()];
         self.workers.for_each(chunks.iter_mut().zip(parts.clone()), |(chunk, stacks)| {
-            chunk.forward(network, frames, stacks);
+            chunk.forward(network, frames, stacks, rows);
         });
-        dense::forward(network, chunks, &self.workers);
+        let width = plan.dense.width * LANES;
+        let mut features = vec![0.0; stacks.len() * width];
+        dense::forward(network, chunks, features.chunks_mut(size * width), &self.workers);
 
-        let mut features = Vec::with_capacity(stacks.len() * plan.dense.width * LANES);
         for (index, (chunk, stacks)) in chunks.iter_mut().zip(parts).enumerate() {
-            let observations = chunk.observation_count() - stacks.len()..chunk.observation_count();
-            for observation in observations.clone() {
-                let sums = chunk.dense().sums_at(&plan.dense, observation, 0);
-                features.extend(sums.iter().map(|&sum| ledger::activation(sum)));
+            let end = chunk.observation_count();
+            if tape.is_learned_from() {
+                self.recorded.push((index, end - stacks.len()..end));
             }
-            if tape == Tape::Record {
-                chunk.record(stacks);
-                self.recorded.push((index, observations));
-            } else {
-                chunk.forget_pass(plan);
-            }
+            if tape == Tape::Skip { chunk.forget_pass(plan) } else { chunk.keep_pass() }
         }
+        self.passes_followed += usize::from(tape == Tape::Follow);
         Tensor::from_slice(&features).view([stacks.len() as i64, -1])
     }
 
     fn backward(&mut self, _: &FrameStore, feature_gradients: &Tensor) {
-        self.start_backward(&to_floats(feature_gradients));
+        let used = self.recorded.iter().map(|(chunk, _)| chunk + 1).max().unwrap_or(0);
+        self.start_backward(used, &to_floats(feature_gradients));
         let (level, plan, [weights, gradient, ..]) = (self.level, &self.plan, &mut self.buffers);
-        let network = Network { level, plan, weights };
+        let (network, chunks) =
+            (Network { level, plan, weights, lens: &self.lens }, &mut self.chunks[..used]);
         let (small_gradient, dense_gradient) = gradient.split_at_mut(plan.dense.weights.start);
-        let taps = dense::backward(network, &self.chunks, dense_gradient, &self.workers);
-
-        let mut left: Vec<_> = taps.iter().map(|tap| &tap.changes[..]).collect();
-        let shares = self.chunks.iter_mut().map(|chunk| {
-            let share = |(tap, left): (usize, &mut &'_ [Line])| {
-                let links = chunk.dense().factors(&plan.dense, tap).count();
-                let start = taps[tap].changes.len() - left.len();
-                *left = &left[links * plan.dense.input_width..];
-                &taps[tap].changes[start..][..links * plan.dense.input_width]
-            };
-            let share: Vec<_> = left.iter_mut().enumerate().map(share).collect();
-            (chunk, share)
+        let taps = dense::backward(network, chunks, dense_gradient, &self.workers);
+        self.workers.for_each(chunks.iter_mut().enumerate(), |(index, chunk)| {
+            chunk.backward(network, taps.iter().map(|tap| tap.of_chunk(index)));
         });
-        self.workers.for_each(shares, |(chunk, share)| chunk.backward(network, &share));
 
-        let chunks = &self.chunks;
+        let chunks = &*chunks;
         let small_norms =
             self.workers.map(small_gradient.chunks_mut(STRETCH / 4).enumerate(), |(index, sum)| {
                 sum.fill(Line::ZERO);
@@ -143,12 +156,23 @@ impl Torso for Native {
                 kernels::sum_of_squares(level, sum)
             });
         self.squared_gradient_norm =
-            taps.iter().map(|tap| tap.squared_norm).chain(small_norms).sum();
+            Some(taps.iter().map(|tap| tap.squared_norm).chain(small_norms).sum());
         self.clear_tape();
     }
 
+    fn drop_gradient(&mut self, layer: usize) {
+        let stage = self.plan.stages().nth(layer).expect("a layer of the plan");
+        self.buffers[Buffer::Gradient as usize][stage.bias.start..stage.weights.end]
+            .fill(Line::ZERO);
+        self.squared_gradient_norm = None;
+    }
+
     fn squared_gradient_norm(&mut self) -> Tensor {
-        Tensor::from(self.squared_gradient_norm as f32)
+        let (level, stretches) =
+            (self.level, self.buffers[Buffer::Gradient as usize].chunks(STRETCH));
+        let squares = |stretch| kernels::sum_of_squares(level, stretch);
+        let anew = || self.workers.map(stretches, squares).iter().sum();
+        Tensor::from(self.squared_gradient_norm.unwrap_or_else(anew) as f32)
     }
 
     fn step(&mut self, step: &Step) {
@@ -159,18 +183,19 @@ impl Torso for Native {
         self.clear_tape();
     }
 
+    fn scale_inputs(&mut self, scaling: &Scaling) {
+        self.lens = Lens::of(scaling);
+        self.clear_tape();
+    }
+
     fn read(&self, buffer: Buffer) -> Tensor {
-        let ours = Tensor::from_slice(floats(&self.buffers[buffer as usize]));
-        ours.empty_like().index_copy_(0, &self.plan.order(), &ours)
+        self.plan.unpack(&Tensor::from_slice(floats(&self.buffers[buffer as usize])))
     }
 
     fn write(&mut self, buffer: Buffer, flat: &Tensor) {
-        let lines = &mut self.buffers[buffer as usize];
-        floats_mut(lines).copy_from_slice(&to_floats(&flat.index_select(0, &self.plan.order())));
-        if buffer == Buffer::Gradient {
-            let norm = |stretch| kernels::sum_of_squares(self.level, stretch);
-            self.squared_gradient_norm = lines.chunks(STRETCH).map(norm).sum();
-        }
+        let ours = floats_mut(&mut self.buffers[buffer as usize]);
+        self.plan.pack(&flat.to(Device::Cpu)).copy_data(ours, ours.len());
+        self.squared_gradient_norm = None;
         self.clear_tape();
     }
 }

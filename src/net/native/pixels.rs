@@ -1,7 +1,8 @@
 //! Which cells of the screen differ between two observations, and by how much.
 
-use super::simd::{LANES, Line};
+use super::simd::{LANES, Line, floats_mut};
 use crate::env::Shape;
+use crate::net::Scaling;
 
 const SIDE: usize = Shape::SCREEN.width;
 const STACK: usize = Shape::SCREEN.stack;
@@ -11,9 +12,10 @@ pub const GRID_SIDE: usize = SIDE / CELL_SIDE;
 pub type Frame = [u8; SIDE * SIDE];
 pub type Observation<'a> = [&'a Frame; STACK];
 
-pub const BLACK: Frame = [0; SIDE * SIDE];
+const BLACK: Frame = [0; SIDE * SIDE];
 
-/// A frame with each pixel's majority value wherever it has one, by Boyer and Moore's vote.
+/// A frame with each pixel's majority value wherever it has one, by Boyer and Moore's vote among
+/// up to 255 frames.
 #[inline(always)]
 pub fn background<'a>(frames: impl Iterator<Item = &'a Frame>) -> Frame {
     let (mut leaders, mut leads) = (BLACK, BLACK);
@@ -26,36 +28,78 @@ pub fn background<'a>(frames: impl Iterator<Item = &'a Frame>) -> Frame {
     leaders
 }
 
-/// A bit for each cell in one row of the grid that differs.
+/// For each row of the grid, a bit for each cell.
+pub type Cells = [u32; GRID_SIDE];
+
+pub const ALL_CELLS: Cells = [(1 << GRID_SIDE) - 1; GRID_SIDE];
+
 #[inline(always)]
-pub fn changed_in_row(now: Observation, before: Observation, row: usize) -> u32 {
-    let mut different = [0; CELL_SIDE * GRID_SIDE];
-    for (now, before) in now.into_iter().zip(before) {
-        let pairs = strips(now, row).iter().zip(strips(before, row));
-        for (bits, (&now, &before)) in different.iter_mut().zip(pairs) {
-            *bits |= u32::from_ne_bytes(now) ^ u32::from_ne_bytes(before);
+pub fn changed_cells(now: Observation, before: Observation) -> Cells {
+    let mut cells = [0; GRID_SIDE];
+    for (row, cells) in cells.iter_mut().enumerate() {
+        let mut different = [0; CELL_SIDE * GRID_SIDE];
+        for (now, before) in now.into_iter().zip(before) {
+            let pairs = strips(now, row).iter().zip(strips(before, row));
+            for (bits, (&now, &before)) in different.iter_mut().zip(pairs) {
+                *bits |= u32::from_ne_bytes(now) ^ u32::from_ne_bytes(before);
+            }
         }
-    }
-    let mut cells = 0;
-    for column in 0..GRID_SIDE {
-        let bits = (0..CELL_SIDE).fold(0, |bits, y| bits | different[y * GRID_SIDE + column]);
-        cells |= u32::from(bits != 0) << column;
+        for column in 0..GRID_SIDE {
+            let bits = (0..CELL_SIDE).fold(0, |bits, y| bits | different[y * GRID_SIDE + column]);
+            *cells |= u32::from(bits != 0) << column;
+        }
     }
     cells
 }
 
-/// The change in the network's input over one cell: a line for each frame.
-#[inline(always)]
-pub fn change(now: Observation, before: Observation, row: usize, column: usize) -> [Line; STACK] {
-    let mut lines = [Line::ZERO; STACK];
-    for frame in 0..STACK {
-        let (now, before) = (cell(now[frame], row, column), cell(before[frame], row, column));
-        for lane in 0..LANES {
-            let difference = i32::from(now[lane]) - i32::from(before[lane]);
-            lines[frame].0[lane] = difference as f32 * (1.0 / 255.0);
-        }
+/// How bytes become the network's input: for each cell, its pixels' means and scales.
+pub struct Lens(Vec<[Line; 2]>);
+
+impl Lens {
+    pub fn plain() -> Self {
+        Self(vec![[Line::ZERO, Line([1.0 / 255.0; LANES])]; GRID_SIDE * GRID_SIDE])
     }
-    lines
+
+    pub fn of(Scaling { mean, scale }: &Scaling) -> Self {
+        let [grid, cell] = [GRID_SIDE as i64, CELL_SIDE as i64];
+        let both = tch::Tensor::stack(&[mean * 255.0, scale / 255.0], 0);
+        let by_cell = both.view([2, grid, cell, grid, cell]).permute([1, 3, 0, 2, 4]);
+        let mut lens = Self::plain();
+        let floats = floats_mut(lens.0.as_flattened_mut());
+        by_cell.contiguous().copy_data(floats, floats.len());
+        lens
+    }
+
+    /// The change in the input over one cell, from `before` or from zero: a line for each frame.
+    #[inline(always)]
+    pub fn change(
+        &self,
+        now: Observation,
+        before: Option<Observation>,
+        row: usize,
+        column: usize,
+    ) -> [Line; STACK] {
+        let mut lines = [Line::ZERO; STACK];
+        for (frame, line) in lines.iter_mut().enumerate() {
+            *line = self.input(now[frame], row, column);
+            if let Some(before) = before {
+                let before = self.input(before[frame], row, column);
+                (0..LANES).for_each(|lane| line.0[lane] -= before.0[lane]);
+            }
+        }
+        lines
+    }
+
+    #[inline(always)]
+    fn input(&self, frame: &Frame, row: usize, column: usize) -> Line {
+        const LIMIT: f32 = Scaling::LIMIT as f32;
+        let ([mean, scale], bytes) = (&self.0[row * GRID_SIDE + column], cell(frame, row, column));
+        let mut line = Line::ZERO;
+        for (lane, input) in line.0.iter_mut().enumerate() {
+            *input = ((f32::from(bytes[lane]) - mean.0[lane]) * scale.0[lane]).clamp(-LIMIT, LIMIT);
+        }
+        line
+    }
 }
 
 /// The pixels of one row of the grid, in strips as wide as a cell.

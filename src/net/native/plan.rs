@@ -63,24 +63,37 @@ impl Plan {
         self.convs.iter().chain([&self.dense])
     }
 
-    /// For each float in the kernels' order, its index in PyTorch's.
-    pub fn order(&self) -> Tensor {
-        let mut pieces = Vec::new();
-        for stage in self.stages() {
-            let [start, middle, end] = [0, stage.weights.len(), stage.weights.len() + stage.width]
-                .map(|offset| ((stage.bias.start + offset) * LANES) as i64);
-            let indices = |from: i64, to: i64| {
-                Tensor::arange_start(from, to, (tch::Kind::Int64, tch::Device::Cpu))
-            };
+    /// From PyTorch's order to the kernels'.
+    pub fn pack(&self, flat: &Tensor) -> Tensor {
+        let packed = flat.empty_like();
+        self.pairs(&packed, flat).for_each(|(mut ours, theirs)| ours.copy_(&theirs));
+        packed
+    }
+
+    pub fn unpack(&self, packed: &Tensor) -> Tensor {
+        let flat = packed.empty_like();
+        self.pairs(packed, &flat).for_each(|(ours, mut theirs)| theirs.copy_(&ours));
+        flat
+    }
+
+    /// Views of each bias and weight in the kernels' order and in PyTorch's, in one shape.
+    fn pairs(&self, ours: &Tensor, theirs: &Tensor) -> impl Iterator<Item = (Tensor, Tensor)> {
+        let part = |flat: &Tensor, start: usize, lines: usize| {
+            flat.narrow(0, (start * LANES) as i64, (lines * LANES) as i64)
+        };
+        self.stages().flat_map(move |stage| {
+            let (start, length, width) = (stage.bias.start, stage.weights.len(), stage.width);
             let [bands, band, window, cell] =
                 [stage.bands(), stage.band_width * LANES, stage.window, stage.cell_side]
                     .map(|size| size as i64);
-            let weights =
-                indices(start, middle).reshape([bands, band, -1, window, cell, window, cell]);
-            pieces.push(indices(middle, end));
-            pieces.push(weights.permute([3, 5, 0, 2, 4, 6, 1]).reshape(-1));
-        }
-        Tensor::cat(&pieces, 0)
+            let weights = part(theirs, start, length)
+                .view(&[bands, band, -1, window, cell, window, cell][..])
+                .permute([3, 5, 0, 2, 4, 6, 1]);
+            [
+                (part(ours, start, width), part(theirs, start + length, width)),
+                (part(ours, start + width, length).view_as(&weights), weights),
+            ]
+        })
     }
 }
 

@@ -2,9 +2,9 @@ use serde_json::json;
 use tch::{Device, Kind, Tensor};
 
 use super::*;
-use crate::emulator::Rom;
-use crate::env::{Atari, Batch, Shape};
+use crate::env::{Batch, Shape};
 use crate::net::layers::{Layer, Layout};
+use crate::net::moments::Moments;
 use crate::net::parameters::Parameters;
 use crate::net::{Arch, WeightInit};
 use crate::random::{Purpose, stream};
@@ -23,15 +23,9 @@ struct Footage {
 impl Footage {
     /// Random play, with a new game every `frame_limit` frames.
     fn of_game(env: &str, frame_limit: u32) -> Self {
-        let experiment =
-            testing::config(json!({"env": env, "frame_limit": frame_limit})).experiment;
-        let rom = Rom::find(experiment.env.game, None).unwrap();
-        let seat = |index| {
-            (
-                Atari::power_on(&rom, &experiment.rules()).unwrap(),
-                stream(1, Purpose::Evaluation, index),
-            )
-        };
+        let config = testing::config(json!({"env": env, "frame_limit": frame_limit}));
+        let world = config.experiment.world(&config.machine).unwrap();
+        let seat = |index| (world.environment().unwrap(), stream(1, Purpose::Evaluation, index));
         let seats = (0..GAMES).map(seat).collect();
         let mut batch = Batch::new(seats, STEPS, Device::Cpu, testing::workers(1));
         let mut sequences = vec![Vec::new(); GAMES];
@@ -103,10 +97,21 @@ fn assert_close(ours: &Tensor, reference: &Tensor, limit: f64, what: &str) {
 
 /// Holds `passes` against libtorch's dense work, which is given the same ReLU masks.
 fn check(native: &mut Native, arch: Arch, footage: &Footage, passes: &[(Vec<i64>, Tape)]) {
+    check_scaled(native, arch, footage, passes, None);
+}
+
+fn check_scaled(
+    native: &mut Native,
+    arch: Arch,
+    footage: &Footage,
+    passes: &[(Vec<i64>, Tape)],
+    scaling: Option<&Scaling>,
+) {
+    scaling.inspect(|scaling| native.scale_inputs(scaling));
     let (mut features, mut stacks) = (Vec::new(), Vec::new());
     for (batch, tape) in passes {
         let output = native.forward(&footage.frames, batch, *tape);
-        if *tape == Tape::Record {
+        if tape.is_learned_from() {
             features.push(output);
             stacks.extend(batch);
         }
@@ -114,6 +119,9 @@ fn check(native: &mut Native, arch: Arch, footage: &Footage, passes: &[(Vec<i64>
     let leaves = layout(arch).split(&weights(arch));
     let leaves: Vec<_> = leaves.iter().map(|leaf| leaf.copy().set_requires_grad(true)).collect();
     let mut output = footage.frames.gather(&stacks).to_kind(Kind::Float) / 255.0;
+    if let Some(Scaling { mean, scale }) = scaling {
+        output = ((output - mean) * scale).clamp(-5.0, 5.0);
+    }
     for (index, (layer, pair)) in arch.layers().iter().zip(leaves.chunks(2)).enumerate() {
         let sums = match *layer {
             Layer::Conv { stride, .. } => output.conv2d(&pair[0], Some(&pair[1]), stride, 0, 1, 1),
@@ -176,6 +184,26 @@ fn outputs_and_gradients_equal_libtorchs_on_blank_screens() {
 }
 
 #[test]
+fn a_minibatch_after_a_rollout_equals_libtorchs_with_and_without_scaled_inputs() {
+    let footage = Footage::of_game("Pong", 108_000);
+    let mut moments = Moments::new("input", &[84, 84]);
+    moments.add(&footage.frames.inputs(&footage.batch(100, 0)).select(1, -1));
+    let all = footage.sequences.concat();
+    let dealt = all.iter().zip(noise(2, all.len())).filter(|(_, x)| x % 4 == 0);
+    let passes = [
+        (footage.batch(40, 0), Tape::Follow),
+        (footage.batch(40, 1), Tape::Follow),
+        (dealt.flat_map(|(stack, _)| *stack).collect(), Tape::Minibatch),
+    ];
+    for level in Level::available() {
+        for scaling in [None, Some(&moments.scaling())] {
+            let native = &mut native(Arch::Nature, ADAM, level, 2);
+            check_scaled(native, Arch::Nature, &footage, &passes, scaling);
+        }
+    }
+}
+
+#[test]
 fn a_long_rollout_does_not_drift_from_dense_work() {
     let footage = Footage::of_game("Breakout", 108_000);
     let rollout: Vec<_> = (0..600).map(|step| (footage.batch(1, step), Tape::Record)).collect();
@@ -183,15 +211,18 @@ fn a_long_rollout_does_not_drift_from_dense_work() {
 }
 
 #[test]
-fn a_skipped_pass_gives_the_features_of_a_recorded_one() {
+fn passes_that_are_not_learned_from_give_the_features_of_recorded_ones() {
     let footage = Footage::of_game("Breakout", 108_000);
-    let [mut skipping, mut recording] =
-        [(); 2].map(|()| native(Arch::Nature, ADAM, Level::available()[0], 1));
-    for (step, rows) in [20, 20, 9, 1, 20].into_iter().enumerate() {
+    let [mut skipping, mut following, mut recording] =
+        [(); 3].map(|()| native(Arch::Nature, ADAM, Level::available()[0], 1));
+    for (step, rows) in [20, 20, 9, 1, 20].repeat(8).into_iter().enumerate() {
         let batch = footage.batch(rows, step);
-        let ours = skipping.forward(&footage.frames, &batch, Tape::Skip);
-        assert_close(&ours, &recording.forward(&footage.frames, &batch, Tape::Record), 1e-5, "it");
+        let expected = recording.forward(&footage.frames, &batch, Tape::Record);
+        for (torso, tape) in [(&mut skipping, Tape::Skip), (&mut following, Tape::Follow)] {
+            assert_close(&torso.forward(&footage.frames, &batch, tape), &expected, 1e-5, "it");
+        }
     }
+    assert!(following.chunks[0].observation_count() < LONGEST_CHAIN * chunk::ROWS);
 }
 
 #[test]

@@ -9,7 +9,8 @@ use std::rc::Rc;
 use tch::{Device, Kind, Tensor};
 
 use super::{
-    Buffer, FrameStore, Layer, Parameters, Passes, Tape, Workers, run_layers, weight_gradients,
+    Buffer, FrameStore, Layer, Parameters, Passes, Scaling, Tape, Workers, run_layers,
+    weight_gradients,
 };
 use crate::env::{Shape, interleave};
 
@@ -29,6 +30,7 @@ pub struct Chunked {
     /// The dense weight in `kind`; in f32 it is the weight itself.
     dense_weight: Tensor,
     kind: Kind,
+    scaling: Option<Scaling>,
     tape: Vec<Recorded>,
     workers: Rc<Workers>,
 }
@@ -61,6 +63,7 @@ impl Chunked {
             conv_weights: Vec::new(),
             dense_weight,
             kind,
+            scaling: None,
             tape: Vec::new(),
             workers,
         };
@@ -81,12 +84,19 @@ impl Chunked {
         let chunks = stacks.chunks(OBSERVATIONS_PER_CHUNK * Shape::SCREEN.stack);
         let weights = self.conv_weights_for(chunks.len());
         let tasks = chunks.zip(weights).zip(flat.split(OBSERVATIONS_PER_CHUNK as i64, 0));
-        let outputs = self.workers.map(tasks, |((stacks, weights), rows)| {
-            let _no_graph = (tape == Tape::Skip).then(tch::no_grad_guard);
-            let output = run_layers(convs, &weights, interleave(bytes, stacks).to_kind(kind));
-            rows.view_as(&output).copy_(&output.detach());
-            output
-        });
+        let scaling = || self.scaling.as_ref().map(|scaling| scaling.to(Device::Cpu));
+        let tasks: Vec<_> = tasks.map(|task| (task, scaling())).collect();
+        let outputs =
+            self.workers.map(tasks.into_iter(), |(((stacks, weights), rows), scaling)| {
+                let _no_graph = (!tape.is_learned_from()).then(tch::no_grad_guard);
+                let mut input = interleave(bytes, stacks);
+                if let Some(scaling) = scaling {
+                    input = scaling.apply(&(input * PIXEL_SCALE)) / PIXEL_SCALE;
+                }
+                let output = run_layers(convs, &weights, input.to_kind(kind));
+                rows.view_as(&output).copy_(&output.detach());
+                output
+            });
         (outputs, flat)
     }
 
@@ -159,7 +169,7 @@ impl Passes for Chunked {
     fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor {
         let (chunks, dense_input) = self.convolve(frames, stacks, tape);
         let features = self.dense_forward(&dense_input);
-        if tape == Tape::Record {
+        if tape.is_learned_from() {
             self.tape.push(Recorded { chunks, dense_input, features: features.shallow_clone() });
         }
         features
@@ -177,6 +187,10 @@ impl Passes for Chunked {
         };
         let flat_gradient = self.dense_backward(feature_gradients, weight, bias);
         self.conv_backward(&flat_gradient, convs);
+    }
+
+    fn scale_inputs(&mut self, scaling: &Scaling) {
+        self.scaling = Some(scaling.to(Device::Cpu));
     }
 
     fn weights_changed(&mut self) {

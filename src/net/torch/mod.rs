@@ -12,7 +12,7 @@ pub(super) use plain::Plain;
 
 use super::layers::Layer;
 use super::parameters::Parameters;
-use super::{Buffer, Compute, Step, Tape, Torso};
+use super::{Buffer, Compute, Scaling, Step, Tape, Torso};
 use crate::env::FrameStore;
 use crate::workers::Workers;
 
@@ -43,6 +43,8 @@ pub(super) trait Passes {
         parameters: &mut Parameters,
     );
 
+    fn scale_inputs(&mut self, scaling: &Scaling);
+
     /// Renews any working copies of the weights.
     fn weights_changed(&mut self) {}
 }
@@ -61,6 +63,10 @@ impl<P: Passes> Torso for TorchTorso<P> {
         self.passes.backward(frames, feature_gradients, &mut self.parameters);
     }
 
+    fn drop_gradient(&mut self, layer: usize) {
+        self.parameters.drop_gradient(layer);
+    }
+
     fn squared_gradient_norm(&mut self) -> Tensor {
         self.parameters.squared_gradient_norm()
     }
@@ -68,6 +74,10 @@ impl<P: Passes> Torso for TorchTorso<P> {
     fn step(&mut self, step: &Step) {
         self.parameters.step(step);
         self.passes.weights_changed();
+    }
+
+    fn scale_inputs(&mut self, scaling: &Scaling) {
+        self.passes.scale_inputs(scaling);
     }
 
     fn read(&self, buffer: Buffer) -> Tensor {

@@ -5,30 +5,40 @@
 
 use tch::{Kind, Tensor};
 
-use super::{FrameStore, Layer, Parameters, Passes, Tape, run_layers, weight_gradients};
+use super::{FrameStore, Layer, Parameters, Passes, Scaling, Tape, run_layers, weight_gradients};
 
 pub struct Plain {
     layers: Vec<Layer>,
     leaves: Vec<Tensor>,
     kind: Kind,
+    scaling: Option<Scaling>,
     recorded_stacks: Vec<i64>,
 }
 
 impl Plain {
     pub fn new(layers: Vec<Layer>, parameters: &Parameters, kind: Kind) -> Self {
-        Self { layers, leaves: parameters.leaves(), kind, recorded_stacks: Vec::new() }
+        Self {
+            layers,
+            leaves: parameters.leaves(),
+            kind,
+            scaling: None,
+            recorded_stacks: Vec::new(),
+        }
     }
 
     fn features(&self, frames: &FrameStore, stacks: &[i64]) -> Tensor {
         let weights: Vec<_> = self.leaves.iter().map(|leaf| leaf.to_kind(self.kind)).collect();
-        let input = (frames.gather(stacks) / 255.0).to_kind(self.kind);
-        run_layers(&self.layers, &weights, input).to_kind(Kind::Float)
+        let mut input = frames.inputs(stacks);
+        if let Some(scaling) = &self.scaling {
+            input = scaling.apply(&input);
+        }
+        run_layers(&self.layers, &weights, input.to_kind(self.kind)).to_kind(Kind::Float)
     }
 }
 
 impl Passes for Plain {
     fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor {
-        if tape == Tape::Record {
+        if tape.is_learned_from() {
             self.recorded_stacks.extend(stacks);
         }
         tch::no_grad(|| self.features(frames, stacks))
@@ -43,5 +53,9 @@ impl Passes for Plain {
         let features = self.features(frames, &self.recorded_stacks);
         parameters.set_gradient(&weight_gradients(&features, feature_gradients, &self.leaves));
         self.recorded_stacks.clear();
+    }
+
+    fn scale_inputs(&mut self, scaling: &Scaling) {
+        self.scaling = Some(scaling.to(self.leaves[0].device()));
     }
 }

@@ -1,0 +1,197 @@
+//! The settings that say what is learned, and how.
+
+use std::path::PathBuf;
+
+use clap::{ArgAction::Set, Args, ValueEnum};
+use serde::Serialize;
+
+use super::algorithms::{Algo, PpoFlags};
+use super::parse::{self, count, decay, number, positive};
+use crate::env::EnvId;
+use crate::net::{Arch, WeightInit};
+
+/// Only `--resume` lets any of this change within a run.
+#[derive(Args, Clone, Debug, Serialize)]
+pub struct Experiment {
+    /// A Gym id (BreakoutDeterministic-v4, ALE/Pong-v5, CartPole-v1) or a game (Pong, air_raid)
+    #[arg(long, value_name = "ID", default_value = "Pong-v0", help_heading = "Game")]
+    pub env: EnvId,
+
+    /// The chance that a frame repeats the last frame's action [default: the id's]
+    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0), help_heading = "Game")]
+    pub sticky_probability: Option<f64>,
+
+    /// Frames in a step [default: the id's]
+    #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(1, 100), help_heading = "Game")]
+    pub frame_skip: Option<u32>,
+
+    /// Offer all 18 actions, and not only those that the game uses
+    #[arg(long, default_value = "false", help_heading = "Game")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub full_action_space: bool,
+
+    /// Fewest no-op steps at a game's start [default: 1 to 30 frames]
+    #[arg(long, value_name = "STEPS", help_heading = "Game")]
+    #[arg(value_parser = count::<u32>(0, 10_000))]
+    pub min_starting_point: Option<u32>,
+
+    /// Most no-op steps at a game's start
+    #[arg(long, value_name = "STEPS", help_heading = "Game")]
+    #[arg(value_parser = count::<u32>(0, 10_000))]
+    pub max_starting_point: Option<u32>,
+
+    /// Learn as if losing a life ended the game; scores are still whole games
+    #[arg(long, default_value = "true", help_heading = "Game")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub life_loss_terminal: bool,
+
+    /// Press FIRE after each start and lost life
+    #[arg(long, default_value = "false", help_heading = "Game")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub auto_fire: bool,
+
+    /// Frames after which a game is cut short
+    #[arg(long, value_name = "FRAMES", default_value = "108000", help_heading = "Game")]
+    #[arg(value_parser = count::<u32>(10, 1_000_000_000))]
+    pub frame_limit: u32,
+
+    /// The algorithm. The defaults shown are paac's on Atari; docs/training.md has the others
+    #[arg(long, ignore_case = true, default_value = "paac", help_heading = "Learning")]
+    pub algo: Algo,
+
+    /// Seed of the weights, the games and the actions
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "Learning")]
+    #[arg(value_parser = count::<u64>(0, u64::MAX))]
+    pub seed: u64,
+
+    /// Games played side by side
+    #[arg(short, long, visible_alias = "n_e", value_name = "N", default_value = "32")]
+    #[arg(value_parser = count::<usize>(1, 65_536), help_heading = "Learning")]
+    pub environments: usize,
+
+    /// Steps of each environment between updates
+    #[arg(short, long, value_name = "STEPS", default_value = "5", help_heading = "Learning")]
+    #[arg(value_parser = count::<usize>(1, 65_536))]
+    pub t_max: usize,
+
+    /// Discount
+    #[arg(short, long, value_name = "X", default_value = "0.99", help_heading = "Learning")]
+    #[arg(value_parser = number(0.0, 1.0))]
+    pub gamma: f64,
+
+    /// Lambda of generalised advantage estimation; 1 gives n-step returns
+    #[arg(long, value_name = "X", default_value = "1", help_heading = "Learning")]
+    #[arg(value_parser = number(0.0, 1.0))]
+    pub gae_lambda: f64,
+
+    /// Weight of the entropy bonus
+    #[arg(short, long, value_name = "X", default_value = "0.01", help_heading = "Learning")]
+    #[arg(value_parser = number(0.0, 100.0))]
+    pub beta: f64,
+
+    /// Weight of the squared value error
+    #[arg(long, value_name = "X", default_value = "0.25", help_heading = "Learning")]
+    #[arg(value_parser = number(0.0, 100.0))]
+    pub value_weight: f64,
+
+    /// Factor on the mean loss [default: t-max, which sums the loss over time]
+    #[arg(long, value_name = "X", value_parser = positive(1e6), help_heading = "Learning")]
+    pub loss_scale: Option<f64>,
+
+    /// The network [default: nature, or mlp for RAM and control tasks]
+    #[arg(long, ignore_case = true, help_heading = "Network")]
+    pub arch: Option<Arch>,
+
+    /// How the first weights are drawn
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "orthogonal")]
+    #[arg(help_heading = "Network")]
+    pub weight_init: WeightInit,
+
+    /// Put an LSTM of 256 cells under the policy and the value
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub lstm: bool,
+
+    /// Give the network each pixel's distance from its running mean, in standard deviations
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_inputs: bool,
+
+    /// Learn returns as standard scores, by their running mean and variance
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_values: bool,
+
+    /// Start from this checkpoint's weights, with new heads if its actions differ
+    #[arg(long, value_name = "FILE", value_parser = parse::path, help_heading = "Network")]
+    pub init_from: Option<PathBuf>,
+
+    /// Layers that do not learn, such as conv1,conv2; or convs, or torso
+    #[arg(long, value_name = "LAYERS", help_heading = "Network")]
+    pub freeze: Option<String>,
+
+    /// The update rule; rmsprop is PyTorch's form and rmsprop-tf TensorFlow's
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "adam")]
+    #[arg(help_heading = "Optimiser")]
+    pub optimizer: Optimizer,
+
+    /// Learning rate at the start
+    #[arg(long, visible_alias = "lr", value_name = "X", default_value = "0.0007")]
+    #[arg(value_parser = number(0.0, 100.0), help_heading = "Optimiser")]
+    pub learning_rate: f64,
+
+    /// How the rate changes; linear reaches 0 at --steps, and PPO's adaptive follows --target-kl
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "linear")]
+    #[arg(help_heading = "Optimiser")]
+    pub lr_schedule: Schedule,
+
+    /// Largest norm of the gradient
+    #[arg(short = 'C', long, value_name = "X", default_value = "1", help_heading = "Optimiser")]
+    #[arg(value_parser = positive(1e30))]
+    pub clip: f64,
+
+    /// Adam's decay of the mean gradient
+    #[arg(long, value_name = "X", default_value = "0.9", help_heading = "Optimiser")]
+    #[arg(value_parser = decay)]
+    pub beta1: f64,
+
+    /// Adam's decay of the mean square
+    #[arg(long, value_name = "X", default_value = "0.99", help_heading = "Optimiser")]
+    #[arg(value_parser = decay)]
+    pub beta2: f64,
+
+    /// Adam's epsilon
+    #[arg(long, value_name = "X", default_value = "0.00005", help_heading = "Optimiser")]
+    #[arg(value_parser = number(1e-30, 100.0))]
+    pub adam_epsilon: f64,
+
+    /// RMSProp's decay of the mean square
+    #[arg(long, value_name = "X", default_value = "0.99", help_heading = "Optimiser")]
+    #[arg(value_parser = decay)]
+    pub alpha: f64,
+
+    /// RMSProp's epsilon
+    #[arg(long, value_name = "X", default_value = "0.00005", help_heading = "Optimiser")]
+    #[arg(value_parser = number(1e-30, 100.0))]
+    pub rmsprop_epsilon: f64,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub ppo: PpoFlags,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Optimizer {
+    Adam,
+    Rmsprop,
+    RmspropTf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Schedule {
+    Constant,
+    Linear,
+    Adaptive,
+}
