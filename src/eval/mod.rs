@@ -24,6 +24,8 @@ use crate::workers::Workers;
 
 /// Fixed, since floating-point results depend on the batch and scores must not on the workers.
 const GAMES_AT_ONCE: usize = 64;
+/// A pass with [`Tape::Follow`] reads the observation of the step before, too.
+const HISTORY: usize = 1;
 
 pub struct Options {
     pub episodes: usize,
@@ -80,7 +82,7 @@ pub fn evaluate(
         };
         let batch = Batch::new(
             numbers.clone().map(seat).collect::<Result<_>>()?,
-            0,
+            HISTORY,
             compute.device,
             workers.clone(),
         );
