@@ -82,3 +82,55 @@ pub fn dump(
     }
     Ok(out.flush()?)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::emulator::{Emulator, Rom};
+    use crate::testing;
+
+    /// A row of `traces.csv`, which `make_traces.py` explains.
+    #[derive(serde::Deserialize)]
+    struct Expected {
+        game: String,
+        steps: usize,
+        crc32: u32,
+        ale_steps: usize,
+        ale_crc32: u32,
+    }
+
+    fn expected() -> Vec<Expected> {
+        let mut table = csv::Reader::from_path(testing::fixture("traces.csv")).unwrap();
+        table.deserialize().collect::<Result<_, _>>().unwrap()
+    }
+
+    fn assert_trace(emulator: Emulator, game: &str, steps: usize, crc32: u32) {
+        let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
+        let (mut console, mut text) = (emulator.power_on(&rom).unwrap(), Vec::new());
+        let set = console.actions().to_vec();
+        let actions: Vec<_> = (0..steps).map(|step| (step * step / 31 % set.len()) as u8).collect();
+        trace(&mut *console, &set, &actions, &mut text).unwrap();
+        assert_eq!(
+            crc32fast::hash(&text),
+            crc32,
+            "{game} differs; scripts/replay_check.py shows where"
+        );
+    }
+
+    #[test]
+    fn the_native_emulator_equals_ale_py_on_all_64_games() {
+        assert_eq!(expected().len(), 64);
+        for row in expected() {
+            assert_trace(Emulator::Native, &row.game, row.steps, row.crc32);
+        }
+    }
+
+    #[test]
+    fn ale_equals_ale_py_on_the_55_games_marked_same() {
+        let same: Vec<_> = expected().into_iter().filter(|row| row.ale_steps > 0).collect();
+        assert_eq!(same.len(), 55);
+        for row in same {
+            assert_trace(Emulator::Ale, &row.game, row.ale_steps, row.ale_crc32);
+        }
+    }
+}

@@ -52,6 +52,13 @@ pub struct Setup {
     pub controller: Controller,
 }
 
+impl Setup {
+    pub fn new(name: &str, rom: &[u8], controller: Controller) -> Self {
+        let wiring = Wiring::of(name, rom.len());
+        Self { cartridge: Cartridge::new(rom, wiring.scheme), wiring, controller }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Chip {
     Cartridge,
@@ -80,13 +87,16 @@ pub struct Wires<'a> {
     last_read: u8,
     /// Only a processor that is reading can be stopped.
     just_wrote: bool,
+    /// Whether it has written anything, or read anything that depends on the clock.
+    pub timed: bool,
 }
 
 impl<'a> Wires<'a> {
     pub fn new(board: &'a mut Board, tia: &'a mut Tia, setup: &'a Setup) -> Self {
-        Self { board, tia, setup, last_read: 0, just_wrote: false }
+        Self { board, tia, setup, last_read: 0, just_wrote: false, timed: false }
     }
 
+    #[inline(always)]
     fn read_cartridge(&mut self, address: u16) -> u8 {
         let cartridge = &self.setup.cartridge;
         cartridge.touch(address, &mut self.board.windows);
@@ -96,7 +106,14 @@ impl<'a> Wires<'a> {
         }
     }
 
+    fn read_timer(&mut self, address: u16) -> u8 {
+        self.timed = true;
+        let Board { timer, cycle, .. } = self.board;
+        if address & 1 == 0 { timer.count(*cycle) } else { timer.flag(*cycle) }
+    }
+
     fn read_tia(&mut self, register: u16) -> u8 {
+        self.timed = true;
         let now = self.board.cycle;
         self.board.last_tia_access = now;
         let driven = match register.checked_sub(8) {
@@ -136,8 +153,7 @@ impl Bus for Wires<'_> {
             Chip::Tia => self.read_tia(address % 16),
             Chip::Ram => self.board.ram[usize::from(address % 128)],
             Chip::Riot if address & 4 == 0 => self.board.controls.ports[usize::from(address % 4)],
-            Chip::Riot if address & 1 == 0 => self.board.timer.count(self.board.cycle),
-            Chip::Riot => self.board.timer.flag(self.board.cycle),
+            Chip::Riot => self.read_timer(address),
         };
         self.just_wrote = false;
         self.last_read
@@ -160,7 +176,7 @@ impl Bus for Wires<'_> {
             Chip::Riot if address % 8 == 1 => self.board.controls.ports[1] = value,
             Chip::Riot => {}
         }
-        self.just_wrote = true;
+        (self.just_wrote, self.timed) = (true, true);
     }
 
     fn spend(&mut self, cycles: u32) {

@@ -16,6 +16,7 @@ const SEED: u32 = 4_753_849;
 const PROBING_FRAMES: usize = 60;
 /// After this many, a step ends even if its frame does not.
 const MOST_INSTRUCTIONS: u32 = 25_000;
+const LONGEST_IDLE_LOOP: u32 = 8;
 
 #[derive(Clone)]
 pub struct Machine {
@@ -68,10 +69,12 @@ impl Machine {
         while self.board.in_frame != 0 && instructions < MOST_INSTRUCTIONS {
             if let Some(compiled) = compiled {
                 instructions += compiled.run(&mut self.board, &mut self.tia.tape);
+                if self.board.cycle >= setup.wiring.overtime() && instructions % 256 == 0 {
+                    instructions += self.skip_idling(setup, MOST_INSTRUCTIONS - instructions);
+                    continue;
+                }
             }
-            let mut cpu = self.board.cpu;
-            cpu.step(&mut Wires::new(&mut self.board, &mut self.tia, setup));
-            self.board.cpu = cpu;
+            self.interpret(setup);
             instructions += 1;
         }
         if self.board.in_frame == 0 {
@@ -81,6 +84,32 @@ impl Machine {
         }
         self.board.cycle = self.board.cycle.min(LATEST_CYCLE);
         self.board.last_tia_access = self.board.last_tia_access.min(LATEST_CYCLE);
+    }
+
+    /// Runs one instruction, and tells if the clock or a write had a part in it.
+    fn interpret(&mut self, setup: &Setup) -> bool {
+        let mut cpu = self.board.cpu;
+        let mut wires = Wires::new(&mut self.board, &mut self.tia, setup);
+        cpu.step(&mut wires);
+        wires.board.cpu = cpu;
+        wires.timed
+    }
+
+    /// Runs up to `most` instructions, and counts them. If the first few are a loop that nothing in
+    /// this frame can end, as when a game waits for Reset to be let go, it skips the rest.
+    fn skip_idling(&mut self, setup: &Setup, most: u32) -> u32 {
+        let before = self.board;
+        for length in 1..=LONGEST_IDLE_LOOP.min(most) {
+            if self.interpret(setup) {
+                return length;
+            }
+            if (self.board.cpu, self.board.windows) == (before.cpu, before.windows) {
+                let turns = most / length;
+                self.board.cycle = before.cycle + turns * (self.board.cycle - before.cycle);
+                return turns * length;
+            }
+        }
+        LONGEST_IDLE_LOOP.min(most)
     }
 
     /// Puts the clock back by whole lines.

@@ -11,6 +11,8 @@ mod machine;
 mod palette;
 mod riot;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod tia;
 mod twister;
 mod wiring;
@@ -21,7 +23,6 @@ use anyhow::{Context, Result};
 
 use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
 use board::Setup;
-use cartridge::Cartridge;
 use games::{Input, Rules, Tally};
 use jit::Compiled;
 use machine::Machine;
@@ -57,16 +58,10 @@ pub fn action_set(name: &str, full: bool) -> Vec<Action> {
 impl Native {
     /// `name` chooses the rules and the kind of cartridge. `rom` may be any bytes.
     pub fn load(name: &str, rom: &[u8]) -> Result<Self> {
-        Self::load_with(name, rom, Compiled::new)
-    }
-
-    fn load_with(name: &str, rom: &[u8], compile: fn(&Setup) -> Option<Compiled>) -> Result<Self> {
         let rules = Rules::of(name)
             .with_context(|| format!("the native emulator has no rules for {name}"))?;
-        let wiring = Wiring::of(name, rom.len());
-        let cartridge = Cartridge::new(rom, wiring.scheme);
-        let setup = Setup { cartridge, wiring, controller: rules.controller };
-        let (machine, compiled) = (Machine::new(&setup), compile(&setup));
+        let setup = Setup::new(name, rom, rules.controller);
+        let (machine, compiled) = (Machine::new(&setup), Compiled::new(&setup));
         let actions = rules.actions().iter().copied().map(Action).collect();
         let shared = Shared { setup, compiled, rules, actions, checksum: crc32fast::hash(rom) };
         let mut console = Self { shared: Arc::new(shared), machine, tally: Tally::default() };

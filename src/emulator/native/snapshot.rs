@@ -9,10 +9,12 @@ use super::games::Tally;
 use super::tia::{self, Stroke, Write};
 use super::twister::Twister;
 
-/// Changes whenever the layout or the meaning of any part does.
+/// Checkpoints hold this format, so it must stay readable. If the layout or the meaning of any part
+/// changes, give the new format a new tag and convert this one.
 const FORMAT: [u8; 4] = *b"VCS1";
-/// In place of a row's count of strokes.
+// In place of a row's count of strokes. Each stroke has a pixel of its own, so they are fewer.
 const AS_ABOVE: u8 = u8::MAX;
+const AS_ON_FIRST_PAGE: u8 = u8::MAX - 1;
 
 /// After this come the unplayed writes, each row of each page, and a CRC-32 of it all.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -39,12 +41,14 @@ pub fn save(console: &Native) -> Vec<u8> {
         unplayed_writes: unplayed.len() as u32,
     };
     let mut bytes = [bytes_of(&header), cast_slice(unplayed)].concat();
-    let mut above = None;
-    for row in machine.tia.pages.iter().flat_map(|page| &page.rows) {
-        if above.replace(row) == Some(row) {
+    let rows: Vec<_> = machine.tia.pages.iter().flat_map(|page| &page.rows).collect();
+    for (index, row) in rows.iter().enumerate() {
+        let repeats = |distance| index.checked_sub(distance).is_some_and(|at| rows[at] == *row);
+        if repeats(1) {
             bytes.push(AS_ABOVE);
+        } else if repeats(rows.len() / 2) {
+            bytes.push(AS_ON_FIRST_PAGE);
         } else {
-            // Each stroke has a pixel of its own, so they are too few to be taken for that mark.
             bytes.push(row.len() as u8);
             bytes.extend(cast_slice(row));
         }
@@ -71,7 +75,7 @@ pub fn restore(console: &mut Native, saved: &[u8]) -> Result<()> {
 
     let setup = &console.shared.setup;
     let unplayed: Vec<Write> = reader.many(header.unplayed_writes as usize).context(DAMAGED)?;
-    let rows = reader.rows(2 * setup.wiring.shown.len()).context(DAMAGED)?;
+    let rows = reader.rows(setup.wiring.shown.len()).context(DAMAGED)?;
     ensure!(reader.0.is_empty() && header.board.is_possible(), DAMAGED);
     let now = setup.wiring.tape_time(header.board.last_tia_access);
     let machine = &mut console.machine;
@@ -92,11 +96,13 @@ impl Reader<'_> {
         (0..count).map(|_| self.one()).collect()
     }
 
-    fn rows(&mut self, count: usize) -> Option<Vec<Vec<Stroke>>> {
+    /// Of both pages.
+    fn rows(&mut self, height: usize) -> Option<Vec<Vec<Stroke>>> {
         let mut rows: Vec<Vec<Stroke>> = Vec::new();
-        for _ in 0..count {
+        for index in 0..2 * height {
             let row = match self.one()? {
                 AS_ABOVE => rows.last()?.clone(),
+                AS_ON_FIRST_PAGE => rows[index.checked_sub(height)?].clone(),
                 strokes => self.many(strokes.into())?,
             };
             rows.push(row);

@@ -68,11 +68,13 @@ impl Cpu {
         }
     }
 
+    #[inline(always)]
     fn fetch(&mut self, bus: &mut impl Bus) -> u8 {
         self.pc = self.pc.wrapping_add(1);
         bus.read(self.pc.wrapping_sub(1))
     }
 
+    #[inline(always)]
     fn address(&mut self, op: Op, mode: Mode, bus: &mut impl Bus) -> u16 {
         let operand = self.pc;
         self.pc = operand.wrapping_add(mode.length() - 1);

@@ -6,8 +6,8 @@ use super::{Ram, Rules, Tally, Test};
 
 const BOOT_FRAMES: u8 = 60;
 const RESET_FRAMES: u8 = 4;
-/// More than any menu needs. Without a limit, a crashed game would hang its reset.
-const MOST_PRESSES: usize = 1000;
+/// A menu's choice is one byte. Without a limit, a crashed game would hang its reset.
+const MOST_PRESSES: usize = 256;
 
 /// What is held for one frame. Everything else is released, and paddles stay where they are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -122,8 +122,8 @@ impl Emitter<'_> {
                 self.push(Rq::RAX);
             }
             Op::Pla => {
-                self.expect_stack(0x80, 0xFE);
-                asm!(self; inc s; movzx a, BYTE [board + s + STACK]; mov result, a);
+                self.pull_to_a();
+                asm!(self; mov result, a);
             }
             Op::Rts => self.ret(),
             _ => return None,

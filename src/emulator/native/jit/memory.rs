@@ -101,6 +101,21 @@ impl Emitter<'_> {
         );
     }
 
+    /// After pushing to the TIA, games pull from it to put the stack pointer back.
+    pub fn pull_to_a(&mut self) {
+        let (done, bail) = (self.code.new_dynamic_label(), self.bail());
+        let from_tia = self.aside(move |this| {
+            asm!(this; lea ecx, [s + 1 - 8]; test ecx, 0x88; jnz =>bail; and ecx, 7);
+            this.read_pin_at_ecx(A);
+            asm!(this; jmp =>done);
+        });
+        asm!(self
+            ; lea eax, [s - 0x80] ; cmp eax, 0x7E ; ja =>from_tia
+            ; movzx a, BYTE [board + s + RAM - 127]
+            ; =>done ; inc s
+        );
+    }
+
     /// Bails unless the stack pointer is between these.
     pub fn expect_stack(&mut self, least: i32, most: i32) {
         let bail = self.bail();
@@ -301,8 +316,7 @@ impl Emitter<'_> {
     }
 
     fn read_pin_at_ecx(&mut self, into: Rq) {
-        let Site { instruction, operand, .. } = self.site;
-        let last_fetched = operand.to_le_bytes()[usize::from(instruction.mode.length()) - 2];
+        let last_fetched = self.cartridge.rom[self.site.next() - 1];
         self.cycle_to_eax();
         asm!(self
             ; mov [board + field!(last_tia_access)], eax
@@ -326,6 +340,13 @@ impl Emitter<'_> {
 
     /// INTIM or TIMINT, until the timer runs out.
     fn read_timer(&mut self, flag: bool, into: Rq) {
+        self.count_to_eax();
+        self.skip_waiting(flag);
+        if flag { asm!(self; xor Rd(into), Rd(into)) } else { asm!(self; mov Rd(into), eax) }
+    }
+
+    /// Also leaves the timer's shift in `cl`, and the cycles that it has left in `spare`.
+    fn count_to_eax(&mut self) {
         let bail = self.bail();
         self.cycle_to_eax();
         asm!(self
@@ -334,12 +355,10 @@ impl Emitter<'_> {
             ; mov ecx, [board + field!(timer.shift)]
             ; mov eax, spare ; shr eax, cl ; movzx eax, al
         );
-        self.skip_waiting(flag);
-        if flag { asm!(self; xor Rd(into), Rd(into)) } else { asm!(self; mov Rd(into), eax) }
     }
 
     /// If this read and a branch back to it are the whole of a loop, jumps over the turns that are
-    /// sure to go round again. `eax` is the count, `cl` its shift and `spare` the cycles left.
+    /// sure to go round again. It comes after [`Self::count_to_eax`].
     fn skip_waiting(&mut self, flag: bool) {
         let (site, branch) = (self.site, Site::at(self.cartridge, self.site.next(), 0));
         let in_one_page = !crosses_page(site.offset as u16, branch.next() as u16);
@@ -364,7 +383,8 @@ impl Emitter<'_> {
             ; mov ecx, LONGEST_SKIP ; cmp spare, ecx ; cmovb ecx, spare
             ; imul ecx, ecx, (1 << 16) / TURN ; shr ecx, 16
             ; imul ecx, ecx, TURN * CYCLE + 2 ; add clock, rcx
-            ; last_turn:
         );
+        self.count_to_eax();
+        asm!(self; last_turn:);
     }
 }

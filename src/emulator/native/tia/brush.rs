@@ -3,82 +3,99 @@
 
 use super::cells::*;
 use super::chip::{Beam, PRIORITY, SCORE};
+use super::collisions::{AMONG, Collisions, PAIRS};
 use super::mask::Mask;
 use super::picture::Stroke;
-use super::{Collisions, PAIRS};
 
 pub const BAR_WIDTH: u8 = 8;
 
 pub struct Brush<'a> {
-    strokes: &'a mut Vec<Stroke>,
-    collisions: &'a mut Collisions,
+    pub strokes: &'a mut Vec<Stroke>,
+    pub collisions: Collisions,
     /// Where the stroke in the making starts.
     start: u8,
-    /// Each object's pixels in that stroke, as far as `gathered_to`.
-    pixels: [Mask; OBJECTS],
-    gathered_to: [u8; OBJECTS],
+    /// A bit for each object that has changed during that stroke.
+    changed: u8,
+    /// Each such object's pixels before its latest change, and where that was.
+    earlier: [(Mask, u8); OBJECTS],
     /// A bit for each object that has been switched on during the stroke.
     present: u8,
 }
 
 impl<'a> Brush<'a> {
-    /// Draws one line, in place of the strokes given.
-    pub fn new(strokes: &'a mut Vec<Stroke>, collisions: &'a mut Collisions) -> Self {
-        strokes.clear();
-        let (pixels, gathered_to) = Default::default();
-        Self { strokes, collisions, start: 0, pixels, gathered_to, present: 0 }
-    }
-
-    #[inline(always)]
-    fn gather(&mut self, cells: &mut Cells, x: u8, object: usize) {
-        let start = std::mem::replace(&mut self.gathered_to[object], x);
-        if let Some(mask) = Mask::of(object, cells) {
-            self.pixels[object] = self.pixels[object] | mask & Mask::span(start, x);
-            self.present |= 1 << object;
+    pub fn new(strokes: &'a mut Vec<Stroke>) -> Self {
+        Self {
+            strokes,
+            collisions: Collisions::NONE,
+            start: 0,
+            changed: 0,
+            present: 0,
+            earlier: Default::default(),
         }
     }
 
-    fn finish_stroke(&mut self, cells: &mut Cells, x: u8) {
+    pub fn begin_line(&mut self) {
+        self.strokes.clear();
+        (self.start, self.changed, self.present) = (0, 0, 0);
+    }
+
+    /// The object's pixels in this stroke, as far as `x`.
+    #[inline(always)]
+    fn pixels(&mut self, cells: &mut Cells, x: u8, object: usize) -> Mask {
+        let (earlier, start) = match self.changed >> object & 1 {
+            0 => (Mask::default(), self.start),
+            _ => self.earlier[object],
+        };
+        let Some(mask) = Mask::of(object, cells) else { return earlier };
+        self.present |= 1 << object;
+        earlier | mask & Mask::span(start, x)
+    }
+
+    #[inline(never)]
+    fn finish_stroke(&mut self, values: &mut [u8; CELLS], x: u8) -> Usage {
+        let cells = &mut Cells::new(values);
         let mut stroke = Stroke::black(x);
         if !cells.is(BLANKED) {
-            self.gather(cells, x, PLAYERS[0]);
-            self.gather(cells, x, PLAYERS[1]);
-            self.gather(cells, x, MISSILES[0]);
-            self.gather(cells, x, MISSILES[1]);
-            self.gather(cells, x, BALL);
-            self.gather(cells, x, PLAYFIELD);
-            self.collide();
-            self.colour(cells, &mut stroke);
+            let pixels = [
+                self.pixels(cells, x, PLAYERS[0]),
+                self.pixels(cells, x, PLAYERS[1]),
+                self.pixels(cells, x, MISSILES[0]),
+                self.pixels(cells, x, MISSILES[1]),
+                self.pixels(cells, x, BALL),
+                self.pixels(cells, x, PLAYFIELD),
+            ];
+            self.collide(pixels);
+            self.colour(cells, pixels, &mut stroke);
         }
         if self.start < BAR_WIDTH && cells.is(BAR) {
             stroke.black_until = BAR_WIDTH.into();
             cells.set(BAR, (x < BAR_WIDTH).into());
         }
         self.strokes.push(stroke);
-        (self.start, self.gathered_to, self.present) = (x, [x; OBJECTS], 0);
-        self.pixels = Default::default();
+        (self.start, self.changed, self.present) = (x, 0, 0);
+        cells.usage
     }
 
     #[inline(always)]
-    fn collide(&mut self) {
-        if self.present & self.present.wrapping_sub(1) == 0 {
+    fn collide(&mut self, pixels: [Mask; OBJECTS]) {
+        if AMONG[usize::from(self.present) % AMONG.len()] & !self.collisions.found == 0 {
             return;
         }
         let (mut once, mut twice) = (Mask::default(), Mask::default());
-        for pixels in self.pixels {
+        for pixels in pixels {
             (once, twice) = (once | pixels, twice | once & pixels);
         }
         if !twice.is_empty() {
             for (bit, [one, other]) in PAIRS {
-                let touch = !(self.pixels[one] & self.pixels[other]).is_empty();
+                let touch = !(pixels[one] & pixels[other]).is_empty();
                 self.collisions.found |= u16::from(touch) << bit;
             }
         }
     }
 
     #[inline(always)]
-    fn colour(&self, cells: &mut Cells, stroke: &mut Stroke) {
-        let [player_0, player_1, missile_0, missile_1, ball, playfield] = self.pixels;
+    fn colour(&self, cells: &mut Cells, pixels: [Mask; OBJECTS], stroke: &mut Stroke) {
+        let [player_0, player_1, missile_0, missile_1, ball, playfield] = pixels;
         let [mut first, mut second, field] =
             [player_0 | missile_0, player_1 | missile_1, ball | playfield];
         match cells.get(LAYERING) {
@@ -107,8 +124,13 @@ impl Beam for Brush<'_> {
     #[inline(always)]
     fn draw(&mut self, cells: &mut Cells, x: u8) {
         if x > self.start {
-            self.finish_stroke(cells, x);
+            cells.lend(|values| self.finish_stroke(values, x));
         }
+    }
+
+    #[inline(always)]
+    fn notices(&self, cells: &mut Cells, x: u8, cell: usize, value: u8) -> bool {
+        x > 0 && cells.get(cell) != value
     }
 
     #[inline(always)]
@@ -116,11 +138,12 @@ impl Beam for Brush<'_> {
         if cells.get(LAYERING) == SCORE | PRIORITY {
             self.draw(cells, x);
         } else {
-            self.gather(cells, x, object);
+            self.earlier[object] = (self.pixels(cells, x, object), x);
+            self.changed |= 1 << object;
         }
     }
 
     fn clear_collisions(&mut self) {
-        *self.collisions = Collisions::CLEARED;
+        self.collisions = Collisions::CLEARED;
     }
 }

@@ -46,22 +46,36 @@ pub const CELLS: usize = COLOUR_LOST + 1;
 /// A set of cells, a bit each.
 pub type CellSet = u64;
 
-#[derive(Clone)]
-pub struct Cells {
-    pub values: [u8; CELLS],
-    /// Those whose first values have mattered so far.
+/// The cells that some stretch of the frame has used.
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// Those whose first values have mattered.
     pub read: CellSet,
     pub written: CellSet,
 }
 
-impl Cells {
-    pub fn new(values: [u8; CELLS]) -> Self {
-        Self { values, read: 0, written: 0 }
+pub struct Cells<'a> {
+    values: &'a mut [u8; CELLS],
+    pub usage: Usage,
+}
+
+impl<'a> Cells<'a> {
+    pub fn new(values: &'a mut [u8; CELLS]) -> Self {
+        Self { values, usage: Usage::default() }
+    }
+
+    /// Hands the values to a function that notes its own usage. Then this one's can stay in
+    /// registers, and most of that one's is worked out while compiling.
+    #[inline(always)]
+    pub fn lend(&mut self, borrower: impl FnOnce(&mut [u8; CELLS]) -> Usage) {
+        let theirs = borrower(self.values);
+        self.usage.read |= theirs.read & !self.usage.written;
+        self.usage.written |= theirs.written;
     }
 
     #[inline(always)]
     pub fn get(&mut self, cell: usize) -> u8 {
-        self.read |= 1 << cell & !self.written;
+        self.usage.read |= 1 << cell & !self.usage.written;
         self.values[cell]
     }
 
@@ -72,21 +86,25 @@ impl Cells {
 
     #[inline(always)]
     pub fn set(&mut self, cell: usize, value: u8) {
-        self.written |= 1 << cell;
+        self.usage.written |= 1 << cell;
         self.values[cell] = value;
     }
 
     /// What a mover shows now: a player's eight pixels, or whether the others are on.
     #[inline(always)]
     pub fn graphics(&mut self, mover: usize) -> u8 {
-        let shown = if self.is(SHOWS_OLD + mover) { OLD_GRAPHICS } else { GRAPHICS };
-        self.get(shown + mover)
+        match self.is(SHOWS_OLD + mover) {
+            true => self.get(OLD_GRAPHICS + mover),
+            false => self.get(GRAPHICS + mover),
+        }
     }
 
+    #[inline(always)]
     pub fn last_hmove(&mut self) -> u16 {
         u16::from_le_bytes([self.get(LAST_HMOVE), self.get(LAST_HMOVE + 1)])
     }
 
+    #[inline(always)]
     pub fn set_last_hmove(&mut self, cycle: u16) {
         self.set(LAST_HMOVE, cycle as u8);
         self.set(LAST_HMOVE + 1, (cycle >> 8) as u8);

@@ -8,6 +8,8 @@ use super::{CYCLES_A_LINE, WIDTH, Write};
 pub const CLOCKS_A_LINE: u32 = 3 * CYCLES_A_LINE;
 /// The clocks before a line's first pixel.
 pub const HBLANK: u32 = 68;
+/// No write on this cycle of a line or an earlier one makes the beam reach a pixel.
+pub const LAST_UNSEEN_CYCLE: u32 = 19;
 
 /// The bits of [`LAYERING`].
 pub const SCORE: u8 = 2;
@@ -25,6 +27,9 @@ pub const STRETCH: [u8; 8] = [1, 1, 1, 1, 1, 2, 1, 4];
 
 /// Turns the chip's state into pixels and collisions. It is told before each change that shows.
 pub trait Beam {
+    /// Whether it must be told that `cell` takes this value at pixel `x`.
+    fn notices(&self, cells: &mut Cells, x: u8, cell: usize, value: u8) -> bool;
+
     /// Everything left of pixel `x` is final.
     fn draw(&mut self, cells: &mut Cells, x: u8);
 
@@ -37,8 +42,8 @@ pub trait Beam {
 }
 
 /// The chip during one scanline. A write on the line's very last clock still belongs to it.
-pub struct Scanline<'a, B> {
-    cells: &'a mut Cells,
+pub struct Scanline<'a, 'c, B> {
+    cells: &'a mut Cells<'c>,
     beam: &'a mut B,
     first_cycle: u32,
     hmove_bars: bool,
@@ -48,8 +53,9 @@ pub struct Scanline<'a, B> {
     x: u8,
 }
 
-impl<'a, B: Beam> Scanline<'a, B> {
-    pub fn new(cells: &'a mut Cells, beam: &'a mut B, line: u32, hmove_bars: bool) -> Self {
+// All of it is inlined, so that the cells' usage stays in registers.
+impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
+    pub fn new(cells: &'a mut Cells<'c>, beam: &'a mut B, line: u32, hmove_bars: bool) -> Self {
         Self { cells, beam, first_cycle: line * CYCLES_A_LINE, hmove_bars, will_wrap: false, x: 0 }
     }
 
@@ -61,34 +67,46 @@ impl<'a, B: Beam> Scanline<'a, B> {
     /// Draws up to `clock`, which lies past the end for a whole line.
     #[inline(always)]
     pub fn finish(mut self, clock: u32) {
-        self.reach(clock);
+        self.reach(pixel_at(clock));
         self.beam.draw(self.cells, self.x);
     }
 
+    /// Takes the writes up to the cycle `until` off the front of `tape`.
     #[inline(always)]
-    pub fn write(&mut self, write: Write) {
+    pub fn play(&mut self, tape: &mut &[Write], until: u32) {
+        while let Some((&write, rest)) = tape.split_first()
+            && write.cycle() <= until
+        {
+            self.write(write);
+            *tape = rest;
+        }
+    }
+
+    #[inline(always)]
+    fn write(&mut self, write: Write) {
         let (register, value) = (write.register(), write.value());
         let cycle = write.cycle() - self.first_cycle;
-        self.reach(3 * cycle + delay(register, cycle));
-        let cycle_in_line = if cycle == CYCLES_A_LINE { 0 } else { cycle };
+        self.reach(TAKES_EFFECT_AT[usize::from(register % 64)][cycle as usize % 128]);
+        let cycle_in_line = || if cycle == CYCLES_A_LINE { 0 } else { cycle };
         let nth = |first: u8| usize::from(register - first);
         match register {
             VBLANK => self.change_all(BLANKED, value & 2),
-            NUSIZ0..=NUSIZ1 => self.resize(nth(NUSIZ0), value & 0x37),
+            NUSIZ0 => self.resize(PLAYERS[0], value & 0x37),
+            NUSIZ1 => self.resize(PLAYERS[1], value & 0x37),
             COLUP0..=COLUBK => self.change_all(COLOUR + nth(COLUP0), value & 0xFE),
             CTRLPF => {
                 self.change_all(LAYERING, value & (SCORE | PRIORITY));
                 self.change(BALL, BALL_SIZE, value >> 4 & 3);
                 self.cells.set(MIRRORED_NEXT_LINE, value & 1);
-                if 3 * cycle_in_line < HBLANK + 79 {
+                if 3 * cycle_in_line() < HBLANK + 79 {
                     self.change(PLAYFIELD, MIRRORED, value & 1);
                 }
             }
             REFP0..=REFP1 => self.change(nth(REFP0), REFLECTED + nth(REFP0), value >> 3 & 1),
             PF0 => self.change(PLAYFIELD, PATTERN, value & 0xF0),
             PF1..=PF2 => self.change(PLAYFIELD, PATTERN + nth(PF0), value),
-            RESP0..=RESP1 => self.place_player(nth(RESP0), cycle_in_line, 3 * cycle),
-            RESM0..=RESBL => self.place(nth(RESP0), cycle_in_line, write),
+            RESP0..=RESP1 => self.place_player(nth(RESP0), cycle_in_line(), 3 * cycle),
+            RESM0..=RESBL => self.place(nth(RESP0), cycle_in_line(), write),
             GRP0 => {
                 self.change(PLAYERS[0], GRAPHICS + PLAYERS[0], value);
                 self.age(PLAYERS[1]);
@@ -98,12 +116,14 @@ impl<'a, B: Beam> Scanline<'a, B> {
                 self.age(PLAYERS[0]);
                 self.age(BALL);
             }
-            ENAM0..=ENABL => self.change(nth(GRP0), GRAPHICS + nth(GRP0), value >> 1 & 1),
+            ENAM0 => self.enable(MISSILES[0], value),
+            ENAM1 => self.enable(MISSILES[1], value),
+            ENABL => self.enable(BALL, value),
             HMP0..=HMBL => self.set_motion(nth(HMP0), write),
             VDELP0..=VDELP1 => self.change(nth(VDELP0), SHOWS_OLD + nth(VDELP0), value & 1),
             VDELBL => self.change(BALL, SHOWS_OLD + BALL, value & 1),
             RESMP0..=RESMP1 => self.lock_missile(nth(RESMP0), value >> 1 & 1),
-            HMOVE => self.move_all(cycle_in_line, write),
+            HMOVE => self.move_all(cycle_in_line(), write),
             HMCLR => (0..MOVERS).for_each(|mover| self.cells.set(MOTION + mover, 0)),
             CXCLR => {
                 self.beam.draw(self.cells, self.x);
@@ -114,13 +134,17 @@ impl<'a, B: Beam> Scanline<'a, B> {
     }
 
     #[inline(always)]
-    fn reach(&mut self, clock: u32) {
-        self.x = self.x.max(clock.saturating_sub(HBLANK).min(WIDTH.into()) as u8);
-        if clock > CLOCKS_A_LINE && self.will_wrap {
-            self.wrap();
+    fn reach(&mut self, x: u8) {
+        self.x = self.x.max(x);
+        if x > WIDTH {
+            self.x = WIDTH;
+            if self.will_wrap {
+                self.wrap();
+            }
         }
     }
 
+    #[inline(always)]
     fn wrap(&mut self) {
         self.will_wrap = false;
         self.beam.draw(self.cells, self.x);
@@ -136,7 +160,7 @@ impl<'a, B: Beam> Scanline<'a, B> {
 
     #[inline(always)]
     fn change(&mut self, object: usize, cell: usize, value: u8) {
-        if self.x > 0 && self.cells.get(cell) != value {
+        if self.beam.notices(self.cells, self.x, cell, value) {
             self.beam.draw_object(self.cells, self.x, object);
         }
         self.cells.set(cell, value);
@@ -144,10 +168,15 @@ impl<'a, B: Beam> Scanline<'a, B> {
 
     #[inline(always)]
     fn change_all(&mut self, cell: usize, value: u8) {
-        if self.x > 0 && self.cells.get(cell) != value {
+        if self.beam.notices(self.cells, self.x, cell, value) {
             self.beam.draw(self.cells, self.x);
         }
         self.cells.set(cell, value);
+    }
+
+    #[inline(always)]
+    fn enable(&mut self, mover: usize, value: u8) {
+        self.change(mover, GRAPHICS + mover, value >> 1 & 1);
     }
 
     /// Copies a mover's graphics to its delay register.
@@ -157,8 +186,9 @@ impl<'a, B: Beam> Scanline<'a, B> {
         self.change(mover, OLD_GRAPHICS + mover, graphics);
     }
 
+    #[inline(always)]
     fn resize(&mut self, player: usize, nusiz: u8) {
-        if self.x > 0 && self.cells.get(NUSIZ + player) != nusiz {
+        if self.beam.notices(self.cells, self.x, NUSIZ + player, nusiz) {
             self.beam.draw_object(self.cells, self.x, MISSILES[player]);
         }
         self.change(player, NUSIZ + player, nusiz);
@@ -166,6 +196,7 @@ impl<'a, B: Beam> Scanline<'a, B> {
         self.end_star_look(MISSILES[player]);
     }
 
+    #[inline(always)]
     fn place_player(&mut self, player: usize, cycle_in_line: u32, clock: u32) {
         let position = beam_position(cycle_in_line) + 1;
         let size = usize::from(self.cells.get(NUSIZ + player) & 7);
@@ -177,7 +208,7 @@ impl<'a, B: Beam> Scanline<'a, B> {
                 // A copy that was about to start does so at the new place.
                 0..4 => hidden = false,
                 // One that has started gets a little further.
-                distance if distance < 4 + 8 * STRETCH[size] => self.reach(clock + 11),
+                distance if distance < 4 + 8 * STRETCH[size] => self.reach(pixel_at(clock + 11)),
                 _ => {}
             }
         }
@@ -185,6 +216,7 @@ impl<'a, B: Beam> Scanline<'a, B> {
         self.change(player, FIRST_COPY_HIDDEN + player, hidden.into());
     }
 
+    #[inline(always)]
     fn place(&mut self, mover: usize, cycle_in_line: u32, write: Write) {
         // Stella corrects a few placings that come while HMOVE is still at work.
         let position = match (write.register(), cycle_in_line) {
@@ -199,6 +231,7 @@ impl<'a, B: Beam> Scanline<'a, B> {
         self.end_star_look(mover);
     }
 
+    #[inline(always)]
     fn lock_missile(&mut self, player: usize, locked: u8) {
         let missile = MISSILES[player];
         if locked == 0 && self.cells.is(SHOWS_OLD + missile) {
@@ -222,6 +255,7 @@ impl<'a, B: Beam> Scanline<'a, B> {
         self.cells.set(MOTION + mover, motion);
     }
 
+    #[inline(always)]
     fn move_all(&mut self, cycle_in_line: u32, write: Write) {
         self.beam.draw(self.cells, self.x);
         let early = matches!(cycle_in_line, 0..=20 | 75);
@@ -246,19 +280,24 @@ impl<'a, B: Beam> Scanline<'a, B> {
         self.cells.set(STARS, 0);
     }
 
+    #[inline(always)]
     fn shift(&mut self, mover: usize, distance: i32) {
         let position = i32::from(self.cells.get(POSITION + mover)) + distance;
-        self.cells.set(POSITION + mover, position.rem_euclid(WIDTH.into()) as u8);
+        self.cells
+            .set(POSITION + mover, ((position + i32::from(WIDTH)) as u32 % u32::from(WIDTH)) as u8);
     }
 
+    #[inline(always)]
     fn follows_hmove(&mut self, write: Write, cycles: u16) -> bool {
         self.cells.last_hmove().wrapping_add(cycles) == write.cycle() as u16
     }
 
+    #[inline(always)]
     fn show_first_copies(&mut self) {
         PLAYERS.into_iter().for_each(|player| self.cells.set(FIRST_COPY_HIDDEN + player, 0));
     }
 
+    #[inline(always)]
     fn end_star_look(&mut self, mover: usize) {
         if mover == MISSILES[0]
             && let phase @ 1..=4 = self.cells.get(STARS)
@@ -268,25 +307,21 @@ impl<'a, B: Beam> Scanline<'a, B> {
     }
 }
 
-/// The clocks that a write takes to show.
-#[inline(always)]
-pub fn delay(register: u8, cycle: u32) -> u32 {
-    const DELAYS: [[u8; 4]; 64] = {
-        let mut delays = [[0; 4]; 64];
-        let mut register = 0;
-        while register < 64 {
-            delays[register as usize] = match register {
-                VBLANK | REFP0 | REFP1 | GRP0 | GRP1 => [1; 4],
-                NUSIZ0 | NUSIZ1 | RESM0 | RESM1 => [8; 4],
-                // Until the next of the playfield's wide pixels but one.
-                PF0..=PF2 => [4, 5, 2, 3],
-                _ => [0; 4],
-            };
-            register += 1;
-        }
-        delays
+/// The pixel at which a write shows, by its register and its cycle within the line.
+static TAKES_EFFECT_AT: [[u8; 128]; 64] = table!(|register| table!(|cycle| {
+    let delay = match register as u8 {
+        VBLANK | REFP0 | REFP1 | GRP0 | GRP1 => 1,
+        NUSIZ0 | NUSIZ1 | RESM0 | RESM1 => 8,
+        // Until the next of the playfield's wide pixels but one.
+        PF0..=PF2 => [4, 5, 2, 3][cycle % 4],
+        _ => 0,
     };
-    DELAYS[usize::from(register % 64)][cycle as usize % 4].into()
+    pixel_at(3 * cycle as u32 + delay)
+}));
+
+/// Every clock past the end of the line gives one more than its width.
+const fn pixel_at(clock: u32) -> u8 {
+    if clock > CLOCKS_A_LINE { WIDTH + 1 } else { clock.saturating_sub(HBLANK) as u8 }
 }
 
 /// Where a missile or the ball lands if it is placed now. A player lands one pixel further.

@@ -1,139 +1,163 @@
 //! A scanline's pixels as bits, and where each object has its own.
 
+use std::array;
 use std::ops::{BitAnd, BitOr, Not};
 
 use super::WIDTH;
 use super::cells::*;
 use super::chip::{COPIES, HIDDEN_STAR, STRETCH, WIDE_STAR};
 
-const HALF: u8 = WIDTH / 2;
-const WHOLE_HALF: u128 = (1 << HALF) - 1;
+const PIXELS: usize = WIDTH as usize;
 
-/// The two halves of a line, each with its leftmost pixel in bit 0.
+/// The leftmost pixel is bit 0 of the first word.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Mask(u128, u128);
+pub struct Mask([u64; 3]);
 
 impl Mask {
-    pub const LEFT: Self = Self(WHOLE_HALF, 0);
-    pub const RIGHT: Self = Self(0, WHOLE_HALF);
+    const EMPTY: Self = Self([0; 3]);
+    pub const LEFT: Self = Self::EMPTY.with(0, PIXELS / 2);
+    pub const RIGHT: Self = Self::EMPTY.with(PIXELS / 2, PIXELS / 2);
+
+    /// Adds `width` pixels from `start` on, around the end of the line.
+    const fn with(mut self, start: usize, width: usize) -> Self {
+        let mut x = start;
+        while x < start + width {
+            self.0[x % PIXELS / 64] |= 1 << (x % PIXELS % 64);
+            x += 1;
+        }
+        self
+    }
 
     /// The pixels from `start` up to `end`.
     #[inline(always)]
     pub fn span(start: u8, end: u8) -> Self {
-        static LEFT_OF: [Mask; WIDTH as usize + 1] =
-            table!(|x| match (x as u8).checked_sub(HALF) {
-                None => Mask((1 << x) - 1, 0),
-                Some(x) => Mask(WHOLE_HALF, (1 << x) - 1),
-            });
+        static LEFT_OF: [Mask; PIXELS + 1] = table!(|x| Mask::EMPTY.with(0, x));
         LEFT_OF[usize::from(end)] & !LEFT_OF[usize::from(start)]
     }
 
     /// Where `object` would be on a line that had no more writes, unless it is switched off.
+    ///
+    /// Copies lie a multiple of 16 pixels apart, and a line is five times 32 pixels long. So a
+    /// mover is a pattern that repeats all along the line, seen through slots.
     #[inline(always)]
     pub fn of(object: usize, cells: &mut Cells) -> Option<Self> {
         if object == PLAYFIELD {
             return playfield(cells);
         }
-        let shape = match cells.graphics(object) {
+        let (pattern, slots) = match cells.graphics(object) {
             0 => return None,
-            _ if object == BALL => bar(cells.get(BALL_SIZE)).into(),
+            _ if object == BALL => (bar(cells.get(BALL_SIZE)), &SLOTS[0][0]),
             graphics if PLAYERS.contains(&object) => player(object, graphics, cells),
             _ => missile(object, cells),
         };
-        Some(Self::placed(shape, cells.get(POSITION + object)))
+        let position = cells.get(POSITION + object);
+        let pattern = u64::from(pattern.rotate_left(position.into()));
+        Some(Self([pattern << 32 | pattern; 3]) & slots[usize::from(position)])
     }
 
-    /// No shape is wider than half a line, so what overflows one half fits in the other.
     #[inline(always)]
-    fn placed(shape: u128, position: u8) -> Self {
-        let shift = position % HALF;
-        let (first, rest) = (shape << shift & WHOLE_HALF, shape >> (HALF - shift));
-        if position < HALF { Self(first, rest) } else { Self(rest, first) }
-    }
-
     pub fn is_empty(self) -> bool {
-        self.0 | self.1 == 0
+        self.0[0] | self.0[1] | self.0[2] == 0
     }
 
     /// Thirty-two pixels a word.
+    #[inline(always)]
     pub fn words(self) -> [u32; 5] {
-        let (left, right) = (self.0, self.1);
-        [left, left >> 32, left >> 64 | right << 16, right >> 16, right >> 48].map(|x| x as u32)
+        array::from_fn(|word| (self.0[word / 2] >> (word % 2 * 32)) as u32)
     }
 }
 
-/// A byte's bits from the lowest or, for the second index, the highest, each 1, 2 or 4 pixels wide.
-static WIDENED: [[[u32; 256]; 2]; 3] = table!(|doublings| table!(|from_highest| table!(|byte| {
-    let byte = if from_highest == 1 { (byte as u8).reverse_bits() } else { byte as u8 };
-    let (mut pixels, mut x) = (0, 0);
-    while x < 8 << doublings {
-        pixels |= (byte as u32 >> (x >> doublings) & 1) << x;
+/// The pixels that a player's copies cover, by its position.
+type Slots = [Mask; PIXELS];
+
+/// By whether the first copy is hidden, and NUSIZ's low bits. A stretched player starts a pixel late.
+static SLOTS: [[Slots; 8]; 2] = table!(|hidden| table!(|size| table!(|position| {
+    let (mut slots, mut copy, stretch) = (Mask::EMPTY, hidden, STRETCH[size] as usize);
+    while copy < COPIES[size].len() {
+        let start = position + COPIES[size][copy] as usize + (stretch > 1) as usize;
+        slots = slots.with(start, 8 * stretch);
+        copy += 1;
+    }
+    slots
+})));
+
+/// A player's pattern, by half its stretch, whether it is reflected, and its graphics.
+static PATTERNS: [[[u32; 256]; 2]; 3] = table!(|doublings| table!(|reflected| table!(|byte| {
+    let byte = if reflected == 1 { byte as u8 } else { (byte as u8).reverse_bits() };
+    let (mut pixels, mut x) = (0u32, 0);
+    while x < 32 {
+        pixels |= (byte as u32 >> ((x >> doublings) % 8) & 1) << x;
         x += 1;
+    }
+    pixels.rotate_left((doublings > 0) as u32)
+})));
+
+/// By whether the right half is mirrored, the register and its value.
+static PLAYFIELDS: [[[Mask; 256]; 3]; 2] = table!(|mirrored| table!(|register| table!(|byte| {
+    let byte = if register == 1 { (byte as u8).reverse_bits() } else { byte as u8 };
+    let (mut pixels, mut bit) = (Mask::EMPTY, if register == 0 { 4 } else { 0 });
+    while bit < 8 {
+        let left = 4 * (8 * register + bit - 4);
+        let right = if mirrored == 1 { PIXELS - 4 - left } else { PIXELS / 2 + left };
+        if byte >> bit & 1 == 1 {
+            pixels = pixels.with(left, 4).with(right, 4);
+        }
+        bit += 1;
     }
     pixels
 })));
 
-/// A bit at the start of each copy, so that a product repeats a shape.
-static COMBS: [u128; 8] = table!(|size| {
-    let (mut comb, mut copy) = (0, 0);
-    while copy < COPIES[size].len() {
-        comb |= 1 << COPIES[size][copy];
-        copy += 1;
-    }
-    comb
-});
-
 #[inline(always)]
-fn player(player: usize, graphics: u8, cells: &mut Cells) -> u128 {
+fn player(player: usize, graphics: u8, cells: &mut Cells) -> (u32, &'static Slots) {
     let size = usize::from(cells.get(NUSIZ + player) & 7);
-    let from_highest = !cells.is(REFLECTED + player);
-    let widened = &WIDENED[usize::from(STRETCH[size] / 2)][usize::from(from_highest)];
-    // A stretched player starts a pixel late.
-    let shape = u64::from(widened[usize::from(graphics)]) << u8::from(STRETCH[size] > 1);
-    u128::from(shape) * (COMBS[size] - u128::from(cells.is(FIRST_COPY_HIDDEN + player)))
+    let reflected = usize::from(cells.is(REFLECTED + player));
+    let hidden = usize::from(cells.is(FIRST_COPY_HIDDEN + player));
+    let patterns = &PATTERNS[usize::from(STRETCH[size] / 2)][reflected];
+    (patterns[usize::from(graphics)], &SLOTS[hidden][size])
 }
 
 #[inline(always)]
-fn missile(missile: usize, cells: &mut Cells) -> u128 {
+fn missile(missile: usize, cells: &mut Cells) -> (u32, &'static Slots) {
     let nusiz = cells.get(NUSIZ + missile - MISSILES[0]);
-    let shape = match if missile == MISSILES[0] { cells.get(STARS) } else { 0 } {
+    let pattern = match if missile == MISSILES[0] { cells.get(STARS) } else { 0 } {
         HIDDEN_STAR => 0,
         look => bar(nusiz >> 4 | u8::from(look == WIDE_STAR)),
     };
-    u128::from(shape) * COMBS[usize::from(nusiz & 7)]
+    let size = usize::from(nusiz & 7);
+    (pattern, &SLOTS[0][if STRETCH[size] > 1 { 0 } else { size }])
 }
 
-fn bar(size: u8) -> u8 {
-    [0x01, 0x03, 0x0F, 0xFF][usize::from(size & 3)]
+#[inline(always)]
+fn bar(size: u8) -> u32 {
+    [0x0101_0101, 0x0303_0303, 0x0F0F_0F0F, !0][usize::from(size & 3)]
 }
 
 #[inline(always)]
 fn playfield(cells: &mut Cells) -> Option<Mask> {
-    let pattern = [0, 1, 2].map(|register| usize::from(cells.get(PATTERN + register)));
-    if pattern == [0; 3] {
+    let pattern = [cells.get(PATTERN), cells.get(PATTERN + 1), cells.get(PATTERN + 2)];
+    if pattern[0] | pattern[1] | pattern[2] == 0 {
         return None;
     }
-    let wide = |register: usize, from_highest: bool| {
-        u128::from(WIDENED[2][usize::from(from_highest)][pattern[register]])
-    };
-    let left = wide(0, false) >> 16 | wide(1, true) << 16 | wide(2, false) << 48;
-    let mirrored = || wide(2, true) | wide(1, false) << 32 | (wide(0, true) & 0xFFFF) << 64;
-    Some(Mask(left, if cells.is(MIRRORED) { mirrored() } else { left }))
+    let tables = &PLAYFIELDS[usize::from(cells.is(MIRRORED))];
+    let part = |register: usize| tables[register][usize::from(pattern[register])];
+    Some(part(0) | part(1) | part(2))
 }
 
 impl BitAnd for Mask {
     type Output = Self;
 
+    #[inline(always)]
     fn bitand(self, other: Self) -> Self {
-        Self(self.0 & other.0, self.1 & other.1)
+        Self(array::from_fn(|word| self.0[word] & other.0[word]))
     }
 }
 
 impl BitOr for Mask {
     type Output = Self;
 
+    #[inline(always)]
     fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0, self.1 | other.1)
+        Self(array::from_fn(|word| self.0[word] | other.0[word]))
     }
 }
 
@@ -141,7 +165,8 @@ impl BitOr for Mask {
 impl Not for Mask {
     type Output = Self;
 
+    #[inline(always)]
     fn not(self) -> Self {
-        Self(!self.0, !self.1)
+        Self(array::from_fn(|word| !self.0[word]))
     }
 }

@@ -1,7 +1,8 @@
 //! What a band of scanlines did the last time, so that it need not be played again.
 
-use super::cells::{CELLS, CellSet, Cells};
-use super::{Collisions, Write};
+use super::Write;
+use super::cells::{CELLS, CellSet, Usage};
+use super::collisions::Collisions;
 
 /// Bands with more writes than this are rare, and are played every time.
 const MOST_WRITES: usize = 68;
@@ -12,8 +13,7 @@ const WORDS: usize = CELLS / 8;
 pub struct Memo {
     before: [u64; WORDS],
     after: [u64; WORDS],
-    read: CellSet,
-    written: CellSet,
+    usage: Usage,
     pub collisions: Collisions,
     count: u32,
     writes: [u32; MOST_WRITES],
@@ -24,8 +24,7 @@ impl Memo {
     pub const BLANK: Self = Self {
         before: [0; WORDS],
         after: [0; WORDS],
-        read: 0,
-        written: 0,
+        usage: Usage { read: 0, written: 0 },
         collisions: Collisions::NONE,
         count: u32::MAX,
         writes: [0; MOST_WRITES],
@@ -35,11 +34,12 @@ impl Memo {
         &mut self,
         before: &[u8; CELLS],
         writes: &[Write],
-        after: &Cells,
+        after: &[u8; CELLS],
+        usage: Usage,
         collisions: Collisions,
     ) {
-        (self.before, self.after) = (bytemuck::cast(*before), bytemuck::cast(after.values));
-        (self.read, self.written, self.collisions) = (after.read, after.written, collisions);
+        (self.before, self.after) = (bytemuck::cast(*before), bytemuck::cast(*after));
+        (self.usage, self.collisions) = (usage, collisions);
         self.count = writes.len() as u32;
         if let Some(kept) = self.writes.get_mut(..writes.len()) {
             kept.copy_from_slice(bytemuck::cast_slice(writes));
@@ -55,7 +55,7 @@ impl Memo {
     pub fn writes_from(&self, cells: &[u8; CELLS]) -> Option<&[Write]> {
         let cells: [u64; WORDS] = bytemuck::cast(*cells);
         let differences =
-            (0..WORDS).map(|word| (cells[word] ^ self.before[word]) & bytes(self.read, word));
+            (0..WORDS).map(|word| (cells[word] ^ self.before[word]) & bytes(self.usage.read, word));
         let writes = self.writes.get(..self.count as usize)?;
         (differences.fold(0, |all, word| all | word) == 0).then(|| bytemuck::cast_slice(writes))
     }
@@ -65,7 +65,7 @@ impl Memo {
     pub fn apply(&self, cells: &mut [u8; CELLS]) {
         let mut words: [u64; WORDS] = bytemuck::cast(*cells);
         for (index, word) in words.iter_mut().enumerate() {
-            *word ^= (*word ^ self.after[index]) & bytes(self.written, index);
+            *word ^= (*word ^ self.after[index]) & bytes(self.usage.written, index);
         }
         *cells = bytemuck::cast(words);
     }

@@ -19,10 +19,13 @@ macro_rules! table {
 mod brush;
 mod cells;
 mod chip;
+mod collisions;
 mod mask;
 mod memo;
 mod picture;
 pub mod registers;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -30,36 +33,15 @@ use bytemuck::{Pod, Zeroable};
 
 use super::wiring::Wiring;
 use brush::Brush;
-use cells::{BALL, CELLS, COLOUR_LOST, Cells, MISSILES, PLAYERS, PLAYFIELD};
-use chip::{Beam, CLOCKS_A_LINE, Scanline};
+use cells::{CELLS, COLOUR_LOST, Cells, MOVERS, POSITION, Usage};
+use chip::{CLOCKS_A_LINE, LAST_UNSEEN_CYCLE, Scanline};
+use collisions::Collisions;
 use memo::Memo;
 pub use picture::{Stroke, paint};
 
 pub const CYCLES_A_LINE: u32 = 76;
 const WIDTH: u8 = 160;
 const LINES_A_BAND: u32 = 4;
-
-/// The objects behind each bit of the collision registers, which have two bits each.
-const PAIRS: [(u8, [usize; 2]); 15] = {
-    let ([p0, p1], [m0, m1]) = (PLAYERS, MISSILES);
-    [
-        (0, [m0, p0]),
-        (1, [m0, p1]),
-        (2, [m1, p1]),
-        (3, [m1, p0]),
-        (4, [p0, BALL]),
-        (5, [p0, PLAYFIELD]),
-        (6, [p1, BALL]),
-        (7, [p1, PLAYFIELD]),
-        (8, [m0, BALL]),
-        (9, [m0, PLAYFIELD]),
-        (10, [m1, BALL]),
-        (11, [m1, PLAYFIELD]),
-        (13, [BALL, PLAYFIELD]),
-        (14, [m0, m1]),
-        (15, [p0, p1]),
-    ]
-};
 
 /// From the highest bits down: the cycle within the frame, the register and the value.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -81,32 +63,6 @@ impl Write {
 
     fn value(self) -> u8 {
         self.0 as u8
-    }
-}
-
-/// What some stretch of the frame does to the collision registers.
-#[derive(Clone, Copy)]
-struct Collisions {
-    /// The earlier ones that outlast it: all or none.
-    kept: u16,
-    found: u16,
-}
-
-impl Collisions {
-    const NONE: Self = Self { kept: !0, found: 0 };
-    const CLEARED: Self = Self { kept: 0, found: 0 };
-
-    fn after(self, earlier: u16) -> u16 {
-        earlier & self.kept | self.found
-    }
-}
-
-/// Off the screen, nothing is drawn and nothing collides.
-impl Beam for Collisions {
-    fn draw(&mut self, _: &mut Cells, _: u8) {}
-
-    fn clear_collisions(&mut self) {
-        *self = Self::CLEARED;
     }
 }
 
@@ -191,7 +147,8 @@ impl Tia {
             if state.next_band == 0 { 0 } else { band_start.min(self.shown.end) * CYCLES_A_LINE };
         let times = [played_to + 1].into_iter().chain(unplayed.iter().map(|write| write.cycle()));
         let in_order = times.chain([now.max(1)]).is_sorted();
-        if !in_order || !rows.iter().all(|row| picture::is_possible(row)) {
+        let on_screen = state.cells[POSITION..][..MOVERS].iter().all(|&x| x < WIDTH);
+        if !in_order || !on_screen || !rows.iter().all(|row| picture::is_possible(row)) {
             return None;
         }
         (self.state, self.tape, self.played) = (state, unplayed, 0);
@@ -206,11 +163,11 @@ impl Tia {
 
     /// The clock is put back by `rewind` cycles.
     pub fn begin_frame(&mut self, rewind: u32, colour_lost: bool) {
-        let mut cells = Cells::new(self.state.cells);
+        let mut cells = Cells::new(&mut self.state.cells);
         let last_hmove = cells.last_hmove().wrapping_sub(rewind as u16) as i16;
         cells.set_last_hmove(last_hmove.max(-100) as u16);
         cells.set(COLOUR_LOST, colour_lost.into());
-        (self.state.cells, self.state.next_band, self.played) = (cells.values, 0, 0);
+        (self.state.next_band, self.played) = (0, 0);
         self.tape.clear();
         self.pages.swap(0, 1);
     }
@@ -227,8 +184,8 @@ impl Tia {
         if let Some(lines) = self.band() {
             self.pages[0].memos[usize::from(state.next_band)].forget();
             self.version += 1;
-            let (cells, collisions) = self.play::<true>(lines, writes, 3 * now);
-            (state.cells, state.collisions) = (cells.values, collisions.after(state.collisions));
+            let (_, collisions) = self.play(&mut state.cells, lines, writes, 3 * now, true);
+            state.collisions = collisions.after(state.collisions);
         }
         state
     }
@@ -236,27 +193,32 @@ impl Tia {
     /// One of the eight collision registers, in the top two bits.
     pub fn collision_register(&mut self, register: u16, now: u32) -> u8 {
         self.catch_up(now);
-        let bits = |collisions: u16| ((collisions >> (2 * register)) << 6) as u8;
-        let mut collisions = self.state.collisions;
-        if let Some(lines) = self.band().filter(|lines| now > lines.start * CYCLES_A_LINE) {
-            // If the band is going as it did before, and changed nothing then, it has not yet.
-            let (memo, so_far) = (
-                &self.pages[0].memos[usize::from(self.state.next_band)],
-                &self.tape[self.played..],
-            );
-            let known = memo.collisions.kept != 0
-                && bits(memo.collisions.found & !collisions) == 0
-                && memo
-                    .writes_from(&self.state.cells)
-                    .is_some_and(|writes| agree(writes, so_far, now));
-            if !known {
-                collisions = self
-                    .play::<false>(lines, self.played..self.tape.len(), 3 * now)
-                    .1
-                    .after(collisions);
-            }
+        let latches = match self.band().filter(|lines| now > lines.start * CYCLES_A_LINE) {
+            Some(lines) => self.latches_within_band(lines, 3 << (2 * register), now),
+            None => self.state.collisions,
+        };
+        (latches >> (2 * register) << 6) as u8
+    }
+
+    /// Only the `wanted` ones are right. Playing half a band is wasted work, so it comes last.
+    fn latches_within_band(&mut self, lines: Range<u32>, wanted: u16, now: u32) -> u16 {
+        let State { mut cells, collisions: earlier, next_band } = self.state;
+        let so_far = self.unplayed();
+        let at_most = Collisions::at_most(&cells, so_far);
+        if at_most.adds_none_of(wanted, earlier) {
+            return at_most.after(earlier);
         }
-        bits(collisions)
+        // If the band is going as it did before, and changed nothing then, it has not yet.
+        let memo = &self.pages[0].memos[usize::from(next_band)];
+        if memo.collisions.kept != 0
+            && memo.collisions.adds_none_of(wanted, earlier)
+            && memo.writes_from(&cells).is_some_and(|writes| agree(writes, so_far, now))
+        {
+            return earlier;
+        }
+        let (_, collisions) =
+            self.play(&mut cells, lines, self.played..self.tape.len(), 3 * now, false);
+        collisions.after(earlier)
     }
 
     /// The lines of the next band to play, unless the screen is done.
@@ -278,13 +240,14 @@ impl Tia {
     }
 
     fn play_off_screen(&mut self, until: u32) {
-        let (mut cells, mut collisions) = (Cells::new(self.state.cells), Collisions::NONE);
-        for &write in self.tape[self.played..].iter().take_while(|write| write.cycle() <= until) {
-            let line = write.cycle().saturating_sub(1) / CYCLES_A_LINE;
-            Scanline::new(&mut cells, &mut collisions, line, self.hmove_bars).write(write);
-            self.played += 1;
+        let (mut cells, mut collisions) = (Cells::new(&mut self.state.cells), Collisions::NONE);
+        let mut tape = &self.tape[self.played..];
+        while let Some(next) = tape.first().filter(|next| next.cycle() <= until) {
+            let line = next.cycle().saturating_sub(1) / CYCLES_A_LINE;
+            let mut scanline = Scanline::new(&mut cells, &mut collisions, line, self.hmove_bars);
+            scanline.play(&mut tape, (line + 1) * CYCLES_A_LINE);
         }
-        self.state.cells = cells.values;
+        self.played = self.tape.len() - tape.len();
         self.state.collisions = collisions.after(self.state.collisions);
     }
 
@@ -310,52 +273,57 @@ impl Tia {
             self.tape[self.played..].iter().take_while(|write| write.cycle() <= end).count();
         let writes = self.played..self.played + count;
         self.version += 1;
-        let (cells, collisions) = self.play::<true>(lines, writes.clone(), 3 * end + 1);
+        let mut cells = self.state.cells;
+        let (usage, collisions) = self.play(&mut cells, lines, writes.clone(), 3 * end + 1, true);
         let memo = &mut self.pages[0].memos[usize::from(self.state.next_band)];
-        memo.record(&self.state.cells, &self.tape[writes], &cells, collisions);
-        self.state.cells = cells.values;
+        memo.record(&self.state.cells, &self.tape[writes], &cells, usage, collisions);
+        self.state.cells = cells;
         self.played += count;
     }
 
     /// Plays a band as far as the clock `until`, from a copy of the state.
-    fn play<const SHOW: bool>(
+    fn play(
         &mut self,
+        cells: &mut [u8; CELLS],
         lines: Range<u32>,
-        mut writes: Range<usize>,
+        writes: Range<usize>,
         until: u32,
-    ) -> (Cells, Collisions) {
-        let (mut cells, mut collisions) = (Cells::new(self.state.cells), Collisions::NONE);
+        show: bool,
+    ) -> (Usage, Collisions) {
+        let (mut cells, mut tape) = (Cells::new(cells), &self.tape[writes]);
+        let mut brush = Brush::new(&mut self.scratch);
         for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
-            let mut brush = Brush::new(&mut self.scratch, &mut collisions);
+            let first_cycle = line * CYCLES_A_LINE;
+            Scanline::new(&mut cells, &mut brush.collisions, line, self.hmove_bars)
+                .play(&mut tape, first_cycle + LAST_UNSEEN_CYCLE);
+            brush.begin_line();
             let mut scanline = Scanline::new(&mut cells, &mut brush, line, self.hmove_bars)
                 .wrapping(line + 1 < self.shown.end);
-            let end = (line + 1) * CYCLES_A_LINE;
-            for &write in self.tape[writes.clone()].iter().take_while(|write| write.cycle() <= end)
-            {
-                scanline.write(write);
-                writes.start += 1;
-            }
+            scanline.play(&mut tape, first_cycle + CYCLES_A_LINE);
             scanline.finish(until - line * CLOCKS_A_LINE);
-            if SHOW {
-                self.show((line - self.shown.start) as usize);
+            if show {
+                show_row(
+                    &mut self.pages,
+                    (line - self.shown.start) as usize,
+                    brush.strokes,
+                    self.version,
+                );
             }
         }
-        (cells, collisions)
+        (cells.usage, brush.collisions)
     }
+}
 
-    /// Puts the strokes just drawn on the page.
-    #[inline(always)]
-    fn show(&mut self, row: usize) {
-        let [page, other] = &mut self.pages;
-        let end = self.scratch.last().map_or(0, |stroke| stroke.end);
-        if end < WIDTH.into() {
-            self.scratch.extend(page.rows[row].iter().filter(|stroke| stroke.end > end));
-        }
-        if page.rows[row] != self.scratch {
-            page.rows[row].clone_from(&self.scratch);
-            let seen = other.rows[row] == self.scratch;
-            page.versions[row] = if seen { other.versions[row] } else { self.version };
-        }
+#[inline(always)]
+fn show_row([page, other]: &mut [Page; 2], row: usize, strokes: &mut Vec<Stroke>, version: u64) {
+    let end = strokes.last().map_or(0, |stroke| stroke.end);
+    if end < WIDTH.into() {
+        strokes.extend(page.rows[row].iter().filter(|stroke| stroke.end > end));
+    }
+    if page.rows[row] != *strokes {
+        page.rows[row].clone_from(strokes);
+        let seen = other.rows[row] == *strokes;
+        page.versions[row] = if seen { other.versions[row] } else { version };
     }
 }
 

@@ -21,6 +21,7 @@ pub const RESBL: u8 = 0x14;
 pub const GRP0: u8 = 0x1B;
 pub const GRP1: u8 = 0x1C;
 pub const ENAM0: u8 = 0x1D;
+pub const ENAM1: u8 = 0x1E;
 pub const ENABL: u8 = 0x1F;
 pub const HMP0: u8 = 0x20;
 pub const HMM0: u8 = 0x22;
