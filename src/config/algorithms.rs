@@ -8,7 +8,8 @@ use super::parse::{count, positive};
 use super::{Experiment, Layer, to_layer};
 use crate::env::EnvId;
 
-const ATARI_KEYS: [&str; 8] = [
+const ATARI_KEYS: [&str; 9] = [
+    "preprocessing",
     "min_starting_point",
     "max_starting_point",
     "life_loss_terminal",

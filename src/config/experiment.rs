@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::algorithms::{Algo, PpoFlags};
 use super::parse::{self, count, decay, number, positive};
-use crate::env::EnvId;
+use crate::env::{EnvId, Preprocessing};
 use crate::net::{Arch, WeightInit};
 
 /// Only `--resume` lets any of this change within a run.
@@ -49,6 +49,11 @@ pub struct Experiment {
     #[arg(long, default_value = "false", help_heading = "Game")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub auto_fire: bool,
+
+    /// Whose wrappers to follow; sb3 is Stable-Baselines3's, for the models that `paac import` reads
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "gymnasium")]
+    #[arg(help_heading = "Game")]
+    pub preprocessing: Preprocessing,
 
     /// Frames after which a game is cut short
     #[arg(long, value_name = "FRAMES", default_value = "108000", help_heading = "Game")]

@@ -108,6 +108,7 @@ impl Experiment {
         let EnvId::Atari(id) = self.env else { return None };
         Some(Rules {
             observe: id.observe,
+            preprocessing: self.preprocessing,
             full_action_space: self.full_action_space,
             frames_per_step: self.frame_skip.map_or(id.frames_per_step(), |frames| frames..=frames),
             sticky_probability: self.sticky_probability.unwrap_or(id.sticky_probability()),

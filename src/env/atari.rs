@@ -4,7 +4,9 @@
 use std::ops::RangeInclusive;
 
 use anyhow::{Result, ensure};
+use clap::ValueEnum;
 use rand::RngExt;
+use serde::Serialize;
 
 use super::view::View;
 use super::{Environment, Observe, Outcome, Shape};
@@ -14,6 +16,7 @@ use crate::random::Stream;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     pub observe: Observe,
+    pub preprocessing: Preprocessing,
     pub full_action_space: bool,
     pub frames_per_step: RangeInclusive<u32>,
     pub sticky_probability: f64,
@@ -21,6 +24,20 @@ pub struct Rules {
     /// Press FIRE for one step after each start and each lost life.
     pub auto_fire: bool,
     pub frame_limit: u32,
+}
+
+/// Whose wrappers are followed. docs/exchange.md lists the differences.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preprocessing {
+    Gymnasium,
+    Sb3,
+}
+
+impl Rules {
+    pub fn is_sb3(&self) -> bool {
+        self.preprocessing == Preprocessing::Sb3
+    }
 }
 
 /// How long a game runs on no-ops before the player takes over.
@@ -55,7 +72,8 @@ impl Atari {
             console.actions().to_vec()
         };
         rules.auto_fire &= console.actions().contains(&Action::FIRE);
-        let view = View::new(console.screen_height());
+        let height = console.screen_height();
+        let view = if rules.is_sb3() { View::in_colour(height) } else { View::new(height) };
         Self { console, rules, actions, view, held_action: Action::NOOP, frames_played: 0 }
     }
 
@@ -67,29 +85,41 @@ impl Atari {
         random.random_range(self.rules.frames_per_step.clone())
     }
 
-    /// Holds `action` for `frames` frames or until the limit, and keeps the last two screens.
+    /// Holds `action` for `frames` frames or until the limit, and keeps the two screens to pool.
     fn hold(&mut self, action: Action, frames: u32, random: &mut Stream) -> f64 {
         let frames = frames.min(self.rules.frame_limit - self.frames_played);
+        // So long a step is SB3's four of an id that skips frames itself, and shows only their last.
+        let gap = if self.rules.is_sb3() && frames >= 12 { frames / 4 } else { 1 };
         let mut reward = 0.0;
         for frames_left in (0..frames).rev() {
             if !random.random_bool(self.rules.sticky_probability) {
                 self.held_action = action;
             }
-            let draw = frames_left < 2 && self.rules.observe == Observe::Screen;
+            let draw = [0, gap].contains(&frames_left) && self.rules.observe == Observe::Screen;
             reward += f64::from(self.console.step(self.held_action, draw));
             if draw {
                 self.view.look(&*self.console);
             }
+        }
+        if self.rules.is_sb3() && frames == 1 && self.rules.observe == Observe::Screen {
+            // SB3 pools only within a step.
+            self.view.look(&*self.console);
         }
         self.frames_played += frames;
         reward
     }
 
     fn serve(&mut self, random: &mut Stream) -> f64 {
-        if !self.rules.auto_fire || self.ended() {
+        if !self.rules.auto_fire {
             return 0.0;
         }
-        self.hold(Action::FIRE, self.step_length(random), random)
+        let second = self.actions.get(2).copied().filter(|_| self.rules.is_sb3());
+        [Action::FIRE].into_iter().chain(second).map(|action| self.press(action, random)).sum()
+    }
+
+    /// One step that the player has no say in.
+    fn press(&mut self, action: Action, random: &mut Stream) -> f64 {
+        if self.ended() { 0.0 } else { self.hold(action, self.step_length(random), random) }
     }
 
     fn observe(&mut self, frame: &mut [u8]) {
@@ -109,6 +139,10 @@ impl Environment for Atari {
         self.actions.iter().map(|action| action.name()).collect()
     }
 
+    fn pads_with_black(&self) -> bool {
+        self.rules.is_sb3()
+    }
+
     fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
         let mut no_ops = match self.rules.start_delay.clone() {
             StartDelay::Frames(range) => random.random_range(range),
@@ -126,7 +160,7 @@ impl Environment for Atari {
             // Otherwise a delay longer than the game would never let one start.
             no_ops /= 2;
         };
-        if self.rules.observe == Observe::Screen {
+        if self.rules.observe == Observe::Screen && !(self.rules.is_sb3() && self.rules.auto_fire) {
             // A game's first frame is one screen, pooled only with itself.
             self.view.look(&*self.console);
             self.view.look(&*self.console);
@@ -138,7 +172,11 @@ impl Environment for Atari {
     fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
         let lives = self.console.lives();
         let mut reward = self.hold(self.actions[action], self.step_length(random), random);
-        let life_lost = self.console.lives() < lives;
+        let lives_left = self.console.lives();
+        let life_lost = lives_left < lives && (lives_left > 0 || !self.rules.is_sb3());
+        if life_lost && self.rules.is_sb3() {
+            reward += self.press(Action::NOOP, random);
+        }
         if life_lost {
             reward += self.serve(random);
         }

@@ -1,5 +1,6 @@
 //! Environments stepped side by side on the workers, each starting a new game as one ends.
 
+use std::iter::repeat_n;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
@@ -23,6 +24,8 @@ pub struct Batch {
     stacks: Vec<i64>,
     newest_plane: usize,
     ring_planes: usize,
+    /// A frame after the ring that is never written, where new stacks are padded with it.
+    black: Option<i64>,
     workers: Rc<Workers>,
 }
 
@@ -79,15 +82,19 @@ impl Batch {
             })
             .collect();
         let (ring_planes, newest_plane) = (history + shape.stack, 1);
-        let mut frames = FrameStore::new(shape, seats.len(), 1 + ring_planes, device);
+        let pads = seats[0].environment.pads_with_black();
+        let mut frames =
+            FrameStore::new(shape, seats.len(), 1 + ring_planes + usize::from(pads), device);
+        let black = pads.then(|| frames.index(1 + ring_planes, 0));
         let [plane] = frames.planes_mut([newest_plane]);
         let tasks = seats.iter_mut().zip(plane.chunks_mut(shape.frame_bytes()));
         workers.for_each(tasks, |(seat, frame)| seat.start(frame));
         frames.publish(newest_plane);
-        let stacks = (0..seats.len() * shape.stack)
-            .map(|at| frames.index(newest_plane, at / shape.stack))
+        let stacks = (0..seats.len()).map(|index| frames.index(newest_plane, index));
+        let stacks = stacks
+            .flat_map(|first| repeat_n(black.unwrap_or(first), shape.stack - 1).chain([first]))
             .collect();
-        Self { seats, frames, stacks, newest_plane, ring_planes, workers }
+        Self { seats, frames, stacks, newest_plane, ring_planes, black, workers }
     }
 
     pub fn size(&self) -> usize {
@@ -122,6 +129,11 @@ impl Batch {
         &mut self.seats[environment].random
     }
 
+    /// The game in progress, as it would be if it ended now.
+    pub fn game_so_far(&self, environment: usize) -> FinishedGame {
+        self.seats[environment].game
+    }
+
     pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
         self.seats.iter().map(|seat| &seat.latest)
     }
@@ -149,12 +161,12 @@ impl Batch {
                     Some([&stack[1..], &[self.frames.index(LAST_FRAMES, index)]].concat());
             }
             let newest = self.frames.index(self.newest_plane, index);
-            if seat.latest.outcome.ends_game() {
-                stack.fill(newest);
-            } else {
-                stack[0] = newest;
-                stack.rotate_left(1);
+            let outcome = seat.latest.outcome;
+            if outcome.ends_game() || outcome.life_lost && self.black.is_some() {
+                stack.fill(self.black.unwrap_or(newest));
             }
+            stack[0] = newest;
+            stack.rotate_left(1);
         }
         self.frames.publish(self.newest_plane);
         if self.transitions().any(|transition| transition.last_stack.is_some()) {

@@ -9,7 +9,7 @@ mod shrink;
 mod view;
 mod world;
 
-pub use atari::{Atari, Rules, StartDelay};
+pub use atari::{Atari, Preprocessing, Rules, StartDelay};
 pub use batch::{Batch, FinishedGame};
 pub use frames::{Element, FrameStore, Shape, interleave};
 pub use id::{AtariId, Observe};
@@ -25,6 +25,11 @@ pub trait Environment: Send {
     fn shape(&self) -> Shape;
 
     fn action_names(&self) -> Vec<String>;
+
+    /// Whether a stack starts anew with each life, and with black frames, not copies of the first.
+    fn pads_with_black(&self) -> bool {
+        false
+    }
 
     /// Begins a game, and gives the points scored before the player's first step.
     fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64;

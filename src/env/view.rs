@@ -4,10 +4,12 @@
 use std::mem;
 
 use super::{Shape, Shrinker};
-use crate::emulator::{Console, Rows, Screen};
+use crate::emulator::{Console, Rows, SCREEN_WIDTH, Screen};
 
 pub struct View {
     screens: [Screen; 2],
+    /// In place of `screens`, where they are pooled before they turn grey.
+    colours: Option<[Vec<[u8; 3]>; 2]>,
     /// The rows of either screen that changed since `frame` was made.
     changed: Rows,
     frame: Vec<u8>,
@@ -18,19 +20,33 @@ impl View {
     pub fn new(screen_height: usize) -> Self {
         Self {
             screens: [(); 2].map(|()| Screen::black(screen_height)),
+            colours: None,
             changed: Rows::default(),
             frame: vec![0; Shape::SCREEN.frame_bytes()],
             shrinker: Shrinker::new(screen_height),
         }
     }
 
+    pub fn in_colour(screen_height: usize) -> Self {
+        let black = vec![[0; 3]; screen_height * SCREEN_WIDTH];
+        Self { colours: Some([black.clone(), black]), ..Self::new(screen_height) }
+    }
+
     /// Takes the console's screen in place of the older of the two.
     pub fn look(&mut self, console: &dyn Console) {
+        if let Some(colours) = &mut self.colours {
+            colours.swap(0, 1);
+            return console.read_colours(&mut colours[1]);
+        }
         self.screens.swap(0, 1);
         self.changed |= console.refresh(&mut self.screens[1]);
     }
 
     pub fn write(&mut self, frame: &mut [u8]) {
+        if let Some([earlier, later]) = &self.colours {
+            let grey: Vec<_> = earlier.iter().zip(later).map(pooled_grey).collect();
+            return self.shrinker.pool_and_shrink_rows([&grey, &grey], Rows::ALL, frame);
+        }
         let screens = self.screens.each_ref().map(Screen::grey);
         self.shrinker.pool_and_shrink_rows(screens, mem::take(&mut self.changed), &mut self.frame);
         frame.copy_from_slice(&self.frame);
@@ -46,10 +62,16 @@ impl View {
     }
 }
 
+/// With OpenCV's weights, which are in 15 bits.
+fn pooled_grey((a, b): (&[u8; 3], &[u8; 3])) -> u8 {
+    let [red, green, blue] = [0, 1, 2].map(|channel| u32::from(a[channel].max(b[channel])));
+    ((9798 * red + 19_235 * green + 3735 * blue + (1 << 14)) >> 15) as u8
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::emulator::{Emulator, Game, Rom, SCREEN_WIDTH};
+    use crate::emulator::{Emulator, Game, Rom};
     use crate::testing::noise;
 
     #[test]

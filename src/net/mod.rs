@@ -17,7 +17,7 @@ use tch::Tensor;
 pub use compute::{Backend, Compute, DeviceChoice, Precision};
 pub use heads::Heads;
 pub use init::WeightInit;
-pub use layers::Arch;
+pub use layers::{Arch, Layer};
 pub use lstm::Memory;
 pub use model::{Model, ModelSpec};
 pub use moments::Scaling;

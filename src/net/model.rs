@@ -9,7 +9,9 @@ use super::layers::Layout;
 use super::moments::Moments;
 use super::native::{Native, Plan};
 use super::parameters::Parameters;
-use super::{Arch, Buffer, Compute, Heads, Memory, Rule, Step, Tape, Torso, WeightInit, torch};
+use super::{
+    Arch, Buffer, Compute, Heads, Memory, Rule, Scaling, Step, Tape, Torso, WeightInit, torch,
+};
 use crate::env::{FrameStore, Shape};
 use crate::random::{self, Purpose};
 use crate::tensors::Tensors;
@@ -122,6 +124,10 @@ impl Model {
             values: self.heads.values(&thoughts),
             features,
         }
+    }
+
+    pub fn input_scaling(&self) -> Option<Scaling> {
+        self.inputs.as_ref().map(Moments::scaling)
     }
 
     /// Moves the inputs' scaling, if they have one, towards the newest frames of `stacks`.
