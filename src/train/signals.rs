@@ -6,7 +6,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGXFSZ};
+use signal_hook::consts::SIGINT;
+#[cfg(unix)]
+use signal_hook::consts::{SIGHUP, SIGTERM, SIGUSR1, SIGXFSZ};
 
 /// `timeout` and job schedulers deliver one request twice: to the process and to its group.
 const ECHO: Duration = Duration::from_millis(100);
@@ -24,6 +26,7 @@ pub struct Stop {
 }
 
 impl Signals {
+    #[cfg(unix)]
     pub fn listen() -> Result<Arc<Self>> {
         // With SIGXFSZ caught, a write past the size limit is an error and not the end.
         let mut wanted = vec![SIGINT, SIGTERM, SIGUSR1, SIGXFSZ];
@@ -37,9 +40,28 @@ impl Signals {
         Ok(signals)
     }
 
+    /// Windows has only Ctrl-C, and no way to wait for it.
+    #[cfg(not(unix))]
+    pub fn listen() -> Result<Arc<Self>> {
+        let (signals, pressed) = (Arc::new(Self::default()), Arc::new(AtomicBool::new(false)));
+        signal_hook::flag::register(SIGINT, pressed.clone())?;
+        let shared = signals.clone();
+        std::thread::Builder::new().name("signals".into()).spawn(move || {
+            loop {
+                std::thread::sleep(ECHO / 2);
+                if pressed.swap(false, Ordering::Relaxed) {
+                    shared.receive(SIGINT);
+                }
+            }
+        })?;
+        Ok(signals)
+    }
+
     fn receive(&self, signal: i32) {
         match signal {
+            #[cfg(unix)]
             SIGXFSZ => {}
+            #[cfg(unix)]
             SIGUSR1 => self.save.store(true, Ordering::Relaxed),
             _ => {
                 let first =
@@ -60,6 +82,7 @@ impl Signals {
     }
 }
 
+#[cfg(unix)]
 fn is_under_nohup() -> bool {
     // SAFETY: zeros are a valid `sigaction`, and without a new action the call only reads the old.
     unsafe {
