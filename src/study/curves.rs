@@ -104,7 +104,8 @@ fn combine(traces: &[Trace]) -> Vec<Point> {
         let highest = scores.iter().copied().reduce(f64::max)?;
         Some(Point { x, mean: statistics::mean(&scores), lowest, highest })
     };
-    (0..=POINTS).filter_map(point).collect()
+    // The very first score is of one game, and would only stretch the axis.
+    (1..=POINTS).filter_map(point).collect()
 }
 
 #[cfg(test)]
@@ -123,7 +124,7 @@ mod tests {
     fn seeds_give_a_mean_and_a_band_for_as_long_as_each_ran() {
         let trace = |score, end| Trace::of(vec![(0.0, score)], end, 1).unwrap();
         let points = combine(&[trace(1.0, 400.0), trace(2.0, 400.0), trace(9.0, 100.0)]);
-        assert_eq!(points[100], Point { x: 100.0, mean: 4.0, lowest: 1.0, highest: 9.0 });
-        assert_eq!(points[400], Point { x: 400.0, mean: 1.5, lowest: 1.0, highest: 2.0 });
+        assert_eq!(points[99], Point { x: 100.0, mean: 4.0, lowest: 1.0, highest: 9.0 });
+        assert_eq!(points[399], Point { x: 400.0, mean: 1.5, lowest: 1.0, highest: 2.0 });
     }
 }

@@ -69,10 +69,10 @@ impl Run {
         })
     }
 
-    pub fn is_finished(&self) -> bool {
-        let reached = |target| self.training_score >= Some(target);
-        self.steps_done >= self.config.run.steps
-            || self.config.run.target_score.is_some_and(reached)
+    /// Whether it has had those steps, or has that target score.
+    pub fn has_reached(&self, end: &config::Run) -> bool {
+        self.steps_done >= end.steps
+            || end.target_score.is_some_and(|target| self.training_score >= Some(target))
     }
 
     /// Its saved evaluation, unless it has trained on since.

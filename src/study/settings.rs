@@ -25,7 +25,7 @@ impl Study {
     pub fn of(runs: Vec<Run>) -> Self {
         let mut warnings = Vec::new();
         let runs = without_repeats(runs, &mut warnings);
-        let unfinished = runs.iter().filter(|run| !run.is_finished());
+        let unfinished = runs.iter().filter(|run| !run.has_reached(&run.config.run));
         let unfinished: Vec<_> = unfinished
             .map(|run| {
                 format!("{} ({} of {} steps)", run.name, run.steps_done, run.config.run.steps)

@@ -56,7 +56,7 @@ impl Sweep {
         let run = Run::read(RunFolder::of(wanted)).ok()?;
         let evaluation = run.evaluation().ok()??;
         let is_done = config::differences(&run.config.experiment, &wanted.experiment).is_empty()
-            && evaluation.trained_steps >= wanted.run.steps
+            && run.has_reached(&wanted.run)
             && evaluation.protocol.get("episodes") == Some(&self.episodes.into());
         is_done.then_some(evaluation.score_mean)
     }

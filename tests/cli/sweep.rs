@@ -79,6 +79,17 @@ fn a_longer_sweep_extends_its_runs_and_another_experiment_leaves_them_alone() {
 }
 
 #[test]
+fn a_run_that_stops_at_its_target_score_is_done() {
+    let sandbox = Sandbox::new();
+    sandbox.write("grid.json", r#"{"games": ["CartPole-v1"], "common": {"target_score": 10}}"#);
+    sandbox.run("sweep grid.json");
+    assert_eq!(list(&sandbox), ["0 done grid-CartPole-v1-seed1"]);
+    let report = sandbox.json("report");
+    assert!(report["settings"][0]["games"][0]["runs"][0]["steps"].as_u64() < Some(100_000));
+    assert_eq!(report["warnings"], json!([]));
+}
+
+#[test]
 fn a_sweep_goes_on_past_a_failed_run_and_tries_it_again() {
     let sandbox = with_sweep(
         json!({"games": ["Pong"], "settings": {"lost": {"rom_dir": "roms"}, "fine": {}}}),
