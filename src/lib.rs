@@ -11,6 +11,7 @@ mod doctor;
 mod emulator;
 mod env;
 mod eval;
+mod exchange;
 mod files;
 #[cfg(test)]
 mod fuzz;
@@ -25,6 +26,7 @@ mod tensors;
 mod testing;
 mod text;
 mod train;
+mod watch;
 mod workers;
 
 #[doc(hidden)]

@@ -1,42 +1,27 @@
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::agent::Agent;
-use crate::config::parse::{count, number};
-use crate::config::{Experiment, Machine};
-use crate::env::EnvId;
-use crate::eval::{self, Options, SavedEvaluation, Summary};
+use super::output::{self, Output};
+use super::play::Play;
+use super::watch;
+use crate::config::Experiment;
+use crate::config::parse::count;
+use crate::eval::{self, Film, Options, SavedEvaluation, Solo, Summary};
 use crate::report;
+
+const USUAL_EPISODES: usize = 30;
 
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   paac eval --checkpoint paac.ot
-  paac eval -f pong.ot --env ALE/Pong-v5 --episodes 100   With sticky actions")]
+  paac eval -f pong.ot --env ALE/Pong-v5 --episodes 100   With sticky actions
+  paac eval -f pong.ot --episodes 1 --record game.gif")]
 pub struct Flags {
-    #[command(flatten)]
-    agent: Agent,
-
-    /// Games to play
-    #[arg(long, value_name = "N", default_value = "30", value_parser = count::<usize>(1, 1_000_000))]
-    episodes: usize,
-
-    /// Seed of the games and the actions
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<u64>(0, u64::MAX))]
-    seed: u64,
-
-    /// Another id of the same game [default: the one it was trained on]
-    #[arg(long, value_name = "ID")]
-    env: Option<EnvId>,
-
-    /// The chance that a frame repeats the last frame's action [default: --env's, or as in training]
-    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
-    sticky_probability: Option<f64>,
-
-    /// Always take the most likely action
-    #[arg(long)]
-    use_max: bool,
+    /// Games to play [default: 30]
+    #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000))]
+    episodes: Option<usize>,
 
     /// Print the policy, value, entropy and action at every step
     #[arg(short, long)]
@@ -46,49 +31,56 @@ pub struct Flags {
     #[arg(long)]
     save: bool,
 
+    /// Write the first game to this .gif, or to this .mp4 through ffmpeg
+    #[arg(long, value_name = "FILE")]
+    #[arg(value_parser = output::parser(&[("gif", Film::Gif), ("mp4", Film::Mp4)]))]
+    record: Option<Output<Film>>,
+
+    /// Play in a local web page instead, as `paac watch` does
+    #[arg(long, conflicts_with_all = ["debug", "save", "record", "json"])]
+    render: bool,
+
+    /// Of that page; 0 takes any free one [default: 8600 if it is free]
+    #[arg(long, value_name = "N", requires = "render", value_parser = count::<u16>(0, u16::MAX.into()))]
+    port: Option<u16>,
+
     /// End with a line of JSON
     #[arg(long)]
     json: bool,
 
     #[command(flatten)]
-    machine: Machine,
-
-    /// The same as --device cpu
-    #[arg(long, help_heading = "Machine")]
-    no_cuda: bool,
+    play: Play,
 }
 
 impl Flags {
-    pub fn run(mut self) -> Result<()> {
-        if self.no_cuda {
-            self.machine.device = super::without_cuda(self.machine.device)?;
+    pub fn run(self) -> Result<()> {
+        let Self { episodes, port, play, .. } = self;
+        if self.render {
+            return watch::Flags { episodes, port, play }.run();
         }
-        let (file, mut checkpoint) = (self.agent.checkpoint.display(), self.agent.load()?);
+        let (machine, checkpoint) = (play.machine()?, play.load()?);
         let folder = self.save.then(|| SavedEvaluation::folder_for(&checkpoint)).transpose()?;
-        let trained_on = &mut checkpoint.config.experiment.env;
-        if let Some(env) = self.env {
-            ensure!(
-                env.suits_agents_of(trained_on),
-                "{file} was trained on {trained_on} and cannot play {env}; leave out --env, or give an id with the same game and observations"
-            );
-            *trained_on = env;
-            checkpoint.config.experiment.sticky_probability = None;
-        }
-
-        if self.sticky_probability.is_some() {
-            checkpoint.config.experiment.sticky_probability = self.sticky_probability;
-        }
-
-        let compute = self.machine.compute(checkpoint.config.experiment.arch())?;
-        compute.fallback.into_iter().for_each(report::note);
+        let compute = machine.compute(checkpoint.config.experiment.arch())?;
         let options = Options {
-            episodes: self.episodes,
-            seed: self.seed,
-            use_max: self.use_max,
             debug: self.debug,
             shows_bar: !self.debug,
+            ..play.options(episodes.unwrap_or(USUAL_EPISODES))
         };
-        let summary = eval::evaluate(&checkpoint, &self.machine, compute, &options)?;
+        if let Some(output) = &self.record {
+            output.check(&play.agent.checkpoint)?;
+            let (film, score) = eval::record(
+                &mut Solo::new(&checkpoint, &machine, compute, &options)?,
+                output.kind,
+            )?;
+            output.write(&film)?;
+            report::note(format_args!(
+                "wrote {}, a game that scores {score}",
+                output.path.display()
+            ));
+        }
+
+        compute.fallback.into_iter().for_each(report::note);
+        let summary = eval::evaluate(&checkpoint, &machine, compute, &options)?;
         if let Some(folder) = &folder {
             SavedEvaluation::write(folder, &checkpoint, &options, &summary)?;
         }

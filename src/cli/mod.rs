@@ -4,15 +4,19 @@ mod agent;
 mod completions;
 mod doctor;
 mod eval;
+mod export;
 mod games;
+mod import;
 mod info;
 mod output;
+mod play;
 mod plot;
 mod replay;
 mod report;
 mod roms;
 mod sweep;
 mod train;
+mod watch;
 
 use std::io;
 use std::panic;
@@ -37,13 +41,17 @@ const BUG: &str = "error: paac stopped on the fault above; please report it. The
     after_help = "\
 Examples:
   paac train --env BreakoutDeterministic-v4
-  paac eval --checkpoint paac.ot"
+  paac eval --checkpoint paac.ot
+  paac watch --checkpoint paac.ot
+  paac plot runs/paac"
 )]
 enum Command {
     /// Train an agent, or go on from its checkpoint
     Train(Box<train::Flags>),
     /// Score a checkpoint over whole games
     Eval(eval::Flags),
+    /// Watch an agent play, in a local web page
+    Watch(watch::Flags),
     /// Draw runs' learning curves to PNG or SVG
     Plot(plot::Flags),
     /// Tabulate runs' scores, with human-normalised aggregates
@@ -52,6 +60,10 @@ enum Command {
     Sweep(sweep::Flags),
     /// Describe a checkpoint
     Info(info::Flags),
+    /// Write an agent as ONNX or safetensors
+    Export(export::Flags),
+    /// Make a checkpoint of a Stable-Baselines3 model
+    Import(import::Flags),
     /// List the games, their action counts and which are installed
     Games(games::Flags),
     /// Manage the games' ROMs
@@ -114,10 +126,13 @@ fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
             return flags.run(matches.subcommand_matches("train").expect("the train command"));
         }
         Command::Eval(flags) => flags.run()?,
+        Command::Watch(flags) => flags.run()?,
         Command::Plot(flags) => flags.run()?,
         Command::Report(flags) => flags.run()?,
         Command::Sweep(flags) => return flags.run(),
         Command::Info(flags) => flags.run()?,
+        Command::Export(flags) => flags.run()?,
+        Command::Import(flags) => flags.run()?,
         Command::Doctor(flags) => return flags.run(),
         Command::Completions(flags) => flags.run(Command::command())?,
         Command::Games(flags) => flags.run()?,

@@ -29,6 +29,13 @@ pub fn parser<Kind: Copy + Sync>(
 }
 
 impl<Kind> Output<Kind> {
+    /// An early word, before the work that [`Self::write`] would waste.
+    pub fn check(&self, checkpoint: &Path) -> Result<()> {
+        let is_source = same_file::is_same_file(&self.path, checkpoint).unwrap_or(false);
+        ensure!(!is_source, "{} is the checkpoint; name another file", self.path.display());
+        self.attempt(|| Ok(files::try_room(files::parent(&self.path), 0).map(drop)?))
+    }
+
     /// The file is replaced whole, or not at all.
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         self.attempt(|| {

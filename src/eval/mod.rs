@@ -1,7 +1,10 @@
 //! Playing without learning: evaluation, and the replay of an action file.
 
+mod camera;
+mod record;
 pub mod replay;
 mod saved;
+mod solo;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -10,7 +13,10 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+pub use camera::FRAMES_PER_SECOND;
+pub use record::{Film, record};
 pub use saved::{SavedEvaluation, protocol};
+pub use solo::{Decision, Solo, SoloGame};
 
 use crate::algo::policy::Policy;
 use crate::checkpoint::Checkpoint;
@@ -62,10 +68,7 @@ pub fn evaluate(
     let experiment = &checkpoint.config.experiment;
     let world = experiment.world(machine)?;
     let workers = Rc::new(Workers::new(machine.workers())?);
-    let mut model = Model::new(experiment.model(), compute, &workers);
-    model
-        .restore(&[Buffer::Weights], &checkpoint.tensors)
-        .context("the checkpoint does not fit its own config (use another)")?;
+    let model = load_model(checkpoint, compute, &workers)?;
 
     let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
     let mut player = Player {
@@ -109,6 +112,18 @@ pub fn evaluate(
         games_cut_short: games.iter().filter(|game| game.cut_short).count(),
         scores,
     })
+}
+
+pub fn load_model(
+    checkpoint: &Checkpoint,
+    compute: Compute,
+    workers: &Rc<Workers>,
+) -> Result<Model> {
+    let mut model = Model::new(checkpoint.config.experiment.model(), compute, workers);
+    model
+        .restore(&[Buffer::Weights], &checkpoint.tensors)
+        .context("the checkpoint does not fit its own config (use another)")?;
+    Ok(model)
 }
 
 struct Player<'a> {

@@ -1,0 +1,145 @@
+"""Plays in Gymnasium with a file from `paac export`, and prints the mean score.
+
+pip install gymnasium ale-py opencv-python-headless onnxruntime safetensors
+python play.py agent.onnx [GAMES]
+"""
+
+import json
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import ale_py
+import cv2
+import gymnasium as gym
+import numpy as np
+
+Array = Any
+# From an observation and the LSTM's state, if there is one, to logits and the next state.
+Network = Callable[[Array, Array], tuple[Array, Array]]
+FIRST_STATE = np.zeros(512, np.float32)
+
+
+def play(network: Network, metadata: dict[str, str], seed: int) -> float:
+    game, state = Game(metadata, seed), FIRST_STATE
+    while not game.is_over:
+        logits, state = network(game.observation, state)
+        # With Gumbel noise, the largest logit is a draw from the policy.
+        game.step(int(np.argmax(logits + game.random.gumbel(size=len(logits)))))
+    return game.score
+
+
+def load(path: str) -> tuple[Network, dict[str, str]]:
+    return load_onnx(path) if path.lower().endswith(".onnx") else load_safetensors(path)
+
+
+def load_onnx(path: str) -> tuple[Network, dict[str, str]]:
+    import onnxruntime
+
+    session = onnxruntime.InferenceSession(path)
+    names = [port.name for port in session.get_inputs()]
+
+    def network(observation: Array, state: Array) -> tuple[Array, Array]:
+        feed = dict(zip(names, [observation[None], state[None]]))
+        logits, _value, *next_state = session.run(None, feed)
+        return logits[0], next_state[0][0] if next_state else state
+
+    return network, session.get_modelmeta().custom_metadata_map
+
+
+def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
+    from safetensors import safe_open
+
+    with safe_open(path, "numpy") as file:
+        weights, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()
+
+    def linear(name: str, x: Array) -> Array:
+        weight = weights[f"{name}.weight"]
+        return np.tensordot(x, weight, [range(1 - weight.ndim, 0)] * 2) + weights[f"{name}.bias"]
+
+    def convolve(name: str, x: Array, stride: int) -> Array:
+        kernel = weights[f"{name}.weight"].shape[2:]
+        patches = np.lib.stride_tricks.sliding_window_view(x, kernel, (1, 2))[:, ::stride, ::stride]
+        return np.moveaxis(linear(name, np.moveaxis(patches, 0, 2)), 2, 0)
+
+    def network(observation: Array, state: Array) -> tuple[Array, Array]:
+        x = observation / np.float32(255) if observation.dtype == np.uint8 else observation
+        if "input.mean" in weights:
+            x = np.clip((x - weights["input.mean"]) * weights["input.scale"], -5, 5)
+        for layer in json.loads(metadata["layers"]):
+            name, stride = layer["name"], layer["stride"]
+            x = np.maximum(0, convolve(name, x, stride) if stride else linear(name, x.ravel()))
+        if "lstm_input.weight" in weights:
+            output, cells = np.split(state, 2)
+            gates = (linear("lstm_input", x) + linear("lstm_state", output)).reshape(4, -1)
+            enter, keep, _, show = 0.5 + 0.5 * np.tanh(gates / 2)
+            cells = keep * cells + enter * np.tanh(gates[2])
+            x = show * np.tanh(cells)
+            state = np.concatenate([x, cells])
+        return linear("policy", x), state
+
+    return network, metadata
+
+
+class Game:
+    """One game under the file's protocol and preprocessing. A control task has no rules."""
+
+    def __init__(self, metadata: dict[str, str], seed: int) -> None:
+        gym.register_envs(ale_py)
+        self.env = gym.make(**json.loads(metadata["gym_make"]))
+        self.rules, self.random = json.loads(metadata["preprocessing"]), np.random.default_rng(seed)
+        self.is_sb3 = self.rules and self.rules["style"] == "sb3"
+        self.observation, info = self.env.reset(seed=seed)
+        self.screens, self.lives = [self.observation], info.get("lives", 0)
+        self.score, self.is_over = 0.0, False
+        if self.rules:
+            for _ in range(self.draw("noops")):
+                self.hold(0, frames=1 if self.rules["noop_unit"] == "frames" else None)
+            self.serve()
+            if not (self.is_sb3 and self.rules["auto_fire"]):
+                self.screens = self.screens[:1]
+            self.observe(anew=True)
+
+    def step(self, action: int) -> None:
+        lives = self.lives
+        self.hold(action)
+        life_lost = self.lives < lives and not (self.is_sb3 and self.lives == 0)
+        if life_lost and self.is_sb3:
+            self.hold(0)
+        if life_lost:
+            self.serve()
+        self.observe(anew=life_lost and self.is_sb3)
+
+    def draw(self, rule: str) -> int:
+        return int(self.random.integers(*self.rules[rule], endpoint=True)) if self.rules else 1
+
+    def hold(self, action: int, frames: int | None = None) -> None:
+        """Keeps the screens to pool, newest first."""
+        frames, screens = frames or self.draw("frame_skip"), [] if self.is_sb3 else self.screens
+        for _ in range(frames):
+            screen, reward, game_over, limit_reached, info = self.env.step(action)
+            self.score += float(reward)
+            self.is_over, self.lives = game_over or limit_reached, info.get("lives", 0)
+            screens.insert(0, screen)
+        self.screens = screens[:: frames // 4 if self.is_sb3 and frames >= 12 else 1][:2]
+
+    def serve(self) -> None:
+        if self.rules["auto_fire"]:
+            for action in [1, 2] if self.is_sb3 else [1]:
+                self.hold(action)
+
+    def observe(self, anew: bool) -> None:
+        if not (self.rules and self.rules["screen_size"]):
+            self.observation = self.screens[0]
+            return
+        pooled = np.max(self.screens, axis=0)
+        grey = cv2.cvtColor(pooled, cv2.COLOR_RGB2GRAY) if self.is_sb3 else pooled
+        frame = cv2.resize(grey, [self.rules["screen_size"]] * 2, interpolation=cv2.INTER_AREA)
+        padding = [0 * frame if self.is_sb3 else frame] * (self.rules["frame_stack"] - 1)
+        self.observation = np.array([*(padding if anew else self.observation[1:]), frame])
+
+
+if __name__ == "__main__":
+    agent, games = load(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 30
+    scores = [play(*agent, seed) for seed in range(games)]
+    print(f"{games} games: mean {np.mean(scores):.1f}, standard deviation {np.std(scores):.1f}")

@@ -1,0 +1,98 @@
+"""Checks exported agents with onnxruntime, safetensors and Gymnasium.
+
+scripts/clients scripts/export_check.py              small agents of each kind, step by step
+scripts/clients scripts/export_check.py paac.ot ...  these, and their scores over 30 games
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from watching import ROOT, first_moments, largest_gap, paac
+
+sys.path.append(str(ROOT / "examples"))
+import play  # noqa: E402
+
+TOLERANCE = 1e-4
+# With no chance in the rules, Gymnasium must show the same frames under the same actions.
+FIXED_START = "--min-starting-point 3 --max-starting-point 3"
+AGENTS = [
+    f"--env Breakout --auto-fire --frame-skip 16 {FIXED_START}",
+    f"--env Breakout --preprocessing sb3 --auto-fire --frame-skip 16 --arch nips {FIXED_START}",
+    f"--env SpaceInvadersDeterministic-v4 --lstm --full-action-space --arch nips {FIXED_START}",
+    f"--env Qbert-ram --normalize-inputs {FIXED_START}",
+    "--env ALE/Pong-v5 --normalize-inputs --normalize-values --arch nips",
+    "--env CartPole-v1 --lstm",
+]
+
+
+def check_steps(checkpoint: Path, exports: list[Path]) -> None:
+    moments = first_moments(checkpoint, 24)
+    onnx.checker.check_model(exports[0], full_check=True)
+    session = onnxruntime.InferenceSession(exports[0])
+    inputs = [(port.name, port.type, port.shape) for port in session.get_inputs()]
+    shape, has_state = list(moments[0]["observation"].shape), len(inputs) > 1
+    assert inputs[0][2] == ["N", *shape], inputs
+    assert [port.name for port in session.get_outputs()][:2] == ["logits", "value"]
+
+    # All steps as one batch, each with the state that the steps before it left.
+    gaps, feed = {}, {"observations": np.array([moment["observation"] for moment in moments])}
+    for path in exports:
+        (network, metadata), states, logits = play.load(str(path)), [play.FIRST_STATE], []
+        for moment in moments:
+            row, state = network(moment["observation"], states[-1])
+            logits.append(row)
+            states.append(state)
+        gaps[f"{path.suffix} logits"] = largest_gap(
+            [moment["logits"] for moment in moments], logits
+        )
+        assert json.loads(metadata["action_names"]) == moments[0]["action_names"]
+    values = session.run(["value"], feed | ({"state": np.array(states[:-1])} if has_state else {}))
+    gaps["value"] = largest_gap([moment["value"] for moment in moments], values[0])
+    print("  ", ", ".join(f"{name} within {gap:.1e}" for name, gap in gaps.items()))
+    assert max(gaps.values()) < TOLERANCE
+    check_frames(metadata, moments)
+
+
+def check_frames(metadata: dict[str, str], moments: list[dict[str, Any]]) -> None:
+    game, gap = play.Game(metadata, seed=1), 0.0
+    if not game.rules or game.rules["noops"][0] != game.rules["noops"][1]:
+        return
+    assert game.env.unwrapped.get_action_meanings() == moments[0]["action_names"]
+    for moment in moments:
+        gap = max(gap, largest_gap(moment["observation"], game.observation))
+        assert game.score == moment["score"]
+        game.step(moment["action"])
+    print(f"   {len(moments)} observations within {gap:.0f} of Gymnasium's")
+    assert gap <= (1 if game.rules["screen_size"] else 0)
+
+
+def check_scores(checkpoint: Path, export: Path) -> None:
+    ours = json.loads(paac("eval", "-f", checkpoint, "--json").splitlines()[-1])["scores"]
+    agent = play.load(str(export))
+    theirs = [play.play(*agent, seed) for seed in range(len(ours))]
+    error = np.sqrt((np.var(ours) + np.var(theirs)) / len(ours))
+    print(
+        f"   paac {np.mean(ours):.1f}, Gymnasium {np.mean(theirs):.1f}, standard error {error:.1f}"
+    )
+    assert abs(np.mean(ours) - np.mean(theirs)) <= 3 * error
+
+
+with tempfile.TemporaryDirectory() as folder:
+    for agent in sys.argv[1:] or AGENTS:
+        print(agent, flush=True)
+        checkpoint = Path(agent) if sys.argv[1:] else Path(folder, "paac.ot")
+        if not sys.argv[1:]:
+            # A high rate, so that the logits soon differ.
+            paac("train", *f"--fresh -e 2 -n 200 --lr 0.002 {agent}".split(), folder=folder)
+        exports = [Path(folder, f"agent.{kind}") for kind in ["onnx", "safetensors"]]
+        for export in exports:
+            paac("export", "--checkpoint", checkpoint, "-o", export)
+        check_steps(checkpoint, exports)
+        if sys.argv[1:]:
+            check_scores(checkpoint, exports[0])

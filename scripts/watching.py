@@ -1,0 +1,67 @@
+"""What the checks against other programs share: running paac, and reading `paac watch`."""
+
+import base64
+import json
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.request import ProxyHandler, build_opener
+
+import cv2
+import numpy as np
+
+ROOT = Path(__file__).resolve().parent.parent
+PAAC = os.environ.get("PAAC", str(ROOT / "target/release/paac"))
+
+
+def paac(*arguments: str | Path, folder: str | Path = ".") -> str:
+    done = subprocess.run([PAAC, *arguments], cwd=folder, capture_output=True, text=True)
+    if done.returncode != 0:
+        raise RuntimeError(done.stderr.strip())
+    return done.stdout
+
+
+@contextmanager
+def watch(checkpoint: Path) -> Iterator[str]:
+    """Gives the page's address."""
+    command = [PAAC, "watch", "--port", "0", "--device", "cpu", "--checkpoint", str(checkpoint)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
+        try:
+            assert server.stdout
+            yield server.stdout.readline().decode().split()[-1]
+        finally:
+            server.kill()
+
+
+def first_moments(checkpoint: Path, count: int) -> list[dict[str, Any]]:
+    """Up to `count` steps of the first game, each with its observation as an array."""
+    moments: list[dict[str, Any]] = []
+    fetch = build_opener(ProxyHandler({})).open
+    with watch(checkpoint) as address:
+        fetch(f"{address}pause", b"")
+        while len(moments) < count:
+            for moment in json.load(fetch(f"{address}news?seen={len(moments)}"))["moments"]:
+                if moment["is_over"]:
+                    return moments
+                moments.append(moment | {"observation": as_array(moment)})
+                fetch(f"{address}step", b"")
+    return moments
+
+
+def as_array(moment: dict[str, Any]) -> Any:
+    observation = moment["observation"]
+    if isinstance(observation, list):
+        return np.array(observation, np.uint8 if moment["screens"] else np.float32)
+    return decode(observation).reshape(4, 84, 84)
+
+
+def decode(url: str) -> Any:
+    png = np.frombuffer(base64.b64decode(url.split(",")[1]), np.uint8)
+    return cv2.imdecode(png, cv2.IMREAD_UNCHANGED)
+
+
+def largest_gap(ours: Any, theirs: Any) -> float:
+    return float(np.abs(np.array(ours, np.float64) - np.array(theirs, np.float64)).max())

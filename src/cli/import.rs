@@ -1,0 +1,88 @@
+use std::fs::File;
+use std::io::BufReader;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, ensure};
+use clap::{ArgAction::Set, Args};
+use serde_json::json;
+
+use super::output::Output;
+use crate::config::parse::{self, count, number};
+use crate::config::{self, Config};
+use crate::env::{EnvId, Shape};
+use crate::exchange::Sb3Model;
+use crate::files::Lock;
+use crate::{report, text};
+
+#[derive(Args)]
+#[command(after_help = "\
+The zip records neither its game nor its wrappers. paac takes them to be those of make_atari_env
+under VecFrameStack(4), and runs nothing that the file holds.
+
+Examples:
+  paac import model.zip --env BreakoutNoFrameskip-v4 --checkpoint breakout.ot
+  paac import model.zip --env ALE/Pong-v5 --frame-skip 16 --checkpoint pong.ot")]
+pub struct Flags {
+    /// A saved A2C or PPO model with the standard CnnPolicy
+    model: PathBuf,
+
+    /// The id that it was trained on
+    #[arg(long, value_name = "ID")]
+    env: EnvId,
+
+    /// The new file to write
+    #[arg(short = 'f', long, value_name = "FILE", default_value = "paac.ot", value_parser = parse::file)]
+    checkpoint: PathBuf,
+
+    /// Frames in a step, the id's own skipping included [default: the id's]
+    #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(1, 100))]
+    frame_skip: Option<u32>,
+
+    /// The chance that a frame repeats the last frame's action [default: the id's]
+    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
+    sticky_probability: Option<f64>,
+
+    /// It was offered all 18 actions
+    #[arg(long, default_value = "false")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    full_action_space: bool,
+}
+
+impl Flags {
+    pub fn run(self) -> Result<()> {
+        let Self { env, frame_skip, sticky_probability, full_action_space, .. } = self;
+        let (source, target) = (self.model.display(), self.checkpoint.display());
+        ensure!(
+            env.shape() == Shape::SCREEN,
+            "a CnnPolicy needs a screen, and {env} observes none; give another --env"
+        );
+        let is_taken =
+            self.checkpoint.symlink_metadata().is_ok() || Lock::is_held(&self.checkpoint);
+        ensure!(!is_taken, "{target} is taken; give --checkpoint a new name");
+
+        let file = File::open(&self.model).map_err(anyhow::Error::from);
+        let model = file.and_then(|file| Sb3Model::read(BufReader::new(file))).map_err(|error| {
+            anyhow!("cannot import {source}: {error:#}; give the zip of a Stable-Baselines3 A2C or PPO model with the standard CnnPolicy")
+        })?;
+        let config = Config::from_layer(&config::to_layer(&json!({
+            "env": env, "arch": "nature", "preprocessing": "sb3", "auto_fire": true, "frame_skip": frame_skip,
+            "sticky_probability": sticky_probability, "full_action_space": full_action_space,
+        })))?;
+        let (theirs, ours) = (model.actions, config.experiment.action_names().len());
+        ensure!(
+            theirs == ours,
+            "{source} has {theirs} actions, and {env} has {ours}; give the --env that it was trained on, with --full-action-space only if it had that"
+        );
+
+        Output { path: self.checkpoint.clone(), kind: () }
+            .write(&model.into_checkpoint(config).into_bytes()?)?;
+        if frame_skip.is_none() && !env.to_string().contains("NoFrameskip") {
+            report::note(format_args!(
+                "note: {env} skips frames itself, and make_atari_env repeats its step 4 times. If the model was trained so, import it with 4 times the frames, such as --frame-skip 16"
+            ));
+        }
+        let word = text::shell_word(&target.to_string());
+        report::print(format_args!("wrote {target}. To score it: paac eval --checkpoint {word}"));
+        Ok(())
+    }
+}

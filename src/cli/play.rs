@@ -1,0 +1,69 @@
+//! How an agent is played: the flags that `eval` and `watch` share.
+
+use anyhow::{Result, ensure};
+use clap::Args;
+
+use super::agent::Agent;
+use crate::checkpoint::Checkpoint;
+use crate::config::Machine;
+use crate::config::parse::{count, number};
+use crate::env::EnvId;
+use crate::eval::Options;
+
+#[derive(Args)]
+pub struct Play {
+    #[command(flatten)]
+    pub agent: Agent,
+
+    /// Seed of the games and the actions
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<u64>(0, u64::MAX))]
+    seed: u64,
+
+    /// Another id of the same game [default: the one it was trained on]
+    #[arg(long, value_name = "ID")]
+    env: Option<EnvId>,
+
+    /// The chance that a frame repeats the last frame's action [default: --env's, or as in training]
+    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
+    sticky_probability: Option<f64>,
+
+    /// Always take the most likely action
+    #[arg(long)]
+    use_max: bool,
+
+    #[command(flatten)]
+    machine: Machine,
+
+    /// The same as --device cpu
+    #[arg(long, help_heading = "Machine")]
+    no_cuda: bool,
+}
+
+impl Play {
+    /// With the protocol that the flags ask for.
+    pub fn load(&self) -> Result<Checkpoint> {
+        let mut checkpoint = self.agent.load()?;
+        let (file, experiment) =
+            (self.agent.checkpoint.display(), &mut checkpoint.config.experiment);
+        if let Some(env) = self.env {
+            let trained_on = experiment.env;
+            ensure!(
+                env.suits_agents_of(&trained_on),
+                "{file} was trained on {trained_on} and cannot play {env}; leave out --env, or give an id with the same game and observations"
+            );
+            (experiment.env, experiment.sticky_probability) = (env, None);
+        }
+        experiment.sticky_probability = self.sticky_probability.or(experiment.sticky_probability);
+        Ok(checkpoint)
+    }
+
+    pub fn machine(&self) -> Result<Machine> {
+        let chosen = self.machine.device;
+        let device = if self.no_cuda { super::without_cuda(chosen)? } else { chosen };
+        Ok(Machine { device, ..self.machine.clone() })
+    }
+
+    pub fn options(&self, episodes: usize) -> Options {
+        Options { episodes, seed: self.seed, use_max: self.use_max, debug: false, shows_bar: false }
+    }
+}

@@ -1,0 +1,52 @@
+use std::thread;
+use std::time::Duration;
+
+use anyhow::Result;
+use clap::Args;
+
+use super::play::Play;
+use crate::config::parse::count;
+use crate::files::Lock;
+use crate::report;
+use crate::watch::Show;
+
+#[derive(Args)]
+#[command(after_help = "\
+The page is served on loopback only. A checkpoint that is still training is followed.
+
+Examples:
+  paac watch --checkpoint paac.ot
+  ssh -L 8600:127.0.0.1:8600 HOST paac watch -f breakout.ot   Then open http://localhost:8600")]
+pub struct Flags {
+    /// Games to play [default: until Ctrl-C]
+    #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000))]
+    pub episodes: Option<usize>,
+
+    /// Of the page; 0 takes any free one [default: 8600 if it is free]
+    #[arg(long, value_name = "N", value_parser = count::<u16>(0, u16::MAX.into()))]
+    pub port: Option<u16>,
+
+    #[command(flatten)]
+    pub play: Play,
+}
+
+impl Flags {
+    pub fn run(self) -> Result<()> {
+        let path = &self.play.agent.checkpoint;
+        let is_coming = || !path.exists() && Lock::is_held(path);
+        if is_coming() {
+            report::note(format_args!("waiting for the run to save {}", path.display()));
+        }
+        while is_coming() {
+            thread::sleep(Duration::from_millis(200));
+        }
+        let show = Show {
+            load: &|| self.play.load(),
+            machine: &self.play.machine()?,
+            options: &self.play.options(self.episodes.unwrap_or(usize::MAX)),
+            port: self.port,
+            path,
+        };
+        show.run()
+    }
+}

@@ -1,0 +1,119 @@
+//! An evaluation's games one at a time and step by step, to be looked at.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use tch::{Device, Tensor};
+
+use super::camera::{Camera, Picture};
+use super::{HISTORY, Options, load_model};
+use crate::algo::policy::Policy;
+use crate::checkpoint::Checkpoint;
+use crate::config::Machine;
+use crate::env::{Atari, Batch, FinishedGame, World};
+use crate::net::{Compute, Memory, Model, Tape};
+use crate::random::{self, Purpose};
+use crate::workers::Workers;
+
+pub struct Solo {
+    model: Model,
+    world: World,
+    compute: Compute,
+    workers: Rc<Workers>,
+    seed: u64,
+    use_max: bool,
+}
+
+pub struct SoloGame {
+    batch: Batch,
+    memory: Memory,
+    camera: Camera,
+    finished: Option<FinishedGame>,
+}
+
+/// What the agent made of one observation.
+pub struct Decision {
+    /// Bytes or floats, as the frame store holds them.
+    pub observation: Vec<u8>,
+    pub logits: Vec<f32>,
+    pub policy: Policy,
+    pub value: f64,
+    pub action: usize,
+}
+
+impl Solo {
+    pub fn new(
+        checkpoint: &Checkpoint,
+        machine: &Machine,
+        compute: Compute,
+        options: &Options,
+    ) -> Result<Self> {
+        // One game is no work to share, and a run in training may need the other cores.
+        let workers = Rc::new(Workers::new(machine.workers.unwrap_or(1))?);
+        Ok(Self {
+            world: checkpoint.config.experiment.world(machine)?,
+            model: load_model(checkpoint, compute, &workers)?,
+            seed: options.seed,
+            use_max: options.use_max,
+            compute,
+            workers,
+        })
+    }
+
+    /// Plays on with a later checkpoint of the same experiment.
+    pub fn take_weights(&mut self, checkpoint: &Checkpoint) -> Result<()> {
+        self.model = load_model(checkpoint, self.compute, &self.workers)?;
+        Ok(())
+    }
+
+    /// The game with this number in an evaluation, counted from 0.
+    pub fn start(&self, number: usize) -> Result<SoloGame> {
+        let camera = Camera::default();
+        let environment = match &self.world {
+            World::Atari { rom, emulator, rules } => {
+                Box::new(Atari::new(camera.film(emulator.power_on(rom)?), rules.clone()))
+            }
+            screenless => screenless.environment()?,
+        };
+        let seat = (environment, random::stream(self.seed, Purpose::Evaluation, number));
+        let batch = Batch::new(vec![seat], HISTORY, self.compute.device, self.workers.clone());
+        Ok(SoloGame { batch, memory: self.model.heads.blank_memory(1), camera, finished: None })
+    }
+
+    pub fn decide(&mut self, SoloGame { batch, memory, .. }: &mut SoloGame) -> Result<Decision> {
+        let response = self.model.respond(batch.frames(), batch.stacks(), Tape::Follow, memory);
+        let policy = Policy::from_logits(&response.logits)?.remove(0);
+        let flat = |tensor: &Tensor| tensor.to(Device::Cpu).view(-1);
+        Ok(Decision {
+            observation: flat(&batch.frames().gather(batch.stacks())).try_into()?,
+            logits: flat(&response.logits).try_into()?,
+            value: response.values.double_value(&[0]),
+            action: if self.use_max {
+                policy.most_likely()
+            } else {
+                policy.sample(batch.random(0))
+            },
+            policy,
+        })
+    }
+}
+
+impl SoloGame {
+    pub fn act(&mut self, action: usize) {
+        self.batch.step([Some(action)].into_iter());
+        self.finished = self.batch.transitions().find_map(|transition| transition.finished);
+    }
+
+    /// Those since the last call, which must first come before [`Self::act`]. A control task has none.
+    pub fn take_pictures(&self) -> Vec<Picture> {
+        self.camera.take()
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.finished.is_some()
+    }
+
+    pub fn so_far(&self) -> FinishedGame {
+        self.finished.unwrap_or(self.batch.game_so_far(0))
+    }
+}

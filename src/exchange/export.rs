@@ -1,0 +1,149 @@
+//! An agent's weights, with all that another program must know to play with them.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use safetensors::tensor::{Dtype, TensorView};
+use serde_json::{Value, json};
+use tch::Tensor;
+
+use crate::checkpoint::Checkpoint;
+use crate::config::Experiment;
+use crate::emulator::Action;
+use crate::env::{Observe, Shape, StartDelay};
+use crate::eval;
+use crate::net::{Backend, Buffer, Compute, DeviceChoice, Layer, ModelSpec, Precision, Scaling};
+use crate::workers::Workers;
+
+pub struct Export {
+    pub(super) spec: ModelSpec,
+    /// Each layer's weight and bias, and the inputs' mean and scale if they have one.
+    pub(super) weights: Vec<Weight>,
+    /// Each value is JSON.
+    pub(super) metadata: Vec<(String, String)>,
+    /// Of the LSTM's state, if there is one.
+    pub(super) state_width: Option<i64>,
+}
+
+pub(super) struct Weight {
+    pub name: String,
+    pub shape: Vec<i64>,
+    /// Little-endian f32.
+    pub bytes: Vec<u8>,
+}
+
+impl Export {
+    pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
+        let (experiment, spec) =
+            (&checkpoint.config.experiment, checkpoint.config.experiment.model());
+        let compute =
+            Compute::choose(DeviceChoice::Cpu, Some(Backend::Torch), Precision::F32, spec.arch)?;
+        let model = eval::load_model(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
+        let stored = model.named_tensors(&[Buffer::Weights]);
+
+        let mut weights = Vec::new();
+        if let Some(Scaling { mean, scale }) = model.input_scaling() {
+            weights.extend([Weight::of("input.mean", &mean)?, Weight::of("input.scale", &scale)?]);
+        }
+        for layer in spec.layer_names() {
+            // So that the value comes out in units of reward.
+            let (unit, offset) =
+                model.heads.value_scale().filter(|_| layer == "value").unwrap_or((1.0, 0.0));
+            for (name, offset) in
+                [(format!("{layer}.weight"), 0.0), (format!("{layer}.bias"), offset)]
+            {
+                weights.push(Weight::of(
+                    &name,
+                    &(stored.get(&format!("model.{name}"))? * unit + offset),
+                )?);
+            }
+        }
+
+        let mut config = checkpoint.config.to_layer();
+        // A file that is passed around should not tell of its maker's folders.
+        config.retain(|key, _| !["checkpoint", "rom_dir", "init_from"].contains(&key.as_str()));
+        let (gym_make, preprocessing) = gymnasium_recipe(experiment);
+        let metadata = [
+            ("gym_make", gym_make),
+            ("preprocessing", preprocessing),
+            ("action_names", json!(experiment.action_names())),
+            (
+                "layers",
+                torso_layers(spec)
+                    .map(|(name, stride)| json!({"name": name, "stride": stride}))
+                    .collect(),
+            ),
+            ("trained_steps", json!(checkpoint.progress.as_ref().map(|progress| progress.steps))),
+            ("paac_config", json!(config)),
+            ("paac_version", json!(env!("CARGO_PKG_VERSION"))),
+        ];
+        Ok(Self {
+            metadata: metadata.map(|(key, value)| (key.into(), value.to_string())).into(),
+            state_width: model.heads.blank_memory(1).0.map(|state| state.size()[1]),
+            spec,
+            weights,
+        })
+    }
+
+    pub fn to_safetensors(&self) -> Result<Vec<u8>> {
+        let mut views = Vec::new();
+        for Weight { name, shape, bytes } in &self.weights {
+            let shape = shape.iter().map(|&length| length as usize).collect();
+            views.push((name, TensorView::new(Dtype::F32, shape, bytes)?));
+        }
+        let views = views.iter().map(|(name, view)| (name, view));
+        Ok(safetensors::serialize(views, &Some(self.metadata.iter().cloned().collect()))?)
+    }
+}
+
+impl Weight {
+    pub fn of(name: &str, tensor: &Tensor) -> Result<Self> {
+        let numbers = Vec::<f32>::try_from(tensor.reshape(-1))?;
+        let bytes = numbers.into_iter().flat_map(f32::to_le_bytes).collect();
+        Ok(Self { name: name.into(), shape: tensor.size(), bytes })
+    }
+}
+
+/// Each layer's name, and its stride if it is a convolution.
+pub(super) fn torso_layers(spec: ModelSpec) -> impl Iterator<Item = (String, Option<i64>)> {
+    let stride = |layer| if let Layer::Conv { stride, .. } = layer { Some(stride) } else { None };
+    spec.layer_names().into_iter().zip(spec.arch.layers().into_iter().map(stride))
+}
+
+/// The arguments of `gym.make`, and what must be done around that environment.
+fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
+    let Some(rules) = experiment.rules() else {
+        return (json!({"id": experiment.env}), Value::Null);
+    };
+    let (is_screen, shape) = (rules.observe == Observe::Screen, Shape::SCREEN);
+    let observation_type = match rules.observe {
+        Observe::Ram => "ram",
+        Observe::Screen if rules.is_sb3() => "rgb",
+        Observe::Screen => "grayscale",
+    };
+    // ale-py no longer has most of the ids, and its own skipping would hide the frames to pool.
+    let gym_make = json!({
+        "id": format!("ALE/{}-v5", experiment.env.title()),
+        "obs_type": observation_type,
+        "frameskip": 1,
+        "repeat_action_probability": rules.sticky_probability,
+        "full_action_space": rules.full_action_space,
+        "max_num_frames_per_episode": rules.frame_limit,
+    });
+    let (noop_unit, noops) = match rules.start_delay {
+        StartDelay::Frames(range) => ("frames", range),
+        StartDelay::Steps(range) => ("steps", range),
+    };
+    let has_fire =
+        experiment.env.game().is_some_and(|game| game.action_set(false).contains(&Action::FIRE));
+    let preprocessing = json!({
+        "style": rules.preprocessing,
+        "frame_skip": rules.frames_per_step.into_inner(),
+        "noops": noops.into_inner(),
+        "noop_unit": noop_unit,
+        "auto_fire": rules.auto_fire && has_fire,
+        "screen_size": is_screen.then_some(shape.width),
+        "frame_stack": is_screen.then_some(shape.stack),
+    });
+    (gym_make, preprocessing)
+}

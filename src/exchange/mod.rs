@@ -1,0 +1,14 @@
+//! Agents in other programs' formats: out as ONNX and safetensors, in from Stable-Baselines3.
+
+mod export;
+mod onnx;
+mod onnx_messages;
+mod pickle;
+mod sb3;
+mod state_dict;
+
+pub use export::Export;
+pub use sb3::Sb3Model;
+
+#[cfg(test)]
+mod tests;

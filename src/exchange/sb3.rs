@@ -1,0 +1,130 @@
+//! A Stable-Baselines3 actor-critic `CnnPolicy` as a checkpoint.
+//!
+//! Its zip holds `data`, which is JSON, and `policy.pth`. Each object in `data` has a pickle, which
+//! is passed over, and a plain copy of its attributes, which is checked.
+
+use std::io::{Read, Seek};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+use tch::Kind;
+use zip::ZipArchive;
+
+use super::state_dict;
+use crate::checkpoint::Checkpoint;
+use crate::config::{self, Config};
+use crate::tensors::Tensors;
+
+/// `data` holds the last observation of every environment.
+const DATA_LIMIT: u64 = 64 << 20;
+const WEIGHTS_LIMIT: u64 = 64 << 20;
+const POLICY_MODULE: &str = "stable_baselines3.common.policies";
+const NATURE_CNN: &str = "<class 'stable_baselines3.common.torch_layers.NatureCNN'>";
+const TORSO: &str = "features_extractor";
+
+/// Each layer's name there and here, and its weight's shape with 0 for the number of actions.
+const LAYERS: [(&str, &str, &[i64]); 6] = [
+    ("features_extractor.cnn.0", "conv1", &[32, 4, 8, 8]),
+    ("features_extractor.cnn.2", "conv2", &[64, 32, 4, 4]),
+    ("features_extractor.cnn.4", "conv3", &[64, 64, 3, 3]),
+    ("features_extractor.linear.0", "dense1", &[512, 3136]),
+    ("action_net", "policy", &[0, 512]),
+    ("value_net", "value", &[1, 512]),
+];
+
+pub struct Sb3Model {
+    pub actions: usize,
+    /// Named as in a checkpoint.
+    weights: Tensors,
+}
+
+impl Sb3Model {
+    pub fn read(file: impl Read + Seek) -> Result<Self> {
+        let mut zip = ZipArchive::new(file).ok().context("it is not a whole zip file")?;
+        let data = state_dict::entry(&mut zip, "data", DATA_LIMIT)?;
+        let actions = check_data(&serde_json::from_slice(&data).context("its data is not JSON")?)?;
+        let theirs = state_dict::read(&state_dict::entry(&mut zip, "policy.pth", WEIGHTS_LIMIT)?)?;
+        Ok(Self { actions, weights: rename(&theirs, actions)? })
+    }
+
+    /// `config` must be of the `nature` network, with these actions.
+    pub fn into_checkpoint(self, config: Config) -> Checkpoint {
+        Checkpoint { config, progress: None, tensors: self.weights }
+    }
+}
+
+/// Refuses whatever would make the same weights mean something else. Gives the number of actions.
+fn check_data(data: &Value) -> Result<usize> {
+    let module = &data["policy_class"]["__module__"];
+    ensure!(module == POLICY_MODULE, "its policy is from {}", brief(module));
+
+    let space = &data["observation_space"];
+    let shape = space.get("_shape").unwrap_or(&space["shape"]);
+    ensure!(
+        *shape == json!([4, 84, 84]) && space["dtype"] == "uint8",
+        "it observes {} of {}, not four stacked frames of 84x84 bytes",
+        brief(shape),
+        brief(&space["dtype"])
+    );
+
+    let options = data["policy_kwargs"].as_object().context("its data has no policy_kwargs")?;
+    for (key, value) in options {
+        let is_plain = match key.as_str() {
+            ":type:" | ":serialized:" | "optimizer_class" | "optimizer_kwargs" | "ortho_init" => {
+                true
+            }
+            // These serve continuous actions, or layers whose weights would be refused.
+            "log_std_init" | "full_std" | "use_expln" | "activation_fn" | "net_arch" => true,
+            "normalize_images" | "share_features_extractor" => *value == true,
+            "features_extractor_class" => value == NATURE_CNN,
+            "features_extractor_kwargs" => {
+                [json!(null), json!({}), json!({"features_dim": 512})].contains(value)
+            }
+            _ => false,
+        };
+        ensure!(is_plain, "its policy_kwargs have {} = {}", brief(&json!(key)), brief(value));
+    }
+
+    // NumPy's integers are stored as text.
+    let number = |key: &str| config::plain(&data["action_space"][key]).parse::<u8>().ok();
+    let is_discrete = config::plain(&data["action_space"][":type:"]).ends_with(".Discrete'>");
+    let actions =
+        number("n").filter(|_| is_discrete && number("start").is_none_or(|start| start == 0));
+    Ok(actions.context("its actions are not one choice among a few")?.into())
+}
+
+fn rename(theirs: &Tensors, actions: usize) -> Result<Tensors> {
+    let (mut ours, mut read) = (Tensors::default(), Vec::new());
+    for (their_layer, our_layer, shape) in LAYERS {
+        let shape: Vec<_> =
+            shape.iter().map(|&size| if size == 0 { actions as i64 } else { size }).collect();
+        for (part, shape) in [("weight", &shape[..]), ("bias", &shape[..1])] {
+            let name = format!("{their_layer}.{part}");
+            let tensor = theirs.shaped(&name, Kind::Float, shape)?.contiguous();
+            // Since version 1.7 a shared torso is listed under the actor and the critic too.
+            for alias in ["pi_", "vf_"].into_iter().filter(|_| name.starts_with(TORSO)) {
+                let alias = format!("{alias}{name}");
+                let is_same = |copy: &tch::Tensor| {
+                    copy.size() == shape && copy.allclose(&tensor, 0.0, 0.0, true)
+                };
+                ensure!(
+                    theirs.get(&alias).ok().is_none_or(is_same),
+                    "its actor and critic have torsos of their own"
+                );
+                read.push(alias);
+            }
+            ours.0.push((format!("model.{our_layer}.{part}"), tensor));
+            read.push(name);
+        }
+    }
+    if let Some((name, _)) = theirs.0.iter().find(|(name, _)| !read.contains(name)) {
+        bail!("it has a further layer, {name:?}");
+    }
+    ensure!(ours.are_finite(), "its weights are not finite");
+    Ok(ours)
+}
+
+/// A stranger's value, fit for one line.
+fn brief(value: &Value) -> String {
+    value.to_string().chars().take(100).collect()
+}

@@ -1,0 +1,96 @@
+//! What the game and its viewers share: the latest moments, and whether to play on.
+
+use std::collections::VecDeque;
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+/// Enough for a viewer whose answers take a few seconds to arrive.
+const MOMENTS_KEPT: usize = 64;
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
+/// With no request for this long the page is closed, and the game waits.
+const VIEWER_GONE: Duration = Duration::from_secs(2);
+
+#[derive(Default)]
+pub struct Stage {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct State {
+    moments: VecDeque<Value>,
+    published: usize,
+    paused: bool,
+    steps_asked: usize,
+    last_request: Option<Instant>,
+}
+
+pub enum Control {
+    Play,
+    Pause,
+    /// Pauses too.
+    Step,
+}
+
+impl Stage {
+    pub fn publish(&self, moment: Value) {
+        let mut state = self.change();
+        if state.moments.len() == MOMENTS_KEPT {
+            state.moments.pop_front();
+        }
+        state.moments.push_back(moment);
+        state.published += 1;
+    }
+
+    /// Whether to play a step now. It waits a little for that to be so.
+    pub fn await_turn(&self) -> bool {
+        let is_turn = |state: &State| {
+            let is_watched = state.last_request.is_some_and(|at| at.elapsed() < VIEWER_GONE);
+            state.steps_asked > 0 || is_watched && !state.paused
+        };
+        let mut state = self.wait(self.lock(), is_turn);
+        let is_turn = is_turn(&state);
+        state.steps_asked = state.steps_asked.saturating_sub(1);
+        is_turn
+    }
+
+    pub fn control(&self, control: Control) {
+        let mut state = self.change();
+        state.paused = !matches!(control, Control::Play);
+        state.steps_asked += usize::from(matches!(control, Control::Step));
+    }
+
+    /// The moments after the first `seen`, waiting a little for one. A new viewer gets the latest.
+    pub fn news(&self, seen: Option<usize>) -> Value {
+        let mut state = self.change();
+        state.last_request = Some(Instant::now());
+        let was_paused = state.paused;
+        let state =
+            self.wait(state, |state| Some(state.published) != seen || state.paused != was_paused);
+        let unseen = seen.and_then(|seen| state.published.checked_sub(seen)).unwrap_or(1);
+        let moments = state.moments.range(state.moments.len().saturating_sub(unseen)..);
+        json!({"seen": state.published, "paused": state.paused, "moments": Vec::from_iter(moments)})
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Those who wait look again once the guard is dropped.
+    fn change(&self) -> MutexGuard<'_, State> {
+        let state = self.lock();
+        self.changed.notify_all();
+        state
+    }
+
+    fn wait<'a>(
+        &self,
+        state: MutexGuard<'a, State>,
+        until: impl Fn(&State) -> bool,
+    ) -> MutexGuard<'a, State> {
+        let waited = self.changed.wait_timeout_while(state, LONGEST_WAIT, |state| !until(state));
+        waited.unwrap_or_else(PoisonError::into_inner).0
+    }
+}
