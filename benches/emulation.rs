@@ -16,6 +16,7 @@ const USUAL_GAMES: &str = "pong breakout qbert seaquest space_invaders beam_ride
                            boxing montezuma_revenge";
 const ENVIRONMENTS: usize = 32;
 /// Many games stand still for their first seconds, which would flatter the native emulator.
+/// ALE draws every frame regardless.
 const WARM_UP_STEPS: usize = 100;
 const DURATION: Duration = Duration::from_secs(1);
 
@@ -46,7 +47,9 @@ fn steps_a_second(emulator: Emulator, rom: &Rom) -> Result<f64> {
         seats.push(Seat { environment, random, frame });
     }
     let mut step_all = || seats.iter_mut().for_each(|seat| seat.step(rom.game()));
-    (0..WARM_UP_STEPS).for_each(|_| step_all());
+    if emulator == Emulator::Native {
+        (0..WARM_UP_STEPS).for_each(|_| step_all());
+    }
     let (start, mut steps) = (Instant::now(), 0);
     while start.elapsed() < DURATION {
         step_all();

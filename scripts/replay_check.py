@@ -1,9 +1,9 @@
 """Compare `paac replay` with ale-py, and name the first frame and byte that differ.
 
-  scripts/python scripts/replay_check.py                  every game, on a fresh seed
-  scripts/python scripts/replay_check.py --steps 27000    as long as the frame limit allows
-  scripts/python scripts/replay_check.py --emulator ale   the first game of those marked "same"
-  scripts/python scripts/replay_check.py breakout --actions FILE
+scripts/python scripts/replay_check.py                  every game, on a fresh seed
+scripts/python scripts/replay_check.py --steps 27000    as long as the frame limit allows
+scripts/python scripts/replay_check.py --emulator ale   the first game of those marked "same"
+scripts/python scripts/replay_check.py breakout --actions FILE
 """
 
 import argparse

@@ -8,7 +8,8 @@ fn the_full_action_set_leads_to_ale_pys_screen_in_colour() {
     let mut table = csv::Reader::from_path(testing::fixture("traces.csv")).unwrap();
     for row in table.records().map(Result::unwrap) {
         let rom = Rom::find(Game::named(&row[0]).unwrap(), None).unwrap();
-        let ale = (rom.game().ale_match == AleMatch::Same).then_some(Emulator::Ale);
+        // ALE is slow. These have both palettes and the one smaller set.
+        let ale = ["air_raid", "ms_pacman", "skiing"].contains(&&row[0]).then_some(Emulator::Ale);
         for emulator in [Emulator::Native].into_iter().chain(ale) {
             let mut console = emulator.power_on(&rom).unwrap();
             let actions = console.full_actions();

@@ -34,7 +34,7 @@ pub struct Controls {
     ohms: [u32; 2],
     /// When the paddles' capacitors began to charge, unless they are `grounded`.
     released_at: u32,
-    grounded: u32,
+    pub grounded: u32,
 }
 
 impl Controls {

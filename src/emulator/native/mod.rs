@@ -62,7 +62,7 @@ impl Native {
             .with_context(|| format!("the native emulator has no rules for {name}"))?;
         let setup = Setup::new(name, rom, rules.controller);
         let (machine, compiled) = (Machine::new(&setup), Compiled::new(&setup));
-        let actions = rules.actions().iter().copied().map(Action).collect();
+        let actions = action_set(name, false);
         let shared = Shared { setup, compiled, rules, actions, checksum: crc32fast::hash(rom) };
         let mut console = Self { shared: Arc::new(shared), machine, tally: Tally::default() };
         // ALE's loading ends with a reset, which leaves its traces in the RAM.
@@ -74,10 +74,6 @@ impl Native {
         let Shared { setup, compiled, .. } = &*self.shared;
         self.machine.board.controls.hold(input, setup.controller);
         self.machine.run_frame(setup, compiled.as_ref());
-    }
-
-    fn ignores(&self, action: Action) -> bool {
-        self.shared.setup.wiring.ignores_firing && action.fires()
     }
 
     fn palette(&self) -> &'static Palette {
@@ -95,7 +91,7 @@ impl Console for Native {
     }
 
     fn full_actions(&self) -> Vec<Action> {
-        Action::all().filter(|&action| !self.ignores(action)).collect()
+        action_set(self.shared.rules.name, true)
     }
 
     fn screen_height(&self) -> usize {
@@ -116,7 +112,8 @@ impl Console for Native {
         if self.tally.over() {
             return 0;
         }
-        self.run_frame(Input::Action(if self.ignores(action) { Action::NOOP.0 } else { action.0 }));
+        let ignored = self.shared.setup.wiring.ignores_firing && action.fires();
+        self.run_frame(Input::Action(if ignored { Action::NOOP.0 } else { action.0 }));
         self.tally.update(self.shared.rules, &self.machine.board.ram)
     }
 

@@ -14,7 +14,7 @@ pub struct Timer {
     /// It ticks every `1 << shift` cycles.
     pub shift: u32,
     /// How long after the expiry a read first noticed it, or zero.
-    noticed_after: u32,
+    pub noticed_after: u32,
 }
 
 impl Timer {

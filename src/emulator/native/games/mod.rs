@@ -23,7 +23,7 @@ use tally::Lives;
 #[derive(Debug)]
 pub struct Rules {
     pub controller: Controller,
-    name: &'static str,
+    pub name: &'static str,
     start: Start,
     actions: &'static [u8],
     score: Score,

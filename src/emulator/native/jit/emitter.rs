@@ -8,6 +8,7 @@ use super::Entry;
 use crate::emulator::native::board::Setup;
 use crate::emulator::native::cartridge::{BANK, Cartridge, LARGEST_ROM, SLICE, Scheme, Windows};
 use crate::emulator::native::cpu::opcodes::{INSTRUCTIONS, Instruction, Mode, Op};
+use crate::emulator::native::tia::registers::USED_BITS;
 
 /// In the units of the clock register.
 pub const CYCLE: i32 = 1 << 16;
@@ -78,6 +79,7 @@ impl<'a> Emitter<'a> {
             self.site = site;
             aside(&mut self);
         }
+        asm!(self; ->used_bits:; .bytes USED_BITS);
 
         let bytes = self.code.finalize().expect("every label is placed");
         let mut buffer = MutableBuffer::new(bytes.len()).ok()?;

@@ -21,7 +21,7 @@ impl Emitter<'_> {
             asm!(self; cmp BYTE [board + field!(cpu.decimal)], 0; jne =>bail);
         }
         match (op, mode) {
-            (_, Mode::Rel) => self.branch(op)?,
+            (_, Mode::Rel) => self.branch(op),
             (Op::Jmp, Mode::Abs) => {
                 self.bail_in_overtime();
                 self.jump_to_operand();
@@ -115,7 +115,14 @@ impl Emitter<'_> {
                 asm!(self; mov BYTE [board + field!(cpu.decimal)], (op == Op::Sed).into())
             }
             Op::Clv => asm!(self; mov BYTE [board + field!(cpu.overflow)], 0),
+            Op::Cli | Op::Sei => {
+                asm!(self; mov BYTE [board + field!(cpu.no_interrupts)], (op == Op::Sei).into())
+            }
             Op::Nop => {}
+            Op::Plp => {
+                self.expect_stack(0x80, 0xFE);
+                self.pull_status();
+            }
             Op::Pha => self.push(A),
             Op::Php => {
                 self.status_to_eax();
@@ -142,25 +149,43 @@ impl Emitter<'_> {
         );
     }
 
-    fn branch(&mut self, op: Op) -> Option<()> {
-        let (target, next) = (self.direct_target()?, self.site.next());
-        if target < next {
+    fn pull_status(&mut self) {
+        asm!(self
+            ; inc s ; movzx eax, BYTE [board + s + STACK]
+            ; mov carry, eax ; and carry, 1
+            ; test al, 0x04 ; setnz [board + field!(cpu.no_interrupts)]
+            ; test al, 0x08 ; setnz [board + field!(cpu.decimal)]
+            ; test al, 0x40 ; setnz [board + field!(cpu.overflow)]
+            ; imul result, eax, 0x101 ; and result, 0x8002 ; xor result, 2
+        );
+    }
+
+    fn branch(&mut self, op: Op) {
+        let (next, distance) = (self.site.next() as u16, self.site.operand as i8);
+        if distance < 0 || self.direct_target().is_none() {
             self.bail_in_overtime();
         }
         // Pay for taking it, and be owed the difference if it is not taken.
-        self.pay_down_to(-CYCLE * (1 + i32::from(crosses_page(next as u16, target as u16))));
+        self.pay_down_to(
+            -CYCLE * (1 + i32::from(crosses_page(next, next.wrapping_add_signed(distance.into())))),
+        );
         match op {
             Op::Bcc | Op::Bcs => asm!(self; test carry, carry),
             Op::Bvc | Op::Bvs => asm!(self; cmp BYTE [board + field!(cpu.overflow)], 0),
             Op::Beq | Op::Bne => asm!(self; test result_byte, result_byte),
             _ => asm!(self; test result, NEGATIVE.into()),
         }
-        let target = self.label(target);
+        let target = match self.direct_target() {
+            Some(target) => self.label(target),
+            None => self.aside(move |this| {
+                asm!(this; lea ecx, [origin + this.past_origin() + 2 + i32::from(distance)]);
+                this.jump_to_ecx();
+            }),
+        };
         match op {
             Op::Bcs | Op::Bvs | Op::Bne | Op::Bmi => asm!(self; jnz =>target),
             _ => asm!(self; jz =>target),
         }
-        Some(())
     }
 
     fn jump_through_ram(&mut self) -> Option<()> {

@@ -9,9 +9,9 @@ use crate::emulator::native::board::Chip;
 use crate::emulator::native::cartridge::{BANK, Scheme};
 use crate::emulator::native::cpu::crosses_page;
 use crate::emulator::native::cpu::opcodes::{Mode, Op};
-use crate::emulator::native::riot::LONGEST_WAIT;
+use crate::emulator::native::riot::{LONGEST_WAIT, Timer};
 use crate::emulator::native::tia::CYCLES_A_LINE;
-use crate::emulator::native::tia::registers::WSYNC;
+use crate::emulator::native::tia::registers::{USED_BITS, VBLANK, VSYNC, WSYNC};
 
 pub const A: Rq = Rq::RBX;
 pub const X: Rq = Rq::RSI;
@@ -43,6 +43,9 @@ impl Emitter<'_> {
         match (instruction.mode, Chip::at(operand)) {
             (Mode::Zp | Mode::Abs, Chip::Tia) => {
                 self.bail_in_overtime();
+                if operand % 64 == u16::from(VBLANK) {
+                    self.expect_same_paddle_ground(from);
+                }
                 self.write_at(operand, from)?;
             }
             (Mode::Zp | Mode::Abs, _) => self.write_at(operand, from)?,
@@ -159,11 +162,10 @@ impl Emitter<'_> {
                 asm!(self; mov [board + field!(extra_ram) + low], Rb(from));
             }
             Chip::Tia if low % 64 == i32::from(WSYNC) => self.wait_for_line_end(),
-            Chip::Tia if low % 64 > i32::from(WSYNC) => asm!(self
-                ; lea eax, [clock + self.site.owed] ; and eax, -CYCLE
-                ; lea eax, [rax + Rq(from) + (low % 64) * 256]
-                ; mov [tape], eax ; add tape, 4
-            ),
+            Chip::Tia if low % 64 > i32::from(VSYNC) => self.record(low % 64, from),
+            Chip::Riot if address & 0x14 == 0x14 => {
+                self.set_timer(Timer::new(0, address, 0).shift, from)
+            }
             _ => return None,
         }
         Some(())
@@ -299,13 +301,25 @@ impl Emitter<'_> {
         asm!(self; =>done);
     }
 
+    /// Puts a write on the tape.
+    fn record(&mut self, register: i32, from: Rq) {
+        asm!(self; lea eax, [clock + self.site.owed]; and eax, -CYCLE);
+        match USED_BITS[register as usize] {
+            0 => asm!(self; add eax, register * 256),
+            0xFF => asm!(self; lea eax, [rax + Rq(from) + register * 256]),
+            bits => asm!(self; lea eax, [rax + Rq(from) + register * 256]; and al, bits as i8),
+        }
+        asm!(self; mov [tape], eax; add tape, 4);
+    }
+
     /// `from` may be any register but `rcx` and `spare`.
     fn write_tia_at_ecx(&mut self, from: Rq) {
         let bail = self.bail();
         self.bail_in_overtime();
         asm!(self
             ; and ecx, 63 ; cmp ecx, WSYNC.into() ; jbe =>bail
-            ; shl ecx, 8 ; add ecx, Rd(from)
+            ; lea r12, [->used_bits] ; movzx spare, BYTE [r12 + rcx] ; and spare, Rd(from)
+            ; shl ecx, 8 ; add ecx, spare
             ; lea spare, [clock + self.site.owed] ; and spare, -CYCLE ; add ecx, spare
             ; mov [tape], ecx ; add tape, 4
         );
@@ -336,6 +350,22 @@ impl Emitter<'_> {
             ; add ebp, self.site.owed ; movzx ebp, bp ; add ebp, eax
         );
         self.site.owed = 0;
+    }
+
+    fn expect_same_paddle_ground(&mut self, vblank: Rq) {
+        let bail = self.bail();
+        asm!(self; mov eax, Rd(vblank); shr eax, 7; cmp eax, [board + field!(controls.grounded)]; jne =>bail);
+    }
+
+    fn set_timer(&mut self, shift: u32, count: Rq) {
+        self.bail_in_overtime();
+        self.cycle_to_eax();
+        asm!(self
+            ; imul ecx, Rd(count), 1 << shift ; add eax, ecx
+            ; mov [board + field!(timer.expiry)], eax
+            ; mov DWORD [board + field!(timer.shift)], shift as i32
+            ; mov DWORD [board + field!(timer.noticed_after)], 0
+        );
     }
 
     /// INTIM or TIMINT, until the timer runs out.

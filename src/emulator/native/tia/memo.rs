@@ -1,19 +1,22 @@
 //! What a band of scanlines did the last time, so that it need not be played again.
 
+use std::array;
+
 use super::Write;
 use super::cells::{CELLS, CellSet, Usage};
 use super::collisions::Collisions;
 
 /// Bands with more writes than this are rare, and are played every time.
-const MOST_WRITES: usize = 68;
-const WORDS: usize = CELLS / 8;
+const MOST_WRITES: usize = 78;
 
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub struct Memo {
-    before: [u64; WORDS],
-    after: [u64; WORDS],
-    usage: Usage,
+    before: [u8; CELLS],
+    /// All ones for a cell that was read, or else zero. `written` is alike.
+    read: [u8; CELLS],
+    after: [u8; CELLS],
+    written: [u8; CELLS],
     pub collisions: Collisions,
     count: u32,
     writes: [u32; MOST_WRITES],
@@ -22,9 +25,10 @@ pub struct Memo {
 impl Memo {
     /// Fits nothing.
     pub const BLANK: Self = Self {
-        before: [0; WORDS],
-        after: [0; WORDS],
-        usage: Usage { read: 0, written: 0 },
+        before: [0; CELLS],
+        read: [0; CELLS],
+        after: [0; CELLS],
+        written: [0; CELLS],
         collisions: Collisions::NONE,
         count: u32::MAX,
         writes: [0; MOST_WRITES],
@@ -38,8 +42,8 @@ impl Memo {
         usage: Usage,
         collisions: Collisions,
     ) {
-        (self.before, self.after) = (bytemuck::cast(*before), bytemuck::cast(*after));
-        (self.usage, self.collisions) = (usage, collisions);
+        (self.before, self.after, self.collisions) = (*before, *after, collisions);
+        (self.read, self.written) = (bytes(usage.read), bytes(usage.written));
         self.count = writes.len() as u32;
         if let Some(kept) = self.writes.get_mut(..writes.len()) {
             kept.copy_from_slice(bytemuck::cast_slice(writes));
@@ -53,28 +57,24 @@ impl Memo {
     /// The recorded writes, if the chip has the values now that mattered to them then.
     #[inline(always)]
     pub fn writes_from(&self, cells: &[u8; CELLS]) -> Option<&[Write]> {
-        let cells: [u64; WORDS] = bytemuck::cast(*cells);
         let differences =
-            (0..WORDS).map(|word| (cells[word] ^ self.before[word]) & bytes(self.usage.read, word));
+            (0..CELLS).map(|cell| (cells[cell] ^ self.before[cell]) & self.read[cell]);
         let writes = self.writes.get(..self.count as usize)?;
-        (differences.fold(0, |all, word| all | word) == 0).then(|| bytemuck::cast_slice(writes))
+        (differences.fold(0, |all, cell| all | cell) == 0).then(|| bytemuck::cast_slice(writes))
     }
 
-    /// Leaves the chip as playing the band would.
+    /// Leaves the chip as playing the band would, and counts its writes.
     #[inline(always)]
-    pub fn apply(&self, cells: &mut [u8; CELLS]) {
-        let mut words: [u64; WORDS] = bytemuck::cast(*cells);
-        for (index, word) in words.iter_mut().enumerate() {
-            *word ^= (*word ^ self.after[index]) & bytes(self.usage.written, index);
-        }
-        *cells = bytemuck::cast(words);
+    pub fn apply(&self, cells: &mut [u8; CELLS]) -> usize {
+        *cells = array::from_fn(|cell| {
+            cells[cell] ^ (cells[cell] ^ self.after[cell]) & self.written[cell]
+        });
+        self.count as usize
     }
 }
 
-/// Ones in the bytes of a word of cells that are in `set`.
-#[inline(always)]
-fn bytes(set: CellSet, word: usize) -> u64 {
-    static MASKS: [u64; 256] =
-        table!(|set| u64::from_ne_bytes(table!(|cell| (set >> cell & 1) as u8 * 0xFF)));
-    MASKS[(set >> (8 * word)) as usize % 256]
+fn bytes(set: CellSet) -> [u8; CELLS] {
+    static EIGHT: [[u8; 8]; 256] = table!(|set| table!(|cell| (set >> cell & 1) as u8 * 0xFF));
+    let eights: [_; CELLS / 8] = array::from_fn(|index| EIGHT[(set >> (8 * index)) as usize % 256]);
+    bytemuck::cast(eights)
 }

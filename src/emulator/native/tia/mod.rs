@@ -1,6 +1,6 @@
 //! The TIA, which runs behind the processor. Writes go on a tape, and that is played only when the
 //! game asks about collisions or the frame ends. It is played in bands of a few scanlines, and a
-//! band that repeats an earlier frame's is skipped.
+//! band that repeats one of the last two frames' is skipped.
 
 /// An array worked out while compiling, from each index.
 macro_rules! table {
@@ -22,6 +22,7 @@ mod chip;
 mod collisions;
 mod mask;
 mod memo;
+mod page;
 mod picture;
 pub mod registers;
 #[cfg(test)]
@@ -36,7 +37,7 @@ use brush::Brush;
 use cells::{CELLS, COLOUR_LOST, Cells, MOVERS, POSITION, Usage};
 use chip::{CLOCKS_A_LINE, LAST_UNSEEN_CYCLE, Scanline};
 use collisions::Collisions;
-use memo::Memo;
+use page::Page;
 pub use picture::{Stroke, paint};
 
 pub const CYCLES_A_LINE: u32 = 76;
@@ -50,6 +51,7 @@ pub struct Write(u32);
 
 impl Write {
     pub fn new(cycle: u16, register: u8, value: u8) -> Self {
+        let value = value & registers::USED_BITS[usize::from(register)];
         Self(u32::from(cycle) << 16 | u32::from(register) << 8 | u32::from(value))
     }
 
@@ -64,16 +66,6 @@ impl Write {
     fn value(self) -> u8 {
         self.0 as u8
     }
-}
-
-/// One of the two screens that frames go to in turn. A frame that ends early leaves the rest of
-/// its page as it was.
-#[derive(Clone)]
-pub struct Page {
-    pub rows: Vec<Vec<Stroke>>,
-    /// For each row, a number that it shares only with rows that look the same.
-    pub versions: Vec<u64>,
-    memos: Vec<Memo>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -101,17 +93,11 @@ pub struct Tia {
 
 impl Tia {
     pub fn new(wiring: &Wiring) -> Self {
-        let height = wiring.shown.len();
-        let page = Page {
-            rows: vec![Vec::new(); height],
-            versions: vec![0; height],
-            memos: vec![Memo::BLANK; height.div_ceil(LINES_A_BAND as usize)],
-        };
         Self {
             state: State::zeroed(),
             tape: Vec::new(),
             played: 0,
-            pages: [page.clone(), page],
+            pages: [(); 2].map(|()| Page::black(wiring.shown.len())),
             version: 0,
             shown: wiring.shown.clone(),
             hmove_bars: wiring.hmove_bars,
@@ -122,11 +108,7 @@ impl Tia {
     pub fn reset(&mut self) {
         (self.state, self.played) = (State::zeroed(), 0);
         self.tape.clear();
-        for page in &mut self.pages {
-            page.rows.iter_mut().for_each(Vec::clear);
-            page.versions.fill(0);
-            page.memos.iter_mut().for_each(Memo::forget);
-        }
+        self.pages.iter_mut().for_each(Page::clear);
     }
 
     /// The end of the tape, in a frame that has not ended.
@@ -154,9 +136,7 @@ impl Tia {
         (self.state, self.tape, self.played) = (state, unplayed, 0);
         for (page, rows) in self.pages.iter_mut().zip(rows.chunks(self.shown.len())) {
             self.version += 1;
-            page.rows.clone_from_slice(rows);
-            page.versions.fill(self.version);
-            page.memos.iter_mut().for_each(Memo::forget);
+            page.restore(rows, self.version);
         }
         Some(())
     }
@@ -254,13 +234,19 @@ impl Tia {
     #[inline(always)]
     fn play_band(&mut self, lines: Range<u32>) {
         let (band, end) = (usize::from(self.state.next_band), lines.end * CYCLES_A_LINE);
-        let (memo, unplayed) = (&self.pages[0].memos[band], &self.tape[self.played..]);
-        match memo.writes_from(&self.state.cells).filter(|writes| agree(unplayed, writes, end)) {
-            Some(writes) => {
-                self.played += writes.len();
-                memo.apply(&mut self.state.cells);
+        let [page, other] = &mut self.pages;
+        let repeats = |page: &Page| {
+            let writes = page.memos[band].writes_from(&self.state.cells);
+            writes.is_some_and(|writes| agree(&self.tape[self.played..], writes, end))
+        };
+        let repeats_own_page = repeats(page);
+        if repeats_own_page || repeats(other) {
+            if !repeats_own_page {
+                page.copy_band(other, band);
             }
-            None => self.play_new_band(lines),
+            self.played += page.memos[band].apply(&mut self.state.cells);
+        } else {
+            self.play_new_band(lines);
         }
         self.state.collisions = self.pages[0].memos[band].collisions.after(self.state.collisions);
         self.state.next_band += 1;
@@ -302,28 +288,11 @@ impl Tia {
             scanline.play(&mut tape, first_cycle + CYCLES_A_LINE);
             scanline.finish(until - line * CLOCKS_A_LINE);
             if show {
-                show_row(
-                    &mut self.pages,
-                    (line - self.shown.start) as usize,
-                    brush.strokes,
-                    self.version,
-                );
+                let ([page, other], row) = (&mut self.pages, line - self.shown.start);
+                page.show(other, row as usize, brush.strokes, self.version);
             }
         }
         (cells.usage, brush.collisions)
-    }
-}
-
-#[inline(always)]
-fn show_row([page, other]: &mut [Page; 2], row: usize, strokes: &mut Vec<Stroke>, version: u64) {
-    let end = strokes.last().map_or(0, |stroke| stroke.end);
-    if end < WIDTH.into() {
-        strokes.extend(page.rows[row].iter().filter(|stroke| stroke.end > end));
-    }
-    if page.rows[row] != *strokes {
-        page.rows[row].clone_from(strokes);
-        let seen = other.rows[row] == *strokes;
-        page.versions[row] = if seen { other.versions[row] } else { version };
     }
 }
 

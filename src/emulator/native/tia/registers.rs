@@ -34,3 +34,16 @@ pub const RESMP1: u8 = 0x29;
 pub const HMOVE: u8 = 0x2A;
 pub const HMCLR: u8 = 0x2B;
 pub const CXCLR: u8 = 0x2C;
+
+/// The bits of each register that matter to the picture. The tape holds no others, so that more
+/// bands repeat.
+pub static USED_BITS: [u8; 64] = table!(|register| match register as u8 {
+    VBLANK | ENAM0..=ENABL | RESMP0..=RESMP1 => 0x02,
+    NUSIZ0..=NUSIZ1 | CTRLPF => 0x37,
+    COLUP0..=COLUBK => 0xFE,
+    REFP0..=REFP1 => 0x08,
+    PF0 | HMP0..=HMBL => 0xF0,
+    PF1..=PF2 | GRP0..=GRP1 => 0xFF,
+    VDELP0..=VDELBL => 0x01,
+    _ => 0,
+});
