@@ -50,7 +50,7 @@ pub fn save(console: &Native) -> Vec<u8> {
             bytes.push(AS_ON_FIRST_PAGE);
         } else {
             bytes.push(row.len() as u8);
-            bytes.extend(cast_slice(row));
+            bytes.extend_from_slice(cast_slice(row));
         }
     }
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
