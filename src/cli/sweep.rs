@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use crate::config::parse::count;
@@ -47,24 +47,26 @@ impl Flags {
     pub fn run(self) -> Result<ExitCode> {
         let sweep = Sweep::read(&self.file)?;
         let last = sweep.runs.len() - 1;
-        let indices: Vec<_> = self.index.map_or(0..=last, |index| index..=index).collect();
-        ensure!(indices[0] <= last, "there is no run {}; use --index 0 to {last}", indices[0]);
+        let numbers = self.index.map_or(0..=last, |index| index..=index);
+        let runs = (sweep.runs.get(numbers.clone())).with_context(|| {
+            format!("there is no run {}; use --index 0 to {last}", numbers.start())
+        })?;
         if self.list {
-            for index in indices {
-                let state = match sweep.state(index) {
+            for (number, run) in numbers.zip(runs) {
+                let state = match sweep.state(run) {
                     State::New => "new",
                     State::Started => "started",
                     State::Done => "done",
                 };
-                report::try_print(format_args!("{index:<5} {state:<8} {}", sweep.run_name(index)))?;
+                report::try_print(format_args!("{number:<5} {state:<8} {}", run.name))?;
             }
             return Ok(ExitCode::SUCCESS);
         }
 
         let Outcome { done, failed, signal } =
-            sweep.run(&indices, &Share { jobs: self.jobs, workers: self.workers })?;
-        let tally = format!("{done} of {} runs are done", indices.len());
-        if let Some(signal) = signal.filter(|_| done < indices.len()) {
+            sweep.run(runs, &Share { jobs: self.jobs, workers: self.workers })?;
+        let tally = format!("{done} of {} runs are done", runs.len());
+        if let Some(signal) = signal.filter(|_| done < runs.len()) {
             report::print(format_args!("{tally}. The same command goes on from here"));
             return Ok(ExitCode::from(128 + signal));
         }

@@ -6,13 +6,15 @@ mod plan;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
-use std::thread;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{iter, thread};
 
 use anyhow::{Context, Result};
 
+use plan::PlannedRun;
 pub use plan::Sweep;
 
-use crate::config::{self, Config};
+use crate::config::{self, Layer};
 use crate::report::{self, RunFolder};
 use crate::study::Run;
 use crate::train::Signals;
@@ -38,65 +40,60 @@ pub struct Outcome {
 }
 
 impl Sweep {
-    pub fn run_name(&self, index: usize) -> &str {
-        self.runs[index].run.experiment_name.as_deref().unwrap_or_default()
-    }
-
-    pub fn state(&self, index: usize) -> State {
-        match self.score(index) {
+    pub fn state(&self, run: &PlannedRun) -> State {
+        match self.score(run) {
             Some(_) => State::Done,
-            None if self.runs[index].run.checkpoint.exists() => State::Started,
+            None if run.config.run.checkpoint.exists() => State::Started,
             None => State::New,
         }
     }
 
     /// That of the closing evaluation, if the folder holds all that the sweep asks for.
-    fn score(&self, index: usize) -> Option<f64> {
-        let wanted = &self.runs[index];
+    fn score(&self, PlannedRun { given, config: wanted, .. }: &PlannedRun) -> Option<f64> {
         let run = Run::read(RunFolder::of(wanted)).ok()?;
         let evaluation = run.evaluation().ok()??;
-        let is_done = config::differences(&run.config.experiment, &wanted.experiment).is_empty()
+        // Under --init-from, some defaults are the donor's.
+        let matters = |key: &str| wanted.experiment.init_from.is_none() || given.contains_key(key);
+        let differences = config::differences(&run.config.experiment, &wanted.experiment);
+        let is_done = !differences.iter().any(|difference| matters(&difference.key))
             && run.has_reached(&wanted.run)
             && evaluation.protocol.get("episodes") == Some(&self.episodes.into());
         is_done.then_some(evaluation.score_mean)
     }
 
-    /// Does what is left of the runs with these numbers.
-    pub fn run(&self, indices: &[usize], share: &Share) -> Result<Outcome> {
-        let (sender, queue) = crossbeam_channel::unbounded();
-        for &index in indices.iter().filter(|&&index| self.state(index) != State::Done) {
-            sender.send(index)?;
-        }
-        let (left, asked) = (queue.len(), indices.iter().map(|&at| self.runs[at].machine.workers));
+    /// Does what is left of these runs.
+    pub fn run(&self, runs: &[PlannedRun], share: &Share) -> Result<Outcome> {
+        let left: Vec<_> = runs.iter().filter(|run| self.state(run) != State::Done).collect();
+        let most_asked = left.iter().filter_map(|run| run.config.machine.workers).max();
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let (jobs, spare_workers) = share.of(cores, left, asked.flatten().max());
+        let (jobs, spare_workers) = share.of(cores, left.len(), most_asked);
         let runner = Runner {
             sweep: self,
             program: std::env::current_exe().context("cannot find paac's own file")?,
             signals: Signals::listen()?,
         };
-        if left > 0 {
-            let (name, all) = (&self.name, indices.len());
+        if !left.is_empty() {
+            let (name, left, all) = (&self.name, left.len(), runs.len());
             report::note(format_args!("{name}: {left} of {all} runs to do, {jobs} at a time"));
         }
 
-        let work = || {
-            let mut results = Vec::new();
-            while let Some(index) =
-                queue.try_recv().ok().filter(|_| runner.signals.stop().is_none())
-            {
-                let workers = share.workers.or(self.runs[index].machine.workers);
-                results.extend(runner.finish(index, workers.unwrap_or(spare_workers)));
-            }
-            results
+        let taken = AtomicUsize::new(0);
+        let next = || {
+            left.get(taken.fetch_add(1, Ordering::Relaxed))
+                .filter(|_| runner.signals.stop().is_none())
         };
+        let finish = |run: &&PlannedRun| {
+            runner
+                .finish(run, share.workers.or(run.config.machine.workers).unwrap_or(spare_workers))
+        };
+        let work = || iter::from_fn(next).filter_map(finish).collect::<Vec<_>>();
         let successes: Vec<bool> = thread::scope(|scope| {
             let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("a job's thread")).collect()
         });
         let failed = successes.iter().filter(|succeeded| !**succeeded).count();
         Ok(Outcome {
-            done: indices.len() - left + successes.len() - failed,
+            done: runs.len() - left.len() + successes.len() - failed,
             failed,
             signal: runner.signals.stop().map(|stop| stop.signal),
         })
@@ -121,12 +118,10 @@ struct Runner<'a> {
 
 impl Runner<'_> {
     /// Whether the run succeeded, unless it was stopped.
-    fn finish(&self, index: usize, workers: usize) -> Option<bool> {
-        let (mut config, name) = (self.sweep.runs[index].clone(), self.sweep.run_name(index));
-        config.machine.workers = Some(workers);
-        let result = self
-            .train_and_evaluate(&config, name)
-            .and_then(|()| self.sweep.score(index).context("its folder changed while it ran"));
+    fn finish(&self, run: &PlannedRun, workers: usize) -> Option<bool> {
+        let (name, trained) = (&run.name, self.train_and_evaluate(run, workers));
+        let result =
+            trained.and_then(|()| self.sweep.score(run).context("its folder changed while it ran"));
         match &result {
             Ok(score) => report::print(format_args!("{name}: done, and scores {score:.1}")),
             Err(_) if self.signals.stop().is_some() => return None,
@@ -135,17 +130,21 @@ impl Runner<'_> {
         Some(result.is_ok())
     }
 
-    fn train_and_evaluate(&self, config: &Config, name: &str) -> Result<()> {
-        let mut train = Command::new(&self.program);
-        train.arg("train").args(config::to_arguments(&config.to_layer())?);
-        child::run(&mut train, name, &self.signals)?;
-
-        let mut flags = config::to_layer(&config.machine);
-        flags.insert("checkpoint".into(), config.run.checkpoint.to_string_lossy().into());
+    fn train_and_evaluate(&self, run: &PlannedRun, workers: usize) -> Result<()> {
+        let paac = |words: &[&str], mut flags: Layer| {
+            flags.insert("workers".into(), workers.into());
+            let mut command = Command::new(&self.program);
+            child::run(
+                command.args(words).args(config::to_arguments(&flags)?),
+                &run.name,
+                &self.signals,
+            )
+        };
+        paac(&["train"], run.given.clone())?;
+        let mut flags = config::to_layer(&run.config.machine);
+        flags.insert("checkpoint".into(), run.given["checkpoint"].clone());
         flags.insert("episodes".into(), self.sweep.episodes.into());
-        let mut eval = Command::new(&self.program);
-        eval.args(["eval", "--save"]).args(config::to_arguments(&flags)?);
-        child::run(&mut eval, name, &self.signals)
+        paac(&["eval", "--save"], flags)
     }
 }
 

@@ -25,7 +25,14 @@ pub struct Sweep {
     /// Of each run's closing evaluation.
     pub episodes: usize,
     /// Seed by seed, so that an added seed renumbers nothing.
-    pub runs: Vec<Config>,
+    pub runs: Vec<PlannedRun>,
+}
+
+pub struct PlannedRun {
+    pub name: String,
+    /// The settings that a user would type for it.
+    pub given: Layer,
+    pub config: Config,
 }
 
 #[derive(Deserialize)]
@@ -95,18 +102,20 @@ impl Sweep {
                 let mut layer: Layer = layer.clone();
                 layer.insert("env".into(), env.to_string().into());
                 let config = Config::from_layer(&layer).with_context(|| format!("in {name}"))?;
-                unseeded.push((name, config));
+                unseeded.push((name, layer, config));
             }
         }
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
         for seed in seeds {
-            for (name, mut config) in unseeded.iter().cloned() {
+            for (name, mut given, mut config) in unseeded.iter().cloned() {
                 let name = format!("{name}-seed{seed}");
                 // Some file systems ignore case.
                 ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
-                (config.experiment.seed, config.run.experiment_name) = (seed, Some(name));
+                (config.experiment.seed, config.run.experiment_name) = (seed, Some(name.clone()));
                 config.run.checkpoint = config.run.folder().join("paac.ot");
-                runs.push(config);
+                let own = config.to_layer().into_iter();
+                given.extend(own.filter(|(key, _)| RESERVED_KEYS.contains(&key.as_str())));
+                runs.push(PlannedRun { name, given, config });
             }
         }
         Ok(Self { name, episodes, runs })
@@ -168,20 +177,20 @@ mod tests {
     fn a_setting_overrides_its_config_which_overrides_the_common_part() {
         let runs = parse(GRID).unwrap().runs;
         let brief = |at: usize| {
-            let Config { experiment, run, .. } = &runs[at];
-            (run.experiment_name.as_deref().unwrap(), experiment.learning_rate, run.steps)
+            let PlannedRun { name, config, .. } = &runs[at];
+            (name.as_str(), config.experiment.learning_rate, config.run.steps)
         };
         assert_eq!(runs.len(), 8);
         assert_eq!(brief(0), ("grid-plain-Pong-seed7", 0.001, 2_000_000));
         assert_eq!(brief(7), ("grid-old-ALE-Qbert-v5-seed3", 0.0224, 100));
-        assert_eq!(runs[7].experiment.seed, 3);
+        assert_eq!(runs[7].given["seed"], 3);
     }
 
     #[test]
     fn the_built_in_sweeps_cover_their_games() {
         for (name, count) in [("six-games", 6), ("atari-57", 57)] {
             let runs = Sweep::read(Path::new(name)).unwrap().runs;
-            let games = runs.iter().filter_map(|run| run.experiment.env.game());
+            let games = runs.iter().filter_map(|run| run.config.experiment.env.game());
             let scored = games.filter(|game| game.human_normalized(0.0).is_some());
             assert_eq!(scored.map(|game| &game.name).collect::<HashSet<_>>().len(), count);
         }
@@ -217,8 +226,8 @@ mod tests {
             for run in
                 parse(&String::from_utf8_lossy(bytes)).into_iter().flat_map(|sweep| sweep.runs)
             {
-                assert_eq!(run.run.checkpoint.components().count(), 3);
-                assert!(run.run.checkpoint.starts_with("runs"));
+                assert_eq!(run.config.run.checkpoint.components().count(), 3);
+                assert!(run.config.run.checkpoint.starts_with("runs"));
             }
         });
     }

@@ -90,6 +90,17 @@ fn a_run_that_stops_at_its_target_score_is_done() {
 }
 
 #[test]
+fn a_fine_tuning_run_has_its_donors_network_and_no_needless_note() {
+    let sandbox = Sandbox::trained("-n 20");
+    let common =
+        json!({"init_from": "paac.ot", "steps": 10, "environments": 2, "frame_limit": 200});
+    sandbox.write("grid.json", json!({"games": ["Pong"], "common": common}).to_string());
+    assert!(!sandbox.run("sweep grid.json").1.contains("no effect"));
+    assert_eq!(list(&sandbox), ["0 done grid-Pong-seed1"]);
+    assert_eq!(sandbox.config("grid-Pong-seed1")["arch"], "nips");
+}
+
+#[test]
 fn a_sweep_goes_on_past_a_failed_run_and_tries_it_again() {
     let sandbox = with_sweep(
         json!({"games": ["Pong"], "settings": {"lost": {"rom_dir": "roms"}, "fine": {}}}),
