@@ -95,8 +95,9 @@ impl Flags {
 fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
     let games = summary.scores.len();
+    let noun = if games == 1 { "game" } else { "games" };
     report::try_print(format_args!(
-        "{env}, {games} games: mean {score_mean:.1}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
+        "{env}, {games} {noun}: mean {score_mean:.1}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
     ))?;
     report::try_print(match summary.human_normalized_score {
         Some(score) => format!("human-normalised score: {:.1}%", 100.0 * score),

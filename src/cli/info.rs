@@ -83,12 +83,14 @@ impl Info {
         let rules = self.protocol.iter().filter(|(_, value)| !value.is_null());
         let rules: Vec<_> =
             rules.map(|(key, value)| format!("{key} {}", config::plain(value))).collect();
-        let arch = text::value_name(config.experiment.arch());
+        let core = if config.experiment.lstm { " with an LSTM" } else { "" };
+        let arch = text::value_name(config.experiment.arch()) + core;
         let mut lines = vec![
             ("game", format!("{}, {} actions", self.env, self.actions)),
             ("protocol", rules.join(", ")),
             ("network", format!("{arch}, {} parameters", HumanCount(self.parameters))),
         ];
+        lines.retain(|(_, line)| !line.is_empty());
         let Some(progress) = &self.progress else {
             lines.push(("training", "none to resume: the file holds only an agent".into()));
             return lines;

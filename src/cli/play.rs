@@ -53,6 +53,11 @@ impl Play {
             );
             (experiment.env, experiment.sticky_probability) = (env, None);
         }
+        ensure!(
+            self.sticky_probability.is_none() || experiment.rules().is_some(),
+            "{} has no sticky actions; leave out --sticky-probability",
+            experiment.env
+        );
         experiment.sticky_probability = self.sticky_probability.or(experiment.sticky_probability);
         Ok(checkpoint)
     }

@@ -16,7 +16,7 @@ The page is served on loopback only. A checkpoint that is still training is foll
 
 Examples:
   paac watch --checkpoint paac.ot
-  ssh -L 8600:127.0.0.1:8600 HOST paac watch -f breakout.ot   Then open http://localhost:8600")]
+  ssh -t -L 8600:127.0.0.1:8600 HOST paac watch -f pong.ot  Then open http://localhost:8600")]
 pub struct Flags {
     /// Games to play [default: until Ctrl-C]
     #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000))]

@@ -35,6 +35,8 @@ pub fn protocol(experiment: &Experiment) -> Layer {
         "frame_skip": frame_skip,
         "full_action_space": rules.full_action_space,
         "frame_limit": rules.frame_limit,
+        "preprocessing": rules.preprocessing,
+        "auto_fire": rules.auto_fire,
         "min_starting_point": experiment.min_starting_point,
         "max_starting_point": experiment.max_starting_point,
     }))

@@ -10,8 +10,8 @@ use super::events::Events;
 use crate::checkpoint::Progress;
 use crate::env::FinishedGame;
 
-const METRICS: &str = "metrics.csv";
-const GAMES: &str = "games.csv";
+pub const METRICS: &str = "metrics.csv";
+pub const GAMES: &str = "games.csv";
 const EVALUATIONS: &str = "evaluations.csv";
 const PACE_COLUMNS: &str = "steps,updates,seconds,steps_per_s,games,score_mean,learning_rate";
 const GAME_COLUMNS: &str =

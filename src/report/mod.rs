@@ -10,9 +10,9 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub use hardware::{Hardware, memory_bytes};
-pub use logs::{Metrics, RunLogs};
+pub use logs::{GAMES, METRICS, Metrics, RunLogs};
 pub use progress::{Meter, bar};
-pub use run_folder::RunFolder;
+pub use run_folder::{CONFIG, RunFolder};
 
 /// A line for the user on stderr. A closed stream is no reason to stop a run.
 pub fn note(message: impl Display) {

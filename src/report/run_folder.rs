@@ -13,7 +13,7 @@ use crate::checkpoint::Progress;
 use crate::config::Config;
 use crate::{files, text};
 
-const CONFIG: &str = "config.json";
+pub const CONFIG: &str = "config.json";
 const CONFIG_LIMIT_MB: u64 = 16;
 
 #[derive(Clone)]

@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::run::{GAMES, METRICS};
 use super::{Run, Study, log, statistics};
+use crate::report::{GAMES, METRICS};
 
 const POINTS: usize = 400;
 

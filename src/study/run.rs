@@ -9,12 +9,8 @@ use anyhow::{Context, Result, ensure};
 use super::log;
 use crate::config::{self, Config, Layer};
 use crate::eval::{SavedEvaluation, protocol};
-use crate::report::RunFolder;
+use crate::report::{CONFIG, METRICS, RunFolder};
 use crate::text;
-
-const CONFIG: &str = "config.json";
-pub const METRICS: &str = "metrics.csv";
-pub const GAMES: &str = "games.csv";
 
 pub struct Run {
     /// Its folder's name, safe to print.

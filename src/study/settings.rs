@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::{Run, group_by, some_of};
 use crate::config::{self, Layer};
 use crate::eval::protocol;
+use crate::text;
 
 pub struct Study {
     pub settings: Vec<Setting>,
@@ -86,14 +87,18 @@ impl Setting {
 pub(super) fn spread<'a>(values: impl Iterator<Item = (&'a Value, &'a str)>) -> Option<String> {
     let groups = group_by(values, |&(value, _)| value);
     let describe = |(value, runs): &(&Value, Vec<(_, &str)>)| {
-        format!("{} in {}", config::plain(value), some_of(runs.iter().map(|&(_, name)| name)))
+        format!("{} in {}", shown(value), some_of(runs.iter().map(|&(_, name)| name)))
     };
     (groups.len() > 1).then(|| groups.iter().map(describe).collect::<Vec<_>>().join("; "))
 }
 
 pub(super) fn list(values: &Layer) -> String {
-    let pairs = values.iter().map(|(key, value)| format!("{key}={}", config::plain(value)));
+    let pairs = values.iter().map(|(key, value)| format!("{key}={}", shown(value)));
     pairs.collect::<Vec<_>>().join(" ")
+}
+
+fn shown(value: &Value) -> String {
+    text::printable(&config::plain(value))
 }
 
 /// A copy of a run, or a start that was set aside, is no further seed.

@@ -194,5 +194,6 @@ fn a_recording_that_cannot_be_made_is_refused() {
     sandbox.assert_refuses("eval --record game.avi", "ends in .gif or .mp4");
     sandbox.assert_refuses("eval --record paac.ot/game.gif", "cannot write paac.ot/game.gif");
     sandbox.run("train --env CartPole-v1 -n 20 -f pole.ot");
+    sandbox.assert_refuses("watch -f pole.ot --sticky-probability 0.5", "has no sticky actions");
     sandbox.assert_refuses("eval -f pole.ot --record game.gif", "has no screen");
 }
