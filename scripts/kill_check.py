@@ -37,7 +37,8 @@ def read_checkpoint(path: Path) -> dict[str, object]:
 
 
 def read_results(folder: Path) -> dict[str, object]:
-    results: dict[str, object] = {"number of files": len(list(folder.rglob("*")))}
+    names = sorted(path.name for path in folder.rglob("*") if "tfevents" not in path.name)
+    results: dict[str, object] = {"the files' names": names}
     for path in folder.rglob("*.ot"):
         results |= {f"{path.name}: {name}": part for name, part in read_checkpoint(path).items()}
     for path in folder.rglob("*.csv"):

@@ -1,7 +1,8 @@
 //! TensorBoard's event file, made from the rows of the CSV logs.
 //!
-//! Each start of a run writes a new one from the beginning and removes the old, so that no reader
-//! sees a step twice. A TensorBoard that is already open takes the new file for a restart.
+//! Each start of a run writes a new one from the beginning and empties the old, so that no reader
+//! sees a step twice. A TensorBoard that is already open takes the new file for a restart, but would
+//! stall if the old one were gone.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
@@ -69,8 +70,7 @@ impl Events {
         for entry in fs::read_dir(folder)?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
             if name.starts_with(PREFIX) && name.ends_with(SUFFIX) {
-                // Some systems keep a file that a reader has open.
-                fs::remove_file(entry.path()).ok();
+                File::create(entry.path())?;
             }
         }
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
@@ -123,5 +123,23 @@ impl Events {
 
     pub fn flush(&mut self) -> io::Result<()> {
         self.file.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_row_is_the_record_that_tensorboards_own_writer_makes() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let mut events = Events { file: BufWriter::new(file.reopen().unwrap()), origin: 1000.0 };
+        let columns = "steps,updates,seconds,score_mean,policy_loss,entropy".split(',');
+        events.add_row(columns.zip("160,1,2.50,,0,1.5".split(','))).unwrap();
+        events.flush().unwrap();
+        let hex: String = fs::read(&file).unwrap().iter().map(|byte| format!("{byte:02x}")).collect();
+        let expected = "2d000000000000003c418afb090000000000548f4010a0012a1f0a0d0a066c6f73735f70\
+            15000000000a0e0a07656e74726f7079150000c03fd69a3acf";
+        assert_eq!(hex, expected);
     }
 }

@@ -20,13 +20,12 @@ fn the_last_row_of_metrics_sums_up_the_games_before_it() {
 }
 
 #[test]
-fn a_resumed_run_has_one_event_file_with_every_row_in_it() {
+fn a_resumed_run_has_each_row_once_in_its_event_files() {
     let sandbox = Sandbox::trained("-l 1 -n 60");
     sandbox.train("-l 1 -n 100");
     let files = sandbox.snapshot().into_iter();
-    let events: Vec<_> =
-        files.filter(|(path, _)| path.to_str().unwrap().contains("tfevents")).collect();
-    let [(_, Some(bytes))] = &events[..] else { panic!("{} event files", events.len()) };
+    let events = files.filter(|(path, _)| path.to_str().unwrap().contains("tfevents"));
+    let bytes: Vec<_> = events.flat_map(|(_, bytes)| bytes.unwrap()).collect();
     for tag in ["loss_p", "loss_v", "entropy", "steps_per_s", "learning_rate", "gradient_norm"] {
         assert_eq!(bytes.windows(tag.len()).filter(|at| *at == tag.as_bytes()).count(), 5, "{tag}");
     }
