@@ -137,7 +137,8 @@ mod tests {
         let columns = "steps,updates,seconds,score_mean,policy_loss,entropy".split(',');
         events.add_row(columns.zip("160,1,2.50,,0,1.5".split(','))).unwrap();
         events.flush().unwrap();
-        let hex: String = fs::read(&file).unwrap().iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex: String =
+            fs::read(&file).unwrap().iter().map(|byte| format!("{byte:02x}")).collect();
         let expected = "2d000000000000003c418afb090000000000548f4010a0012a1f0a0d0a066c6f73735f70\
             15000000000a0e0a07656e74726f7079150000c03fd69a3acf";
         assert_eq!(hex, expected);

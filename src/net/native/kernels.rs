@@ -2,7 +2,8 @@
 //! it stays in the first-level cache.
 //!
 //! Rows are taken four at a time, and a column in which all four are zero is skipped. That gives
-//! dense speed on dense rows, and saves work on unchanged pixels and inactive units.
+//! dense speed on dense rows, and saves work on unchanged pixels and inactive units. Rows that have
+//! few columns in common are taken singly.
 
 use super::simd::{LANES, Level, Line, Simd, floats, vectorised};
 
@@ -41,7 +42,21 @@ pub fn add_products(level: Level, terms: &[Term], block: &[Line], sums: &mut [Li
     fn run<S: Simd>(simd: S, terms: &[Term], block: &[Line], sums: &mut [Line]) {
         let width = terms.first().map_or(0, |(row, _)| block.len() / (row.len() * LANES));
         for tile in terms.chunks(TILE_ROWS) {
-            for_tile_size!(products_of_tile::<S>(simd, tile, width, block, sums));
+            let (mut each, mut any, mut count) = ([0; TILE_ROWS], 0, 0);
+            for (live, (row, _)) in each.iter_mut().zip(tile) {
+                *live = live_columns(simd, [row], width, block.len());
+                (any, count) = (any | *live, count + live.count_ones());
+            }
+            if count as f32 >= any.count_ones() as f32 * S::rows_worth_a_tile(width) {
+                for_tile_size!(products_of_tile::<S>(simd, tile, width, any, block, sums));
+                continue;
+            }
+            for (&term, live) in tile.iter().zip(each) {
+                match width {
+                    4 => products_of_tile::<S, 1, 4>(simd, [term], width, live, block, sums),
+                    _ => products_of_tile::<S, 1, 2>(simd, [term], width, live, block, sums),
+                }
+            }
         }
     }
     vectorised!(level, |simd| run(simd, terms, block, sums))
@@ -110,16 +125,17 @@ fn live_columns<S: Simd, const ROWS: usize>(
     columns
 }
 
+/// `live` holds only columns that `live_columns` has checked, and all the rows have one length.
 #[inline(always)]
 fn products_of_tile<S: Simd, const ROWS: usize, const LINES: usize>(
     simd: S,
     tile: [Term; ROWS],
     width: usize,
+    live: u64,
     block: &[Line],
     sums: &mut [Line],
 ) {
     let rows = tile.map(|(row, _)| row);
-    let live = live_columns(simd, rows, width, block.len());
     for first in (0..width / LINES).map(|part| part * LINES) {
         let mut tile_sums = [[simd.splat(0.0); LINES]; ROWS];
         let mut left = live;

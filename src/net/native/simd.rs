@@ -31,6 +31,13 @@ pub trait Simd: Copy {
     /// How many vectors wide a tile of four rows can be and stay in registers.
     const TILE_WIDTH: usize;
 
+    /// For a block of `width` lines, how many of a tile's rows must share a column for the tile to
+    /// be quicker than single rows.
+    #[inline(always)]
+    fn rows_worth_a_tile(_width: usize) -> f32 {
+        0.0
+    }
+
     fn splat(self, value: f32) -> Self::Vector;
     fn load(self, line: &Line) -> Self::Vector;
     fn store(self, vector: Self::Vector) -> Line;

@@ -32,8 +32,8 @@ macro_rules! proof_of {
     };
 }
 
-proof_of!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2");
-proof_of!(Avx2: "avx2", "fma", "bmi1", "bmi2");
+proof_of!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
+proof_of!(Avx2: "avx2", "fma", "bmi1", "bmi2", "popcnt");
 
 impl Simd for Avx512 {
     type Vector = __m512;
@@ -102,6 +102,15 @@ impl Simd for Avx2 {
     const TILE_WIDTH: usize = 1;
 
     #[inline(always)]
+    fn rows_worth_a_tile(width: usize) -> f32 {
+        match width {
+            4 => 3.2,
+            2 => 2.5,
+            _ => 0.0,
+        }
+    }
+
+    #[inline(always)]
     fn splat(self, value: f32) -> Self::Vector {
         // SAFETY: `self` proves the feature.
         [unsafe { _mm256_set1_ps(value) }; 2]
@@ -138,5 +147,33 @@ impl Simd for Avx2 {
             }
         }
         lanes
+    }
+
+    #[inline(always)]
+    fn transpose(self, square: [&Line; LANES]) -> [Line; LANES] {
+        let mut columns = [self.splat(0.0); LANES];
+        for (down, across) in [(0, 0), (0, 1), (1, 0), (1, 1)] {
+            let mut rows = [self.splat(0.0)[0]; 8];
+            for index in 0..8 {
+                rows[index] = self.load(square[8 * down + index])[across];
+            }
+            // SAFETY: `self` proves the feature.
+            unsafe {
+                // Two perfect shuffles transpose each 4 x 4 quarter; then two quarters change places.
+                for _ in 0..2 {
+                    let before = rows;
+                    for (from, to) in [(0, 0), (1, 2), (4, 4), (5, 6)] {
+                        rows[to] = _mm256_unpacklo_ps(before[from], before[from + 2]);
+                        rows[to + 1] = _mm256_unpackhi_ps(before[from], before[from + 2]);
+                    }
+                }
+                for index in 0..4 {
+                    let (a, b, first) = (rows[index], rows[index + 4], 8 * across + index);
+                    columns[first][down] = _mm256_permute2f128_ps::<0x20>(a, b);
+                    columns[first + 4][down] = _mm256_permute2f128_ps::<0x31>(a, b);
+                }
+            }
+        }
+        cast(columns)
     }
 }
