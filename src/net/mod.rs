@@ -33,7 +33,7 @@ pub enum Tape {
     Record,
     /// Learned from. Each row is from the same game as the row above, mostly.
     Minibatch,
-    /// As `Record`, but not learned from.
+    /// As `Record`, but not learned from. The next pass still needs this one's frames.
     Follow,
     /// Not learned from, and like no other pass.
     Skip,
