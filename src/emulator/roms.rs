@@ -189,3 +189,21 @@ pub fn built_in(game: &Game) -> Option<&'static [u8]> {
     let bytes = standard.iter().find(|rom| rom.filename() == game.file_name())?.data();
     (identify(bytes) == Some(game)).then_some(bytes)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn fuzzed_roms_are_refused_and_left_alone() {
+        let (game, folder) = (Game::named("pong").unwrap(), tempfile::tempdir().unwrap());
+        let path = folder.path().join(game.file_name());
+        crate::fuzz::damage(&[built_in(game).unwrap()], 200, |bytes| {
+            fs::write(&path, bytes).unwrap();
+            let error = Rom::find(game, Some(folder.path())).err().unwrap();
+            assert!(error.to_string().contains("is not the standard Pong ROM"));
+            assert!(install(Some(&path), folder.path()).is_err());
+            assert_eq!(fs::read(&path).unwrap(), bytes);
+        });
+    }
+}

@@ -118,6 +118,21 @@ mod tests {
     }
 
     #[test]
+    fn fuzzed_action_files_give_the_games_actions_or_one_line_of_error() {
+        let (game, mut file) =
+            (Game::named("pong").unwrap(), tempfile::NamedTempFile::new().unwrap());
+        let (set, text) = (game.action_set(false), "\u{feff}0\r\n5\r\n\r\n 3\r\n");
+        let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        crate::fuzz::damage(&[Vec::from(text), wide, Vec::from("1\n2\n4\n")], 2000, |bytes| {
+            testing::overwrite(&mut file, bytes);
+            match read_actions(file.path(), game, &set) {
+                Ok(actions) => assert!(actions.iter().all(|&action| action < 6)),
+                Err(error) => assert!(!error.to_string().contains(['\n', '\r']), "{error}"),
+            }
+        });
+    }
+
+    #[test]
     fn the_native_emulator_equals_ale_py_on_all_64_games() {
         assert_eq!(expected().len(), 64);
         for row in expected() {

@@ -86,3 +86,13 @@ fn an_import_that_would_be_wrong_or_lose_a_file_is_refused() {
         sandbox.assert_refuses(&format!("import {flags}"), saying);
     }
 }
+
+#[test]
+fn training_never_overwrites_a_file_that_holds_only_an_agent() {
+    let sandbox = Sandbox::new();
+    sandbox.write("model.zip", include_bytes!("../fixtures/sb3.zip"));
+    sandbox.run("import model.zip --env Breakout");
+    for flags in ["", "--resume", "--env Breakout"] {
+        sandbox.assert_refuses(&format!("train -n 20 {flags}"), "holds only an agent");
+    }
+}

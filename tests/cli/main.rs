@@ -18,6 +18,7 @@ mod roms;
 mod running;
 mod sandbox;
 mod signals;
+mod stored;
 mod sweep;
 mod train;
 mod watch;
