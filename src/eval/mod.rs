@@ -136,6 +136,7 @@ struct Player<'a> {
 impl Player<'_> {
     /// Plays each environment's first game to its end.
     fn play(&mut self, mut batch: Batch, numbers: Range<usize>) -> Result<Vec<FinishedGame>> {
+        self.model.torso.forget_frames();
         let mut games = vec![None; batch.size()];
         let mut memory = self.model.heads.blank_memory(batch.size());
         for step in 1.. {

@@ -67,7 +67,8 @@ impl Solo {
     }
 
     /// The game with this number in an evaluation, counted from 0.
-    pub fn start(&self, number: usize) -> Result<SoloGame> {
+    pub fn start(&mut self, number: usize) -> Result<SoloGame> {
+        self.model.torso.forget_frames();
         let camera = Camera::default();
         let environment = match &self.world {
             World::Atari { rom, emulator, rules } => {

@@ -56,6 +56,9 @@ pub trait Torso {
     /// `frames` must still hold the recorded observations.
     fn backward(&mut self, frames: &FrameStore, feature_gradients: &Tensor);
 
+    /// The next pass is over another frame store. Nothing may be on the tape.
+    fn forget_frames(&mut self) {}
+
     /// Zeroes one layer's part of the gradient.
     fn drop_gradient(&mut self, layer: usize);
 

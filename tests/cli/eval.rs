@@ -81,13 +81,14 @@ fn debug_shows_every_step_under_another_id_of_the_game() {
 
 #[test]
 fn the_native_back_end_values_each_step_as_libtorch_does() {
-    let sandbox = Sandbox::trained("-n 20 --env Pong --frame-limit 200");
+    let sandbox = Sandbox::trained("-n 20 --env Pong --frame-limit 56");
     let [native, torch] = ["native", "torch"].map(|backend| {
-        let flags = format!("--episodes 1 -d --device cpu --precision f32 --backend {backend}");
+        // More games than are played at once.
+        let flags = format!("--episodes 66 -d --device cpu --precision f32 --backend {backend}");
         let (stdout, _) = sandbox.run(&format!("eval {flags}"));
         let value = |rest: &str| rest.split(' ').next().unwrap().parse::<f64>().unwrap();
         stdout.split("] value ").skip(1).map(value).collect::<Vec<_>>()
     });
-    assert!(native.len() > 40 && native.len() == torch.len());
+    assert!(native.len() > 66 * 6 && native.len() == torch.len());
     assert!(native.iter().zip(&torch).all(|(a, b)| (a - b).abs() < 0.0015), "{native:?} {torch:?}");
 }

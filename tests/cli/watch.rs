@@ -73,16 +73,19 @@ fn picture(url: &Value) -> image::RgbImage {
 }
 
 #[test]
-fn the_page_is_told_each_step_of_the_game_that_eval_plays() {
+fn the_page_is_told_each_step_of_the_games_that_eval_plays() {
     let sandbox = Sandbox::trained("-n 20 --frame-limit 80 --max-starting-point 0");
-    let mut page = Page::open(&sandbox, "eval --render --episodes 1");
+    let mut page = Page::open(&sandbox, "eval --render --episodes 2");
     page.ask("POST /play");
-    let moments = page.until(|moment| moment["is_over"] == true);
+    let moments = page.until(|moment| moment["is_over"] == true && moment["game"] == 2);
     assert!(page.server.wait().unwrap().success());
 
-    let (debug, _) = sandbox.run("eval --episodes 1 --debug --device cpu");
-    assert_eq!(moments.len(), 21);
-    for (line, moment) in debug.lines().zip(&moments[..20]) {
+    let (debug, _) = sandbox.run("eval --episodes 2 --debug --device cpu");
+    assert_eq!(moments.len(), 2 * 21);
+    for moment in moments.iter().filter(|moment| moment["is_over"] == false) {
+        let place =
+            format!("game {} step {}:", moment["game"], moment["step"].as_u64().unwrap() + 1);
+        let line = debug.lines().find(|line| line.starts_with(&place)).unwrap();
         let chances: Vec<f32> = serde_json::from_value(moment["probabilities"].clone()).unwrap();
         let action = moment["action_names"][moment["action"].as_u64().unwrap() as usize].as_str();
         let thoughts =

@@ -160,6 +160,10 @@ impl Torso for Native {
         self.clear_tape();
     }
 
+    fn forget_frames(&mut self) {
+        self.clear_tape();
+    }
+
     fn drop_gradient(&mut self, layer: usize) {
         let stage = self.plan.stages().nth(layer).expect("a layer of the plan");
         self.buffers[Buffer::Gradient as usize][stage.bias.start..stage.weights.end]
