@@ -20,7 +20,7 @@ const WHEEL: &str = "ale-py==0.12.1";
 pub struct Rom {
     game: &'static Game,
     bytes: Vec<u8>,
-    native_console: OnceLock<Native>,
+    native_console: OnceLock<Box<Native>>,
 }
 
 impl Rom {
@@ -35,7 +35,7 @@ impl Rom {
     /// Loading compiles the game, so it is done once and other consoles are clones of this one.
     pub(super) fn native_console(&self) -> &Native {
         let load = || Native::load(&self.game.name, &self.bytes).expect("every game has rules");
-        self.native_console.get_or_init(load)
+        self.native_console.get_or_init(|| Box::new(load()))
     }
 
     /// The built-in copy, or one from `rom_dir` or, without that, the data folder.
