@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -17,8 +17,8 @@ const TOKENS: &str =
 pub fn damage(samples: &[impl AsRef<[u8]>], cases: u64, mut check: impl FnMut(&[u8])) {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let (seed, seconds) = (setting("PAAC_FUZZ_SEED").unwrap_or(1), setting("PAAC_FUZZ_SECONDS"));
-    let (mut random, start, mut done) = (stream(seed, Purpose::Evaluation, 0), Instant::now(), 0);
-    while seconds.map_or(done < cases, |seconds| start.elapsed().as_secs() < seconds) {
+    let (mut random, start, mut done) = (stream(seed, Purpose::Evaluation, 0), busy_time(), 0);
+    while seconds.map_or(done < cases, |seconds| (busy_time() - start).as_secs() < seconds) {
         let sample = samples.choose(&mut random).unwrap().as_ref();
         let mut bytes = sample.to_vec();
         for _ in 0..1 << random.random_range(0..4) {
@@ -27,17 +27,25 @@ pub fn damage(samples: &[impl AsRef<[u8]>], cases: u64, mut check: impl FnMut(&[
         if bytes == sample {
             continue;
         }
-        let case = Instant::now();
+        let case = busy_time();
         if let Err(panic) = catch_unwind(AssertUnwindSafe(|| check(&bytes))) {
             let (mut file, path) = tempfile::NamedTempFile::new().unwrap().keep().unwrap();
             file.write_all(&bytes).unwrap();
             println!("case {done} of seed {seed} is in {}", path.display());
             resume_unwind(panic);
         }
-        assert!(case.elapsed() < TIME_LIMIT, "case {done} of seed {seed} hangs");
+        assert!(busy_time() - case < TIME_LIMIT, "case {done} of seed {seed} hangs");
         done += 1;
     }
     println!("{done} cases of seed {seed}");
+}
+
+/// This thread's time on a processor, which other work on the machine does not stretch.
+fn busy_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call only writes `time`.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
 fn mutate(bytes: &mut Vec<u8>, random: &mut Stream) {
