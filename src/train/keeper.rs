@@ -41,7 +41,9 @@ pub enum Job {
 }
 
 /// Dropping it waits for the write in progress.
-pub struct Keeper(Option<(Sender<Box<Job>>, JoinHandle<Result<()>>)>);
+pub struct Keeper(Option<(Sender<Box<Job>>, Thread)>);
+
+type Thread = JoinHandle<Result<()>>;
 
 impl Keeper {
     pub fn start(config: &Config, signals: Arc<Signals>, conclude: Conclude) -> Result<Self> {

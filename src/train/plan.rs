@@ -81,7 +81,8 @@ impl Plan {
 
         let mut differences = config::differences(&stored.experiment, &config.experiment);
         let can_change = can_change(&stored, &config, &differences);
-        if !differences.is_empty() && !(can_change && start == Start::Resume) {
+        let is_accepted = differences.is_empty() || can_change && start == Start::Resume;
+        if !is_accepted {
             let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
             let apply =
                 if can_change { "add --resume to go on under the given flags, " } else { "" };

@@ -115,8 +115,8 @@ fn live_columns<S: Simd, const ROWS: usize>(
     let lines = rows[0].len();
     assert!(lines * LANES <= MAX_BLOCK_SIDE && block_length == lines * LANES * width);
     let mut columns = 0;
-    for line in 0..lines {
-        let mut stripe = [&rows[0][line]; ROWS];
+    for (line, first) in rows[0].iter().enumerate() {
+        let mut stripe = [first; ROWS];
         for row in 1..ROWS {
             stripe[row] = &rows[row][line];
         }
