@@ -26,7 +26,9 @@ STEP_LIMIT = 108_000 // 4
 def check(game: str, emulator: str, folder: Path) -> str:
     def paac(arguments: str) -> str:
         command = [str(PAAC), *arguments.split(), "--emulator", emulator]
-        return subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            command, cwd=folder, capture_output=True, text=True, check=True
+        ).stdout
 
     trained = json.loads(paac(f"{TRAIN} --env {game} --json").splitlines()[-1])
     played = paac("eval --episodes 1 -w 1 --debug --json")
