@@ -1,4 +1,4 @@
-"""Follow a run with TensorBoard's own reader through a kill and a resume, and hold it to the CSV logs.
+"""Follow a run with TensorBoard's reader through a kill and a resume, and hold it to the logs.
 
 Run it with scripts/clients.
 """
@@ -45,7 +45,7 @@ def main() -> None:
         print(f"killed after the live reader had seen step {seen}")
         subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
 
-        rows = []
+        rows: list[dict[str, str]] = []
         for log in ["metrics.csv", "evaluations.csv"]:
             with open(run / log, newline="") as file:
                 rows += csv.DictReader(file)

@@ -25,7 +25,7 @@ pub struct Experiment {
     #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(1, 100), help_heading = "Game")]
     pub frame_skip: Option<u32>,
 
-    /// Offer all 18 actions, and not only those that the game uses
+    /// Offer Gymnasium's full action space, and not only the actions that the game uses
     #[arg(long, default_value = "false", help_heading = "Game")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub full_action_space: bool,

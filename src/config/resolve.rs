@@ -124,7 +124,7 @@ impl Experiment {
             EnvId::Control(task) => World::Control(task),
             EnvId::Atari(id) => World::Atari {
                 emulator: Emulator::choose(machine.emulator, id.game)?,
-                rom: Rom::find(id.game, machine.rom_dir.as_deref())?.into(),
+                rom: Rom::find(id.game, machine.rom_dir.as_deref())?,
                 rules: self.rules().expect("an Atari id"),
             },
         })

@@ -18,7 +18,7 @@ pub enum EnvId {
 
 /// All that it takes to make an experiment's environments.
 pub enum World {
-    Atari { rom: Box<Rom>, emulator: Emulator, rules: Rules },
+    Atari { rom: Rom, emulator: Emulator, rules: Rules },
     Control(&'static Task),
 }
 
