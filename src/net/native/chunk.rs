@@ -5,16 +5,21 @@
 
 use std::ops::Range;
 
-use super::kernels::{self, MAX_BLOCK_SIDE};
-use super::ledger::{Ledger, NOTHING};
+use super::kernels;
+use super::ledger::{ALL_CHANGES, Ledger, NOTHING};
 use super::pixels::{self, ALL_CELLS, Cells, Frame, GRID_SIDE, Lens, Observation};
 use super::plan::Plan;
-use super::simd::{LANES, Level, Line, vectorised};
+use super::simd::{Level, Line, vectorised};
 use crate::env::Shape;
 
 /// Fixed, since results must not depend on the workers. More rows share a background's dense work
 /// better, and fewer serve more threads.
 pub const ROWS: usize = 8;
+/// Changes are worked on about this many at a time, so that they stay in the cache for every tap.
+const CACHED: usize = 384;
+/// With more changed cells than this, dense work is quicker: activations have more zeros than their
+/// changes have.
+const BUSY: u32 = 300;
 const BACKGROUND: usize = 1;
 
 pub type Stack = [i64; Shape::SCREEN.stack];
@@ -80,13 +85,13 @@ impl Chunk {
         if self.first_new == BACKGROUND {
             vectorised!(network.level, |_| self.add_background(network, frames, stacks));
         }
-        // A few at a time, so that a layer's changes are still in the cache for the next.
-        for stacks in stacks.chunks(ROWS) {
-            vectorised!(network.level, |_| for (row, stack) in stacks.iter().enumerate() {
-                self.add_screen(network, frames, stack, row % rows);
-            });
-            self.convolve(network, done..self.bases.len());
-            done = self.bases.len();
+        for (index, stack) in stacks.iter().enumerate() {
+            vectorised!(network.level, |_| self.add_screen(network, frames, stack, index % rows));
+            let new = done..self.bases.len();
+            if index + 1 == stacks.len() || self.ledgers[0].changes_of(new.clone()).len() > CACHED {
+                done = new.end;
+                self.convolve(network, new);
+            }
         }
     }
 
@@ -136,6 +141,9 @@ impl Chunk {
                 base = (*earlier, Some(look_up(stack)), cells);
             }
         }
+        if count(&base.2) > BUSY {
+            base = (NOTHING, None, ALL_CELLS);
+        }
         self.latest[row] = Some((self.bases.len(), *stack));
         self.bases.push(base.0);
         add_cells(&mut self.ledgers[0], network, now, base);
@@ -168,42 +176,50 @@ impl Chunk {
         let [.., top, dense] = &mut self.ledgers[..] else { unreachable!() };
         top.clear_gradients();
         vectorised!(level, |_| for (tap, rows) in dense_changes.enumerate() {
-            let changes = dense.factors(&plan.dense, tap).map(|(change, _)| change);
+            let changes = dense.factors(&plan.dense, tap, ALL_CHANGES).map(|(change, _)| change);
             for (change, gradient) in changes.zip(rows.chunks(plan.dense.input_width)) {
                 top.add_change_gradient(dense, change, gradient);
             }
         });
 
-        let mut transposed = [Line::ZERO; MAX_BLOCK_SIDE * MAX_BLOCK_SIDE / LANES];
+        let mut transposed = Vec::new();
         for (index, stage) in plan.convs.iter().enumerate().rev() {
             let (lower, [ledger, ..]) = self.ledgers.split_at_mut(index) else { unreachable!() };
             let bias = &mut self.gradient[stage.bias.clone()];
             vectorised!(level, |_| bias.copy_from_slice(ledger.gather_gradients(stage.width)));
-            let mut factors = Vec::new();
-            for tap in 0..stage.taps() {
-                factors.clear();
-                factors.extend(ledger.factors(stage, tap).map(|(_, factors)| factors));
-                let block = &mut self.gradient[stage.block(tap, 0)];
-                block.fill(Line::ZERO);
-                kernels::add_outer_products(level, &factors, block);
+            self.gradient[stage.weights.clone()].fill(Line::ZERO);
+            let mut below = lower.last_mut();
+            if let Some(below) = &mut below {
+                below.clear_gradients();
+                transposed.resize(stage.weights.len(), Line::ZERO);
+                for (tap, block) in transposed.chunks_mut(stage.block_length()).enumerate() {
+                    kernels::transpose(level, &weights[stage.block(tap, 0)], stage.width, block);
+                }
             }
+            let (ledger, count) = (&*ledger, ledger.change_count());
+            let (mut factors, mut terms) = (Vec::new(), Vec::new());
+            for first in (0..count).step_by(CACHED) {
+                let changes = first..count.min(first + CACHED);
+                let of_tap = |tap| ledger.factors(stage, tap, changes.clone());
+                for tap in 0..stage.taps() {
+                    factors.clear();
+                    factors.extend(of_tap(tap).map(|(_, factors)| factors));
+                    let block = &mut self.gradient[stage.block(tap, 0)];
+                    kernels::add_outer_products(level, &factors, block);
+                }
 
-            let Some(below) = lower.last_mut() else { return };
-            zero(&mut self.scratch, ledger.change_count() * stage.input_width);
-            let (mut terms, transposed) = (Vec::new(), &mut transposed[..stage.block_length()]);
-            for tap in 0..stage.taps() {
-                terms.clear();
-                terms.extend(
-                    ledger.factors(stage, tap).map(|(change, factors)| (factors.1, change)),
-                );
-                kernels::transpose(level, &weights[stage.block(tap, 0)], stage.width, transposed);
-                kernels::add_products(level, &terms, transposed, &mut self.scratch);
+                let Some(below) = &mut below else { continue };
+                zero(&mut self.scratch, changes.len() * stage.input_width);
+                for (tap, block) in transposed.chunks(stage.block_length()).enumerate() {
+                    terms.clear();
+                    terms.extend(of_tap(tap).map(|(change, (_, sums))| (sums, change - first)));
+                    kernels::add_products(level, &terms, block, &mut self.scratch);
+                }
+                let gradients = changes.zip(self.scratch.chunks(stage.input_width));
+                vectorised!(level, |_| for (change, gradient) in gradients {
+                    below.add_change_gradient(ledger, change, gradient);
+                });
             }
-            below.clear_gradients();
-            let gradients = self.scratch.chunks(stage.input_width).enumerate();
-            vectorised!(level, |_| for (change, gradient) in gradients {
-                below.add_change_gradient(ledger, change, gradient);
-            });
         }
     }
 }

@@ -5,7 +5,7 @@ use std::slice::ChunksMut;
 
 use super::chunk::{Chunk, Network};
 use super::kernels::{self, MAX_BLOCK_SIDE, Term};
-use super::ledger::activation;
+use super::ledger::{ALL_CHANGES, activation};
 use super::simd::{LANES, Line, vectorised};
 use crate::workers::Workers;
 
@@ -85,7 +85,7 @@ pub fn backward(
         |(tap, blocks)| {
             let (mut whole, mut chunk_starts) = (Vec::new(), vec![0]);
             for chunk in chunks {
-                whole.extend(chunk.dense().factors(stage, tap));
+                whole.extend(chunk.dense().factors(stage, tap, ALL_CHANGES));
                 chunk_starts.push(whole.len() * stage.input_width);
             }
             let mut changes = vec![Line::ZERO; whole.len() * stage.input_width];

@@ -42,21 +42,7 @@ pub fn add_products(level: Level, terms: &[Term], block: &[Line], sums: &mut [Li
     fn run<S: Simd>(simd: S, terms: &[Term], block: &[Line], sums: &mut [Line]) {
         let width = terms.first().map_or(0, |(row, _)| block.len() / (row.len() * LANES));
         for tile in terms.chunks(TILE_ROWS) {
-            let (mut each, mut any, mut count) = ([0; TILE_ROWS], 0, 0);
-            for (live, (row, _)) in each.iter_mut().zip(tile) {
-                *live = live_columns(simd, [row], width, block.len());
-                (any, count) = (any | *live, count + live.count_ones());
-            }
-            if count as f32 >= any.count_ones() as f32 * S::rows_worth_a_tile(width) {
-                for_tile_size!(products_of_tile::<S>(simd, tile, width, any, block, sums));
-                continue;
-            }
-            for (&term, live) in tile.iter().zip(each) {
-                match width {
-                    4 => products_of_tile::<S, 1, 4>(simd, [term], width, live, block, sums),
-                    _ => products_of_tile::<S, 1, 2>(simd, [term], width, live, block, sums),
-                }
-            }
+            for_tile_size!(products_of_tile::<S>(simd, tile, width, block, sums));
         }
     }
     vectorised!(level, |simd| run(simd, terms, block, sums))
@@ -125,9 +111,54 @@ fn live_columns<S: Simd, const ROWS: usize>(
     columns
 }
 
-/// `live` holds only columns that `live_columns` has checked, and all the rows have one length.
 #[inline(always)]
 fn products_of_tile<S: Simd, const ROWS: usize, const LINES: usize>(
+    simd: S,
+    tile: [Term; ROWS],
+    width: usize,
+    block: &[Line],
+    sums: &mut [Line],
+) {
+    let worth = S::rows_worth_a_tile(width);
+    if worth == 0.0 {
+        let live = live_columns(simd, tile.map(|(row, _)| row), width, block.len());
+        return products_in::<S, ROWS, LINES>(simd, tile, width, live, block, sums);
+    }
+    let (mut each, mut any, mut count) = ([0; ROWS], 0, 0);
+    for (live, (row, _)) in each.iter_mut().zip(tile) {
+        *live = live_columns(simd, [row], width, block.len());
+        (any, count) = (any | *live, count + live.count_ones());
+    }
+    if count as f32 >= any.count_ones() as f32 * worth {
+        return products_in::<S, ROWS, LINES>(simd, tile, width, any, block, sums);
+    }
+    for (term, live) in tile.into_iter().zip(each) {
+        match width {
+            4 => products_in::<S, 1, 4>(simd, [term], width, live, block, sums),
+            _ => products_in::<S, 1, 2>(simd, [term], width, live, block, sums),
+        }
+    }
+}
+
+/// Runs `body` for each set bit. Where all 64 are, that needs no search.
+macro_rules! for_each_column {
+    ($column:ident in $live:expr, $body:block) => {
+        if $live == u64::MAX {
+            for $column in 0..MAX_BLOCK_SIDE $body
+        } else {
+            let mut left = $live;
+            while left != 0 {
+                let $column = left.trailing_zeros() as usize;
+                left &= left - 1;
+                $body
+            }
+        }
+    };
+}
+
+/// `live` is from `live_columns`, which has checked every row.
+#[inline(always)]
+fn products_in<S: Simd, const ROWS: usize, const LINES: usize>(
     simd: S,
     tile: [Term; ROWS],
     width: usize,
@@ -138,10 +169,7 @@ fn products_of_tile<S: Simd, const ROWS: usize, const LINES: usize>(
     let rows = tile.map(|(row, _)| row);
     for first in (0..width / LINES).map(|part| part * LINES) {
         let mut tile_sums = [[simd.splat(0.0); LINES]; ROWS];
-        let mut left = live;
-        while left != 0 {
-            let column = left.trailing_zeros() as usize;
-            left &= left - 1;
+        for_each_column!(column in live, {
             // SAFETY: see `live_columns`; and `first + LINES <= width`.
             let weights = unsafe { block.get_unchecked(column * width + first..) };
             for row in 0..ROWS {
@@ -156,7 +184,7 @@ fn products_of_tile<S: Simd, const ROWS: usize, const LINES: usize>(
                     );
                 }
             }
-        }
+        });
         for row in 0..ROWS {
             let target = &mut sums[tile[row].1 * width + first..][..LINES];
             for line in 0..LINES {
@@ -184,10 +212,7 @@ fn outer_products_of_tile<S: Simd, const ROWS: usize, const LINES: usize>(
                 *vector = simd.load(line);
             }
         }
-        let mut left = live;
-        while left != 0 {
-            let column = left.trailing_zeros() as usize;
-            left &= left - 1;
+        for_each_column!(column in live, {
             let start = column * width + first;
             // SAFETY: see `live_columns`; and `first + LINES <= width`.
             let target = unsafe { block.get_unchecked_mut(start..start + LINES) };
@@ -205,6 +230,6 @@ fn outer_products_of_tile<S: Simd, const ROWS: usize, const LINES: usize>(
             for line in 0..LINES {
                 target[line] = simd.store(sums[line]);
             }
-        }
+        });
     }
 }

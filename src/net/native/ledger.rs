@@ -12,6 +12,7 @@ use super::simd::{Line, floats, floats_mut};
 
 /// Observation 0 and version 0 stand for nothing seen yet: zero inputs, sums and activations.
 pub const NOTHING: usize = 0;
+pub const ALL_CHANGES: Range<usize> = 0..usize::MAX;
 
 #[derive(Default)]
 pub struct Ledger {
@@ -80,6 +81,15 @@ impl Ledger {
         self.start(observations.start).version..self.start(observations.end).version
     }
 
+    pub fn changes_of(&self, observations: Range<usize>) -> Range<usize> {
+        self.start(observations.start).change..self.start(observations.end).change
+    }
+
+    fn links_of(&self, tap: usize, changes: Range<usize>) -> &[(u32, u32)] {
+        let place = |change| self.links[tap].partition_point(|link| (link.0 as usize) < change);
+        &self.links[tap][place(changes.start)..place(changes.end)]
+    }
+
     /// Forgets all but the first `observations`.
     pub fn truncate(&mut self, stage: &Stage, observations: usize) {
         let Start { version, change } = self.start(observations);
@@ -121,9 +131,8 @@ impl Ledger {
     /// One tap's changes in the observations from `first` on, each with its output's number among
     /// their versions.
     pub fn terms(&self, stage: &Stage, tap: usize, first: usize) -> impl Iterator<Item = Term<'_>> {
-        let (start, links, width) = (self.start(first), &self.links[tap], stage.input_width);
-        let links = &links[links.partition_point(|link| (link.0 as usize) < start.change)..];
-        links.iter().map(move |&(change, version)| {
+        let (start, width) = (self.start(first), stage.input_width);
+        self.links_of(tap, start.change..usize::MAX).iter().map(move |&(change, version)| {
             (&self.changes[row(change as usize, width)], version as usize - start.version)
         })
     }
@@ -224,10 +233,15 @@ impl Ledger {
         &self.gradients[row(NOTHING, width)]
     }
 
-    /// One tap's changes, each by its number, with its row and the gradient of its output.
-    pub fn factors(&self, stage: &Stage, tap: usize) -> impl Iterator<Item = (usize, Factors<'_>)> {
+    /// One tap's `changes`, each by its number, with its row and the gradient of its output.
+    pub fn factors<'a>(
+        &'a self,
+        stage: &Stage,
+        tap: usize,
+        changes: Range<usize>,
+    ) -> impl Iterator<Item = (usize, Factors<'a>)> + use<'a> {
         let (input_width, width) = (stage.input_width, stage.width);
-        self.links[tap].iter().map(move |&(change, version)| {
+        self.links_of(tap, changes).iter().map(move |&(change, version)| {
             let input = &self.changes[row(change as usize, input_width)];
             (change as usize, (input, &self.gradients[row(version as usize, width)]))
         })
