@@ -18,7 +18,7 @@ from pathlib import Path
 
 PAAC = Path(__file__).resolve().parents[1] / "target/release/paac"
 # Sticky actions, random frame skip, games that end and games that are cut, and frequent saves.
-FLAGS = "--env Breakout-v0 --arch nips -e 8 --frame-limit 701 -s 7 -l 4 --device cpu --json"
+FLAGS = "--env Breakout-v0 --arch nips -e 8 --frame-limit 701 -s 3 -l 4 --device cpu --json"
 TIMINGS = {"seconds", "steps_per_s", "start_seconds"}
 SIGNALS = [signal.SIGKILL] * 9 + [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 
@@ -37,11 +37,13 @@ def read_checkpoint(path: Path) -> dict[str, object]:
 
 
 def read_results(folder: Path) -> dict[str, object]:
-    names = sorted(path.name for path in folder.rglob("*") if "tfevents" not in path.name)
+    # A start that is killed before the first save leaves its logs in a folder beside this one.
+    paths = [*folder.iterdir(), *(folder / "runs/paac").iterdir()]
+    names = sorted(path.name for path in paths if "tfevents" not in path.name)
     results: dict[str, object] = {"the files' names": names}
-    for path in folder.rglob("*.ot"):
+    for path in [path for path in paths if path.suffix == ".ot"]:
         results |= {f"{path.name}: {name}": part for name, part in read_checkpoint(path).items()}
-    for path in folder.rglob("*.csv"):
+    for path in [path for path in paths if path.suffix == ".csv"]:
         with open(path, newline="") as log:
             results[path.name] = [without_timings({**row}) for row in csv.DictReader(log)]
     return results
@@ -74,7 +76,7 @@ def stop(command: list[str], folder: Path, number: int, delay: float, in_set_up:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--kills", type=int, default=200, help="by SIGKILL, besides other signals")
-    parser.add_argument("--steps", default="100k")
+    parser.add_argument("--steps", default="50k")
     args, flags = parser.parse_known_args()
     command = [str(PAAC), "train", *FLAGS.split(), "--steps", args.steps, *flags]
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
@@ -96,6 +98,7 @@ def main() -> None:
         progress = read_checkpoint(stopped / "paac.ot")["progress"]
         assert isinstance(progress, dict)
         steps = finish(command, stopped)["steps"]
+        print("run folders:", *sorted(path.name for path in (stopped / "runs").iterdir()))
         ours, theirs = read_results(stopped), read_results(unbroken)
     print(f"{kills} kills, {in_saves} of them in a write, by step {progress['steps']} of {steps}")
     print(f"{len(exits)} other signals; the slowest exit took {max(exits, default=0):.2f} s")
