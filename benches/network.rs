@@ -6,8 +6,8 @@
 use std::rc::Rc;
 
 use paac::internals::{
-    Batch, Config, Environment, Learner, Outcome, Phase, Purpose, Shape, Stopwatch, Stream,
-    Workers, stream,
+    Batch, Config, Environment, Learner, Means, Outcome, Phase, Purpose, Shape, Stopwatch, Stream,
+    Team, Workers, stream,
 };
 use rand::Rng;
 use serde_json::json;
@@ -66,10 +66,9 @@ impl Contender {
         });
         let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
         let experiment = &config.experiment;
-        let compute = config.machine.compute(experiment.arch()).unwrap();
-        let world = experiment.world(&config.machine).unwrap();
-        let mut learner = Learner::new(&config, &world, compute, 0).unwrap();
-        learner.actor.model.initialize(experiment.weight_init, experiment.seed);
+        let means = Means::find(&config, Team::SOLO).unwrap();
+        let (mut learner, compute) =
+            (Learner::initialized(&config, &means).unwrap(), means.compute);
         if game == "noise" {
             let seat = |index| (Box::new(Noise) as _, stream(1, Purpose::Evaluation, index));
             let seats = (0..experiment.environments).map(seat).collect();

@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use paac::internals::{Config, Learner, Phase, Stopwatch};
+use paac::internals::{Config, Learner, Means, Phase, Stopwatch, Team};
 use serde_json::json;
 
 fn phases(criterion: &mut Criterion) {
@@ -12,11 +12,8 @@ fn phases(criterion: &mut Criterion) {
         let settings = json!({"env": "Breakout", "arch": arch, "environments": 32, "t_max": 5, "device": "cpu"});
         let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
         let experiment = &config.experiment;
-        let compute = config.machine.compute(experiment.arch()).unwrap();
-        let world = experiment.world(&config.machine).unwrap();
-        let Learner { mut algorithm, mut actor } =
-            Learner::new(&config, &world, compute, 0).unwrap();
-        actor.model.initialize(experiment.weight_init, experiment.seed);
+        let means = Means::find(&config, Team::SOLO).unwrap();
+        let Learner { mut algorithm, mut actor } = Learner::initialized(&config, &means).unwrap();
         let (mut group, mut updates) = (criterion.benchmark_group(arch), 0..);
         group.throughput(Throughput::Elements(experiment.steps_per_update()));
         group.sampling_mode(SamplingMode::Flat).sample_size(10);

@@ -22,10 +22,15 @@ FIRST_STATE = np.zeros(512, np.float32)
 
 def play(network: Network, metadata: dict[str, str], seed: int) -> float:
     game, state = Game(metadata, seed), FIRST_STATE
+    epsilon = json.loads(metadata["epsilon"])
     while not game.is_over:
         logits, state = network(game.observation, state)
-        # With Gumbel noise, the largest logit is a draw from the policy.
-        game.step(int(np.argmax(logits + game.random.gumbel(size=len(logits)))))
+        if epsilon is None:
+            # With Gumbel noise, the largest logit is a draw from the policy.
+            logits = logits + game.random.gumbel(size=len(logits))
+        elif game.random.random() < epsilon:
+            logits = game.random.random(len(logits))
+        game.step(int(np.argmax(logits)))
     return game.score
 
 

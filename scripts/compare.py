@@ -17,9 +17,15 @@ PEERS = {
     "tuned": ("tuned --adam", 1.0),
     "sb3": ("sb3", 0.5),
     "sb3-ppo": ("sb3-ppo", 0.25),
+    "sb3-dqn": ("sb3-dqn", 0.25),
     "envpool": ("envpool", 2.0),
 }
 PAAC_SHARE = 3
+# Stable-Baselines3's batch and update ratio are paac's defaults. Neither waits before learning.
+PAAC_FLAGS = {
+    "paac": ("-e 32 -t 5 --use-adam", PAAC_SHARE),
+    "dqn": ("--algo dqn --learn-after 0", 1),
+}
 
 
 def steps_per_s(command: list[str]) -> float:
@@ -31,8 +37,8 @@ def steps_per_s(command: list[str]) -> float:
 
 
 def run_paac(args: argparse.Namespace) -> float:
-    flags = f"--env {args.game}NoFrameskip-v4 --arch {args.arch} -e 32 -t 5 --use-adam"
-    flags += f" --steps {args.steps * PAAC_SHARE}"
+    flags, share = PAAC_FLAGS["dqn" if args.peers == ["sb3-dqn"] else "paac"]
+    flags += f" --env {args.game}NoFrameskip-v4 --arch {args.arch} --steps {args.steps * share}"
     if args.emulator:
         flags += f" --emulator {args.emulator}"
     return steps_per_s([str(SCRIPTS / "run"), "train", "--json", *flags.split()])
@@ -49,11 +55,16 @@ def main() -> None:
     parser.add_argument("--game", default="Breakout")
     parser.add_argument("--emulator", choices=["native", "ale"], help="paac's; default: its own")
     parser.add_argument("--arch", choices=["nature", "nips"], default="nature")
-    parser.add_argument("--peers", nargs="+", choices=PEERS, help="default: all that have --arch")
+    parser.add_argument("--peers", nargs="+", choices=PEERS, help="default: all but sb3-dqn")
     parser.add_argument("--steps", type=int, default=16_000)
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    peers = args.peers or [name for name in PEERS if args.arch == "nature" or "sb3" not in name]
+    usual = (
+        ["tuned", "sb3", "sb3-ppo", "envpool"] if args.arch == "nature" else ["tuned", "envpool"]
+    )
+    peers = args.peers or usual
+    if "sb3-dqn" in peers and len(peers) > 1:
+        parser.error("sb3-dqn is compared with --algo dqn, so name it alone")
 
     rounds = []
     for number in range(1, args.rounds + 1):

@@ -28,6 +28,9 @@ AGENTS = [
     f"--env Qbert-ram --normalize-inputs {FIXED_START}",
     "--env ALE/Pong-v5 --normalize-inputs --normalize-values --arch nips",
     "--env CartPole-v1 --lstm",
+    "--env CartPole-v1 --algo q",
+    "--env Breakout --algo sarsa --dueling --arch nips",
+    "--env CartPole-v1 --algo es",
 ]
 
 

@@ -12,15 +12,19 @@ mod emulator;
 mod env;
 mod eval;
 mod exchange;
+#[cfg(test)]
+mod extending;
 mod files;
 #[cfg(test)]
 mod fuzz;
 mod net;
+mod pages;
 mod phases;
 mod random;
 mod report;
 mod study;
 mod sweep;
+mod team;
 mod tensors;
 #[cfg(test)]
 mod testing;
@@ -36,10 +40,11 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::config::Config;
-    pub use crate::emulator::{Action, Emulator, Game, Rom, SCREEN_WIDTH, power_on};
-    pub use crate::env::{Atari, Batch, Environment, Outcome, Shape, Shrinker};
+    pub use crate::emulator::{Action, Emulator, Game, Rom};
+    pub use crate::env::{Atari, Batch, Environment, Outcome, Shape};
     pub use crate::phases::{Phase, Stopwatch};
     pub use crate::random::{Purpose, Stream, stream};
-    pub use crate::train::Learner;
+    pub use crate::team::Team;
+    pub use crate::train::{Learner, Means};
     pub use crate::workers::Workers;
 }

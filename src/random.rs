@@ -13,16 +13,35 @@ pub enum Purpose {
         first_update: u64,
     },
     Evaluation,
-    Shuffling,
+    Shuffling {
+        rank: usize,
+    },
+    Recall,
+    Perturbation {
+        generation: u64,
+        agent: usize,
+        pair: usize,
+    },
+    /// The whole games of a population.
+    Trial {
+        generation: u64,
+    },
+    Bandit,
 }
 
 pub fn stream(seed: u64, purpose: Purpose, index: usize) -> Stream {
+    let mix = |state: u64, word: u64| Stream::seed_from_u64(state ^ word).next_u64();
     let (kind, detail) = match purpose {
         Purpose::Weights => (0, 0),
         Purpose::Training { first_update } => (1, first_update),
         Purpose::Evaluation => (2, 0),
-        Purpose::Shuffling => (3, 0),
+        Purpose::Shuffling { rank } => (3, rank as u64),
+        Purpose::Recall => (4, 0),
+        Purpose::Perturbation { generation, agent, pair } => {
+            (5, [generation, agent as u64, pair as u64].into_iter().fold(0, mix))
+        }
+        Purpose::Trial { generation } => (6, generation),
+        Purpose::Bandit => (7, 0),
     };
-    let mix = |state: u64, word: u64| Stream::seed_from_u64(state ^ word).next_u64();
     Stream::seed_from_u64([seed, kind, detail, index as u64].into_iter().fold(0, mix))
 }

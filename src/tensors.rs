@@ -40,6 +40,19 @@ impl Tensors {
         self.0.extend(more.0);
     }
 
+    /// With each name after `prefix`.
+    pub fn under(self, prefix: &str) -> Self {
+        self.0.into_iter().map(|(name, tensor)| (format!("{prefix}.{name}"), tensor)).collect()
+    }
+
+    /// Undoes [`Self::under`], and leaves the others out.
+    pub fn within(&self, prefix: &str) -> Self {
+        let strip = |(name, tensor): &(String, Tensor)| {
+            Some((name.strip_prefix(prefix)?.strip_prefix('.')?.into(), tensor.shallow_clone()))
+        };
+        self.0.iter().filter_map(strip).collect()
+    }
+
     pub fn byte_count(&self) -> usize {
         self.0.iter().map(|(_, tensor)| tensor.numel() * tensor.kind().elt_size_in_bytes()).sum()
     }
@@ -47,6 +60,13 @@ impl Tensors {
     pub fn are_finite(&self) -> bool {
         let mut floats = self.0.iter().filter(|(_, tensor)| tensor.is_floating_point());
         floats.all(|(_, tensor)| tensor.sum(Kind::Double).double_value(&[]).is_finite())
+    }
+}
+
+/// The numbers are shared.
+impl Clone for Tensors {
+    fn clone(&self) -> Self {
+        self.0.iter().map(|(name, tensor)| (name.clone(), tensor.shallow_clone())).collect()
     }
 }
 

@@ -8,9 +8,14 @@ use serde_json::Value;
 use tch::Device;
 use tempfile::NamedTempFile;
 
+use crate::algo::{Actor, Algorithm};
 use crate::config::Config;
 use crate::env::{Batch, Environment};
+use crate::net::{Compute, DeviceChoice, Model, ModelSpec, Precision};
+use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
+use crate::team::Team;
+use crate::train::{Learner, Means};
 use crate::workers::Workers;
 
 pub fn fixture(name: &str) -> PathBuf {
@@ -45,6 +50,41 @@ pub fn batch<E: Environment + 'static>(
         Device::Cpu,
         workers(1),
     )
+}
+
+pub fn learner(config: &Config) -> Learner {
+    Learner::initialized(config, &Means::find(config, Team::SOLO).unwrap()).unwrap()
+}
+
+/// An actor with `config`'s settings on other games than its own.
+pub fn actor_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) -> E) -> Actor {
+    let experiment = &config.experiment;
+    let batch = batch((0..experiment.environments).map(game), experiment.t_max);
+    let (input, actions) = (batch.frames().shape(), batch.action_names().len());
+    experiment.actor(model(config, ModelSpec { input, actions, ..experiment.model() }), batch)
+}
+
+/// With its first weights, in f32 on the CPU.
+pub fn model(Config { experiment, machine, .. }: &Config, spec: ModelSpec) -> Model {
+    let compute =
+        Compute::choose(DeviceChoice::Cpu, machine.backend, Precision::F32, experiment.arch());
+    let mut model = Model::new(spec, compute.unwrap(), &workers(1));
+    model.initialize(experiment.weight_init, experiment.seed);
+    model.freeze(|layer| experiment.is_frozen(layer));
+    model
+}
+
+/// Trains for `config`'s steps, and gives every game's score.
+pub fn train(config: &Config, algorithm: &mut dyn Algorithm, actor: &mut Actor) -> Vec<f64> {
+    let (mut updates, mut steps, mut scores) = (0, 0, Vec::new());
+    algorithm.begin(actor);
+    while steps < config.run.steps {
+        let update = algorithm.advance(actor, config.pace(updates, steps), &mut Stopwatch::start());
+        let played = update.unwrap().played;
+        scores.extend(played.finished_games.iter().map(|game| game.score));
+        (updates, steps) = (updates + 1, steps + played.steps);
+    }
+    scores
 }
 
 /// The same numbers as `noise` in tests/fixtures/make_updates.py.

@@ -5,9 +5,9 @@
 use anyhow::Result;
 use tch::{Kind, Tensor};
 
-use super::actor::Rollout;
-use super::policy::{Policy, log_chance_and_entropy};
-use super::returns::explained_variance;
+use super::parts::policy::{self, log_chance_and_entropy};
+use super::parts::returns::explained_variance;
+use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, Pace, Update};
 use crate::net::Tape;
 use crate::phases::{Phase, Stopwatch};
@@ -33,7 +33,7 @@ impl Algorithm for Paac {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Tape::Record, Policy::sample, watch)?;
+        let rollout = actor.play(Tape::Record, policy::sample, watch)?;
         Ok(self.learn(actor, rollout, pace.rate, watch))
     }
 }
@@ -46,9 +46,9 @@ impl Paac {
         rate: f64,
         watch: &mut Stopwatch,
     ) -> Update {
-        let features = Tensor::cat(&rollout.features, 0).set_requires_grad(true);
+        let features = rollout.recorded_features();
         let (device, returns) = (features.device(), rollout.returns(self.gae_lambda));
-        let unit = model.heads.study_returns(&returns);
+        let unit = model.study_returns(&returns);
         let (logits, values) =
             rollout.rethink(&model.heads, &features, &Vec::from_iter(0..rollout.rows()));
         let terms = loss_terms(
@@ -65,12 +65,12 @@ impl Paac {
         let explained = Tensor::from(explained_variance(&returns, &rollout.values)).to(device);
         let statistics = Tensor::stack(&[policy, value, entropy, norm, explained], 0);
         watch.lap(Phase::Optimize);
-        Update { statistics, rate, finished_games: rollout.finished_games }
+        Update { statistics, rate, played: rollout.played }
     }
 }
 
 /// The means of `-log pi(a|s) sg(R - V)`, `(R - V)^2` and `H(pi)`.
-pub(super) fn loss_terms(
+pub fn loss_terms(
     logits: &Tensor,
     values: &Tensor,
     actions: &Tensor,

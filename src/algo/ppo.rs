@@ -4,17 +4,17 @@
 //! once its action's chance has moved far enough from what it was.
 
 use anyhow::{Result, ensure};
-use rand::seq::SliceRandom;
-use tch::{Device, Kind, Tensor};
+use tch::{Kind, Tensor};
 
-use super::actor::Rollout;
 use super::paac::LossWeights;
-use super::policy::{Policy, log_chance_and_entropy};
-use super::returns::{explained_variance, standardize};
-use super::{Actor, Algorithm, Pace, Update};
-use crate::net::Tape;
+use super::parts::policy::{self, log_chance_and_entropy};
+use super::parts::returns::{explained_variance, standardize};
+use super::parts::rollout::{Rollout, pick};
+use super::{Actor, Algorithm, Pace, Update, mean};
+use crate::net::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
-use crate::random::{self, Purpose, Stream};
+use crate::random::{self, Purpose};
+use crate::team::Team;
 use crate::tensors::Tensors;
 
 const SAVED_RATE_FACTOR: &str = "ppo.rate_factor";
@@ -59,10 +59,11 @@ impl Algorithm for Ppo {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Tape::Follow, Policy::sample, watch)?;
-        let random = &mut random::stream(self.seed, Purpose::Shuffling, pace.updates_done as usize);
+        let rollout = actor.play(Tape::Follow, policy::sample, watch)?;
+        let purpose = Purpose::Shuffling { rank: actor.model.team.rank };
+        let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let whole_games = actor.model.heads.has_memory();
-        let deal = |_| shuffled_minibatches(&rollout, self.minibatches, whole_games, random);
+        let deal = |_| rollout.minibatches(self.minibatches, whole_games, random);
         let epochs: Vec<_> = (0..self.epochs).map(deal).collect();
         Ok(self.learn(actor, rollout, &epochs, pace, watch))
     }
@@ -93,19 +94,17 @@ impl Ppo {
         watch: &mut Stopwatch,
     ) -> Update {
         let returns = rollout.returns(self.gae_lambda);
-        let value_unit = model.heads.study_returns(&returns);
+        let value_unit = model.study_returns(&returns);
         let reach = self.clip_ratio * if self.anneal_clip_ratio { pace.share_left } else { 1.0 };
         let mut of_epochs = Vec::new();
         for minibatches in epochs {
             let mut of_minibatches = Vec::new();
             for rows in minibatches {
-                let stacks = rollout.stacks_at(rows);
-                let features = model.torso.forward(batch.frames(), &stacks, Tape::Minibatch);
-                let features = features.detach().set_requires_grad(true);
+                let features = model.study(batch.frames().sight(&rollout.stacks_at(rows)));
                 watch.lap(Phase::Forward);
 
                 let (logits, values) = rollout.rethink(&model.heads, &features, rows);
-                let targets = self.targets(&rollout, &returns, rows, features.device());
+                let targets = self.targets(&rollout, &returns, rows, model);
                 let (terms, [clipped, kl]) =
                     loss_terms(&logits, &values, &targets, reach, value_unit);
                 model.backward(batch.frames(), &self.weights.total(&terms), &features);
@@ -117,7 +116,7 @@ impl Ppo {
                 watch.lap(Phase::Optimize);
             }
             let means = mean(&of_minibatches);
-            self.adapt_rate(&means.get(-1));
+            self.adapt_rate(&means.get(-1), rollout.rows(), model.team);
             of_epochs.push(means);
         }
         let means = mean(&of_epochs);
@@ -125,27 +124,35 @@ impl Ppo {
         Update {
             statistics: Tensor::cat(&[&means, &explained.to(means.device())], 0),
             rate: pace.rate * self.rate_factor,
-            finished_games: rollout.finished_games,
+            played: rollout.played,
         }
     }
 
-    fn targets(&self, rollout: &Rollout, returns: &[f32], rows: &[usize], to: Device) -> Targets {
-        let pick = |all: &[f32]| Vec::from_iter(rows.iter().map(|&row| all[row]));
+    fn targets(
+        &self,
+        rollout: &Rollout,
+        returns: &[f32],
+        rows: &[usize],
+        model: &Model,
+    ) -> Targets {
         let mut advantages: Vec<_> =
             rows.iter().map(|&row| returns[row] - rollout.values[row]).collect();
         if self.normalize_advantages {
-            standardize(&mut advantages);
+            standardize(&mut advantages, model.team);
         }
-        let actions: Vec<_> = rows.iter().map(|&row| rollout.actions[row]).collect();
-        let [log_chances, advantages, returns] =
-            [pick(&rollout.log_chances), advantages, pick(returns)]
-                .map(|column| Tensor::from_slice(&column).to(to));
-        Targets { actions: Tensor::from_slice(&actions).to(to), log_chances, advantages, returns }
+        let log_chances = rows.iter().map(|&row| rollout.log_chance(row)).collect();
+        let [log_chances, advantages, returns] = [log_chances, advantages, pick(returns, rows)]
+            .map(|column| Tensor::from_slice(&column).to(model.device()));
+        let actions = Tensor::from_slice(&pick(&rollout.actions, rows)).to(model.device());
+        Targets { actions, log_chances, advantages, returns }
     }
 
-    fn adapt_rate(&mut self, kl: &Tensor) {
+    fn adapt_rate(&mut self, kl: &Tensor, rows: usize, team: Team) {
         let Some(target) = self.target_kl else { return };
-        let change = match kl.double_value(&[]) / target {
+        let ours = [kl.double_value(&[]) * rows as f64, rows as f64];
+        let all = team.gather(ours);
+        let [total, rows] = [0, 1].map(|at| all.iter().map(|theirs| theirs[at]).sum::<f64>());
+        let change = match total / rows / target {
             ..0.5 => RATE_STEP,
             ..=2.0 => 1.0,
             _ => 1.0 / RATE_STEP,
@@ -174,26 +181,4 @@ fn loss_terms(
     let mean = |term: Tensor| term.mean(Kind::Float);
     let diagnostics = [held.ne_tensor(&ratios), (&ratios - 1.0 - log_ratios).detach()];
     ([-gains, errors.square(), entropies].map(mean), diagnostics.map(mean))
-}
-
-/// Each lists its rows game by game in order of time, so that neighbours look alike.
-pub(super) fn shuffled_minibatches(
-    rollout: &Rollout,
-    count: usize,
-    whole_games: bool,
-    random: &mut Stream,
-) -> Vec<Vec<usize>> {
-    let (environments, rows) = (rollout.environments, rollout.rows());
-    let cards = if whole_games { environments } else { rows };
-    let mut homes: Vec<_> = (0..cards).map(|card| card % count).collect();
-    homes.shuffle(random);
-    let mut minibatches = vec![Vec::new(); count];
-    for row in (0..environments).flat_map(|first| (first..rows).step_by(environments)) {
-        minibatches[homes[row % cards]].push(row);
-    }
-    minibatches
-}
-
-fn mean(rows: &[Tensor]) -> Tensor {
-    Tensor::stack(rows, 0).mean_dim(0, false, Kind::Float)
 }

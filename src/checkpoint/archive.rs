@@ -4,7 +4,7 @@
 //! libtorch stores the n-th tensor's bytes as `data/n`. The first two are the format version and a
 //! JSON table of the rest, so the pickle beside them is never needed.
 
-use std::io::{Cursor, Read};
+use std::io::{Cursor, Read, Seek};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -58,14 +58,15 @@ pub fn write(Tensors(tensors): &Tensors) -> Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The folder in which libtorch and PyTorch put all of a zip's entries.
+pub fn root_folder(zip: &ZipArchive<impl Read + Seek>) -> Option<String> {
+    zip.file_names().find_map(|name| name.strip_suffix("data.pkl")).map(Into::into)
+}
+
 pub fn read(zip: &[u8]) -> Result<Tensors> {
     let mut bytes_left = zip.len() as u64;
     let mut zip = ZipArchive::new(Cursor::new(zip)).ok().context(FOREIGN)?;
-    let root = zip
-        .file_names()
-        .find_map(|name| name.strip_suffix("data.pkl"))
-        .context(FOREIGN)?
-        .to_owned();
+    let root = root_folder(&zip).context(FOREIGN)?;
     let mut data = |index: usize| -> Result<Vec<u8>> {
         let entry = zip.by_name(&format!("{root}data/{index}")).ok().context(FOREIGN)?;
         let mut bytes = Vec::new();

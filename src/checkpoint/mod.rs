@@ -9,7 +9,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-pub use archive::Newer;
+pub use archive::{Newer, root_folder};
 pub use progress::{Change, Progress, Unlogged};
 
 use crate::config::Config;
@@ -18,6 +18,7 @@ use crate::tensors::Tensors;
 /// They say where files lie on one machine, which a checkpoint outlives.
 const PATH_KEYS: [&str; 2] = ["checkpoint", "rom_dir"];
 
+#[derive(Clone)]
 pub struct Checkpoint {
     pub config: Config,
     /// A file without it holds an agent to play with, and no run.
@@ -44,12 +45,19 @@ impl Checkpoint {
         Self::parse(&seal::open(File::open(path)?)?)
     }
 
-    fn parse(zip: &[u8]) -> Result<Self> {
-        let tensors = archive::read(zip)?;
+    /// The weights and the config alone.
+    pub fn into_agent(self) -> Self {
+        Self { progress: None, tensors: self.tensors.within("model").under("model"), ..self }
+    }
+
+    /// Undoes [`Self::into_bytes`], without looking at the checksum.
+    pub fn parse(zip: &[u8]) -> Result<Self> {
+        let mut tensors = archive::read(zip)?;
         let config = Config::from_layer(&tensors.json("config")?)
             .context("its config is invalid, or from a newer paac")?;
         let progress = tensors.get("progress").ok().map(|_| tensors.json("progress"));
         ensure!(tensors.are_finite(), "it holds numbers that are not finite");
+        tensors.0.retain(|(name, _)| name != "config" && name != "progress");
         Ok(Self { config, progress: progress.transpose()?, tensors })
     }
 }

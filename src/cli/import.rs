@@ -11,7 +11,6 @@ use crate::config::parse::{self, count, number};
 use crate::config::{self, Config};
 use crate::env::{EnvId, Shape};
 use crate::exchange::Sb3Model;
-use crate::files::Lock;
 use crate::{report, text};
 
 #[derive(Args)]
@@ -56,9 +55,8 @@ impl Flags {
             env.shape() == Shape::SCREEN,
             "a CnnPolicy needs a screen, and {env} observes none; give another --env"
         );
-        let is_taken =
-            self.checkpoint.symlink_metadata().is_ok() || Lock::is_held(&self.checkpoint);
-        ensure!(!is_taken, "{target} is taken; give --checkpoint a new name");
+        let output = Output { path: self.checkpoint.clone(), kind: () };
+        ensure!(!output.is_taken(), "{target} is taken; give --checkpoint a new name");
 
         let file = File::open(&self.model).map_err(anyhow::Error::from);
         let model = file.and_then(|file| Sb3Model::read(BufReader::new(file))).map_err(|error| {
@@ -74,8 +72,7 @@ impl Flags {
             "{source} has {theirs} actions, and {env} has {ours}; give the --env that it was trained on, with --full-action-space only if it had that"
         );
 
-        Output { path: self.checkpoint.clone(), kind: () }
-            .write(&model.into_checkpoint(config).into_bytes()?)?;
+        output.write(&model.into_checkpoint(config).into_bytes()?)?;
         if frame_skip.is_none() && !env.to_string().contains("NoFrameskip") {
             report::note(format_args!(
                 "note: {env} skips frames itself, and make_atari_env repeats its step 4 times. If the model was trained so, import it with 4 times the frames, such as --frame-skip 16"

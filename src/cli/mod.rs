@@ -1,6 +1,7 @@
 //! The command line: one file a subcommand.
 
 mod agent;
+mod bench;
 mod completions;
 mod doctor;
 mod eval;
@@ -60,7 +61,7 @@ enum Command {
     Sweep(sweep::Flags),
     /// Describe a checkpoint
     Info(info::Flags),
-    /// Write an agent as ONNX or safetensors
+    /// Write an agent as ONNX or safetensors, or as a small checkpoint
     Export(export::Flags),
     /// Make a checkpoint of a Stable-Baselines3 model
     Import(import::Flags),
@@ -71,6 +72,8 @@ enum Command {
     Roms(roms::Command),
     /// Print the emulator's trace under the actions in a file
     Replay(replay::Flags),
+    /// Measure this machine over workers and environments, and print the flags to use
+    Bench(bench::Flags),
     /// Check libtorch, CUDA, the processor and the ROMs, and say how to mend them
     Doctor(doctor::Flags),
     /// Print a shell's completion script
@@ -133,6 +136,7 @@ fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Command::Info(flags) => flags.run()?,
         Command::Export(flags) => flags.run()?,
         Command::Import(flags) => flags.run()?,
+        Command::Bench(flags) => flags.run()?,
         Command::Doctor(flags) => return flags.run(),
         Command::Completions(flags) => flags.run(Command::command())?,
         Command::Games(flags) => flags.run()?,

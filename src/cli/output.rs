@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::files;
+use crate::files::{self, Lock};
 
 #[derive(Clone)]
 pub struct Output<Kind> {
@@ -34,6 +34,10 @@ impl<Kind> Output<Kind> {
         let is_source = same_file::is_same_file(&self.path, checkpoint).unwrap_or(false);
         ensure!(!is_source, "{} is the checkpoint; name another file", self.path.display());
         self.attempt(|| Ok(files::try_room(files::parent(&self.path), 0).map(drop)?))
+    }
+
+    pub fn is_taken(&self) -> bool {
+        self.path.symlink_metadata().is_ok() || Lock::is_held(&self.path)
     }
 
     /// The file is replaced whole, or not at all.

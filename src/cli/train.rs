@@ -1,11 +1,13 @@
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::{ArgMatches, Args};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::config::{self, Config, Layer, Optimizer};
+use crate::config::{self, Algo, Config, Layer, Optimizer};
+use crate::team::Team;
 use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
 
@@ -15,9 +17,10 @@ Examples:
   paac train --env BreakoutDeterministic-v4        Train; the same command resumes
   paac train --env Pong --steps 5M -f pong.ot      A shorter run, in its own file
   paac train -f pong.ot --steps 20M                Extend it, with its stored settings
+  paac train --env Pong --config fast -n 1M        The least time to a strong agent
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
-    /// Settings from a JSON file, or built in: paper, paac-pytorch. Flags override them
+    /// Settings from a JSON file, or built in: fast, gpu, paper, paac-pytorch. Flags override them
     #[arg(long = "config", value_name = "NAME|FILE")]
     config_name: Option<PathBuf>,
 
@@ -55,9 +58,24 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
-        let typed = self.typed_settings(matches)?;
+        let team = Team::join()?;
+        let work = || {
+            if team.leads() { self.lead(team, matches) } else { train::follow(team).map(|()| 0) }
+        };
+        let status = train::explain_panic(work)?;
+        team.leave();
+        Ok(ExitCode::from(status))
+    }
+
+    fn lead(self, team: Team, matches: &ArgMatches) -> Result<u8> {
         let mut settings =
             self.config_name.as_deref().map(config::read_layer).transpose()?.unwrap_or_default();
+        let typed = self.typed_settings(matches)?;
+        let algo =
+            matches.get_raw("algo").filter(|_| typed.contains_key("algo")).and_then(Iterator::last);
+        let algo = algo.and_then(OsStr::to_str).or(settings.get("algo").and_then(Value::as_str));
+        let other_name =
+            algo.map(str::to_lowercase).filter(|it| Algo::NAMES_OF_PAAC.contains(&&**it));
         settings.extend(typed.clone());
         let start = match (self.fresh, self.resume) {
             (true, _) => Start::Fresh,
@@ -66,10 +84,12 @@ impl Flags {
         };
         let plan = Plan::make(&settings, start)?;
         self.explain_unused_flags(&typed, plan.config.experiment.optimizer);
+        if let Some(name) = other_name {
+            report::note(format_args!("note: {name} runs as paac, which is its synchronous form"));
+        }
 
         let file = plan.config.run.checkpoint.clone();
-        let status = train::train(plan, move |summary| conclude(summary, &file, self.json))?;
-        Ok(ExitCode::from(status))
+        train::train(plan, team, move |summary| conclude(summary, &file, self.json))
     }
 
     fn typed_settings(&self, matches: &ArgMatches) -> Result<Layer> {

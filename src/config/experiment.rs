@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::{ArgAction::Set, Args, ValueEnum};
 use serde::Serialize;
 
-use super::algorithms::{Algo, PpoFlags};
+use super::algorithms::{
+    Algo, Bonus, PopulationFlags, PpoFlags, ReplayFlags, TrpoFlags, ValueFlags,
+};
 use super::parse::{self, count, decay, number, positive};
 use crate::env::{EnvId, Preprocessing};
 use crate::net::{Arch, WeightInit};
@@ -60,7 +62,7 @@ pub struct Experiment {
     #[arg(value_parser = count::<u32>(10, 1_000_000_000))]
     pub frame_limit: u32,
 
-    /// The algorithm. The defaults shown are paac's on Atari; docs/training.md has the others
+    /// The algorithm. The defaults shown are paac's on Atari; docs/algorithms.md has the others
     #[arg(long, ignore_case = true, default_value = "paac", help_heading = "Learning")]
     pub algo: Algo,
 
@@ -102,6 +104,16 @@ pub struct Experiment {
     /// Factor on the mean loss [default: t-max, which sums the loss over time]
     #[arg(long, value_name = "X", value_parser = positive(1e6), help_heading = "Learning")]
     pub loss_scale: Option<f64>,
+
+    /// A reward for seeing new frames; cts is from pseudo-counts
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "none")]
+    #[arg(help_heading = "Learning")]
+    pub bonus: Bonus,
+
+    /// The bonus is this over the root of a frame's count
+    #[arg(long, value_name = "X", default_value = "0.05", help_heading = "Learning")]
+    #[arg(value_parser = number(0.0, 100.0))]
+    pub bonus_scale: f64,
 
     /// The network [default: nature, or mlp for RAM and control tasks]
     #[arg(long, ignore_case = true, help_heading = "Network")]
@@ -183,6 +195,22 @@ pub struct Experiment {
     #[command(flatten)]
     #[serde(flatten)]
     pub ppo: PpoFlags,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ValueFlags,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub replay: ReplayFlags,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub trpo: TrpoFlags,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub populations: PopulationFlags,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]

@@ -15,7 +15,9 @@ use crate::text;
 /// Some settings, by key. A null stands for the default.
 pub type Layer = serde_json::Map<String, Value>;
 
-const BUILT_IN: [(&str, &str); 2] = [
+const BUILT_IN: [(&str, &str); 4] = [
+    ("fast", include_str!("../../configs/fast.json")),
+    ("gpu", include_str!("../../configs/gpu.json")),
     ("paper", include_str!("../../configs/paper.json")),
     ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
 ];
@@ -30,7 +32,7 @@ impl Config {
         let given: Layer =
             layer.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         if let Some((key, by)) =
-            named.foreign_keys().iter().find(|(key, _)| given.contains_key(key))
+            named.foreign_keys().iter().find(|(key, _)| given.contains_key(*key))
         {
             let (key, choice) = (flag(key), plain(&to_layer(&named)[*by]));
             bail!("--{by} {choice} does not use {key}; leave it out, or choose another --{by}");

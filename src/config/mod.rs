@@ -1,18 +1,21 @@
 //! Every setting of a run, declared once. A field is a flag, a JSON key, a default and a range.
 
 mod algorithms;
+mod assemble;
+mod defaults;
 mod experiment;
 mod json;
 pub mod parse;
 mod resolve;
+mod uses;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{ArgAction::Set, Args};
 use serde::Serialize;
 
-pub use algorithms::Algo;
+pub use algorithms::{Algo, Bonus};
 pub use experiment::{Experiment, Optimizer, Schedule};
 pub use json::*;
 use parse::{count, number};
@@ -20,6 +23,7 @@ use parse::{count, number};
 use crate::algo::Pace;
 use crate::emulator::Emulator;
 use crate::net::{Arch, Backend, Compute, DeviceChoice, Precision};
+use crate::workers;
 
 #[derive(Args, Clone, Debug, Serialize)]
 pub struct Config {
@@ -86,6 +90,11 @@ pub struct Run {
     #[arg(long, value_name = "N", default_value = "10")]
     #[arg(value_parser = count::<usize>(1, 1_000_000))]
     pub eval_episodes: usize,
+
+    /// Emulate half of the environments while the network looks at the others [default: on a GPU]
+    #[arg(long, help_heading = "Machine")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub pipeline: Option<bool>,
 }
 
 /// What does the work.
@@ -120,17 +129,18 @@ pub struct Machine {
 }
 
 impl Config {
-    /// Where a run that has had `steps_done` ends, in whole updates.
+    /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.
     pub fn last_step(&self, steps_done: u64) -> u64 {
-        let left = self.run.steps.saturating_sub(steps_done);
-        steps_done + left.next_multiple_of(self.experiment.steps_per_update())
+        let (left, experiment) = (self.run.steps.saturating_sub(steps_done), &self.experiment);
+        let unit = if experiment.algo.has_population() { 1 } else { experiment.steps_per_update() };
+        steps_done + left.next_multiple_of(unit)
     }
 
     /// For the update that follows `updates_done`, which had `steps_done` in all.
     pub fn pace(&self, updates_done: u64, steps_done: u64) -> Pace {
         let share_left = 1.0 - steps_done as f64 / self.last_step(steps_done) as f64;
         let factor = if self.experiment.lr_schedule == Schedule::Linear { share_left } else { 1.0 };
-        Pace { updates_done, share_left, rate: self.experiment.learning_rate * factor }
+        Pace { updates_done, steps_done, share_left, rate: self.experiment.learning_rate * factor }
     }
 }
 
@@ -148,7 +158,7 @@ impl Machine {
     }
 
     pub fn workers(&self) -> usize {
-        self.workers.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+        self.workers.unwrap_or_else(workers::cores)
     }
 }
 

@@ -1,14 +1,13 @@
-//! An experiment's settings, checked together and handed to the parts that they are for.
+//! An experiment's settings, checked together, and the game and the network that they describe.
 
 use anyhow::{Result, bail, ensure};
 
-use super::{Algo, Experiment, Machine, Optimizer, Schedule};
-use crate::algo::paac::{LossWeights, Paac};
-use crate::algo::ppo::Ppo;
-use crate::algo::{Algorithm, Horizon};
+use super::{Algo, Bonus, Experiment, Machine, Optimizer, Schedule};
+use crate::algo::parts::policy::Manner;
 use crate::emulator::{Action, Emulator, Rom};
-use crate::env::{EnvId, Rules, Shape, StartDelay, World};
-use crate::net::{Arch, ModelSpec, Rule};
+use crate::env::{EnvId, Preprocessing, Rules, Shape, StartDelay, World};
+use crate::net::{Arch, ModelSpec, Readout, Rule};
+use crate::team::Team;
 use crate::text;
 
 const DEFAULT_START_DELAY: (u32, u32) = (1, 30);
@@ -39,7 +38,8 @@ impl Experiment {
             (self.min_starting_point, self.max_starting_point) = (Some(least), Some(most));
         }
         self.check_frozen_layers()?;
-        self.check_ppo()
+        self.check_algorithm()?;
+        self.check_team(Team::SOLO)
     }
 
     fn check_frozen_layers(&self) -> Result<()> {
@@ -56,19 +56,52 @@ impl Experiment {
         Ok(())
     }
 
-    fn check_ppo(&self) -> Result<()> {
-        let (is_ppo, minibatches) = (self.algo == Algo::Ppo, self.ppo.minibatches as u64);
+    fn check_algorithm(&self) -> Result<()> {
+        let algo = text::value_name(self.algo);
         ensure!(
-            is_ppo || self.lr_schedule != Schedule::Adaptive,
-            "--lr-schedule adaptive is for --algo ppo; use linear or constant"
+            self.uses("clip_ratio") || self.lr_schedule != Schedule::Adaptive,
+            "--lr-schedule adaptive is for --algo ppo and its hybrids; use linear or constant"
         );
-        let (most, what) = match self.lstm {
-            true => (self.environments as u64, "environments, which an LSTM keeps whole"),
-            false => (self.steps_per_update(), "steps of a rollout"),
-        };
         ensure!(
-            !is_ppo || minibatches <= most,
-            "--minibatches {minibatches} is more than the {most} {what}; lower it"
+            self.uses("t_max") || self.environments.is_multiple_of(2),
+            "--algo {algo} plays in mirrored pairs; use an even --environments"
+        );
+        if self.uses("replay_size") {
+            ensure!(
+                self.preprocessing != Preprocessing::Sb3,
+                "--algo {algo} cannot replay --preprocessing sb3; leave that out"
+            );
+            let for_one = self.environments * (self.env.shape().stack + self.replay.n_step);
+            let (size, least) = (self.replay.replay_size, for_one.max(self.replay.learn_after));
+            ensure!(
+                size >= least,
+                "--replay-size {size} is too small ever to learn from; use {least} or more, or lower --learn-after, --n-step or --environments"
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether each rank's share of the environments is enough.
+    pub fn check_team(&self, Team { ranks, .. }: Team) -> Result<()> {
+        let (algo, games) = (text::value_name(self.algo), self.environments / ranks);
+        ensure!(
+            ranks == 1 || self.algo.runs_on_ranks(),
+            "--algo {algo} runs on one rank only; start it without mpirun, or use paac, ppo, q, sarsa or es"
+        );
+        ensure!(
+            ranks == 1 || self.bonus == Bonus::None,
+            "--bonus runs on one rank only; start it without mpirun"
+        );
+        ensure!(games > 0, "{ranks} ranks need as many environments; raise --environments");
+        let (most, what) = match self.lstm {
+            true => (games, "environments, which an LSTM keeps whole"),
+            false => (games * self.t_max, "steps of a rollout"),
+        };
+        let (minibatches, each) =
+            (self.ppo.minibatches, if ranks > 1 { ", on each rank" } else { "" });
+        ensure!(
+            !self.uses("minibatches") || minibatches <= most,
+            "--minibatches {minibatches} is more than the {most} {what}{each}; lower it"
         );
         Ok(())
     }
@@ -152,9 +185,10 @@ impl Experiment {
             }
         };
         ModelSpec {
-            arch: self.arch(),
+            layers: self.arch().layers(),
             input: self.env.shape(),
             actions: self.action_names().len(),
+            readout: self.readout(),
             lstm: self.lstm,
             normalize_inputs: self.normalize_inputs,
             normalize_values: self.normalize_values,
@@ -162,40 +196,20 @@ impl Experiment {
         }
     }
 
-    pub fn horizon(&self) -> Horizon {
-        let Self { t_max, gamma, life_loss_terminal, .. } = *self;
-        Horizon { t_max, gamma: gamma as f32, life_loss_terminal }
-    }
-
-    fn loss_weights(&self) -> LossWeights {
-        let scale = self.loss_scale.unwrap_or(self.t_max as f64);
-        LossWeights { value: self.value_weight, entropy: self.beta, scale }
-    }
-
-    pub fn algorithm(&self) -> Box<dyn Algorithm> {
+    fn readout(&self) -> Readout {
         match self.algo {
-            Algo::Paac => Box::new(self.paac()),
-            Algo::Ppo => Box::new(self.ppo()),
+            Algo::Q | Algo::Sarsa | Algo::Dqn if self.values.dueling => Readout::Dueling,
+            Algo::Q | Algo::Sarsa | Algo::Dqn => Readout::Q,
+            Algo::Trpo | Algo::Es | Algo::Dvd => Readout::Policy,
+            _ => Readout::ActorCritic,
         }
     }
 
-    pub fn paac(&self) -> Paac {
-        Paac { gae_lambda: self.gae_lambda as f32, weights: self.loss_weights(), clip: self.clip }
-    }
-
-    pub fn ppo(&self) -> Ppo {
-        Ppo {
-            gae_lambda: self.gae_lambda as f32,
-            weights: self.loss_weights(),
-            clip: self.clip,
-            epochs: self.ppo.epochs,
-            minibatches: self.ppo.minibatches,
-            clip_ratio: self.ppo.clip_ratio,
-            anneal_clip_ratio: self.ppo.anneal_clip_ratio,
-            normalize_advantages: self.ppo.normalize_advantages,
-            target_kl: (self.lr_schedule == Schedule::Adaptive).then_some(self.ppo.target_kl),
-            rate_factor: 1.0,
-            seed: self.seed,
+    /// How the trained agent plays.
+    pub fn manner(&self) -> Manner {
+        match self.uses("eval_epsilon") {
+            true => Manner::Greedy { epsilon: self.values.eval_epsilon as f32 },
+            false => Manner::Softmax { temperature: 1.0 },
         }
     }
 }

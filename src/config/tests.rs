@@ -80,6 +80,21 @@ fn a_config_survives_its_own_json() {
 }
 
 #[test]
+fn every_algorithms_defaults_are_valid_and_survive_their_own_json() {
+    for algo in <Algo as clap::ValueEnum>::value_variants() {
+        for env in ["Pong", "Pong-ram", "CartPole-v1"] {
+            let original = config(json!({"algo": algo, "env": env}));
+            let (whole, foreign) = (to_layer(&original), original.experiment.foreign_keys());
+            assert!(foreign.iter().all(|(key, _)| whole.contains_key(*key)));
+            assert_eq!(
+                Config::from_layer(&original.to_layer()).unwrap().to_layer(),
+                original.to_layer()
+            );
+        }
+    }
+}
+
+#[test]
 fn keys_may_be_spelled_as_any_of_their_flags() {
     let layer =
         parse_layer(r#"{"lr": 0, "n_e": 3, "t-max": 2, "n_max": "1k", "description": "mine"}"#)
@@ -110,6 +125,14 @@ fn a_faulty_config_is_told_its_fault() {
         (r#"{"lr_schedule": "adaptive"}"#, "is for --algo ppo"),
         (r#"{"algo": "ppo", "t_max": 1, "minibatches": 9}"#, "more than the 8 steps"),
         (r#"{"algo": "ppo", "lstm": true, "minibatches": 9}"#, "more than the 8 environments"),
+        (r#"{"algo": "dqn", "lstm": true}"#, "--algo dqn does not use --lstm"),
+        (r#"{"algo": "es", "bonus": "cts"}"#, "--algo es does not use --bonus"),
+        (r#"{"algo": "q", "double": true}"#, "--algo q does not use --double"),
+        (r#"{"algo": "q", "temperature": 1}"#, "--exploration linear does not use --temperature"),
+        (r#"{"algo": "dqn", "elastic_alpha": 0.2}"#, "--learners 1 does not use --elastic-alpha"),
+        (r#"{"algo": "dqn", "replay_size": 1000}"#, "use 20000 or more"),
+        (r#"{"algo": "pgq", "preprocessing": "sb3"}"#, "cannot replay --preprocessing sb3"),
+        (r#"{"algo": "dvd", "environments": 7}"#, "use an even --environments"),
         (r#"{"freeze": "conv1, conv4"}"#, "has no \"conv4\""),
         (r#"{"freeze": "torso,policy,value"}"#, "nothing to learn"),
     ] {

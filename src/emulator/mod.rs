@@ -52,11 +52,6 @@ impl Emulator {
 
 impl fmt::Display for Emulator {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.pad(self.to_possible_value().expect("none is hidden").get_name())
+        formatter.pad(&crate::text::value_name(*self))
     }
-}
-
-/// [`Emulator::power_on`] with the default emulator.
-pub fn power_on(rom: &Rom) -> Result<Box<dyn Console>> {
-    Emulator::choose(None, rom.game())?.power_on(rom)
 }

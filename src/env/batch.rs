@@ -1,25 +1,31 @@
 //! Environments stepped side by side on the workers, each starting a new game as one ends.
 
 use std::iter::repeat_n;
+use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
 
-use super::{Environment, FrameStore, Outcome};
+use super::{Environment, FrameStore, Outcome, Sight};
 use crate::random::Stream;
+use crate::team::Team;
 use crate::tensors::Tensors;
 use crate::workers::Workers;
 
 /// The plane for the last frame of a game cut by the limit. The rest are a ring, one a step.
 const LAST_FRAMES: usize = 0;
+/// The inbox has that plane, and this one.
+const NEWEST_FRAMES: usize = 1;
 const SAVED_SEATS: &str = "environments.state";
 const SAVED_STACKS: &str = "environments.frames";
 
 pub struct Batch {
     seats: Vec<Seat>,
     frames: FrameStore,
+    /// Where the workers write while `frames` is being read, or if it is on a GPU.
+    inbox: FrameStore,
     /// Each environment's observation as indices into `frames`, oldest first.
     stacks: Vec<i64>,
     newest_plane: usize,
@@ -86,15 +92,16 @@ impl Batch {
         let mut frames =
             FrameStore::new(shape, seats.len(), 1 + ring_planes + usize::from(pads), device);
         let black = pads.then(|| frames.index(1 + ring_planes, 0));
-        let [plane] = frames.planes_mut([newest_plane]);
+        let mut inbox = frames.inbox(2);
+        let [plane] = inbox.planes_mut([NEWEST_FRAMES]);
         let tasks = seats.iter_mut().zip(plane.chunks_mut(shape.frame_bytes()));
         workers.for_each(tasks, |(seat, frame)| seat.start(frame));
-        frames.publish(newest_plane);
+        frames.receive(newest_plane, 0..seats.len(), (&inbox, NEWEST_FRAMES));
         let stacks = (0..seats.len()).map(|index| frames.index(newest_plane, index));
         let stacks = stacks
             .flat_map(|first| repeat_n(black.unwrap_or(first), shape.stack - 1).chain([first]))
             .collect();
-        Self { seats, frames, stacks, newest_plane, ring_planes, black, workers }
+        Self { seats, frames, inbox, stacks, newest_plane, ring_planes, black, workers }
     }
 
     pub fn size(&self) -> usize {
@@ -119,6 +126,10 @@ impl Batch {
         &self.stacks
     }
 
+    pub fn sight(&self) -> Sight<'_> {
+        self.frames.sight(&self.stacks)
+    }
+
     pub fn stack(&self, environment: usize) -> &[i64] {
         let depth = self.frames.shape().stack;
         &self.stacks[environment * depth..][..depth]
@@ -139,63 +150,86 @@ impl Batch {
     }
 
     /// Steps every environment. One that is given `None` is retired: its observation is lost.
-    pub fn step(&mut self, actions: impl Iterator<Item = Option<usize>> + Send) {
-        let shape = self.frames.shape();
-        self.newest_plane = self.newest_plane % self.ring_planes + 1;
-        let [newest, last] = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
-        let frames =
-            newest.chunks_mut(shape.frame_bytes()).zip(last.chunks_mut(shape.frame_bytes()));
-        self.workers.for_each(
-            self.seats.iter_mut().zip(actions).zip(frames),
-            |((seat, action), (frame, last))| {
-                seat.latest =
-                    action.map(|action| seat.step(action, frame, last)).unwrap_or_default();
-            },
-        );
+    pub fn step(&mut self, actions: impl Iterator<Item = Option<usize>>) {
+        let all = 0..self.size();
+        if self.frames.device() != Device::Cpu {
+            return self.step_while(all, actions, |_| ());
+        }
+        self.turn_ring();
+        let planes = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
+        self.workers.for_each(moves(&mut self.seats, all.clone(), actions, planes), make_move);
+        self.update_stacks(all);
+    }
 
-        for (index, (seat, stack)) in
-            self.seats.iter_mut().zip(self.stacks.chunks_mut(shape.stack)).enumerate()
-        {
-            if seat.latest.outcome.cut_short() {
-                seat.latest.last_stack =
+    /// Steps a `part` while the caller looks at the observations as they were. The parts of a step
+    /// come in order.
+    pub fn step_while<R>(
+        &mut self,
+        part: Range<usize>,
+        actions: impl Iterator<Item = Option<usize>>,
+        meanwhile: impl FnOnce(Sight) -> R,
+    ) -> R {
+        if part.start == 0 {
+            self.turn_ring();
+        }
+        let planes = self.inbox.planes_mut([NEWEST_FRAMES, LAST_FRAMES]);
+        let moves = moves(&mut self.seats, part.clone(), actions, planes);
+        let look = || meanwhile(self.frames.sight(&self.stacks));
+        let result = self.workers.for_each_while(moves, make_move, look);
+        self.frames.receive(self.newest_plane, part.clone(), (&self.inbox, NEWEST_FRAMES));
+        if self.seats[part.clone()].iter().any(|seat| seat.latest.outcome.cut_short()) {
+            self.frames.receive(LAST_FRAMES, part.clone(), (&self.inbox, LAST_FRAMES));
+        }
+        self.update_stacks(part);
+        result
+    }
+
+    fn turn_ring(&mut self) {
+        self.newest_plane = self.newest_plane % self.ring_planes + 1;
+    }
+
+    fn update_stacks(&mut self, part: Range<usize>) {
+        let depth = self.frames.shape().stack;
+        for index in part {
+            let latest = &mut self.seats[index].latest;
+            let (stack, outcome) = (&mut self.stacks[index * depth..][..depth], latest.outcome);
+            if outcome.cut_short() {
+                latest.last_stack =
                     Some([&stack[1..], &[self.frames.index(LAST_FRAMES, index)]].concat());
             }
             let newest = self.frames.index(self.newest_plane, index);
-            let outcome = seat.latest.outcome;
             if outcome.ends_game() || outcome.life_lost && self.black.is_some() {
                 stack.fill(self.black.unwrap_or(newest));
             }
             stack[0] = newest;
             stack.rotate_left(1);
         }
-        self.frames.publish(self.newest_plane);
-        if self.transitions().any(|transition| transition.last_stack.is_some()) {
-            self.frames.publish(LAST_FRAMES);
-        }
     }
 
-    /// The games in progress, with their observations and random streams.
-    pub fn save(&mut self) -> Tensors {
+    /// The whole team's games in progress, with their observations and random streams.
+    pub fn save(&mut self, team: Team) -> Tensors {
         let seats = self.workers.map(self.seats.iter_mut(), |seat| SavedSeat {
             environment: seat.environment.save(),
             random: seat.random.clone(),
             game: seat.game,
         });
-        let seats = postcard::to_stdvec(&seats).expect("plain data");
+        let seats = postcard::to_stdvec(&team.concat(seats)).expect("plain data");
         Tensors::from_iter([
             (SAVED_SEATS.into(), Tensor::from_slice(&seats)),
-            (SAVED_STACKS.into(), self.frames.gather(&self.stacks).to(Device::Cpu)),
+            (SAVED_STACKS.into(), team.concat_rows(&self.frames.gather(&self.stacks))),
         ])
     }
 
-    pub fn restore(&mut self, tensors: &Tensors) -> Result<()> {
-        let shape = self.frames.shape();
-        let size =
-            [self.size(), shape.stack, shape.height, shape.row_bytes()].map(|size| size as i64);
-        let stacks = tensors.shaped(SAVED_STACKS, Kind::Uint8, &size)?;
-        let saved: Vec<SavedSeat> = postcard::from_bytes(&tensors.bytes(SAVED_SEATS)?)
+    /// Takes this rank's share of what a team of any size saved.
+    pub fn restore(&mut self, tensors: &Tensors, team: Team) -> Result<()> {
+        let mut saved: Vec<SavedSeat> = postcard::from_bytes(&tensors.bytes(SAVED_SEATS)?)
             .with_context(|| format!("its {SAVED_SEATS} is invalid"))?;
-        ensure!(saved.len() == self.size(), "it has {} environments", saved.len());
+        let (shape, share) = (self.frames.shape(), team.share(saved.len()));
+        ensure!(share.len() == self.size(), "it has {} environments", saved.len());
+        let size = [saved.len(), shape.stack, shape.height, shape.row_bytes()];
+        let stacks = tensors.shaped(SAVED_STACKS, Kind::Uint8, &size.map(|size| size as i64))?;
+        let stacks = stacks.narrow(0, share.start as i64, share.len() as i64);
+        let saved = saved.drain(share);
         let restored = self.workers.map(self.seats.iter_mut().zip(saved), |(seat, saved)| {
             let FinishedGame { score, clipped_score, .. } = saved.game;
             ensure!((score + clipped_score).is_finite(), "its score is not finite");
@@ -205,9 +239,7 @@ impl Batch {
         restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;
 
         for (age, plane) in (0..shape.stack).zip(1..) {
-            let [frames] = self.frames.planes_mut([plane]);
-            stacks.select(1, age as i64).contiguous().copy_data_u8(frames, frames.len());
-            self.frames.publish(plane);
+            self.frames.write(plane, &stacks.select(1, age as i64));
             for (index, stack) in self.stacks.chunks_mut(shape.stack).enumerate() {
                 stack[age] = self.frames.index(plane, index);
             }
@@ -215,6 +247,24 @@ impl Batch {
         }
         Ok(())
     }
+}
+
+/// A seat, its action, and where its newest frame goes, and the last of a game that ends.
+type Move<'a> = ((&'a mut Seat, Option<usize>), (&'a mut [u8], &'a mut [u8]));
+
+fn moves<'a>(
+    seats: &'a mut [Seat],
+    part: Range<usize>,
+    actions: impl Iterator<Item = Option<usize>>,
+    [newest, last]: [&'a mut [u8]; 2],
+) -> impl Iterator<Item = Move<'a>> {
+    let bytes = newest.len() / seats.len();
+    let frames = newest.chunks_mut(bytes).zip(last.chunks_mut(bytes)).skip(part.start);
+    seats[part].iter_mut().zip(actions).zip(frames)
+}
+
+fn make_move(((seat, action), (frame, last)): Move) {
+    seat.latest = action.map(|action| seat.step(action, frame, last)).unwrap_or_default();
 }
 
 impl Seat {

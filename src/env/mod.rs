@@ -11,10 +11,9 @@ mod world;
 
 pub use atari::{Atari, Preprocessing, Rules, StartDelay};
 pub use batch::{Batch, FinishedGame};
-pub use frames::{Element, FrameStore, Shape, interleave};
+pub use frames::{Element, FrameStore, Shape, Sight, interleave, moments};
 pub use id::{AtariId, Observe};
-pub use shrink::Shrinker;
-pub use world::{EnvId, World};
+pub use world::{EnvId, NewGame, World};
 
 use anyhow::Result;
 

@@ -5,6 +5,7 @@ use tch::Tensor;
 
 use super::{Atari, Batch};
 use crate::emulator::{Emulator, Game, Rom};
+use crate::team::Team;
 use crate::testing::{self, noise};
 use crate::{fuzz, tensors::Tensors};
 
@@ -38,7 +39,7 @@ fn every_game_goes_on_exactly_through_its_next_start() {
         let settings = json!({"env": format!("{}-v0", game.title()), "frame_limit": 150});
         let [mut original, mut restored] = [(); 2].map(|()| batch(emulator, settings.clone()));
         play(&mut original, 70);
-        restored.restore(&original.save()).unwrap();
+        restored.restore(&original.save(Team::SOLO), Team::SOLO).unwrap();
         assert!(
             play(&mut original, 50) == play(&mut restored, 50),
             "{} on {emulator:?}",
@@ -54,7 +55,7 @@ fn a_last_step_of_one_frame_is_pooled_with_the_screen_from_before_the_save() {
     for emulator in EMULATORS {
         let [mut original, mut restored] = [(); 2].map(|()| batch(emulator, settings.clone()));
         play(&mut original, 25);
-        restored.restore(&original.save()).unwrap();
+        restored.restore(&original.save(Team::SOLO), Team::SOLO).unwrap();
         let [ours, theirs] = [original, restored].map(|mut batch| {
             play(&mut batch, 1);
             batch.frames().gather(batch.transitions().next().unwrap().last_stack.as_ref().unwrap())
@@ -71,7 +72,7 @@ fn fuzzed_saved_games_are_refused_or_play_on() {
 }
 
 fn restore_damaged_states(mut batches: [Batch; 2]) {
-    let saved = batches.each_mut().map(Batch::save);
+    let saved = batches.each_mut().map(|batch| batch.save(Team::SOLO));
     let states = saved.each_ref().map(|saved| saved.bytes("environments.state").unwrap());
     fuzz::damage(&states, 300, |state| {
         for (batch, saved) in batches.iter_mut().zip(&saved) {
@@ -80,7 +81,7 @@ fn restore_damaged_states(mut batches: [Batch; 2]) {
                 ("environments.state".into(), Tensor::from_slice(state)),
                 ("environments.frames".into(), frames),
             ]);
-            if batch.restore(&damaged).is_ok() {
+            if batch.restore(&damaged, Team::SOLO).is_ok() {
                 play(batch, 3);
             }
         }

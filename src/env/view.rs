@@ -3,7 +3,8 @@
 
 use std::mem;
 
-use super::{Shape, Shrinker};
+use super::Shape;
+use super::shrink::Shrinker;
 use crate::emulator::{Console, Rows, SCREEN_WIDTH, Screen};
 
 pub struct View {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use anyhow::{Error, Result, bail};
 use serde::{Serialize, Serializer};
@@ -21,6 +22,9 @@ pub enum World {
     Atari { rom: Rom, emulator: Emulator, rules: Rules },
     Control(&'static Task),
 }
+
+/// Makes environments, on any thread.
+pub type NewGame = Arc<dyn Fn() -> Result<Box<dyn Environment>> + Send + Sync>;
 
 impl EnvId {
     pub fn game(&self) -> Option<&'static Game> {

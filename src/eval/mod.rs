@@ -18,7 +18,7 @@ pub use record::{Film, record};
 pub use saved::{SavedEvaluation, protocol};
 pub use solo::{Decision, Solo, SoloGame};
 
-use crate::algo::policy::Policy;
+use crate::algo::parts::policy::{Manner, Policy};
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::emulator::Emulator;
@@ -73,6 +73,7 @@ pub fn evaluate(
     let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
     let mut player = Player {
         model,
+        manner: experiment.manner(),
         options,
         bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
         steps: 0,
@@ -128,6 +129,7 @@ pub fn load_model(
 
 struct Player<'a> {
     model: Model,
+    manner: Manner,
     options: &'a Options,
     bar: indicatif::ProgressBar,
     steps: u64,
@@ -146,10 +148,11 @@ impl Player<'_> {
             }
             let stacks: Vec<_> =
                 playing.iter().flat_map(|&seat| batch.stack(seat)).copied().collect();
-            let response = self.model.respond(batch.frames(), &stacks, Tape::Follow, &mut memory);
-            let policies = Policy::from_logits(&response.logits)?;
+            let sight = batch.frames().sight(&stacks);
+            let outputs = self.model.respond(sight, Tape::Follow, &mut memory)?.outputs;
             let mut actions = vec![None; batch.size()];
-            for (row, (&seat, policy)) in playing.iter().zip(&policies).enumerate() {
+            for (row, (&seat, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
+                let policy = &self.manner.policy(logits);
                 let action = if self.options.use_max {
                     policy.most_likely()
                 } else {
@@ -157,7 +160,7 @@ impl Player<'_> {
                 };
                 actions[seat] = Some(action);
                 if self.options.debug {
-                    let thoughts = describe(policy, response.values.double_value(&[row as i64]));
+                    let thoughts = describe(policy, outputs.values[row]);
                     let (game, action) = (numbers.start + seat + 1, &batch.action_names()[action]);
                     report::try_print(format_args!(
                         "game {game} step {step}: {thoughts} action {action}"
@@ -178,6 +181,6 @@ impl Player<'_> {
     }
 }
 
-fn describe(policy: &Policy, value: f64) -> String {
+fn describe(policy: &Policy, value: f32) -> String {
     format!("policy {:.3?} value {value:.3} entropy {:.3}", policy.0, policy.entropy())
 }

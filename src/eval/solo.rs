@@ -3,20 +3,21 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use tch::{Device, Tensor};
+use tch::Device;
 
 use super::camera::{Camera, Picture};
 use super::{HISTORY, Options, load_model};
-use crate::algo::policy::Policy;
+use crate::algo::parts::policy::{Manner, Policy};
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::env::{Atari, Batch, FinishedGame, World};
-use crate::net::{Compute, Memory, Model, Tape};
+use crate::net::{Compute, Memory, Model, Outputs, Tape};
 use crate::random::{self, Purpose};
 use crate::workers::Workers;
 
 pub struct Solo {
     model: Model,
+    manner: Manner,
     world: World,
     compute: Compute,
     workers: Rc<Workers>,
@@ -53,6 +54,7 @@ impl Solo {
         Ok(Self {
             world: checkpoint.config.experiment.world(machine)?,
             model: load_model(checkpoint, compute, &workers)?,
+            manner: checkpoint.config.experiment.manner(),
             seed: options.seed,
             use_max: options.use_max,
             compute,
@@ -82,13 +84,18 @@ impl Solo {
     }
 
     pub fn decide(&mut self, SoloGame { batch, memory, .. }: &mut SoloGame) -> Result<Decision> {
-        let response = self.model.respond(batch.frames(), batch.stacks(), Tape::Follow, memory);
-        let policy = Policy::from_logits(&response.logits)?.remove(0);
-        let flat = |tensor: &Tensor| tensor.to(Device::Cpu).view(-1);
+        let Outputs { logits, values } =
+            self.model.respond(batch.sight(), Tape::Follow, memory)?.outputs;
+        let policy = self.manner.policy(&logits);
         Ok(Decision {
-            observation: flat(&batch.frames().gather(batch.stacks())).try_into()?,
-            logits: flat(&response.logits).try_into()?,
-            value: response.values.double_value(&[0]),
+            observation: batch
+                .frames()
+                .gather(batch.stacks())
+                .to(Device::Cpu)
+                .view(-1)
+                .try_into()?,
+            logits,
+            value: values[0].into(),
             action: if self.use_max {
                 policy.most_likely()
             } else {

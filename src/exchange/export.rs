@@ -5,14 +5,17 @@ use std::rc::Rc;
 use anyhow::Result;
 use safetensors::tensor::{Dtype, TensorView};
 use serde_json::{Value, json};
-use tch::Tensor;
+use tch::{Kind, Tensor};
 
+use crate::algo::parts::policy::Manner;
 use crate::checkpoint::Checkpoint;
 use crate::config::Experiment;
 use crate::emulator::Action;
 use crate::env::{Observe, Shape, StartDelay};
 use crate::eval;
-use crate::net::{Backend, Buffer, Compute, DeviceChoice, Layer, ModelSpec, Precision, Scaling};
+use crate::net::{
+    Backend, Buffer, Compute, DeviceChoice, Layer, ModelSpec, Precision, Readout, Scaling,
+};
 use crate::workers::Workers;
 
 pub struct Export {
@@ -36,8 +39,12 @@ impl Export {
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let (experiment, spec) =
             (&checkpoint.config.experiment, checkpoint.config.experiment.model());
-        let compute =
-            Compute::choose(DeviceChoice::Cpu, Some(Backend::Torch), Precision::F32, spec.arch)?;
+        let compute = Compute::choose(
+            DeviceChoice::Cpu,
+            Some(Backend::Torch),
+            Precision::F32,
+            experiment.arch(),
+        )?;
         let model = eval::load_model(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
         let stored = model.named_tensors(&[Buffer::Weights]);
 
@@ -45,17 +52,20 @@ impl Export {
         if let Some(Scaling { mean, scale }) = model.input_scaling() {
             weights.extend([Weight::of("input.mean", &mean)?, Weight::of("input.scale", &scale)?]);
         }
+        let (unit, offset) = model.heads.value_scale().unwrap_or((1.0, 0.0));
         for layer in spec.layer_names() {
-            // So that the value comes out in units of reward.
-            let (unit, offset) =
-                model.heads.value_scale().filter(|_| layer == "value").unwrap_or((1.0, 0.0));
-            for (name, offset) in
-                [(format!("{layer}.weight"), 0.0), (format!("{layer}.bias"), offset)]
-            {
-                weights.push(Weight::of(
-                    &name,
-                    &(stored.get(&format!("model.{name}"))? * unit + offset),
-                )?);
+            for (part, offset) in [("weight", 0.0), ("bias", offset)] {
+                let of = |layer: &str| stored.get(&format!("model.{layer}.{part}"));
+                let tensor = match (layer.as_str(), of(&layer)?) {
+                    ("value", _) if spec.readout.is_q() => continue,
+                    // So that the value comes out in units of reward.
+                    ("value", value) => value * unit + offset,
+                    ("policy", advantage) if spec.readout == Readout::Dueling => {
+                        of("value")? + advantage - advantage.mean_dim(0, true, Kind::Float)
+                    }
+                    (_, tensor) => tensor.shallow_clone(),
+                };
+                weights.push(Weight::of(&format!("{layer}.{part}"), &tensor)?);
             }
         }
 
@@ -63,9 +73,12 @@ impl Export {
         // A file that is passed around should not tell of its maker's folders.
         config.retain(|key, _| !["checkpoint", "rom_dir", "init_from"].contains(&key.as_str()));
         let (gym_make, preprocessing) = gymnasium_recipe(experiment);
+        let epsilon = matches!(experiment.manner(), Manner::Greedy { .. })
+            .then_some(experiment.values.eval_epsilon);
         let metadata = [
             ("gym_make", gym_make),
             ("preprocessing", preprocessing),
+            ("epsilon", json!(epsilon)),
             ("action_names", json!(experiment.action_names())),
             (
                 "layers",
@@ -107,7 +120,7 @@ impl Weight {
 /// Each layer's name, and its stride if it is a convolution.
 pub(super) fn torso_layers(spec: ModelSpec) -> impl Iterator<Item = (String, Option<i64>)> {
     let stride = |layer| if let Layer::Conv { stride, .. } = layer { Some(stride) } else { None };
-    spec.layer_names().into_iter().zip(spec.arch.layers().into_iter().map(stride))
+    spec.layer_names().into_iter().zip(spec.layers.iter().copied().map(stride))
 }
 
 /// The arguments of `gym.make`, and what must be done around that environment.

@@ -37,10 +37,12 @@ impl Export {
             ("next_state", next_state, vec![width])
         });
 
-        let (logits, column) = (graph.linear("policy", &flow), graph.linear("value", &flow));
+        let logits = graph.linear("policy", &flow);
+        let values =
+            if self.spec.readout.is_q() { logits.clone() } else { graph.linear("value", &flow) };
         let [value] = graph.node(
-            "ReduceMean",
-            &[&column],
+            "ReduceMax",
+            &[&values],
             [Attribute::integers("axes", [1]), Attribute::integer("keepdims", 0)],
         );
         let outputs =

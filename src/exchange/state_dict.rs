@@ -8,6 +8,7 @@ use tch::{Kind, Tensor};
 use zip::ZipArchive;
 
 use super::pickle::{self, TensorPlace};
+use crate::checkpoint::root_folder;
 use crate::tensors::Tensors;
 
 const PICKLE_LIMIT: u64 = 1 << 20;
@@ -16,11 +17,7 @@ const PICKLE_LIMIT: u64 = 1 << 20;
 pub fn read(file: &[u8]) -> Result<Tensors> {
     const FOREIGN: &str = "its weights are not in the format of PyTorch 1.6 and later";
     let mut zip = ZipArchive::new(Cursor::new(file)).ok().context(FOREIGN)?;
-    let root = zip
-        .file_names()
-        .find_map(|name| name.strip_suffix("data.pkl"))
-        .context(FOREIGN)?
-        .to_owned();
+    let root = root_folder(&zip).context(FOREIGN)?;
     let byte_order = entry(&mut zip, &format!("{root}byteorder"), 16);
     ensure!(byte_order.ok().is_none_or(|order| order == b"little"), "its weights are big-endian");
     let places =

@@ -65,7 +65,8 @@ impl Compute {
             _ => choice,
         };
         if precision == Precision::F32 && choice != DeviceChoice::Cpu {
-            // SAFETY: no other thread exists yet. tch has no switch for cuDNN's use of TF32.
+            // SAFETY: the only other threads are MPI's, which have read their settings. tch has no
+            // switch for cuDNN's use of TF32.
             unsafe { std::env::set_var("NVIDIA_TF32_OVERRIDE", "0") };
         }
         let device = choice.find()?;
@@ -73,7 +74,7 @@ impl Compute {
         let fallback = match precision {
             _ if !native => None,
             Precision::Bf16 => Some("the native kernels work in f32, so bf16 runs on torch"),
-            _ if Plan::of(&arch.layers()).is_some() => None,
+            _ if Plan::of(arch.layers()).is_some() => None,
             _ => Some("the native kernels do not cover this network, so it runs on torch"),
         };
         let kernels = (native && fallback.is_none()).then(Level::choose).transpose()?;
@@ -84,6 +85,12 @@ impl Compute {
         let kind = if bf16 { Kind::BFloat16 } else { Kind::Float };
         let tf32 = device.is_cuda() && precision == Precision::Auto;
         Ok(Self { device, kind, tf32, kernels, fallback })
+    }
+
+    /// On the GPU whose turn it is, if it is on one.
+    pub fn on_gpu_of(self, local_rank: usize) -> Self {
+        let turn = || Device::Cuda(local_rank % gpu_count());
+        Self { device: if self.device.is_cuda() { turn() } else { self.device }, ..self }
     }
 
     pub fn backend(&self) -> Backend {

@@ -1,18 +1,44 @@
 //! All that lies over the torso, always in f32: the LSTM if there is one, the policy and the value.
 
-use tch::{Kind, Tensor};
+use anyhow::{Result, ensure};
+use tch::{Device, Kind, Tensor};
 
+use super::host;
 use super::layers::Layout;
 use super::lstm::{self, CELLS, Memory};
 use super::moments::Moments;
 use super::parameters::Parameters;
+use crate::workers::Workers;
 
 const POLICY: usize = 0;
 const VALUE: usize = 2;
 const LSTM_INPUT: usize = 4;
 const LSTM_STATE: usize = 6;
+/// Fewer rows than this are not worth another thread.
+const ROWS_PER_TASK: usize = 32;
+
+/// What the `policy` and `value` layers stand for. Under a Q readout, "logits" are action values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Readout {
+    ActorCritic,
+    /// The value layer is zero, and stays so.
+    Policy,
+    /// The policy layer gives Q, and a state's value is the largest.
+    Q,
+    /// The same, with `Q = V + A - mean A`.
+    Dueling,
+}
+
+/// What the heads say of some observations, on the host.
+#[derive(Default)]
+pub struct Outputs {
+    /// `[N, actions]`.
+    pub logits: Vec<f32>,
+    pub values: Vec<f32>,
+}
 
 pub struct Heads {
+    readout: Readout,
     pub parameters: Parameters,
     leaves: Vec<Tensor>,
     /// If there are any, the value layer gives a return's standard score.
@@ -31,9 +57,9 @@ impl Heads {
         layout
     }
 
-    pub fn new(parameters: Parameters, normalize_values: bool) -> Self {
+    pub fn new(parameters: Parameters, readout: Readout, normalize_values: bool) -> Self {
         let returns = normalize_values.then(|| Moments::new("returns", &[1]));
-        Self { leaves: parameters.leaves(), parameters, returns }
+        Self { leaves: parameters.leaves(), readout, parameters, returns }
     }
 
     fn linear(&self, layer: usize, input: &Tensor) -> Tensor {
@@ -42,11 +68,20 @@ impl Heads {
 
     /// `[N, actions]`, from the torso's features or the LSTM's output.
     pub fn logits(&self, thoughts: &Tensor) -> Tensor {
-        self.linear(POLICY, thoughts)
+        let logits = self.linear(POLICY, thoughts);
+        match self.readout {
+            Readout::Dueling => {
+                self.linear(VALUE, thoughts) - logits.mean_dim(1, true, Kind::Float) + logits
+            }
+            _ => logits,
+        }
     }
 
     /// `[N]`, in units of reward.
     pub fn values(&self, thoughts: &Tensor) -> Tensor {
+        if self.readout.is_q() {
+            return self.logits(thoughts).amax(1, false);
+        }
         let values = self.linear(VALUE, thoughts).squeeze_dim(1);
         match self.value_scale() {
             Some((unit, mean)) => values * unit + mean,
@@ -54,18 +89,55 @@ impl Heads {
         }
     }
 
+    /// [`Self::logits`] and [`Self::values`] for acting. On a CPU each row is worked out alone, so
+    /// that its bits do not depend on the batch.
+    pub fn outputs(&self, thoughts: &Tensor, workers: &Workers) -> Result<Outputs> {
+        let actions = self.leaves[POLICY].size()[0] as usize;
+        let layers = if thoughts.device() == Device::Cpu {
+            self.layers_by_row(&thoughts.contiguous(), actions + 1, workers)
+        } else {
+            host::to_vec(&Tensor::cat(&[POLICY, VALUE].map(|at| self.linear(at, thoughts)), 1))
+        };
+        ensure!(layers.iter().all(|x| x.is_finite()), "the network's output is not finite");
+
+        let (mut outputs, (unit, mean)) =
+            (Outputs::default(), self.value_scale().unwrap_or((1.0, 0.0)));
+        for row in layers.chunks(actions + 1) {
+            let (policy, value) = (&row[..actions], row[actions]);
+            let shift = match self.readout {
+                Readout::Dueling => value - policy.iter().sum::<f32>() / actions as f32,
+                _ => 0.0,
+            };
+            let logits = policy.iter().map(|logit| logit + shift);
+            outputs.logits.extend(logits.clone());
+            outputs.values.push(match self.readout.is_q() {
+                true => logits.fold(f32::MIN, f32::max),
+                false => value * unit as f32 + mean as f32,
+            });
+        }
+        Ok(outputs)
+    }
+
+    /// For each row, the policy layer's outputs and then the value layer's.
+    fn layers_by_row(&self, thoughts: &Tensor, outputs: usize, workers: &Workers) -> Vec<f32> {
+        let (width, leaf) = (thoughts.size()[1] as usize, |at| host::floats(&self.leaves[at]));
+        let units = [POLICY, VALUE].map(|layer| leaf(layer).chunks(width).zip(leaf(layer + 1)));
+        let tasks = host::floats(thoughts).chunks(ROWS_PER_TASK * width);
+        let parts = workers.map(tasks, |rows| {
+            let mut part = Vec::with_capacity(ROWS_PER_TASK * outputs);
+            for row in rows.chunks(width) {
+                let units = units.clone().into_iter().flatten();
+                part.extend(units.map(|(weights, bias)| dot(weights, row) + bias));
+            }
+            part
+        });
+        parts.concat()
+    }
+
     /// The factor on the value layer's output, and what is then added.
     pub fn value_scale(&self) -> Option<(f64, f64)> {
         let scaling = self.returns.as_ref()?.scaling();
         Some((1.0 / scaling.scale.double_value(&[0]), scaling.mean.double_value(&[0])))
-    }
-
-    /// Moves the value's scale towards `returns`, and gives the unit to measure its errors in.
-    pub fn study_returns(&mut self, returns: &[f32]) -> f64 {
-        if let Some(moments) = &mut self.returns {
-            moments.add(&Tensor::from_slice(returns).unsqueeze(1));
-        }
-        self.value_scale().map_or(1.0, |(unit, _)| unit)
     }
 
     pub fn has_memory(&self) -> bool {
@@ -114,4 +186,36 @@ impl Heads {
         self.parameters.set_gradient(&gradients[1..]);
         gradients.swap_remove(0)
     }
+}
+
+impl Outputs {
+    /// Each observation's logits.
+    pub fn rows(&self) -> std::slice::Chunks<'_, f32> {
+        self.logits.chunks(self.logits.len() / self.values.len())
+    }
+
+    /// Those of one action for each observation.
+    pub fn logits_of(&self, actions: &[usize]) -> Vec<f32> {
+        self.rows().zip(actions).map(|(logits, &action)| logits[action]).collect()
+    }
+}
+
+impl Readout {
+    pub fn is_q(self) -> bool {
+        matches!(self, Self::Q | Self::Dueling)
+    }
+
+    pub fn has_value_layer(self) -> bool {
+        matches!(self, Self::ActorCritic | Self::Dueling)
+    }
+}
+
+/// In lanes, which the compiler turns into vectors.
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    let ((a, rest_of_a), (b, rest_of_b)) = (a.as_chunks::<16>(), b.as_chunks::<16>());
+    let mut sums = [0.0; 16];
+    for (a, b) in a.iter().zip(b) {
+        (0..16).for_each(|lane| sums[lane] += a[lane] * b[lane]);
+    }
+    sums.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(|(a, b)| a * b)).sum()
 }

@@ -25,15 +25,21 @@ pub enum Layer {
 pub struct Layout(pub Vec<(String, Vec<i64>)>);
 
 impl Arch {
-    pub fn layers(self) -> Vec<Layer> {
-        let conv = |channels, kernel, stride| Layer::Conv { channels, kernel, stride };
-        let dense = |width| Layer::Dense { width };
+    pub fn layers(self) -> &'static [Layer] {
         match self {
-            Self::Nature => vec![conv(32, 8, 4), conv(64, 4, 2), conv(64, 3, 1), dense(512)],
-            Self::Nips => vec![conv(16, 8, 4), conv(32, 4, 2), dense(256)],
-            Self::Mlp => vec![dense(256), dense(256)],
+            Self::Nature => const { &[conv(32, 8, 4), conv(64, 4, 2), conv(64, 3, 1), dense(512)] },
+            Self::Nips => const { &[conv(16, 8, 4), conv(32, 4, 2), dense(256)] },
+            Self::Mlp => const { &[dense(256), dense(256)] },
         }
     }
+}
+
+const fn conv(channels: i64, kernel: i64, stride: i64) -> Layer {
+    Layer::Conv { channels, kernel, stride }
+}
+
+const fn dense(width: i64) -> Layer {
+    Layer::Dense { width }
 }
 
 impl Layout {

@@ -1,8 +1,11 @@
 //! The recurrent core, and what it remembers of each game.
 
-use anyhow::Result;
-use tch::{Device, Kind, Tensor};
+use std::ops::Range;
 
+use anyhow::Result;
+use tch::{Kind, Tensor};
+
+use crate::team::Team;
 use crate::tensors::Tensors;
 
 pub const CELLS: i64 = 256;
@@ -31,6 +34,17 @@ impl Memory {
         Self(self.0.as_ref().map(|rows| rows.index_select(0, &games().to(rows.device()))))
     }
 
+    /// Lets `step` replace the memory of some `games`.
+    pub fn with_part<R>(&mut self, games: Range<usize>, step: impl FnOnce(&mut Self) -> R) -> R {
+        let (start, end) = (games.start as i64, games.end as i64);
+        let mut part = Self(self.0.as_ref().map(|rows| rows.slice(0, start, end, 1)));
+        let result = step(&mut part);
+        if let Some((rows, part)) = self.0.as_mut().zip(part.0) {
+            *rows = rows.slice_scatter(&part, 0, start, end, 1);
+        }
+        result
+    }
+
     pub fn forget(&mut self, game_ended: &[bool]) {
         if let Some(rows) = self.0.as_mut().filter(|_| game_ended.contains(&true)) {
             let ended = Tensor::from_slice(game_ended).to(rows.device()).unsqueeze(1);
@@ -38,13 +52,15 @@ impl Memory {
         }
     }
 
-    pub fn save(&self, name: &str) -> Tensors {
-        self.0.iter().map(|rows| (name.into(), rows.to(Device::Cpu))).collect()
+    pub fn save(&self, name: &str, team: Team) -> Tensors {
+        self.0.iter().map(|rows| (name.into(), team.concat_rows(rows))).collect()
     }
 
-    pub fn restore(&mut self, name: &str, tensors: &Tensors) -> Result<()> {
+    pub fn restore(&mut self, name: &str, tensors: &Tensors, team: Team) -> Result<()> {
         if let Some(rows) = &mut self.0 {
-            *rows = tensors.shaped(name, Kind::Float, &rows.size())?.to(rows.device());
+            let sizes = team.gather(rows.size()[0]);
+            let all = tensors.shaped(name, Kind::Float, &[sizes.iter().sum(), 2 * CELLS])?;
+            *rows = all.split_with_sizes(sizes, 0).swap_remove(team.rank).to(rows.device());
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod compute;
 mod heads;
+pub mod host;
 mod init;
 mod layers;
 mod lstm;
@@ -10,21 +11,22 @@ mod moments;
 mod native;
 mod optimizer;
 mod parameters;
+mod relatives;
 mod torch;
 
 use tch::Tensor;
 
 pub use compute::{Backend, Compute, DeviceChoice, Precision};
-pub use heads::Heads;
+pub use heads::{Heads, Outputs, Readout};
 pub use init::WeightInit;
 pub use layers::{Arch, Layer};
 pub use lstm::Memory;
-pub use model::{Model, ModelSpec};
+pub use model::{Model, ModelSpec, Response};
 pub use moments::Scaling;
 pub use optimizer::{Rule, Step};
 pub use parameters::Buffer;
 
-use crate::env::FrameStore;
+use crate::env::{FrameStore, Sight};
 
 /// Whether a forward pass will be learned from, and which of its observations are likely to be alike.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,8 @@ pub enum Tape {
     Record,
     /// Learned from. Each row is from the same game as the row above, mostly.
     Minibatch,
+    /// As `Minibatch`, but not learned from.
+    Glance,
     /// As `Record`, but not learned from. The next pass still needs this one's frames.
     Follow,
     /// Not learned from, and like no other pass.
@@ -49,8 +53,8 @@ impl Tape {
 ///
 /// A result may depend on the weights and the observations, never on the number of workers.
 pub trait Torso {
-    /// f32 features `[N, width]` of the observations whose frames are `stacks`.
-    fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor;
+    /// f32 features `[N, width]`.
+    fn forward(&mut self, sight: Sight, tape: Tape) -> Tensor;
 
     /// Sets the gradient from those of all recorded features, in their order, and clears the tape.
     /// `frames` must still hold the recorded observations.
@@ -74,7 +78,13 @@ pub trait Torso {
     fn read(&self, buffer: Buffer) -> Tensor;
 
     fn write(&mut self, buffer: Buffer, flat: &Tensor);
+
+    /// Lends a flat buffer itself, in the back end's own order. Nothing may be on the tape.
+    fn edit(&mut self, buffer: Buffer, change: &mut dyn FnMut(&mut Tensor));
 }
+
+/// Where a batch may be cut in two without changing a bit of the native back end's results.
+pub const CUT_EVERY: usize = native::ROWS;
 
 #[cfg(test)]
 mod tests;

@@ -3,6 +3,9 @@
 use anyhow::{Result, ensure};
 use tch::{Device, Kind, Tensor};
 
+use super::host;
+use crate::env;
+use crate::team::Team;
 use crate::tensors::Tensors;
 
 /// Keeps the scale of something that has never varied finite.
@@ -14,6 +17,13 @@ pub struct Moments {
     count: Tensor,
     mean: Tensor,
     variance: Tensor,
+}
+
+impl Clone for Moments {
+    fn clone(&self) -> Self {
+        let [count, mean, variance] = [&self.count, &self.mean, &self.variance].map(Tensor::copy);
+        Self { name: self.name, count, mean, variance }
+    }
 }
 
 /// A network's input is `clamp((x - mean) * scale, +-LIMIT)`, with a mean and scale for each pixel.
@@ -28,16 +38,22 @@ impl Moments {
         Self { name, count: full(&[1], 0), mean: full(shape, 0), variance: full(shape, 1) }
     }
 
-    /// Takes one sample a row.
-    pub fn add(&mut self, samples: &Tensor) {
-        let (samples, count) = (samples.to(Device::Cpu), samples.size()[0] as f64);
-        let mean = samples.mean_dim(0, false, Kind::Float);
-        let variance = (samples - &mean).square().mean_dim(0, false, Kind::Float);
-        self.count += count;
-        let (share, shift) = (count / self.count.double_value(&[0]), mean - &self.mean);
-        self.variance =
-            self.variance.lerp(&variance, share) + shift.square() * (share * (1.0 - share));
-        self.mean += shift * share;
+    /// Takes one sample a row, from every rank.
+    pub fn add(&mut self, samples: &Tensor, team: Team) {
+        self.add_summed(samples.size()[0] as usize, env::moments(samples), team);
+    }
+
+    /// The same, given how many there are and their own mean and variance.
+    pub fn add_summed(&mut self, count: usize, moments: [Tensor; 2], team: Team) {
+        let ours = (count as f64, moments.each_ref().map(host::to_vec));
+        for (count, moments) in team.gather(ours) {
+            let [mean, variance] = moments.map(|it| Tensor::from_slice(&it).view_as(&self.mean));
+            self.count += count;
+            let (share, shift) = (count / self.count.double_value(&[0]), mean - &self.mean);
+            self.variance =
+                self.variance.lerp(&variance, share) + shift.square() * (share * (1.0 - share));
+            self.mean += shift * share;
+        }
     }
 
     pub fn scaling(&self) -> Scaling {
@@ -82,8 +98,8 @@ mod tests {
     #[test]
     fn samples_in_two_batches_give_the_moments_of_them_all() {
         let mut moments = Moments::new("input", &[2]);
-        moments.add(&Tensor::from_slice2(&[[0f32, 7.0]]));
-        moments.add(&Tensor::from_slice2(&[[4f32, 7.0], [4.0, 7.0], [8.0, 7.0]]));
+        moments.add(&Tensor::from_slice2(&[[0f32, 7.0]]), Team::SOLO);
+        moments.add(&Tensor::from_slice2(&[[4f32, 7.0], [4.0, 7.0], [8.0, 7.0]]), Team::SOLO);
         assert_eq!(moments.mean, Tensor::from_slice(&[4f32, 7.0]));
         assert!(moments.variance.allclose(&Tensor::from_slice(&[8f32, 0.0]), 1e-6, 0.0, false));
         let scores = moments.scaling().apply(&Tensor::from_slice(&[8f32, 6.0]));

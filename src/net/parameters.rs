@@ -59,9 +59,13 @@ impl Parameters {
             .collect()
     }
 
-    /// Sets the gradient from one tensor for each of [`Self::leaves`].
+    /// Sets the gradient from one tensor for each of [`Self::leaves`], undefined for an unused one.
     pub fn set_gradient(&mut self, gradients: &[Tensor]) {
-        let flat: Vec<_> = gradients.iter().map(|gradient| gradient.reshape(-1)).collect();
+        let flatten = |(gradient, size): (&Tensor, i64)| match gradient.defined() {
+            true => gradient.reshape(-1),
+            false => Tensor::zeros(size, (Kind::Float, self.flat[0].device())),
+        };
+        let flat: Vec<_> = gradients.iter().zip(self.layout.sizes()).map(flatten).collect();
         let _ = Tensor::cat_out(&self.flat[Buffer::Gradient as usize], &flat, 0);
     }
 
@@ -87,6 +91,10 @@ impl Parameters {
         let rule = self.rule;
         self.workers
             .for_each(self.blocks.iter_mut().zip(steps), |(block, step)| rule.apply(block, &step));
+    }
+
+    pub fn flat_mut(&mut self, buffer: Buffer) -> &mut Tensor {
+        &mut self.flat[buffer as usize]
     }
 
     pub fn read(&self, buffer: Buffer) -> Tensor {

@@ -6,6 +6,7 @@ use super::torch::{Chunked, Passes, Plain};
 use super::*;
 use crate::env::Shape;
 use crate::random::{Purpose, stream};
+use crate::team::Team;
 use crate::testing::{self, noise};
 
 const FRAMES: usize = 40;
@@ -18,7 +19,7 @@ fn noisy_frames() -> FrameStore {
 }
 
 fn parameters(arch: Arch, workers: usize) -> Parameters {
-    let layout = Layout::of_torso(&arch.layers(), Shape::SCREEN);
+    let layout = Layout::of_torso(arch.layers(), Shape::SCREEN);
     let weights = WeightInit::Uniform.draw(&layout, &mut stream(1, Purpose::Weights, 0));
     let rule = Rule::Adam { beta1: 0.9, beta2: 0.99, epsilon: 1e-5 };
     let mut parameters = Parameters::new(layout, rule, Device::Cpu, testing::workers(workers));
@@ -124,4 +125,28 @@ fn initial_weights_have_the_stated_scale() {
     assert!(
         draw(WeightInit::Uniform).iter().all(|tensor| (0.045..=0.05).contains(&largest(tensor)))
     );
+}
+
+#[test]
+fn the_heads_give_by_row_what_they_give_as_tensors_under_every_readout() {
+    let layout = Heads::layout(70, 5, false);
+    let draw = |key| WeightInit::Uniform.draw(&layout, &mut stream(key, Purpose::Weights, 0));
+    let thoughts = Tensor::cat(&Vec::from_iter((1..10).map(draw)), 0).slice(0, 0, 50 * 70, 1);
+    let (thoughts, workers) = (thoughts.view([50, 70]) * 20.0, testing::workers(2));
+    for readout in [Readout::ActorCritic, Readout::Q, Readout::Dueling] {
+        let rule = Rule::RmsProp { alpha: 0.9, epsilon: 1.0 };
+        let mut parameters = Parameters::new(layout.clone(), rule, Device::Cpu, workers.clone());
+        parameters.write(Buffer::Weights, &draw(0));
+        let mut heads = Heads::new(parameters, readout, !readout.is_q());
+        heads.returns.iter_mut().for_each(|it| it.add(&(draw(1).unsqueeze(1) + 3.0), Team::SOLO));
+        let Outputs { logits, values } = heads.outputs(&thoughts, &workers).unwrap();
+        let expected = [heads.logits(&thoughts).view(-1), heads.values(&thoughts)];
+        assert_close(
+            &[logits, values].map(|ours| Tensor::from_slice(&ours)),
+            &expected,
+            1e-6,
+            1e-6,
+        );
+        assert!(heads.outputs(&(&thoughts * f64::NAN), &workers).is_err());
+    }
 }

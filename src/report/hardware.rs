@@ -22,10 +22,16 @@ pub struct Hardware {
     pub precision: &'static str,
     pub emulator: Option<Emulator>,
     workers: usize,
+    pub environments_per_rank: Vec<usize>,
 }
 
 impl Hardware {
-    pub fn describe(compute: Compute, emulator: Option<Emulator>, workers: usize) -> Self {
+    pub fn describe(
+        compute: Compute,
+        emulator: Option<Emulator>,
+        workers: usize,
+        environments_per_rank: Vec<usize>,
+    ) -> Self {
         let system =
             System::new_with_specifics(RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing()));
         Self {
@@ -40,6 +46,7 @@ impl Hardware {
             precision: compute.precision_name(),
             emulator,
             workers,
+            environments_per_rank,
         }
     }
 
@@ -48,6 +55,8 @@ impl Hardware {
         let mut parts = config::to_layer(self);
         parts.retain(|key, _| PLATFORM_KEYS.contains(&key.as_str()));
         parts.insert("version".into(), env!("CARGO_PKG_VERSION").into());
+        let ranks = self.environments_per_rank.len();
+        parts.insert("ranks".into(), (ranks > 1).then_some(ranks).into());
         parts
     }
 }

@@ -55,8 +55,10 @@ impl Meter {
 
     fn status(&self, progress: &Progress, stopwatch: &Stopwatch) -> [String; 2] {
         let speed = (progress.steps - self.first_step) as f64 / stopwatch.seconds();
-        let left = Duration::try_from_secs_f64((self.total_steps - progress.steps) as f64 / speed)
-            .unwrap_or_default();
+        let left = Duration::try_from_secs_f64(
+            self.total_steps.saturating_sub(progress.steps) as f64 / speed,
+        )
+        .unwrap_or_default();
         let score = progress.score_mean().map_or("-".into(), |mean| format!("{mean:.1}"));
         let share = |(name, seconds): (&&str, f64)| {
             format!("{name} {:.0}%", 100.0 * seconds / stopwatch.seconds())

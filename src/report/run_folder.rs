@@ -41,6 +41,10 @@ impl RunFolder {
         self.path.join(format!("step-{steps}.ot"))
     }
 
+    pub fn replay_pages(&self) -> PathBuf {
+        self.path.join("replay")
+    }
+
     /// Hidden files, such as locks, do not count.
     pub fn has_files(&self) -> bool {
         let mut entries = fs::read_dir(&self.path).into_iter().flatten().flatten();

@@ -15,6 +15,7 @@ use super::{DIVERGED, Summary, claim};
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
 use crate::files;
+use crate::pages::{self, Page};
 use crate::report::{self, RunFolder, RunLogs};
 
 /// After a request to stop, how long an update that has a standby may go on.
@@ -38,6 +39,7 @@ pub enum Job {
     /// How to end if the work that now begins is abandoned: with this state, if it is not saved yet.
     Standby(Option<Checkpoint>, Summary),
     NoStandby,
+    Page(Page),
 }
 
 /// Dropping it waits for the write in progress.
@@ -100,6 +102,10 @@ impl Shelf {
                 }
                 Ok(Job::Standby(checkpoint, summary)) => standby = Some((checkpoint, summary)),
                 Ok(Job::NoStandby) => standby = None,
+                Ok(Job::Page(page)) => {
+                    let folder = self.folder.replay_pages();
+                    page.write(&folder).with_context(|| cannot_save(&folder))?;
+                }
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
@@ -123,6 +129,7 @@ impl Shelf {
         ensure!(checkpoint.tensors.are_finite(), "{DIVERGED}: the weights are not finite");
         let path = checkpoint.config.run.checkpoint.clone();
         let progress = checkpoint.progress.clone().unwrap_or_default();
+        let pages = pages::listed(&checkpoint.tensors);
         let bytes = checkpoint.into_bytes()?;
         // The run's own checkpoint comes last: a resume redoes all that is past it, and no more.
         RunLogs::sync(&self.folder.path);
@@ -136,6 +143,7 @@ impl Shelf {
             self.best_score = Some(score);
         }
         write(&path, &bytes)?;
+        pages::keep_only(&self.folder.replay_pages(), &pages);
         if occasion.requested {
             report::note(format_args!("saved {} at step {}", path.display(), progress.steps));
         }
@@ -158,8 +166,11 @@ impl Shelf {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    files::replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| {
-        let remedy = "the previous checkpoint is whole; make room or allow writing, and run the same command";
-        format!("cannot save {} ({remedy})", path.display())
-    })
+    files::replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| cannot_save(path))
+}
+
+fn cannot_save(path: &Path) -> String {
+    let remedy =
+        "the previous checkpoint is whole; make room or allow writing, and run the same command";
+    format!("cannot save {} ({remedy})", path.display())
 }

@@ -1,7 +1,10 @@
 //! A run of training, from its set-up to its last checkpoint.
 
+pub mod bench;
 mod claim;
+mod crew;
 mod keeper;
+mod memory;
 mod plan;
 mod setup;
 mod signals;
@@ -12,29 +15,39 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+pub use crew::follow;
+pub use memory::{check_memory, explain_panic};
 pub use plan::{Plan, Start};
-pub use setup::Learner;
+pub use setup::{Learner, Means};
 pub use signals::Signals;
 pub use summary::Summary;
 
 use claim::Claim;
+use crew::Crew;
 use keeper::{Job, Keeper};
 use trainer::Trainer;
 
 use crate::phases::Stopwatch;
-use crate::report::{self, Hardware, RunFolder};
+use crate::report::{self, RunFolder};
+use crate::team::Team;
 use crate::text;
 
 const DIVERGED: &str =
     "training diverged, and the last checkpoint was left as it was (try a lower --lr)";
 
-/// Gives the exit status. If a signal cuts an update short, the process ends after `conclude`.
-pub fn train(plan: Plan, conclude: impl Fn(&Summary) + Send + Sync + 'static) -> Result<u8> {
-    let (config, resumed, conclude) = (&plan.config, plan.resumed, Arc::new(conclude));
-    let compute = config.machine.compute(config.experiment.arch())?;
-    let world = config.experiment.world(&config.machine)?;
-    setup::check_memory(config, &world, compute)?;
-    let hardware = Hardware::describe(compute, world.emulator(), config.machine.workers());
+/// Leads `team`, and gives the exit status. If a signal cuts an update short, the process ends after
+/// `conclude`.
+pub fn train(
+    plan: Plan,
+    team: Team,
+    conclude: impl Fn(&Summary) + Send + Sync + 'static,
+) -> Result<u8> {
+    let (config, resumed, conclude) = (&plan.config.clone(), &plan.resumed, Arc::new(conclude));
+    config.experiment.check_team(team)?;
+    crew::send_plan(&plan, team)?;
+    let means = Means::find(config, team)?;
+    check_memory(config, &means)?;
+    let (compute, hardware) = (means.compute, means.describe(config));
     let (file, is_new_run) = (config.run.checkpoint.display(), resumed.is_none());
     let so_far = resumed.as_ref().map(|resumed| resumed.progress.clone()).unwrap_or_default();
     let unchanged = Summary::new(&so_far, so_far.steps, &Stopwatch::start(), &hardware);
@@ -48,6 +61,7 @@ pub fn train(plan: Plan, conclude: impl Fn(&Summary) + Send + Sync + 'static) ->
             }
         });
         conclude(&unchanged);
+        crew::send_start(false, team);
         return Ok(0);
     }
 
@@ -56,31 +70,31 @@ pub fn train(plan: Plan, conclude: impl Fn(&Summary) + Send + Sync + 'static) ->
     let signals = Signals::listen()?;
     let mut keeper = Keeper::start(config, signals.clone(), conclude.clone())?;
     keeper.send(Job::Standby(None, unchanged))?;
-    let mut learner = Learner::new(config, &world, compute, so_far.updates)?;
-    let (progress, notes) = match resumed {
-        None => setup::begin(&mut learner, config, hardware.platform(), plan.donor)?,
-        Some(resumed) => setup::resume(&mut learner, config, hardware.platform(), resumed)
-            .with_context(|| {
-                format!("cannot resume from {file} (add --fresh to set it aside and start again)")
-            })?,
-    };
+    crew::send_start(true, team);
+    let (learner, progress, notes) = Learner::start(plan, &means, hardware.platform())?;
+    let mut crew = Crew::new(learner, signals.clone());
 
-    _claim = Claim::take(config, is_new_run, learner.save().context(DIVERGED)?.byte_count())?;
+    _claim = Claim::take(config, is_new_run, crew.save().context(DIVERGED)?.byte_count())?;
     let folder = RunFolder::of(config);
-    let logs = folder.open(config, &hardware, learner.algorithm.statistics(), &progress)?;
+    let logs = folder.open(config, &hardware, crew.learner.algorithm.statistics(), &progress)?;
     compute.fallback.into_iter().for_each(report::note);
     notes.into_iter().for_each(report::note);
     report::note(format_args!(
-        "training {} with {} and {} on {compute}, {} environments, {} workers; logs in {}",
+        "training {} with {} and {} on {compute}, {} environments, {} workers{}; logs in {}",
         config.experiment.env,
         text::value_name(config.experiment.algo),
         text::value_name(config.experiment.arch()),
         config.experiment.environments,
-        config.machine.workers(),
+        means.workers,
+        if team == Team::SOLO {
+            String::new()
+        } else {
+            format!(" on each of {} ranks", team.ranks)
+        },
         folder.path.display()
     ));
-    let summary = Trainer::new(config, compute, hardware, learner, progress, logs)
-        .run(&mut keeper, &signals)?;
+    let summary =
+        Trainer::new(config, compute, hardware, crew, progress, logs).run(&mut keeper, &signals)?;
     conclude(&summary);
     Ok(summary.exit_status())
 }

@@ -12,7 +12,7 @@ use crate::report::RunFolder;
 use crate::tensors::Tensors;
 
 /// Their work is done when a run starts.
-const SETTLED_KEYS: [&str; 9] = [
+const SETTLED_KEYS: [&str; 13] = [
     "algo",
     "seed",
     "weight_init",
@@ -22,9 +22,13 @@ const SETTLED_KEYS: [&str; 9] = [
     "lstm",
     "normalize_inputs",
     "normalize_values",
+    "dueling",
+    "learners",
+    "population",
+    "bonus",
 ];
 /// Under `--init-from`, these default to the donor's.
-const NETWORK_KEYS: [&str; 4] = ["arch", "lstm", "normalize_inputs", "normalize_values"];
+const NETWORK_KEYS: [&str; 5] = ["arch", "lstm", "normalize_inputs", "normalize_values", "dueling"];
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
@@ -74,12 +78,12 @@ impl Plan {
         let inherits = is_bare || start == Start::Resume;
         let config = Config::from_layer(&match named.experiment.init_from {
             _ if inherits => over(&stored, given),
-            Some(_) => with_network_of(&stored, given),
+            Some(_) => with_network_of(&stored, given)?,
             None => given.clone(),
         })?;
         claim::check_free(&config)?;
 
-        let mut differences = config::differences(&stored.experiment, &config.experiment);
+        let mut differences = config.experiment.changes_from(&stored.experiment);
         let can_change = can_change(&stored, &config, &differences);
         let is_accepted = differences.is_empty() || can_change && start == Start::Resume;
         if !is_accepted {
@@ -116,7 +120,7 @@ impl Plan {
             theirs.env,
             ours.env
         );
-        let plan = Self::anew(&with_network_of(&donor.config, given), None)?;
+        let plan = Self::anew(&with_network_of(&donor.config, given)?, None)?;
         let mut differences = config::differences(theirs, &plan.config.experiment).into_iter();
         if let Some(clash) = differences.find(|it| ["arch", "normalize_inputs"].contains(&&*it.key))
         {
@@ -126,11 +130,11 @@ impl Plan {
     }
 }
 
-fn with_network_of(donor: &Config, given: &Layer) -> Layer {
-    let mut layer = donor.to_layer();
-    layer.retain(|key, _| NETWORK_KEYS.contains(&key.as_str()));
+fn with_network_of(donor: &Config, given: &Layer) -> Result<Layer> {
+    let (mut layer, ours) = (donor.to_layer(), Config::parse(given)?.experiment);
+    layer.retain(|key, _| NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
     layer.extend(given.clone());
-    layer
+    Ok(layer)
 }
 
 /// The `given` settings over the stored ones. Defaults that follow another setting still do.

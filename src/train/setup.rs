@@ -2,46 +2,105 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
-use super::plan::Resumed;
+use super::plan::{Plan, Resumed};
 use crate::algo::{Actor, Algorithm};
 use crate::checkpoint::{Checkpoint, Progress};
-use crate::config::{self, Algo, Config, Layer};
-use crate::emulator::Emulator;
-use crate::env::{Batch, World};
-use crate::net::{Arch, Buffer, Compute, Model};
+use crate::config::{self, Config, Experiment, Layer};
+use crate::env::{Batch, NewGame, World};
+use crate::net::{Backend, Buffer, Compute, DeviceChoice, Model};
 use crate::random::{self, Purpose};
-use crate::report;
+use crate::report::{Hardware, RunFolder};
+use crate::team::Team;
 use crate::tensors::Tensors;
-use crate::workers::Workers;
+use crate::workers::{Workers, cores};
 
 pub struct Learner {
     pub algorithm: Box<dyn Algorithm>,
     pub actor: Actor,
 }
 
+/// What one rank works with.
+#[derive(Clone)]
+pub struct Means {
+    pub world: Arc<World>,
+    pub compute: Compute,
+    pub workers: usize,
+    pub team: Team,
+}
+
+impl Means {
+    pub fn find(Config { experiment, machine, .. }: &Config, team: Team) -> Result<Self> {
+        let (mut compute, neighbours) = (machine.compute(experiment.arch())?, team.neighbours());
+        if machine.device == DeviceChoice::Auto {
+            compute = compute.on_gpu_of(neighbours.local_rank);
+        }
+        let backends = team.gather(compute.backend() == Backend::Native);
+        ensure!(
+            backends.iter().all(|&backend| backend == backends[0]),
+            "some ranks have a GPU and some have none; use --device cpu, or other machines"
+        );
+        let workers = machine.workers.unwrap_or((cores() / neighbours.on_same_cores).max(1));
+        Ok(Self { world: Arc::new(experiment.world(machine)?), compute, workers, team })
+    }
+
+    pub fn describe(&self, config: &Config) -> Hardware {
+        let shares = self.team.share_sizes(config.experiment.environments);
+        Hardware::describe(self.compute, self.world.emulator(), self.workers, shares)
+    }
+}
+
 impl Learner {
     /// On started games, with weights that are yet to be drawn or restored.
-    pub fn new(
-        config: &Config,
-        world: &World,
-        compute: Compute,
-        first_update: u64,
-    ) -> Result<Self> {
-        let experiment = &config.experiment;
-        let workers = Rc::new(Workers::new(config.machine.workers())?);
+    pub fn new(config: &Config, means: &Means, first_update: u64) -> Result<Self> {
+        let (experiment, Means { world, compute, workers, team }) =
+            (&config.experiment, means.clone());
+        let (workers, new_game): (_, NewGame) =
+            (Rc::new(Workers::new(workers)?), Arc::new(move || world.environment()));
         let seat = |index| {
             let random = random::stream(experiment.seed, Purpose::Training { first_update }, index);
-            Ok((world.environment()?, random))
+            Ok((new_game()?, random))
         };
-        let environments = (0..experiment.environments).map(seat).collect::<Result<_>>()?;
+        let environments = team.share(experiment.environments).map(seat).collect::<Result<_>>()?;
         let mut model = Model::new(experiment.model(), compute, &workers);
         model.freeze(|layer| experiment.is_frozen(layer));
+        model.team = team;
         let batch = Batch::new(environments, experiment.t_max, compute.device, workers);
-        let actor = Actor::new(model, batch, experiment.horizon());
-        Ok(Self { algorithm: experiment.algorithm(), actor })
+        let mut actor = experiment.actor(model, batch);
+        actor.is_pipelined = config.run.pipeline.unwrap_or(compute.device.is_cuda());
+        Ok(Self { algorithm: experiment.algorithm(&actor.model, new_game), actor })
+    }
+
+    /// A new run's, with its first weights.
+    pub fn initialized(config: &Config, means: &Means) -> Result<Self> {
+        let mut learner = Self::new(config, means, 0)?;
+        begin(&mut learner, config, Layer::new(), None)?;
+        Ok(learner)
+    }
+
+    /// As the plan has it, with the lines that tell the user how that went.
+    pub fn start(
+        plan: Plan,
+        means: &Means,
+        platform: Layer,
+    ) -> Result<(Self, Progress, Vec<String>)> {
+        let (config, file) = (&plan.config, plan.config.run.checkpoint.display());
+        let updates = plan.resumed.as_ref().map_or(0, |resumed| resumed.progress.updates);
+        let mut learner = Self::new(config, means, updates)?;
+        let (progress, notes) = match plan.resumed {
+            None => begin(&mut learner, config, platform, plan.donor)?,
+            Some(resumed) => {
+                resume(&mut learner, config, platform, resumed).with_context(|| {
+                    format!(
+                        "cannot resume from {file} (add --fresh to set it aside and start again)"
+                    )
+                })?
+            }
+        };
+        Ok((learner, progress, notes))
     }
 
     /// All that later updates depend on.
@@ -53,7 +112,7 @@ impl Learner {
 }
 
 /// Sets the first weights, and gives the line that tells the user what came from a `donor`.
-pub fn begin(
+fn begin(
     learner: &mut Learner,
     config: &Config,
     platform: Layer,
@@ -64,7 +123,8 @@ pub fn begin(
     let mut notes = Vec::new();
     if let (Some(path), Some(donor)) = (&ours.init_from, donor) {
         let (file, theirs) = (path.display(), &donor.config.experiment);
-        let keeps_heads = (ours.action_names(), ours.lstm) == (theirs.action_names(), theirs.lstm);
+        let heads = |of: &Experiment| (of.action_names(), of.lstm, of.model().readout);
+        let keeps_heads = heads(ours) == heads(theirs);
         let wanted = |part: &str| match part {
             "policy" => keeps_heads,
             "value" | "returns" => keeps_heads && ours.normalize_values == theirs.normalize_values,
@@ -81,16 +141,17 @@ pub fn begin(
         let but = if new.is_empty() { "" } else { ", but for new " };
         notes.push(format!("starting from the weights of {file}{but}{}", new.join(", ")));
     }
+    learner.algorithm.begin(&mut learner.actor);
     let run_id = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
     Ok((Progress { run_id, platform, ..Progress::default() }, notes))
 }
 
 /// Restores all that still fits the config, and gives the lines that tell the user what did not.
-pub fn resume(
+fn resume(
     Learner { algorithm, actor }: &mut Learner,
     config: &Config,
     platform: Layer,
-    Resumed { stored, progress, tensors }: Resumed,
+    Resumed { stored, progress, mut tensors }: Resumed,
 ) -> Result<(Progress, Vec<String>)> {
     let (before, now) = (&stored.experiment, &config.experiment);
     let mut notes = vec![format!(
@@ -99,17 +160,19 @@ pub fn resume(
         progress.steps,
         config.pace(progress.updates, progress.steps).rate as f32
     )];
-    let changed = config::differences(before, now);
+    let changed = now.changes_from(before);
     notes.extend(changed.iter().map(|difference| format!("note: {}", difference.as_change())));
 
-    algorithm.restore(&tensors)?;
     actor.model.restore(&[Buffer::Weights], &tensors)?;
     // Momentum would carry a newly frozen layer on.
     if (before.optimizer, &before.freeze) == (now.optimizer, &now.freeze) {
         actor.model.restore_optimizer(&tensors)?;
     } else {
+        tensors.0.retain(|(name, _)| !name.contains("optimizer."));
         notes.push("note: the optimiser starts without its running means".into());
     }
+    algorithm.restore(&tensors)?;
+    actor.restore_parts(&tensors)?;
 
     let moved = config::differences(&progress.platform, &platform);
     if !moved.is_empty() {
@@ -122,47 +185,26 @@ pub fn resume(
         notes.push("note: a GPU's sums vary, so this run is not exactly an unbroken one".into());
     }
     let same_emulator = moved.iter().all(|difference| difference.key != "emulator");
-    if same_emulator && (before.environments, before.rules()) == (now.environments, now.rules()) {
+    let same_games =
+        same_emulator && (before.environments, before.rules()) == (now.environments, now.rules());
+    if same_games {
         actor.restore_games(&tensors)?;
     } else {
         notes.push("note: the games in progress restart".into());
+    }
+    let pages = RunFolder::of(config).replay_pages();
+    // The stored rewards and discounts are those of the settings of their time.
+    let replayed = |of: &Experiment| (of.replay.replay_size, of.gamma, of.life_loss_terminal);
+    if actor.replay.is_some() && !(same_games && replayed(before) == replayed(now)) {
+        notes.push("note: the replay memory starts empty".into());
+    } else if !actor.restore_replay(&tensors, &pages)? {
+        notes.push(format!(
+            "note: the replay memory starts empty, since not all of it is in {}",
+            pages.display()
+        ));
     }
 
     let sums = progress.unlogged.statistics_sum.len();
     ensure!([0, algorithm.statistics().len()].contains(&sums), "its progress is invalid");
     Ok((Progress { platform, ..progress }, notes))
-}
-
-/// Refuses sizes that the system would answer by killing the process.
-pub fn check_memory(config: &Config, world: &World, compute: Compute) -> Result<()> {
-    let experiment = &config.experiment;
-    let bytes_per_game = match world.emulator() {
-        Some(Emulator::Ale) => 700_000,
-        Some(Emulator::Native) => 400_000,
-        None => 1000,
-    };
-    let bytes_per_step = match experiment.arch() {
-        _ if compute.device.is_cuda() => 10_000,
-        Arch::Nature => 400_000,
-        Arch::Nips => 250_000,
-        Arch::Mlp => 10_000,
-    };
-    let steps = experiment.steps_per_update();
-    let learned_at_once = match experiment.algo {
-        Algo::Paac => steps,
-        Algo::Ppo => steps.div_ceil(experiment.ppo.minibatches as u64),
-    };
-    let needed = experiment.environments as u64 * bytes_per_game
-        + steps * (experiment.model().input.frame_bytes() as u64 + 100)
-        + learned_at_once * (bytes_per_step + if experiment.lstm { 30_000 } else { 0 });
-    let memory = report::memory_bytes();
-    ensure!(
-        memory == 0 || needed <= memory,
-        "{} environments x {} steps need about {} GB, and this machine has {}; lower --environments or --t-max",
-        experiment.environments,
-        experiment.t_max,
-        needed.div_ceil(1_000_000_000),
-        memory / 1_000_000_000
-    );
-    Ok(())
 }

@@ -77,6 +77,11 @@ impl Signals {
         self.stop.get().copied()
     }
 
+    /// A stop that another rank was asked for.
+    pub fn pass_on(&self, signal: u8) {
+        self.stop.get_or_init(|| Stop { signal, since: Instant::now() });
+    }
+
     pub fn take_save_request(&self) -> bool {
         self.save.swap(false, Ordering::Relaxed)
     }

@@ -22,6 +22,7 @@ pub struct Summary {
     pub backend: Backend,
     pub precision: &'static str,
     pub emulator: Option<Emulator>,
+    pub environments_per_rank: Vec<usize>,
     pub seconds_by_phase: serde_json::Map<String, serde_json::Value>,
     /// The signal that stopped the run early.
     #[serde(skip)]
@@ -48,6 +49,7 @@ impl Summary {
             backend: hardware.backend,
             precision: hardware.precision,
             emulator: hardware.emulator,
+            environments_per_rank: hardware.environments_per_rank.clone(),
             seconds_by_phase: phases
                 .map(|(name, seconds)| (name.to_string(), seconds.into()))
                 .collect(),

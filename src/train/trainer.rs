@@ -3,9 +3,12 @@
 use anyhow::{Context, Result, ensure};
 use tch::{Kind, Tensor};
 
+use super::crew::Crew;
 use super::keeper::{Job, Keeper, Occasion};
 use super::signals::Signals;
-use super::{DIVERGED, Learner, Summary};
+use super::{DIVERGED, Summary};
+use crate::algo::Played;
+use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
 use crate::config::Config;
 use crate::eval;
@@ -20,7 +23,7 @@ pub struct Trainer<'a> {
     config: &'a Config,
     compute: Compute,
     hardware: Hardware,
-    learner: Learner,
+    crew: Crew,
     progress: Progress,
     logs: RunLogs,
     meter: Meter,
@@ -36,12 +39,12 @@ impl<'a> Trainer<'a> {
         config: &'a Config,
         compute: Compute,
         hardware: Hardware,
-        learner: Learner,
+        crew: Crew,
         progress: Progress,
         logs: RunLogs,
     ) -> Self {
         let mut sum = progress.unlogged.statistics_sum.clone();
-        sum.resize(learner.algorithm.statistics().len(), 0.0);
+        sum.resize(crew.learner.algorithm.statistics().len(), 0.0);
         Self {
             statistics_sum: Tensor::from_slice(&sum).to(compute.device),
             first_step: progress.steps,
@@ -51,7 +54,7 @@ impl<'a> Trainer<'a> {
             config,
             compute,
             hardware,
-            learner,
+            crew,
             progress,
             logs,
         }
@@ -64,10 +67,10 @@ impl<'a> Trainer<'a> {
         loop {
             has_standby |= self.evaluate_if_due(keeper)?;
             let start = self.stopwatch.seconds();
-            let rate = self.update()?;
+            let rate = self.update(keeper)?;
             let updates = self.progress.updates;
             let is_last =
-                self.progress.steps == last_step || self.progress.has_reached(run.target_score);
+                self.progress.steps >= last_step || self.progress.has_reached(run.target_score);
             if is_last || updates.is_multiple_of(run.log_step) {
                 self.log(rate)?;
             }
@@ -77,7 +80,8 @@ impl<'a> Trainer<'a> {
             let scheduled = is_last || numbered || updates.is_multiple_of(run.save_step);
             let occasion = Occasion { scheduled, numbered, requested: signals.take_save_request() };
             let stop = signals.stop().filter(|_| !is_last);
-            let is_long = self.stopwatch.seconds() - start > LONG_UPDATE;
+            let is_long = self.stopwatch.seconds() - start > LONG_UPDATE
+                || self.config.experiment.algo.has_population();
             if scheduled || occasion.requested || stop.is_some() {
                 keeper.send(Job::Save(self.checkpoint()?, occasion))?;
             }
@@ -86,6 +90,7 @@ impl<'a> Trainer<'a> {
             }
             if is_last || stop.is_some() {
                 keeper.finish()?;
+                self.crew.dismiss();
                 self.stopwatch.lap(Phase::Save);
                 return Ok(Summary { signal: stop.map(|stop| stop.signal), ..self.summary() });
             }
@@ -101,18 +106,21 @@ impl<'a> Trainer<'a> {
     }
 
     /// Gives the learning rate that it had.
-    fn update(&mut self) -> Result<f64> {
-        let (progress, steps) = (&mut self.progress, self.config.experiment.steps_per_update());
-        let Learner { algorithm, actor } = &mut self.learner;
+    fn update(&mut self, keeper: &mut Keeper) -> Result<f64> {
+        let progress = &mut self.progress;
         let pace = self.config.pace(progress.updates, progress.steps);
-        let update = algorithm.advance(actor, pace, &mut self.stopwatch).context(DIVERGED)?;
+        let update = self.crew.advance(pace, &mut self.stopwatch).context(DIVERGED)?;
+        for page in self.crew.learner.actor.replay.iter_mut().flat_map(Replay::take_pages) {
+            keeper.send(Job::Page(page))?;
+        }
+        let Played { steps, finished_games } = update.played;
         progress.updates += 1;
         progress.steps += steps;
         progress.seconds = self.earlier_seconds + self.stopwatch.seconds();
         progress.unlogged.updates += 1;
         progress.unlogged.steps += steps;
         self.statistics_sum += update.statistics.to_kind(Kind::Double);
-        for game in update.finished_games {
+        for game in finished_games {
             progress.add_game(game);
             self.logs.add_game(progress, &game)?;
         }
@@ -127,7 +135,8 @@ impl<'a> Trainer<'a> {
         if !is_due || updates == 0 || self.logs.has_evaluation(&self.progress) {
             return Ok(false);
         }
-        keeper.send(Job::Standby(Some(self.checkpoint()?), self.summary()))?;
+        let checkpoint = self.checkpoint()?;
+        keeper.send(Job::Standby(Some(checkpoint.clone()), self.summary()))?;
         let options = eval::Options {
             episodes: config.run.eval_episodes,
             seed: config.experiment.seed,
@@ -136,7 +145,7 @@ impl<'a> Trainer<'a> {
             shows_bar: false,
         };
         let eval::Summary { score_mean, score_min, score_max, .. } =
-            eval::evaluate(&self.checkpoint()?, &config.machine, self.compute, &options)?;
+            eval::evaluate(&checkpoint, &config.machine, self.compute, &options)?;
         self.logs.add_evaluation(&self.progress, [score_mean, score_min, score_max])?;
         let steps = self.progress.steps;
         self.meter.say(format_args!("evaluation at step {steps}: mean {score_mean:.1}"));
@@ -172,7 +181,7 @@ impl<'a> Trainer<'a> {
         self.fetch_statistics()?;
         // A resume can drop rows past its checkpoint, but cannot make up missing ones.
         self.logs.flush()?;
-        let tensors = self.learner.save().context(DIVERGED)?;
+        let tensors = self.crew.save().context(DIVERGED)?;
         Ok(Checkpoint {
             config: self.config.clone(),
             progress: Some(self.progress.clone()),

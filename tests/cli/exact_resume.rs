@@ -10,6 +10,7 @@ use crate::sandbox::Sandbox;
 const RUN: &str = "--lr-schedule constant -e 3 -s 7 -l 4";
 /// Sticky actions, random frame skip, games that end and games that are cut.
 const GAME: &str = "--env Breakout-v0 --frame-limit 601";
+const TASK: &str = "--env CartPole-v1 --arch mlp --target-score 999";
 const TIMINGS: [&str; 2] = ["seconds", "steps_per_s"];
 
 fn assert_stops_change_nothing(flags: &str) {
@@ -27,9 +28,10 @@ fn assert_stops_change_nothing(flags: &str) {
     stopped.train(&format!("{flags} -w 1"));
     let unbroken = Sandbox::trained(&flags);
 
-    for group in ["model", "optimizer", "environments"] {
-        let [ours, theirs] = [&stopped, &unbroken].map(|run| run.tensors("paac.ot", group));
-        assert!(!ours.is_empty() && ours == theirs, "{group}");
+    let [ours, theirs] = [&stopped, &unbroken].map(|run| run.tensors("paac.ot", ""));
+    assert!(ours.len() > 20 && ours.keys().eq(theirs.keys()));
+    for name in ours.keys().filter(|name| !["contents", "config", "progress"].contains(&&***name)) {
+        assert!(ours[name] == theirs[name], "{name}");
     }
     let [ours, theirs] = [&stopped, &unbroken].map(|run| run.tensors("runs/paac/best.ot", "model"));
     assert!(ours == theirs, "the best checkpoint");
@@ -74,7 +76,7 @@ fn paac_on_torch_and_ales_ram() {
 
 #[test]
 fn paac_on_a_control_task() {
-    assert_stops_change_nothing("--env CartPole-v1 --arch mlp -t 5 --target-score 999");
+    assert_stops_change_nothing(TASK);
 }
 
 #[test]
@@ -83,4 +85,42 @@ fn ppo_with_all_that_it_can_keep_from_one_update_to_the_next() {
     let protocol = "--frame-skip 1 --frame-limit 100 --full-action-space";
     let ppo = "--algo ppo --epochs 1 --minibatches 2 --lstm";
     assert_stops_change_nothing(&format!("{GAME} {protocol} {ppo} {scalings}"));
+}
+
+#[test]
+fn q_with_a_bonus_and_sarsa_with_dueling_heads() {
+    assert_stops_change_nothing(&format!("{GAME} --algo q --target-every 100 --bonus cts"));
+    assert_stops_change_nothing(&format!("{TASK} --algo sarsa --dueling --polyak 0.1"));
+}
+
+#[test]
+fn dqn_with_a_replay_memory_that_wraps_and_with_several_learners() {
+    let replay = "--replay-size 200 --learn-after 120 --batch-size 4 --learn-every 20";
+    let targets = "--double --n-step 3 --mixed-target 0.1 --target-every 100";
+    assert_stops_change_nothing(&format!("{GAME} --algo dqn {replay} {targets}"));
+    assert_stops_change_nothing(&format!(
+        "{TASK} --algo dqn {replay} --learners 2 --elastic-every 2"
+    ));
+}
+
+#[test]
+fn pgq_and_trpo() {
+    assert_stops_change_nothing(&format!("{TASK} --algo pgq --replay-size 100 --learn-after 50"));
+    assert_stops_change_nothing(&format!(
+        "{TASK} --algo trpo --cg-steps 2 --epochs 1 --minibatches 1"
+    ));
+}
+
+#[test]
+fn es_and_dvd() {
+    assert_stops_change_nothing("--algo es -e 2 --env Breakout-v0 --frame-limit 1001 -l 2 -s 3");
+    assert_stops_change_nothing(&format!("{TASK} --algo dvd -e 2 --population 2"));
+}
+
+#[test]
+fn the_hybrids_of_es_and_ppo() {
+    for algo in ["es-ppo", "max-ppo", "alt-ppo"] {
+        let small = "--population 2 --epochs 1 --minibatches 1";
+        assert_stops_change_nothing(&format!("{TASK} --algo {algo} {small}"));
+    }
 }

@@ -47,7 +47,7 @@ fn safetensors_hold_the_checkpoints_weights_and_how_to_play_with_them() {
 fn export_never_writes_over_its_checkpoint() {
     let sandbox = Sandbox::trained("-n 20 -f odd.onnx");
     sandbox.assert_refuses("export -f odd.onnx -o ./odd.onnx", "is the checkpoint");
-    sandbox.assert_refuses("export -f odd.onnx -o paac.ot", "ends in .onnx or .safetensors");
+    sandbox.assert_refuses("export -f odd.onnx -o paac.pt", "ends in .onnx or .safetensors or .ot");
     sandbox.assert_refuses("export -o a.onnx", "cannot read paac.ot");
 }
 

@@ -1,6 +1,7 @@
 //! The `paac` command, run as a user runs it.
 
 mod about;
+mod algorithms;
 mod backends;
 mod bad_input;
 mod eval;
@@ -11,12 +12,15 @@ mod fine_tuning;
 mod logs;
 mod made_runs;
 mod plot;
+#[cfg(feature = "mpi")]
+mod ranks;
 mod replay;
 mod report;
 mod resume;
 mod roms;
 mod running;
 mod sandbox;
+mod scaling;
 mod signals;
 mod stored;
 mod sweep;

@@ -5,7 +5,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::Value;
 
-use crate::sandbox::{Sandbox, TRAIN};
+use crate::sandbox::{Sandbox, train_line};
 
 /// It is killed when dropped.
 pub struct Running {
@@ -23,7 +23,7 @@ pub struct Ended {
 impl Running {
     /// Starts `TRAIN` with `flags` and waits for its first line of progress.
     pub fn start(sandbox: &Sandbox, flags: &str) -> Self {
-        Self::of(sandbox.command(&format!("{TRAIN} -l 1 --json {flags}"))).after_lines(1)
+        Self::of(sandbox.command(&train_line(&format!("-l 1 --json {flags}")))).after_lines(1)
     }
 
     pub fn of(mut command: Command) -> Self {

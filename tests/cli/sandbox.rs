@@ -9,6 +9,12 @@ use tch::Tensor;
 /// A small, quick run of 20 steps an update.
 pub const TRAIN: &str = "train --env Breakout --arch nips -e 4 -t 5 --device cpu";
 
+/// `TRAIN` with `flags`, but for a rollout's length where there are no rollouts.
+pub fn train_line(flags: &str) -> String {
+    let has_none = ["--algo es ", "--algo dvd "].iter().any(|algo| flags.contains(algo));
+    format!("{} {flags}", if has_none { TRAIN.replace(" -t 5", "") } else { TRAIN.into() })
+}
+
 /// An empty folder to run `paac` in.
 pub struct Sandbox(tempfile::TempDir);
 
@@ -72,7 +78,7 @@ impl Sandbox {
     }
 
     pub fn train(&self, flags: &str) -> Value {
-        self.json(&format!("{TRAIN} {flags}"))
+        self.json(&train_line(flags))
     }
 
     /// The one line of error from a command that must fail without changing a file.
@@ -108,11 +114,22 @@ impl Sandbox {
             .collect()
     }
 
+    /// All of a checkpoint's weights in a row.
+    pub fn weights(&self, name: &str) -> Tensor {
+        let layers = self.tensors(name, "model").into_iter();
+        let layers = layers.filter(|(name, _)| name.ends_with("weight") || name.ends_with("bias"));
+        Tensor::cat(&Vec::from_iter(layers.map(|(_, tensor)| tensor.view(-1))), 0)
+    }
+
     pub fn column(&self, log: &str, name: &str) -> Vec<f64> {
         let mut rows = csv::Reader::from_path(self.path(log)).unwrap();
         let at = rows.headers().unwrap().iter().position(|header| header == name).unwrap();
         rows.records().map(|row| row.unwrap()[at].parse().unwrap_or(f64::NAN)).collect()
     }
+}
+
+pub fn distance(a: &Tensor, b: &Tensor) -> f64 {
+    (a - b).norm().double_value(&[])
 }
 
 pub fn last_line_as_json(stdout: &str) -> Value {

@@ -5,17 +5,15 @@ use std::collections::BTreeSet;
 use serde_json::json;
 use tch::Tensor;
 
-use super::actor_on;
 use super::probes::{Probe, values};
-use crate::algo::actor::Rollout;
 use crate::algo::paac::loss_terms;
-use crate::algo::policy::Policy;
-use crate::algo::ppo::shuffled_minibatches;
+use crate::algo::parts::policy::{self, Policy};
+use crate::algo::parts::rollout::Rollout;
 use crate::env::Outcome;
 use crate::net::Tape;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::testing;
+use crate::testing::{self, actor_on};
 
 const SCORES: Outcome =
     Outcome { reward: 5.0, life_lost: false, game_over: false, limit_reached: false };
@@ -29,7 +27,7 @@ fn one_step(
         "env": "Pong-ram", "environments": 1, "t_max": 1, "gamma": 0.5, "life_loss_terminal": life_loss_terminal,
     }));
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
-    (actor.play(Tape::Record, Policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut actor))
+    (actor.play(Tape::Record, policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut actor))
 }
 
 #[test]
@@ -52,7 +50,7 @@ fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
     for (terminal, discount) in [(true, 0.0), (false, 0.5)] {
         let (rollout, _) = one_step(terminal, |_, _| (Outcome { life_lost: true, ..SCORES }, 2));
         assert_eq!((rollout.rewards, rollout.discounts), (vec![1.0], vec![discount]));
-        assert!(rollout.finished_games.is_empty());
+        assert!(rollout.played.finished_games.is_empty());
     }
 }
 
@@ -60,10 +58,9 @@ fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
 fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
     let mut rollout = Rollout::default();
     (rollout.environments, rollout.actions) = (5, vec![0; 35]);
-    let random = &mut stream(1, Purpose::Shuffling, 0);
+    let random = &mut stream(1, Purpose::Shuffling { rank: 0 }, 0);
     for (whole_games, sizes) in [(false, [12, 12, 11]), (true, [14, 14, 7])] {
-        let [first, second] =
-            [(); 2].map(|()| shuffled_minibatches(&rollout, 3, whole_games, random));
+        let [first, second] = [(); 2].map(|()| rollout.minibatches(3, whole_games, random));
         assert!(first != second && first.iter().map(Vec::len).eq(sizes));
         assert!(first.iter().all(|rows| rows.is_sorted_by_key(|row| (row % 5, *row))));
         assert!(BTreeSet::from_iter(first.concat()).into_iter().eq(0..35));
@@ -83,6 +80,6 @@ fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
         Tensor::from_slice2(&[[1f32, -1.0]])
     );
 
-    let policy = &Policy::from_logits(&logits).unwrap()[0];
+    let policy = Policy::softmax(&[1000.0, -1000.0], 1.0);
     assert_eq!((&policy.0[..], policy.entropy()), (&[1.0, 0.0][..], 0.0));
 }

@@ -1,17 +1,18 @@
 //! Tiny games that each need one part of learning to work.
 
+use std::sync::Arc;
+
 use rand::RngExt;
 use serde_json::{Value, json};
 use tch::{Device, Tensor};
 
-use super::actor_on;
 use crate::algo::Actor;
-use crate::algo::policy::Policy;
+use crate::algo::parts::policy::{Policy, largest};
 use crate::env::{Environment, FrameStore, Outcome, Shape};
-use crate::net::Tape;
+use crate::net::{Tape, host};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
-use crate::testing;
+use crate::testing::{self, actor_on};
 
 pub const STATES: usize = 4;
 const SHAPE: Shape = Shape { width: STATES, ..Shape::RAM };
@@ -71,7 +72,7 @@ fn features_of_every_state(actor: &mut Actor) -> Tensor {
     let mut frames = FrameStore::new(SHAPE, STATES, 1, Device::Cpu);
     let [plane] = frames.planes_mut([0]);
     plane.chunks_mut(STATES).enumerate().for_each(|(state, frame)| show(state, frame));
-    actor.model.torso.forward(&frames, &[0, 1, 2, 3], Tape::Skip)
+    actor.model.torso.forward(frames.sight(&[0, 1, 2, 3]), Tape::Skip)
 }
 
 pub fn values(actor: &mut Actor) -> Vec<f32> {
@@ -81,7 +82,8 @@ pub fn values(actor: &mut Actor) -> Vec<f32> {
 
 fn policies(actor: &mut Actor) -> Vec<Policy> {
     let features = features_of_every_state(actor);
-    Policy::from_logits(&actor.model.heads.logits(&features)).unwrap()
+    let logits = host::to_vec(&actor.model.heads.logits(&features));
+    logits.chunks(2).map(|logits| Policy::softmax(logits, 1.0)).collect()
 }
 
 fn trained(probe: Probe, beta: f64) -> Actor {
@@ -90,18 +92,15 @@ fn trained(probe: Probe, beta: f64) -> Actor {
 
 fn trained_with(probe: Probe, changes: Value) -> Actor {
     let mut settings = json!({
-        "env": "Pong-ram", "environments": 16, "t_max": 2, "gamma": 0.5, "gae_lambda": 1,
+        "env": "Pong-ram", "environments": 16, "t_max": 2, "gamma": 0.5,
         "learning_rate": 1e-3, "lr_schedule": "linear", "steps": 12_800,
     });
     settings.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     let config = testing::config(settings);
-    let (mut actor, mut algorithm) = (actor_on(&config, |_| probe), config.experiment.algorithm());
-    let steps = (0..config.run.steps).step_by(config.experiment.steps_per_update() as usize);
-    for (updates, steps) in (0..).zip(steps) {
-        algorithm
-            .advance(&mut actor, config.pace(updates, steps), &mut Stopwatch::start())
-            .unwrap();
-    }
+    let mut actor = actor_on(&config, |_| probe);
+    let mut algorithm =
+        config.experiment.algorithm(&actor.model, Arc::new(move || Ok(Box::new(probe))));
+    testing::train(&config, &mut *algorithm, &mut actor);
     actor
 }
 
@@ -160,7 +159,7 @@ fn ppo_learns_each_states_action_and_its_value_in_units_of_reward() {
     let probe = Probe::new(STATES, |state, action| {
         ending(if action == state % 2 { state as f64 / 4.0 } else { -1.0 })
     });
-    let settings = json!({"algo": "ppo", "epochs": 2, "minibatches": 2, "normalize_values": true, "steps": 6400, "beta": 0});
+    let settings = json!({"algo": "ppo", "gae_lambda": 1, "epochs": 2, "minibatches": 2, "normalize_values": true, "steps": 6400, "beta": 0});
     let actor = &mut trained_with(probe, settings);
     assert_near(
         &Vec::from_iter(policies(actor).iter().map(|policy| policy.0[1])),
@@ -179,12 +178,32 @@ fn only_an_lstm_recalls_a_cue_that_is_out_of_sight() {
     });
     for (algo, lstm, expected) in [("paac", false, 0.5), ("paac", true, 1.0), ("ppo", true, 1.0)] {
         let steps = if algo == "ppo" { 2400 } else { 9600 };
-        let settings =
-            json!({"algo": algo, "lstm": lstm, "t_max": 5, "gamma": 0.9, "steps": steps});
+        let settings = json!({"algo": algo, "lstm": lstm, "gae_lambda": 1, "t_max": 5, "gamma": 0.9, "steps": steps});
         let (mut actor, watch) = (trained_with(probe, settings), &mut Stopwatch::start());
-        let play = |_| actor.play(Tape::Follow, |policy, _| policy.most_likely(), watch).unwrap();
-        let games: Vec<_> = (0..20).map(play).flat_map(|rollout| rollout.finished_games).collect();
+        let play = |_| actor.play(Tape::Follow, |_, logits, _| largest(logits), watch).unwrap();
+        let games: Vec<_> =
+            (0..20).map(play).flat_map(|rollout| rollout.played.finished_games).collect();
         let mean = games.iter().map(|game| game.score).sum::<f64>() / games.len() as f64;
         assert!((mean - expected).abs() < 0.06, "{algo} with lstm {lstm} scores {mean}");
+    }
+}
+
+#[test]
+fn q_learning_values_the_best_action_and_sarsa_the_one_that_is_taken() {
+    let probe =
+        Probe::new(
+            1,
+            |state, action| {
+                if state == 0 { (Outcome::default(), 1) } else { ending(action as f64) }
+            },
+        );
+    for (algo, first_value) in [("q", 0.5), ("sarsa", 0.25), ("dqn", 0.5)] {
+        let mut settings = json!({
+            "algo": algo, "t_max": 1, "exploration": "constant", "final_epsilon": 1, "target_every": 200, "steps": 8000,
+        });
+        if algo == "dqn" {
+            (settings["learn_after"], settings["learn_every"]) = (0.into(), 16.into());
+        }
+        assert_near(&values(&mut trained_with(probe, settings))[..2], &[first_value, 1.0]);
     }
 }

@@ -179,7 +179,8 @@ fn lives_that_reach_zero_before_game_over_give_one_reset_and_one_unclipped_score
 fn games_that_report_no_lives_never_lose_one() {
     for game in ["Pong", "Freeway", "Skiing"] {
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
-        let mut batch = testing::batch([Atari::new(emulator::power_on(&rom).unwrap(), bare())], 0);
+        let mut batch =
+            testing::batch([Atari::new(Emulator::Native.power_on(&rom).unwrap(), bare())], 0);
         let ending = (0..5000)
             .map(|_| step(&mut batch, 0).outcome)
             .find(|outcome| outcome.life_lost || outcome.game_over);

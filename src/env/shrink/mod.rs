@@ -72,6 +72,7 @@ impl Shrinker {
         }
     }
 
+    #[cfg(test)]
     pub fn pool_and_shrink(&self, earlier: &[u8], later: &[u8], frame: &mut [u8]) {
         self.pool_and_shrink_rows([earlier, later], Rows::ALL, frame);
     }

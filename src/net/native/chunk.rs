@@ -11,6 +11,7 @@ use super::pixels::{self, ALL_CELLS, Cells, Frame, GRID_SIDE, Lens, Observation}
 use super::plan::Plan;
 use super::simd::{Level, Line, vectorised};
 use crate::env::Shape;
+use crate::net::Tape;
 
 /// Fixed, since results must not depend on the workers. More rows share a background's dense work
 /// better, and fewer serve more threads.
@@ -20,6 +21,8 @@ const CACHED: usize = 384;
 /// With more changed cells than this, dense work is quicker: activations have more zeros than their
 /// changes have.
 const BUSY: u32 = 300;
+/// After this many passes that only follow, a chunk starts anew, so that it stays small.
+pub const LONGEST_CHAIN: usize = 16;
 const BACKGROUND: usize = 1;
 
 pub type Stack = [i64; Shape::SCREEN.stack];
@@ -34,6 +37,8 @@ pub struct Chunk {
     /// Each row's last observation, of the passes that were kept and of all.
     kept: Latest,
     latest: Latest,
+    passes_followed: usize,
+    is_recorded: bool,
     background: Box<Frame>,
     /// The first observation of the pass in progress.
     pub first_new: usize,
@@ -58,6 +63,8 @@ impl Chunk {
             bases: vec![NOTHING],
             kept: [None; ROWS],
             latest: [None; ROWS],
+            passes_followed: 0,
+            is_recorded: false,
             background: Box::new([0; _]),
             first_new: BACKGROUND,
             gradient: vec![Line::ZERO; plan.dense.weights.start],
@@ -77,9 +84,16 @@ impl Chunk {
         self.bases.len()
     }
 
-    /// Adds `stacks` as the last observations, up to the changes in the dense layer's input. They
-    /// are dealt in turn to the first `rows` rows.
-    pub fn forward(&mut self, network: Network, frames: &[Frame], stacks: &[Stack], rows: usize) {
+    /// Adds `stacks` as the last observations, up to the changes in the dense layer's input.
+    pub fn forward(&mut self, network: Network, frames: &[Frame], stacks: &[Stack], tape: Tape) {
+        let (rows, longest_chain) = match tape {
+            Tape::Minibatch | Tape::Glance => (1, 0),
+            Tape::Record => (ROWS, 0),
+            Tape::Follow | Tape::Skip => (ROWS, LONGEST_CHAIN),
+        };
+        if self.passes_followed > longest_chain && !self.is_recorded {
+            self.forget_all(network.plan);
+        }
         (self.first_new, self.latest) = (self.bases.len(), self.kept);
         let mut done = self.first_new;
         if self.first_new == BACKGROUND {
@@ -149,11 +163,16 @@ impl Chunk {
         add_cells(&mut self.ledgers[0], network, now, base);
     }
 
-    pub fn keep_pass(&mut self) {
+    pub fn end_pass(&mut self, plan: &Plan, tape: Tape) {
+        match tape {
+            Tape::Skip | Tape::Glance => return self.forget_pass(plan),
+            Tape::Follow => self.passes_followed += 1,
+            Tape::Record | Tape::Minibatch => self.is_recorded = true,
+        }
         self.kept = self.latest;
     }
 
-    pub fn forget_pass(&mut self, plan: &Plan) {
+    fn forget_pass(&mut self, plan: &Plan) {
         self.bases.truncate(self.first_new);
         for (ledger, stage) in self.ledgers.iter_mut().zip(plan.stages()) {
             ledger.truncate(stage, self.first_new);
@@ -162,6 +181,7 @@ impl Chunk {
 
     pub fn forget_all(&mut self, plan: &Plan) {
         (self.first_new, self.kept) = (BACKGROUND, [None; ROWS]);
+        (self.passes_followed, self.is_recorded) = (0, false);
         self.forget_pass(plan);
     }
 

@@ -1,5 +1,5 @@
-//! The dense layer. Its work is cut by weight and spans all chunks, so that its megabytes are read
-//! once a pass.
+//! The dense layer. Its work is cut by weight and spans many chunks, so that its megabytes are read
+//! seldom.
 
 use std::slice::ChunksMut;
 
@@ -8,6 +8,9 @@ use super::kernels::{self, MAX_BLOCK_SIDE, Term};
 use super::ledger::{ALL_CHANGES, activation};
 use super::simd::{LANES, Line, vectorised};
 use crate::workers::Workers;
+
+/// The forward pass takes this many chunks together, so that a large batch has tasks for many threads.
+const GROUP: usize = 8;
 
 /// Gives each chunk the sums of its new versions, and writes the activations of its last
 /// observations to its part of the `features`.
@@ -23,27 +26,34 @@ pub fn forward(
         let new = chunk.dense().versions_of(chunk.first_new..chunk.observation_count());
         rows.push(rows[rows.len() - 1] + new.len());
     }
-    let terms = workers.map(0..stage.taps(), |tap| {
-        let mut terms = Vec::<Term>::with_capacity(rows[chunks.len()]);
-        for (chunk, first_row) in chunks.iter().zip(&rows) {
+    let (count, taps) = (chunks.len(), stage.taps());
+    let groups = count.div_ceil(GROUP);
+    // The rows before each chunk of a group, and before the next group.
+    let rows_of = |group: usize| &rows[group * GROUP..=count.min((group + 1) * GROUP)];
+    let terms = workers.map(0..groups * taps, |task| {
+        let (group, tap, rows) = (task / taps, task % taps, rows_of(task / taps));
+        let mut terms = Vec::<Term>::with_capacity(rows[rows.len() - 1] - rows[0]);
+        for (chunk, rows_before) in chunks[group * GROUP..].iter().zip(rows.windows(2)) {
             let own = chunk.dense().terms(stage, tap, chunk.first_new);
-            terms.extend(own.map(|(change, row)| (change, first_row + row)));
+            terms.extend(own.map(|(change, row)| (change, rows_before[0] - rows[0] + row)));
         }
         terms
     });
-    let bands = workers.map(0..stage.bands(), |band| {
-        let mut increments = vec![Line::ZERO; rows[chunks.len()] * stage.band_width];
-        for (tap, terms) in terms.iter().enumerate() {
+    let bands = workers.map(0..groups * stage.bands(), |task| {
+        let (group, band) = (task / stage.bands(), task % stage.bands());
+        let rows = rows_of(group);
+        let mut increments = vec![Line::ZERO; (rows[rows.len() - 1] - rows[0]) * stage.band_width];
+        for (tap, terms) in terms[group * taps..][..taps].iter().enumerate() {
             let block = &network.weights[stage.block(tap, band)];
             kernels::add_products(level, terms, block, &mut increments);
         }
         increments
     });
-    let tasks = chunks.iter_mut().zip(rows.windows(2)).zip(features);
-    workers.for_each(tasks, |((chunk, rows), features)| {
-        let mut increments = Vec::with_capacity((rows[1] - rows[0]) * stage.width);
-        for row in rows[0]..rows[1] {
-            for band in &bands {
+    workers.for_each(chunks.iter_mut().zip(features).enumerate(), |(index, (chunk, features))| {
+        let (own, first) = (rows[index]..rows[index + 1], rows_of(index / GROUP)[0]);
+        let mut increments = Vec::with_capacity(own.len() * stage.width);
+        for row in own.map(|row| row - first) {
+            for band in &bands[index / GROUP * stage.bands()..][..stage.bands()] {
                 increments.extend_from_slice(&band[row * stage.band_width..][..stage.band_width]);
             }
         }

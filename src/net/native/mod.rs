@@ -18,6 +18,7 @@ use std::rc::Rc;
 
 use tch::{Device, Tensor};
 
+pub use chunk::ROWS;
 pub use plan::Plan;
 pub use simd::Level;
 
@@ -26,16 +27,16 @@ use optimizer::Update;
 use pixels::Lens;
 use simd::{LANES, Line, floats, floats_mut, vectorised};
 
-use super::{Buffer, Rule, Scaling, Step, Tape, Torso};
-use crate::env::FrameStore;
+use super::{Buffer, Rule, Scaling, Step, Tape, Torso, host};
+use crate::env::{FrameStore, Sight};
 use crate::workers::Workers;
 
 /// The lines of a flat buffer that one task handles.
 const STRETCH: usize = 2048;
-/// A minibatch's chunk is about as large as a rollout's grows.
+/// The same for the sum over all chunks, which is far more work a line.
+const SUMMED_STRETCH: usize = 64;
+/// A minibatch's chunk is about as large as a rollout's grows, but a small one is still cut in two.
 const MINIBATCH_CHUNK: usize = 32;
-/// After this many passes that only follow, the chunks start anew, so that they stay small.
-const LONGEST_CHAIN: usize = 16;
 
 pub struct Native {
     level: Level,
@@ -49,7 +50,6 @@ pub struct Native {
     chunks: Vec<Chunk>,
     /// The chunk and the observations in it of each recorded run of features.
     recorded: Vec<(usize, Range<usize>)>,
-    passes_followed: usize,
     workers: Rc<Workers>,
 }
 
@@ -66,7 +66,6 @@ impl Native {
             squared_gradient_norm: None,
             chunks: Vec::new(),
             recorded: Vec::new(),
-            passes_followed: 0,
             workers,
         }
     }
@@ -74,7 +73,6 @@ impl Native {
     /// What was recorded holds only for the weights of its time.
     fn clear_tape(&mut self) {
         self.recorded.clear();
-        self.passes_followed = 0;
         self.chunks.iter_mut().for_each(|chunk| chunk.forget_all(&self.plan));
     }
 
@@ -102,41 +100,39 @@ impl Native {
 }
 
 impl Torso for Native {
-    fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor {
-        let longest = if tape.is_learned_from() { 0 } else { LONGEST_CHAIN };
-        if self.passes_followed > longest && self.recorded.is_empty() {
-            self.clear_tape();
-        }
+    fn forward(&mut self, sight: Sight, tape: Tape) -> Tensor {
         let (plan, weights) = (&self.plan, &self.buffers[Buffer::Weights as usize]);
         let network = Network { level: self.level, plan, weights, lens: &self.lens };
-        let frames = frames.bytes().as_chunks().0;
-        let stacks: &[Stack] = stacks.as_chunks().0;
-        let (size, rows) =
-            if tape == Tape::Minibatch { (MINIBATCH_CHUNK, 1) } else { (chunk::ROWS, chunk::ROWS) };
-        let parts = stacks.chunks(size);
-        self.chunks.resize_with(self.chunks.len().max(parts.len()), || Chunk::new(plan));
-        let chunks = &mut self.chunks[..parts.len()];
+        let frames = sight.frames.bytes().as_chunks().0;
+        let stacks: &[Stack] = sight.stacks.as_chunks().0;
+        let size = match tape {
+            Tape::Minibatch | Tape::Glance => stacks.len().div_ceil(2).min(MINIBATCH_CHUNK),
+            _ => ROWS,
+        };
+        let (parts, first) = (stacks.chunks(size), sight.first_row / ROWS);
+        self.chunks.resize_with(self.chunks.len().max(first + parts.len()), || Chunk::new(plan));
+        let chunks = &mut self.chunks[first..][..parts.len()];
         self.workers.for_each(chunks.iter_mut().zip(parts.clone()), |(chunk, stacks)| {
-            chunk.forward(network, frames, stacks, rows);
+            chunk.forward(network, frames, stacks, tape);
         });
         let width = plan.dense.width * LANES;
-        let mut features = vec![0.0; stacks.len() * width];
-        dense::forward(network, chunks, features.chunks_mut(size * width), &self.workers);
+        let features = host::matrix(stacks.len(), width, |features| {
+            dense::forward(network, chunks, features.chunks_mut(size * width), &self.workers);
+        });
 
-        for (index, (chunk, stacks)) in chunks.iter_mut().zip(parts).enumerate() {
+        for (index, (chunk, stacks)) in (first..).zip(chunks.iter_mut().zip(parts)) {
             let end = chunk.observation_count();
             if tape.is_learned_from() {
                 self.recorded.push((index, end - stacks.len()..end));
             }
-            if tape == Tape::Skip { chunk.forget_pass(plan) } else { chunk.keep_pass() }
+            chunk.end_pass(plan, tape);
         }
-        self.passes_followed += usize::from(tape == Tape::Follow);
-        Tensor::from_slice(&features).view([stacks.len() as i64, -1])
+        features
     }
 
     fn backward(&mut self, _: &FrameStore, feature_gradients: &Tensor) {
         let used = self.recorded.iter().map(|(chunk, _)| chunk + 1).max().unwrap_or(0);
-        self.start_backward(used, &to_floats(feature_gradients));
+        self.start_backward(used, host::floats(&feature_gradients.contiguous()));
         let (level, plan, [weights, gradient, ..]) = (self.level, &self.plan, &mut self.buffers);
         let (network, chunks) =
             (Network { level, plan, weights, lens: &self.lens }, &mut self.chunks[..used]);
@@ -147,14 +143,16 @@ impl Torso for Native {
         });
 
         let chunks = &*chunks;
-        let small_norms =
-            self.workers.map(small_gradient.chunks_mut(STRETCH / 4).enumerate(), |(index, sum)| {
+        let small_norms = self.workers.map(
+            small_gradient.chunks_mut(SUMMED_STRETCH).enumerate(),
+            |(index, sum)| {
                 sum.fill(Line::ZERO);
                 vectorised!(level, |_| for chunk in chunks {
-                    ledger::add(sum, &chunk.gradient[index * STRETCH / 4..]);
+                    ledger::add(sum, &chunk.gradient[index * SUMMED_STRETCH..]);
                 });
                 kernels::sum_of_squares(level, sum)
-            });
+            },
+        );
         self.squared_gradient_norm =
             Some(taps.iter().map(|tap| tap.squared_norm).chain(small_norms).sum());
         self.clear_tape();
@@ -197,15 +195,15 @@ impl Torso for Native {
     }
 
     fn write(&mut self, buffer: Buffer, flat: &Tensor) {
-        let ours = floats_mut(&mut self.buffers[buffer as usize]);
-        self.plan.pack(&flat.to(Device::Cpu)).copy_data(ours, ours.len());
+        let packed = self.plan.pack(&flat.to(Device::Cpu));
+        self.edit(buffer, &mut |ours| ours.copy_(&packed));
+    }
+
+    fn edit(&mut self, buffer: Buffer, change: &mut dyn FnMut(&mut Tensor)) {
+        host::lend(floats_mut(&mut self.buffers[buffer as usize]), change);
         self.squared_gradient_norm = None;
         self.clear_tape();
     }
-}
-
-fn to_floats(tensor: &Tensor) -> Vec<f32> {
-    tensor.reshape(-1).try_into().expect("a tensor of floats")
 }
 
 #[cfg(test)]

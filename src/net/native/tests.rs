@@ -8,6 +8,7 @@ use crate::net::moments::Moments;
 use crate::net::parameters::Parameters;
 use crate::net::{Arch, WeightInit};
 use crate::random::{Purpose, stream};
+use crate::team::Team;
 use crate::testing::{self, noise};
 
 const ADAM: Rule = Rule::Adam { beta1: 0.9, beta2: 0.99, epsilon: 1e-5 };
@@ -56,7 +57,7 @@ impl Footage {
 }
 
 fn layout(arch: Arch) -> Layout {
-    Layout::of_torso(&arch.layers(), Shape::SCREEN)
+    Layout::of_torso(arch.layers(), Shape::SCREEN)
 }
 
 fn weights(arch: Arch) -> Tensor {
@@ -64,7 +65,7 @@ fn weights(arch: Arch) -> Tensor {
 }
 
 fn native(arch: Arch, rule: Rule, level: Level, workers: usize) -> Native {
-    let plan = Plan::of(&arch.layers()).unwrap();
+    let plan = Plan::of(arch.layers()).unwrap();
     let mut native = Native::new(plan, rule, level, testing::workers(workers));
     native.write(Buffer::Weights, &weights(arch));
     native
@@ -110,7 +111,7 @@ fn check_scaled(
     scaling.inspect(|scaling| native.scale_inputs(scaling));
     let (mut features, mut stacks) = (Vec::new(), Vec::new());
     for (batch, tape) in passes {
-        let output = native.forward(&footage.frames, batch, *tape);
+        let output = native.forward(footage.frames.sight(batch), *tape);
         if tape.is_learned_from() {
             features.push(output);
             stacks.extend(batch);
@@ -187,7 +188,7 @@ fn outputs_and_gradients_equal_libtorchs_on_blank_screens() {
 fn a_minibatch_after_a_rollout_equals_libtorchs_with_and_without_scaled_inputs() {
     let footage = Footage::of_game("Pong", 108_000);
     let mut moments = Moments::new("input", &[84, 84]);
-    moments.add(&footage.frames.inputs(&footage.batch(100, 0)).select(1, -1));
+    moments.add(&footage.frames.newest_inputs(&footage.batch(100, 0)), Team::SOLO);
     let all = footage.sequences.concat();
     let dealt = all.iter().zip(noise(2, all.len())).filter(|(_, x)| x % 4 == 0);
     let passes = [
@@ -213,16 +214,20 @@ fn a_long_rollout_does_not_drift_from_dense_work() {
 #[test]
 fn passes_that_are_not_learned_from_give_the_features_of_recorded_ones() {
     let footage = Footage::of_game("Breakout", 108_000);
-    let [mut skipping, mut following, mut recording] =
-        [(); 3].map(|()| native(Arch::Nature, ADAM, Level::available()[0], 1));
+    let [mut skipping, mut glancing, mut following, mut recording] =
+        [(); 4].map(|()| native(Arch::Nature, ADAM, Level::available()[0], 1));
     for (step, rows) in [20, 20, 9, 1, 20].repeat(8).into_iter().enumerate() {
         let batch = footage.batch(rows, step);
-        let expected = recording.forward(&footage.frames, &batch, Tape::Record);
-        for (torso, tape) in [(&mut skipping, Tape::Skip), (&mut following, Tape::Follow)] {
-            assert_close(&torso.forward(&footage.frames, &batch, tape), &expected, 1e-5, "it");
+        let expected = recording.forward(footage.frames.sight(&batch), Tape::Record);
+        for (torso, tape) in [
+            (&mut skipping, Tape::Skip),
+            (&mut glancing, Tape::Glance),
+            (&mut following, Tape::Follow),
+        ] {
+            assert_close(&torso.forward(footage.frames.sight(&batch), tape), &expected, 1e-5, "it");
         }
     }
-    assert!(following.chunks[0].observation_count() < LONGEST_CHAIN * chunk::ROWS);
+    assert!(following.chunks[0].observation_count() < chunk::LONGEST_CHAIN * ROWS);
 }
 
 #[test]
@@ -232,7 +237,7 @@ fn any_number_of_workers_gives_the_same_bits() {
         let mut native = native(Arch::Nature, ADAM, Level::available()[0], workers);
         for number in 1..=3 {
             let pass =
-                |step| native.forward(&footage.frames, &footage.batch(35, step), Tape::Record);
+                |step| native.forward(footage.frames.sight(&footage.batch(35, step)), Tape::Record);
             let features = Tensor::cat(&[0, 1].map(pass), 0);
             native.backward(&footage.frames, &features);
             let scale = native.squared_gradient_norm().rsqrt();

@@ -22,7 +22,7 @@ const INPUT_GRADIENT_PIECES: i64 = 4;
 const PIXEL_SCALE: f64 = 1.0 / 255.0;
 
 pub struct Chunked {
-    convs: Vec<Layer>,
+    convs: &'static [Layer],
     /// Views of the f32 weights: the convolutions', then the dense layer's two.
     weights: Vec<Tensor>,
     /// The convolutions' weights as they are used: channels-last, in `kind`, and autograd leaves.
@@ -49,16 +49,16 @@ impl Chunked {
     }
 
     pub fn new(
-        mut layers: Vec<Layer>,
+        layers: &'static [Layer],
         parameters: &Parameters,
         kind: Kind,
         workers: Rc<Workers>,
     ) -> Self {
-        layers.pop();
+        let convs = &layers[..layers.len() - 1];
         let weights = parameters.views(Buffer::Weights);
-        let dense_weight = weights[2 * layers.len()].to_kind(kind);
+        let dense_weight = weights[2 * convs.len()].to_kind(kind);
         let mut chunked = Self {
-            convs: layers,
+            convs,
             weights,
             conv_weights: Vec::new(),
             dense_weight,
@@ -78,7 +78,7 @@ impl Chunked {
 
     /// Gives each chunk's output, and all of them flattened.
     fn convolve(&self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> (Vec<Tensor>, Tensor) {
-        let (bytes, convs, kind) = (frames.bytes(), &self.convs, self.kind);
+        let (bytes, convs, kind) = (frames.bytes(), self.convs, self.kind);
         let size = [(stacks.len() / Shape::SCREEN.stack) as i64, self.dense_weight.size()[1]];
         let flat = Tensor::empty(size, (kind, Device::Cpu));
         let chunks = stacks.chunks(OBSERVATIONS_PER_CHUNK * Shape::SCREEN.stack);

@@ -13,16 +13,16 @@ pub(super) use plain::Plain;
 use super::layers::Layer;
 use super::parameters::Parameters;
 use super::{Buffer, Compute, Scaling, Step, Tape, Torso};
-use crate::env::FrameStore;
+use crate::env::{FrameStore, Sight};
 use crate::workers::Workers;
 
 pub fn torso(
-    layers: Vec<Layer>,
+    layers: &'static [Layer],
     parameters: Parameters,
     compute: Compute,
     workers: &Rc<Workers>,
 ) -> Box<dyn Torso> {
-    if compute.device == Device::Cpu && Chunked::covers(&layers) {
+    if compute.device == Device::Cpu && Chunked::covers(layers) {
         Box::new(TorchTorso {
             passes: Chunked::new(layers, &parameters, compute.kind, workers.clone()),
             parameters,
@@ -55,8 +55,8 @@ struct TorchTorso<P> {
 }
 
 impl<P: Passes> Torso for TorchTorso<P> {
-    fn forward(&mut self, frames: &FrameStore, stacks: &[i64], tape: Tape) -> Tensor {
-        self.passes.forward(frames, stacks, tape)
+    fn forward(&mut self, sight: Sight, tape: Tape) -> Tensor {
+        self.passes.forward(sight.frames, sight.stacks, tape)
     }
 
     fn backward(&mut self, frames: &FrameStore, feature_gradients: &Tensor) {
@@ -85,13 +85,19 @@ impl<P: Passes> Torso for TorchTorso<P> {
     }
 
     fn write(&mut self, buffer: Buffer, flat: &Tensor) {
-        self.parameters.write(buffer, flat);
-        self.passes.weights_changed();
+        self.edit(buffer, &mut |ours| ours.copy_(flat));
+    }
+
+    fn edit(&mut self, buffer: Buffer, change: &mut dyn FnMut(&mut Tensor)) {
+        change(self.parameters.flat_mut(buffer));
+        if buffer == Buffer::Weights {
+            self.passes.weights_changed();
+        }
     }
 }
 
 /// Runs `layers` on `input`. `weights` holds a weight and a bias for each.
-fn run_layers(layers: &[Layer], weights: &[Tensor], input: Tensor) -> Tensor {
+pub(super) fn run_layers(layers: &[Layer], weights: &[Tensor], input: Tensor) -> Tensor {
     layers.iter().zip(weights.chunks(2)).fold(input, |input, (layer, pair)| {
         match *layer {
             Layer::Conv { stride, .. } => input.conv2d(&pair[0], Some(&pair[1]), stride, 0, 1, 1),

@@ -8,7 +8,7 @@ use tch::{Kind, Tensor};
 use super::{FrameStore, Layer, Parameters, Passes, Scaling, Tape, run_layers, weight_gradients};
 
 pub struct Plain {
-    layers: Vec<Layer>,
+    layers: &'static [Layer],
     leaves: Vec<Tensor>,
     kind: Kind,
     scaling: Option<Scaling>,
@@ -16,7 +16,7 @@ pub struct Plain {
 }
 
 impl Plain {
-    pub fn new(layers: Vec<Layer>, parameters: &Parameters, kind: Kind) -> Self {
+    pub fn new(layers: &'static [Layer], parameters: &Parameters, kind: Kind) -> Self {
         Self {
             layers,
             leaves: parameters.leaves(),
@@ -32,7 +32,7 @@ impl Plain {
         if let Some(scaling) = &self.scaling {
             input = scaling.apply(&input);
         }
-        run_layers(&self.layers, &weights, input.to_kind(self.kind)).to_kind(Kind::Float)
+        run_layers(self.layers, &weights, input.to_kind(self.kind)).to_kind(Kind::Float)
     }
 }
 

@@ -1,5 +1,7 @@
 //! Targets for the value, and how well it meets them. All are time-major.
 
+use crate::team::Team;
+
 /// `R[t] = r[t] + d[t] ((1 - lambda) V[t+1] + lambda R[t+1])`, with `R[T] = V[T]`.
 ///
 /// `R - V` is the generalised advantage estimate, and a lambda of 1 gives n-step returns.
@@ -20,13 +22,28 @@ pub fn explained_variance(returns: &[f32], values: &[f32]) -> f32 {
     if whole == 0.0 { 0.0 } else { (1.0 - left / whole).max(-1.0) as f32 }
 }
 
-/// To a mean of 0 and a sample standard deviation of 1. A lone number stays as it is.
-pub fn standardize(numbers: &mut [f32]) {
-    if numbers.len() > 1 {
-        let (mean, squares) = mean_and_squares(numbers);
-        let deviation = (squares / (numbers.len() - 1) as f64).sqrt() + 1e-8;
+/// To a mean of 0 and a sample standard deviation of 1 over all ranks. A lone number stays as it is.
+pub fn standardize(numbers: &mut [f32], team: Team) {
+    let parts = team.gather((numbers.len() as f64, mean_and_squares(numbers)));
+    let count: f64 = parts.iter().map(|(count, _)| count).sum();
+    let mean: f64 = parts.iter().map(|(own, (mean, _))| own / count * mean).sum();
+    let squares =
+        parts.iter().map(|(own, (theirs, squares))| squares + own * (theirs - mean).powi(2));
+    if count > 1.0 {
+        let deviation = (squares.sum::<f64>() / (count - 1.0)).sqrt() + 1e-8;
         numbers.iter_mut().for_each(|x| *x = ((f64::from(*x) - mean) / deviation) as f32);
     }
+}
+
+pub fn standard_scores(numbers: &[f32]) -> Vec<f32> {
+    let mut scores = numbers.to_vec();
+    standardize(&mut scores, Team::SOLO);
+    scores
+}
+
+/// The mean of each run of `length`.
+pub fn means_of_runs(numbers: &[f32], length: usize) -> Vec<f32> {
+    numbers.chunks(length).map(|run| mean_and_squares(run).0 as f32).collect()
 }
 
 /// The mean, and the sum of the squared distances from it.
@@ -66,7 +83,7 @@ mod tests {
             (vec![2.0, 2.0], vec![0.0, 0.0]),
             (vec![7.0], vec![7.0]),
         ] {
-            standardize(&mut numbers);
+            standardize(&mut numbers, Team::SOLO);
             assert_eq!(numbers, expected);
         }
     }

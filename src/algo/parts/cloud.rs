@@ -1,0 +1,70 @@
+//! Mirrored Gaussian perturbations of a model's weights. They are drawn again from their seeds
+//! whenever they are needed, so no worker or rank ever sends one to another.
+
+use rand::RngExt;
+use rand_distr::StandardNormal;
+use tch::Tensor;
+
+use crate::net::{Buffer, Model, host};
+use crate::random::{self, Purpose};
+use crate::workers::Workers;
+
+/// Each stretch of this many weights has its own random stream, so that threads can share the work.
+const STRETCH: usize = 16_384;
+
+/// Fills a stretch of a pair's noise, given the pair's number and the stretch's.
+pub type Noise = Box<dyn Fn(usize, usize, &mut [f32]) + Sync>;
+
+/// Member `2k` is the centre plus `sigma` times the k-th noise, and member `2k + 1` is minus that.
+pub struct Cloud {
+    centre: Vec<f32>,
+    learnable: Vec<f32>,
+    sigma: f32,
+    noise: Noise,
+}
+
+pub fn gaussian(seed: u64, generation: u64, agent: usize) -> Noise {
+    Box::new(move |pair, stretch, noise| {
+        let mut random =
+            random::stream(seed, Purpose::Perturbation { generation, agent, pair }, stretch);
+        noise.fill_with(|| random.sample(StandardNormal));
+    })
+}
+
+impl Cloud {
+    pub fn around(model: &Model, sigma: f32, noise: Noise) -> Self {
+        let [centre, learnable] =
+            [model.read(Buffer::Weights), model.learnable()].each_ref().map(host::to_vec);
+        Self { centre, learnable, sigma, noise }
+    }
+
+    pub fn member(&self, member: usize) -> Vec<f32> {
+        let (mut weights, sign) = (self.centre.clone(), [1.0, -1.0][member % 2]);
+        for (stretch, weights) in weights.chunks_mut(STRETCH).enumerate() {
+            self.add_noise(member / 2, sign * self.sigma, stretch, weights);
+        }
+        weights
+    }
+
+    /// The gradient of the loss `-fitness`, estimated as `-mean(fitness * noise) / sigma`.
+    pub fn gradient(&self, fitness: &[f32], workers: &Workers) -> Tensor {
+        let mut gradient = vec![0.0; self.centre.len()];
+        workers.for_each(gradient.chunks_mut(STRETCH).enumerate(), |(stretch, sums)| {
+            for (pair, [plus, minus]) in fitness.as_chunks().0.iter().enumerate() {
+                let factor = (minus - plus) / (fitness.len() as f32 * self.sigma);
+                self.add_noise(pair, factor, stretch, sums);
+            }
+        });
+        Tensor::from_slice(&gradient)
+    }
+
+    fn add_noise(&self, pair: usize, factor: f32, stretch: usize, sums: &mut [f32]) {
+        let mut noise = vec![0.0; sums.len()];
+        (self.noise)(pair, stretch, &mut noise);
+        for ((sum, noise), learnable) in
+            sums.iter_mut().zip(noise).zip(&self.learnable[stretch * STRETCH..])
+        {
+            *sum += factor * learnable * noise;
+        }
+    }
+}

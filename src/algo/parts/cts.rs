@@ -1,0 +1,173 @@
+//! An exploration bonus from pseudo-counts (Bellemare and others, arXiv 1606.01868).
+//!
+//! Each pixel of a coarse frame has a context-tree-switching model over four earlier neighbours.
+//! With the frame's probability `p` before it is learned and `p'` after,
+//! `N = (1 - p') / (p' / p - 1)`, and the bonus is `scale / sqrt(N + 0.01)`.
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+use tch::{Device, Kind, Tensor};
+
+use super::rollout::Rollout;
+use crate::env::{Element, FrameStore, Shape};
+use crate::tensors::Tensors;
+use crate::workers::Workers;
+
+const SAVED: &str = "bonus.cts";
+const LEVELS: usize = 8;
+const DEPTH: usize = 4;
+/// Each level's count before any is seen.
+const PRIOR: f64 = 1.0 / LEVELS as f64;
+/// Few enough that the product of their chances stays far from underflow.
+const PIXELS_PER_TASK: usize = 14;
+
+#[derive(Serialize, Deserialize)]
+pub struct Cts {
+    #[serde(skip)]
+    scale: f64,
+    frames_seen: u64,
+    /// For each pixel, the root and then the nodes of the contexts that have occurred.
+    trees: Vec<Vec<Node>>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Node {
+    counts: [u32; LEVELS],
+    total: u32,
+    /// By the next neighbour's level; 0 for none.
+    children: [u16; LEVELS],
+    /// Of its own counts, against what its child says.
+    weight: f32,
+}
+
+const UNSEEN: Node = Node { counts: [0; LEVELS], total: 0, children: [0; LEVELS], weight: 0.5 };
+
+impl Cts {
+    pub fn new(shape: Shape, scale: f64) -> Self {
+        let (height, width) = coarse_size(shape);
+        Self { scale, frames_seen: 0, trees: vec![vec![UNSEEN]; height * width] }
+    }
+
+    /// To each reward, for the frame that it came with.
+    pub fn add_bonuses(&mut self, rollout: &mut Rollout, frames: &FrameStore, workers: &Workers) {
+        let after = &rollout.stacks[rollout.environments * frames.shape().stack..];
+        let levels = coarsen(frames.shape(), &frames.newest_inputs(after));
+        let bonuses = self.learn(&levels, coarse_size(frames.shape()), workers);
+        rollout.rewards.iter_mut().zip(bonuses).for_each(|(reward, bonus)| *reward += bonus);
+    }
+
+    /// Learns the `frames` one after another, and gives their bonuses.
+    pub(in crate::algo) fn learn(
+        &mut self,
+        frames: &[u8],
+        size: (usize, usize),
+        workers: &Workers,
+    ) -> Vec<f32> {
+        let (frames, seen) = (frames.chunks(self.trees.len()), self.frames_seen);
+        let switches: Vec<_> = (seen..).take(frames.len()).map(|n| 1.0 / (n + 2) as f64).collect();
+        let tasks = self.trees.chunks_mut(PIXELS_PER_TASK).enumerate();
+        let parts = workers.map(tasks, |(task, trees)| {
+            let mut chances = vec![[1.0; 2]; frames.len()];
+            for (pixel, tree) in (task * PIXELS_PER_TASK..).zip(trees) {
+                let neighbours = neighbours(pixel, size);
+                for ((frame, product), &switch) in frames.clone().zip(&mut chances).zip(&switches) {
+                    let context = neighbours.map(|at| at.map_or(0, |at| frame[at]));
+                    let [before, after] = learn_pixel(tree, context, frame[pixel].into(), switch);
+                    *product = [product[0] * before, product[1] * after];
+                }
+            }
+            Vec::from_iter(chances.into_iter().map(|both| both.map(f64::ln)))
+        });
+        self.frames_seen = seen.saturating_add(frames.len() as u64);
+        let bonus = |frame: usize| {
+            let [before, after] =
+                [0, 1].map(|at| parts.iter().map(|it| it[frame][at]).sum::<f64>());
+            let count = -after.exp_m1() / (after - before).exp_m1();
+            if after > before { (self.scale / (count + 0.01).sqrt()) as f32 } else { 0.0 }
+        };
+        (0..frames.len()).map(bonus).collect()
+    }
+
+    pub fn save(&self) -> Tensors {
+        let bytes = postcard::to_stdvec(self).expect("plain data");
+        Tensors(vec![(SAVED.into(), Tensor::from_slice(&bytes))])
+    }
+
+    pub fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+        let invalid = || format!("its {SAVED} is invalid");
+        let saved: Self = postcard::from_bytes(&tensors.bytes(SAVED)?).with_context(invalid)?;
+        let is_valid = |tree: &Vec<Node>| {
+            let fits = |node: &Node| node.children.iter().all(|&at| usize::from(at) < tree.len());
+            (1..1 << 15).contains(&tree.len())
+                && tree.iter().all(|node| fits(node) && (0.0..=1.0).contains(&node.weight))
+        };
+        let is_possible = saved.trees.len() == self.trees.len() && saved.frames_seen < 1 << 60;
+        ensure!(is_possible && saved.trees.iter().all(is_valid), invalid());
+        *self = Self { scale: self.scale, ..saved };
+        Ok(())
+    }
+}
+
+/// The chance of `level` before and after learning it. A node mixes its own estimate with its
+/// child's; its weight then becomes the posterior, of which the share `switch` changes sides.
+#[inline]
+fn learn_pixel(tree: &mut Vec<Node>, context: [u8; DEPTH], level: usize, switch: f64) -> [f64; 2] {
+    let mut path = [0; DEPTH + 1];
+    for (depth, neighbour) in context.map(usize::from).into_iter().enumerate() {
+        if tree[path[depth]].children[neighbour] == 0 {
+            tree[path[depth]].children[neighbour] = tree.len() as u16;
+            tree.push(UNSEEN);
+        }
+        path[depth + 1] = tree[path[depth]].children[neighbour].into();
+    }
+    let mut chances = tree[path[DEPTH]].count(level);
+    for &at in path[..DEPTH].iter().rev() {
+        let (own, weight) = (tree[at].count(level), f64::from(tree[at].weight));
+        let before = chances[0] + weight * (own[0] - chances[0]);
+        let posterior = weight * own[0] / before;
+        let weight = posterior + switch * (1.0 - 2.0 * posterior);
+        tree[at].weight = weight as f32;
+        chances = [before, chances[1] + weight * (own[1] - chances[1])];
+    }
+    chances
+}
+
+impl Node {
+    /// Its own estimate of `level`'s chance, before and after counting it.
+    #[inline]
+    fn count(&mut self, level: usize) -> [f64; 2] {
+        let (count, total) = (f64::from(self.counts[level]) + PRIOR, f64::from(self.total) + 1.0);
+        if self.total < u32::MAX {
+            self.counts[level] = self.counts[level].saturating_add(1);
+            self.total += 1;
+        }
+        [count / total, (count + 1.0) / (total + 1.0)]
+    }
+}
+
+fn coarse_size(shape: Shape) -> (usize, usize) {
+    if shape == Shape::SCREEN { (shape.height / 2, shape.width / 2) } else { (1, shape.width) }
+}
+
+/// A screen is halved, and a control task's numbers are squashed by `tanh`.
+fn coarsen(shape: Shape, inputs: &Tensor) -> Vec<u8> {
+    let from_0_to_1 = match shape.element {
+        Element::Float => (inputs.tanh() + 1.0) / 2.0,
+        Element::Byte if shape == Shape::SCREEN => inputs.avg_pool2d(2, 2, 0, false, true, None),
+        Element::Byte => inputs.shallow_clone(),
+    };
+    let levels = (from_0_to_1 * LEVELS as f64).clamp_(0.0, LEVELS as f64 - 1.0);
+    levels.to_kind(Kind::Uint8).to(Device::Cpu).view(-1).try_into().expect("bytes")
+}
+
+/// Left, above, above left and above right; in a single row, the four before.
+fn neighbours(pixel: usize, (height, width): (usize, usize)) -> [Option<usize>; DEPTH] {
+    let offsets = match height {
+        1 => [(0, -1), (0, -2), (0, -3), (0, -4)],
+        _ => [(0, -1), (-1, 0), (-1, -1), (-1, 1)],
+    };
+    offsets.map(|(down, right)| {
+        let column = (pixel % width).checked_add_signed(right).filter(|&column| column < width)?;
+        Some((pixel / width).checked_add_signed(down)? * width + column)
+    })
+}

@@ -1,0 +1,249 @@
+//! The latest transitions, with each frame stored once.
+//!
+//! A plane is one step of every environment, and the memory is a ring of planes. It is saved in
+//! [pages](crate::pages), of which only the unfinished one is in the checkpoint.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use bytemuck::{Pod, Zeroable};
+use rand::RngExt;
+use tch::{Device, Tensor};
+
+use super::rollout::Rollout;
+use crate::env::{FrameStore, Shape};
+use crate::pages::{self, Page, PageId};
+use crate::random::Stream;
+use crate::tensors::Tensors;
+
+const SAVED_TAIL: &str = "replay.tail";
+const PAGE_BYTES: usize = 8 << 20;
+/// A game's own return is summed until the discount falls below this.
+const NEGLIGIBLE_WEIGHT: f32 = 1e-4;
+const INVALID: &str = "its replay memory is invalid";
+
+pub struct Replay {
+    frames: FrameStore,
+    /// With the frames' indices.
+    steps: Vec<Step>,
+    environments: usize,
+    actions: usize,
+    ring_planes: usize,
+    page_planes: usize,
+    /// The planes in the ring, numbered from the first that there ever was.
+    held: Range<usize>,
+    pages: VecDeque<PageId>,
+    unwritten_pages: Vec<Page>,
+}
+
+/// What was done on seeing a frame, and what came of it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Step {
+    reward: f32,
+    discount: f32,
+    action: u16,
+    ends_game: u16,
+}
+
+/// A transition: an environment and a plane.
+pub type Place = (usize, usize);
+
+/// Some transitions of several steps each. Their observations are in [`Replay::frames`].
+#[derive(Default)]
+pub struct Recalled {
+    pub stacks: Vec<i64>,
+    pub actions: Vec<i64>,
+    /// The discounted sum over the steps.
+    pub rewards: Vec<f32>,
+    /// The product over the steps: the weight of the value of `next_stacks`.
+    pub discounts: Vec<f32>,
+    pub next_stacks: Vec<i64>,
+}
+
+impl Replay {
+    pub fn new(capacity: usize, environments: usize, actions: usize, like: &FrameStore) -> Self {
+        let (shape, ring_planes) = (like.shape(), capacity.div_ceil(environments));
+        Self {
+            frames: FrameStore::unwritten(shape, environments, ring_planes, like.device()),
+            steps: vec![Step::zeroed(); ring_planes * environments],
+            page_planes: (PAGE_BYTES / (environments * Self::bytes_per_step(shape)))
+                .clamp(1, ring_planes),
+            environments,
+            actions,
+            ring_planes,
+            held: 0..0,
+            pages: VecDeque::new(),
+            unwritten_pages: Vec::new(),
+        }
+    }
+
+    pub fn bytes_per_step(shape: Shape) -> usize {
+        shape.frame_bytes() + size_of::<Step>()
+    }
+
+    pub fn frames(&self) -> &FrameStore {
+        &self.frames
+    }
+
+    pub fn add(&mut self, rollout: &Rollout, frames: &FrameStore) {
+        let newest = frames.newest(&rollout.stacks);
+        for first in (0..rollout.rows()).step_by(self.environments) {
+            let rows = first..first + self.environments;
+            let step = |row: usize| Step {
+                reward: rollout.rewards[row],
+                discount: rollout.discounts[row],
+                action: rollout.actions[row] as u16,
+                ends_game: rollout.ends_game[row].into(),
+            };
+            self.push(&Vec::from_iter(rows.clone().map(step)), &frames.select(&newest[rows]));
+            if self.held.end.is_multiple_of(self.page_planes) {
+                self.close_page();
+            }
+        }
+    }
+
+    fn push(&mut self, steps: &[Step], frames: &Tensor) {
+        let (first, end) = (self.index((0, self.held.end)), self.held.end + 1);
+        self.steps[first..][..steps.len()].copy_from_slice(steps);
+        self.frames.write(self.held.end % self.ring_planes, frames);
+        self.held = self.held.start.max(end.saturating_sub(self.ring_planes))..end;
+    }
+
+    fn index(&self, (environment, plane): Place) -> usize {
+        plane % self.ring_planes * self.environments + environment
+    }
+
+    /// `count` transitions of `length` steps, game by game in order of time; or `None` while there
+    /// are fewer than `least` to draw from.
+    pub fn draw(
+        &self,
+        count: usize,
+        length: usize,
+        least: usize,
+        random: &mut Stream,
+    ) -> Option<Vec<Place>> {
+        let planes =
+            self.held.start + self.frames.shape().stack - 1..self.held.end.saturating_sub(length);
+        if planes.is_empty() || self.held.len() * self.environments < least {
+            return None;
+        }
+        let place =
+            |_| (random.random_range(0..self.environments), random.random_range(planes.clone()));
+        let mut places: Vec<_> = (0..count).map(place).collect();
+        places.sort_unstable();
+        Some(places)
+    }
+
+    pub fn recall(&self, places: &[Place], length: usize) -> Recalled {
+        let mut recalled = Recalled::default();
+        for &(environment, plane) in places {
+            let (reward, discount) = self.sum_rewards(environment, plane..plane + length, 0.0);
+            self.add_stack((environment, plane), &mut recalled.stacks);
+            recalled.actions.push(self.steps[self.index((environment, plane))].action.into());
+            recalled.rewards.push(reward);
+            recalled.discounts.push(discount);
+            self.add_stack((environment, plane + length), &mut recalled.next_stacks);
+        }
+        recalled
+    }
+
+    /// The discounted rewards from `place` to the next terminal, if that has come yet.
+    pub fn own_return(&self, (environment, plane): Place) -> Option<f32> {
+        let (sum, weight) = self.sum_rewards(environment, plane..self.held.end, NEGLIGIBLE_WEIGHT);
+        (weight <= NEGLIGIBLE_WEIGHT).then_some(sum)
+    }
+
+    fn sum_rewards(&self, environment: usize, planes: Range<usize>, least: f32) -> (f32, f32) {
+        let (mut sum, mut weight) = (0.0, 1.0);
+        for step in planes.map(|plane| self.steps[self.index((environment, plane))]) {
+            (sum, weight) = (sum + weight * step.reward, weight * step.discount);
+            if weight <= least {
+                break;
+            }
+        }
+        (sum, weight)
+    }
+
+    /// As in play, a game's first frame stands in for those before it.
+    fn add_stack(&self, (environment, plane): Place, stacks: &mut Vec<i64>) {
+        let oldest = plane + 1 - self.frames.shape().stack;
+        let ends_game =
+            |&plane: &usize| self.steps[self.index((environment, plane))].ends_game != 0;
+        let first = (oldest..plane).rfind(ends_game).map_or(oldest, |last| last + 1);
+        stacks.extend((oldest..=plane).map(|at| self.index((environment, at.max(first))) as i64));
+    }
+
+    fn close_page(&mut self) {
+        let number = self.held.end / self.page_planes - 1;
+        let page = Page::new(number as u32, self.pack(number * self.page_planes..self.held.end));
+        self.pages.push_back(page.id);
+        if self.pages.len() > self.ring_planes.div_ceil(self.page_planes) {
+            self.pages.pop_front();
+        }
+        self.unwritten_pages.push(page);
+    }
+
+    /// They must be written before the next checkpoint is.
+    pub fn take_pages(&mut self) -> Vec<Page> {
+        std::mem::take(&mut self.unwritten_pages)
+    }
+
+    /// One LZ4 block: every transition's step, and then every frame.
+    fn pack(&self, planes: Range<usize>) -> Vec<u8> {
+        let firsts = planes.map(|plane| self.index((0, plane)) as i64);
+        let indices: Vec<_> = firsts.flat_map(|at| at..at + self.environments as i64).collect();
+        let steps: Vec<_> = indices.iter().map(|&index| self.steps[index as usize]).collect();
+        let mut bytes = vec![0; indices.len() * Self::bytes_per_step(self.frames.shape())];
+        let (of_steps, of_frames) = bytes.split_at_mut(size_of_val(&steps[..]));
+        of_steps.copy_from_slice(bytemuck::cast_slice(&steps));
+        self.frames.select(&indices).to(Device::Cpu).copy_data_u8(of_frames, of_frames.len());
+        lz4_flex::compress(&bytes)
+    }
+
+    /// Gives how many planes there were.
+    fn unpack(&mut self, packed: &[u8]) -> Result<usize> {
+        let plane_bytes = self.environments * Self::bytes_per_step(self.frames.shape());
+        let bytes =
+            lz4_flex::decompress(packed, self.page_planes * plane_bytes).context(INVALID)?;
+        let planes = bytes.len() / plane_bytes;
+        ensure!(bytes.len() == planes * plane_bytes, INVALID);
+        let (steps, frames) = bytes.split_at(planes * self.environments * size_of::<Step>());
+        let steps: Vec<Step> = bytemuck::pod_collect_to_vec(steps);
+        let is_valid = |step: &Step| {
+            usize::from(step.action) < self.actions && (step.reward + step.discount).is_finite()
+        };
+        ensure!(steps.iter().all(is_valid), INVALID);
+        let frames = frames.chunks(self.environments * self.frames.shape().frame_bytes());
+        for (steps, frames) in steps.chunks(self.environments).zip(frames) {
+            self.push(steps, &Tensor::from_slice(frames));
+        }
+        Ok(planes)
+    }
+
+    pub fn save(&self) -> Tensors {
+        let tail = self.pack(self.held.end - self.held.end % self.page_planes..self.held.end);
+        let mut tensors = Tensors(vec![(SAVED_TAIL.into(), Tensor::from_slice(&tail))]);
+        tensors.add_json(pages::LIST, &self.pages);
+        tensors
+    }
+
+    /// If a page is gone from `folder`, it stays empty and says so.
+    pub fn restore(&mut self, tensors: &Tensors, folder: &Path) -> Result<bool> {
+        let pages: VecDeque<PageId> = tensors.json(pages::LIST)?;
+        let start = pages.front().map_or(0, |page| page.number as usize) * self.page_planes;
+        self.held = start..start;
+        for page in &pages {
+            let Some(packed) = page.read(folder)? else {
+                self.held = 0..0;
+                return Ok(false);
+            };
+            ensure!(self.unpack(&packed)? == self.page_planes, INVALID);
+        }
+        ensure!(self.unpack(&tensors.bytes(SAVED_TAIL)?)? < self.page_planes, INVALID);
+        self.pages = pages;
+        Ok(true)
+    }
+}

@@ -1,0 +1,105 @@
+//! The replay memory and the density model of the bonus.
+
+use serde_json::{Value, json};
+use tch::Tensor;
+
+use super::probes::Probe;
+use super::scripted::assert_equals_numpys;
+use crate::algo::Actor;
+use crate::algo::parts::cts::Cts;
+use crate::algo::parts::policy;
+use crate::algo::parts::rollout::Rollout;
+use crate::env::{Outcome, Shape};
+use crate::fuzz;
+use crate::net::Tape;
+use crate::phases::Stopwatch;
+use crate::random::{Purpose, stream};
+use crate::tensors::Tensors;
+use crate::testing::{self, noise};
+
+/// On a game of four steps with no reward.
+fn actor(mut settings: Value) -> Actor {
+    settings["env"] = "Pong-ram".into();
+    let rule = |state, _| (Outcome { game_over: state == 3, ..Outcome::default() }, state + 1);
+    testing::actor_on(&testing::config(settings), |_| Probe::new(1, rule))
+}
+
+fn play(actor: &mut Actor) -> Rollout {
+    actor.play(Tape::Follow, policy::sample, &mut Stopwatch::start()).unwrap()
+}
+
+fn small_replay() -> Actor {
+    actor(
+        json!({"algo": "dqn", "environments": 2, "t_max": 3, "replay_size": 20, "learn_after": 0}),
+    )
+}
+
+#[test]
+fn only_transitions_whose_steps_are_all_held_are_drawn() {
+    let (mut actor, random) = (small_replay(), &mut stream(1, Purpose::Recall, 0));
+    let mut planes = |actor: &Actor, least| {
+        let places = actor.replay.as_ref().unwrap().draw(400, 3, least, random)?;
+        let planes = places.iter().map(|&(_, plane)| plane);
+        Some((planes.clone().min()?, planes.max()?))
+    };
+    play(&mut actor);
+    assert_eq!(planes(&actor, 0), None);
+    play(&mut actor);
+    assert_eq!([planes(&actor, 12), planes(&actor, 13)], [Some((0, 2)), None]);
+    (0..3).for_each(|_| drop(play(&mut actor)));
+    assert_eq!(planes(&actor, 20), Some((5, 11)));
+}
+
+#[test]
+fn fuzzed_replay_memories_are_refused_or_recalled() {
+    let (mut actor, folder) = (small_replay(), tempfile::tempdir().unwrap());
+    (0..3).for_each(|_| drop(play(&mut actor)));
+    let (mut replay, random) = (actor.replay.unwrap(), &mut stream(1, Purpose::Recall, 0));
+    let (saved, mut accepted) = (replay.save(), 0);
+    let tail = lz4_flex::decompress(&saved.bytes("replay.tail").unwrap(), 1000).unwrap();
+    fuzz::damage(&[tail], 2000, |tail| {
+        for tail in [tail, &lz4_flex::compress(tail)] {
+            let mut damaged = Tensors(vec![("replay.tail".into(), Tensor::from_slice(tail))]);
+            damaged.append(saved.clone());
+            if replay.restore(&damaged, folder.path()).is_ok()
+                && let Some(places) = replay.draw(4, 2, 0, random)
+            {
+                assert!(replay.recall(&places, 2).actions.iter().all(|&action| action < 2));
+                accepted += 1;
+            }
+        }
+    });
+    assert!(accepted > 0);
+}
+
+#[test]
+fn pseudo_count_bonuses_equal_numpys_on_any_number_of_workers() {
+    let level = |x: u32| if x.is_multiple_of(16) { (x / 16 % 8) as u8 } else { 0 };
+    let frames: Vec<_> = noise(5, 1200).map(level).collect();
+    for workers in [1, 2].map(testing::workers) {
+        let mut cts = Cts::new(Shape { width: 30, ..Shape::RAM }, 0.05);
+        let bonuses = frames.chunks(7 * 30).flat_map(|some| cts.learn(some, (5, 6), &workers));
+        assert_equals_numpys("cts", &[bonuses.collect()]);
+    }
+}
+
+#[test]
+fn the_bonus_joins_the_rewards_and_fades_with_the_root_of_the_visits() {
+    let mut actor = actor(json!({"bonus": "cts", "environments": 1, "t_max": 1600}));
+    let rollout = play(&mut actor);
+    assert!(rollout.played.finished_games.iter().all(|game| game.score == 0.0));
+    let ratio = rollout.rewards[399] / rollout.rewards[1599];
+    assert!((1.9..2.1).contains(&ratio), "{ratio}");
+}
+
+#[test]
+fn fuzzed_density_models_are_refused_or_learn_on() {
+    let (mut cts, workers) =
+        (Cts::new(Shape { width: 2, ..Shape::RAM }, 0.05), testing::workers(1));
+    cts.learn(&[1, 2, 3, 4], (1, 2), &workers);
+    fuzz::damage(&[cts.save().bytes("bonus.cts").unwrap()], 2000, |bytes| {
+        if cts.restore(&Tensors(vec![("bonus.cts".into(), Tensor::from_slice(bytes))])).is_ok() {
+            assert_eq!(cts.learn(&[1, 2, 7, 7], (1, 2), &workers).len(), 2);
+        }
+    });
+}

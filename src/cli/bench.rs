@@ -1,0 +1,97 @@
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::Args;
+use serde_json::json;
+
+use crate::config::parse::{self, count, positive};
+use crate::config::{self, Config};
+use crate::env::EnvId;
+use crate::net::{Arch, DeviceChoice};
+use crate::team::Team;
+use crate::train::{self, Means, bench};
+use crate::{report, workers};
+
+#[derive(Args)]
+#[command(after_help = "\
+It writes no files. Run it while the machine is otherwise idle.
+
+Examples:
+  paac bench
+  paac bench --env Pong --config fast")]
+pub struct Flags {
+    /// The settings to train with, as in `paac train`
+    #[arg(long, value_name = "NAME|FILE")]
+    config: Option<PathBuf>,
+
+    /// The game [default: the config's, or Breakout]
+    #[arg(long, value_name = "ID")]
+    env: Option<EnvId>,
+
+    /// The network [default: the config's]
+    #[arg(long, ignore_case = true)]
+    arch: Option<Arch>,
+
+    /// Where the network runs: auto, cpu, cuda or cuda:N
+    #[arg(long)]
+    device: Option<DeviceChoice>,
+
+    /// The most threads to try [default: the cores]
+    #[arg(short, long, value_name = "N", value_parser = count::<usize>(1, 1024))]
+    workers: Option<usize>,
+
+    /// For each trial
+    #[arg(long, value_name = "X", default_value = "2", value_parser = positive(3600.0))]
+    seconds: f64,
+
+    /// Folder of ROMs [default: the data folder]
+    #[arg(long, value_name = "DIR", value_parser = parse::path)]
+    rom_dir: Option<PathBuf>,
+
+    /// End with a line of JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Flags {
+    pub fn run(self) -> Result<()> {
+        let mut settings = config::to_layer(&json!({"env": "Breakout"}));
+        settings.extend(
+            self.config.as_deref().map(config::read_layer).transpose()?.unwrap_or_default(),
+        );
+        let typed = json!({"env": self.env, "arch": self.arch, "device": self.device, "rom_dir": self.rom_dir});
+        settings.extend(config::to_layer(&typed).into_iter().filter(|(_, value)| !value.is_null()));
+        let mut config = Config::from_layer(&settings)?;
+        // An empty replay memory would time no learning.
+        config.experiment.replay.learn_after = 0;
+        let mut means = Means::find(&config, Team::SOLO)?;
+        let cores = self.workers.unwrap_or_else(workers::cores);
+
+        report::try_print(format_args!("{} on {}", config.experiment.env, means.compute))?;
+        report::try_print("workers  environments   steps/s  serial")?;
+        let mut timings = Vec::new();
+        for trial in bench::trials(&config, cores, means.compute.device.is_cuda()) {
+            (means.workers, config.experiment.environments) = trial;
+            let timing = match train::explain_panic(|| bench::time(&config, &means, self.seconds)) {
+                Err(error) if !timings.is_empty() => {
+                    report::note(format_args!("note: left out: {error:#}"));
+                    continue;
+                }
+                timing => timing?,
+            };
+            let (speed, serial) = (timing.steps_per_s, 100.0 * timing.serial_share);
+            report::try_print(format_args!(
+                "{:>7}{:>14}{speed:>10.0}{serial:>7.1}%",
+                trial.0, trial.1
+            ))?;
+            timings.push(timing);
+        }
+        let best = bench::best(&timings).context("nothing was timed")?;
+        let flags = format!("--workers {} --environments {}", best.workers, best.environments);
+        report::try_print(format_args!("use {flags}"))?;
+        if self.json {
+            report::try_print(json!({"flags": flags, "timings": timings}))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! Pages: the parts of a replay memory that never change. Each is written once, to a file of its
+//! own, and a checkpoint only lists them.
+
+use std::collections::HashSet;
+use std::fs;
+use std::io::{ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+use crate::tensors::Tensors;
+
+/// The tensor in which a checkpoint lists its pages.
+pub const LIST: &str = "replay.pages";
+
+pub struct Page {
+    pub id: PageId,
+    bytes: Vec<u8>,
+}
+
+/// The checksum is in a file's name, so a page that an older checkpoint lists is never overwritten.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct PageId {
+    pub number: u32,
+    crc32: u32,
+}
+
+impl Page {
+    pub fn new(number: u32, bytes: Vec<u8>) -> Self {
+        Self { id: PageId { number, crc32: crc32fast::hash(&bytes) }, bytes }
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        fs::create_dir_all(folder)?;
+        files::replace(&self.id.path(folder), |file| Ok(file.write_all(&self.bytes)?))
+    }
+}
+
+impl PageId {
+    fn path(self, folder: &Path) -> PathBuf {
+        folder.join(format!("{}-{:08x}.page", self.number, self.crc32))
+    }
+
+    /// `None` if it is gone.
+    pub fn read(self, folder: &Path) -> Result<Option<Vec<u8>>> {
+        let (path, remedy) = (self.path(folder), "remove it to go on with an empty replay memory");
+        let bytes = match fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            read => read.with_context(|| format!("cannot read {} ({remedy})", path.display()))?,
+        };
+        ensure!(crc32fast::hash(&bytes) == self.crc32, "{} is damaged; {remedy}", path.display());
+        Ok(Some(bytes))
+    }
+}
+
+pub fn listed(tensors: &Tensors) -> Vec<PageId> {
+    tensors.json(LIST).unwrap_or_default()
+}
+
+/// Removes every other page, and what a kill left of one.
+pub fn keep_only(folder: &Path, pages: &[PageId]) {
+    let kept: HashSet<_> = pages.iter().map(|page| page.path(folder)).collect();
+    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
+        if path.extension() == Some("page".as_ref()) && !kept.contains(&path) {
+            fs::remove_file(path).ok();
+        }
+    }
+    files::remove_partials_in(folder);
+}

@@ -1,0 +1,21 @@
+//! Stands in for `mpi.rs` in the default build, where the only team is of one.
+
+use anyhow::{Result, bail};
+
+use super::Team;
+
+pub fn join(launched: usize) -> Result<Team> {
+    bail!(
+        "this paac was built without MPI, and cannot run as {launched} ranks; build it with PAAC_FEATURES=mpi scripts/run, or start it without mpirun"
+    )
+}
+
+pub fn leave() {}
+
+pub fn sum(ours: &[f32], sums: &mut [f32]) {
+    sums.copy_from_slice(ours);
+}
+
+pub fn gather(bytes: &[u8]) -> Vec<Vec<u8>> {
+    vec![bytes.into()]
+}

@@ -1,0 +1,96 @@
+//! Short timed runs that write nothing, to find what suits a machine.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::{Learner, Means, check_memory};
+use crate::config::Config;
+use crate::phases::Stopwatch;
+
+/// More environments learn less from each step, so the fewest that come this near the best speed win.
+const NEAR_ENOUGH: f64 = 0.9;
+/// More environments than this for each worker gain nothing on a CPU.
+const MOST_PER_WORKER: usize = 32;
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Timing {
+    pub workers: usize,
+    pub environments: usize,
+    pub steps_per_s: f64,
+    /// Of the time, in which one thread worked and the others had nothing to do.
+    pub serial_share: f64,
+}
+
+/// Pairs of workers and environments worth trying, starting from the config's own environments.
+pub fn trials(config: &Config, cores: usize, on_gpu: bool) -> Vec<(usize, usize)> {
+    let mut workers = vec![1, cores / 4, cores / 2, cores];
+    workers.retain(|&count| count > 0);
+    workers.dedup();
+    let least = config.experiment.environments;
+    let sizes = move |workers: usize| {
+        let most = (workers * MOST_PER_WORKER * if on_gpu { 4 } else { 1 }).max(2 * least);
+        let doubled = std::iter::successors(Some(least), |size| Some(2 * size));
+        doubled.take_while(move |&size| size <= most.min(65_536)).map(move |size| (workers, size))
+    };
+    workers.into_iter().flat_map(sizes).collect()
+}
+
+/// After one update to warm up, it trains for at least `seconds`.
+pub fn time(config: &Config, means: &Means, seconds: f64) -> Result<Timing> {
+    check_memory(config, means)?;
+    let Learner { mut algorithm, mut actor } = Learner::initialized(config, means)?;
+    let workers = actor.model.workers.clone();
+    let mut advance = |updates, steps, watch: &mut Stopwatch| -> Result<u64> {
+        Ok(algorithm.advance(&mut actor, config.pace(updates, steps), watch)?.played.steps)
+    };
+    let first_steps = advance(0, 0, &mut Stopwatch::start())?;
+    let (mut watch, shared_before, mut steps) = (Stopwatch::start(), workers.shared_time(), 0);
+    for updates in 1.. {
+        steps += advance(updates, (first_steps + steps) % config.run.steps, &mut watch)?;
+        if watch.seconds() >= seconds {
+            break;
+        }
+    }
+    let shared = (workers.shared_time() - shared_before).as_secs_f64();
+    Ok(Timing {
+        workers: means.workers,
+        environments: config.experiment.environments,
+        steps_per_s: steps as f64 / watch.seconds(),
+        serial_share: (1.0 - shared / watch.seconds()).max(0.0),
+    })
+}
+
+pub fn best(timings: &[Timing]) -> Option<Timing> {
+    let fastest = timings.iter().map(|timing| timing.steps_per_s).fold(0.0, f64::max);
+    let near = timings.iter().filter(|timing| timing.steps_per_s >= NEAR_ENOUGH * fastest);
+    near.min_by(|a, b| {
+        a.environments.cmp(&b.environments).then(b.steps_per_s.total_cmp(&a.steps_per_s))
+    })
+    .copied()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing;
+
+    #[test]
+    fn more_workers_are_tried_with_more_environments() {
+        let config = testing::config(serde_json::json!({}));
+        assert_eq!(trials(&config, 2, false), [(1, 32), (1, 64), (2, 32), (2, 64)]);
+        assert_eq!(trials(&config, 16, false).last(), Some(&(16, 512)));
+    }
+
+    #[test]
+    fn the_best_is_the_fewest_environments_near_the_top_speed() {
+        let timings = [(2, 32, 800.0), (2, 64, 910.0), (4, 64, 950.0), (4, 128, 1000.0)].map(
+            |(workers, environments, steps_per_s)| Timing {
+                workers,
+                environments,
+                steps_per_s,
+                serial_share: 0.0,
+            },
+        );
+        assert_eq!(best(&timings).map(|it| (it.workers, it.environments)), Some((4, 64)));
+    }
+}

@@ -1,0 +1,122 @@
+//! The learners of all ranks. The first rank runs the loop and owns the files; the others do as it
+//! says. They need none of its files but the ROM.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+use super::plan::{Plan, Resumed};
+use super::{DIVERGED, Learner, Means, Signals, check_memory};
+use crate::algo::{Pace, Update};
+use crate::checkpoint::Checkpoint;
+use crate::config::Config;
+use crate::phases::{Phase, Stopwatch};
+use crate::team::Team;
+use crate::tensors::Tensors;
+
+pub struct Crew {
+    pub learner: Learner,
+    signals: Arc<Signals>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Order {
+    Advance(Pace),
+    Save,
+    Stop,
+}
+
+/// A config as JSON, and the checkpoints to resume and to take weights from.
+type SentPlan = (String, Option<Vec<u8>>, Option<Vec<u8>>);
+
+impl Crew {
+    pub fn new(learner: Learner, signals: Arc<Signals>) -> Self {
+        Self { learner, signals }
+    }
+
+    pub fn advance(&mut self, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
+        self.confer(Some(Order::Advance(pace)));
+        self.advance_own(pace, watch)
+    }
+
+    pub fn save(&mut self) -> Result<Tensors> {
+        self.confer(Some(Order::Save));
+        self.learner.save()
+    }
+
+    pub fn dismiss(&self) {
+        self.confer(Some(Order::Stop));
+    }
+
+    fn advance_own(&mut self, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
+        let Learner { algorithm, actor } = &mut self.learner;
+        let update = algorithm.advance(actor, pace, watch)?.pooled(actor.model.team);
+        watch.lap(Phase::Log);
+        Ok(update)
+    }
+
+    /// Gives every rank the leader's order, and any rank's request to stop.
+    fn confer(&self, order: Option<Order>) -> Order {
+        let signal = self.signals.stop().map(|stop| stop.signal);
+        let said = self.learner.actor.model.team.gather((order, signal));
+        said.iter().flat_map(|(_, signal)| *signal).for_each(|it| self.signals.pass_on(it));
+        said[0].0.expect("the leader's order")
+    }
+}
+
+pub fn send_plan(Plan { config, resumed, donor }: &Plan, team: Team) -> Result<()> {
+    if team != Team::SOLO {
+        let resumed = resumed.as_ref().map(|Resumed { stored, progress, tensors }| Checkpoint {
+            config: stored.clone(),
+            progress: Some(progress.clone()),
+            tensors: tensors.clone(),
+        });
+        let [resumed, donor] =
+            [resumed, donor.clone()].map(|it| it.map(Checkpoint::into_bytes).transpose());
+        team.gather::<SentPlan>((serde_json::to_string(&config.to_layer())?, resumed?, donor?));
+    }
+    Ok(())
+}
+
+fn receive_plan(team: Team) -> Result<Plan> {
+    let (config, resumed, donor) = team.gather(SentPlan::default()).swap_remove(0);
+    let [resumed, donor] =
+        [resumed, donor].map(|it| it.as_deref().map(Checkpoint::parse).transpose());
+    let resumed = resumed?.map(|Checkpoint { config, progress, tensors }| Resumed {
+        stored: config,
+        progress: progress.unwrap_or_default(),
+        tensors,
+    });
+    Ok(Plan {
+        config: Config::from_layer(&serde_json::from_str(&config)?)?,
+        resumed,
+        donor: donor?,
+    })
+}
+
+/// Says whether there is any training to do.
+pub fn send_start(starts: bool, team: Team) {
+    team.gather(starts);
+}
+
+/// All that a rank but the first does.
+pub fn follow(team: Team) -> Result<()> {
+    let plan = receive_plan(team)?;
+    let means = Means::find(&plan.config, team)?;
+    check_memory(&plan.config, &means)?;
+    if !team.gather(false)[0] {
+        return Ok(());
+    }
+    let (signals, platform) = (Signals::listen()?, means.describe(&plan.config).platform());
+    let mut crew = Crew::new(Learner::start(plan, &means, platform)?.0, signals);
+    loop {
+        match crew.confer(None) {
+            Order::Advance(pace) => {
+                drop(crew.advance_own(pace, &mut Stopwatch::start()).context(DIVERGED)?)
+            }
+            Order::Save => drop(crew.learner.save().context(DIVERGED)?),
+            Order::Stop => return Ok(()),
+        }
+    }
+}

@@ -1,0 +1,53 @@
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, TRAIN, distance, streams};
+
+/// Halves of 16 and 5, in which games end and are cut.
+const GAMES: &str = "-e 21 --frame-limit 70 --precision f32";
+
+#[test]
+fn the_pipelined_loop_gives_the_plain_ones_bits_on_the_native_back_end() {
+    for flags in ["-n 420", "-n 420 -t 20 --algo ppo --epochs 1 --normalize-inputs"] {
+        let [plain, pipelined] = ["false", "true -w 3"]
+            .map(|on| Sandbox::trained(&format!("{GAMES} {flags} --pipeline {on}")));
+        for group in ["model", "environments"] {
+            assert!(plain.tensors("paac.ot", group) == pipelined.tensors("paac.ot", group));
+        }
+        assert!(plain.column("runs/paac/games.csv", "length").len() >= 21);
+    }
+}
+
+#[test]
+fn on_libtorch_it_plays_the_same_games_and_differs_only_by_rounding() {
+    for flags in ["--backend torch", "--env Breakout-ram --arch mlp --lstm"] {
+        let run =
+            |more| Sandbox::trained(&format!("{GAMES} {flags} -n 420 --adam-epsilon 0.01 {more}"));
+        let [start, plain, pipelined] = ["--lr 0 -n 1", "", "--pipeline"].map(run);
+        let [a, b] = [&plain, &pipelined].map(|run| run.tensors("paac.ot", "environments.state"));
+        assert!(a.len() == 1 && a == b);
+        let [start, plain, pipelined] = [start, plain, pipelined].map(|run| run.weights("paac.ot"));
+        assert!(distance(&plain, &pipelined) < 1e-3 * distance(&plain, &start));
+    }
+}
+
+#[test]
+fn bench_times_each_choice_writes_nothing_and_gives_flags_that_train_takes() {
+    let sandbox = Sandbox::new();
+    let result = sandbox.json("bench --arch nips --device cpu -w 2 --seconds 0.01");
+    assert_eq!(sandbox.snapshot().len(), 1);
+    let timings = result["timings"].as_array().unwrap();
+    let tried: Vec<_> =
+        timings.iter().map(|it| json!([it["workers"], it["environments"]])).collect();
+    assert_eq!(json!(tried), json!([[1, 32], [1, 64], [2, 32], [2, 64]]));
+    let summary = sandbox.train(&format!("-n 1 {}", result["flags"].as_str().unwrap()));
+    assert!([json!([32]), json!([64])].contains(&summary["environments_per_rank"]));
+}
+
+#[test]
+fn a_launchers_ranks_are_refused_where_they_cannot_work_together() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command(&format!("{TRAIN} -n 20"));
+    let (_, error) = streams(command.env("MV2_COMM_WORLD_SIZE", "4").output().unwrap());
+    let cause = if cfg!(feature = "mpi") { "cannot find each other" } else { "PAAC_FEATURES=mpi" };
+    assert!(error.contains(cause) && sandbox.snapshot().len() == 1, "{error}");
+}
