@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """Time workers and ranks against each other on two cores, and a batch of 1,024 environments.
 
-Machines are noisy, so each round runs every arrangement in turn and a ratio is the median over
-rounds. It needs an idle machine, and for the ranks a paac built with PAAC_FEATURES=mpi.
+Machines are noisy, so each round runs every arrangement in a new order and a ratio is the median
+over rounds. It needs an idle machine, and for the ranks a paac built with PAAC_FEATURES=mpi.
 """
 
 import argparse
 import json
 import os
+import random
 import statistics
 import subprocess
 import tempfile
@@ -75,6 +76,7 @@ def main() -> None:
 
     rounds = []
     for _ in range(args.rounds):
+        random.shuffle(names)
         rounds.append({name: steps_per_s(paac, ARRANGEMENTS[name], args.flags) for name in names})
         print("; ".join(f"{name}: {speed:.0f}" for name, speed in rounds[-1].items()), flush=True)
     for ours, theirs in RATIOS:

@@ -68,10 +68,8 @@ impl Workers {
         let mut workers = Self { board, helpers: Vec::new(), is_busy, shared_time };
         for index in 1..count {
             let board = workers.board.clone();
-            // A thread without a core of its own would stay awake at another's expense.
-            let awake = if index < cores() { STAY_AWAKE } else { Duration::ZERO };
             let helper = thread::Builder::new().name(format!("worker {index}"));
-            let helper = helper.spawn(move || board.serve(index, awake));
+            let helper = helper.spawn(move || board.serve(index));
             workers.helpers.push(
                 helper
                     .with_context(|| format!("cannot start {count} threads (lower --workers)"))?,
@@ -158,7 +156,7 @@ impl Workers {
             result
         }));
         state.fetch_and(!OPEN, AcqRel);
-        wait_until(STAY_AWAKE, || state.load(Acquire) & INSIDE == 0);
+        wait_until(|| state.load(Acquire) & INSIDE == 0);
         self.is_busy.set(false);
         *posted.write().unwrap() = None;
         let of_helper = panic.lock().unwrap().take();
@@ -177,11 +175,11 @@ impl Drop for Workers {
 }
 
 impl Board {
-    fn serve(&self, thread: usize, awake: Duration) {
+    fn serve(&self, thread: usize) {
         confine_libtorch_to_this_thread();
         let (mut last_job, is_dismissed) = (0, || self.is_dismissed.load(Acquire));
         while !is_dismissed() {
-            wait_until(awake, || self.state.load(Relaxed) / NEXT_JOB != last_job || is_dismissed());
+            wait_until(|| self.state.load(Relaxed) / NEXT_JOB != last_job || is_dismissed());
             let join = |state| (state & OPEN != 0).then_some(state + 1);
             let joined = self.state.fetch_update(Acquire, Relaxed, join);
             last_job = joined.unwrap_or_else(|state| state) / NEXT_JOB;
@@ -203,11 +201,11 @@ fn confine_libtorch_to_this_thread() {
     tch::set_num_threads(1);
 }
 
-/// While `awake` it offers its core to anyone who wants it, and then it sleeps until unparked.
-fn wait_until(awake: Duration, is_done: impl Fn() -> bool) {
+/// At first it offers its core to anyone who wants it, and then it sleeps until unparked.
+fn wait_until(is_done: impl Fn() -> bool) {
     let start = Instant::now();
     while !is_done() {
-        if start.elapsed() < awake { thread::yield_now() } else { thread::park() }
+        if start.elapsed() < STAY_AWAKE { thread::yield_now() } else { thread::park() }
     }
 }
 

@@ -101,7 +101,7 @@ pub struct Run {
 #[derive(Args, Clone, Debug, Serialize)]
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
-    /// Threads; results do not depend on it [default: the cores]
+    /// Threads, at most one a core; results do not depend on it [default: the cores]
     #[arg(short, long, visible_alias = "n_w", value_name = "N")]
     #[arg(value_parser = count::<usize>(1, 1024))]
     pub workers: Option<usize>,
@@ -157,8 +157,9 @@ impl Machine {
         Compute::choose(self.device, self.backend, self.precision, arch)
     }
 
+    /// Threads beyond the cores would only take turns with the others, and slow them.
     pub fn workers(&self) -> usize {
-        self.workers.unwrap_or_else(workers::cores)
+        self.workers.unwrap_or(usize::MAX).min(workers::cores())
     }
 }
 

@@ -79,6 +79,12 @@ pub fn train(
     let logs = folder.open(config, &hardware, crew.learner.algorithm.statistics(), &progress)?;
     compute.fallback.into_iter().for_each(report::note);
     notes.into_iter().for_each(report::note);
+    if let Some(asked) = config.machine.workers.filter(|&asked| asked > means.workers) {
+        let cores = means.workers;
+        report::note(format_args!(
+            "note: --workers {asked} runs as {cores}, which is all the cores that paac may use"
+        ));
+    }
     report::note(format_args!(
         "training {} with {} and {} on {compute}, {} environments, {} workers{}; logs in {}",
         config.experiment.env,

@@ -16,7 +16,7 @@ use crate::random::{self, Purpose};
 use crate::report::{Hardware, RunFolder};
 use crate::team::Team;
 use crate::tensors::Tensors;
-use crate::workers::{Workers, cores};
+use crate::workers::Workers;
 
 pub struct Learner {
     pub algorithm: Box<dyn Algorithm>,
@@ -43,7 +43,8 @@ impl Means {
             backends.iter().all(|&backend| backend == backends[0]),
             "some ranks have a GPU and some have none; use --device cpu, or other machines"
         );
-        let workers = machine.workers.unwrap_or((cores() / neighbours.on_same_cores).max(1));
+        let sharing = if machine.workers.is_some() { 1 } else { neighbours.on_same_cores };
+        let workers = (machine.workers() / sharing).max(1);
         Ok(Self { world: Arc::new(experiment.world(machine)?), compute, workers, team })
     }
 

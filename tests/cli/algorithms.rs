@@ -7,14 +7,16 @@ const SMALL_REPLAY: &str = "--algo dqn --replay-size 40 --learn-after 30 --batch
 #[test]
 fn every_algorithm_learns_on_screens_whatever_the_workers_and_is_evaluated_and_plotted() {
     let (sandbox, hybrid) = (Sandbox::new(), "--population 2 --epochs 1 --minibatches 1");
+    // Mirrored members must score differently, or there is no step. It has as many actions as Qbert.
+    let scoring = "--env SpaceInvaders --frame-limit 1200 --eval-epsilon 0.1";
     let algorithms = [
         ("q", "--bonus cts"),
         ("sarsa", "--exploration softmax"),
         ("dqn", "--learn-after 0 --batch-size 4 --learn-every 10"),
         ("pgq", "--learn-after 0 --learn-every 1"),
         ("trpo", "--minibatches 1 --cg-steps 2 --cg-samples 4 --bonus cts"),
-        ("es", "--eval-epsilon 0.5"),
-        ("dvd", "-e 2 --population 2 --eval-epsilon 0.5"),
+        ("es", scoring),
+        ("dvd", &format!("{scoring} -e 2 --population 2")),
         ("es-ppo", &format!("{hybrid} --member-updates 1")),
         ("max-ppo", &format!("{hybrid} --member-updates 1")),
         ("alt-ppo", &format!("{hybrid} --es-every 1")),

@@ -10,10 +10,12 @@ use crate::algo::paac::loss_terms;
 use crate::algo::parts::policy::{self, Policy};
 use crate::algo::parts::rollout::Rollout;
 use crate::env::Outcome;
-use crate::net::Tape;
+use crate::net::{Buffer, Tape};
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
+use crate::team::Team;
 use crate::testing::{self, actor_on};
+use crate::train::{Learner, Means};
 
 const SCORES: Outcome =
     Outcome { reward: 5.0, life_lost: false, game_over: false, limit_reached: false };
@@ -82,4 +84,23 @@ fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
 
     let policy = Policy::softmax(&[1000.0, -1000.0], 1.0);
     assert_eq!((&policy.0[..], policy.entropy()), (&[1.0, 0.0][..], 0.0));
+}
+
+#[test]
+fn five_real_threads_give_one_threads_bits_even_where_there_are_fewer_cores() {
+    for settings in [
+        json!({"arch": "nips", "environments": 70, "t_max": 2, "frame_limit": 40, "steps": 280, "pipeline": true}),
+        json!({"arch": "nips", "environments": 20, "steps": 200, "backend": "torch", "bonus": "cts"}),
+        json!({"env": "CartPole-v1", "algo": "dvd", "environments": 4, "steps": 600}),
+    ] {
+        let config = testing::config(settings);
+        let [one, five] = [1, 5].map(|workers| {
+            let means = Means { workers, ..Means::find(&config, Team::SOLO).unwrap() };
+            let Learner { mut algorithm, mut actor } =
+                Learner::initialized(&config, &means).unwrap();
+            testing::train(&config, &mut *algorithm, &mut actor);
+            actor.model.read(Buffer::Weights)
+        });
+        assert!(one == five);
+    }
 }
