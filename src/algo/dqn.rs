@@ -109,7 +109,7 @@ impl Dqn {
         let mut next = target.judge(next_sight, Tape::Glance)?;
         if self.targets.double {
             let picker = online.judge(next_sight, Tape::Glance)?;
-            next.values = next.logits_of(&Vec::from_iter(picker.rows().map(largest)));
+            next.values = next.of_actions(&Vec::from_iter(picker.rows().map(largest)));
         }
         let aim = |(row, &place): (usize, &Place)| {
             let aim = recalled.rewards[row] + recalled.discounts[row] * next.values[row];

@@ -8,8 +8,10 @@ use tch::{Kind, Tensor};
 use super::parts::policy::{self, log_chance_and_entropy};
 use super::parts::returns::explained_variance;
 use super::parts::rollout::Rollout;
+use super::parts::slopes;
 use super::{Actor, Algorithm, Pace, Update};
-use crate::net::Tape;
+use crate::env::FrameStore;
+use crate::net::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 
 #[derive(Clone, Copy, Debug)]
@@ -46,26 +48,40 @@ impl Paac {
         rate: f64,
         watch: &mut Stopwatch,
     ) -> Update {
-        let features = rollout.recorded_features();
-        let (device, returns) = (features.device(), rollout.returns(self.gae_lambda));
-        let unit = model.study_returns(&returns);
-        let (logits, values) =
-            rollout.rethink(&model.heads, &features, &Vec::from_iter(0..rollout.rows()));
-        let terms = loss_terms(
-            &logits,
-            &(values / unit),
-            &Tensor::from_slice(&rollout.actions).to(device),
-            &(Tensor::from_slice(&returns) / unit).to(device),
-        );
-        model.backward(batch.frames(), &self.weights.total(&terms), &features);
+        let returns = rollout.returns(self.gae_lambda);
+        let terms = self.differentiate(model, batch.frames(), &rollout, &returns);
         watch.lap(Phase::Backward);
 
         let norm = model.clip_and_step(self.clip, rate);
-        let [policy, value, entropy] = terms.map(|term| term.detach());
-        let explained = Tensor::from(explained_variance(&returns, &rollout.values)).to(device);
-        let statistics = Tensor::stack(&[policy, value, entropy, norm, explained], 0);
+        let explained = Tensor::from_slice(&[explained_variance(&returns, &rollout.values)]);
+        let statistics = Tensor::cat(&[terms, norm.view(1), explained.to(model.device())], 0);
         watch.lap(Phase::Optimize);
         Update { statistics, rate, played: rollout.played }
+    }
+
+    /// Sets the loss's gradient, and gives its three terms.
+    fn differentiate(
+        &self,
+        model: &mut Model,
+        frames: &FrameStore,
+        rollout: &Rollout,
+        returns: &[f32],
+    ) -> Tensor {
+        let (features, unit) = (rollout.recorded_features(), model.study_returns(returns));
+        if model.heads.are_native() {
+            let (outputs, taken) = (model.heads.outputs(&features), (&*rollout.actions, returns));
+            let (terms, slopes) =
+                slopes::of_actor_critic(&outputs, taken, unit as f32, self.weights);
+            model.backward_from(frames, &slopes, &features);
+            return Tensor::from_slice(&terms);
+        }
+        let (logits, values) =
+            rollout.rethink(&model.heads, &features, &Vec::from_iter(0..rollout.rows()));
+        let actions = Tensor::from_slice(&rollout.actions).to(model.device());
+        let returns = Tensor::from_slice(returns).to(model.device());
+        let terms = loss_terms(&logits, &(values / unit), &actions, &(returns / unit));
+        model.backward(frames, &self.weights.total(&terms), &features);
+        Tensor::stack(&terms, 0).detach()
     }
 }
 

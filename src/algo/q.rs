@@ -64,7 +64,7 @@ impl Q {
         self.target.model.take_input_scaling(model);
         let (next, rows) = (self.target.model.judge(batch.sight(), Tape::Glance)?, rollout.rows());
         let next_values =
-            next_actions.map(|actions| next.logits_of(actions)).unwrap_or(next.values);
+            next_actions.map(|actions| next.of_actions(actions)).unwrap_or(next.values);
         rollout.values[rows..].copy_from_slice(&next_values);
         watch.lap(Phase::Forward);
 

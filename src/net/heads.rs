@@ -1,14 +1,13 @@
 //! All that lies over the torso, always in f32: the LSTM if there is one, the policy and the value.
 
-use anyhow::{Result, ensure};
 use tch::{Device, Kind, Tensor};
 
 use super::host;
 use super::layers::Layout;
 use super::lstm::{self, CELLS, Memory};
 use super::moments::Moments;
-use super::parameters::Parameters;
-use crate::workers::Workers;
+use super::native::linear;
+use super::parameters::{Buffer, Parameters};
 
 const POLICY: usize = 0;
 const VALUE: usize = 2;
@@ -29,7 +28,7 @@ pub enum Readout {
     Dueling,
 }
 
-/// What the heads say of some observations, on the host.
+/// What the heads say of some observations, on the host; or a loss's slopes in each of those numbers.
 #[derive(Default)]
 pub struct Outputs {
     /// `[N, actions]`.
@@ -89,17 +88,15 @@ impl Heads {
         }
     }
 
-    /// [`Self::logits`] and [`Self::values`] for acting. On a CPU each row is worked out alone, so
-    /// that its bits do not depend on the batch.
-    pub fn outputs(&self, thoughts: &Tensor, workers: &Workers) -> Result<Outputs> {
+    /// [`Self::logits`] and [`Self::values`] without a graph. On a CPU each row is worked out
+    /// alone, so that its bits do not depend on the batch.
+    pub fn outputs(&self, thoughts: &Tensor) -> Outputs {
         let actions = self.leaves[POLICY].size()[0] as usize;
         let layers = if thoughts.device() == Device::Cpu {
-            self.layers_by_row(&thoughts.contiguous(), actions + 1, workers)
+            self.layers_by_row(&thoughts.contiguous(), actions + 1)
         } else {
             host::to_vec(&Tensor::cat(&[POLICY, VALUE].map(|at| self.linear(at, thoughts)), 1))
         };
-        ensure!(layers.iter().all(|x| x.is_finite()), "the network's output is not finite");
-
         let (mut outputs, (unit, mean)) =
             (Outputs::default(), self.value_scale().unwrap_or((1.0, 0.0)));
         for row in layers.chunks(actions + 1) {
@@ -115,23 +112,29 @@ impl Heads {
                 false => value * unit as f32 + mean as f32,
             });
         }
-        Ok(outputs)
+        outputs
     }
 
     /// For each row, the policy layer's outputs and then the value layer's.
-    fn layers_by_row(&self, thoughts: &Tensor, outputs: usize, workers: &Workers) -> Vec<f32> {
-        let (width, leaf) = (thoughts.size()[1] as usize, |at| host::floats(&self.leaves[at]));
-        let units = [POLICY, VALUE].map(|layer| leaf(layer).chunks(width).zip(leaf(layer + 1)));
+    fn layers_by_row(&self, thoughts: &Tensor, outputs: usize) -> Vec<f32> {
+        let width = thoughts.size()[1] as usize;
+        let units = Vec::from_iter(self.units(width));
         let tasks = host::floats(thoughts).chunks(ROWS_PER_TASK * width);
-        let parts = workers.map(tasks, |rows| {
+        let parts = self.parameters.workers.map(tasks, |rows| {
             let mut part = Vec::with_capacity(ROWS_PER_TASK * outputs);
             for row in rows.chunks(width) {
-                let units = units.clone().into_iter().flatten();
-                part.extend(units.map(|(weights, bias)| dot(weights, row) + bias));
+                part.extend(units.iter().map(|(weights, bias)| dot(weights, row) + bias));
             }
             part
         });
         parts.concat()
+    }
+
+    /// The weights and bias of each of those outputs.
+    fn units(&self, width: usize) -> impl Iterator<Item = (&[f32], f32)> {
+        let leaf = |at| host::floats(&self.leaves[at]);
+        let units = move |layer| leaf(layer).chunks(width).zip(leaf(layer + 1).iter().copied());
+        [POLICY, VALUE].into_iter().flat_map(units)
     }
 
     /// The factor on the value layer's output, and what is then added.
@@ -186,6 +189,46 @@ impl Heads {
         self.parameters.set_gradient(&gradients[1..]);
         gradients.swap_remove(0)
     }
+
+    /// Whether [`Self::backward_from`] can be used.
+    pub fn are_native(&self) -> bool {
+        self.parameters.kernels.is_some() && !self.has_memory()
+    }
+
+    /// As [`Self::backward`], from the loss's `slopes`. Under a Q readout only the logits' count.
+    pub fn backward_from(&mut self, slopes: &Outputs, features: &Tensor) -> Tensor {
+        let unit = self.value_scale().map_or(1.0, |(unit, _)| unit as f32);
+        let mut of_layers = Vec::new();
+        for (logits, value) in slopes.rows().zip(&slopes.values) {
+            let sum: f32 = logits.iter().sum();
+            let (shift, value) = match self.readout {
+                Readout::ActorCritic => (0.0, value * unit),
+                Readout::Policy | Readout::Q => (0.0, 0.0),
+                Readout::Dueling => (sum / logits.len() as f32, sum),
+            };
+            of_layers.extend(logits.iter().map(|slope| slope - shift).chain([value]));
+        }
+        let (level, workers) =
+            (self.parameters.kernels.expect("kernels"), &self.parameters.workers);
+        let (width, mut of_units) = (features.size()[1] as usize, Vec::new());
+        let units = Vec::from_iter(self.units(width).map(|(weights, _)| weights));
+        let of_features = host::matrix(slopes.values.len(), width, |of_features| {
+            let rows = (host::floats(features), &of_layers[..]);
+            of_units = linear::backward(level, &units, rows, of_features, workers);
+        });
+
+        let (policy, value) = of_units.split_at(of_units.len() - width - 1);
+        let flat = host::floats_mut(self.parameters.flat_mut(Buffer::Gradient));
+        let (weights, rest) = flat.split_at_mut(policy.len() / (width + 1) * width);
+        let (biases, of_value) = rest.split_at_mut(rest.len() - value.len());
+        let places = weights.chunks_mut(width).zip(biases);
+        for ((weights, bias), unit) in places.zip(policy.chunks(width + 1)) {
+            weights.copy_from_slice(&unit[..width]);
+            *bias = unit[width];
+        }
+        of_value.copy_from_slice(value);
+        of_features
+    }
 }
 
 impl Outputs {
@@ -194,8 +237,8 @@ impl Outputs {
         self.logits.chunks(self.logits.len() / self.values.len())
     }
 
-    /// Those of one action for each observation.
-    pub fn logits_of(&self, actions: &[usize]) -> Vec<f32> {
+    /// The logit of one action for each observation.
+    pub fn of_actions(&self, actions: &[usize]) -> Vec<f32> {
         self.rows().zip(actions).map(|(logits, &action)| logits[action]).collect()
     }
 }

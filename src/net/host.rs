@@ -10,12 +10,17 @@ pub fn floats(tensor: &Tensor) -> &[f32] {
     unsafe { std::slice::from_raw_parts(tensor.data_ptr().cast(), tensor.numel()) }
 }
 
+/// Nothing may use `tensor` through another handle while the result lives.
+pub fn floats_mut(tensor: &mut Tensor) -> &mut [f32] {
+    let length = floats(tensor).len();
+    // SAFETY: as in `floats`.
+    unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr().cast(), length) }
+}
+
 /// A new matrix, of which `fill` must write every number.
 pub fn matrix(rows: usize, columns: usize, fill: impl FnOnce(&mut [f32])) -> Tensor {
-    let tensor = Tensor::empty([rows as i64, columns as i64], (Kind::Float, Device::Cpu));
-    let length = floats(&tensor).len();
-    // SAFETY: as in `floats`, and there is no other handle yet.
-    fill(unsafe { std::slice::from_raw_parts_mut(tensor.data_ptr().cast(), length) });
+    let mut tensor = Tensor::empty([rows as i64, columns as i64], (Kind::Float, Device::Cpu));
+    fill(floats_mut(&mut tensor));
     tensor
 }
 

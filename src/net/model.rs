@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use tch::{Device, Kind, Tensor};
 
 use super::layers::Layout;
@@ -73,7 +73,10 @@ impl Model {
     /// Its weights are zero until [`Self::initialize`] or [`Self::restore`].
     pub fn new(spec: ModelSpec, compute: Compute, workers: &Rc<Workers>) -> Self {
         let parameters = |layout: &Layout| {
-            Parameters::new(layout.clone(), spec.rule, compute.device, workers.clone())
+            let mut parameters =
+                Parameters::new(layout.clone(), spec.rule, compute.device, workers.clone());
+            parameters.kernels = compute.kernels;
+            parameters
         };
         let (layers, [torso, heads]) = (spec.layers, spec.layouts());
         let frame = [spec.input.height as i64, spec.input.width as i64];
@@ -142,7 +145,9 @@ impl Model {
     pub fn respond(&mut self, sight: Sight, tape: Tape, memory: &mut Memory) -> Result<Response> {
         let features = self.torso.forward(sight, tape);
         let _no_graph = tch::no_grad_guard();
-        let outputs = self.heads.outputs(&self.heads.recall(&features, memory), &self.workers)?;
+        let outputs = self.heads.outputs(&self.heads.recall(&features, memory));
+        let is_finite = outputs.logits.iter().chain(&outputs.values).all(|x| x.is_finite());
+        ensure!(is_finite, "the network's output is not finite");
         Ok(Response { features, outputs })
     }
 
@@ -190,9 +195,19 @@ impl Model {
     /// Sets the gradient of `loss`, a mean that the heads computed from all the recorded `features`.
     pub fn backward(&mut self, frames: &FrameStore, loss: &Tensor, features: &Tensor) {
         let feature_gradients = self.heads.backward(loss, features);
-        self.torso.backward(frames, &feature_gradients);
+        self.backward_through_torso(frames, &feature_gradients);
+    }
+
+    /// The same for native heads, from the loss's `slopes` in their outputs.
+    pub fn backward_from(&mut self, frames: &FrameStore, slopes: &Outputs, features: &Tensor) {
+        let feature_gradients = self.heads.backward_from(slopes, features);
+        self.backward_through_torso(frames, &feature_gradients);
+    }
+
+    fn backward_through_torso(&mut self, frames: &FrameStore, feature_gradients: &Tensor) {
+        self.torso.backward(frames, feature_gradients);
         if self.team != Team::SOLO {
-            self.pool_gradient(features.size()[0]);
+            self.pool_gradient(feature_gradients.size()[0]);
         }
         for &layer in &self.frozen_layers {
             match layer.checked_sub(self.spec.layers.len()) {
@@ -257,9 +272,14 @@ impl Model {
         if buffers.contains(&Buffer::Weights) {
             let mut scalings = self.inputs.iter_mut().chain(&mut self.heads.returns);
             scalings.try_for_each(|moments| moments.restore(tensors))?;
-            self.inputs.iter().for_each(|moments| self.torso.scale_inputs(&moments.scaling()));
+            self.rescale_inputs();
         }
         Ok(())
+    }
+
+    /// Tells the torso of new moments.
+    pub(super) fn rescale_inputs(&mut self) {
+        self.inputs.iter().for_each(|moments| self.torso.scale_inputs(&moments.scaling()));
     }
 
     /// A flat copy on the device, tensor after tensor, each in PyTorch's layout.

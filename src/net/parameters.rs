@@ -5,8 +5,9 @@ use std::rc::Rc;
 use tch::{Device, Kind, Tensor};
 
 use super::layers::Layout;
+use super::native::{Level, Update};
 use super::optimizer::Block;
-use super::{Rule, Step};
+use super::{Rule, Step, host};
 use crate::workers::Workers;
 
 /// On a CPU the optimiser's several passes stay in one core's cache at this many weights.
@@ -28,7 +29,9 @@ pub struct Parameters {
     flat: [Tensor; 4],
     blocks: Vec<Block>,
     rule: Rule,
-    workers: Rc<Workers>,
+    /// With these, a step is one native pass.
+    pub kernels: Option<Level>,
+    pub workers: Rc<Workers>,
 }
 
 impl Parameters {
@@ -43,7 +46,7 @@ impl Parameters {
             Block { weights, gradient, mean, mean_square }
         };
         let blocks = (0..length).step_by(block_length as usize).map(block).collect();
-        Self { layout, flat, blocks, rule, workers }
+        Self { layout, flat, blocks, rule, kernels: None, workers }
     }
 
     /// Shaped views, which follow every later change.
@@ -82,6 +85,13 @@ impl Parameters {
     }
 
     pub fn step(&mut self, step: &Step) {
+        if let Some(level) = self.kernels {
+            let update = Update::new(self.rule, step);
+            return self.workers.for_each(self.blocks.iter_mut(), |block| {
+                let Block { weights, gradient, mean, mean_square } = block;
+                update.apply(level, [weights, gradient, mean, mean_square].map(host::floats_mut));
+            });
+        }
         // A `Tensor` cannot be shared between threads, so each task gets a handle of its own.
         let steps: Vec<_> = self
             .blocks

@@ -35,7 +35,7 @@ impl Model {
 
     fn set_input_moments(&mut self, moments: Option<Moments>) {
         self.inputs = moments;
-        self.inputs.iter().for_each(|moments| self.torso.scale_inputs(&moments.scaling()));
+        self.rescale_inputs();
     }
 
     /// Undoes a twin's [`Self::save`]. Its optimiser starts anew if that was left out.

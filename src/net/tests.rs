@@ -127,26 +127,50 @@ fn initial_weights_have_the_stated_scale() {
     );
 }
 
-#[test]
-fn the_heads_give_by_row_what_they_give_as_tensors_under_every_readout() {
+/// Heads under each readout, with rows for them that fill several tasks and part of another.
+fn heads_and_thoughts() -> ([Heads; 3], Tensor) {
     let layout = Heads::layout(70, 5, false);
     let draw = |key| WeightInit::Uniform.draw(&layout, &mut stream(key, Purpose::Weights, 0));
     let thoughts = Tensor::cat(&Vec::from_iter((1..10).map(draw)), 0).slice(0, 0, 50 * 70, 1);
     let (thoughts, workers) = (thoughts.view([50, 70]) * 20.0, testing::workers(2));
-    for readout in [Readout::ActorCritic, Readout::Q, Readout::Dueling] {
+    let heads = [Readout::ActorCritic, Readout::Q, Readout::Dueling].map(|readout| {
         let rule = Rule::RmsProp { alpha: 0.9, epsilon: 1.0 };
         let mut parameters = Parameters::new(layout.clone(), rule, Device::Cpu, workers.clone());
         parameters.write(Buffer::Weights, &draw(0));
+        parameters.kernels = Some(native::Level::choose().unwrap());
         let mut heads = Heads::new(parameters, readout, !readout.is_q());
         heads.returns.iter_mut().for_each(|it| it.add(&(draw(1).unsqueeze(1) + 3.0), Team::SOLO));
-        let Outputs { logits, values } = heads.outputs(&thoughts, &workers).unwrap();
+        heads
+    });
+    (heads, thoughts)
+}
+
+#[test]
+fn the_heads_give_by_row_what_they_give_as_tensors() {
+    let (all_heads, thoughts) = heads_and_thoughts();
+    for heads in all_heads {
+        let Outputs { logits, values } = heads.outputs(&thoughts);
         let expected = [heads.logits(&thoughts).view(-1), heads.values(&thoughts)];
-        assert_close(
-            &[logits, values].map(|ours| Tensor::from_slice(&ours)),
-            &expected,
-            1e-6,
-            1e-6,
-        );
-        assert!(heads.outputs(&(&thoughts * f64::NAN), &workers).is_err());
+        let ours = [logits, values].map(|ours| Tensor::from_slice(&ours));
+        assert_close(&ours, &expected, 1e-6, 1e-6);
+    }
+}
+
+#[test]
+fn the_heads_native_backward_pass_equals_autograds() {
+    let (all_heads, thoughts) = heads_and_thoughts();
+    let thoughts = thoughts.set_requires_grad(true);
+    let pull = |key, count| Vec::from_iter(noise(key, count).map(|x| (x % 7) as f32 - 3.0));
+    let slopes = Outputs { logits: pull(1, 250), values: pull(2, 50) };
+    for mut heads in all_heads {
+        let of_thoughts = heads.backward_from(&slopes, &thoughts);
+        let ours = [of_thoughts, heads.parameters.read(Buffer::Gradient)];
+
+        let mut loss = heads.logits(&thoughts).view(-1).dot(&Tensor::from_slice(&slopes.logits));
+        if heads.returns.is_some() {
+            loss += heads.values(&thoughts).dot(&Tensor::from_slice(&slopes.values));
+        }
+        let expected = [heads.backward(&loss, &thoughts), heads.parameters.read(Buffer::Gradient)];
+        assert_close(&ours, &expected, 1e-5, 1e-5);
     }
 }

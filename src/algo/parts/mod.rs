@@ -9,4 +9,5 @@ pub mod policy;
 pub mod replay;
 pub mod returns;
 pub mod rollout;
+pub mod slopes;
 pub mod target;

@@ -53,6 +53,13 @@ impl Policy {
         Self(chances)
     }
 
+    /// Finite even where the chance itself rounds to zero.
+    pub fn log_softmax(logits: &[f32]) -> impl Iterator<Item = f32> {
+        let top = logits[largest(logits)];
+        let log_sum = logits.iter().map(|it| (it - top).exp()).sum::<f32>().ln();
+        logits.iter().map(move |it| it - top - log_sum)
+    }
+
     pub fn sample(&self, random: &mut Stream) -> usize {
         let mut left: f32 = random.random();
         let passes = |chance: &f32| {

@@ -58,7 +58,7 @@ impl Rollout {
 
     /// Of a row's action, when the softmax policy chose it.
     pub fn log_chance(&self, row: usize) -> f32 {
-        Policy::softmax(self.logits_at(row), 1.0).0[self.actions[row] as usize].ln()
+        Policy::log_softmax(self.logits_at(row)).nth(self.actions[row] as usize).expect("an action")
     }
 
     /// Every row's features, to compute a loss from.

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 use tch::{Kind, Reduction, Tensor};
 
+use super::slopes;
 use crate::env::FrameStore;
 use crate::net::{Buffer, Model};
 use crate::phases::{Phase, Stopwatch};
@@ -72,19 +73,27 @@ impl Fit {
     pub fn step(
         self,
         model: &mut Model,
-        lesson: Lesson,
+        Lesson { frames, features, actions, targets }: Lesson,
         rate: f64,
         watch: &mut Stopwatch,
     ) -> Tensor {
-        let actions = Tensor::from_slice(lesson.actions).to(model.device()).unsqueeze(1);
-        let targets = Tensor::from_slice(&lesson.targets).to(model.device());
-        let q = model.heads.logits(&lesson.features).gather(1, &actions, false).squeeze_dim(1);
-        let loss = q.huber_loss(&targets, Reduction::Mean, self.huber_delta);
-        model.backward(lesson.frames, &loss, &lesson.features);
+        let means = if model.heads.are_native() {
+            let (outputs, delta) = (model.heads.outputs(&features), self.huber_delta as f32);
+            let (means, slopes) = slopes::of_huber(&outputs, (actions, &targets), delta);
+            model.backward_from(frames, &slopes, &features);
+            Tensor::from_slice(&means)
+        } else {
+            let actions = Tensor::from_slice(actions).to(model.device()).unsqueeze(1);
+            let targets = Tensor::from_slice(&targets).to(model.device());
+            let q = model.heads.logits(&features).gather(1, &actions, false).squeeze_dim(1);
+            let loss = q.huber_loss(&targets, Reduction::Mean, self.huber_delta);
+            model.backward(frames, &loss, &features);
+            Tensor::stack(&[loss, q.mean(Kind::Float)], 0).detach()
+        };
         watch.lap(Phase::Backward);
 
         let norm = model.clip_and_step(self.clip, rate);
         watch.lap(Phase::Optimize);
-        Tensor::stack(&[loss.detach(), q.detach().mean(Kind::Float), norm], 0)
+        Tensor::cat(&[means, norm.view(1)], 0)
     }
 }

@@ -87,6 +87,17 @@ fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
 }
 
 #[test]
+fn finite_weights_whose_output_overflows_are_neither_played_nor_saved() {
+    let config = testing::config(json!({"env": "Pong-ram", "environments": 1}));
+    let mut actor = actor_on(&config, |_| Probe::new(1, |_, _| (SCORES, 0)));
+    actor.model.write(Buffer::Weights, &actor.model.read(Buffer::Weights).full_like(1e30));
+    let played = actor.play(Tape::Record, policy::sample, &mut Stopwatch::start());
+    for error in [played.err(), actor.save().err()] {
+        assert!(format!("{:#}", error.unwrap()).contains("not finite"));
+    }
+}
+
+#[test]
 fn five_real_threads_give_one_threads_bits_even_where_there_are_fewer_cores() {
     for settings in [
         json!({"arch": "nips", "environments": 70, "t_max": 2, "frame_limit": 40, "steps": 280, "pipeline": true}),

@@ -6,6 +6,7 @@ mod chunk;
 mod dense;
 mod kernels;
 mod ledger;
+pub mod linear;
 mod optimizer;
 mod pixels;
 mod plan;
@@ -19,11 +20,11 @@ use std::rc::Rc;
 use tch::{Device, Tensor};
 
 pub use chunk::ROWS;
+pub use optimizer::Update;
 pub use plan::Plan;
 pub use simd::Level;
 
 use chunk::{Chunk, Network, Stack};
-use optimizer::Update;
 use pixels::Lens;
 use simd::{LANES, Line, floats, floats_mut, vectorised};
 
@@ -180,8 +181,9 @@ impl Torso for Native {
     fn step(&mut self, step: &Step) {
         let (level, update) = (self.level, Update::new(self.rule, step));
         let [a, b, c, d] = self.buffers.each_mut().map(|buffer| buffer.chunks_mut(STRETCH));
-        self.workers
-            .for_each(a.zip(b).zip(c).zip(d), |(((a, b), c), d)| update.apply(level, [a, b, c, d]));
+        self.workers.for_each(a.zip(b).zip(c).zip(d), |(((a, b), c), d)| {
+            update.apply(level, [a, b, c, d].map(floats_mut))
+        });
         self.clear_tape();
     }
 

@@ -1,6 +1,6 @@
 //! [`Rule::apply`] with the clip, as one pass over the weights.
 
-use super::simd::{Level, Line, floats, floats_mut, vectorised};
+use super::simd::{Level, vectorised};
 use crate::net::optimizer::NEGLIGIBLE;
 use crate::net::{Rule, Step};
 
@@ -37,12 +37,11 @@ impl Update {
     }
 
     /// Takes matching stretches of the buffers, in the order of [`crate::net::Buffer`].
-    pub fn apply(self, level: Level, [weights, gradient, mean, mean_square]: [&mut [Line]; 4]) {
-        let triples =
-            floats_mut(weights).iter_mut().zip(floats(gradient)).zip(floats_mut(mean_square));
+    pub fn apply(self, level: Level, [weights, gradient, mean, mean_square]: [&mut [f32]; 4]) {
+        let triples = weights.iter_mut().zip(&*gradient).zip(mean_square);
         vectorised!(level, |_| match self.mean_share {
             Some(share) => {
-                for (((weight, gradient), mean_square), mean) in triples.zip(floats_mut(mean)) {
+                for (((weight, gradient), mean_square), mean) in triples.zip(mean) {
                     let gradient = gradient * self.scale;
                     *mean = blend(*mean, gradient, share);
                     *weight -= *mean * self.step_size(gradient, mean_square);
