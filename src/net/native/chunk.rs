@@ -124,11 +124,11 @@ impl Chunk {
                     &mut self.scratch,
                 );
             }
-            vectorised!(level, |_| {
-                ledger.add_sums(&self.scratch, &weights[stage.bias.clone()]);
+            vectorised!(level, |simd| {
+                ledger.add_sums(simd, &self.scratch, &weights[stage.bias.clone()]);
                 for observation in new.clone() {
                     above.add_observation(stage_above, self.bases[observation]);
-                    ledger.pass_up(observation, stage_above, above);
+                    ledger.pass_up(simd, observation, stage_above, above);
                 }
             });
         }
@@ -195,10 +195,10 @@ impl Chunk {
         let Network { level, plan, weights, .. } = network;
         let [.., top, dense] = &mut self.ledgers[..] else { unreachable!() };
         top.clear_gradients();
-        vectorised!(level, |_| for (tap, rows) in dense_changes.enumerate() {
+        vectorised!(level, |simd| for (tap, rows) in dense_changes.enumerate() {
             let changes = dense.factors(&plan.dense, tap, ALL_CHANGES).map(|(change, _)| change);
             for (change, gradient) in changes.zip(rows.chunks(plan.dense.input_width)) {
-                top.add_change_gradient(dense, change, gradient);
+                top.add_change_gradient(simd, dense, change, gradient);
             }
         });
 
@@ -206,7 +206,8 @@ impl Chunk {
         for (index, stage) in plan.convs.iter().enumerate().rev() {
             let (lower, [ledger, ..]) = self.ledgers.split_at_mut(index) else { unreachable!() };
             let bias = &mut self.gradient[stage.bias.clone()];
-            vectorised!(level, |_| bias.copy_from_slice(ledger.gather_gradients(stage.width)));
+            vectorised!(level, |simd| bias
+                .copy_from_slice(ledger.gather_gradients(simd, stage.width)));
             self.gradient[stage.weights.clone()].fill(Line::ZERO);
             let mut below = lower.last_mut();
             if let Some(below) = &mut below {
@@ -236,8 +237,8 @@ impl Chunk {
                     kernels::add_products(level, &terms, block, &mut self.scratch);
                 }
                 let gradients = changes.zip(self.scratch.chunks(stage.input_width));
-                vectorised!(level, |_| for (change, gradient) in gradients {
-                    below.add_change_gradient(ledger, change, gradient);
+                vectorised!(level, |simd| for (change, gradient) in gradients {
+                    below.add_change_gradient(simd, ledger, change, gradient);
                 });
             }
         }

@@ -57,12 +57,14 @@ pub fn forward(
                 increments.extend_from_slice(&band[row * stage.band_width..][..stage.band_width]);
             }
         }
-        vectorised!(level, |_| {
-            chunk.dense_mut().add_sums(&increments, &network.weights[stage.bias.clone()]);
+        vectorised!(level, |simd| {
+            chunk.dense_mut().add_sums(simd, &increments, &network.weights[stage.bias.clone()]);
             let observations = (0..chunk.observation_count()).rev();
             for (row, observation) in features.rchunks_mut(stage.width * LANES).zip(observations) {
                 let sums = chunk.dense().sums_at(stage, observation, 0);
-                row.iter_mut().zip(sums).for_each(|(feature, &sum)| *feature = activation(sum));
+                for (features, sums) in row.as_chunks_mut().0.iter_mut().zip(sums) {
+                    *features = activation(simd, sums).0;
+                }
             }
         });
     });

@@ -188,9 +188,7 @@ fn products_in<S: Simd, const ROWS: usize, const LINES: usize>(
         for row in 0..ROWS {
             let target = &mut sums[tile[row].1 * width + first..][..LINES];
             for line in 0..LINES {
-                let before = simd.load(&target[line]);
-                target[line] =
-                    simd.store(simd.mul_add(tile_sums[row][line], simd.splat(1.0), before));
+                simd.add_scaled(&mut target[line], tile_sums[row][line], 1.0);
             }
         }
     }

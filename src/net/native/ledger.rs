@@ -8,7 +8,7 @@ use std::ops::Range;
 
 use super::kernels::{Factors, Term};
 use super::plan::Stage;
-use super::simd::{Line, floats, floats_mut};
+use super::simd::{Line, Simd};
 
 /// Observation 0 and version 0 stand for nothing seen yet: zero inputs, sums and activations.
 pub const NOTHING: usize = 0;
@@ -46,13 +46,13 @@ struct Version {
 
 /// ReLU, which lets NaN through. Another activation needs only these two, and to be zero at zero.
 #[inline(always)]
-pub fn activation(sum: f32) -> f32 {
-    if sum <= 0.0 { 0.0 } else { sum }
+pub fn activation(simd: impl Simd, sums: &Line) -> Line {
+    times_slope(simd, sums, sums)
 }
 
 #[inline(always)]
-fn slope(sum: f32) -> f32 {
-    if sum <= 0.0 { 0.0 } else { 1.0 }
+fn times_slope(simd: impl Simd, sums: &Line, factors: &Line) -> Line {
+    simd.store(simd.where_positive(simd.load(sums), simd.load(factors)))
 }
 
 #[inline(always)]
@@ -139,21 +139,28 @@ impl Ledger {
 
     /// Appends the sums of the versions that have none: their parents' plus `increments`.
     #[inline(always)]
-    pub fn add_sums(&mut self, increments: &[Line], bias: &[Line]) {
+    pub fn add_sums(&mut self, simd: impl Simd, increments: &[Line], bias: &[Line]) {
         let (width, first) = (bias.len(), self.sums.len() / bias.len());
         self.sums.extend_from_slice(increments);
         for (index, version) in self.versions.iter().enumerate().skip(first) {
             let (earlier, later) = self.sums.split_at_mut(index * width);
             let parent = version.parent as usize;
             let before = if parent == NOTHING { bias } else { &earlier[row(parent, width)] };
-            add(&mut later[..width], before);
+            add(simd, &mut later[..width], before);
         }
     }
 
     /// Gives the layer `above` the changes in activation of this layer's `observation`.
     #[inline(always)]
-    pub fn pass_up(&self, observation: usize, stage_above: &Stage, above: &mut Self) {
+    pub fn pass_up(
+        &self,
+        simd: impl Simd,
+        observation: usize,
+        stage_above: &Stage,
+        above: &mut Self,
+    ) {
         let (width, mut change) = (stage_above.input_width, [Line::ZERO; 4]);
+        let ones = Line([1.0; _]);
         for index in self.versions_of(observation..observation + 1) {
             let Version { position, parent } = self.versions[index];
             let now = &self.sums[row(index, width)];
@@ -161,10 +168,10 @@ impl Ledger {
             // A cell matters, to the gradient too, unless all its units stay inactive.
             let mut matters = parent as usize == NOTHING;
             for ((change, now), before) in change.iter_mut().zip(now).zip(before) {
-                for ((change, &now), &before) in change.0.iter_mut().zip(&now.0).zip(&before.0) {
-                    *change = activation(now) - activation(before);
-                    matters |= (slope(now) != 0.0) | (slope(before) != 0.0);
-                }
+                let slopes = [times_slope(simd, now, &ones), times_slope(simd, before, &ones)];
+                matters |= simd.nonzero(slopes.each_ref()) != 0;
+                *change = activation(simd, now);
+                simd.add_scaled(change, simd.load(&activation(simd, before)), -1.0);
             }
             if matters {
                 above.add_change(stage_above, position as usize, index, &change[..width]);
@@ -172,9 +179,9 @@ impl Ledger {
         }
     }
 
-    pub fn sums_at(&self, stage: &Stage, observation: usize, position: usize) -> &[f32] {
+    pub fn sums_at(&self, stage: &Stage, observation: usize, position: usize) -> &[Line] {
         let version = self.versions_seen[observation * stage.positions + position];
-        floats(&self.sums[row(version as usize, stage.width)])
+        &self.sums[row(version as usize, stage.width)]
     }
 
     pub fn clear_gradients(&mut self) {
@@ -184,51 +191,48 @@ impl Ledger {
 
     /// Takes the gradient of an observation's activations, in a layer that has one position.
     #[inline(always)]
-    pub fn add_output_gradient(&mut self, stage: &Stage, observation: usize, gradient: &[f32]) {
-        self.add_through_activation(
-            self.versions_seen[observation] as usize,
-            stage.width,
-            gradient,
-            1.0,
-        );
+    pub fn add_output_gradient(&mut self, simd: impl Simd, observation: usize, gradient: &[Line]) {
+        self.add_through_activation(simd, self.versions_seen[observation] as usize, gradient, 1.0);
     }
 
     /// Takes the gradient of the change that this layer passed up as change `index` of `above`.
     #[inline(always)]
-    pub fn add_change_gradient(&mut self, above: &Self, index: usize, gradient: &[Line]) {
+    pub fn add_change_gradient(
+        &mut self,
+        simd: impl Simd,
+        above: &Self,
+        index: usize,
+        gradient: &[Line],
+    ) {
         let version = above.sources[index] as usize;
         let parent = self.versions[version].parent as usize;
-        self.add_through_activation(version, gradient.len(), floats(gradient), 1.0);
+        self.add_through_activation(simd, version, gradient, 1.0);
         if parent != NOTHING {
-            self.add_through_activation(parent, gradient.len(), floats(gradient), -1.0);
+            self.add_through_activation(simd, parent, gradient, -1.0);
         }
     }
 
     #[inline(always)]
     fn add_through_activation(
         &mut self,
+        simd: impl Simd,
         version: usize,
-        width: usize,
-        gradient: &[f32],
+        gradient: &[Line],
         sign: f32,
     ) {
-        let totals = self.gradients[row(version, width)].iter_mut();
-        let lines = totals.zip(&self.sums[row(version, width)]);
-        for ((total, sum), gradient) in lines.zip(gradient.as_chunks::<16>().0) {
-            let mut line = *total;
-            for ((total, &sum), gradient) in line.0.iter_mut().zip(&sum.0).zip(gradient) {
-                *total += sign * slope(sum) * gradient;
-            }
-            *total = line;
+        let own = row(version, gradient.len());
+        let lines = self.gradients[own.clone()].iter_mut().zip(&self.sums[own]);
+        for ((total, sums), gradient) in lines.zip(gradient) {
+            simd.add_scaled(total, simd.load(&times_slope(simd, sums, gradient)), sign);
         }
     }
 
     /// Adds each version's gradient to its parent's, and gives the bias's: the sum of them all.
     #[inline(always)]
-    pub fn gather_gradients(&mut self, width: usize) -> &[Line] {
+    pub fn gather_gradients(&mut self, simd: impl Simd, width: usize) -> &[Line] {
         for (index, version) in self.versions.iter().enumerate().skip(1).rev() {
             let (earlier, later) = self.gradients.split_at_mut(index * width);
-            add(&mut earlier[row(version.parent as usize, width)], &later[..width]);
+            add(simd, &mut earlier[row(version.parent as usize, width)], &later[..width]);
         }
         &self.gradients[row(NOTHING, width)]
     }
@@ -253,13 +257,8 @@ impl Ledger {
 }
 
 #[inline(always)]
-pub fn add(totals: &mut [Line], lines: &[Line]) {
+pub fn add(simd: impl Simd, totals: &mut [Line], lines: &[Line]) {
     for (total, line) in totals.iter_mut().zip(lines) {
-        let mut sum = *total;
-        floats_mut(std::slice::from_mut(&mut sum))
-            .iter_mut()
-            .zip(line.0)
-            .for_each(|(a, b)| *a += b);
-        *total = sum;
+        simd.add_scaled(total, simd.load(line), 1.0);
     }
 }

@@ -89,11 +89,13 @@ impl Native {
         self.workers.for_each(self.chunks.iter_mut().zip(rows), |(chunk, rows)| {
             let ledger = chunk.dense_mut();
             ledger.clear_gradients();
-            let bias = vectorised!(level, |_| {
+            let bias = vectorised!(level, |simd| {
+                let mut lines = vec![Line::ZERO; stage.width];
                 for (observation, gradient) in rows {
-                    ledger.add_output_gradient(stage, observation, gradient);
+                    floats_mut(&mut lines).copy_from_slice(gradient);
+                    ledger.add_output_gradient(simd, observation, &lines);
                 }
-                ledger.gather_gradients(stage.width).to_vec()
+                ledger.gather_gradients(simd, stage.width).to_vec()
             });
             chunk.gradient[stage.bias.clone()].copy_from_slice(&bias);
         });
@@ -148,8 +150,8 @@ impl Torso for Native {
             small_gradient.chunks_mut(SUMMED_STRETCH).enumerate(),
             |(index, sum)| {
                 sum.fill(Line::ZERO);
-                vectorised!(level, |_| for chunk in chunks {
-                    ledger::add(sum, &chunk.gradient[index * SUMMED_STRETCH..]);
+                vectorised!(level, |simd| for chunk in chunks {
+                    ledger::add(simd, sum, &chunk.gradient[index * SUMMED_STRETCH..]);
                 });
                 kernels::sum_of_squares(level, sum)
             },

@@ -79,15 +79,29 @@ impl Lens {
         row: usize,
         column: usize,
     ) -> [Line; STACK] {
-        let mut lines = [Line::ZERO; STACK];
-        for (frame, line) in lines.iter_mut().enumerate() {
-            *line = self.input(now[frame], row, column);
-            if let Some(before) = before {
-                let before = self.input(before[frame], row, column);
-                (0..LANES).for_each(|lane| line.0[lane] -= before.0[lane]);
-            }
+        // A loop over the frames would be compiled to gathers.
+        [
+            self.change_in(0, now, before, (row, column)),
+            self.change_in(1, now, before, (row, column)),
+            self.change_in(2, now, before, (row, column)),
+            self.change_in(3, now, before, (row, column)),
+        ]
+    }
+
+    #[inline(always)]
+    fn change_in(
+        &self,
+        frame: usize,
+        now: Observation,
+        before: Option<Observation>,
+        (row, column): (usize, usize),
+    ) -> Line {
+        let mut line = self.input(now[frame], row, column);
+        if let Some(before) = before {
+            let before = self.input(before[frame], row, column);
+            (0..LANES).for_each(|lane| line.0[lane] -= before.0[lane]);
         }
-        lines
+        line
     }
 
     #[inline(always)]

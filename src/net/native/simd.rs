@@ -25,6 +25,9 @@ pub fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
 }
 
 /// A value of an implementing type proves that the processor has its instructions.
+///
+/// Loops over [`Line`]s must use these methods. Given plain loops over the lanes too, the compiler
+/// vectorises across the lines with AVX-512's gathers, which are many times slower.
 pub trait Simd: Copy {
     /// A [`Line`] in registers.
     type Vector: Copy;
@@ -45,6 +48,13 @@ pub trait Simd: Copy {
     fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     /// A bit for each lane in which any of `lines` is not zero.
     fn nonzero<const N: usize>(self, lines: [&Line; N]) -> u16;
+    /// `vector`, with zero in the lanes where `test` is zero or less.
+    fn where_positive(self, test: Self::Vector, vector: Self::Vector) -> Self::Vector;
+
+    #[inline(always)]
+    fn add_scaled(self, total: &mut Line, vector: Self::Vector, factor: f32) {
+        *total = self.store(self.mul_add(vector, self.splat(factor), self.load(total)));
+    }
 
     /// Swaps the rows and columns of a square.
     #[inline(always)]
@@ -164,5 +174,13 @@ impl Simd for Portable {
     fn nonzero<const N: usize>(self, lines: [&Line; N]) -> u16 {
         let any = |lane: usize| lines.iter().fold(false, |any, line| any | (line.0[lane] != 0.0));
         (0..LANES).fold(0, |bits, lane| bits | u16::from(any(lane)) << lane)
+    }
+
+    #[inline(always)]
+    fn where_positive(self, test: Self::Vector, mut vector: Self::Vector) -> Self::Vector {
+        for lane in 0..LANES {
+            vector[lane] = if test[lane] <= 0.0 { 0.0 } else { vector[lane] };
+        }
+        vector
     }
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 use tch::{Device, Kind, Tensor};
 
+use super::simd::floats;
 use super::*;
 use crate::env::{Batch, Shape};
 use crate::net::layers::{Layer, Layout};
@@ -83,7 +84,8 @@ fn recorded_sums(native: &Native, layer: usize) -> Tensor {
     for (chunk, observations) in &native.recorded {
         let ledger = &native.chunks[*chunk].ledgers[layer];
         for observation in observations.clone() {
-            (0..stage.positions).for_each(|at| sums.extend(ledger.sums_at(stage, observation, at)));
+            (0..stage.positions)
+                .for_each(|at| sums.extend(floats(ledger.sums_at(stage, observation, at))));
         }
     }
     let size = [-1, stage.positions as i64, (stage.width * LANES) as i64];

@@ -74,6 +74,14 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn where_positive(self, test: __m512, vector: __m512) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        unsafe {
+            _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(test, self.splat(0.0)), vector)
+        }
+    }
+
+    #[inline(always)]
     fn transpose(self, square: [&Line; LANES]) -> [Line; LANES] {
         let first_halves: __m512i = cast([0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23]);
         let mut rows = [self.splat(0.0); LANES];
@@ -147,6 +155,18 @@ impl Simd for Avx2 {
             }
         }
         lanes
+    }
+
+    #[inline(always)]
+    fn where_positive(self, test: Self::Vector, mut vector: Self::Vector) -> Self::Vector {
+        for half in 0..2 {
+            // SAFETY: `self` proves the feature.
+            unsafe {
+                let kept = _mm256_cmp_ps::<_CMP_NLE_UQ>(test[half], _mm256_setzero_ps());
+                vector[half] = _mm256_and_ps(kept, vector[half]);
+            }
+        }
+        vector
     }
 
     #[inline(always)]
