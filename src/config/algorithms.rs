@@ -35,14 +35,11 @@ pub enum Bonus {
 
 impl Algo {
     pub const NAMES_OF_PAAC: [&str; 2] = ["a2c", "a3c"];
+    pub const ON_RANKS: [Self; 5] = [Self::Paac, Self::Ppo, Self::Q, Self::Sarsa, Self::Es];
 
     /// Its updates include whole games, so their steps and their time vary.
     pub fn has_population(self) -> bool {
         matches!(self, Self::Es | Self::Dvd | Self::EsPpo | Self::MaxPpo | Self::AltPpo)
-    }
-
-    pub fn runs_on_ranks(self) -> bool {
-        matches!(self, Self::Paac | Self::Ppo | Self::Q | Self::Sarsa | Self::Es)
     }
 }
 

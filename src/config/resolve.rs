@@ -85,8 +85,9 @@ impl Experiment {
     pub fn check_team(&self, Team { ranks, .. }: Team) -> Result<()> {
         let (algo, games) = (text::value_name(self.algo), self.environments / ranks);
         ensure!(
-            ranks == 1 || self.algo.runs_on_ranks(),
-            "--algo {algo} runs on one rank only; start it without mpirun, or use paac, ppo, q, sarsa or es"
+            ranks == 1 || Algo::ON_RANKS.contains(&self.algo),
+            "--algo {algo} runs on one rank only; start it without mpirun, or use one of {}",
+            Algo::ON_RANKS.map(text::value_name).join(", ")
         );
         ensure!(
             ranks == 1 || self.bonus == Bonus::None,
