@@ -78,6 +78,8 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200, help="by SIGKILL, besides other signals")
     parser.add_argument("--steps", default="50k")
     args, flags = parser.parse_known_args()
+    # Under nohup the runs would inherit an ignored SIGHUP; a handler is not inherited.
+    signal.signal(signal.SIGHUP, lambda *_: None)
     command = [str(PAAC), "train", *FLAGS.split(), "--steps", args.steps, *flags]
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         unbroken, stopped = Path(first), Path(second)

@@ -1,6 +1,7 @@
 //! A training command in progress.
 
 use std::io::{BufRead, BufReader, Lines};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::Value;
@@ -27,6 +28,14 @@ impl Running {
     }
 
     pub fn of(mut command: Command) -> Self {
+        // Under `nohup scripts/test`, paac would ignore a hangup and train on.
+        let heed_hangups = || {
+            // SAFETY: the default action needs no handler.
+            unsafe { libc::signal(libc::SIGHUP, libc::SIG_DFL) };
+            Ok(())
+        };
+        // SAFETY: `signal` may be called between fork and exec.
+        unsafe { command.pre_exec(heed_hangups) };
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         Self { stdout: BufReader::new(child.stdout.take().unwrap()).lines(), child }
     }
