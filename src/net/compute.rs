@@ -12,6 +12,7 @@ use tch::{Cuda, Device, Kind};
 
 use super::Arch;
 use super::native::{Level, Plan};
+use super::torch::Chunked;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeviceChoice {
@@ -78,11 +79,8 @@ impl Compute {
             _ => Some("the native kernels do not cover this network, so it runs on torch"),
         };
         let kernels = (native && fallback.is_none()).then(Level::choose).transpose()?;
-        let bf16 = match precision {
-            Precision::Auto => kernels.is_none() && device == Device::Cpu && cpu_has_bf16(),
-            exact => exact == Precision::Bf16,
-        };
-        let kind = if bf16 { Kind::BFloat16 } else { Kind::Float };
+        let kind =
+            precision.kind(arch, kernels.is_none() && device == Device::Cpu && cpu_has_bf16());
         let tf32 = device.is_cuda() && precision == Precision::Auto;
         Ok(Self { device, kind, tf32, kernels, fallback })
     }
@@ -123,6 +121,17 @@ impl fmt::Display for Compute {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let backend = self.simd_name().map_or("torch".into(), |simd| format!("native {simd}"));
         write!(f, "{} ({backend}, {})", self.device_name(), self.precision_name())
+    }
+}
+
+impl Precision {
+    /// Unasked, bf16 goes only to convolutions: it would round an MLP's inputs to 8 bits.
+    pub(super) fn kind(self, arch: Arch, bf16_is_fast: bool) -> Kind {
+        match self {
+            Self::Bf16 => Kind::BFloat16,
+            Self::Auto if bf16_is_fast && Chunked::covers(arch.layers()) => Kind::BFloat16,
+            Self::Auto | Self::F32 => Kind::Float,
+        }
     }
 }
 

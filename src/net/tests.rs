@@ -79,6 +79,15 @@ fn the_chunked_passes_equal_the_plain_ones() {
 }
 
 #[test]
+fn bf16_is_chosen_unasked_only_for_convolutions_where_it_is_fast() {
+    assert_eq!(Precision::Auto.kind(Arch::Nips, true), Kind::BFloat16);
+    assert_eq!(Precision::Auto.kind(Arch::Nips, false), Kind::Float);
+    assert_eq!(Precision::Auto.kind(Arch::Mlp, true), Kind::Float);
+    assert_eq!(Precision::Bf16.kind(Arch::Mlp, false), Kind::BFloat16);
+    assert_eq!(Precision::F32.kind(Arch::Nips, true), Kind::Float);
+}
+
+#[test]
 fn bf16_stays_near_f32() {
     for arch in [Arch::Nature, Arch::Nips] {
         assert_close(&chunked(arch, 9, Kind::BFloat16, 2), &plain(arch, 9), 1e-2, 0.15);
