@@ -114,8 +114,8 @@ pub struct Machine {
     #[arg(long, value_name = "KIND", ignore_case = true)]
     pub backend: Option<Backend>,
 
-    /// Of the torso. auto is f32 on the native back end; on torch it is bf16 on a CPU that has it
-    /// (on others bf16 is very slow), and TF32 convolutions on a GPU. For mlp it is always f32
+    /// Of the torso. auto is f32 on the native back end; for convolutional networks on torch it
+    /// is bf16 on a CPU that has it (on others bf16 is very slow), and TF32 convolutions on a GPU
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "auto")]
     pub precision: Precision,
 
