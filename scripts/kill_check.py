@@ -33,7 +33,7 @@ def read_checkpoint(path: Path) -> dict[str, object]:
     names = [tensor["name"] for tensor in json.loads(data["data/1"])]
     tensors = {name: data[f"data/{index}"] for index, name in enumerate(names, start=2)}
     progress = json.loads(tensors["progress"], object_hook=without_timings)
-    return {**tensors, "progress": progress | {"run_id": None}}
+    return {**tensors, "progress": progress | dict.fromkeys(["run_id", "start_id", "folder"])}
 
 
 def read_results(folder: Path) -> dict[str, object]:

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use same_file::Handle;
+use serde::{Deserialize, Serialize};
 
 const PARTIAL: &str = ".partial";
 
@@ -103,6 +104,46 @@ fn through_links(path: &Path) -> PathBuf {
 
 fn hidden_prefix(path: &Path) -> String {
     format!(".{}.", path.file_name().unwrap_or_default().display())
+}
+
+/// Where one thing lies as seen from a folder, whether they move together or only that folder moves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Link {
+    relative: String,
+    absolute: String,
+}
+
+impl Link {
+    pub fn between(folder: &Path, target: &Path) -> Self {
+        let target = absolute(target);
+        let relative = pathdiff::diff_paths(&target, absolute(folder));
+        Self { absolute: target.to_string_lossy().into(), ..Self::of(&relative.unwrap_or(target)) }
+    }
+
+    /// One that knows only `path`.
+    pub fn of(path: &Path) -> Self {
+        let path = path.to_string_lossy();
+        Self { relative: path.clone().into(), absolute: path.into() }
+    }
+
+    /// Where the target is if they moved together, and where it is if it stayed.
+    pub fn targets(&self, folder: &Path) -> [PathBuf; 2] {
+        [&self.relative, &self.absolute].map(|path| absolute(&folder.join(path)))
+    }
+}
+
+/// The one path that all names of `path` have, as far as it exists.
+pub fn absolute(path: &Path) -> PathBuf {
+    fs::canonicalize(path).unwrap_or_else(|_| match path.file_name() {
+        Some(name) => absolute(parent(path)).join(name),
+        None => path.into(),
+    })
+}
+
+/// From the working folder, if `path` lies below that.
+pub fn shortened(path: &Path) -> PathBuf {
+    let below = path.strip_prefix(absolute(Path::new("."))).ok();
+    below.filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).into()
 }
 
 /// The folder that holds `path`.

@@ -22,6 +22,7 @@ mod pages;
 mod phases;
 mod random;
 mod report;
+mod run_folder;
 mod study;
 mod sweep;
 mod team;

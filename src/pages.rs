@@ -39,7 +39,7 @@ impl Page {
 }
 
 impl PageId {
-    fn path(self, folder: &Path) -> PathBuf {
+    pub fn path(self, folder: &Path) -> PathBuf {
         folder.join(format!("{}-{:08x}.page", self.number, self.crc32))
     }
 
@@ -59,13 +59,24 @@ pub fn listed(tensors: &Tensors) -> Vec<PageId> {
     tensors.json(LIST).unwrap_or_default()
 }
 
-/// Removes every other page, and what a kill left of one.
-pub fn keep_only(folder: &Path, pages: &[PageId]) {
-    let kept: HashSet<_> = pages.iter().map(|page| page.path(folder)).collect();
-    for path in fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()) {
-        if path.extension() == Some("page".as_ref()) && !kept.contains(&path) {
-            fs::remove_file(path).ok();
-        }
+/// The files of all pages in `folder` but those of `pages`.
+pub fn files_but(folder: &Path, pages: &[PageId]) -> HashSet<PathBuf> {
+    let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: HashSet<_> =
+        paths.filter(|it| it.extension() == Some("page".as_ref())).collect();
+    for page in pages {
+        files.remove(&page.path(folder));
     }
-    files::remove_partials_in(folder);
+    files
+}
+
+/// Gives the folder `to` those of `pages` that `from` has. Pages never change, so they can share
+/// their bytes where the file system allows it.
+pub fn share(pages: &[PageId], from: &Path, to: &Path) -> Result<()> {
+    for page in pages.iter().filter(|page| page.path(from).exists()) {
+        let (source, target) = (page.path(from), page.path(to));
+        fs::create_dir_all(to)?;
+        fs::hard_link(&source, &target).or_else(|_| fs::copy(&source, &target).map(drop))?;
+    }
+    Ok(())
 }

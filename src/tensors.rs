@@ -57,6 +57,17 @@ impl Tensors {
         self.0.iter().map(|(_, tensor)| tensor.numel() * tensor.kind().elt_size_in_bytes()).sum()
     }
 
+    /// Of all their bytes, in order.
+    pub fn crc32(&self) -> u32 {
+        let mut hasher = crc32fast::Hasher::new();
+        for (_, tensor) in &self.0 {
+            let mut bytes = vec![0; tensor.numel() * tensor.kind().elt_size_in_bytes()];
+            tensor.copy_data_u8(&mut bytes, tensor.numel());
+            hasher.update(&bytes);
+        }
+        hasher.finalize()
+    }
+
     pub fn are_finite(&self) -> bool {
         let mut floats = self.0.iter().filter(|(_, tensor)| tensor.is_floating_point());
         floats.all(|(_, tensor)| tensor.sum(Kind::Double).double_value(&[]).is_finite())

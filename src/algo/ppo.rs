@@ -31,8 +31,10 @@ pub struct Ppo {
     pub clip_ratio: f64,
     pub anneal_clip_ratio: bool,
     pub normalize_advantages: bool,
-    /// If there is one, `rate_factor` follows each epoch's divergence from the rollout's policy.
+    /// An epoch that diverges further than this from the rollout's policy is the update's last.
     pub target_kl: Option<f64>,
+    /// Whether `rate_factor` steers the divergence towards `target_kl` instead.
+    pub adapts_rate: bool,
     pub rate_factor: f64,
     pub seed: u64,
 }
@@ -75,7 +77,7 @@ impl Algorithm for Ppo {
     }
 
     fn restore(&mut self, tensors: &Tensors) -> Result<()> {
-        if self.target_kl.is_some() {
+        if self.adapts_rate {
             self.rate_factor = tensors.json(SAVED_RATE_FACTOR)?;
         }
         ensure!(self.rate_factor > 0.0, "its {SAVED_RATE_FACTOR} is invalid");
@@ -116,8 +118,14 @@ impl Ppo {
                 watch.lap(Phase::Optimize);
             }
             let means = mean(&of_minibatches);
-            self.adapt_rate(&means.get(-1), rollout.rows(), model.team);
+            let kl = || mean_over_ranks(&means.get(-1), rollout.rows(), model.team);
+            let share_of_target = self.target_kl.map(|target| kl() / target);
             of_epochs.push(means);
+            match share_of_target {
+                Some(share) if self.adapts_rate => self.adapt_rate(share),
+                Some(share) if share > 1.0 => break,
+                _ => {}
+            }
         }
         let means = mean(&of_epochs);
         let explained = Tensor::from_slice(&[explained_variance(&returns, &rollout.values)]);
@@ -147,12 +155,8 @@ impl Ppo {
         Targets { actions, log_chances, advantages, returns }
     }
 
-    fn adapt_rate(&mut self, kl: &Tensor, rows: usize, team: Team) {
-        let Some(target) = self.target_kl else { return };
-        let ours = [kl.double_value(&[]) * rows as f64, rows as f64];
-        let all = team.gather(ours);
-        let [total, rows] = [0, 1].map(|at| all.iter().map(|theirs| theirs[at]).sum::<f64>());
-        let change = match total / rows / target {
+    fn adapt_rate(&mut self, share_of_target_kl: f64) {
+        let change = match share_of_target_kl {
             ..0.5 => RATE_STEP,
             ..=2.0 => 1.0,
             _ => 1.0 / RATE_STEP,
@@ -160,6 +164,13 @@ impl Ppo {
         self.rate_factor =
             (self.rate_factor * change).clamp(1.0 / RATE_FACTOR_LIMIT, RATE_FACTOR_LIMIT);
     }
+}
+
+/// Every rank gets the same number, and so ends its epochs at the same one.
+fn mean_over_ranks(mean: &Tensor, rows: usize, team: Team) -> f64 {
+    let all = team.gather([mean.double_value(&[]) * rows as f64, rows as f64]);
+    let [total, rows] = [0, 1].map(|at| all.iter().map(|theirs| theirs[at]).sum::<f64>());
+    total / rows
 }
 
 /// With `r = pi(a|s) / pi_old(a|s)`: the means of `-min(r A, clamp(r, 1 +- reach) A)`,

@@ -4,7 +4,7 @@
 //! libtorch stores the n-th tensor's bytes as `data/n`. The first two are the format version and a
 //! JSON table of the rest, so the pickle beside them is never needed.
 
-use std::io::{Cursor, Read, Seek};
+use std::io::{Read, Seek, SeekFrom};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::{Deserialize, Serialize};
@@ -14,7 +14,7 @@ use zip::ZipArchive;
 use super::seal::FOREIGN;
 use crate::tensors::Tensors;
 
-pub const FORMAT_VERSION: i64 = 1;
+pub const FORMAT_VERSION: i64 = 2;
 const FIRST_LISTED: usize = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -63,9 +63,10 @@ pub fn root_folder(zip: &ZipArchive<impl Read + Seek>) -> Option<String> {
     zip.file_names().find_map(|name| name.strip_suffix("data.pkl")).map(Into::into)
 }
 
-pub fn read(zip: &[u8]) -> Result<Tensors> {
-    let mut bytes_left = zip.len() as u64;
-    let mut zip = ZipArchive::new(Cursor::new(zip)).ok().context(FOREIGN)?;
+/// The format version, and the tensors whose names are `wanted`.
+pub fn read(mut zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<(i64, Tensors)> {
+    let mut bytes_left = zip.seek(SeekFrom::End(0))?;
+    let mut zip = ZipArchive::new(zip).ok().context(FOREIGN)?;
     let root = root_folder(&zip).context(FOREIGN)?;
     let mut data = |index: usize| -> Result<Vec<u8>> {
         let entry = zip.by_name(&format!("{root}data/{index}")).ok().context(FOREIGN)?;
@@ -80,8 +81,8 @@ pub fn read(zip: &[u8]) -> Result<Tensors> {
     let version = i64::from_le_bytes(data(0)?.try_into().ok().context(FOREIGN)?);
     let contents = data(1)?;
     match version {
-        FORMAT_VERSION => {}
-        2..1000 => bail!(Newer(version)),
+        1..=FORMAT_VERSION => {}
+        1..1000 => bail!(Newer(version)),
         _ => bail!(FOREIGN),
     }
     let listings: Vec<Listing> = serde_json::from_slice(&contents).ok().context(FOREIGN)?;
@@ -98,5 +99,6 @@ pub fn read(zip: &[u8]) -> Result<Tensors> {
         let shape: Vec<_> = shape.into_iter().map(i64::from).collect();
         Ok((name, Tensor::f_from_data_size(&bytes, &shape, kind).ok().context(mismatch)?))
     };
-    (FIRST_LISTED..).zip(listings).map(tensor).collect()
+    let listings = (FIRST_LISTED..).zip(listings).filter(|(_, listing)| wanted(&listing.name));
+    Ok((version, listings.map(tensor).collect::<Result<_>>()?))
 }

@@ -5,14 +5,18 @@ mod progress;
 mod seal;
 
 use std::fs::{self, File};
+use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-pub use archive::{Newer, root_folder};
-pub use progress::{Change, Progress, Unlogged};
+pub use archive::{FORMAT_VERSION, root_folder};
+pub use progress::{BranchPoint, Change, Progress, RECENT_GAMES, Unlogged};
 
-use crate::config::Config;
+use archive::Newer;
+
+use crate::config::{Config, Layer, Origin};
+use crate::pages;
 use crate::tensors::Tensors;
 
 /// They say where files lie on one machine, which a checkpoint outlives.
@@ -41,8 +45,19 @@ impl Checkpoint {
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        ensure!(fs::metadata(path)?.is_file(), "it is not a file");
-        Self::parse(&seal::open(File::open(path)?)?)
+        Self::parse(&seal::open(open(path)?)?)
+    }
+
+    /// The config, the progress and the list of replay pages alone, without checking the whole file.
+    pub fn peek(path: &Path) -> Result<Self> {
+        let file = open(path)?;
+        seal::check_label(&file)?;
+        Self::read(BufReader::new(file), |name| ["config", "progress", pages::LIST].contains(&name))
+    }
+
+    /// Tells these weights from a run's others: the CRC-32 of the model's tensors, in hex.
+    pub fn weights_id(&self) -> String {
+        format!("{:08x}", self.tensors.within("model").crc32())
     }
 
     /// The weights and the config alone.
@@ -52,14 +67,38 @@ impl Checkpoint {
 
     /// Undoes [`Self::into_bytes`], without looking at the checksum.
     pub fn parse(zip: &[u8]) -> Result<Self> {
-        let mut tensors = archive::read(zip)?;
-        let config = Config::from_layer(&tensors.json("config")?)
+        Self::read(Cursor::new(zip), |_| true)
+    }
+
+    fn read(zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<Self> {
+        let (version, mut tensors) = archive::read(zip, wanted)?;
+        let settings: Layer = tensors.json("config")?;
+        let config = Config::from_stored(settings.clone(), version)
             .context("its config is invalid, or from a newer paac")?;
         let progress = tensors.get("progress").ok().map(|_| tensors.json("progress"));
+        let mut progress: Option<Progress> = progress.transpose()?;
+        if let Some(progress) = progress.as_mut().filter(|_| version == 1) {
+            let changes = progress.changes.iter().map(|change| &change.difference);
+            progress.origin = Origin::of_version_1(&settings, &config, changes);
+        }
         ensure!(tensors.are_finite(), "it holds numbers that are not finite");
         tensors.0.retain(|(name, _)| name != "config" && name != "progress");
-        Ok(Self { config, progress: progress.transpose()?, tensors })
+        Ok(Self { config, progress, tensors })
     }
+}
+
+/// The remedy for a failure to read `path`, where its cause has one of its own.
+pub fn remedy(error: &anyhow::Error, path: &Path) -> Option<String> {
+    let file = crate::text::shell_word(&path.to_string_lossy());
+    let import = format!("if it is a Stable-Baselines3 model, run: paac import {file} --env ID");
+    (error.is::<Newer>().then(|| "upgrade paac".into()))
+        .or(error.is::<seal::ForeignZip>().then_some(import))
+}
+
+/// Opening a pipe would wait for its writer.
+fn open(path: &Path) -> Result<File> {
+    ensure!(fs::metadata(path)?.is_file(), "it is not a file");
+    Ok(File::open(path)?)
 }
 
 #[cfg(test)]

@@ -1,18 +1,28 @@
 //! How far a run has come, over all its starts.
 
 use std::collections::VecDeque;
+use std::hash::{BuildHasher, RandomState};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Difference, Layer};
+use crate::config::{Difference, Layer, Origin};
 use crate::env::FinishedGame;
+use crate::files::Link;
 
-const RECENT_GAMES: usize = 100;
+pub const RECENT_GAMES: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
     /// Ties a checkpoint to its run folder.
     pub run_id: String,
+    /// Tells apart the copies of a run that trained on apart. Each `paac train` has its own.
+    #[serde(default)]
+    pub start_id: String,
+    /// Where the run's folder was last seen, from the folder of its checkpoint.
+    pub folder: Option<Link>,
+    pub branch_of: Option<BranchPoint>,
+    #[serde(default)]
+    pub origin: Origin,
     pub updates: u64,
     pub steps: u64,
     pub games: u64,
@@ -22,6 +32,13 @@ pub struct Progress {
     pub changes: Vec<Change>,
     /// What did the work, as far as that can change a bit of the result.
     pub platform: Layer,
+}
+
+/// The save of another run from which a branch went on.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BranchPoint {
+    pub run_id: String,
+    pub steps: u64,
 }
 
 /// The updates since the last row of metrics.
@@ -42,6 +59,23 @@ pub struct Change {
 }
 
 impl Progress {
+    /// Of a run that has yet to start.
+    pub fn new(origin: Origin) -> Self {
+        Self { run_id: new_id(), start_id: new_id(), origin, ..Self::default() }
+    }
+
+    pub fn begin_start(&mut self) {
+        self.start_id = new_id();
+    }
+
+    pub fn as_branch_point(&self) -> BranchPoint {
+        BranchPoint { run_id: self.run_id.clone(), steps: self.steps }
+    }
+
+    pub fn begin_branch(&mut self) {
+        (self.branch_of, self.run_id) = (Some(self.as_branch_point()), new_id());
+    }
+
     pub fn add_game(&mut self, game: FinishedGame) {
         self.games += 1;
         self.recent_games.push_back(game);
@@ -66,4 +100,8 @@ impl Progress {
         let is_full = self.recent_games.len() >= RECENT_GAMES;
         target_score.is_some_and(|target| is_full && self.score_mean() >= Some(target))
     }
+}
+
+fn new_id() -> String {
+    format!("{:016x}", RandomState::new().hash_one(std::process::id()))
 }

@@ -24,23 +24,38 @@ pub fn add(zip: &mut Vec<u8>) {
     zip.extend(digits(zip).as_bytes());
 }
 
-/// The file's bytes, if they are as they were sealed. A large foreign file is not read through.
-pub fn open(mut file: File) -> Result<Vec<u8>> {
+/// A whole zip that paac did not write, such as a Stable-Baselines3 model.
+#[derive(Debug)]
+pub struct ForeignZip;
+
+impl std::fmt::Display for ForeignZip {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(FOREIGN)
+    }
+}
+
+/// Looks only at the file's ends, so a large foreign file is not read through.
+pub fn check_label(mut file: &File) -> Result<()> {
     let size = file.metadata()?.len();
     ensure!(size > 0, "it is empty");
     let (mut head, mut tail) = (Vec::new(), Vec::new());
-    (&file).take(ZIP_START.len() as u64).read_to_end(&mut head)?;
+    file.take(ZIP_START.len() as u64).read_to_end(&mut head)?;
     file.seek(SeekFrom::Start(size.saturating_sub((END_RECORD + LENGTH) as u64)))?;
     file.read_to_end(&mut tail)?;
     let ends_with = |mark: &[u8], length| {
         tail.len().checked_sub(length).is_some_and(|at| tail[at..].starts_with(mark))
     };
     match (ends_with(LABEL.as_bytes(), LENGTH), ZIP_START.starts_with(&head)) {
-        (true, _) => {}
+        (true, _) => Ok(()),
         (false, false) => bail!("it is not a checkpoint"),
-        (false, true) if ends_with(ZIP_END, END_RECORD) => bail!(FOREIGN),
+        (false, true) if ends_with(ZIP_END, END_RECORD) => bail!(ForeignZip),
         (false, true) => bail!("it is cut short, or its end is damaged"),
     }
+}
+
+/// The file's bytes, if they are as they were sealed.
+pub fn open(mut file: File) -> Result<Vec<u8>> {
+    check_label(&file)?;
     let mut bytes = Vec::new();
     file.rewind()?;
     file.read_to_end(&mut bytes)?;

@@ -70,7 +70,7 @@ fn a_checkpoint_reads_back_here_and_in_libtorchs_own_loader() {
     let by_libtorch = Tensor::load_multi_from_stream(Cursor::new(saved())).unwrap();
     let by_libtorch: HashMap<_, _> = by_libtorch.into_iter().collect();
     assert_eq!(by_libtorch["model.b"], weights().narrow(0, 10, 10));
-    assert_eq!(by_libtorch["format_version"], Tensor::from_slice(&[1i64]));
+    assert_eq!(by_libtorch["format_version"], Tensor::from_slice(&[2i64]));
 }
 
 #[test]
@@ -107,7 +107,7 @@ fn each_kind_of_bad_file_is_refused_with_its_cause() {
     for (bytes, cause) in [
         (foreign, "paac did not write it"),
         (whole[..whole.len() - 1].to_vec(), "cut short"),
-        (with(0, &2i64.to_le_bytes(), CompressionMethod::Stored), "format version 2"),
+        (with(0, &3i64.to_le_bytes(), CompressionMethod::Stored), "format version 3"),
         (with(1, huge, CompressionMethod::Stored), "its x has the wrong size"),
         (with(4, &[0; 1 << 20], CompressionMethod::Deflated), "compressed"),
         (with(4, &[0xFF; 120], CompressionMethod::Stored), "not finite"),

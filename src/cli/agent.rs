@@ -4,14 +4,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 use clap::Args;
+use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use crate::checkpoint::{Checkpoint, Newer};
+use crate::checkpoint::{self, Checkpoint};
+use crate::config::parse;
+use crate::run_folder::RunFolder;
 
 #[derive(Args)]
 pub struct Agent {
-    /// The agent
+    /// The agent: a checkpoint, or a run's folder
     #[arg(short = 'f', long, visible_alias = "filename", value_name = "FILE")]
-    #[arg(default_value = "paac.ot")]
+    #[arg(default_value = "paac.ot", value_parser = parser())]
     pub checkpoint: PathBuf,
 }
 
@@ -21,14 +24,19 @@ impl Agent {
     }
 }
 
+/// Of a checkpoint's path. A run's folder stands for its latest checkpoint.
+pub fn parser() -> impl TypedValueParser<Value = PathBuf> {
+    PathBufValueParser::new().try_map(|path| match parse::expand_home(&path) {
+        folder if RunFolder::is_run(&folder) => RunFolder::at(folder).find_checkpoint(),
+        file => Ok(file),
+    })
+}
+
 /// `naming` starts the advice to name another file.
 pub fn load(path: &Path, naming: &str) -> Result<Checkpoint> {
     let mut checkpoint = Checkpoint::load(path).map_err(|error| {
-        let remedy = if error.is::<Newer>() {
-            "upgrade paac".into()
-        } else {
-            format!("{naming} a file that `paac train` wrote")
-        };
+        let remedy = checkpoint::remedy(&error, path)
+            .unwrap_or_else(|| format!("{naming} a file that `paac train` wrote"));
         anyhow!("cannot read {}: {error:#}; {remedy}", path.display())
     })?;
     checkpoint.config.run.checkpoint = path.to_string_lossy().as_ref().into();

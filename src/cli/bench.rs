@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::config::parse::{self, count, positive};
-use crate::config::{self, Config};
+use crate::config::{self, Config, Given};
 use crate::env::EnvId;
 use crate::net::{Arch, DeviceChoice};
 use crate::team::Team;
@@ -55,13 +55,14 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<()> {
-        let mut settings = config::to_layer(&json!({"env": "Breakout"}));
-        settings.extend(
-            self.config.as_deref().map(config::read_layer).transpose()?.unwrap_or_default(),
-        );
+        let mut given = Given::default();
+        given.add_checked(config::to_layer(&json!({"env": "Breakout"})));
+        self.config.iter().try_for_each(|name| given.add_config(name))?;
         let typed = json!({"env": self.env, "arch": self.arch, "device": self.device, "rom_dir": self.rom_dir});
-        settings.extend(config::to_layer(&typed).into_iter().filter(|(_, value)| !value.is_null()));
-        let mut config = Config::from_layer(&settings)?;
+        let mut typed = config::to_layer(&typed);
+        typed.retain(|_, value| !value.is_null());
+        given.add_checked(typed);
+        let mut config = Config::from_layer(&given.layer()?)?;
         // An empty replay memory would time no learning.
         config.experiment.replay.learn_after = 0;
         let mut means = Means::find(&config, Team::SOLO)?;

@@ -1,14 +1,18 @@
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::json;
 
 use super::output::{self, Output};
 use super::play::Play;
 use super::watch;
+use crate::checkpoint::Checkpoint;
 use crate::config::Experiment;
 use crate::config::parse::count;
-use crate::eval::{self, Film, Options, SavedEvaluation, Solo, Summary};
+use crate::eval::{self, Film, Options, Solo, Summary};
 use crate::report;
+use crate::run_folder::RunFolder;
 
 const USUAL_EPISODES: usize = 30;
 
@@ -27,7 +31,7 @@ pub struct Flags {
     #[arg(short, long)]
     debug: bool,
 
-    /// Keep the result in the run's folder, for `paac report`
+    /// Add the result to the run's folder, for `paac report`
     #[arg(long)]
     save: bool,
 
@@ -59,7 +63,8 @@ impl Flags {
             return watch::Flags { episodes, port, play }.run();
         }
         let (machine, checkpoint) = (play.machine()?, play.load()?);
-        let folder = self.save.then(|| SavedEvaluation::folder_for(&checkpoint)).transpose()?;
+        let folder =
+            self.save.then(|| run_folder(&play.agent.checkpoint, &checkpoint)).transpose()?;
         let compute = machine.compute(checkpoint.config.experiment.arch())?;
         let options = Options {
             debug: self.debug,
@@ -82,7 +87,8 @@ impl Flags {
         compute.fallback.into_iter().for_each(report::note);
         let summary = eval::evaluate(&checkpoint, &machine, compute, &options)?;
         if let Some(folder) = &folder {
-            SavedEvaluation::write(folder, &checkpoint, &options, &summary)?;
+            let kept = folder.add_evaluation(&summary.to_record(&checkpoint, &options))?;
+            report::note(format_args!("saved as {}", kept.display()));
         }
         describe(&summary, &checkpoint.config.experiment)?;
         if self.json {
@@ -90,6 +96,14 @@ impl Flags {
         }
         Ok(())
     }
+}
+
+fn run_folder(file: &Path, checkpoint: &Checkpoint) -> Result<RunFolder> {
+    ensure!(checkpoint.progress.is_some(), "--save needs a run's checkpoint; leave it out");
+    RunFolder::of(file, checkpoint).with_context(|| {
+        let remedy = "run this where its runs/ lies, or leave out --save";
+        format!("the folder of the run of {} was not found; {remedy}", file.display())
+    })
 }
 
 fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {

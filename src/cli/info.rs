@@ -8,12 +8,13 @@ use serde::Serialize;
 use super::agent;
 use crate::checkpoint::{Change, Checkpoint};
 use crate::config::{self, Layer};
+use crate::run_folder::RunFolder;
 use crate::{eval, report, text};
 
 #[derive(Args)]
 pub struct Flags {
-    /// A checkpoint
-    #[arg(default_value = "paac.ot")]
+    /// A checkpoint, or a run's folder
+    #[arg(default_value = "paac.ot", value_parser = agent::parser())]
     file: PathBuf,
 
     /// Print one line of JSON instead
@@ -28,6 +29,9 @@ struct Info {
     actions: usize,
     parameters: u64,
     protocol: Layer,
+    weights: String,
+    /// Its run's folder, if that is found.
+    folder: Option<String>,
     /// Absent from a file that holds only an agent.
     progress: Option<ProgressInfo>,
     config: Layer,
@@ -58,7 +62,9 @@ impl Flags {
 }
 
 impl Info {
-    fn of(Checkpoint { config, progress, tensors }: &Checkpoint) -> Self {
+    fn of(checkpoint: &Checkpoint) -> Self {
+        let Checkpoint { config, progress, tensors } = checkpoint;
+        let folder = RunFolder::of(&config.run.checkpoint, checkpoint);
         let weights = tensors.0.iter().filter(|(name, _)| {
             name.starts_with("model.") && (name.ends_with(".weight") || name.ends_with(".bias"))
         });
@@ -67,6 +73,8 @@ impl Info {
             actions: config.experiment.model().actions,
             parameters: weights.map(|(_, tensor)| tensor.numel() as u64).sum(),
             protocol: eval::protocol(&config.experiment),
+            weights: checkpoint.weights_id(),
+            folder: folder.map(|folder| folder.path.to_string_lossy().into()),
             progress: progress.as_ref().map(|progress| ProgressInfo {
                 steps: progress.steps,
                 updates: progress.updates,
@@ -109,6 +117,7 @@ impl Info {
         lines.extend(progress.changes.iter().map(|Change { steps, difference }| {
             ("change", format!("at step {}, {}", HumanCount(*steps), difference.as_change()))
         }));
+        lines.extend(self.folder.clone().map(|folder| ("folder", folder)));
         lines.push(("command", format!("paac train {}", config.to_flags())));
         lines
     }

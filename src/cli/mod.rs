@@ -24,9 +24,10 @@ use std::panic;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use clap::error::ErrorKind;
+use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
+use crate::config::other_names;
 use crate::net::DeviceChoice;
 use crate::report::note;
 use crate::text;
@@ -93,13 +94,7 @@ pub fn run() -> ExitCode {
             error.exit()
         }
         Err(error) => {
-            let has_remedy =
-                matches!(error.kind(), ErrorKind::ValueValidation | ErrorKind::InvalidValue);
-            note(format_args!(
-                "error: {}{}",
-                text::one_line(&error),
-                if has_remedy { "" } else { "; see --help" }
-            ));
+            note(format_args!("error: {}", complaint(&error)));
             return ExitCode::from(USAGE_ERROR);
         }
     };
@@ -123,11 +118,19 @@ pub fn run() -> ExitCode {
     }
 }
 
+fn complaint(error: &clap::Error) -> String {
+    let is_training = std::env::args_os().nth(1).is_some_and(|word| word == "train");
+    let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
+    match (error.kind(), other_names::advice(&flag).filter(|_| is_training)) {
+        (ErrorKind::UnknownArgument, Some(advice)) => format!("paac has no {flag}; {advice}"),
+        (ErrorKind::ValueValidation | ErrorKind::InvalidValue, _) => text::one_line(error),
+        _ => format!("{}; see --help", text::one_line(error)),
+    }
+}
+
 fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
     match Command::from_arg_matches(matches)? {
-        Command::Train(flags) => {
-            return flags.run(matches.subcommand_matches("train").expect("the train command"));
-        }
+        Command::Train(flags) => return flags.run(),
         Command::Eval(flags) => flags.run()?,
         Command::Watch(flags) => flags.run()?,
         Command::Plot(flags) => flags.run()?,

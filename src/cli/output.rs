@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 
+use crate::config::parse::expand_home;
 use crate::files::{self, Lock};
 
 #[derive(Clone)]
@@ -21,10 +22,12 @@ pub fn parser<Kind: Copy + Sync>(
     move |text| {
         let extension = Path::new(text).extension().unwrap_or_default();
         let found = kinds.iter().find(|(known, _)| extension.eq_ignore_ascii_case(known));
-        found.map(|&(_, kind)| Output { path: text.into(), kind }).ok_or_else(|| {
-            let known: Vec<_> = kinds.iter().map(|(known, _)| format!(".{known}")).collect();
-            format!("name a file that ends in {}", known.join(" or "))
-        })
+        found.map(|&(_, kind)| Output { path: expand_home(Path::new(text)), kind }).ok_or_else(
+            || {
+                let known: Vec<_> = kinds.iter().map(|(known, _)| format!(".{known}")).collect();
+                format!("name a file that ends in {}", known.join(" or "))
+            },
+        )
     }
 }
 

@@ -22,7 +22,7 @@ Examples:
   paac plot runs/paac
   paac plot runs/six-games-* --x-axis time -o curves.svg")]
 pub struct Flags {
-    /// Run folders, or folders of them
+    /// Run folders, folders of them, or checkpoints
     #[arg(value_name = "RUN", default_value = "runs")]
     runs: Vec<PathBuf>,
 

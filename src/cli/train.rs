@@ -1,18 +1,20 @@
-use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, ensure};
-use clap::{ArgMatches, Args};
-use serde_json::{Value, json};
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+use serde_json::json;
 
-use crate::config::{self, Algo, Config, Layer, Optimizer};
+use crate::config::{self, Algo, Config, Given, Layer, Optimizer, Typed};
 use crate::team::Team;
 use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
 
 #[derive(Args)]
 #[command(after_help = "\
+An optional setting is unset by none (--eval-step none) or, where its default follows the id or the
+machine, by auto (--frame-skip auto). A name is unset by ''.
+
 Examples:
   paac train --env BreakoutDeterministic-v4        Train; the same command resumes
   paac train --env Pong --steps 5M -f pong.ot      A shorter run, in its own file
@@ -37,7 +39,7 @@ pub struct Flags {
     json: bool,
 
     #[command(flatten)]
-    settings: Config,
+    settings: Typed,
 
     /// The same as --device cpu
     #[arg(long, help_heading = "Machine")]
@@ -57,79 +59,87 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
+    pub fn run(self) -> Result<ExitCode> {
         let team = Team::join()?;
         let work = || {
-            if team.leads() { self.lead(team, matches) } else { train::follow(team).map(|()| 0) }
+            if team.leads() { self.lead(team) } else { train::follow(team).map(|()| 0) }
         };
         let status = train::explain_panic(work)?;
         team.leave();
         Ok(ExitCode::from(status))
     }
 
-    fn lead(self, team: Team, matches: &ArgMatches) -> Result<u8> {
-        let mut settings =
-            self.config_name.as_deref().map(config::read_layer).transpose()?.unwrap_or_default();
-        let typed = self.typed_settings(matches)?;
-        let algo =
-            matches.get_raw("algo").filter(|_| typed.contains_key("algo")).and_then(Iterator::last);
-        let algo = algo.and_then(OsStr::to_str).or(settings.get("algo").and_then(Value::as_str));
-        let other_name =
-            algo.map(str::to_lowercase).filter(|it| Algo::NAMES_OF_PAAC.contains(&&**it));
-        settings.extend(typed.clone());
+    fn lead(mut self, team: Team) -> Result<u8> {
+        let mut given = Given::default();
+        self.config_name.iter().try_for_each(|name| given.add_config(name))?;
+        let typed = given.add_typed(std::mem::take(&mut self.settings.0))?;
+        given.add_checked(self.shorthands(&typed)?);
         let start = match (self.fresh, self.resume) {
             (true, _) => Start::Fresh,
             (_, true) => Start::Resume,
             _ => Start::Either,
         };
-        let plan = Plan::make(&settings, start)?;
-        self.explain_unused_flags(&typed, plan.config.experiment.optimizer);
-        if let Some(name) = other_name {
-            report::note(format_args!("note: {name} runs as paac, which is its synchronous form"));
+        let plan = Plan::make(&given, start)?;
+        for note in self.notes(&given, &typed, &plan.config)? {
+            report::note(format_args!("note: {note}"));
         }
 
         let file = plan.config.run.checkpoint.clone();
         train::train(plan, team, move |summary| conclude(summary, &file, self.json))
     }
 
-    fn typed_settings(&self, matches: &ArgMatches) -> Result<Layer> {
-        let mut typed = self.settings.typed(matches);
+    /// The settings that `--no-cuda` and `--use-adam` stand for.
+    fn shorthands(&self, typed: &Layer) -> Result<Layer> {
+        let (named, mut layer) = (Config::parse(typed)?, Layer::new());
         if self.no_cuda {
-            typed
-                .insert("device".into(), json!(super::without_cuda(self.settings.machine.device)?));
+            layer.insert("device".into(), json!(super::without_cuda(named.machine.device)?));
         }
         if self.use_adam {
-            let adam = json!(Optimizer::Adam);
-            let other = typed.insert("optimizer".into(), adam.clone());
+            let is_adam = named.experiment.optimizer == Optimizer::Adam;
             ensure!(
-                other.is_none_or(|other| other == adam),
+                is_adam || !typed.contains_key("optimizer"),
                 "--use-adam contradicts --optimizer; keep one"
             );
+            layer.insert("optimizer".into(), json!(Optimizer::Adam));
         }
-        Ok(typed)
+        Ok(layer)
     }
 
-    fn explain_unused_flags(&self, typed: &Layer, optimizer: Optimizer) {
+    /// Of all that was given and does nothing, or does something else than its name says.
+    fn notes(&self, given: &Given, typed: &Layer, config: &Config) -> Result<Vec<String>> {
+        let (layer, mut notes) = (given.layer()?, Vec::new());
         if self.epsilon.is_some() {
-            report::note(
-                "note: --epsilon is not needed, since log-probabilities come from log-softmax and are always finite",
-            );
+            let algo = text::value_name(config.experiment.algo);
+            let meant = ["final_epsilon", "temperature", "eval_epsilon"];
+            if let Some(key) = meant.into_iter().find(|key| config.experiment.uses(key)) {
+                bail!("--epsilon does not set how {algo} explores; use {}", config::flag(key));
+            }
+            notes.push("--epsilon is not needed, since log-probabilities come from log-softmax and are always finite".into());
         }
         if self.crayon_host.is_some() {
-            report::note(
-                "note: --crayon-host is not needed, since metrics go to runs/; see them with: tensorboard --logdir runs",
-            );
+            notes.push("--crayon-host is not needed, since metrics go to runs/; see them with: tensorboard --logdir runs".into());
         }
-        let (idle_keys, owner): (&[&str], _) = match optimizer {
-            Optimizer::Adam => (&["alpha", "rmsprop_epsilon"], "rmsprop"),
-            _ => (&["beta1", "beta2", "adam_epsilon"], "adam"),
+        // A run's own config.json has every key, so a config's key counts only if it is not the default.
+        let is_chosen = |key: &str| {
+            let mut without = config.to_whole_layer();
+            without.shift_remove(key);
+            layer.contains_key(key)
+                && Config::from_layer(&without).is_ok_and(|it| it.to_layer() != config.to_layer())
         };
-        for key in idle_keys.iter().filter(|key| typed.contains_key(**key)) {
-            report::note(format_args!(
-                "note: --{} has no effect without --optimizer {owner}",
-                key.replace('_', "-")
-            ));
+        for (key, lack) in config.idle_keys() {
+            if config.experiment.uses(key) && (typed.contains_key(key) || is_chosen(key)) {
+                notes.push(format!("{} has no effect without {lack}", config::flag(key)));
+            }
         }
+        let left_out = given.left_out(config);
+        if !left_out.is_empty() {
+            notes.push(format!("this run has no use for the config's {}", left_out.join(", ")));
+        }
+        let algo = layer.get("algo").map(|name| config::plain(name).to_lowercase());
+        if let Some(name) = algo.filter(|name| Algo::NAMES_OF_PAAC.contains(&name.as_str())) {
+            notes.push(format!("{name} runs as paac, which is its synchronous form"));
+        }
+        Ok(notes)
     }
 }
 

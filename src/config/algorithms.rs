@@ -70,9 +70,10 @@ pub struct PpoFlags {
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub normalize_advantages: bool,
 
-    /// The divergence from the rollout's policy that --lr-schedule adaptive aims for; TRPO's limit
-    #[arg(long, value_name = "X", default_value = "0.01", value_parser = positive(100.0))]
-    pub target_kl: f64,
+    /// End an update's epochs once one diverges this far from the rollout's policy [default: none].
+    /// It is instead what --lr-schedule adaptive aims for, and TRPO's limit [default: 0.01]
+    #[arg(long, value_name = "X", value_parser = positive(100.0))]
+    pub target_kl: Option<f64>,
 }
 
 #[derive(Args, Clone, Debug, Serialize)]

@@ -79,7 +79,8 @@ impl Experiment {
             clip_ratio: self.ppo.clip_ratio,
             anneal_clip_ratio: self.ppo.anneal_clip_ratio,
             normalize_advantages: self.ppo.normalize_advantages,
-            target_kl: (self.lr_schedule == Schedule::Adaptive).then_some(self.ppo.target_kl),
+            target_kl: self.ppo.target_kl,
+            adapts_rate: self.lr_schedule == Schedule::Adaptive,
             rate_factor: 1.0,
             seed: self.seed,
         }
@@ -154,7 +155,7 @@ impl Experiment {
     pub fn trpo(&self) -> Trpo {
         Trpo {
             gae_lambda: self.gae_lambda as f32,
-            max_kl: self.ppo.target_kl,
+            max_kl: self.ppo.target_kl.expect("resolved for TRPO"),
             cg_steps: self.trpo.cg_steps,
             cg_damping: self.trpo.cg_damping,
             cg_samples: self.trpo.cg_samples,

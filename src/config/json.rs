@@ -1,29 +1,23 @@
 //! Settings as JSON. Every value goes through its flag's parser, so both accept the same things.
 
 use std::fmt;
-use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use anyhow::{Result, anyhow, bail, ensure};
+use clap::{Arg, Args, Command, FromArgMatches};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Config;
+use super::flags::{is_unset, unset_word};
+use super::{Config, other_names, version_1};
 use crate::text;
 
-/// Some settings, by key. A null stands for the default.
+/// Some settings, by key. A null stands for the default, and an optional setting's
+/// [`unset_word`] for no value whatever the default.
 pub type Layer = serde_json::Map<String, Value>;
 
-const BUILT_IN: [(&str, &str); 4] = [
-    ("fast", include_str!("../../configs/fast.json")),
-    ("gpu", include_str!("../../configs/gpu.json")),
-    ("paper", include_str!("../../configs/paper.json")),
-    ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
-];
 /// Keys that describe a config, as in a run's own `config.json`.
-const REMARKS: [&str; 5] = ["description", "version", "hardware", "run_id", "changes"];
-const LIMIT_MB: u64 = 1;
+const REMARKS: [&str; 7] =
+    ["description", "version", "format_version", "hardware", "run_id", "branch_of", "changes"];
 
 impl Config {
     /// The defaults, overridden by `layer`.
@@ -31,11 +25,12 @@ impl Config {
         let named = Self::parse(layer)?.experiment;
         let given: Layer =
             layer.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
-        if let Some((key, by)) =
-            named.foreign_keys().iter().find(|(key, _)| given.contains_key(*key))
-        {
-            let (key, choice) = (flag(key), plain(&to_layer(&named)[*by]));
-            bail!("--{by} {choice} does not use {key}; leave it out, or choose another --{by}");
+        let is_set = |key: &str| given.get(key).is_some_and(|value| !is_unset(key, value));
+        if let Some((key, by)) = named.foreign_keys().into_iter().find(|(key, _)| is_set(key)) {
+            let (flag, choice) = (flag(key), plain(&to_layer(&named)[by]));
+            let remedy = other_names::instead_of(key, &named)
+                .unwrap_or_else(|| format!("leave it out, or choose another --{by}"));
+            bail!("--{by} {choice} does not use {flag}; {remedy}");
         }
         let mut config = Self::parse(&named.defaults().into_iter().chain(given).collect())?;
         config.experiment.resolve()?;
@@ -44,8 +39,10 @@ impl Config {
 
     /// Each setting alone is checked, but not whether they fit together.
     pub fn parse(layer: &Layer) -> Result<Self> {
+        let mut layer = layer.clone();
+        layer.retain(|key, value| !is_unset(key, value));
         let matches = command()
-            .try_get_matches_from(to_arguments(layer)?)
+            .try_get_matches_from(to_arguments(&layer)?)
             .map_err(|error| anyhow!(text::one_line(&error)))?;
         Ok(Self::from_arg_matches(&matches)?)
     }
@@ -57,17 +54,27 @@ impl Config {
         layer
     }
 
-    /// Only the settings that were typed on the command line.
-    pub fn typed(&self, matches: &ArgMatches) -> Layer {
-        let mut layer = to_layer(self);
-        layer.retain(|key, _| matches.value_source(key) == Some(ValueSource::CommandLine));
-        layer
+    /// The settings that give this config under any defaults.
+    pub fn to_whole_layer(&self) -> Layer {
+        with_nulls_unset(self.to_layer())
+    }
+
+    /// These settings, changed by the `given` ones.
+    pub fn overridden_by(&self, given: &Layer) -> Result<Self> {
+        Self::from_layer(&super::given::overridden(self.to_shortest_layer(), given)?)
+    }
+
+    /// Undoes [`Self::to_layer`] as a file of that format `version` stored it.
+    pub fn from_stored(mut layer: Layer, version: i64) -> Result<Self> {
+        if version == 1 {
+            version_1::migrate(&mut layer);
+        }
+        Self::from_layer(&with_nulls_unset(layer))
     }
 
     /// The fewest settings that give this config.
-    pub fn to_shortest_layer(&self) -> Layer {
-        let whole = self.to_layer();
-        let mut needed = whole.clone();
+    fn to_shortest_layer(&self) -> Layer {
+        let (whole, mut needed) = (self.to_layer(), self.to_whole_layer());
         for key in whole.keys() {
             let mut without = needed.clone();
             without.shift_remove(key);
@@ -104,26 +111,30 @@ pub fn to_arguments(layer: &Layer) -> Result<Vec<String>> {
     Ok(flags)
 }
 
-/// The built-in config of that name, or else the file.
-pub fn read_layer(name: &Path) -> Result<Layer> {
-    let json = match BUILT_IN.iter().find(|(built_in, _)| name == Path::new(built_in)) {
-        Some((_, json)) => json.to_string(),
-        None => text::read(name, LIMIT_MB).map_err(|error| {
-            let names = BUILT_IN.map(|(name, _)| name).join(", ");
-            anyhow!(
-                "cannot read the config {}: {error}; name a JSON file or one of {names}",
-                name.display()
-            )
-        })?,
-    };
-    parse_layer(&json).with_context(|| format!("in the config {}", name.display()))
+/// In stored settings a null is no value, although the default may have one.
+fn with_nulls_unset(mut layer: Layer) -> Layer {
+    for (key, value) in layer.iter_mut().filter(|(_, value)| value.is_null()) {
+        *value = unset_word(key).into();
+    }
+    layer
 }
 
-pub(super) fn parse_layer(json: &str) -> Result<Layer> {
+/// A run's own `config.json` gives the settings that repeat it, whichever release wrote it.
+pub fn parse_entries(json: &str) -> Result<Entries> {
     let entries: Entries = serde_json::from_str(json).map_err(|error| {
-        anyhow!(r#"{error}; write one JSON object, such as {{"env": "Breakout", "steps": "2M"}}"#)
+        let example = r#"{"env": "Breakout", "steps": "2M"}"#;
+        anyhow!("{error}; configs are JSON, so write one JSON object, such as {example}")
     })?;
-    to_checked_layer(entries)
+    let has = |key| entries.0.iter().any(|(name, _)| name == key);
+    if !has("run_id") {
+        return Ok(entries);
+    }
+    let is_version_1 = !has("format_version");
+    let mut layer = to_checked_layer(entries)?;
+    if is_version_1 {
+        version_1::migrate(&mut layer);
+    }
+    Ok(Entries(with_nulls_unset(layer).into_iter().collect()))
 }
 
 /// Under each key's own name, whichever of its flag's names was written.
@@ -131,12 +142,13 @@ pub fn to_checked_layer(entries: Entries) -> Result<Layer> {
     let (command, mut layer) = (command(), Layer::new());
     for (name, value) in entries.0.into_iter().filter(|(name, _)| !REMARKS.contains(&name.as_str()))
     {
-        let Some(arg) = command.get_arguments().find(|arg| is_named(arg, &name)) else {
+        let ours = other_names::same_as(&name).unwrap_or(&name);
+        let Some(arg) = command.get_arguments().find(|arg| is_named(arg, ours)) else {
             let keys = command.get_arguments().map(|arg| arg.get_id().to_string());
-            bail!(
-                "unknown key {name:?}; {}",
-                text::suggest(&name, keys, "keys are the flags of `paac train --help`")
-            );
+            let list = "keys are the flags of `paac train --help`";
+            let remedy = other_names::advice(&name)
+                .map_or_else(|| text::suggest(&name, keys, list), String::from);
+            bail!("unknown key {name:?}; {remedy}");
         };
         let key = arg.get_id();
         ensure!(layer.insert(key.to_string(), value).is_none(), "{key} is set twice; keep one");
@@ -170,7 +182,7 @@ pub fn differences<T: Serialize>(from: &T, to: &T) -> Vec<Difference> {
     to_layer(to).into_iter().map(pair).filter(|pair| pair.from != pair.to).collect()
 }
 
-fn command() -> Command {
+pub(super) fn command() -> Command {
     Config::augment_args(Command::new("paac").no_binary_name(true).disable_help_flag(true))
 }
 
@@ -179,7 +191,7 @@ fn is_named(arg: &Arg, name: &str) -> bool {
     names.any(|known| flag(known) == flag(name))
 }
 
-fn flag(key: &str) -> String {
+pub fn flag(key: &str) -> String {
     format!("--{}", key.replace('_', "-"))
 }
 

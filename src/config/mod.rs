@@ -1,15 +1,24 @@
-//! Every setting of a run, declared once. A field is a flag, a JSON key, a default and a range.
+//! Every setting of a run, declared once. A field of [`Config`] is a flag, a JSON key, a default and
+//! a range.
+//!
+//! What a user wrote is a [`Given`]. A run stores the [`Origin`] of its settings beside their values,
+//! so that a later command can tell what was typed from what was only the default of its day.
 
 mod algorithms;
 mod assemble;
 mod defaults;
 mod experiment;
+mod flags;
+mod given;
 mod json;
+mod origin;
+pub mod other_names;
 pub mod parse;
 mod resolve;
 mod uses;
+mod version_1;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgAction::Set, Args};
@@ -17,7 +26,10 @@ use serde::Serialize;
 
 pub use algorithms::{Algo, Bonus};
 pub use experiment::{Experiment, Optimizer, Schedule};
+pub use flags::Typed;
+pub use given::Given;
 pub use json::*;
+pub use origin::{Origin, Refusal};
 use parse::{count, number};
 
 use crate::algo::Pace;
@@ -53,7 +65,7 @@ pub struct Run {
     #[arg(long, value_name = "X", value_parser = number(-1e12, 1e12))]
     pub target_score: Option<f64>,
 
-    /// The file to save to and resume from
+    /// The file to save to and resume from, or a run's folder to resume
     #[arg(
         short = 'f',
         long,
@@ -61,12 +73,16 @@ pub struct Run {
         value_name = "FILE",
         default_value = "paac.ot"
     )]
-    #[arg(value_parser = parse::file)]
+    #[arg(value_parser = parse::checkpoint)]
     pub checkpoint: PathBuf,
 
     /// Logs go to runs/NAME [default: the checkpoint's stem]
     #[arg(long, value_name = "NAME", value_parser = parse::folder_name)]
     pub experiment_name: Option<String>,
+
+    /// What plots and reports call this run's setting [default: from the runs' names]
+    #[arg(long, value_name = "TEXT")]
+    pub label: Option<String>,
 
     /// Updates between log rows
     #[arg(short, long, value_name = "UPDATES", default_value = "100")]
@@ -129,6 +145,10 @@ pub struct Machine {
 }
 
 impl Config {
+    /// Under `--init-from`, these default to the donor's.
+    pub const NETWORK_KEYS: [&str; 5] =
+        ["arch", "lstm", "normalize_inputs", "normalize_values", "dueling"];
+
     /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.
     pub fn last_step(&self, steps_done: u64) -> u64 {
         let (left, experiment) = (self.run.steps.saturating_sub(steps_done), &self.experiment);
@@ -145,10 +165,10 @@ impl Config {
 }
 
 impl Run {
-    /// `runs/NAME`.
-    pub fn folder(&self) -> PathBuf {
+    /// The name that a new run's folder gets.
+    pub fn name(&self) -> String {
         let stem = || self.checkpoint.file_stem().unwrap_or_default().display().to_string();
-        Path::new("runs").join(self.experiment_name.clone().unwrap_or_else(stem))
+        self.experiment_name.clone().unwrap_or_else(stem)
     }
 }
 
@@ -163,5 +183,7 @@ impl Machine {
     }
 }
 
+#[cfg(test)]
+mod effect_tests;
 #[cfg(test)]
 mod tests;

@@ -19,7 +19,7 @@ where
     }
 }
 
-fn whole_number(text: &str) -> Option<u64> {
+pub fn whole_number(text: &str) -> Option<u64> {
     let text = text.trim().replace('_', "").to_lowercase();
     if let Ok(exact) = text.parse() {
         return Some(exact);
@@ -55,14 +55,26 @@ fn real(text: &str, allowed: impl Fn(&f64) -> bool, range: &str) -> Parsed<f64> 
 
 /// Unlike clap's own parser it takes only UTF-8, which is all that JSON can store.
 pub fn path(text: &str) -> Parsed<PathBuf> {
-    Ok(text.into())
+    Ok(expand_home(Path::new(text)))
 }
 
+/// No shell expands a `~` in a config, or in `--flag=~/file`.
+pub fn expand_home(path: &Path) -> PathBuf {
+    let inside = path.strip_prefix("~").ok().zip(dirs::home_dir());
+    inside.map_or_else(|| path.into(), |(rest, home)| home.join(rest))
+}
+
+/// A file to write.
 pub fn file(text: &str) -> Parsed<PathBuf> {
     // The stem names the run's folder.
     let stem = Path::new(text).file_stem().and_then(|stem| folder_name(stem.to_str()?).ok());
     let named = stem.is_some() && !text.ends_with(std::path::is_separator);
-    if named { Ok(text.into()) } else { Err("name a file, such as paac.ot".into()) }
+    if named { path(text) } else { Err("name a file, such as paac.ot".into()) }
+}
+
+/// A file to write, or a folder that exists.
+pub fn checkpoint(text: &str) -> Parsed<PathBuf> {
+    path(text).and_then(|path| if path.is_dir() { Ok(path) } else { file(text) })
 }
 
 pub fn folder_name(text: &str) -> Parsed<String> {

@@ -10,6 +10,7 @@ use crate::net::{Arch, ModelSpec, Readout, Rule};
 use crate::team::Team;
 use crate::text;
 
+const DEFAULT_TARGET_KL: f64 = 0.01;
 const DEFAULT_START_DELAY: (u32, u32) = (1, 30);
 
 impl Experiment {
@@ -36,6 +37,9 @@ impl Experiment {
                 "--min-starting-point {least} is above --max-starting-point {most}; swap them"
             );
             (self.min_starting_point, self.max_starting_point) = (Some(least), Some(most));
+        }
+        if self.algo == Algo::Trpo || self.lr_schedule == Schedule::Adaptive {
+            self.ppo.target_kl.get_or_insert(DEFAULT_TARGET_KL);
         }
         self.check_frozen_layers()?;
         self.check_algorithm()?;

@@ -1,9 +1,18 @@
 use serde_json::json;
 
-use super::json::parse_layer;
 use super::*;
 use crate::env::StartDelay;
 use crate::testing::config;
+
+fn parse_layer(json: &str) -> Result<Layer> {
+    to_checked_layer(parse_entries(json)?)
+}
+
+fn read_layer(name: &std::path::Path) -> Result<Layer> {
+    let mut given = Given::default();
+    given.add_config(name)?;
+    given.layer()
+}
 
 fn complaint(json: &str) -> String {
     format!("{:#}", parse_layer(json).and_then(|layer| Config::from_layer(&layer)).unwrap_err())
@@ -186,4 +195,74 @@ fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
             }
         },
     );
+}
+
+#[test]
+fn the_first_command_resumes_its_run_after_the_defaults_and_a_built_in_config_have_changed() {
+    let command = |typed: serde_json::Value| {
+        let mut given = Given::default();
+        given.add_config("fast".as_ref()).unwrap();
+        given.add_checked(to_layer(&typed));
+        given
+    };
+    // A release whose `fast` was PPO, and whose defaults had another gamma and more environments.
+    let fast = to_layer(&json!({"algo": "ppo", "epochs": 7}));
+    let stored =
+        config(json!({"algo": "ppo", "epochs": 7, "gamma": 0.9, "environments": 99, "seed": 4}));
+    let typed = ["algo", "epochs", "seed"].map(String::from).into();
+    let origin =
+        Origin { typed, built_in_configs: [("fast".into(), fast)].into(), migrated: Layer::new() };
+    let resume = |typed| origin.resume(&stored, &command(typed), false).unwrap();
+
+    assert_eq!(resume(json!({"seed": 4})).ok().unwrap().to_layer(), stored.to_layer());
+    for (typed, key) in [(json!({}), "seed"), (json!({"seed": 4, "gamma": 0.99}), "gamma")] {
+        assert_eq!(resume(typed).err().unwrap().differences[0].key, key);
+    }
+}
+
+#[test]
+fn what_version_1_typed_is_whatever_was_not_its_default() {
+    let stored = include_str!("../../tests/fixtures/version-1/runs/paac-ale/config.json");
+    let layer = to_checked_layer(serde_json::from_str(stored).unwrap()).unwrap();
+    let config = Config::from_stored(layer.clone(), 1).unwrap();
+    let changes = [Difference { key: "t_max".into(), from: json!(5), to: json!(20) }];
+    let typed =
+        |changes: &[Difference]| Origin::of_version_1(&layer, &config, changes.iter()).typed;
+    let starts = "min_starting_point max_starting_point";
+    assert_eq!(
+        typed(&[]).join(" "),
+        format!("env {starts} frame_limit environments t_max optimizer")
+    );
+    assert!(!typed(&changes).contains(&"t_max".into()));
+}
+
+#[test]
+fn a_command_of_version_1_resumes_its_run_although_a_value_now_means_something_else() {
+    let typed = to_layer(&json!({"algo": "ppo", "target_kl": 0.02}));
+    let layer = Config::from_layer(&typed).unwrap().to_layer();
+    let (stored, mut given) = (Config::from_stored(layer.clone(), 1).unwrap(), Given::default());
+    given.add_checked(typed);
+    let origin = Origin::of_version_1(&layer, &stored, [].iter());
+    let target = |may_change| {
+        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().experiment.ppo.target_kl
+    };
+    assert_eq!([target(false), target(true)], [None, Some(0.02)]);
+}
+
+#[test]
+fn every_optional_setting_can_be_unset_and_stays_so_when_stored() {
+    let set = json!({
+        "algo": "dqn", "sticky_probability": 0.5, "frame_skip": 2, "min_starting_point": 1,
+        "max_starting_point": 2, "init_from": "a.ot", "freeze": "conv1", "polyak": 0.1,
+        "target_score": 1, "experiment_name": "a", "label": "a", "keep_step": 1, "eval_step": 1,
+        "pipeline": true, "workers": 1, "backend": "native", "emulator": "native", "rom_dir": "a",
+    });
+    let keys = to_layer(&set).into_iter().map(|(key, _)| key);
+    let unset: Layer =
+        keys.filter_map(|key| Some((key.clone(), flags::unset_word(&key)?.into()))).collect();
+    let after = config(set).overridden_by(&unset).unwrap();
+    assert_eq!(after.to_layer(), config(json!({"algo": "dqn"})).to_layer());
+
+    let endless = config(json!({"env": "CartPole-v1", "target_score": "none"})).to_layer();
+    assert_eq!(Config::from_stored(endless, 2).unwrap().run.target_score, None);
 }

@@ -1,7 +1,7 @@
 //! Which settings an experiment has a use for. The others are refused, and never stored.
 
 use super::Algo::{self, *};
-use super::{Bonus, Difference, Experiment, differences};
+use super::{Bonus, Config, Difference, Experiment, Optimizer, differences};
 use crate::algo::parts::exploration::Straying;
 
 const ATARI_KEYS: &str = "preprocessing min_starting_point max_starting_point life_loss_terminal \
@@ -65,5 +65,24 @@ impl Experiment {
         let mut changes = differences(before, self);
         changes.retain(|change| self.uses(&change.key) && before.uses(&change.key));
         changes
+    }
+}
+
+impl Config {
+    /// The settings that are accepted and stored but do nothing here, each with what it lacks.
+    /// PAAC.pytorch's commands give both optimisers' settings, so these cannot be refused.
+    pub fn idle_keys(&self) -> Vec<(&'static str, &'static str)> {
+        let experiment = &self.experiment;
+        let (is_adam, is_atari) =
+            (experiment.optimizer == Optimizer::Adam, experiment.env.game().is_some());
+        let rules = [
+            ("alpha rmsprop_epsilon", "--optimizer rmsprop", is_adam),
+            ("beta1 beta2 adam_epsilon", "--optimizer adam", !is_adam),
+            ("eval_episodes", "--eval-step", self.run.eval_step.is_none()),
+            ("epsilon_spread", "a second environment", experiment.environments == 1),
+            ("emulator rom_dir", "an Atari game", !is_atari),
+        ];
+        let idle = rules.into_iter().filter(|&(.., is_idle)| is_idle);
+        idle.flat_map(|(keys, lack, _)| keys.split(' ').map(move |key| (key, lack))).collect()
     }
 }

@@ -1,9 +1,9 @@
 //! Playing without learning: evaluation, and the replay of an action file.
 
 mod camera;
+mod protocol;
 mod record;
 pub mod replay;
-mod saved;
 mod solo;
 
 use std::ops::Range;
@@ -14,8 +14,8 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 pub use camera::FRAMES_PER_SECOND;
+pub use protocol::{protocol, protocol_in_words};
 pub use record::{Film, record};
-pub use saved::{SavedEvaluation, protocol};
 pub use solo::{Decision, Solo, SoloGame};
 
 use crate::algo::parts::policy::{Manner, Policy};

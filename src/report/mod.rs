@@ -1,18 +1,13 @@
-//! What a run tells its user, on the terminal and in its folder.
+//! What a run tells its user, on the terminal.
 
-mod events;
 mod hardware;
-mod logs;
 mod progress;
-mod run_folder;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
 pub use hardware::{Hardware, memory_bytes};
-pub use logs::{GAMES, METRICS, Metrics, RunLogs};
 pub use progress::{Meter, bar};
-pub use run_folder::{CONFIG, RunFolder};
 
 /// A line for the user on stderr. A closed stream is no reason to stop a run.
 pub fn note(message: impl Display) {

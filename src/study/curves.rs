@@ -3,8 +3,8 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::{Run, Study, log, statistics};
-use crate::report::{GAMES, METRICS};
+use super::{Run, Study, statistics};
+use crate::run_folder::{GAMES, METRICS};
 
 const POINTS: usize = 400;
 
@@ -70,9 +70,9 @@ pub fn panels(study: &Study, axis: Axis, window: usize) -> Result<(Vec<Panel>, S
 impl Trace {
     fn read(run: &Run, axis: Axis, window: usize) -> Result<Option<Self>> {
         let column = if axis == Axis::Steps { "steps" } else { "seconds" };
-        let games = log::read(&run.folder.path.join(GAMES), [column, "score"])?;
-        let games = games.into_iter().filter_map(|[x, score]| x.zip(score)).collect();
-        let logged = log::read(&run.folder.path.join(METRICS), [column])?.last().and_then(|&[x]| x);
+        let games = run.log(GAMES, ["steps", column, "score"])?;
+        let games = games.into_iter().filter_map(|[_, x, score]| x.zip(score)).collect();
+        let logged = run.log(METRICS, ["steps", column])?.last().and_then(|&[_, x]| x);
         Ok(Self::of(games, logged.unwrap_or(0.0), window))
     }
 

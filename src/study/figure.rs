@@ -1,5 +1,6 @@
 //! Learning curves drawn as SVG, and that as PNG.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
@@ -9,12 +10,16 @@ use plotters::style::text_anchor::{HPos, Pos, VPos};
 use resvg::{tiny_skia, usvg};
 
 use super::curves::{Panel, Point};
+use super::settings::Setting;
 use super::{Axis, Study};
 
 /// plotters rounds to whole units, so it draws in quarters of a pixel.
 const PIXEL: u32 = 4;
 const PANEL: (u32, u32) = (440 * PIXEL, 300 * PIXEL);
 const LEGEND_LINE: u32 = 20 * PIXEL;
+/// In pixels: where a label begins, and the width of its letters with a margin.
+const LEGEND_INDENT: u32 = 52;
+const LEGEND_LETTER: u32 = 9;
 const INK: RGBColor = RGBColor(0x33, 0x33, 0x33);
 const GRID: RGBColor = RGBColor(0xE8, 0xE8, 0xE8);
 /// Okabe and Ito's, which people with any colour vision tell apart.
@@ -32,13 +37,17 @@ pub struct Figure<'a> {
     pub window: usize,
 }
 
-impl Figure<'_> {
+impl<'a> Figure<'a> {
     pub fn to_svg(&self) -> Result<String> {
         let count = self.panels.len();
         let columns = if count <= 3 { count } else { (count as f64).sqrt().ceil() as usize };
         let rows = count.div_ceil(columns);
         let (width, panels_height) = (columns as u32 * PANEL.0, rows as u32 * PANEL.1);
-        let height = panels_height + (self.study.settings.len() as u32 + 2) * LEGEND_LINE;
+        let letters = ((width / PIXEL - LEGEND_INDENT) / LEGEND_LETTER) as usize;
+        let lines_of = |setting: &'a Setting| textwrap::wrap(&setting.name, letters);
+        let legend: Vec<_> = self.study.settings.iter().map(lines_of).collect();
+        let height =
+            panels_height + (legend.iter().map(Vec::len).sum::<usize>() as u32 + 2) * LEGEND_LINE;
 
         let mut svg = String::new();
         {
@@ -48,7 +57,7 @@ impl Figure<'_> {
             for (area, panel) in above.split_evenly((rows, columns)).iter().zip(self.panels) {
                 self.draw_panel(area, panel)?;
             }
-            self.draw_legend(&below)?;
+            self.draw_legend(&below, &legend)?;
             whole.present()?;
         }
         let size = |unit| format!(r#"width="{}" height="{}""#, width / unit, height / unit);
@@ -118,15 +127,19 @@ impl Figure<'_> {
         Ok(())
     }
 
-    fn draw_legend(&self, area: &Area) -> Result<()> {
+    fn draw_legend(&self, area: &Area, labels: &[Vec<Cow<str>>]) -> Result<()> {
         let at = |x: u32, line: usize| {
             ((x * PIXEL) as i32, (2 * line as i32 + 1) * LEGEND_LINE as i32 / 2)
         };
         let style = |size| font(size).pos(Pos::new(HPos::Left, VPos::Center));
         let settings = &self.study.settings;
-        for (index, setting) in settings.iter().enumerate() {
-            area.draw(&PathElement::new([at(20, index), at(44, index)], pen(index)))?;
-            area.draw_text(&setting.name, &style(15), at(52, index))?;
+        let mut line = 0;
+        for (index, label) in labels.iter().enumerate() {
+            area.draw(&PathElement::new([at(20, line), at(44, line)], pen(index)))?;
+            for part in label {
+                area.draw_text(part, &style(15), at(LEGEND_INDENT, line))?;
+                line += 1;
+            }
         }
         let has_seeds = settings.iter().any(|setting| {
             setting.runs.iter().any(|run| setting.runs_of(&run.game).nth(1).is_some())
@@ -136,7 +149,7 @@ impl Figure<'_> {
             games => format!("Mean of the last {games} games"),
         };
         let seeds = if has_seeds { "; band: lowest to highest seed" } else { "" };
-        Ok(area.draw_text(&format!("{smoothing}{seeds}"), &style(13), at(20, settings.len()))?)
+        Ok(area.draw_text(&format!("{smoothing}{seeds}"), &style(13), at(20, line))?)
     }
 }
 

@@ -5,11 +5,13 @@ use std::iter::once;
 
 use anyhow::Result;
 use clap::ValueEnum;
+use indicatif::HumanCount;
 use serde::Serialize;
 
-use super::scores::{Aggregates, GameScores, SettingScores};
-use super::statistics::Estimate;
-use super::{Report, Source, settings, some_of};
+use super::scores::{Aggregates, GameScores, RunScore, SettingScores};
+use super::statistics::{ENOUGH_SEEDS, Estimate};
+use super::{Report, Source, group_by, settings, some_of};
+use crate::eval::protocol_in_words;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -40,6 +42,9 @@ struct CsvRow<'a> {
     interval_low: Option<f64>,
     interval_high: Option<f64>,
     score_source: Option<Source>,
+    score_sample_std: Option<f64>,
+    episodes: Option<u64>,
+    games_cut_short: Option<u64>,
 }
 
 impl Report {
@@ -70,7 +75,8 @@ impl Report {
         }
         for (name, of) in STATISTICS.iter().filter(|_| self.aggregates().next().is_some()) {
             rows.push(row(&name.replace('_', " "), &|setting| {
-                Some([String::new(), estimate_cell(of(setting.human_normalized.as_ref()?))])
+                let cell = estimate_cell(of(setting.human_normalized.as_ref()?));
+                Some([String::new(), cell + mark(setting.normalized_games())])
             }));
         }
         rows
@@ -81,13 +87,31 @@ impl Report {
             Source::Evaluation => "evaluation",
             Source::Training => "training (each run's last 100 games)",
         };
-        let mut notes =
-            vec![format!("Scores are from {source}: mean ± standard deviation (runs).")];
+        let range = |of: fn(&RunScore) -> u64| {
+            let all = || self.games().flat_map(|game| &game.runs).map(of);
+            let [least, most] = [all().min(), all().max()].map(|it| HumanCount(it.unwrap_or(0)));
+            if least.0 == most.0 { least.to_string() } else { format!("{least} to {most}") }
+        };
+        let (episodes, steps) = (range(|run| run.episodes), range(|run| run.steps));
+        let mut notes = vec![
+            format!("Scores are from {source}: mean ± sample standard deviation (runs)."),
+            format!("Each run's is over {episodes} episodes, after {steps} steps of training."),
+        ];
+        notes.extend(self.protocols());
+        let cut = self.games().filter(|game| game.cut_short() > 0).map(|game| {
+            let episodes: u64 = game.runs.iter().map(|run| run.episodes).sum();
+            format!("{} of {episodes} in {}", game.cut_short(), game.game)
+        });
+        let cut = cut.collect::<Vec<_>>().join(", ");
+        if !cut.is_empty() {
+            notes.push(format!("* The frame limit ended episodes, and not the game: {cut}."));
+        }
         if self.aggregates().any(|all| all.mean.interval.is_some()) {
             let percent = 100.0 * self.confidence;
-            notes.push(format!("In brackets are {percent}% stratified bootstrap intervals."));
-        } else if self.aggregates().next().is_some() {
-            notes.push("Intervals need two or more seeds of a game.".into());
+            notes.push(format!("In brackets are {percent}% stratified bootstrap t intervals."));
+        }
+        if self.aggregates().any(|all| all.mean.interval.is_none()) {
+            notes.push(format!("An interval needs {ENOUGH_SEEDS}."));
         }
         let outside = self.games().filter(|game| game.human_normalized_score.is_none());
         let outside = some_of(outside.map(|game| game.game.as_str()).collect::<BTreeSet<_>>());
@@ -101,6 +125,25 @@ impl Report {
             }
         }
         notes
+    }
+
+    /// A line for each protocol, which names where it holds unless it holds everywhere.
+    fn protocols(&self) -> Vec<String> {
+        let cells = self.settings.iter().flat_map(|it| it.games.iter().map(move |game| (it, game)));
+        let groups = group_by(cells, |(_, game)| protocol_in_words(&game.protocol));
+        let line = |(words, cells): &(String, Vec<(&SettingScores, &GameScores)>)| {
+            let place = |(setting, game): &(&SettingScores, &GameScores)| match self.settings.len()
+            {
+                1 => game.game.clone(),
+                _ => format!("{} in {}", game.game, setting.name),
+            };
+            let places: Vec<_> = cells.iter().map(place).collect();
+            match groups.len() {
+                1 => format!("Protocol: {words}."),
+                _ => format!("Protocol of {}: {words}.", some_of(places.iter().map(|it| &**it))),
+            }
+        };
+        groups.iter().filter(|(words, _)| !words.is_empty()).map(line).collect()
     }
 
     fn games(&self) -> impl Iterator<Item = &GameScores> {
@@ -126,13 +169,16 @@ impl Report {
                     runs: game.runs.len(),
                     score_mean: Some(game.score_mean),
                     score_std: Some(game.score_std),
+                    score_sample_std: game.score_sample_std,
+                    episodes: Some(game.runs.iter().map(|run| run.episodes).sum()),
+                    games_cut_short: Some(game.runs.iter().map(|run| run.games_cut_short).sum()),
                     human_normalized_score: game.human_normalized_score,
                     ..blank()
                 })?;
             }
             let Some(aggregates) = &setting.human_normalized else { continue };
             for (statistic, of) in STATISTICS {
-                let Estimate { value, interval } = of(aggregates);
+                let Estimate { value, interval, .. } = of(aggregates);
                 table.serialize(CsvRow {
                     statistic,
                     runs: setting.normalized_games().map(|game| game.runs.len()).sum(),
@@ -148,15 +194,18 @@ impl Report {
 }
 
 fn game_cells(game: &GameScores) -> [String; 2] {
-    let GameScores { score_mean, score_std, .. } = game;
-    let score = match game.runs.len() {
-        1 => format!("{score_mean:.1} (1)"),
-        runs => format!("{score_mean:.1} ± {score_std:.1} ({runs})"),
-    };
-    [score, game.human_normalized_score.map(percent).unwrap_or_default()]
+    let (mean, runs, mark) = (game.score_mean, game.runs.len(), mark(once(game)));
+    let spread = game.score_sample_std.map(|it| format!(" ± {it:.1}")).unwrap_or_default();
+    let share = game.human_normalized_score.map(|share| percent(share) + mark);
+    [format!("{mean:.1}{spread} ({runs}){mark}"), share.unwrap_or_default()]
 }
 
-fn estimate_cell(Estimate { value, interval }: Estimate) -> String {
+/// For a number that rests on episodes which the frame limit ended.
+fn mark<'a>(mut games: impl Iterator<Item = &'a GameScores>) -> &'static str {
+    if games.any(|game| game.cut_short() > 0) { "*" } else { "" }
+}
+
+fn estimate_cell(Estimate { value, interval, .. }: Estimate) -> String {
     let interval = interval.map(|ends| format!(" [{}]", ends.map(percent).join(", ")));
     percent(value) + &interval.unwrap_or_default()
 }
@@ -173,6 +222,7 @@ fn text_table(rows: &[Vec<String>]) -> String {
 fn markdown_table(rows: &[Vec<String>]) -> String {
     let mut rows = rows.to_vec();
     rows[0].iter_mut().for_each(|title| *title = markdown_text(title));
+    rows[1..].iter_mut().flatten().for_each(|cell| *cell = cell.replace('*', r"\*"));
     rows.insert(1, once("---").chain(vec!["--:"; rows[0].len() - 1]).map(Into::into).collect());
     let lines = padded(&rows).into_iter().map(|row| format!("| {} |", row.join(" | ")));
     lines.collect::<Vec<_>>().join("\n")

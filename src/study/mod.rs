@@ -3,18 +3,20 @@
 mod curves;
 mod figure;
 mod formats;
-mod log;
+mod labels;
 mod run;
 mod scores;
 mod settings;
+mod source;
 mod statistics;
 
 pub use curves::{Axis, panels};
 pub use figure::Figure;
 pub use formats::Format;
 pub use run::Run;
-pub use scores::{Report, Source};
+pub use scores::Report;
 pub use settings::Study;
+pub use source::{Request, Source};
 
 /// The first few of `names`, for a message.
 fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {

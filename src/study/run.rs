@@ -1,30 +1,50 @@
-//! One run, as its folder tells it.
+//! One run, as its folder or one of its checkpoints tells it.
 
 use std::collections::HashSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
+use serde_json::Value;
 
-use super::log;
-use crate::config::{self, Config, Layer};
-use crate::eval::{SavedEvaluation, protocol};
-use crate::report::{CONFIG, METRICS, RunFolder};
-use crate::text;
+use crate::checkpoint::{self, Change, Checkpoint, RECENT_GAMES};
+use crate::config::{self, Config, Given, Layer, Schedule, parse};
+use crate::eval::protocol;
+use crate::run_folder::{CONFIG, Evaluation, GAMES, METRICS, RunFolder, table};
+use crate::{files, text};
 
 pub struct Run {
     /// Its folder's name, safe to print.
     pub name: String,
-    pub folder: RunFolder,
+    /// A checkpoint's may not be found.
+    pub folder: Option<RunFolder>,
     pub config: Config,
     /// The game's title.
     pub game: String,
     /// Every setting that bears on a score, but for the game and the seed.
     pub recipe: Layer,
-    /// At the last row of metrics.
+    /// Its checkpoint's steps, or those of the last row of metrics.
     pub steps_done: u64,
-    /// The mean of the last games before that row.
-    pub training_score: Option<f64>,
+    /// The steps at which a schedule that had begun was stretched to more steps.
+    pub extended_at: Option<u64>,
+    /// The checkpoint, if one was named.
+    named: Option<Checkpoint>,
+    /// That of the last row of metrics.
+    logged_score: Option<f64>,
+    /// The steps and the id of the weights whose evaluations count, as far as they are known.
+    weights: Option<(u64, Option<String>)>,
+}
+
+/// A mean score, and the episodes behind it.
+#[derive(Clone)]
+pub struct Score {
+    pub mean: f64,
+    pub steps: u64,
+    pub episodes: u64,
+    /// Those that the frame limit ended.
+    pub cut_short: u64,
+    /// Of the evaluations.
+    pub seeds: Vec<u64>,
 }
 
 impl Run {
@@ -32,49 +52,140 @@ impl Run {
     pub fn find_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let (mut runs, mut seen) = (Vec::new(), HashSet::new());
         for path in paths {
-            for folder in folders_at(path)? {
-                if seen.insert(fs::canonicalize(&folder)?) {
-                    runs.push(Self::read(RunFolder { path: folder })?);
+            for path in runs_at(&parse::expand_home(path))? {
+                if seen.insert(files::absolute(&path)) {
+                    let read = if path.is_dir() { Self::of_folder } else { Self::of_checkpoint };
+                    runs.push(read(&path)?);
                 }
             }
         }
         Ok(runs)
     }
 
-    pub fn read(folder: RunFolder) -> Result<Self> {
-        let config = config::read_layer(&folder.path.join(CONFIG))
-            .and_then(|layer| Config::from_layer(&layer))
-            .with_context(|| format!("cannot read the run in {}", folder.path.display()))?;
-        let mut recipe = config::to_layer(&config.experiment);
-        recipe.retain(|key, _| !["env", "seed"].contains(&key.as_str()));
-        recipe.extend(protocol(&config.experiment));
-        recipe.insert("steps".into(), config.run.steps.into());
-
-        let metrics = log::read(&folder.path.join(METRICS), ["steps", "score_mean"])?;
-        let [steps_done, training_score] = metrics.last().copied().unwrap_or_default();
-        let whole_path = fs::canonicalize(&folder.path)?;
-        let name = folder.path.file_name().or(whole_path.file_name()).unwrap_or_default();
+    fn of_folder(path: &Path) -> Result<Self> {
+        let (folder, mut given) = (RunFolder::at(path), Given::default());
+        let config = (given.add_config(&path.join(CONFIG)))
+            .and_then(|()| Config::from_layer(&given.layer()?))
+            .with_context(|| format!("cannot read the run in {}", path.display()))?;
+        let metrics = table::read(&path.join(METRICS), ["steps", "score_mean"])?;
+        let [steps_done, logged_score] = metrics.last().copied().unwrap_or_default();
+        let changes = folder.remarks().unwrap_or_default().changes;
         Ok(Self {
-            name: text::printable(&name.to_string_lossy()),
-            game: config.experiment.env.title(),
             steps_done: steps_done.unwrap_or(0.0) as u64,
-            folder,
-            config,
-            recipe,
-            training_score,
+            weights: folder.saves().and_then(|it| it.latest).map(|it| (it.steps, it.weights)),
+            logged_score,
+            ..Self::new(&folder.name(), Some(folder), config, &changes)
         })
     }
 
-    /// Whether it has had those steps, or has that target score.
-    pub fn has_reached(&self, end: &config::Run) -> bool {
-        self.steps_done >= end.steps
-            || end.target_score.is_some_and(|target| self.training_score >= Some(target))
+    fn of_checkpoint(file: &Path) -> Result<Self> {
+        let name = text::printable(&file.to_string_lossy());
+        let mut checkpoint = Checkpoint::load(file).map_err(|error| {
+            let remedy = checkpoint::remedy(&error, file);
+            let remedy = remedy.as_deref().unwrap_or("name a run's folder or checkpoint");
+            anyhow!("cannot read {name}: {error:#}; {remedy}")
+        })?;
+        let progress = (checkpoint.progress.as_ref())
+            .with_context(|| format!("{name} holds only an agent; score it with `paac eval`"))?;
+        let (folder, steps) = (RunFolder::of(file, &checkpoint), progress.steps);
+        let latest = folder.as_ref().and_then(|folder| folder.saves()?.latest);
+        let name = folder.as_ref().map_or(name, RunFolder::name);
+        let mut run = Self::new(&name, folder, checkpoint.config.clone(), &progress.changes);
+        run.recipe["weights"] = match RunFolder::keeps(file) {
+            true if file.ends_with("best.ot") => "best".into(),
+            is_kept if is_kept || latest.is_some_and(|latest| latest.steps > steps) => {
+                format!("step-{steps}").into()
+            }
+            _ => "final".into(),
+        };
+        let weights = Some((steps, Some(checkpoint.weights_id())));
+        checkpoint.tensors.0.clear();
+        Ok(Self { steps_done: steps, weights, named: Some(checkpoint), ..run })
     }
 
-    /// Its saved evaluation, unless it has trained on since.
-    pub fn evaluation(&self) -> Result<Option<SavedEvaluation>> {
-        let saved = SavedEvaluation::read(&self.folder)?;
-        Ok(saved.filter(|saved| saved.trained_steps >= self.steps_done))
+    fn new(name: &str, folder: Option<RunFolder>, config: Config, changes: &[Change]) -> Self {
+        let experiment = &config.experiment;
+        let mut recipe = recipe_of(&config);
+        let (of_steps, of_learning): (Vec<_>, Vec<_>) =
+            changes.iter().partition(|change| change.difference.key == "steps");
+        let midway = |Change { steps, difference }: &&Change| {
+            let [from, to] = [&difference.from, &difference.to].map(config::plain);
+            format!("{}:{from}->{to}@{steps}", difference.key)
+        };
+        let midway = of_learning.iter().map(midway).collect::<Vec<_>>().join(",");
+        recipe.insert("changes".into(), Some(midway).filter(|it| !it.is_empty()).into());
+        recipe.insert("weights".into(), "final".into());
+        let follows_steps = experiment.lr_schedule == Schedule::Linear
+            || experiment.uses("anneal_clip_ratio") && experiment.ppo.anneal_clip_ratio;
+        Self {
+            name: text::printable(name),
+            game: experiment.env.title(),
+            extended_at: of_steps.first().filter(|_| follows_steps).map(|change| change.steps),
+            folder,
+            config,
+            recipe,
+            steps_done: 0,
+            named: None,
+            logged_score: None,
+            weights: None,
+        }
+    }
+
+    /// Whether its weights are its run's latest, and that has not had its steps or its target score.
+    pub fn is_unfinished(&self) -> bool {
+        let end = &self.config.run;
+        let has_target = end.target_score.is_some_and(|it| self.training_mean() >= Some(it));
+        self.recipe["weights"] == "final" && self.steps_done < end.steps && !has_target
+    }
+
+    fn training_mean(&self) -> Option<f64> {
+        match &self.named {
+            Some(checkpoint) => checkpoint.progress.as_ref()?.score_mean(),
+            None => self.logged_score,
+        }
+    }
+
+    /// The named columns of a log, up to its checkpoint if one was named.
+    pub fn log<const N: usize>(
+        &self,
+        log: &str,
+        names: [&str; N],
+    ) -> Result<Vec<[Option<f64>; N]>> {
+        assert_eq!(names[0], "steps");
+        let path = self.folder.as_ref().map(|folder| folder.path.join(log));
+        let path = path.filter(|path| path.exists());
+        let mut rows = path.map_or(Ok(Vec::new()), |path| table::read(&path, names))?;
+        rows.retain(|row| self.named.is_none() || row[0] <= Some(self.steps_done as f64));
+        Ok(rows)
+    }
+
+    /// That of its last episodes in training, if any has ended.
+    pub fn training_score(&self) -> Result<Option<Score>> {
+        let Some(mean) = self.training_mean() else { return Ok(None) };
+        let were_cut: Vec<bool> = match self.named.as_ref().and_then(|it| it.progress.as_ref()) {
+            Some(progress) => progress.recent_games.iter().map(|game| game.cut_short).collect(),
+            None => {
+                let games = self.log(GAMES, ["steps", "cut_short"])?.into_iter().rev();
+                let games = games.filter(|[steps, _]| *steps <= Some(self.steps_done as f64));
+                games.take(RECENT_GAMES).map(|[_, cut]| cut == Some(1.0)).collect()
+            }
+        };
+        let (episodes, cut_short) = (were_cut.len(), were_cut.iter().filter(|&&it| it).count());
+        let [episodes, cut_short] = [episodes, cut_short].map(|count| count as u64);
+        Ok(Some(Score { mean, steps: self.steps_done, episodes, cut_short, seeds: Vec::new() }))
+    }
+
+    /// Those of its weights, under any protocol.
+    pub fn evaluations(&self) -> Result<Vec<Evaluation>> {
+        let mut all = self.folder.as_ref().map_or(Ok(Vec::new()), RunFolder::evaluations)?;
+        // A kill can leave a folder's record one save behind its checkpoint.
+        let newest = all.iter().map(|it| it.trained_steps).max().unwrap_or(0);
+        let (steps, weights) = match self.weights.clone() {
+            Some(known) if self.named.is_some() || known.0 >= newest => known,
+            _ => (newest.max(self.weights.as_ref().map_or(self.steps_done, |it| it.0)), None),
+        };
+        all.retain(|evaluation| evaluation.is_of(steps, weights.as_deref()));
+        Ok(all)
     }
 
     pub fn human_normalized(&self, score: f64) -> Option<f64> {
@@ -82,18 +193,33 @@ impl Run {
     }
 }
 
-fn folders_at(path: &Path) -> Result<Vec<PathBuf>> {
-    let is_run = |path: &Path| path.join(CONFIG).is_file();
-    if is_run(path) {
+/// What a config does not use is null, so that the defaults of other algorithms tell no runs apart.
+pub fn recipe_of(config: &Config) -> Layer {
+    let (experiment, idle) = (&config.experiment, config.idle_keys());
+    let mut recipe = config::to_layer(experiment);
+    recipe.retain(|key, _| !["env", "seed"].contains(&key.as_str()));
+    recipe.extend(protocol(experiment));
+    for (key, value) in &mut recipe {
+        if !experiment.uses(key) || idle.iter().any(|(idle, _)| idle == key) {
+            *value = Value::Null;
+        }
+    }
+    recipe.insert("steps".into(), config.run.steps.into());
+    recipe
+}
+
+/// The folders of the runs that `path` stands for, or else the checkpoint that it is.
+fn runs_at(path: &Path) -> Result<Vec<PathBuf>> {
+    let named = Path::new("runs").join(path);
+    let is_checkpoint = || path.extension() == Some("ot".as_ref()) || !RunFolder::is_run(&named);
+    if RunFolder::is_run(path) || path.is_file() && is_checkpoint() {
         return Ok(vec![path.into()]);
     }
     let inside = fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut folders: Vec<_> = inside.filter(|path| is_run(path)).collect();
+    let mut folders: Vec<_> = inside.filter(|path| RunFolder::is_run(path)).collect();
     folders.sort();
-    if folders.is_empty() {
-        let is_checkpoint = path.is_file() && path.extension().is_some_and(|end| end == "ot");
-        let name = if is_checkpoint { path.file_stem().map_or(path, Path::new) } else { path };
-        folders.extend(Some(Path::new("runs").join(name)).filter(|path| is_run(path)));
+    if folders.is_empty() && RunFolder::is_run(&named) {
+        folders.push(named);
     }
     ensure!(
         !folders.is_empty(),

@@ -1,25 +1,16 @@
 //! Each setting's final scores, game by game and over all games.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
 use serde::Serialize;
 
-use super::settings::{Setting, spread};
+use super::run::Score;
+use super::settings::Setting;
 use super::statistics::{self, Estimate};
-use super::{Run, Study, some_of};
+use super::{Request, Run, Source, Study, some_of};
 use crate::config::Layer;
-
-/// Where a run's score comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Source {
-    /// The mean of the evaluation in its folder
-    #[value(alias = "eval")]
-    Evaluation,
-    /// The mean of its last 100 games in training
-    #[value(alias = "train")]
-    Training,
-}
+use crate::eval::protocol;
 
 /// The output of `--format json`.
 #[derive(Serialize)]
@@ -43,8 +34,12 @@ pub struct SettingScores {
 pub struct GameScores {
     pub game: String,
     pub score_mean: f64,
+    /// The population form.
     pub score_std: f64,
+    pub score_sample_std: Option<f64>,
     pub human_normalized_score: Option<f64>,
+    /// That under which the scores were played.
+    pub protocol: Layer,
     pub runs: Vec<RunScore>,
 }
 
@@ -55,6 +50,10 @@ pub struct RunScore {
     pub steps: u64,
     pub score: f64,
     pub human_normalized_score: Option<f64>,
+    pub episodes: u64,
+    /// Those that the frame limit ended.
+    pub games_cut_short: u64,
+    pub evaluation_seeds: Vec<u64>,
 }
 
 #[derive(Serialize)]
@@ -65,69 +64,46 @@ pub struct Aggregates {
 }
 
 impl Report {
-    /// With no `wanted` source, evaluations serve if every run has one.
-    pub fn of(study: &Study, wanted: Option<Source>) -> Result<Self> {
-        let mut warnings = study.warnings.clone();
-        let (mut evaluated, mut unevaluated) = (Vec::new(), Vec::new());
-        for run in study.runs().filter(|_| wanted != Some(Source::Training)) {
-            match run.evaluation()? {
-                Some(evaluation) => evaluated.push((run, evaluation)),
-                None => unevaluated.push(run.name.as_str()),
-            }
-        }
-        let source = wanted.unwrap_or(if unevaluated.is_empty() {
-            Source::Evaluation
-        } else {
-            Source::Training
-        });
-        if source == Source::Evaluation {
-            for key in evaluated.first().into_iter().flat_map(|(_, first)| first.protocol.keys()) {
-                let values = || evaluated.iter().map(|(run, saved)| (run, saved.protocol.get(key)));
-                // The study has warned of whatever evaluation took over from training.
-                if values().any(|(run, value)| value != run.recipe.get(key))
-                    && let Some(spread) =
-                        spread(values().filter_map(|(run, value)| Some((value?, &*run.name))))
-                {
-                    warnings.push(format!("the evaluations differ in protocol: {key} is {spread}"));
-                }
-            }
-        } else if !evaluated.is_empty() {
-            let names = some_of(unevaluated);
-            warnings
-                .push(format!("all scores are from training, for want of evaluations of {names}"));
-        }
-
-        let score = |run: &Run| match source {
-            Source::Training => run.training_score,
-            Source::Evaluation => (evaluated.iter().find(|(known, _)| std::ptr::eq(*known, run)))
-                .map(|(_, evaluation)| evaluation.score_mean),
-        };
+    pub fn of(study: &Study, request: &Request) -> Result<Self> {
+        let runs: Vec<_> = study.runs().collect();
+        let scores = request.scores(&runs)?;
+        let (source, mut warnings) =
+            (scores.source, [&study.warnings[..], &scores.warnings].concat());
+        let of_runs: HashMap<_, _> =
+            runs.iter().map(|&run| &raw const *run).zip(&scores.of_runs).collect();
+        let score = |run: &Run| of_runs[&&raw const *run].clone();
         let scoreless = study.runs().filter(|run| score(run).is_none());
         let scoreless = some_of(scoreless.map(|run| run.name.as_str()));
         let (lack, remedy) = match source {
             Source::Training => ("no game in the log", "train for longer"),
             Source::Evaluation => (
-                "no evaluation of the last step",
+                "no evaluation, under this protocol, of the weights",
                 "run `paac eval --save`, or use --score training",
             ),
         };
         let settings =
-            study.settings.iter().map(|setting| SettingScores::of(study, setting, score));
+            study.settings.iter().map(|it| SettingScores::of(study, it, &scores.departures, score));
         let settings: Vec<_> = settings.filter(|setting| !setting.games.is_empty()).collect();
         ensure!(!settings.is_empty(), "there is {lack} of {scoreless}; {remedy}");
         if !scoreless.is_empty() {
             warnings.push(format!("left out, with {lack}: {scoreless}"));
         }
         warnings.extend(uneven_coverage(&settings));
+        warnings.extend(shared_evaluation_seeds(&settings));
         Ok(Self { score_source: source, confidence: statistics::CONFIDENCE, settings, warnings })
     }
 }
 
 impl SettingScores {
-    fn of(study: &Study, setting: &Setting, score: impl Fn(&Run) -> Option<f64>) -> Self {
+    fn of(
+        study: &Study,
+        setting: &Setting,
+        departures: &Layer,
+        score: impl Fn(&Run) -> Option<Score>,
+    ) -> Self {
         let of_game = |game: &str| {
             let scored = setting.runs_of(game).filter_map(|run| Some((run, score(run)?)));
-            GameScores::of(scored.collect())
+            GameScores::of(scored.collect(), departures)
         };
         let games: Vec<_> = study.games().into_iter().filter_map(of_game).collect();
         let normalized =
@@ -147,25 +123,52 @@ impl SettingScores {
 }
 
 impl GameScores {
-    fn of(scored: Vec<(&Run, f64)>) -> Option<Self> {
+    fn of(scored: Vec<(&Run, Score)>, departures: &Layer) -> Option<Self> {
         let &(first, _) = scored.first()?;
-        let scores: Vec<_> = scored.iter().map(|&(_, score)| score).collect();
+        let scores: Vec<_> = scored.iter().map(|(_, score)| score.mean).collect();
         let score_mean = statistics::mean(&scores);
-        let run_score = |(run, score): (&Run, f64)| RunScore {
+        let run_score = |(run, score): (&Run, Score)| RunScore {
             name: run.name.clone(),
             seed: run.config.experiment.seed,
-            steps: run.steps_done,
-            score,
-            human_normalized_score: run.human_normalized(score),
+            steps: score.steps,
+            score: score.mean,
+            human_normalized_score: run.human_normalized(score.mean),
+            episodes: score.episodes,
+            games_cut_short: score.cut_short,
+            evaluation_seeds: score.seeds,
         };
+        let mut protocol = protocol(&first.config.experiment);
+        protocol.extend(departures.clone());
         Some(Self {
             game: first.game.clone(),
             score_mean,
-            score_std: statistics::standard_deviation(&scores),
+            score_std: statistics::standard_deviation(&scores, 0),
+            score_sample_std: (scores.len() > 1)
+                .then(|| statistics::standard_deviation(&scores, 1)),
+            protocol,
             human_normalized_score: first.human_normalized(score_mean),
             runs: scored.into_iter().map(run_score).collect(),
         })
     }
+
+    /// The episodes that the frame limit ended. A control task's limit is a part of the task.
+    pub fn cut_short(&self) -> u64 {
+        let has_frame_limit = self.protocol.contains_key("frame_limit");
+        self.runs.iter().map(|run| run.games_cut_short).filter(|_| has_frame_limit).sum()
+    }
+}
+
+fn shared_evaluation_seeds(settings: &[SettingScores]) -> Option<String> {
+    let shares = |game: &&GameScores| {
+        let mut seen = HashSet::new();
+        !game.runs.iter().flat_map(|run| &run.evaluation_seeds).all(|seed| seen.insert(seed))
+    };
+    let games = settings.iter().flat_map(|setting| &setting.games).filter(shares);
+    let names = some_of(games.flat_map(|game| &game.runs).map(|run| run.name.as_str()));
+    let remedy = "`paac eval --save` with no --seed gives each its own";
+    (!names.is_empty()).then(|| {
+        format!("evaluated with one seed, so that they share their luck: {names}; {remedy}")
+    })
 }
 
 fn uneven_coverage(settings: &[SettingScores]) -> Vec<String> {

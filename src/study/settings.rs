@@ -1,13 +1,16 @@
-//! Which runs are seeds of one setting, what to call it, and what makes a comparison unfair.
+//! Which runs are seeds of one setting, and what makes a comparison unfair.
 
 use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Run, group_by, some_of};
+use super::{Run, group_by, labels, some_of};
 use crate::config::{self, Layer};
 use crate::eval::protocol;
 use crate::text;
+
+/// Runs that differ in one of these are never one setting, although they are of different games.
+const NEVER_POOLED: [&str; 3] = ["algo", "changes", "weights"];
 
 pub struct Study {
     pub settings: Vec<Setting>,
@@ -26,7 +29,7 @@ impl Study {
     pub fn of(runs: Vec<Run>) -> Self {
         let mut warnings = Vec::new();
         let runs = without_repeats(runs, &mut warnings);
-        let unfinished = runs.iter().filter(|run| !run.has_reached(&run.config.run));
+        let unfinished = runs.iter().filter(|run| run.is_unfinished());
         let unfinished: Vec<_> = unfinished
             .map(|run| {
                 format!("{} ({} of {} steps)", run.name, run.steps_done, run.config.run.steps)
@@ -37,33 +40,42 @@ impl Study {
                 .push(format!("unfinished: {}", some_of(unfinished.iter().map(String::as_str))));
         }
 
+        let extended = runs.iter().filter_map(|run| Some((run, run.extended_at?)));
+        let extended: Vec<_> =
+            extended.map(|(run, at)| format!("{} (at {at})", run.name)).collect();
+        if !extended.is_empty() && extended.len() < runs.len() {
+            let names = some_of(extended.iter().map(String::as_str));
+            warnings.push(format!(
+                "given more steps in mid-run, which stretched the schedule: {names}"
+            ));
+        }
+
         let by_game = group_by(&runs, |run| run.game.clone());
+        let by_algorithm = group_by(&runs, |run| run.config.experiment.algo);
         let mut telling = Vec::new();
         for key in runs.first().into_iter().flat_map(|run| run.recipe.keys()) {
-            let values = runs.iter().map(|run| (&run.recipe[key], run.name.as_str()));
-            let Some(spread) = spread(values) else { continue };
+            let is_always_telling = NEVER_POOLED.contains(&key.as_str());
             let differs = |runs: &[&Run]| runs.iter().any(|r| r.recipe[key] != runs[0].recipe[key]);
             let within_a_game = by_game.iter().any(|(_, runs)| differs(runs));
+            let differs_within_an_algorithm = by_algorithm.iter().any(|(_, runs)| differs(runs));
+            let values = runs.iter().map(|run| (&run.recipe[key], run.name.as_str()));
+            let Some(spread) = spread(values) else { continue };
             if key == "steps" || protocol(&runs[0].config.experiment).contains_key(key) {
                 warnings.push(format!("the runs differ in protocol: {key} is {spread}"));
-            } else if !within_a_game {
+            } else if !within_a_game && !is_always_telling && differs_within_an_algorithm {
                 warnings.push(format!("the games differ in a setting: {key} is {spread}"));
             }
-            telling.extend(within_a_game.then(|| key.clone()));
+            telling.extend((within_a_game || is_always_telling).then(|| key.clone()));
         }
 
         let values = |run: &Run| -> Layer {
             telling.iter().map(|key| (key.clone(), run.recipe[key].clone())).collect()
         };
         let groups = group_by(runs, values).into_iter();
-        let mut settings: Vec<_> = groups
-            .map(|(values, runs)| Setting { name: shared_name(&runs), values, runs })
-            .collect();
-        if !are_distinct(settings.iter().map(|setting| &setting.name))
-            || settings.iter().any(|setting| setting.name.is_empty())
-        {
-            name_by_values(&mut settings, telling);
-        }
+        let mut settings: Vec<_> =
+            groups.map(|(values, runs)| Setting { name: String::new(), values, runs }).collect();
+        let labels = labels::of(&settings);
+        settings.iter_mut().zip(labels).for_each(|(setting, label)| setting.name = label);
         Self { settings, warnings }
     }
 
@@ -84,7 +96,7 @@ impl Setting {
 }
 
 /// Which runs have which value, unless all have the same.
-pub(super) fn spread<'a>(values: impl Iterator<Item = (&'a Value, &'a str)>) -> Option<String> {
+fn spread<'a>(values: impl Iterator<Item = (&'a Value, &'a str)>) -> Option<String> {
     let groups = group_by(values, |&(value, _)| value);
     let describe = |(value, runs): &(&Value, Vec<(_, &str)>)| {
         format!("{} in {}", shown(value), some_of(runs.iter().map(|&(_, name)| name)))
@@ -115,39 +127,4 @@ fn without_repeats(runs: Vec<Run>, warnings: &mut Vec<String>) -> Vec<Run> {
         kept
     };
     group_by(runs, identity).into_iter().map(furthest).collect()
-}
-
-/// The words that all the runs' names start with.
-fn shared_name(runs: &[Run]) -> String {
-    const SEPARATORS: [char; 3] = ['-', '_', ' '];
-    let mut shared = runs[0].name.as_str();
-    let starts_all = |start: &str| {
-        let is_whole = |rest: &str| rest.is_empty() || rest.starts_with(SEPARATORS);
-        runs.iter().all(|run| run.name.strip_prefix(start).is_some_and(is_whole))
-    };
-    while !shared.is_empty() && !starts_all(shared) {
-        shared = &shared[..shared.rfind(SEPARATORS).unwrap_or(0)];
-    }
-    shared.into()
-}
-
-/// With as few of the `keys` as tell the settings apart.
-fn name_by_values(settings: &mut [Setting], mut keys: Vec<String>) {
-    let name = |setting: &Setting, keys: &[String]| {
-        list(&keys.iter().map(|key| (key.clone(), setting.values[key].clone())).collect())
-    };
-    for at in (0..keys.len()).rev() {
-        let fewer = [&keys[..at], &keys[at + 1..]].concat();
-        if are_distinct(settings.iter().map(|setting| name(setting, &fewer))) {
-            keys = fewer;
-        }
-    }
-    for setting in settings {
-        setting.name = if keys.is_empty() { "all runs".into() } else { name(setting, &keys) };
-    }
-}
-
-fn are_distinct<T: Ord>(mut items: impl Iterator<Item = T>) -> bool {
-    let mut seen = BTreeSet::new();
-    items.all(|item| seen.insert(item))
 }

@@ -1,51 +1,82 @@
-//! Aggregates over games and runs, with stratified bootstrap intervals (Agarwal et al., arXiv
-//! 2108.13264).
+//! Aggregates over games and runs, and their intervals from the stratified bootstrap (Agarwal et al.,
+//! arXiv 2108.13264).
+//!
+//! The middle 95% of the resamples holds the true value far less often than that with few seeds: about
+//! 70% of the time with two. So an interval is the value plus and minus Student's t times the
+//! bootstrap's standard error, and there is none where a simulation finds even that too narrow.
 
+use distrs::StudentsT;
 use rand::seq::IndexedRandom;
 use serde::Serialize;
 
-use crate::random::{Purpose, stream};
+use crate::random::{Purpose, Stream, stream};
 
 pub const CONFIDENCE: f64 = 0.95;
-pub const RESAMPLES: usize = 50_000;
+const RESAMPLES: usize = 50_000;
+/// When there is an interval, in words.
+pub const ENOUGH_SEEDS: &str = "10 seeds of each game, or 3 seeds each of 5 games or more";
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Estimate {
     pub value: f64,
-    /// Absent where no game has two runs, since nothing then shows how runs vary.
+    /// Absent with too few seeds.
     pub interval: Option<[f64; 2]>,
+    /// The middle 95% of the resamples, which is what rliable gives. Absent where no game has two runs.
+    pub bootstrap_percentiles: Option<[f64; 2]>,
 }
 
 pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// The population form, as NumPy's default.
-pub fn standard_deviation(values: &[f64]) -> f64 {
+/// The population form if `lost_degrees` of freedom is 0, and the sample form if it is 1.
+pub fn standard_deviation(values: &[f64], lost_degrees: usize) -> f64 {
     let mean = mean(values);
-    (values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64).sqrt()
+    let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    (squares / (values.len() - lost_degrees) as f64).sqrt()
 }
 
 /// The mean and the median of the games' means, and the interquartile mean of all runs. Each
 /// resample draws every game's runs again, with replacement.
 pub fn aggregates(games: &[Vec<f64>]) -> [Estimate; 3] {
+    bootstrap(games, RESAMPLES, &mut stream(0, Purpose::Evaluation, 0))
+}
+
+fn bootstrap(games: &[Vec<f64>], resamples: usize, random: &mut Stream) -> [Estimate; 3] {
     let values = statistics(games);
     if games.iter().all(|runs| runs.len() < 2) {
-        return values.map(|value| Estimate { value, interval: None });
+        return values.map(|value| Estimate { value, interval: None, bootstrap_percentiles: None });
     }
-    let (mut random, mut drawn) = (stream(0, Purpose::Evaluation, 0), games.to_vec());
+    let mut drawn = games.to_vec();
     let resample = |_| {
         for (drawn, runs) in drawn.iter_mut().zip(games) {
-            drawn.fill_with(|| *runs.choose(&mut random).expect("a game has runs"));
+            drawn.fill_with(|| *runs.choose(random).expect("a game has runs"));
         }
         statistics(&drawn)
     };
-    let resamples: Vec<_> = (0..RESAMPLES).map(resample).collect();
+    let resamples: Vec<_> = (0..resamples).map(resample).collect();
+    let reach =
+        standard_errors_each_way(games.len(), games.iter().map(Vec::len).min().unwrap_or(0));
     std::array::from_fn(|at| {
-        let mut spread: Vec<_> = resamples.iter().map(|statistics| statistics[at]).collect();
+        let (value, mut spread) = (values[at], Vec::from_iter(resamples.iter().map(|all| all[at])));
+        // Measured from the value, so that the bias of a resampled median counts too.
+        let error = mean(&Vec::from_iter(spread.iter().map(|it| (it - value).powi(2)))).sqrt();
         let ends = [(1.0 - CONFIDENCE) / 2.0, (1.0 + CONFIDENCE) / 2.0];
-        Estimate { value: values[at], interval: Some(ends.map(|end| quantile(&mut spread, end))) }
+        Estimate {
+            value,
+            interval: reach.map(|reach| [value - reach * error, value + reach * error]),
+            bootstrap_percentiles: Some(ends.map(|end| quantile(&mut spread, end))),
+        }
     })
+}
+
+/// `seeds` is the fewest that any game has. With few games one of them rules the aggregate, and a few
+/// seeds can all miss a way in which it fails, so those intervals are wider.
+fn standard_errors_each_way(games: usize, seeds: usize) -> Option<f64> {
+    let (level, count) = (if games >= 10 { 0.975 } else { 0.99 }, seeds as f64);
+    // The bootstrap's variance is the population form.
+    (seeds >= 10 || seeds >= 3 && games >= 5)
+        .then(|| StudentsT::ppf(level, count - 1.0) * (count / (count - 1.0)).sqrt())
 }
 
 fn statistics(games: &[Vec<f64>]) -> [f64; 3] {
@@ -73,6 +104,9 @@ fn interquartile_mean(values: &mut [f64]) -> f64 {
 
 #[cfg(test)]
 mod tests {
+    use rand::RngExt;
+    use rand_distr::StandardNormal;
+
     use super::*;
 
     #[test]
@@ -86,14 +120,72 @@ mod tests {
     fn runs_are_resampled_within_their_game() {
         // The first game's mean is 0 or 1, each a quarter of the time; the second's is always 10.
         let [mean, ..] = aggregates(&[vec![0.0, 1.0], vec![10.0, 10.0]]);
-        assert_eq!(mean.interval, Some([5.0, 5.5]));
+        assert_eq!((mean.bootstrap_percentiles, mean.interval), (Some([5.0, 5.5]), None));
     }
 
     #[test]
     fn the_interval_of_a_coin_is_the_binomial_one() {
         // Of 100 fair tosses, under 40 are heads 1.8% of the time, and under 41, 2.8%.
         let [mean, ..] = aggregates(&[[0.0, 1.0].repeat(50)]);
-        assert_eq!(mean.interval, Some([0.4, 0.6]));
+        assert_eq!(mean.bootstrap_percentiles, Some([0.4, 0.6]));
+        // Student's t is 2.365 at 99 degrees and 99%, and the sample's standard error is 0.05025.
+        assert!((mean.interval.unwrap()[1] - 0.6188).abs() < 0.001, "{mean:?}");
+    }
+
+    /// A run's score, as a share of its game's usual one.
+    const KINDS_OF_SEEDS: [fn(&mut Stream) -> f64; 3] = [
+        |random| 1.0 + 0.3 * normal(random),
+        |random| (0.6 * normal(random)).exp(),
+        |random| (1.0 + 0.1 * normal(random)) * if random.random_bool(0.25) { 0.3 } else { 1.0 },
+    ];
+
+    fn normal(random: &mut Stream) -> f64 {
+        random.sample(StandardNormal)
+    }
+
+    /// The shares of experiments whose interval, and whose percentiles, hold the true value: the least
+    /// over the three aggregates and the kinds of seeds.
+    fn coverage(games: usize, seeds: usize) -> [f64; 2] {
+        const AGENTS: usize = 100;
+        const EXPERIMENTS: usize = 20;
+        let random = &mut stream(games as u64, Purpose::Evaluation, seeds);
+        let mut hits = [[[0; 2]; 3]; 3];
+        for (kind, hits) in KINDS_OF_SEEDS.iter().zip(&mut hits) {
+            for _ in 0..AGENTS {
+                // Human-normalised scores differ between games by factors of this size.
+                let scales: Vec<_> = (0..games).map(|_| (1.5 * normal(random)).exp()).collect();
+                let runs = |count: usize, random: &mut Stream| -> Vec<Vec<f64>> {
+                    let of_game = |scale| (0..count).map(|_| scale * kind(random)).collect();
+                    scales.iter().map(of_game).collect()
+                };
+                let truth = statistics(&runs(2000.max(20_000 / games), random));
+                for _ in 0..EXPERIMENTS {
+                    let estimates = bootstrap(&runs(seeds, random), 100, random);
+                    for ((hits, found), truth) in hits.iter_mut().zip(estimates).zip(truth) {
+                        let ranges = [found.interval, found.bootstrap_percentiles];
+                        for (hits, [low, high]) in
+                            hits.iter_mut().zip(ranges.map(Option::unwrap_or_default))
+                        {
+                            *hits += usize::from((low..=high).contains(&truth));
+                        }
+                    }
+                }
+            }
+        }
+        let least = |at: usize| hits.iter().flatten().map(|hits| hits[at]).min().unwrap();
+        [0, 1].map(|at| least(at) as f64 / (AGENTS * EXPERIMENTS) as f64)
+    }
+
+    /// With `--nocapture` it prints the table of docs/experiments.md.
+    #[test]
+    fn every_interval_covers_the_true_value_nine_times_in_ten() {
+        for games in [1, 5, 10, 57] {
+            for seeds in [2, 3, 5, 10] {
+                let [ours, percentiles] = coverage(games, seeds);
+                println!("{games} games, {seeds} seeds: {ours:.3}; percentiles {percentiles:.3}");
+                assert!(ours >= 0.9 || standard_errors_each_way(games, seeds).is_none());
+            }
+        }
     }
 
     #[test]

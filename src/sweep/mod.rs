@@ -14,10 +14,11 @@ use anyhow::{Context, Result};
 use plan::PlannedRun;
 pub use plan::Sweep;
 
+use crate::checkpoint::Checkpoint;
 use crate::config::{self, Layer};
-use crate::report::{self, RunFolder};
-use crate::study::Run;
-use crate::train::Signals;
+use crate::run_folder::{Evaluation, RunFolder};
+use crate::train::{self, Signals};
+use crate::{eval, report};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
@@ -49,16 +50,21 @@ impl Sweep {
     }
 
     /// That of the closing evaluation, if the folder holds all that the sweep asks for.
-    fn score(&self, PlannedRun { given, config: wanted, .. }: &PlannedRun) -> Option<f64> {
-        let run = Run::read(RunFolder::of(wanted)).ok()?;
-        let evaluation = run.evaluation().ok()??;
-        // Under --init-from, some defaults are the donor's.
-        let matters = |key: &str| wanted.experiment.init_from.is_none() || given.contains_key(key);
-        let differences = config::differences(&run.config.experiment, &wanted.experiment);
-        let is_done = !differences.iter().any(|difference| matters(&difference.key))
-            && run.has_reached(&wanted.run)
-            && evaluation.protocol.get("episodes") == Some(&self.episodes.into());
-        is_done.then_some(evaluation.score_mean)
+    fn score(&self, run: &PlannedRun) -> Option<f64> {
+        let file = &run.config.run.checkpoint;
+        let checkpoint = Checkpoint::peek(file).ok()?;
+        let progress = checkpoint.progress.as_ref()?;
+        let config = progress.origin.resume(&checkpoint.config, &run.given, false).ok()?.ok()?;
+        let protocol = eval::protocol(&config.experiment);
+        let is_closing = |it: &Evaluation| {
+            it.is_of(progress.steps, None)
+                && it.episodes() == self.episodes
+                && it.departures_from(&protocol).is_empty()
+        };
+        let evaluations = RunFolder::of(file, &checkpoint)?.evaluations().ok()?;
+        let closing = evaluations.into_iter().filter(is_closing);
+        let closing = closing.max_by_key(|it| it.seed == Some(config.experiment.seed))?;
+        train::is_finished(&config, progress).then_some(closing.score_mean)
     }
 
     /// Does what is left of these runs.
@@ -140,9 +146,13 @@ impl Runner<'_> {
                 &self.signals,
             )
         };
-        paac(&["train"], run.given.clone())?;
+        // A run goes on with the built-in configs that it started with.
+        let file = &run.config.run.checkpoint;
+        let started = Checkpoint::peek(file).ok().and_then(|it| it.progress).unwrap_or_default();
+        paac(&["train"], run.given.layer_with(&started.origin.built_in_configs)?)?;
         let mut flags = config::to_layer(&run.config.machine);
-        flags.insert("checkpoint".into(), run.given["checkpoint"].clone());
+        flags.insert("checkpoint".into(), file.to_string_lossy().into());
+        flags.insert("seed".into(), run.config.experiment.seed.into());
         flags.insert("episodes".into(), self.sweep.episodes.into());
         paac(&["eval", "--save"], flags)
     }

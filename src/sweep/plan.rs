@@ -5,9 +5,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
+use serde_json::{Value, json};
 
-use crate::config::{self, Config, Entries, Layer, parse};
+use crate::config::{self, Config, Entries, Given, parse};
 use crate::env::EnvId;
+use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
 
 const BUILT_IN: [(&str, &str); 2] = [
@@ -16,14 +18,14 @@ const BUILT_IN: [(&str, &str); 2] = [
 ];
 const LIMIT_MB: u64 = 1;
 const MOST_RUNS: usize = 10_000;
-const MOST_EPISODES: usize = 1_000_000;
+const MOST_EPISODES: u64 = 1_000_000;
 /// The sweep gives each run its own.
-const RESERVED_KEYS: [&str; 4] = ["env", "seed", "checkpoint", "experiment_name"];
+const RESERVED_KEYS: [&str; 5] = ["env", "seed", "checkpoint", "experiment_name", "label"];
 
 pub struct Sweep {
     pub name: String,
     /// Of each run's closing evaluation.
-    pub episodes: usize,
+    pub episodes: u64,
     /// Seed by seed, so that an added seed renumbers nothing.
     pub runs: Vec<PlannedRun>,
 }
@@ -31,7 +33,8 @@ pub struct Sweep {
 pub struct PlannedRun {
     pub name: String,
     /// The settings that a user would type for it.
-    pub given: Layer,
+    pub given: Given,
+    /// Those of a run that starts today.
     pub config: Config,
 }
 
@@ -42,12 +45,12 @@ struct SweepFile {
     _description: Option<String>,
     name: Option<String>,
     games: Vec<String>,
-    seeds: Option<Vec<u64>>,
+    seeds: Option<Vec<Value>>,
     #[serde(default)]
     common: Entries,
     #[serde(default, with = "tuple_vec_map")]
     settings: Vec<(String, Entries)>,
-    episodes: Option<usize>,
+    episodes: Option<Value>,
 }
 
 impl Sweep {
@@ -55,7 +58,7 @@ impl Sweep {
     pub fn read(path: &Path) -> Result<Self> {
         let json = match BUILT_IN.iter().find(|(name, _)| path == Path::new(name)) {
             Some((_, json)) => json.to_string(),
-            None => text::read(path, LIMIT_MB).map_err(|error| {
+            None => text::read(&parse::expand_home(path), LIMIT_MB).map_err(|error| {
                 let (path, names) = (path.display(), BUILT_IN.map(|(name, _)| name).join(", "));
                 anyhow!("cannot read the sweep {path}: {error}; name a JSON file or one of {names}")
             })?,
@@ -66,13 +69,20 @@ impl Sweep {
     fn parse(json: &str, path: &Path) -> Result<Self> {
         let mut file: SweepFile = serde_json::from_str(json).map_err(|error| {
             anyhow!(
-                r#"{error}; write an object such as {{"games": ["Pong"], "seeds": [1, 2], "common": {{"steps": "2M"}}}}"#
+                r#"{error}; sweeps are JSON, so write an object such as {{"games": ["Pong"], "seeds": [1, 2], "common": {{"steps": "2M"}}}}"#
             )
         })?;
         let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into();
         let name = checked_name(file.name.unwrap_or_else(stem))?;
-        let (seeds, episodes) = (file.seeds.unwrap_or(vec![1]), file.episodes.unwrap_or(30));
-        ensure!((1..=MOST_EPISODES).contains(&episodes), "use 1 to {MOST_EPISODES} episodes");
+        let number = |value: &Value| parse::whole_number(&config::plain(value));
+        let seed = |value| {
+            number(value).with_context(|| format!("the seed {value} is not a whole number"))
+        };
+        let seeds = file.seeds.unwrap_or(vec![1.into()]);
+        let seeds = seeds.iter().map(seed).collect::<Result<Vec<_>>>()?;
+        let episodes = file.episodes.as_ref().map_or(Some(30), number);
+        let episodes = episodes.filter(|count| (1..=MOST_EPISODES).contains(count));
+        let episodes = episodes.with_context(|| format!("use 1 to {MOST_EPISODES} episodes"))?;
         let count = [file.games.len(), seeds.len(), file.settings.len().max(1)];
         let count = count.into_iter().fold(1, usize::saturating_mul);
         ensure!(count > 0, "it has no runs; list at least one game and one seed");
@@ -82,27 +92,27 @@ impl Sweep {
         );
 
         let folder = files::parent(path);
-        let common = read_settings(file.common, folder).context("in common")?;
+        let common = add_settings(Given::default(), file.common, folder).context("in common")?;
         let mut settings = Vec::new();
         for (label, entries) in file.settings.drain(..) {
             let label = checked_name(label)?;
-            let own = read_settings(entries, folder).with_context(|| format!("in {label}"))?;
-            settings
-                .push((format!("{name}-{label}"), common.clone().into_iter().chain(own).collect()));
+            let given = add_settings(common.clone(), entries, folder);
+            let given = given.with_context(|| format!("in {label}"))?;
+            settings.push((format!("{name}-{label}"), label, given));
         }
         if settings.is_empty() {
-            settings.push((name.clone(), common));
+            settings.push((name.clone(), name.clone(), common));
         }
 
         let mut unseeded = Vec::new();
         for game in &file.games {
             let env: EnvId = game.parse().with_context(|| format!("in games, {game:?}"))?;
-            for (prefix, layer) in &settings {
-                let name = format!("{prefix}-{}", short_name(env));
-                let mut layer: Layer = layer.clone();
-                layer.insert("env".into(), env.to_string().into());
-                let config = Config::from_layer(&layer).with_context(|| format!("in {name}"))?;
-                unseeded.push((name, layer, config));
+            for (prefix, label, given) in &settings {
+                let (name, mut given) = (format!("{prefix}-{}", env.short_name()), given.clone());
+                given.add_checked(config::to_layer(&json!({"env": env, "label": label})));
+                let config = given.layer().and_then(|layer| Config::from_layer(&layer));
+                let config = config.and_then(|config| given.check_names(&config).map(|()| config));
+                unseeded.push((name.clone(), given, config.with_context(|| format!("in {name}"))?));
             }
         }
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
@@ -111,10 +121,10 @@ impl Sweep {
                 let name = format!("{name}-seed{seed}");
                 // Some file systems ignore case.
                 ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
-                (config.experiment.seed, config.run.experiment_name) = (seed, Some(name.clone()));
-                config.run.checkpoint = config.run.folder().join("paac.ot");
-                let own = config.to_layer().into_iter();
-                given.extend(own.filter(|(key, _)| RESERVED_KEYS.contains(&key.as_str())));
+                let checkpoint = RunFolder::named(&name).path.join(CHECKPOINT);
+                let own = json!({"seed": seed, "checkpoint": checkpoint, "experiment_name": name});
+                given.add_checked(config::to_layer(&own));
+                (config.experiment.seed, config.run.checkpoint) = (seed, checkpoint);
                 runs.push(PlannedRun { name, given, config });
             }
         }
@@ -122,25 +132,24 @@ impl Sweep {
     }
 }
 
-/// The settings of a config, over those of the config that its key `config` names.
-fn read_settings(Entries(entries): Entries, folder: &Path) -> Result<Layer> {
+/// Adds the config that the key `config` names, and over it the other entries.
+fn add_settings(mut given: Given, Entries(entries): Entries, folder: &Path) -> Result<Given> {
     let (bases, own): (Vec<_>, _) = entries.into_iter().partition(|(key, _)| key == "config");
-    let mut layer = match &bases[..] {
-        [] => Layer::new(),
-        [(_, serde_json::Value::String(name))] => {
+    match &bases[..] {
+        [] => {}
+        [(_, Value::String(name))] => {
             let beside = folder.join(name);
-            config::read_layer(if beside.is_file() { &beside } else { Path::new(name) })?
+            given.add_config(if beside.is_file() { &beside } else { Path::new(name) })?;
         }
         _ => bail!("config must be one name or file"),
-    };
+    }
     // A run's own config.json has them all.
-    layer.retain(|key, _| !RESERVED_KEYS.contains(&key.as_str()));
-    let own = config::to_checked_layer(Entries(own))?;
+    given.ignore_in_files(&RESERVED_KEYS);
+    let own = given.add_typed(Entries(own))?;
     if let Some(key) = RESERVED_KEYS.iter().find(|key| own.contains_key(**key)) {
         bail!("the sweep sets {key} for each run, from its name, games and seeds; remove it");
     }
-    layer.extend(own);
-    Ok(layer)
+    Ok(given)
 }
 
 fn checked_name(name: String) -> Result<String> {
@@ -154,10 +163,12 @@ fn checked_name(name: String) -> Result<String> {
     Ok(name)
 }
 
-/// The game's title, if that stands for the id.
-fn short_name(env: EnvId) -> String {
-    let title = env.title();
-    if title.parse().ok() == Some(env) { title } else { env.to_string().replace('/', "-") }
+impl EnvId {
+    /// In a run's name: the game's title, if that stands for the id.
+    pub fn short_name(self) -> String {
+        let title = self.title();
+        if title.parse().ok() == Some(self) { title } else { self.to_string().replace('/', "-") }
+    }
 }
 
 #[cfg(test)]
@@ -183,7 +194,15 @@ mod tests {
         assert_eq!(runs.len(), 8);
         assert_eq!(brief(0), ("grid-plain-Pong-seed7", 0.001, 2_000_000));
         assert_eq!(brief(7), ("grid-old-ALE-Qbert-v5-seed3", 0.0224, 100));
-        assert_eq!(runs[7].given["seed"], 3);
+        assert_eq!(runs[7].given.layer().unwrap()["seed"], 3);
+    }
+
+    #[test]
+    fn seeds_are_read_as_people_and_programs_write_them() {
+        let sweep =
+            parse(r#"{"games": ["Pong"], "seeds": [1.0, "2", 3e0], "episodes": "1k"}"#).unwrap();
+        let seeds: Vec<_> = sweep.runs.iter().map(|run| run.config.experiment.seed).collect();
+        assert_eq!((seeds, sweep.episodes), (vec![1, 2, 3], 1000));
     }
 
     #[test]
@@ -203,6 +222,8 @@ mod tests {
             (r#""seed": [1]"#, "unknown field `seed`"),
             (r#""seeds": []"#, "no runs"),
             (r#""seeds": [1, 1]"#, "grid-Pong-seed1 comes twice"),
+            (r#""seeds": [1.5]"#, "the seed 1.5 is not a whole number"),
+            ("\nseeds: [1]", "sweeps are JSON"),
             (&many, "10001 runs"),
             (r#""episodes": 0"#, "1 to 1000000"),
             (r#""common": {"seed": 2}"#, "sets seed for each run"),

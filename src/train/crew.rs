@@ -6,6 +6,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+use super::place::Place;
 use super::plan::{Plan, Resumed};
 use super::{DIVERGED, Learner, Means, Signals, check_memory};
 use crate::algo::{Pace, Update};
@@ -65,16 +66,20 @@ impl Crew {
     }
 }
 
-pub fn send_plan(Plan { config, resumed, donor }: &Plan, team: Team) -> Result<()> {
+pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, team: Team) -> Result<()> {
     if team != Team::SOLO {
-        let resumed = resumed.as_ref().map(|Resumed { stored, progress, tensors }| Checkpoint {
+        let resumed = resumed.as_ref().map(|Resumed { stored, tensors }| Checkpoint {
             config: stored.clone(),
             progress: Some(progress.clone()),
             tensors: tensors.clone(),
         });
         let [resumed, donor] =
             [resumed, donor.clone()].map(|it| it.map(Checkpoint::into_bytes).transpose());
-        team.gather::<SentPlan>((serde_json::to_string(&config.to_layer())?, resumed?, donor?));
+        team.gather::<SentPlan>((
+            serde_json::to_string(&config.to_whole_layer())?,
+            resumed?,
+            donor?,
+        ));
     }
     Ok(())
 }
@@ -83,15 +88,13 @@ fn receive_plan(team: Team) -> Result<Plan> {
     let (config, resumed, donor) = team.gather(SentPlan::default()).swap_remove(0);
     let [resumed, donor] =
         [resumed, donor].map(|it| it.as_deref().map(Checkpoint::parse).transpose());
-    let resumed = resumed?.map(|Checkpoint { config, progress, tensors }| Resumed {
-        stored: config,
-        progress: progress.unwrap_or_default(),
-        tensors,
-    });
+    let (resumed, config) = (resumed?, Config::from_layer(&serde_json::from_str(&config)?)?);
     Ok(Plan {
-        config: Config::from_layer(&serde_json::from_str(&config)?)?,
-        resumed,
+        place: Place::of_new_run(&config),
+        progress: resumed.as_ref().and_then(|it| it.progress.clone()).unwrap_or_default(),
+        resumed: resumed.map(|it| Resumed { stored: it.config, tensors: it.tensors }),
         donor: donor?,
+        config,
     })
 }
 

@@ -1,15 +1,17 @@
 //! A run of training, from its set-up to its last checkpoint.
 
+mod banner;
 pub mod bench;
-mod claim;
 mod crew;
-mod keeper;
+mod lock;
 mod memory;
+mod place;
 mod plan;
 mod setup;
 mod signals;
 mod summary;
 mod trainer;
+mod writer;
 
 use std::sync::Arc;
 
@@ -17,20 +19,21 @@ use anyhow::{Context, Result};
 
 pub use crew::follow;
 pub use memory::{check_memory, explain_panic};
-pub use plan::{Plan, Start};
+pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Means};
 pub use signals::Signals;
 pub use summary::Summary;
 
-use claim::Claim;
 use crew::Crew;
-use keeper::{Job, Keeper};
+use lock::RunLock;
+use place::Past;
 use trainer::Trainer;
+use writer::{CheckpointWriter, Job, Occasion};
 
+use crate::checkpoint::Checkpoint;
 use crate::phases::Stopwatch;
-use crate::report::{self, RunFolder};
 use crate::team::Team;
-use crate::text;
+use crate::{pages, report};
 
 const DIVERGED: &str =
     "training diverged, and the last checkpoint was left as it was (try a lower --lr)";
@@ -42,16 +45,15 @@ pub fn train(
     team: Team,
     conclude: impl Fn(&Summary) + Send + Sync + 'static,
 ) -> Result<u8> {
-    let (config, resumed, conclude) = (&plan.config.clone(), &plan.resumed, Arc::new(conclude));
+    let (config, place, conclude) = (&plan.config.clone(), &plan.place.clone(), Arc::new(conclude));
     config.experiment.check_team(team)?;
     crew::send_plan(&plan, team)?;
     let means = Means::find(config, team)?;
     check_memory(config, &means)?;
     let (compute, hardware) = (means.compute, means.describe(config));
-    let (file, is_new_run) = (config.run.checkpoint.display(), resumed.is_none());
-    let so_far = resumed.as_ref().map(|resumed| resumed.progress.clone()).unwrap_or_default();
-    let unchanged = Summary::new(&so_far, so_far.steps, &Stopwatch::start(), &hardware);
-    if so_far.steps >= config.run.steps || so_far.has_reached(config.run.target_score) {
+    let (file, so_far) = (config.run.checkpoint.display(), &plan.progress);
+    let unchanged = Summary::new(so_far, so_far.steps, &Stopwatch::start(), &hardware);
+    if is_finished(config, so_far) {
         report::note(match so_far.steps {
             steps if steps >= config.run.steps => {
                 format!("{file} has had its {steps} steps; a larger --steps trains it further")
@@ -65,42 +67,35 @@ pub fn train(
         return Ok(0);
     }
 
-    // Declared first so that it outlives the keeper's last write.
-    let _claim;
+    // Declared first so that it outlives the writer's last write.
+    let lock;
     let signals = Signals::listen()?;
-    let mut keeper = Keeper::start(config, signals.clone(), conclude.clone())?;
-    keeper.send(Job::Standby(None, unchanged))?;
+    let mut writer =
+        CheckpointWriter::start(place.folder.clone(), signals.clone(), conclude.clone())?;
+    writer.send(Job::Standby(None, unchanged))?;
     crew::send_start(true, team);
     let (learner, progress, notes) = Learner::start(plan, &means, hardware.platform())?;
     let mut crew = Crew::new(learner, signals.clone());
 
-    _claim = Claim::take(config, is_new_run, crew.save().context(DIVERGED)?.byte_count())?;
-    let folder = RunFolder::of(config);
-    let logs = folder.open(config, &hardware, crew.learner.algorithm.statistics(), &progress)?;
-    compute.fallback.into_iter().for_each(report::note);
-    notes.into_iter().for_each(report::note);
-    if let Some(asked) = config.machine.workers.filter(|&asked| asked > means.workers) {
-        let cores = means.workers;
-        report::note(format_args!(
-            "note: --workers {asked} runs as {cores}, which is all the cores that paac may use"
-        ));
+    let (folder, tensors) = (&place.folder, crew.save().context(DIVERGED)?);
+    lock = RunLock::take(config, place, tensors.byte_count())?;
+    let history = lock.prepare(config, place, progress.steps)?;
+    if let Past::Parent(parent) = &place.past {
+        folder.inherit(parent, progress.steps, &pages::listed(&tensors))?;
     }
-    report::note(format_args!(
-        "training {} with {} and {} on {compute}, {} environments, {} workers{}; logs in {}",
-        config.experiment.env,
-        text::value_name(config.experiment.algo),
-        text::value_name(config.experiment.arch()),
-        config.experiment.environments,
-        means.workers,
-        if team == Team::SOLO {
-            String::new()
-        } else {
-            format!(" on each of {} ranks", team.ranks)
-        },
-        folder.path.display()
-    ));
+    let statistics = crew.learner.algorithm.statistics();
+    let logs = folder.open(config, &hardware, statistics, &progress, history)?;
+    // A branch is saved at once, so that a kill does not leave its folder without a checkpoint.
+    let first = Checkpoint { config: config.clone(), progress: Some(progress.clone()), tensors };
+    if let Some(first) = Some(first).filter(|_| place.is_branch()) {
+        writer.send(Job::Save(first, Occasion::default()))?;
+        let summary = Summary::new(&progress, progress.steps, &Stopwatch::start(), &hardware);
+        writer.send(Job::Standby(None, summary))?;
+    }
+    compute.fallback.into_iter().for_each(report::note);
+    notes.into_iter().chain(banner::lines(config, place, &means)).for_each(report::note);
     let summary =
-        Trainer::new(config, compute, hardware, crew, progress, logs).run(&mut keeper, &signals)?;
+        Trainer::new(config, compute, hardware, crew, progress, logs).run(&mut writer, &signals)?;
     conclude(&summary);
     Ok(summary.exit_status())
 }

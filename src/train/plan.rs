@@ -1,34 +1,16 @@
-//! What a command asks for: a new run, or its checkpoint's run under some settings.
+//! What a command asks for: a new run, or its checkpoint's run under some settings, or a branch.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, bail, ensure};
 
-use super::claim;
-use crate::checkpoint::{Change, Checkpoint, Newer, Progress};
-use crate::config::{self, Config, Difference, Layer};
-use crate::files;
-use crate::report::RunFolder;
+use super::lock;
+use super::place::Place;
+use crate::checkpoint::{self, Change, Checkpoint, Progress};
+use crate::config::{self, Config, Difference, Given, Layer, Origin, Refusal};
+use crate::run_folder::RunFolder;
 use crate::tensors::Tensors;
-
-/// Their work is done when a run starts.
-const SETTLED_KEYS: [&str; 13] = [
-    "algo",
-    "seed",
-    "weight_init",
-    "init_from",
-    "full_action_space",
-    "arch",
-    "lstm",
-    "normalize_inputs",
-    "normalize_values",
-    "dueling",
-    "learners",
-    "population",
-    "bonus",
-];
-/// Under `--init-from`, these default to the donor's.
-const NETWORK_KEYS: [&str; 5] = ["arch", "lstm", "normalize_inputs", "normalize_values", "dueling"];
+use crate::{files, text};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
@@ -40,131 +22,181 @@ pub enum Start {
 
 pub struct Plan {
     pub config: Config,
+    pub(super) place: Place,
+    /// With this start's id and its changes of settings.
+    pub(super) progress: Progress,
     pub(super) resumed: Option<Resumed>,
     /// For a new run, the checkpoint of `--init-from`.
     pub(super) donor: Option<Checkpoint>,
 }
 
 pub struct Resumed {
+    /// With the file that was read as its `checkpoint`.
     pub stored: Config,
-    /// With this start's changes of settings.
-    pub progress: Progress,
     pub tensors: Tensors,
 }
 
 impl Plan {
     /// Changes no file.
-    pub fn make(given: &Layer, start: Start) -> Result<Self> {
-        let named = Config::parse(given)?;
-        let (path, file) = (&named.run.checkpoint, named.run.checkpoint.display());
-        ensure!(!path.is_dir(), "{file} is a folder; give --checkpoint a file, such as paac.ot");
-        if start == Start::Fresh || !path.exists() {
-            ensure!(start != Start::Resume, "there is no {file}; leave out --resume to start it");
-            return Self::anew(given, named.experiment.init_from.as_deref());
+    pub fn make(given: &Given, start: Start) -> Result<Self> {
+        let mut layer = given.layer()?;
+        let mut file = Config::parse(&layer)?.run.checkpoint;
+        if file.is_dir() {
+            let folder = file.display();
+            ensure!(
+                RunFolder::is_run(&file) && start != Start::Fresh,
+                "{folder} is a folder; give --checkpoint a file, such as paac.ot"
+            );
+            file = RunFolder::at(&file).find_checkpoint()?;
         }
+        let plan = if start == Start::Fresh || !file.exists() {
+            let name = file.display();
+            ensure!(start != Start::Resume, "there is no {name}; leave out --resume to start it");
+            ensure!(
+                !RunFolder::keeps(&file),
+                "{name} is a name that its folder's run keeps; give --checkpoint another"
+            );
+            Self::new_run(&layer)?
+        } else {
+            layer.insert("checkpoint".into(), file.to_string_lossy().into());
+            Self::go_on(&file, given, &layer, start)?
+        };
+        given.check_names(&plan.config)?;
+        lock::check_free(&plan.config, &plan.place)?;
+        Ok(plan)
+    }
 
-        let Checkpoint { config: stored, progress, tensors } = match Checkpoint::load(path) {
-            Ok(checkpoint) => checkpoint,
-            Err(error) if error.is::<Newer>() => {
-                bail!("cannot resume from {file}: {error}; upgrade paac")
-            }
-            Err(error) => bail!("cannot resume from {file}: {error:#}; {}", start_anew(&named)),
+    fn new_run(given: &Layer) -> Result<Self> {
+        let (config, donor) = match Config::parse(given)?.experiment.init_from {
+            Some(path) => with_donor(given, &path).map(|(config, donor)| (config, Some(donor)))?,
+            None => (Config::from_layer(given)?, None),
         };
-        let Some(mut progress) = progress else {
-            bail!("{file} holds only an agent, and no run to resume; {}", start_anew(&named))
-        };
-        let is_bare =
-            config::to_layer(&named.experiment).keys().all(|key| !given.contains_key(key));
-        let inherits = is_bare || start == Start::Resume;
-        let config = Config::from_layer(&match named.experiment.init_from {
-            _ if inherits => over(&stored, given),
-            Some(_) => with_network_of(&stored, given)?,
-            None => given.clone(),
+        let (place, origin) = (Place::of_new_run(&config), Origin::new(given, &config));
+        Ok(Self { config, place, progress: Progress::new(origin), resumed: None, donor })
+    }
+
+    /// `layer` is `given` under today's built-in configs, for the advice to start anew.
+    fn go_on(file: &Path, given: &Given, layer: &Layer, start: Start) -> Result<Self> {
+        let name = file.display();
+        let checkpoint = Checkpoint::load(file).map_err(|error| {
+            let remedy =
+                checkpoint::remedy(&error, file).unwrap_or_else(|| start_anew(layer, None));
+            anyhow!("cannot resume from {name}: {error:#}; {remedy}")
         })?;
-        claim::check_free(&config)?;
+        let folder = RunFolder::of(file, &checkpoint);
+        let Checkpoint { config: mut stored, progress, tensors } = checkpoint;
+        let Some(mut progress) = progress else {
+            let (word, env) = (text::shell_word(&name.to_string()), stored.experiment.env);
+            let new = files::with_stem_suffix(file, "-tuned");
+            let new = text::shell_word(&new.to_string_lossy());
+            bail!(
+                "{name} holds only an agent, and no run to resume; train on from its weights with: paac train --env {env} --init-from {word} --checkpoint {new}"
+            )
+        };
+        stored.run.checkpoint = file.into();
+        let mut config = match progress.origin.resume(&stored, given, start == Start::Resume)? {
+            Ok(config) => config,
+            Err(Refusal { differences, can_change }) => {
+                let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
+                let apply =
+                    if can_change { "add --resume to go on under the given flags, " } else { "" };
+                let anew = start_anew(layer, Some(&stored).filter(|_| start == Start::Resume));
+                bail!("{name} holds another experiment ({}); {apply}{anew}", list.join("; "));
+            }
+        };
+        config.run.checkpoint = file.into();
 
-        let mut differences = config.experiment.changes_from(&stored.experiment);
-        let can_change = can_change(&stored, &config, &differences);
-        let is_accepted = differences.is_empty() || can_change && start == Start::Resume;
-        if !is_accepted {
-            let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
-            let apply =
-                if can_change { "add --resume to go on under the given flags, " } else { "" };
-            let anew = start_anew(&config);
-            bail!("{file} holds another experiment ({}); {apply}{anew}", list.join("; "));
+        if RunFolder::keeps(file)
+            && let Some(branch) = earlier_branch(file, &progress, &config)
+        {
+            return Self::go_on(&branch, given, layer, start);
         }
-        claim::check_own_folder(&config, &progress)?;
+        let place = match is_finished(&config, &progress) {
+            true => Place::unchanged(folder, &config),
+            false => Place::of_resumed_run(folder, &stored, &mut config, &progress)?,
+        };
+        if place.is_branch() {
+            progress.begin_branch();
+        }
+        progress.begin_start();
+        let mut differences = config.experiment.changes_from(&stored.experiment);
         let of_run = config::differences(&stored.run, &config.run);
         differences.extend(of_run.into_iter().filter(|difference| difference.key == "steps"));
         let steps = progress.steps;
-        progress
-            .changes
-            .extend(differences.into_iter().map(|difference| Change { steps, difference }));
-        Ok(Self { config, resumed: Some(Resumed { stored, progress, tensors }), donor: None })
-    }
-
-    fn anew(given: &Layer, init_from: Option<&Path>) -> Result<Self> {
-        let Some(path) = init_from else {
-            let config = Config::from_layer(given)?;
-            claim::check_free(&config)?;
-            return Ok(Self { config, resumed: None, donor: None });
-        };
-        let file = path.display();
-        let donor = Checkpoint::load(path).map_err(|error| {
-            anyhow!("cannot read {file}: {error:#}; give --init-from a checkpoint")
-        })?;
-        let (ours, theirs) = (Config::parse(given)?.experiment, &donor.config.experiment);
-        ensure!(
-            ours.env.shape() == theirs.env.shape(),
-            "{file} was trained on {}, which is observed otherwise than {}; give --init-from another file",
-            theirs.env,
-            ours.env
-        );
-        let plan = Self::anew(&with_network_of(&donor.config, given)?, None)?;
-        let mut differences = config::differences(theirs, &plan.config.experiment).into_iter();
-        if let Some(clash) = differences.find(|it| ["arch", "normalize_inputs"].contains(&&*it.key))
-        {
-            bail!("{file} has {clash}; leave that flag out, or --init-from");
-        }
-        Ok(Self { donor: Some(donor), ..plan })
+        let changes = differences.into_iter().map(|difference| Change { steps, difference });
+        progress.changes.extend(changes);
+        Ok(Self {
+            config,
+            place,
+            progress,
+            resumed: Some(Resumed { stored, tensors }),
+            donor: None,
+        })
     }
 }
 
-fn with_network_of(donor: &Config, given: &Layer) -> Result<Layer> {
-    let (mut layer, ours) = (donor.to_layer(), Config::parse(given)?.experiment);
-    layer.retain(|key, _| NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
+pub fn is_finished(config: &Config, progress: &Progress) -> bool {
+    progress.steps >= config.run.steps || progress.has_reached(config.run.target_score)
+}
+
+/// The checkpoint of the branch that the same command started from the kept checkpoint in `file`.
+fn earlier_branch(file: &Path, progress: &Progress, config: &Config) -> Option<PathBuf> {
+    let is_the_same = |branch: &PathBuf| {
+        Checkpoint::peek(branch).is_ok_and(|Checkpoint { config: theirs, .. }| {
+            theirs.run.experiment_name == config.run.experiment_name
+                && theirs.experiment.changes_from(&config.experiment).is_empty()
+        })
+    };
+    let parent = RunFolder::at(files::parent(&files::absolute(file)));
+    parent.branches_at(&progress.as_branch_point()).into_iter().find(is_the_same)
+}
+
+/// The config of a new run that starts from the weights in `path`, and that checkpoint.
+fn with_donor(given: &Layer, path: &Path) -> Result<(Config, Checkpoint)> {
+    let file = path.display();
+    let donor = Checkpoint::load(path).map_err(|error| {
+        let remedy = checkpoint::remedy(&error, path);
+        let remedy = remedy.as_deref().unwrap_or("give --init-from a checkpoint");
+        anyhow!("cannot read {file}: {error:#}; {remedy}")
+    })?;
+    let (ours, theirs) = (Config::parse(given)?.experiment, &donor.config.experiment);
+    ensure!(
+        ours.env.shape() == theirs.env.shape(),
+        "{file} was trained on {}, which is observed otherwise than {}; give --init-from another file",
+        theirs.env,
+        ours.env
+    );
+    let mut layer = donor.config.to_layer();
+    layer.retain(|key, _| Config::NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
     layer.extend(given.clone());
-    Ok(layer)
-}
-
-/// The `given` settings over the stored ones. Defaults that follow another setting still do.
-fn over(stored: &Config, given: &Layer) -> Layer {
-    let mut layer = stored.to_shortest_layer();
-    // Each limits the other, so the stored one must not contradict the given one.
-    for (key, partner) in [("device", "backend"), ("backend", "device")] {
-        if given.contains_key(key) {
-            layer.remove(partner);
-        }
+    let config = Config::from_layer(&layer)?;
+    let mut differences = config::differences(theirs, &config.experiment).into_iter();
+    if let Some(clash) = differences.find(|it| ["arch", "normalize_inputs"].contains(&&*it.key)) {
+        bail!("{file} has {clash}; leave that flag out, or --init-from");
     }
-    layer.extend(given.clone());
-    layer
+    Ok((config, donor))
 }
 
-fn can_change(stored: &Config, wanted: &Config, differences: &[Difference]) -> bool {
-    stored.experiment.env.suits_agents_of(&wanted.experiment.env)
-        && differences.iter().all(|difference| !SETTLED_KEYS.contains(&difference.key.as_str()))
-}
-
-fn start_anew(config: &Config) -> String {
+/// The advice to start the experiment that is `given`, over any `inherited` settings that fit.
+fn start_anew(given: &Layer, inherited: Option<&Config>) -> String {
+    let over_inherited = inherited.and_then(|stored| stored.overridden_by(given).ok());
+    let config = over_inherited.map_or_else(|| Config::from_layer(given), Ok);
+    let Ok(config) = config.or_else(|_| Config::parse(given)) else {
+        return "add --fresh to set it aside".into();
+    };
+    let is_kept = RunFolder::keeps(&config.run.checkpoint);
+    let first = if is_kept { "paac.ot".into() } else { config.run.checkpoint.clone() };
     let renamed = |number: u32| {
         let mut new = config.clone();
-        new.run.checkpoint = files::with_stem_suffix(&config.run.checkpoint, &format!("-{number}"));
+        new.run.checkpoint = files::with_stem_suffix(&first, &format!("-{number}"));
         new.run.experiment_name =
             config.run.experiment_name.as_ref().map(|name| format!("{name}-{number}"));
         new
     };
-    let is_free = |new: &Config| !new.run.checkpoint.exists() && !RunFolder::of(new).path.exists();
-    let new = (2..).map(renamed).find(is_free).expect("a free name");
-    let flags = Config::from_layer(&new.to_layer()).unwrap_or(new).to_flags();
-    format!("add --fresh to set it aside, or start a new run with: paac train {flags}")
+    let is_free = |new: &Config| {
+        !new.run.checkpoint.exists() && !RunFolder::named(&new.run.name()).path.exists()
+    };
+    let flags = (2..).map(renamed).find(is_free).expect("a free name").to_flags();
+    let fresh = if is_kept { "" } else { "add --fresh to set it aside, or " };
+    format!("{fresh}start a new run with: paac train {flags}")
 }

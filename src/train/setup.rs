@@ -1,11 +1,11 @@
 //! Building a learner: new, or as its checkpoint left it.
 
-use std::hash::{BuildHasher, RandomState};
 use std::rc::Rc;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::place::Place;
 use super::plan::{Plan, Resumed};
 use crate::algo::{Actor, Algorithm};
 use crate::checkpoint::{Checkpoint, Progress};
@@ -13,7 +13,7 @@ use crate::config::{self, Config, Experiment, Layer};
 use crate::env::{Batch, NewGame, World};
 use crate::net::{Backend, Buffer, Compute, DeviceChoice, Model};
 use crate::random::{self, Purpose};
-use crate::report::{Hardware, RunFolder};
+use crate::report::Hardware;
 use crate::team::Team;
 use crate::tensors::Tensors;
 use crate::workers::Workers;
@@ -78,7 +78,7 @@ impl Learner {
     /// A new run's, with its first weights.
     pub fn initialized(config: &Config, means: &Means) -> Result<Self> {
         let mut learner = Self::new(config, means, 0)?;
-        begin(&mut learner, config, Layer::new(), None)?;
+        begin(&mut learner, config, None)?;
         Ok(learner)
     }
 
@@ -88,20 +88,18 @@ impl Learner {
         means: &Means,
         platform: Layer,
     ) -> Result<(Self, Progress, Vec<String>)> {
-        let (config, file) = (&plan.config, plan.config.run.checkpoint.display());
-        let updates = plan.resumed.as_ref().map_or(0, |resumed| resumed.progress.updates);
-        let mut learner = Self::new(config, means, updates)?;
-        let (progress, notes) = match plan.resumed {
-            None => begin(&mut learner, config, platform, plan.donor)?,
+        let Plan { config, place, progress, resumed, donor } = plan;
+        let mut learner = Self::new(&config, means, progress.updates)?;
+        let notes = match resumed {
+            None => begin(&mut learner, &config, donor)?,
             Some(resumed) => {
-                resume(&mut learner, config, platform, resumed).with_context(|| {
-                    format!(
-                        "cannot resume from {file} (add --fresh to set it aside and start again)"
-                    )
+                let file = resumed.stored.run.checkpoint.display().to_string();
+                resume(&mut learner, (&config, &place, &platform), &progress, resumed).with_context(|| {
+                    format!("cannot resume from {file} (add --fresh to set it aside and start again)")
                 })?
             }
         };
-        Ok((learner, progress, notes))
+        Ok((learner, Progress { platform, ..progress }, notes))
     }
 
     /// All that later updates depend on.
@@ -113,12 +111,7 @@ impl Learner {
 }
 
 /// Sets the first weights, and gives the line that tells the user what came from a `donor`.
-fn begin(
-    learner: &mut Learner,
-    config: &Config,
-    platform: Layer,
-    donor: Option<Checkpoint>,
-) -> Result<(Progress, Vec<String>)> {
+fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> Result<Vec<String>> {
     let (model, ours) = (&mut learner.actor.model, &config.experiment);
     model.initialize(ours.weight_init, ours.seed);
     let mut notes = Vec::new();
@@ -143,21 +136,20 @@ fn begin(
         notes.push(format!("starting from the weights of {file}{but}{}", new.join(", ")));
     }
     learner.algorithm.begin(&mut learner.actor);
-    let run_id = format!("{:016x}", RandomState::new().hash_one(std::process::id()));
-    Ok((Progress { run_id, platform, ..Progress::default() }, notes))
+    Ok(notes)
 }
 
 /// Restores all that still fits the config, and gives the lines that tell the user what did not.
 fn resume(
     Learner { algorithm, actor }: &mut Learner,
-    config: &Config,
-    platform: Layer,
-    Resumed { stored, progress, mut tensors }: Resumed,
-) -> Result<(Progress, Vec<String>)> {
+    (config, place, platform): (&Config, &Place, &Layer),
+    progress: &Progress,
+    Resumed { stored, mut tensors }: Resumed,
+) -> Result<Vec<String>> {
     let (before, now) = (&stored.experiment, &config.experiment);
     let mut notes = vec![format!(
         "resuming {} at step {}, with learning rate {}",
-        config.run.checkpoint.display(),
+        stored.run.checkpoint.display(),
         progress.steps,
         config.pace(progress.updates, progress.steps).rate as f32
     )];
@@ -175,7 +167,7 @@ fn resume(
     algorithm.restore(&tensors)?;
     actor.restore_parts(&tensors)?;
 
-    let moved = config::differences(&progress.platform, &platform);
+    let moved = config::differences(&progress.platform, platform);
     if !moved.is_empty() {
         let moves: Vec<_> = moved.iter().map(|difference| difference.as_change()).collect();
         notes.push(format!(
@@ -193,7 +185,7 @@ fn resume(
     } else {
         notes.push("note: the games in progress restart".into());
     }
-    let pages = RunFolder::of(config).replay_pages();
+    let pages = place.source().unwrap_or(&place.folder).replay_pages();
     // The stored rewards and discounts are those of the settings of their time.
     let replayed = |of: &Experiment| (of.replay.replay_size, of.gamma, of.life_loss_terminal);
     if actor.replay.is_some() && !(same_games && replayed(before) == replayed(now)) {
@@ -207,5 +199,5 @@ fn resume(
 
     let sums = progress.unlogged.statistics_sum.len();
     ensure!([0, algorithm.statistics().len()].contains(&sums), "its progress is invalid");
-    Ok((Progress { platform, ..progress }, notes))
+    Ok(notes)
 }

@@ -4,8 +4,8 @@ use anyhow::{Context, Result, ensure};
 use tch::{Kind, Tensor};
 
 use super::crew::Crew;
-use super::keeper::{Job, Keeper, Occasion};
 use super::signals::Signals;
+use super::writer::{CheckpointWriter, Job, Occasion};
 use super::{DIVERGED, Summary};
 use crate::algo::Played;
 use crate::algo::parts::replay::Replay;
@@ -14,7 +14,8 @@ use crate::config::Config;
 use crate::eval;
 use crate::net::Compute;
 use crate::phases::{Phase, Stopwatch};
-use crate::report::{Hardware, Meter, Metrics, RunLogs};
+use crate::report::{Hardware, Meter};
+use crate::run_folder::{Metrics, RunLogs};
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.
 const LONG_UPDATE: f64 = 1.0;
@@ -60,14 +61,14 @@ impl<'a> Trainer<'a> {
         }
     }
 
-    /// `keeper` has a standby for the first update.
-    pub fn run(mut self, keeper: &mut Keeper, signals: &Signals) -> Result<Summary> {
+    /// `writer` has a standby for the first update.
+    pub fn run(mut self, writer: &mut CheckpointWriter, signals: &Signals) -> Result<Summary> {
         let (run, last_step) = (&self.config.run, self.config.last_step(self.progress.steps));
         let mut has_standby = true;
         loop {
-            has_standby |= self.evaluate_if_due(keeper)?;
+            has_standby |= self.evaluate_if_due(writer)?;
             let start = self.stopwatch.seconds();
-            let rate = self.update(keeper)?;
+            let rate = self.update(writer)?;
             let updates = self.progress.updates;
             let is_last =
                 self.progress.steps >= last_step || self.progress.has_reached(run.target_score);
@@ -83,35 +84,35 @@ impl<'a> Trainer<'a> {
             let is_long = self.stopwatch.seconds() - start > LONG_UPDATE
                 || self.config.experiment.algo.has_population();
             if scheduled || occasion.requested || stop.is_some() {
-                keeper.send(Job::Save(self.checkpoint()?, occasion))?;
+                writer.send(Job::Save(self.checkpoint()?, occasion))?;
             }
             if is_last {
-                self.evaluate_if_due(keeper)?;
+                self.evaluate_if_due(writer)?;
             }
             if is_last || stop.is_some() {
-                keeper.finish()?;
+                writer.finish()?;
                 self.crew.dismiss();
                 self.stopwatch.lap(Phase::Save);
                 return Ok(Summary { signal: stop.map(|stop| stop.signal), ..self.summary() });
             }
             if is_long {
-                keeper.send(Job::Standby(Some(self.checkpoint()?), self.summary()))?;
+                writer.send(Job::Standby(Some(self.checkpoint()?), self.summary()))?;
             } else if has_standby {
-                keeper.send(Job::NoStandby)?;
+                writer.send(Job::NoStandby)?;
             }
             has_standby = is_long;
-            keeper.check()?;
+            writer.check()?;
             self.stopwatch.lap(Phase::Save);
         }
     }
 
     /// Gives the learning rate that it had.
-    fn update(&mut self, keeper: &mut Keeper) -> Result<f64> {
+    fn update(&mut self, writer: &mut CheckpointWriter) -> Result<f64> {
         let progress = &mut self.progress;
         let pace = self.config.pace(progress.updates, progress.steps);
         let update = self.crew.advance(pace, &mut self.stopwatch).context(DIVERGED)?;
         for page in self.crew.learner.actor.replay.iter_mut().flat_map(Replay::take_pages) {
-            keeper.send(Job::Page(page))?;
+            writer.send(Job::Page(page))?;
         }
         let Played { steps, finished_games } = update.played;
         progress.updates += 1;
@@ -129,14 +130,14 @@ impl<'a> Trainer<'a> {
     }
 
     /// A stop abandons an evaluation, and the next start makes up for it. Says whether there was one.
-    fn evaluate_if_due(&mut self, keeper: &mut Keeper) -> Result<bool> {
+    fn evaluate_if_due(&mut self, writer: &mut CheckpointWriter) -> Result<bool> {
         let (config, updates) = (self.config, self.progress.updates);
         let is_due = config.run.eval_step.is_some_and(|step| updates.is_multiple_of(step));
         if !is_due || updates == 0 || self.logs.has_evaluation(&self.progress) {
             return Ok(false);
         }
         let checkpoint = self.checkpoint()?;
-        keeper.send(Job::Standby(Some(checkpoint.clone()), self.summary()))?;
+        writer.send(Job::Standby(Some(checkpoint.clone()), self.summary()))?;
         let options = eval::Options {
             episodes: config.run.eval_episodes,
             seed: config.experiment.seed,

@@ -41,7 +41,7 @@ fn a_lack_of_room_is_found_at_the_start() {
 fn a_save_that_fails_ends_the_run_and_says_that_the_previous_checkpoint_is_whole() {
     let sandbox = Sandbox::trained("-n 20");
     fs::create_dir(sandbox.path("runs/paac/step-60.ot")).unwrap();
-    let ended = Running::start(&sandbox, "--keep-step 1").wait();
+    let ended = Running::start(&sandbox, "--keep-step 1 -n 1M").wait();
     assert_eq!(ended.status, Some(1));
     assert!(ended.notes.contains("the previous checkpoint is whole"), "{}", ended.notes);
     assert_eq!(sandbox.train("-n 1")["steps"], 40);

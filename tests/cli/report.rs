@@ -27,7 +27,7 @@ fn names(report: &Value) -> Vec<&str> {
 }
 
 #[test]
-fn aggregates_and_their_intervals_are_rliables() {
+fn aggregates_and_their_percentiles_are_rliables() {
     let fixture: Value = serde_json::from_str(include_str!("../fixtures/report.json")).unwrap();
     let sandbox = Sandbox::new();
     for (game, scores) in fixture["scores"].as_object().unwrap() {
@@ -44,14 +44,15 @@ fn aggregates_and_their_intervals_are_rliables() {
         let error = |ours: &Value, theirs: f64| (ours.as_f64().unwrap() - theirs).abs();
         assert!(error(&ours["value"], value) < 1e-12, "{name}: {ours}");
         // The two draw different resamples.
-        let ends = error(&ours["interval"][0], low).max(error(&ours["interval"][1], high));
+        let percentiles = &ours["bootstrap_percentiles"];
+        let ends = error(&percentiles[0], low).max(error(&percentiles[1], high));
         assert!(ends < 0.02 * (high - low), "{name}: {ours}, not {theirs}");
     }
 }
 
 #[test]
 fn every_format_holds_the_same_table() {
-    // Normalised, the runs are 0 and 1, and 2 and 4. A resample's mean is 1 or 2.5 one time in 16.
+    // Normalised, the runs are 0 and 1, and 2 and 4.
     let sandbox = four_runs();
     let words = |format: &str| {
         let (table, warnings) = sandbox.run(&format!("report --format {format}"));
@@ -61,15 +62,16 @@ fn every_format_holds_the_same_table() {
     let text = words("text");
     for part in [
         "game base human %",
-        "Breakout 88.1 ± 28.8 (2) 300.0",
-        "mean 175.0 [100.0, 250.0]",
+        "Breakout 88.1 ± 40.7 (2) 300.0",
+        "mean 175.0 median",
+        "An interval needs 10 seeds",
         "interquartile mean 150.0",
         "from training",
     ] {
         assert!(text.contains(part), "{text}");
     }
     assert!(
-        words("markdown").contains("| --- | --: | --: | | Breakout | 88.1 ± 28.8 (2) | 300.0 |")
+        words("markdown").contains("| --- | --: | --: | | Breakout | 88.1 ± 40.7 (2) | 300.0 |")
     );
 
     sandbox.write("table.csv", sandbox.run("report --format csv").0);
@@ -81,8 +83,76 @@ fn every_format_holds_the_same_table() {
             .collect::<Vec<_>>()
     };
     assert_eq!(rounded("human_normalized_score"), ["3.00", "0.50", "1.75", "1.75", "1.50"]);
-    assert_eq!(rounded("interval_low")[..3], ["NaN", "NaN", "1.00"]);
+    assert_eq!(rounded("interval_low")[..3], ["NaN"; 3]);
+    assert_eq!([&rounded("score_std")[0], &rounded("score_sample_std")[0]], ["28.80", "40.73"]);
     assert_eq!(rounded("score_mean")[..2], ["88.10", "-3.05"]);
+}
+
+#[test]
+fn ten_seeds_have_an_interval_of_students_t() {
+    // Normalised, the runs are 0 to 9: their mean is 4.5, and its standard error 0.957. At nine
+    // degrees of freedom t is 2.821.
+    let sandbox = Sandbox::new();
+    for seed in 0..10 {
+        let score = -20.7 + 35.3 * f64::from(seed);
+        sandbox.make_run(&format!("a-{seed}"), json!({"env": "Pong", "seed": seed}), &[score]);
+    }
+    let interval =
+        sandbox.json("report")["settings"][0]["human_normalized"]["mean"]["interval"].take();
+    let [low, high]: [f64; 2] = serde_json::from_value(interval).unwrap();
+    assert!((low - 1.80).abs() < 0.03 && (high - 7.20).abs() < 0.03, "{low} {high}");
+    let (table, _) = sandbox.run("report");
+    assert!(table.contains("450.0 [1") && table.contains("In brackets are 95%"), "{table}");
+}
+
+#[test]
+fn a_run_that_changed_midway_or_has_another_algorithm_is_a_setting_of_its_own() {
+    let changes = |key| json!([{"steps": 500, "key": key, "from": 0.1, "to": 0.0}]);
+    for (config, count) in [
+        (json!({"env": "Pong", "seed": 3, "changes": changes("learning_rate")}), 2),
+        (json!({"env": "Qbert", "changes": changes("sticky_probability")}), 2),
+        (json!({"env": "Qbert", "algo": "dqn"}), 2),
+        (json!({"env": "Pong", "seed": 3, "changes": changes("steps")}), 1),
+        (json!({"env": "Pong", "seed": 3, "alpha": 0.5}), 1),
+    ] {
+        let sandbox = four_runs();
+        sandbox.make_run("odd", config.clone(), &[1.0]);
+        assert_eq!(names(&sandbox.json("report")).len(), count, "{config}");
+    }
+}
+
+#[test]
+fn a_label_names_every_difference_but_those_that_the_algorithm_brings() {
+    let sandbox = Sandbox::new();
+    for (name, config) in [
+        ("a", json!({"seed": 1})),
+        ("b", json!({"seed": 2})),
+        ("c", json!({"algo": "ppo", "arch": "nips", "normalize_inputs": true, "gae_lambda": 0.5})),
+    ] {
+        sandbox.make_run(name, config, &[1.0]);
+    }
+    let label = "algo=ppo gae_lambda=0.5 arch=nips normalize_inputs=true";
+    assert_eq!(names(&sandbox.json("report"))[1], label);
+    sandbox.run("plot -o plot.svg");
+    assert!(label.split(' ').all(|part| sandbox.read("plot.svg").contains(part)));
+}
+
+#[test]
+fn scores_whose_episodes_the_frame_limit_ended_are_marked() {
+    let sandbox = Sandbox::trained("--env Tennis --frame-limit 200 -n 1");
+    sandbox.run("eval --episodes 1 --use-max --save");
+    let is_marked = |words: &str| {
+        let (table, _) = sandbox.run("report");
+        assert!(
+            table.contains("0.0 (1)*") && table.contains("153.5*") && table.contains(words),
+            "{table}"
+        );
+    };
+    is_marked(
+        "frames, the most likely action.\n* The frame limit ended episodes, and not the game: 1 of 1",
+    );
+    sandbox.run("train -n 220");
+    is_marked("4 of 4 in Tennis");
 }
 
 #[test]
@@ -102,13 +172,14 @@ fn scores_come_from_evaluations_only_if_every_run_has_one_of_its_last_step() {
     );
     assert_eq!(
         pong("--score eval"),
-        r#""evaluation" 20.00 ["left out, with no evaluation of the last step: base-Pong-2"]"#
+        r#""evaluation" 20.00 ["left out, with no evaluation, under this protocol, of the weights: base-Pong-2"]"#
     );
     sandbox.make_evaluation("base-Pong-2", 1000, false, 10.0);
     assert_eq!(pong(""), r#""evaluation" 15.00 []"#);
     assert_eq!(pong("--score training"), r#""training" -3.05 []"#);
     sandbox.make_evaluation("base-Pong-2", 1000, true, 10.0);
-    assert!(pong("").contains("use_max is false in base-Pong-1; true in base-Pong-2"));
+    assert!(pong("").starts_with(r#""training" -3.05 ["all scores are from training"#));
+    assert!(pong("--use-max").starts_with(r#""evaluation" 10.00 ["left out"#));
 }
 
 #[test]
@@ -142,12 +213,7 @@ fn settings_are_named_by_their_runs_or_else_by_what_tells_them_apart() {
     assert_eq!(names(&sandbox.json("report")), ["base", "small"]);
     sandbox.make_run("smaller_3", small(3), &[3.0]);
     let report = sandbox.json("report");
-    assert!(
-        [["arch=nature", "arch=nips"], ["gamma=0.99", "gamma=0.9"]]
-            .iter()
-            .any(|pair| names(&report) == pair),
-        "{report}"
-    );
+    assert_eq!(names(&report), ["gamma=0.99 arch=nature", "gamma=0.9 arch=nips"]);
     assert_eq!(report["settings"][1]["values"], json!({"arch": "nips", "gamma": 0.9}));
 }
 
@@ -157,8 +223,9 @@ fn a_runs_name_stays_text_in_every_format() {
     sandbox.make_run("=1+1,\"<b>|\n\x1b", json!({"env": "AirRaid"}), &[500.0]);
     let table = |format: &str| sandbox.run(&format!("report --format {format}")).0;
     assert!(
-        table("csv")
-            .ends_with("\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training\n"),
+        table("csv").ends_with(
+            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0\n"
+        ),
         "{}",
         table("csv")
     );
@@ -206,5 +273,14 @@ fn a_trained_run_reports_its_training_score_and_then_its_saved_evaluation() {
     assert_eq!(trained["score_mean"], score("training"));
 
     std::fs::rename(sandbox.path("agents/a.ot"), sandbox.path("b.ot")).unwrap();
-    sandbox.assert_refuses("eval -f b.ot --save", "runs/b does not hold the run of b.ot");
+    let more = ["--episodes 1", "--episodes 2", "--episodes 3 --seed 9"];
+    let [_, two, three] = more.map(|flags| sandbox.json(&format!("eval -f b.ot --save {flags}")));
+    let sum = |summary: &Value| {
+        summary["scores"].as_array().unwrap().iter().flat_map(Value::as_f64).sum::<f64>()
+    };
+    let pooled = sandbox.reported("b.ot");
+    assert!((pooled["score"].as_f64().unwrap() - (sum(&two) + sum(&three)) / 5.0).abs() < 1e-12);
+    assert_eq!(std::fs::read_dir(sandbox.path("runs/a/evaluations")).unwrap().count(), 4);
+    std::fs::remove_dir_all(sandbox.path("runs")).unwrap();
+    sandbox.assert_refuses("eval -f b.ot --save", "the folder of the run of b.ot was not found");
 }

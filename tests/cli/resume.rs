@@ -133,16 +133,6 @@ fn the_best_and_numbered_checkpoints_are_whole_runs_of_their_time() {
 }
 
 #[test]
-fn a_copy_of_a_checkpoint_gets_its_own_logs_and_a_moved_one_keeps_them() {
-    let sandbox = Sandbox::trained("-n 20 --experiment-name logs");
-    fs::copy(sandbox.path("paac.ot"), sandbox.path("copy.ot")).unwrap();
-    sandbox.assert_refuses("train -f copy.ot -n 40", "--experiment-name");
-    fs::remove_file(sandbox.path("paac.ot")).unwrap();
-    sandbox.run("train -f copy.ot -n 40");
-    assert_eq!(sandbox.column("runs/logs/metrics.csv", "steps"), [20.0, 40.0]);
-}
-
-#[test]
 fn another_experiment_is_refused_with_a_command_that_starts_it() {
     let sandbox = Sandbox::trained("-n 20");
     for (flags, difference) in [
@@ -173,14 +163,4 @@ fn fresh_sets_every_old_checkpoint_aside_with_its_logs() {
         assert_eq!(sandbox.column(&format!("runs/{run}/metrics.csv"), "steps"), [steps]);
     }
     assert_eq!(sandbox.train("-n 40 -f paac-old-1.ot")["updates"], 2);
-}
-
-#[test]
-fn two_checkpoints_with_one_stem_never_mix_their_logs() {
-    for second in ["--seed 1", "--seed 2"] {
-        let sandbox = Sandbox::trained("-n 20 -f a/paac.ot");
-        sandbox.train(&format!("-n 40 -f b/paac.ot {second}"));
-        assert_eq!(sandbox.column("runs/paac-old-1/metrics.csv", "steps"), [20.0]);
-        sandbox.assert_refuses(&format!("{TRAIN} -n 60 -f a/paac.ot"), "--experiment-name");
-    }
 }

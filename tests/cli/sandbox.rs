@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -8,6 +8,9 @@ use tch::Tensor;
 
 /// A small, quick run of 20 steps an update.
 pub const TRAIN: &str = "train --env Breakout --arch nips -e 4 -t 5 --device cpu";
+
+/// A still quicker one, of 64 steps an update and a log row for each.
+pub const TASK: &str = "train --env CartPole-v1 -e 2 -t 32 -l 1 -w 1 --device cpu";
 
 /// `TRAIN` with `flags`, but for a rollout's length where there are no rollouts.
 pub fn train_line(flags: &str) -> String {
@@ -48,6 +51,22 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    pub fn rename(&self, from: &str, to: &str) {
+        fs::create_dir_all(self.path(to).parent().unwrap()).unwrap();
+        fs::rename(self.path(from), self.path(to)).unwrap();
+    }
+
+    /// A file, or all that a folder holds.
+    pub fn copy(&self, from: &str, to: &str) {
+        copy(&self.path(from), &self.path(to));
+    }
+
+    pub fn duplicate(&self) -> Self {
+        let other = Self::new();
+        copy(self.0.path(), other.0.path());
+        other
+    }
+
     pub fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_paac"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
@@ -68,7 +87,11 @@ impl Sandbox {
 
     /// Stdout and stderr of a command that must succeed.
     pub fn run(&self, arguments: &str) -> (String, String) {
-        let output = self.command(arguments).output().unwrap();
+        self.run_in("", arguments)
+    }
+
+    pub fn run_in(&self, folder: &str, arguments: &str) -> (String, String) {
+        let output = self.command(arguments).current_dir(self.path(folder)).output().unwrap();
         assert!(output.status.success(), "paac {arguments}: {output:?}");
         streams(output)
     }
@@ -125,6 +148,15 @@ impl Sandbox {
         let mut rows = csv::Reader::from_path(self.path(log)).unwrap();
         let at = rows.headers().unwrap().iter().position(|header| header == name).unwrap();
         rows.records().map(|row| row.unwrap()[at].parse().unwrap_or(f64::NAN)).collect()
+    }
+}
+
+pub fn copy(from: &Path, to: &Path) {
+    let files = walkdir::WalkDir::new(from).into_iter().flatten().filter(|it| it.path().is_file());
+    for file in files {
+        let to: PathBuf = to.join(file.path().strip_prefix(from).unwrap()).components().collect();
+        fs::create_dir_all(to.parent().unwrap()).unwrap();
+        fs::copy(file.path(), to).unwrap();
     }
 }
 

@@ -2,16 +2,12 @@
 
 use std::path::Path;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{self, Sandbox};
 
 fn copy_of(version: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(version);
-    for entry in walkdir::WalkDir::new(&root).into_iter().flatten() {
-        if let Ok(bytes) = std::fs::read(entry.path()) {
-            sandbox.write(entry.path().strip_prefix(&root).unwrap().to_str().unwrap(), bytes);
-        }
-    }
+    sandbox::copy(&root, &sandbox.path(""));
     sandbox
 }
 
@@ -32,5 +28,69 @@ fn runs_of_version_1_play_and_go_on_in_mid_game() {
         assert_eq!(column("games", "steps"), [200.0, 200.0, 400.0, 400.0]);
         assert_eq!(column("games", "length"), [100.0; 4]);
         assert_eq!(column("metrics", "updates"), Vec::from_iter((1..=10).map(f64::from)));
+    }
+}
+
+fn unpacked(version: &str) -> Sandbox {
+    let path = format!("{}/tests/fixtures/{version}/algorithms.tar.xz", env!("CARGO_MANIFEST_DIR"));
+    let (sandbox, mut tar) = (Sandbox::new(), Vec::new());
+    lzma_rs::xz_decompress(&mut &std::fs::read(path).unwrap()[..], &mut tar).unwrap();
+    tar::Archive::new(&tar[..]).unpack(sandbox.path("")).unwrap();
+    sandbox
+}
+
+const VERSIONS: [&str; 1] = ["version-1"];
+
+#[test]
+fn every_algorithms_stored_run_resumes_by_its_first_command_with_its_logs_and_replay() {
+    for sandbox in VERSIONS.map(unpacked) {
+        let algorithms = "paac ppo q sarsa dqn pgq trpo es dvd es-ppo max-ppo alt-ppo";
+        for algo in algorithms.split(' ') {
+            let folder = format!("runs/{}", if algo == "paac" { "named" } else { algo });
+            let logs =
+                || ["metrics", "games"].map(|log| sandbox.read(&format!("{folder}/{log}.csv")));
+            let (before, command) = (logs(), sandbox.read(&format!("{algo}.command")));
+            let steps = *sandbox.column(&format!("{folder}/metrics.csv"), "steps").last().unwrap();
+            let (_, notes) = sandbox.run(&format!("{command} -n {}", steps + 1.0));
+            assert!(notes.contains(&format!("at step {steps},")), "{notes}");
+            assert!(
+                ["restart", "empty", "optimiser", "branch"].iter().all(|it| !notes.contains(it)),
+                "{notes}"
+            );
+            assert!(logs().iter().zip(&before).all(|(now, before)| now.starts_with(before)));
+            assert!(logs()[0].len() > before[0].len());
+        }
+        let without_polyak = sandbox.read("q.command").replace("--polyak 0.1", "");
+        sandbox.assert_refuses(&without_polyak, "--polyak 0.1, not unset");
+    }
+}
+
+#[test]
+fn a_stored_sweep_goes_on_and_a_stored_evaluation_is_kept() {
+    for sandbox in VERSIONS.map(unpacked) {
+        assert!(sandbox.run("sweep grid.json").1.contains("1 of 2 runs to do"));
+        let report = sandbox.json("report runs/grid-CartPole-v1-seed1 runs/grid-CartPole-v1-seed2");
+        assert_eq!(report["settings"][0]["games"][0]["runs"].as_array().unwrap().len(), 2);
+        assert_eq!(report["score_source"], "evaluation");
+
+        let stored = sandbox.reported("runs/named");
+        sandbox.run("eval -f runs/named/step-80.ot --episodes 1 --save");
+        assert_eq!((&stored["episodes"], &sandbox.reported("runs/named")), (&3.into(), &stored));
+    }
+}
+
+#[test]
+fn a_stored_run_is_found_after_a_rename_and_left_whole_by_a_rollback() {
+    for sandbox in VERSIONS.map(unpacked) {
+        sandbox.rename("dqn.ot", "renamed.ot");
+        sandbox.rename("runs/dqn", "runs/also-renamed");
+        let (_, notes) = sandbox.run("train -f renamed.ot -n 256");
+        assert!(notes.contains("logs in runs/also-renamed") && !notes.contains("empty"), "{notes}");
+
+        let log = sandbox.read("runs/named/metrics.csv");
+        sandbox.copy("runs/named/step-80.ot", "paac.ot");
+        sandbox.run("train -n 96");
+        assert_eq!(sandbox.read("runs/named/metrics.csv"), log);
+        assert_eq!(sandbox.column("runs/named-from-80/metrics.csv", "steps").len(), 6);
     }
 }

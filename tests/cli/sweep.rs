@@ -45,8 +45,10 @@ fn a_sweep_trains_and_evaluates_each_run_once() {
     let report = sandbox.json("report runs");
     assert_eq!(
         json!([report["score_source"], report["settings"][1]["name"], report["warnings"]]),
-        json!(["evaluation", "grid-b c", []])
+        json!(["evaluation", "b c", []])
     );
+    let evaluated = &report["settings"][0]["games"][0]["runs"][0];
+    assert_eq!(json!([evaluated["evaluation_seeds"], evaluated["episodes"]]), json!([[5], 2]));
     let saved: Value =
         serde_json::from_str(&sandbox.read("runs/grid-a-Pong-seed5/evaluation.json")).unwrap();
     assert_eq!(
@@ -76,6 +78,33 @@ fn a_longer_sweep_extends_its_runs_and_another_experiment_leaves_them_alone() {
         stderr.contains("holds another experiment") && before == sandbox.snapshot(),
         "{stderr}"
     );
+}
+
+#[test]
+fn later_evaluations_add_to_a_sweeps_and_a_report_uses_them_only_when_asked() {
+    let sweep =
+        json!({"games": ["ALE/Pong-v5"], "settings": {"ent01": {}, "ent05": {"beta": 0.05}}});
+    let sandbox = with_sweep(sweep, 200);
+    sandbox.write(
+        "grid.json",
+        sandbox.read("grid.json").replace("\"nips\"", "\"nips\", \"keep_step\": 10"),
+    );
+    sandbox.run("sweep grid.json");
+    let report = sandbox.json("report");
+    assert_eq!([0, 1].map(|at| &report["settings"][at]["name"]), ["ent01", "ent05"]);
+
+    let run = "runs/grid-ent01-ALE-Pong-v5-seed1";
+    sandbox.run(&format!("eval -f {run}/paac.ot --save --episodes 3 --sticky-probability 0"));
+    sandbox.run(&format!("eval -f {run}/step-100.ot --save --episodes 1"));
+    assert_eq!(sandbox.json("report"), report);
+    assert!(list(&sandbox)[0].contains("done"));
+    let used = |path: &str| ["steps", "episodes"].map(|key| sandbox.reported(path)[key].take());
+    assert_eq!(used(&format!("{run} --sticky-probability 0")), [200, 3]);
+    assert_eq!(used(&format!("{run}/step-100.ot")), [100, 1]);
+    let (table, _) = sandbox.run("report");
+    for words in ["over 2 episodes, after 200 steps", "sticky actions with probability 0.25"] {
+        assert!(table.contains(words), "{table}");
+    }
 }
 
 #[test]

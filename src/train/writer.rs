@@ -2,7 +2,7 @@
 //! not wait for a long update.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
@@ -11,12 +11,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use crossbeam_channel::{Receiver, RecvTimeoutError, Sender, bounded};
 
 use super::signals::Signals;
-use super::{DIVERGED, Summary, claim};
+use super::{DIVERGED, Summary, lock};
 use crate::checkpoint::Checkpoint;
-use crate::config::Config;
-use crate::files;
+use crate::files::{self, Link};
 use crate::pages::{self, Page};
-use crate::report::{self, RunFolder, RunLogs};
+use crate::report;
+use crate::run_folder::{PageKeeper, RunFolder, RunLogs};
 
 /// After a request to stop, how long an update that has a standby may go on.
 const GRACE: Duration = Duration::from_millis(500);
@@ -43,15 +43,16 @@ pub enum Job {
 }
 
 /// Dropping it waits for the write in progress.
-pub struct Keeper(Option<(Sender<Box<Job>>, Thread)>);
+pub struct CheckpointWriter(Option<(Sender<Box<Job>>, Thread)>);
 
 type Thread = JoinHandle<Result<()>>;
 
-impl Keeper {
-    pub fn start(config: &Config, signals: Arc<Signals>, conclude: Conclude) -> Result<Self> {
+impl CheckpointWriter {
+    pub fn start(folder: RunFolder, signals: Arc<Signals>, conclude: Conclude) -> Result<Self> {
         let (sender, jobs) = bounded(0);
-        let mut shelf = Shelf { folder: RunFolder::of(config), best_score: None };
-        let work = move || shelf.serve(&jobs, &signals, &conclude);
+        let mut store =
+            Store { folder, best_score: None, last_save: None, pages: PageKeeper::default() };
+        let work = move || store.serve(&jobs, &signals, &conclude);
         Ok(Self(Some((sender, thread::Builder::new().name("checkpoints".into()).spawn(work)?))))
     }
 
@@ -74,19 +75,22 @@ impl Keeper {
     }
 }
 
-impl Drop for Keeper {
+impl Drop for CheckpointWriter {
     fn drop(&mut self) {
         self.finish().ok();
     }
 }
 
-struct Shelf {
+struct Store {
     folder: RunFolder,
     /// That of the best checkpoint, once it has been read or written.
     best_score: Option<f64>,
+    /// The run's checkpoint, once this start has written it.
+    last_save: Option<PathBuf>,
+    pages: PageKeeper,
 }
 
-impl Shelf {
+impl Store {
     fn serve(
         &mut self,
         jobs: &Receiver<Box<Job>>,
@@ -103,6 +107,7 @@ impl Shelf {
                 Ok(Job::Standby(checkpoint, summary)) => standby = Some((checkpoint, summary)),
                 Ok(Job::NoStandby) => standby = None,
                 Ok(Job::Page(page)) => {
+                    self.follow_folder()?;
                     let folder = self.folder.replay_pages();
                     page.write(&folder).with_context(|| cannot_save(&folder))?;
                 }
@@ -125,16 +130,26 @@ impl Shelf {
         }
     }
 
-    fn store(&mut self, checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
+    fn store(&mut self, mut checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
         ensure!(checkpoint.tensors.are_finite(), "{DIVERGED}: the weights are not finite");
         let path = checkpoint.config.run.checkpoint.clone();
-        let progress = checkpoint.progress.clone().unwrap_or_default();
-        let pages = pages::listed(&checkpoint.tensors);
+        self.follow_folder()?;
+        let progress = checkpoint.progress.get_or_insert_default();
+        let home = files::parent(&files::absolute(&path)).to_owned();
+        progress.folder = Some(Link::between(&home, &self.folder.path));
+        let progress = progress.clone();
+        let (pages, weights) = (pages::listed(&checkpoint.tensors), checkpoint.weights_id());
         let bytes = checkpoint.into_bytes()?;
         // The run's own checkpoint comes last: a resume redoes all that is past it, and no more.
         RunLogs::sync(&self.folder.path);
         if occasion.numbered {
-            write(&self.folder.numbered(progress.steps), &bytes)?;
+            let numbered = self.folder.numbered(progress.steps);
+            // A kill in mid-save can leave this very checkpoint there, and any other one is kept.
+            let is_same = || Checkpoint::load(&numbered).is_ok_and(|it| it.weights_id() == weights);
+            if numbered.is_file() && !is_same() {
+                set_aside(&numbered)?;
+            }
+            write(&numbered, &bytes)?;
         }
         if let Some(score) = progress.score_mean().filter(|_| occasion.scheduled)
             && score > self.best_score(&progress.run_id)?
@@ -143,9 +158,24 @@ impl Shelf {
             self.best_score = Some(score);
         }
         write(&path, &bytes)?;
-        pages::keep_only(&self.folder.replay_pages(), &pages);
+        let recorded = self.folder.record_save(&path, &progress, &weights);
+        recorded.with_context(|| cannot_save(&self.folder.path))?;
+        self.pages.remove_unlisted(&self.folder, &progress.run_id, pages);
+        self.last_save = Some(path.clone());
         if occasion.requested {
             report::note(format_args!("saved {} at step {}", path.display(), progress.steps));
+        }
+        Ok(())
+    }
+
+    /// A folder that is renamed or removed while its run trains is no reason not to save.
+    fn follow_folder(&mut self) -> Result<()> {
+        if !self.folder.path.is_dir() {
+            let of_last_save = |file: &PathBuf| RunFolder::of(file, &Checkpoint::peek(file).ok()?);
+            match self.last_save.as_ref().and_then(of_last_save) {
+                Some(moved) => self.folder = moved,
+                None => std::fs::create_dir_all(&self.folder.path)?,
+            }
         }
         Ok(())
     }
@@ -157,12 +187,16 @@ impl Shelf {
             self.best_score =
                 progress.filter(|best| best.run_id == run_id).and_then(|best| best.score_mean());
             if self.best_score.is_none() {
-                let mut names = (1..).map(|n| files::with_stem_suffix(&path, &format!("-old-{n}")));
-                claim::set_aside(&path, &names.find(|name| !name.exists()).expect("a free name"))?;
+                set_aside(&path)?;
             }
         }
         Ok(self.best_score.unwrap_or(f64::NEG_INFINITY))
     }
+}
+
+fn set_aside(kept: &Path) -> Result<()> {
+    let mut names = (1..).map(|number| files::with_stem_suffix(kept, &format!("-old-{number}")));
+    lock::set_aside(kept, &names.find(|name| !name.exists()).expect("a free name"))
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {

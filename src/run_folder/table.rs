@@ -1,8 +1,9 @@
-//! A run's CSV logs, which may be growing while they are read.
+//! Reading a run's CSV logs, which may be growing, or may have been through a spreadsheet.
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use csv::StringRecord;
 
 use crate::text;
 
@@ -10,7 +11,37 @@ const LIMIT_MB: u64 = 1024;
 /// Far past any run, and small enough that sums and squares stay finite.
 const LARGEST_NUMBER: f64 = 1e18;
 
-/// The named columns of each row that has a number in the first. Other cells may be empty.
+/// A whole log, with any columns that its user added.
+#[derive(Default)]
+pub struct Table {
+    pub header: StringRecord,
+    /// Each with its steps, and in their order.
+    pub rows: Vec<(f64, StringRecord)>,
+}
+
+impl Table {
+    /// The rows up to `steps`. A log that is not there has none.
+    pub fn read(path: &Path, steps: u64) -> Result<Option<Self>> {
+        let read = || text::read(path, LIMIT_MB).and_then(|text| Self::parse(&text, steps));
+        path.exists().then(read).transpose().map_err(|error| {
+            let remedy = "save it as UTF-8 with commas, or move it away to go on without its rows";
+            anyhow!("cannot read {}: {error:#}; {remedy}", path.display())
+        })
+    }
+
+    pub(super) fn parse(text: &str, steps: u64) -> Result<Self> {
+        // The log is written anew, which would lose the letters that could not be read.
+        ensure!(!text.contains(char::REPLACEMENT_CHARACTER), "it is not UTF-8");
+        let mut rows = Vec::new();
+        let header = for_each_row(text, ["steps"], |[at], record| {
+            rows.extend(at.filter(|&at| at <= steps as f64).map(|at| (at, record.clone())));
+        })?;
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        Ok(Self { header, rows })
+    }
+}
+
+/// The named columns of each row, in the order of the first. Only that one cannot be empty.
 pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
     let rows = text::read(path, LIMIT_MB).and_then(|text| parse(&text, names));
     rows.map_err(|error| {
@@ -19,25 +50,40 @@ pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option
 }
 
 fn parse<const N: usize>(text: &str, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
-    // A power loss can leave zeros in place of the last rows.
-    let text = text.split('\0').next().unwrap_or_default();
-    if text.trim().is_empty() {
-        return Ok(Vec::new());
+    let mut rows = Vec::new();
+    for_each_row(text, names, |row, _| rows.push(row))?;
+    rows.sort_by(|a, b| a[0].partial_cmp(&b[0]).expect("finite numbers"));
+    Ok(rows)
+}
+
+/// Gives the header.
+fn for_each_row<const N: usize>(
+    text: &str,
+    names: [&str; N],
+    mut take: impl FnMut([Option<f64>; N], &StringRecord),
+) -> Result<StringRecord> {
+    // A power loss can leave zeros in place of the last rows, and a kill half of a header.
+    let text = text.split("\0\0").next().unwrap_or_default();
+    if text.trim().is_empty() || !text.contains(['\n', '\r']) {
+        return Ok(StringRecord::new());
     }
     let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
-    let header = reader.headers()?.clone();
+    let mut header = reader.headers()?.clone();
+    header.trim();
     let mut columns = [0; N];
     for (column, name) in columns.iter_mut().zip(names) {
-        *column = (header.iter().position(|known| known.trim() == name))
+        *column = (header.iter().position(|known| known == name))
             .with_context(|| format!("its first line has no {name} between commas"))?;
     }
 
-    let (mut rows, mut record) = (Vec::new(), csv::StringRecord::new());
+    let mut record = StringRecord::new();
     while reader.read_record(&mut record)? {
-        let line = record.position().map_or(0, csv::Position::line);
+        let line = record.position().map_or(0, |position| position.record() + 1);
+        let is_unended =
+            || reader.position().byte() == text.len() as u64 && !text.ends_with(['\n', '\r']);
         if record.iter().all(|cell| cell.trim().is_empty()) {
             continue;
-        } else if record.len() < header.len() && reader.position().byte() == text.len() as u64 {
+        } else if record.len() < header.len() && is_unended() {
             // The run has yet to write the rest of this row.
             break;
         } else if record.len() != header.len() {
@@ -52,9 +98,9 @@ fn parse<const N: usize>(text: &str, names: [&str; N]) -> Result<Vec<[Option<f64
                 bail!("line {line} has {start:?} for {name}, not a number");
             }
         }
-        rows.push(row);
+        take(row, &record);
     }
-    Ok(rows)
+    Ok(header)
 }
 
 #[cfg(test)]
@@ -70,6 +116,7 @@ mod tests {
         for log in [
             LOG,
             "steps, score ,length\r\n\r\n20,,7\r\n,,\r\n40, -2.5,8",
+            "steps,score,length\r40,-2.5,8\r20,,7\r",
             "length,score,steps\n7,,20\n8,\"-2.5\",4e1\n",
             "steps,score,length\n20,,7\n40,-2.5,8\n60,1",
             "steps,score,length\n20,,7\n40,-2.5,8\n\0\0\0,3,9\n",

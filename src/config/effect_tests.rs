@@ -1,0 +1,119 @@
+//! No setting is accepted and then ignored in silence.
+
+use clap::ValueEnum;
+use serde_json::{Value, json};
+
+use super::*;
+use crate::testing;
+
+/// A run of a few updates in which every part of its algorithm has work to do.
+fn small_run(algo: Algo, env: &str) -> Layer {
+    let mut layer = to_layer(&json!({
+        "env": env, "algo": algo, "workers": 1, "device": "cpu", "steps": 96, "environments": 2,
+        "t_max": 16, "frame_limit": 160, "epochs": 2, "minibatches": 2, "clip_ratio": 0.01,
+        "replay_size": 200, "learn_after": 8, "batch_size": 4, "learn_every": 2, "n_step": 2,
+        "target_every": 8, "exploration_steps": 40, "cg_steps": 3, "cg_samples": 8, "population": 2,
+        "es_every": 1, "eval_epsilon": 0.5, "sigma": 0.5, "member_updates": 1,
+    }));
+    if algo == Algo::Dqn {
+        layer.insert("learn_every".into(), 16.into());
+    } else if matches!(algo, Algo::Es | Algo::Dvd) {
+        layer.extend([("environments".into(), 4.into()), ("steps".into(), 500.into())]);
+    } else if algo.has_population() {
+        layer.extend([("sigma".into(), 0.05.into()), ("steps".into(), 300.into())]);
+    }
+    let experiment = Config::parse(&layer).unwrap().experiment;
+    layer.retain(|key, _| experiment.uses(key));
+    layer
+}
+
+/// For each learning setting: a value that is not the small run's, and what else it needs to act.
+fn trials() -> Layer {
+    let rmsprop = json!({"optimizer": "rmsprop"});
+    let mut trials = to_layer(&json!({
+        "sticky_probability": [0.9], "frame_skip": [2], "full_action_space": [true],
+        "min_starting_point": [9], "max_starting_point": [0], "auto_fire": [true],
+        "life_loss_terminal": [false, {"frame_limit": 400, "auto_fire": true, "frame_skip": 12}],
+        "preprocessing": ["sb3", {"auto_fire": true}], "frame_limit": [60],
+        "seed": [2], "environments": [6], "t_max": [12], "gamma": [0.5], "gae_lambda": [0.5],
+        "beta": [0.5], "value_weight": [2], "loss_scale": [1e-4], "bonus": ["cts"],
+        "bonus_scale": [1, {"bonus": "cts"}], "arch": ["nips"], "weight_init": ["uniform"],
+        "lstm": [true], "normalize_inputs": [false], "normalize_values": [false],
+        "freeze": ["dense1"], "optimizer": ["rmsprop"], "learning_rate": [0.02],
+        "lr_schedule": ["constant"], "clip": [1e-5], "beta1": [0.1], "beta2": [0.1],
+        "adam_epsilon": [1], "alpha": [0.1, rmsprop], "rmsprop_epsilon": [1, rmsprop],
+    }));
+    let (softmax, elastic) =
+        (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));
+    trials.extend(to_layer(&json!({
+        "epochs": [1], "minibatches": [1], "clip_ratio": [1e-4], "anneal_clip_ratio": [true],
+        "normalize_advantages": [false], "target_kl": [1e-9], "dueling": [false],
+        "huber_delta": [0.01], "target_every": ["1M"], "polyak": [0.5], "exploration": ["constant"],
+        "exploration_steps": ["1M"], "final_epsilon": [0.9], "epsilon_spread": [100],
+        "temperature": [10, softmax], "eval_epsilon": [1], "replay_size": [20], "learn_after": [90],
+        "batch_size": [2], "learn_every": [3], "n_step": [1], "double": [false, {"target_every": "1M"}],
+        "mixed_target": [0.9], "learners": [2], "elastic_alpha": [0.4, elastic],
+        "elastic_every": [2, elastic], "cg_steps": [1], "cg_damping": [10], "cg_samples": [16],
+        "sigma": [0.2], "population": [3], "member_updates": [2], "member_games": [2], "es_every": [2],
+    })));
+    trials
+}
+
+/// The weights and episodes of a run, and how its agent plays.
+fn result(config: &Config, is_trained: bool) -> String {
+    let mut learner = testing::learner(config);
+    let scores =
+        is_trained.then(|| testing::train(config, &mut *learner.algorithm, &mut learner.actor));
+    let saved = learner.save().unwrap();
+    let games = saved.within("environments").crc32();
+    format!("{} {games} {scores:?} {:?}", saved.within("model").crc32(), config.experiment.manner())
+}
+
+fn assert_every_setting_acts(algo: Algo) {
+    let (trials, mut results) = (trials(), std::collections::HashMap::new());
+    // Other tests show that these three act: they are of every fixture, and of fine-tuning.
+    let keys = to_layer(&testing::config(json!({})).experiment).into_iter().map(|(key, _)| key);
+    let mut idle = Vec::new();
+    for key in keys.filter(|key| !["env", "algo", "init_from"].contains(&key.as_str())) {
+        let trial = trials.get(&key).unwrap_or_else(|| panic!("{key} needs a trial"));
+        let on_task = testing::config(json!({"env": "CartPole-v1"})).experiment.foreign_keys();
+        let env = match key.as_str() {
+            "arch" => "Breakout",
+            _ if on_task.contains(&(&key, "env")) => "Breakout-ram",
+            _ => "CartPole-v1",
+        };
+        let mut needs = trial.get(1).map(to_layer).unwrap_or_default();
+        let users = Config::parse(&to_layer(
+            &json!({"algo": algo, "env": env, "bonus": "cts", "learners": needs.get("learners")}),
+        ));
+        let users = users.unwrap().experiment;
+        needs.retain(|key, _| users.uses(key));
+        let base = given::overridden(small_run(algo, env), &needs).unwrap();
+        let changed =
+            given::overridden(base.clone(), &Layer::from_iter([(key.clone(), trial[0].clone())]));
+        let Ok(changed) = Config::from_layer(&changed.unwrap()) else { continue };
+        if changed.idle_keys().iter().any(|(idle, _)| *idle == key) {
+            continue;
+        }
+        // A network shows in its first weights, and training on screens is slow.
+        let is_trained = key != "arch";
+        let before = results
+            .entry(Value::from(base.clone()).to_string())
+            .or_insert_with(|| result(&Config::from_layer(&base).unwrap(), is_trained));
+        if *before == result(&changed, is_trained) {
+            idle.push(key);
+        }
+    }
+    assert!(idle.is_empty(), "{algo:?} ignores {idle:?}");
+    assert!(results.len() >= 4);
+}
+
+#[test]
+fn every_setting_of_the_first_six_algorithms_changes_the_result_or_is_refused_or_noted() {
+    Algo::value_variants()[..6].iter().copied().for_each(assert_every_setting_acts);
+}
+
+#[test]
+fn every_setting_of_the_other_algorithms_changes_the_result_or_is_refused_or_noted() {
+    Algo::value_variants()[6..].iter().copied().for_each(assert_every_setting_acts);
+}

@@ -1,0 +1,176 @@
+//! The settings that a user gave, kept apart from the defaults.
+//!
+//! A command's [`Given`] is a list of sources, each over the ones before it. A built-in config stays
+//! a name until it is used, since a run goes on with the built-in configs that it started with.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use serde_json::Value;
+
+use super::json::{self, Entries};
+use super::{Config, Layer, other_names, parse};
+use crate::text;
+
+const BUILT_IN: [(&str, &str); 4] = [
+    ("fast", include_str!("../../configs/fast.json")),
+    ("gpu", include_str!("../../configs/gpu.json")),
+    ("paper", include_str!("../../configs/paper.json")),
+    ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
+];
+const LIMIT_MB: u64 = 1;
+
+/// The built-in configs of one release, by name.
+pub type BuiltIn = BTreeMap<String, Layer>;
+
+#[derive(Clone, Default)]
+pub struct Given {
+    sources: Vec<Source>,
+    /// The names under which settings were written, which may be another tool's.
+    names: Vec<String>,
+}
+
+#[derive(Clone)]
+enum Source {
+    BuiltIn(String),
+    /// A config file. A later source may leave some of its settings without a use.
+    File(Layer),
+    /// Flags, or a sweep's own keys. One that has no use is an error.
+    Typed(Layer),
+}
+
+pub fn built_in_configs() -> BuiltIn {
+    let parse = |(name, json): (&str, &str)| {
+        let mut layer: Layer = serde_json::from_str(json).expect("a valid built-in config");
+        layer.shift_remove("description");
+        (name.to_owned(), layer)
+    };
+    BUILT_IN.map(parse).into()
+}
+
+impl Given {
+    /// Adds the built-in config of that name, or else the file.
+    pub fn add_config(&mut self, name: &Path) -> Result<()> {
+        if let Some((name, _)) = BUILT_IN.iter().find(|(known, _)| name == Path::new(known)) {
+            self.sources.push(Source::BuiltIn(name.to_string()));
+            return Ok(());
+        }
+        let text = text::read(&parse::expand_home(name), LIMIT_MB).map_err(|error| {
+            let (name, names) = (name.display(), BUILT_IN.map(|(name, _)| name).join(", "));
+            anyhow!("cannot read the config {name}: {error}; name a JSON file or one of {names}")
+        })?;
+        let layer = json::parse_entries(&text).and_then(|entries| self.check(entries));
+        let layer = layer.with_context(|| format!("in the config {}", name.display()))?;
+        self.sources.push(Source::File(layer));
+        Ok(())
+    }
+
+    /// Adds flags, or a sweep's own keys, and gives them under their usual names.
+    pub fn add_typed(&mut self, entries: Entries) -> Result<Layer> {
+        let layer = self.check(entries)?;
+        self.add_checked(layer.clone());
+        Ok(layer)
+    }
+
+    pub fn add_checked(&mut self, layer: Layer) {
+        self.sources.push(Source::Typed(layer));
+    }
+
+    fn check(&mut self, entries: Entries) -> Result<Layer> {
+        self.names.extend(entries.0.iter().map(|(name, _)| name.replace('-', "_")));
+        json::to_checked_layer(entries)
+    }
+
+    /// Takes `keys` out of the config files so far.
+    pub fn ignore_in_files(&mut self, keys: &[&str]) {
+        for source in &mut self.sources {
+            if let Source::File(layer) = source {
+                layer.retain(|key, _| !keys.contains(&key.as_str()));
+            }
+        }
+    }
+
+    /// All sources as one layer, with today's built-in configs.
+    pub fn layer(&self) -> Result<Layer> {
+        self.layer_with(&BuiltIn::new())
+    }
+
+    /// A config that `built_in` lacks is today's.
+    pub fn layer_with(&self, built_in: &BuiltIn) -> Result<Layer> {
+        let (mut all, mut typed) = (Layer::new(), Layer::new());
+        let mut source_of = BTreeMap::new();
+        for (index, source) in self.sources.iter().enumerate() {
+            let layer = match source {
+                Source::BuiltIn(name) => {
+                    built_in.get(name).cloned().unwrap_or_else(|| built_in_configs()[name].clone())
+                }
+                Source::File(layer) => layer.clone(),
+                Source::Typed(layer) => {
+                    typed.extend(layer.clone());
+                    layer.clone()
+                }
+            };
+            remove_contradicted(&mut all, &layer);
+            source_of.extend(layer.keys().map(|key| (key.clone(), index)));
+            all.extend(layer);
+        }
+        // Where no later source chose, a config's own stray key is refused and not left out.
+        let foreign = Config::parse(&all)?.experiment.foreign_keys();
+        for (key, chosen_by) in foreign {
+            if !typed.contains_key(key) && source_of.get(chosen_by) > source_of.get(key) {
+                all.shift_remove(key);
+            }
+        }
+        Ok(all)
+    }
+
+    /// Refuses another tool's name for a setting where it would mean something else in `config`.
+    pub fn check_names(&self, config: &Config) -> Result<()> {
+        self.names.iter().try_for_each(|name| other_names::check(name, &config.experiment))
+    }
+
+    /// The keys of its config files and built-in configs that `config` has no use for.
+    pub fn left_out(&self, config: &Config) -> Vec<String> {
+        let keys = |source: &Source| match source {
+            Source::BuiltIn(name) => built_in_configs()[name].keys().cloned().collect(),
+            Source::File(layer) => layer.keys().cloned().collect(),
+            Source::Typed(_) => Vec::new(),
+        };
+        self.sources.iter().flat_map(keys).filter(|key| !config.experiment.uses(key)).collect()
+    }
+}
+
+/// `top` over `base`, without the settings of `base` that those of `top` exclude.
+pub(super) fn overridden(mut base: Layer, top: &Layer) -> Result<Layer> {
+    remove_contradicted(&mut base, top);
+    base.extend(top.clone());
+    let experiment = Config::parse(&base)?.experiment;
+    base.retain(|key, _| top.contains_key(key) || experiment.uses(key));
+    Ok(base)
+}
+
+fn remove_contradicted(base: &mut Layer, top: &Layer) {
+    let word = |layer: &Layer, key: &str| {
+        layer.get(key).filter(|value| !value.is_null()).map(|it| json::plain(it).to_lowercase())
+    };
+    let number = |layer: &Layer, key: &str| parse::whole_number(&word(layer, key)?);
+    let is_cuda = |layer: &Layer| word(layer, "device").is_some_and(|it| it.starts_with("cuda"));
+    let is_native = |layer: &Layer| word(layer, "backend").is_some_and(|it| it == "native");
+    let is_bf16 = |layer: &Layer| word(layer, "precision").is_some_and(|it| it == "bf16");
+    let cross = |low: &Layer, high: &Layer| {
+        let ends = number(low, "min_starting_point").zip(number(high, "max_starting_point"));
+        ends.is_some_and(|(least, most)| least > most)
+    };
+    let contradicted = [
+        ("polyak", top.get("target_every").is_some_and(|value| *value != Value::Null)),
+        ("backend", is_native(base) && (is_cuda(top) || is_bf16(top))),
+        ("device", is_cuda(base) && is_native(top)),
+        ("precision", is_bf16(base) && is_native(top)),
+        ("min_starting_point", cross(base, top)),
+        ("max_starting_point", cross(top, base)),
+    ];
+    for (key, _) in contradicted.iter().filter(|(_, is_contradicted)| *is_contradicted) {
+        base.shift_remove(*key);
+    }
+}

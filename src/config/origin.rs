@@ -1,0 +1,119 @@
+//! What the command that started a run typed, and the settings under which a later one goes on.
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::given::{BuiltIn, built_in_configs, overridden};
+use super::{Config, Difference, Given, Layer, differences, to_layer};
+
+/// The settings that cannot change on resuming.
+const FIXED_KEYS: [&str; 13] = [
+    "algo",
+    "seed",
+    "weight_init",
+    "init_from",
+    "full_action_space",
+    "arch",
+    "lstm",
+    "normalize_inputs",
+    "normalize_values",
+    "dueling",
+    "learners",
+    "population",
+    "bonus",
+];
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Origin {
+    /// The learning settings that the first command gave. The others were the defaults of its day.
+    pub typed: Vec<String>,
+    /// As that command's release had them.
+    pub built_in_configs: BuiltIn,
+    /// The first command's values that a migration replaced, since they mean something else today.
+    pub migrated: Layer,
+}
+
+/// The command is for another experiment than the stored one.
+pub struct Refusal {
+    pub differences: Vec<Difference>,
+    /// Whether `--resume` would apply them.
+    pub can_change: bool,
+}
+
+impl Origin {
+    /// Of a run that starts now.
+    pub fn new(given: &Layer, config: &Config) -> Self {
+        let keys = to_layer(&config.experiment).into_iter().map(|(key, _)| key);
+        let typed = keys.filter(|key| given.get(key).is_some_and(|value| !value.is_null()));
+        Self {
+            typed: typed.collect(),
+            built_in_configs: built_in_configs(),
+            migrated: Layer::new(),
+        }
+    }
+
+    /// The settings under which a run with the `stored` ones goes on. What is not given stays as
+    /// stored. Unless `may_change`, a command that gives any learning setting must describe the stored
+    /// experiment: it gives no other value, and leaves out none that the first command changed.
+    pub fn resume(
+        &self,
+        stored: &Config,
+        given: &Given,
+        may_change: bool,
+    ) -> Result<Result<Config, Refusal>> {
+        let mut given = given.layer_with(&self.built_in_configs)?;
+        let (named, learning) = (Config::parse(&given)?, to_layer(&stored.experiment));
+        let mut base = stored.to_whole_layer();
+        if !may_change && given.keys().any(|key| learning.contains_key(key)) {
+            let is_donors = |key: &str| {
+                named.experiment.init_from.is_some() && Config::NETWORK_KEYS.contains(&key)
+            };
+            base.retain(|key, _| !self.typed.contains(key) || is_donors(key));
+            given.retain(|key, value| !value.is_null() || !learning.contains_key(key));
+            let (values, today) = (to_layer(&named.experiment), stored.to_whole_layer());
+            for (key, _) in self.migrated.iter().filter(|(key, old)| values.get(*key) == Some(old))
+            {
+                if let Some((given, today)) = given.get_mut(key).zip(today.get(key)) {
+                    *given = today.clone();
+                }
+            }
+        }
+
+        // Another game or algorithm would make nonsense of the other stored settings.
+        let mut choices = differences(&stored.experiment, &named.experiment);
+        choices.retain(|it| ["env", "algo"].contains(&&*it.key));
+        choices.retain(|it| given.contains_key(&it.key) || !base.contains_key(&it.key));
+        let suits = named.experiment.env.suits_agents_of(&stored.experiment.env);
+        if choices.iter().any(|it| it.key == "algo" || !suits) {
+            return Ok(Err(Refusal { differences: choices, can_change: false }));
+        }
+
+        self.remove_followers(&mut base, stored, &given, &named);
+        let config = Config::from_layer(&overridden(base, &given)?)?;
+        let differences = config.experiment.changes_from(&stored.experiment);
+        let can_change = differences.iter().all(|it| !FIXED_KEYS.contains(&it.key.as_str()));
+        Ok(match differences.is_empty() || can_change && may_change {
+            true => Ok(config),
+            false => Err(Refusal { differences, can_change }),
+        })
+    }
+
+    /// Removes the stored values that only followed from a setting that now changes.
+    fn remove_followers(&self, base: &mut Layer, stored: &Config, given: &Layer, named: &Config) {
+        let changed = differences(&stored.experiment, &named.experiment);
+        let changes = |key: &str| given.contains_key(key) && changed.iter().any(|it| it.key == key);
+        let is_typed = |key: &str| self.typed.iter().any(|typed| typed == key);
+        let sums_over_time = stored.experiment.loss_scale == Some(stored.experiment.t_max as f64);
+        let is_adaptive = stored.experiment.lr_schedule == super::Schedule::Adaptive;
+        let followers = [
+            ("loss_scale", "t_max", sums_over_time),
+            ("target_kl", "lr_schedule", is_adaptive),
+            ("min_starting_point", "max_starting_point", !is_typed("min_starting_point")),
+            ("max_starting_point", "min_starting_point", !is_typed("max_starting_point")),
+        ];
+        for (key, ..) in followers.iter().filter(|(_, leader, follows)| *follows && changes(leader))
+        {
+            base.shift_remove(*key);
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The protocol: what must be alike for scores of a game to compare.
+
+use serde_json::{Value, json};
+
+use super::{Options, Summary};
+use crate::checkpoint::Checkpoint;
+use crate::config::{self, Experiment, Layer};
+
+/// With all that the id implies spelled out. A control task has none.
+pub fn protocol(experiment: &Experiment) -> Layer {
+    let Some(rules) = experiment.rules() else { return Layer::new() };
+    let frame_skip = match rules.frames_per_step.into_inner() {
+        (least, most) if least == most => json!(least),
+        (least, most) => json!(format!("{least} to {most}")),
+    };
+    config::to_layer(&json!({
+        "sticky_probability": rules.sticky_probability,
+        "frame_skip": frame_skip,
+        "full_action_space": rules.full_action_space,
+        "frame_limit": rules.frame_limit,
+        "preprocessing": rules.preprocessing,
+        "auto_fire": rules.auto_fire,
+        "min_starting_point": experiment.min_starting_point,
+        "max_starting_point": experiment.max_starting_point,
+    }))
+}
+
+/// Such as "no sticky actions, 4 frames a step, the minimal action set, ...".
+pub fn protocol_in_words(protocol: &Layer) -> String {
+    let value = |key: &str| protocol.get(key).filter(|value| !value.is_null());
+    let plain = |key: &str| value(key).map(config::plain);
+    let starts = plain("min_starting_point").zip(plain("max_starting_point"));
+    let parts = [
+        value("sticky_probability").map(|chance| match chance.as_f64() {
+            Some(0.0) => "no sticky actions".into(),
+            _ => format!("sticky actions with probability {chance}"),
+        }),
+        plain("frame_skip").map(|frames| match frames.as_str() {
+            "1" => "1 frame a step".into(),
+            _ => format!("{frames} frames a step"),
+        }),
+        value("full_action_space").map(|full| {
+            format!("the {} action set", if full == true { "full" } else { "minimal" })
+        }),
+        protocol.contains_key("max_starting_point").then(|| match starts {
+            Some((_, most)) if most == "0" => "no no-op starts".into(),
+            Some((least, most)) => format!("{least} to {most} no-op steps at the start"),
+            None => "1 to 30 no-op frames at the start".into(),
+        }),
+        (value("auto_fire") == Some(&Value::Bool(true)))
+            .then(|| "FIRE pressed for the agent".into()),
+        plain("preprocessing")
+            .filter(|it| it != "gymnasium")
+            .map(|it| format!("{it} preprocessing")),
+        plain("frame_limit").map(|frames| format!("a limit of {frames} frames")),
+        (value("use_max") == Some(&Value::Bool(true))).then(|| "the most likely action".into()),
+    ];
+    crate::text::printable(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
+}
+
+impl Summary {
+    /// With what was evaluated and how, to be kept in the run's folder.
+    pub fn to_record(&self, checkpoint: &Checkpoint, options: &Options) -> Layer {
+        let mut protocol = protocol(&checkpoint.config.experiment);
+        protocol.insert("episodes".into(), options.episodes.into());
+        protocol.insert("use_max".into(), options.use_max.into());
+        let mut record = config::to_layer(&json!({
+            "trained_steps": checkpoint.progress.as_ref().map(|progress| progress.steps),
+            "weights": checkpoint.weights_id(),
+            "seed": options.seed,
+            "protocol": protocol,
+        }));
+        record.extend(config::to_layer(self));
+        record
+    }
+}

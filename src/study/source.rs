@@ -1,0 +1,117 @@
+//! Which score of each run a report uses: one kind for all of them.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use serde::Serialize;
+
+use super::run::Score;
+use super::{Run, some_of};
+use crate::config::Layer;
+use crate::eval::protocol;
+use crate::run_folder::Evaluation;
+
+/// Where a run's score comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    /// The mean of the evaluations in its folder
+    #[value(alias = "eval")]
+    Evaluation,
+    /// The mean of its last 100 games in training
+    #[value(alias = "train")]
+    Training,
+}
+
+/// What a report was asked to use.
+pub struct Request {
+    pub source: Option<Source>,
+    /// The parts of the evaluations' protocol that are not as in training.
+    pub protocol: Layer,
+}
+
+pub struct Scores {
+    pub source: Source,
+    /// How the protocol of the scores departs from each run's own.
+    pub departures: Layer,
+    /// In the order of the runs.
+    pub of_runs: Vec<Option<Score>>,
+    pub warnings: Vec<String>,
+}
+
+impl Request {
+    /// Unasked, evaluations serve if every run has some: with sampled actions, or else all with the
+    /// most likely ones.
+    pub fn scores(&self, runs: &[&Run]) -> Result<Scores> {
+        let source = self.source.or((!self.protocol.is_empty()).then_some(Source::Evaluation));
+        let read = |run: &&Run| match source {
+            Some(Source::Training) => Ok(Vec::new()),
+            _ => run.evaluations(),
+        };
+        let saved = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
+        let under = |departures: Layer| {
+            let of_run = |(run, saved): (&&Run, &Vec<_>)| pooled(run, saved, &departures);
+            (runs.iter().zip(&saved).map(of_run).collect::<Vec<_>>(), departures)
+        };
+        let mut greedy = self.protocol.clone();
+        greedy.insert("use_max".into(), true.into());
+        let [asked, greedy] = [self.protocol.clone(), greedy].map(under);
+        let count = |(scores, _): &(Vec<Option<Score>>, _)| scores.iter().flatten().count();
+        let (of_runs, departures) = if count(&greedy) > count(&asked) { greedy } else { asked };
+
+        let lacking = || runs.iter().zip(&of_runs).filter(|(_, score)| score.is_none());
+        if source == Some(Source::Evaluation) || source.is_none() && lacking().next().is_none() {
+            return Ok(Scores {
+                source: Source::Evaluation,
+                departures,
+                of_runs,
+                warnings: vec![],
+            });
+        }
+        let mut warnings = Vec::new();
+        if saved.iter().any(|saved| !saved.is_empty()) {
+            let names = some_of(lacking().map(|(run, _)| run.name.as_str()));
+            let has_others = of_runs
+                .iter()
+                .zip(&saved)
+                .any(|(score, saved)| score.is_none() && !saved.is_empty());
+            let hint = match has_others {
+                true => {
+                    " like the others', or under the training protocol; --use-max, --sticky-probability and --frame-skip choose another"
+                }
+                false => "",
+            };
+            warnings.push(format!(
+                "all scores are from training, for want of evaluations of {names}{hint}"
+            ));
+        }
+        let of_runs = runs.iter().map(|run| run.training_score()).collect::<Result<_>>()?;
+        Ok(Scores { source: Source::Training, departures: Layer::new(), of_runs, warnings })
+    }
+}
+
+/// All the episodes of those `saved` evaluations that depart from training just so. Evaluations with
+/// one seed play the same episodes, so only the longest of them counts.
+fn pooled(run: &Run, saved: &[Evaluation], departures: &Layer) -> Option<Score> {
+    let mut wanted = protocol(&run.config.experiment);
+    wanted.extend(departures.clone());
+    let is_greedy = wanted.shift_remove("use_max").is_some();
+    let is_alike = |evaluation: &&Evaluation| {
+        let mut departures = evaluation.departures_from(&wanted);
+        departures.shift_remove("use_max").is_some() == is_greedy && departures.is_empty()
+    };
+    let mut alike: Vec<_> = saved.iter().filter(is_alike).collect();
+    alike.sort_by_key(|evaluation| evaluation.episodes());
+    let by_seed: BTreeMap<_, _> = alike.into_iter().map(|it| (it.seed, it)).collect();
+    let steps = by_seed.values().next()?.trained_steps;
+    let episodes = by_seed.values().map(|it| it.episodes()).sum();
+    let share = |it: &&Evaluation| it.score_mean * (it.episodes() as f64 / episodes as f64);
+    Some(Score {
+        mean: by_seed.values().map(share).sum(),
+        cut_short: by_seed.values().map(|it| it.games_cut_short.min(it.episodes())).sum(),
+        seeds: by_seed.keys().flatten().copied().collect(),
+        steps,
+        episodes,
+    })
+}

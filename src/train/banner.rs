@@ -1,0 +1,50 @@
+//! What a run says as it starts.
+
+use super::Means;
+use super::place::{Past, Place};
+use crate::config::Config;
+use crate::eval::{protocol, protocol_in_words};
+use crate::team::Team;
+use crate::text::value_name;
+
+pub fn lines(config: &Config, place: &Place, means: &Means) -> Vec<String> {
+    let (experiment, Means { compute, workers, team, .. }) = (&config.experiment, means);
+    let (file, folder) = (config.run.checkpoint.display(), place.folder.path.display());
+    let mut lines = Vec::new();
+    match &place.past {
+        Past::Parent(parent) => lines.push(format!(
+            "this is a branch of {}, which stays as it is; the branch saves to {file}",
+            parent.path.display()
+        )),
+        Past::Missing => {
+            lines.push("note: this run's folder was not found, so its logs begin here".into())
+        }
+        Past::None | Past::Own(_) => {}
+    }
+    if let Some(asked) = config.machine.workers.filter(|asked| asked > workers) {
+        lines.push(format!(
+            "note: --workers {asked} runs as {workers}, which is all the cores that paac may use"
+        ));
+    }
+    if experiment.rules().is_some() {
+        let life_loss = match experiment.uses("life_loss_terminal") && experiment.life_loss_terminal
+        {
+            true => "a lost life is terminal for learning, and scores are of whole episodes",
+            false => "a lost life is not terminal",
+        };
+        lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));
+    }
+    let ranks = if *team == Team::SOLO {
+        String::new()
+    } else {
+        format!(" on each of {} ranks", team.ranks)
+    };
+    lines.push(format!(
+        "training {} with {} and {} on {compute}, {} environments, {workers} workers{ranks}; logs in {folder}",
+        experiment.env,
+        value_name(experiment.algo),
+        value_name(experiment.arch()),
+        experiment.environments,
+    ));
+    lines
+}

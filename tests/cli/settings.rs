@@ -1,0 +1,152 @@
+//! What is typed, what stays as stored, and the names that people bring from other tools.
+
+use serde_json::json;
+
+use crate::sandbox::{Sandbox, TASK, TRAIN};
+
+#[test]
+fn a_runs_own_settings_stay_as_stored_until_they_are_typed_or_unset() {
+    let sandbox = Sandbox::new();
+    let own = "--target-score 222 --experiment-name big --keep-step 5 --eval-step 7 -s 3 --label L";
+    sandbox.run(&format!("{TASK} -n 64 {own} --freeze dense1"));
+    assert!(sandbox.run(&format!("{TASK} --freeze dense1")).1.contains("has had its 64 steps"));
+    let stored = |run| {
+        let keys = ["target_score", "keep_step", "eval_step", "label", "freeze", "save_step"];
+        json!(keys.map(|key| sandbox.config(run)[key].take()))
+    };
+    sandbox.run(&format!("{TASK} --freeze dense1 -n 128"));
+    assert_eq!(stored("big"), json!([222.0, 5, 7, "L", "dense1", 3]));
+
+    sandbox.write("off.json", r#"{"keep_step": "none", "label": ""}"#);
+    let unset = "--target-score none --eval-step NONE --freeze none --workers auto";
+    sandbox.run(&format!("train --resume -n 192 --config off.json {unset} --experiment-name ''"));
+    sandbox.run("train -n 256");
+    assert_eq!(stored("paac"), json!([null, null, null, null, null, 3]));
+    assert_eq!(sandbox.column("runs/paac/metrics.csv", "steps").len(), 4);
+    assert!(sandbox.run("info").0.contains("--target-score none"));
+    sandbox.run("train --config runs/paac/config.json -f again.ot -n 64");
+    assert!(sandbox.config("again")["target_score"].is_null());
+}
+
+#[test]
+fn a_typed_setting_replaces_the_stored_ones_that_it_excludes() {
+    let sandbox = Sandbox::new();
+    sandbox.run(&format!("{TASK} --algo q -n 64 --target-every 5k --final-epsilon 0.5"));
+    for (steps, (flags, key, value, gone)) in (2..).zip([
+        ("--polyak 0.01", "polyak", json!(0.01), "target_every"),
+        ("--target-every 7", "target_every", json!(7), "polyak"),
+        ("--exploration softmax", "temperature", json!(0.02), "final_epsilon"),
+    ]) {
+        sandbox.run(&format!("train --resume {flags} -n {}", 64 * steps));
+        let config = sandbox.config("paac");
+        assert_eq!([&config[key], &config[gone]], [&value, &json!(null)], "{flags}");
+    }
+    sandbox.assert_refuses("train --resume --final-epsilon 0.1 -n 1M", "does not use");
+    sandbox.assert_refuses("train --resume --algo ppo -n 1M", "--algo q, not ppo");
+}
+
+#[test]
+fn a_flag_replaces_the_settings_of_a_config_that_it_excludes_and_says_so() {
+    let (_, notes) = Sandbox::new().run(&format!("{TRAIN} --config fast --algo q -n 20"));
+    assert!(notes.contains("no use for the config's gae_lambda"), "{notes}");
+}
+
+#[test]
+fn the_names_of_cleanrl_and_stable_baselines3_work_where_they_mean_the_same() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sb3.json", r#"{"n_epochs": 2, "ent_coef": 0.03, "n_envs": 2}"#);
+    sandbox.run(
+        "train --algo ppo --env-id CartPole-v1 --total_timesteps 16 --num-steps 8 --clip-coef 0.3 \
+         --max-grad-norm 0.7 --num-minibatches 2 --exp-name theirs --config sb3.json",
+    );
+    let keys = ["steps", "t_max", "clip_ratio", "clip", "minibatches", "epochs", "beta"];
+    let values = keys.map(|key| sandbox.config("theirs")[key].take());
+    assert_eq!(json!(values), json!([16, 8, 0.3, 0.7, 2, 2, 0.03]));
+}
+
+#[test]
+fn a_name_that_would_mislead_gets_the_right_flag_and_the_conversion() {
+    let sandbox = Sandbox::new();
+    sandbox.write("sb3.json", r#"{"vf_coef": 0.5}"#);
+    sandbox.write("mine.yaml", "env: Pong\n");
+    sandbox.write("mine.toml", "[train]\nenv = \"Pong\"\n");
+    for (flags, saying) in [
+        ("--vf-coef 0.5", "--value-weight: half of CleanRL's"),
+        ("--config sb3.json", "--value-weight: half of CleanRL's"),
+        ("--noop-max=30", "--max-starting-point, which counts steps"),
+        ("--max-grad-norm 0.5", "add --loss-scale 1, or use --clip 2.5"),
+        ("--algo dqn --n-steps 3", "use --n-step for"),
+        ("--algo dqn --epsilon 0.1", "use --final-epsilon"),
+        ("--algo es --epsilon 0.1", "use --eval-epsilon"),
+        ("--algo ppo --batch-size 256", "use --minibatches"),
+        ("--num-steps 3 -t 4", "t_max is set twice"),
+        ("--sticky-probability none", "from 0.0 to 1.0"),
+        ("--config mine.yaml", "configs are JSON"),
+        ("--config mine.toml", "configs are JSON"),
+    ] {
+        sandbox.assert_refuses(&format!("train -n 1 {flags}"), saying);
+    }
+}
+
+#[test]
+fn target_kl_ends_ppos_epochs_early() {
+    let weights = |flags: &str| {
+        let sandbox = Sandbox::new();
+        sandbox.run(&format!("{TASK} --algo ppo -n 64 {flags}"));
+        sandbox.weights("paac.ot")
+    };
+    let one_epoch = weights("--epochs 1");
+    assert!(weights("--target-kl 1e-12") == one_epoch && weights("--target-kl 9") != one_epoch);
+}
+
+#[test]
+fn a_setting_that_is_stored_but_does_nothing_is_named_in_a_note() {
+    let sandbox = Sandbox::new();
+    sandbox.write("mine.json", r#"{"alpha": 0.5}"#);
+    let flags = "--config mine.json --eval-episodes 3 --emulator ale -n 64";
+    let (_, notes) = sandbox.run(&format!("{TASK} {flags}"));
+    for flag in ["--alpha", "--eval-episodes", "--emulator"] {
+        assert!(notes.contains(&format!("note: {flag} has no effect without")), "{notes}");
+    }
+    sandbox.run(&format!("{TASK} -n 64 --fresh"));
+    assert!(!sandbox.run("train --config runs/paac/config.json -n 128").1.contains("no effect"));
+}
+
+#[test]
+fn a_tilde_is_the_home_folder_where_no_shell_expands_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("home/mine.json", r#"{"checkpoint": "~/y.ot"}"#);
+    for line in [&format!("{TASK} -n 64 --config=~/mine.json"), "export -f=~/y.ot -o=~/y.onnx"] {
+        let output = sandbox.command(line).env("HOME", sandbox.path("home")).output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+    }
+    assert!(sandbox.path("home/y.onnx").exists() && !sandbox.path("~").exists());
+}
+
+#[test]
+fn a_file_of_the_wrong_kind_gets_the_command_that_takes_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("model.zip", include_bytes!("../fixtures/sb3.zip"));
+    for line in ["eval -f", "train -f", "info", "train --init-from", "report"] {
+        sandbox.assert_refuses(&format!("{line} model.zip"), "paac import model.zip");
+    }
+    sandbox.run(&format!("{TASK} -n 64"));
+    sandbox.run("export -o agent.ot");
+    let advice = sandbox.refusal("train -f agent.ot");
+    let (_, notes) = sandbox.run(&format!("{} -n 1", advice.split_once("with: paac ").unwrap().1));
+    assert!(notes.contains("starting from the weights of agent.ot"), "{notes}");
+}
+
+#[test]
+fn the_start_states_the_protocol_in_words() {
+    for (flags, words) in [
+        ("", ["no sticky actions, 4 frames a step", "a lost life is terminal"]),
+        (
+            "--env ALE/Pong-v5 --life-loss-terminal false --frame-skip 2",
+            ["sticky actions with probability 0.25, 2 frames a step", "life is not terminal"],
+        ),
+    ] {
+        let (_, notes) = Sandbox::new().run(&format!("{TRAIN} -n 1 {flags}"));
+        assert!(words.iter().all(|words| notes.contains(words)), "{notes}");
+    }
+}
