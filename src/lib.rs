@@ -17,6 +17,8 @@ mod extending;
 mod files;
 #[cfg(test)]
 mod fuzz;
+mod growing;
+mod limits;
 mod net;
 mod pages;
 mod phases;

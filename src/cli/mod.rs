@@ -32,7 +32,7 @@ use crate::report::note;
 use crate::text;
 
 const USAGE_ERROR: u8 = 2;
-const BUG: &str = "error: paac stopped on the fault above; please report it. The last checkpoint is whole, and the same command resumes from it";
+const BUG: &str = "error: paac stopped on the fault above; please report it. Any checkpoint that was already saved is whole";
 
 /// A fast trainer for Atari agents: parallel advantage actor-critic
 #[derive(Parser)]

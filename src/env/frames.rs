@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use tch::{Device, Kind, Tensor};
 
+use crate::growing::GrowingVec;
+
 /// An observation is the last `stack` frames.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Shape {
@@ -43,6 +45,8 @@ pub struct FrameStore {
     environments: usize,
     /// `[frames, frame_bytes]`, contiguous, and never handed out.
     frames: Tensor,
+    /// The bytes of `frames`, in a store that grows.
+    growth: Option<GrowingVec<u8>>,
 }
 
 /// Observations in a store: each is `stack` indices, oldest first.
@@ -56,22 +60,43 @@ pub struct Sight<'a> {
 
 impl FrameStore {
     pub fn new(shape: Shape, environments: usize, planes: usize, device: Device) -> Self {
-        let mut store = Self::unwritten(shape, environments, planes, device);
-        let _ = store.frames.zero_();
-        store
+        let size = [(planes * environments) as i64, shape.frame_bytes() as i64];
+        let frames = Tensor::zeros(size, (Kind::Uint8, device));
+        Self { shape, environments, frames, growth: None }
     }
 
-    /// A frame takes up memory only once it is written, and holds anything until then.
-    pub fn unwritten(shape: Shape, environments: usize, planes: usize, device: Device) -> Self {
-        let size = [(planes * environments) as i64, shape.frame_bytes() as i64];
-        Self { shape, environments, frames: Tensor::empty(size, (Kind::Uint8, device)) }
+    /// A store that [`Self::write`] extends, up to `planes`.
+    ///
+    /// On a GPU it has them all from the start, since growing there would take a second copy, and a
+    /// run that is too large would fail late.
+    pub fn growing(shape: Shape, environments: usize, planes: usize, device: Device) -> Self {
+        if device != Device::Cpu {
+            return Self::new(shape, environments, planes, device);
+        }
+        let bytes = GrowingVec::new(planes * environments * shape.frame_bytes());
+        Self { growth: Some(bytes), ..Self::new(shape, environments, 1, device) }
+    }
+
+    /// Makes a growing store hold at least `planes`.
+    fn grow(&mut self, planes: usize) {
+        let (count, length) = (planes * self.environments, self.shape.frame_bytes());
+        let Some(bytes) = self.growth.as_mut().filter(|bytes| bytes.len() < count * length) else {
+            return;
+        };
+        bytes.grow(count * length);
+        let (size, strides) = ([count as i64, length as i64], [length as i64, 1]);
+        // SAFETY: the tensor covers exactly `bytes`, which move only just above. No view of `frames`
+        // outlives a call.
+        self.frames = unsafe {
+            Tensor::from_blob(bytes.as_mut_ptr(), &size, &strides, Kind::Uint8, Device::Cpu)
+        };
     }
 
     /// A store of what [`Self::gather`] gave, and its observations.
     pub fn of(shape: Shape, observations: &Tensor) -> (Self, Vec<i64>) {
         let frames = observations.reshape([-1, shape.frame_bytes() as i64]).copy();
         let count = frames.size()[0];
-        (Self { shape, environments: count as usize, frames }, (0..count).collect())
+        (Self { shape, environments: count as usize, frames, growth: None }, (0..count).collect())
     }
 
     /// Planes like these in the host's memory, from which they reach this store quickest.
@@ -126,6 +151,7 @@ impl FrameStore {
 
     /// Sets a plane from the bytes of its frames, on any device.
     pub fn write(&mut self, plane: usize, frames: &Tensor) {
+        self.grow(plane + 1);
         let rows = frames.reshape([self.environments as i64, -1]);
         self.part(plane, 0..self.environments).copy_(&rows);
     }

@@ -64,6 +64,10 @@ impl ModelSpec {
         [torso, heads]
     }
 
+    pub fn weight_count(&self) -> i64 {
+        self.layouts().iter().flat_map(Layout::sizes).sum()
+    }
+
     pub fn layer_names(&self) -> Vec<String> {
         self.layouts().iter().flat_map(Layout::layer_names).map(Into::into).collect()
     }

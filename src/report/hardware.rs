@@ -1,10 +1,11 @@
 //! The machine that a run is on.
 
 use serde::Serialize;
-use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
+use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::config::{self, Layer};
 use crate::emulator::Emulator;
+use crate::limits;
 use crate::net::{Backend, Compute};
 
 const PLATFORM_KEYS: [&str; 6] = ["cpu", "device", "backend", "simd", "precision", "emulator"];
@@ -37,7 +38,7 @@ impl Hardware {
         Self {
             cpu: system.cpus().first().map_or("", |cpu| cpu.brand()).trim().into(),
             logical_cpus: system.cpus().len(),
-            memory_gb: (memory_bytes() as f64 / 1e8).round() / 10.0,
+            memory_gb: (limits::physical_memory() as f64 / 1e8).round() / 10.0,
             os: System::long_os_version().unwrap_or_default(),
             gpus: if compute.device.is_cuda() { gpu_names() } else { Vec::new() },
             device: compute.device_name(),
@@ -59,14 +60,6 @@ impl Hardware {
         parts.insert("ranks".into(), (ranks > 1).then_some(ranks).into());
         parts
     }
-}
-
-/// 0 where the system does not say.
-pub fn memory_bytes() -> u64 {
-    let system = System::new_with_specifics(
-        RefreshKind::nothing().with_memory(MemoryRefreshKind::nothing().with_ram()),
-    );
-    system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory)
 }
 
 /// tch cannot name a GPU.

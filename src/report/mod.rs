@@ -9,7 +9,7 @@ mod run_folder;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-pub use hardware::{Hardware, memory_bytes};
+pub use hardware::Hardware;
 pub use logs::{GAMES, METRICS, Metrics, RunLogs};
 pub use progress::{Meter, bar};
 pub use run_folder::{CONFIG, RunFolder};

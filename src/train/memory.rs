@@ -1,107 +1,211 @@
-//! Runs that are too large for the machine or its GPU.
+//! Runs that are too large for the memory that they may use, or for their GPU.
 
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 use super::Means;
 use crate::algo::parts::replay::Replay;
-use crate::config::{Algo, Config};
+use crate::config::{Algo, Config, Experiment};
 use crate::emulator::Emulator;
+use crate::growing::ALLOCATION_FAILED;
+use crate::limits::{self, Limit, LimitKind};
 use crate::net::Arch;
-use crate::report;
 
-const LOWER: &str = "lower --environments or --t-max";
+const ROLLOUT_FLAGS: &str = "--environments or --t-max";
+const THREAD_STACK: u64 = 2 << 20;
+/// glibc reserves this much address space for each thread that allocates.
+const THREAD_ARENA: u64 = 64 << 20;
+/// Beside the workers, a run has threads for its checkpoints, its signals and its progress bar.
+const OTHER_THREADS: u64 = 3;
+/// libtorch's first calls and the allocator's slack take this much in any run.
+const WORKING_MEMORY: u64 = 48 << 20;
+/// These two are measured peaks. Most of the first is the copies that a save makes.
+const BYTES_PER_WEIGHT: u64 = 80;
+const BYTES_PER_PLAYING_WEIGHT: u64 = 56;
 /// What libtorch, CUDA, cuBLAS and cuDNN say when the GPU is full.
-const OUT_OF_MEMORY: [&str; 2] = ["out of memory", "_ALLOC_FAILED"];
+const GPU_IS_FULL: [&str; 2] = ["out of memory", "_ALLOC_FAILED"];
+/// What libtorch and C++ say when the host is.
+const HOST_IS_FULL: [&str; 3] = [ALLOCATION_FAILED, "not enough memory", "bad_alloc"];
 
-/// Refuses sizes that the system would answer by killing the process.
-pub fn check_memory(Config { experiment, run, .. }: &Config, means: &Means) -> Result<()> {
-    let bytes_per_game = match means.world.emulator() {
+/// A part of a run's memory on the host.
+struct Demand {
+    bytes: u64,
+    /// The flags that make it smaller, if there are any.
+    flags: Option<&'static str>,
+}
+
+/// Refuses a run that the system would end midway for lack of memory.
+pub fn check_memory(config: &Config, means: &Means) -> Result<()> {
+    let mut limits = limits::memory_limits();
+    limits.sort_by_key(|limit| limit.bytes.saturating_sub(limit.used));
+    limits.iter().try_for_each(|limit| check(&demands(config, means, limit.kind), limit))
+}
+
+fn check(demands: &[Demand], limit: &Limit) -> Result<()> {
+    let needed = limit.used + demands.iter().map(|demand| demand.bytes).sum::<u64>();
+    if needed <= limit.bytes {
+        return Ok(());
+    }
+    let (limiter, other_remedy) = match limit.kind {
+        LimitKind::Machine => ("this machine has", "use a machine with more"),
+        LimitKind::Cgroup => ("its job or container allows", "ask for more, as with Slurm's --mem"),
+        LimitKind::AddressSpace => ("ulimit -v allows", "raise that limit"),
+        LimitKind::Data => ("ulimit -d allows", "raise that limit"),
+    };
+    let lowerable = demands.iter().filter_map(|demand| Some((demand.bytes, demand.flags?)));
+    let can_fit = needed - lowerable.clone().map(|(bytes, _)| bytes).sum::<u64>() < limit.bytes;
+    let lower = lowerable.max().filter(|_| can_fit).map(|(_, flags)| format!("lower {flags}, or "));
+    let [needed, allowed] = [needed, limit.bytes].map(|bytes| bytes as f64 / 1e9);
+    bail!(
+        "this run needs about {needed:.2} GB of memory, and {limiter} {allowed:.2} GB; {}{other_remedy}",
+        lower.unwrap_or_default()
+    )
+}
+
+/// Estimates of what the run will add to the process, as a limit of this `kind` counts it.
+fn demands(Config { experiment, run, .. }: &Config, means: &Means, kind: LimitKind) -> Vec<Demand> {
+    let (on_gpu, input) = (means.compute.device.is_cuda(), experiment.env.shape());
+    let bytes_per_environment = match means.world.emulator() {
         Some(Emulator::Ale) => 700_000,
         Some(Emulator::Native) => 400_000,
         None => 1000,
     };
-    let (on_gpu, input) = (means.compute.device.is_cuda(), experiment.env.shape());
-    let bytes_per_step = match experiment.arch() {
+    let bytes_per_sample = match experiment.arch() {
         _ if on_gpu => 10_000,
         Arch::Nature => 400_000,
         Arch::Nips => 250_000,
         Arch::Mlp => 10_000,
+    } + if experiment.lstm { 30_000 } else { 0 };
+    let bytes_per_thread =
+        THREAD_STACK + if kind == LimitKind::AddressSpace { THREAD_ARENA } else { 0 };
+    let weights = experiment.model().weight_count() as u64;
+    let playing_network = weights * BYTES_PER_PLAYING_WEIGHT;
+    // Each worker plays a population's members on a network of its own, which is never saved.
+    let bytes_per_member = if experiment.algo.has_population() { playing_network } else { 0 };
+    let evaluation = run.eval_step.map_or(0, |_| playing_network);
+
+    let environments = means.team.share(experiment.environments).len() as u64;
+    let (steps, batch) =
+        (environments * experiment.t_max as u64, experiment.replay.batch_size as u64);
+    let (on_policy, replayed) = match experiment.algo {
+        Algo::Paac | Algo::Q | Algo::Sarsa => (steps, 0),
+        Algo::Trpo => (steps + steps.min(experiment.trpo.cg_samples as u64), 0),
+        Algo::Pgq => (steps, batch.saturating_sub(steps)),
+        Algo::Dqn => (environments, 2 * batch),
+        Algo::Es | Algo::Dvd => (0, 0),
+        _ => (steps.div_ceil(experiment.ppo.minibatches as u64), 0),
     };
-    let games = means.team.share(experiment.environments).len() as u64;
-    let steps = games * experiment.t_max as u64;
-    let learned_at_once = match experiment.algo {
-        Algo::Paac | Algo::Q | Algo::Sarsa | Algo::Trpo => steps,
-        Algo::Pgq => steps.max(experiment.replay.batch_size as u64),
-        Algo::Dqn => games + 2 * experiment.replay.batch_size as u64,
-        Algo::Es | Algo::Dvd => 0,
-        _ => steps.div_ceil(experiment.ppo.minibatches as u64),
-    };
-    let needed = games * bytes_per_game
+    let rollout = environments * bytes_per_environment
         + steps * (input.frame_bytes() as u64 + 100)
-        + learned_at_once * (bytes_per_step + if experiment.lstm { 30_000 } else { 0 });
-    let memory = report::memory_bytes();
-    let too_much = |bytes: u64| {
-        format!(
-            "about {} GB, and this machine has {}",
-            bytes.div_ceil(1_000_000_000),
-            memory / 1_000_000_000
-        )
+        + on_policy * bytes_per_sample;
+    let replay = if experiment.uses("replay_size") && !on_gpu {
+        let stored = run.steps.saturating_add(steps) as usize;
+        Replay::peak_bytes(experiment.replay.replay_size, stored, input)
+    } else {
+        0
     };
-    ensure!(
-        memory == 0 || needed <= memory,
-        "{games} environments x {} steps need {}; {LOWER}",
-        experiment.t_max,
-        too_much(needed)
-    );
-    if experiment.uses("replay_size") && !on_gpu {
-        let size = experiment.replay.replay_size as u64;
-        // A frame takes memory only once it is written, but its room is reserved at the start.
-        let needed =
-            needed + size.min(run.steps).max(size / 4) * Replay::bytes_per_step(input) as u64;
-        ensure!(
-            memory == 0 || needed <= memory,
-            "a replay memory of {size} needs {}; lower --replay-size",
-            too_much(needed)
-        );
-    }
-    Ok(())
+    let (per_weight, networks_flag) = other_networks(experiment);
+    let demand = |bytes, flags| Demand { bytes, flags };
+    vec![
+        demand(WORKING_MEMORY + OTHER_THREADS * bytes_per_thread, None),
+        demand(weights * BYTES_PER_WEIGHT + bytes_per_member + evaluation, None),
+        demand(weights * per_weight, networks_flag),
+        demand(
+            (means.workers as u64 - 1) * (bytes_per_thread + bytes_per_member),
+            Some("--workers"),
+        ),
+        demand(rollout, Some(ROLLOUT_FLAGS)),
+        demand(replayed * bytes_per_sample, Some("--batch-size")),
+        demand(replay, Some("--replay-size")),
+    ]
 }
 
-/// Turns the panic with which tch reports a full GPU into an error.
+/// The bytes for each weight in the networks beside the actor's, and the flag that sets their number.
+fn other_networks(experiment: &Experiment) -> (u64, Option<&'static str>) {
+    let (learners, population) = (experiment.replay.learners, experiment.populations.population);
+    match experiment.algo {
+        Algo::Dqn if learners > 1 => (learners as u64 * BYTES_PER_WEIGHT, Some("--learners")),
+        Algo::Dvd => (population as u64 * BYTES_PER_WEIGHT, Some("--population")),
+        // These keep only their members' weights, of which a merge makes two more copies.
+        Algo::EsPpo | Algo::MaxPpo => (population as u64 * 4 * 3, Some("--population")),
+        Algo::Dqn | Algo::Q | Algo::Sarsa | Algo::Trpo => (BYTES_PER_WEIGHT, None),
+        _ => (0, None),
+    }
+}
+
+/// Turns the panic with which a failed allocation is reported, on any thread, into an error.
 pub fn explain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    let usual = panic::take_hook();
+    let (usual, full) = (panic::take_hook(), Arc::new(OnceLock::new()));
+    let seen = full.clone();
     panic::set_hook(Box::new(move |panic| {
-        if !is_out_of_memory(panic.payload()) {
-            usual(panic);
+        match panic.payload().downcast_ref::<String>().and_then(|text| what_is_full(text)) {
+            Some(what) => _ = seen.set(what),
+            None => usual(panic),
         }
     }));
-    match panic::catch_unwind(AssertUnwindSafe(work)) {
-        Err(panic) if is_out_of_memory(&*panic) => bail!(
-            "the GPU ran out of memory, and the last checkpoint is whole; {LOWER} (or raise --minibatches, or lower --replay-size)"
+    match (panic::catch_unwind(AssertUnwindSafe(work)), full.get()) {
+        (Ok(Err(_)) | Err(_), Some(what)) => bail!(
+            "{what} ran out of memory; lower {ROLLOUT_FLAGS} (or raise --minibatches, or lower --replay-size)"
         ),
-        outcome => outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)),
+        (outcome, _) => outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)),
     }
 }
 
-fn is_out_of_memory(panic: &(dyn std::any::Any + Send)) -> bool {
-    let text = panic.downcast_ref::<String>();
-    text.is_some_and(|text| OUT_OF_MEMORY.iter().any(|sign| text.contains(sign)))
+fn what_is_full(message: &str) -> Option<&'static str> {
+    let says = |signs: &[&str]| signs.iter().any(|sign| message.contains(sign));
+    says(&HOST_IS_FULL).then_some("the process").or(says(&GPU_IS_FULL).then_some("the GPU"))
 }
 
 #[cfg(test)]
 mod tests {
+    use std::thread;
+
+    use anyhow::anyhow;
+    use tch::{Device, Kind, Tensor};
+
     use super::*;
+    use crate::growing::GrowingVec;
+    use crate::team::Team;
+    use crate::testing;
 
     #[test]
-    fn a_full_gpu_names_the_flags_to_lower_and_any_other_panic_goes_on() {
+    fn default_dqn_is_refused_in_a_cgroup_of_4_gb_and_fits_in_one_of_8() {
+        let settings = serde_json::json!({"env": "Pong", "algo": "dqn", "device": "cpu"});
+        let config = testing::config(settings);
+        let demands =
+            demands(&config, &Means::find(&config, Team::SOLO).unwrap(), LimitKind::Cgroup);
+        let within =
+            |bytes| check(&demands, &Limit { kind: LimitKind::Cgroup, bytes, used: 1 << 27 });
+        let error = within(4 << 30).unwrap_err().to_string();
+        assert!(error.contains("4.29 GB; lower --replay-size, or") && error.contains("--mem"));
+        within(8 << 30).unwrap();
+    }
+
+    #[test]
+    fn a_failed_allocation_names_the_flags_to_lower_and_any_other_panic_goes_on() {
+        const TOO_MANY: usize = 1 << 60;
+        let error = |work: fn() -> Result<()>| explain_panic(work).unwrap_err().to_string();
+        let in_libtorch = || {
+            drop(Tensor::empty(TOO_MANY as i64, (Kind::Uint8, Device::Cpu)));
+            Ok(())
+        };
+        let on_another_thread = || {
+            let thread = thread::spawn(|| GrowingVec::<u8>::new(TOO_MANY).grow(TOO_MANY));
+            thread.join().map_err(|_| anyhow!("the last checkpoint is whole"))
+        };
+        for error in [error(in_libtorch), error(on_another_thread)] {
+            assert!(error.starts_with("the process ran out of memory; lower --"), "{error}");
+            assert!(!error.contains("checkpoint"), "{error}");
+        }
+
         let fails_with = |text: &str| {
             let of_tch = tch::TchError::Torch(text.into());
             explain_panic(|| -> Result<()> { panic!("{of_tch:?}") })
         };
         let error = fails_with("CUDA out of memory. Tried to allocate 2.00 GiB").unwrap_err();
-        assert!(error.to_string().contains("lower --environments"));
+        assert!(error.to_string().starts_with("the GPU ran out of memory; lower --environments"));
         assert!(panic::catch_unwind(|| fails_with("shapes differ").is_ok()).is_err());
     }
 }

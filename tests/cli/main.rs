@@ -11,6 +11,7 @@ mod faults;
 mod fine_tuning;
 mod logs;
 mod made_runs;
+mod memory;
 mod plot;
 #[cfg(feature = "mpi")]
 mod ranks;

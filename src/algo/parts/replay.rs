@@ -1,7 +1,7 @@
 //! The latest transitions, with each frame stored once.
 //!
-//! A plane is one step of every environment, and the memory is a ring of planes. It is saved in
-//! [pages](crate::pages), of which only the unfinished one is in the checkpoint.
+//! A plane is one step of every environment, and the memory is a ring of planes, which grows until
+//! it is full. It is saved in [pages](crate::pages), of which only the unfinished one is in the checkpoint.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -14,6 +14,7 @@ use tch::{Device, Tensor};
 
 use super::rollout::Rollout;
 use crate::env::{FrameStore, Shape};
+use crate::growing::{self, GrowingVec};
 use crate::pages::{self, Page, PageId};
 use crate::random::Stream;
 use crate::tensors::Tensors;
@@ -27,7 +28,7 @@ const INVALID: &str = "its replay memory is invalid";
 pub struct Replay {
     frames: FrameStore,
     /// With the frames' indices.
-    steps: Vec<Step>,
+    steps: GrowingVec<Step>,
     environments: usize,
     actions: usize,
     ring_planes: usize,
@@ -67,8 +68,8 @@ impl Replay {
     pub fn new(capacity: usize, environments: usize, actions: usize, like: &FrameStore) -> Self {
         let (shape, ring_planes) = (like.shape(), capacity.div_ceil(environments));
         Self {
-            frames: FrameStore::unwritten(shape, environments, ring_planes, like.device()),
-            steps: vec![Step::zeroed(); ring_planes * environments],
+            frames: FrameStore::growing(shape, environments, ring_planes, like.device()),
+            steps: GrowingVec::new(ring_planes * environments),
             page_planes: (PAGE_BYTES / (environments * Self::bytes_per_step(shape)))
                 .clamp(1, ring_planes),
             environments,
@@ -80,7 +81,14 @@ impl Replay {
         }
     }
 
-    pub fn bytes_per_step(shape: Shape) -> usize {
+    /// The most that a memory of `capacity` takes once it has been given `steps` transitions.
+    pub fn peak_bytes(capacity: usize, steps: usize, shape: Shape) -> u64 {
+        let ring = growing::room_for(steps, capacity) as u64 * Self::bytes_per_step(shape) as u64;
+        // A page is gathered, packed and compressed, while the one before it may await its write.
+        ring + 4 * ring.min(PAGE_BYTES as u64)
+    }
+
+    fn bytes_per_step(shape: Shape) -> usize {
         shape.frame_bytes() + size_of::<Step>()
     }
 
@@ -107,6 +115,7 @@ impl Replay {
 
     fn push(&mut self, steps: &[Step], frames: &Tensor) {
         let (first, end) = (self.index((0, self.held.end)), self.held.end + 1);
+        self.steps.grow(first + steps.len());
         self.steps[first..][..steps.len()].copy_from_slice(steps);
         self.frames.write(self.held.end % self.ring_planes, frames);
         self.held = self.held.start.max(end.saturating_sub(self.ring_planes))..end;
