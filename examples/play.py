@@ -15,8 +15,9 @@ import gymnasium as gym
 import numpy as np
 
 Array = Any
-# From an observation and the LSTM's state, if there is one, to logits and the next state.
-Network = Callable[[Array, Array], tuple[Array, Array]]
+# From an observation and the LSTM's state, if there is one, to logits, value and the next state.
+# The value is NaN if the agent has none.
+Network = Callable[[Array, Array], tuple[Array, float, Array]]
 FIRST_STATE = np.zeros(512, np.float32)
 
 
@@ -24,7 +25,7 @@ def play(network: Network, metadata: dict[str, str], seed: int) -> float:
     game, state = Game(metadata, seed), FIRST_STATE
     epsilon = json.loads(metadata["epsilon"])
     while not game.is_over:
-        logits, state = network(game.observation, state)
+        logits, _value, state = network(game.observation, state)
         if epsilon is None:
             # With Gumbel noise, the largest logit is a draw from the policy.
             logits = logits + game.random.gumbel(size=len(logits))
@@ -44,10 +45,10 @@ def load_onnx(path: str) -> tuple[Network, dict[str, str]]:
     session = onnxruntime.InferenceSession(path)
     names = [port.name for port in session.get_inputs()]
 
-    def network(observation: Array, state: Array) -> tuple[Array, Array]:
+    def network(observation: Array, state: Array) -> tuple[Array, float, Array]:
         feed = dict(zip(names, [observation[None], state[None]]))
-        logits, _value, *next_state = session.run(None, feed)
-        return logits[0], next_state[0][0] if next_state else state
+        logits, value, *next_state = session.run(None, feed)
+        return logits[0], value[0], next_state[0][0] if next_state else state
 
     return network, session.get_modelmeta().custom_metadata_map
 
@@ -67,13 +68,24 @@ def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
         patches = np.lib.stride_tricks.sliding_window_view(x, kernel, (1, 2))[:, ::stride, ::stride]
         return np.moveaxis(linear(name, np.moveaxis(patches, 0, 2)), 2, 0)
 
-    def network(observation: Array, state: Array) -> tuple[Array, Array]:
-        x = observation / np.float32(255) if observation.dtype == np.uint8 else observation
-        if "input.mean" in weights:
-            x = np.clip((x - weights["input.mean"]) * weights["input.scale"], -5, 5)
+    def torso(prefix: str, x: Array) -> Array:
         for layer in json.loads(metadata["layers"]):
-            name, stride = layer["name"], layer["stride"]
+            name, stride = prefix + layer["name"], layer["stride"]
             x = np.maximum(0, convolve(name, x, stride) if stride else linear(name, x.ravel()))
+        return x
+
+    def value(inputs: Array, features: Array, logits: Array) -> float:
+        if "critic.value.weight" in weights:
+            return float(linear("critic.value", torso("critic.", inputs))[0])
+        if "value.weight" in weights:
+            return float(linear("value", features)[0])
+        return float(logits.max() if metadata.get("value") == '"action_values"' else np.nan)
+
+    def network(observation: Array, state: Array) -> tuple[Array, float, Array]:
+        inputs = observation / np.float32(255) if observation.dtype == np.uint8 else observation
+        if "input.mean" in weights:
+            inputs = np.clip((inputs - weights["input.mean"]) * weights["input.scale"], -5, 5)
+        x = torso("", inputs)
         if "lstm_input.weight" in weights:
             output, cells = np.split(state, 2)
             gates = (linear("lstm_input", x) + linear("lstm_state", output)).reshape(4, -1)
@@ -81,7 +93,8 @@ def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
             cells = keep * cells + enter * np.tanh(gates[2])
             x = show * np.tanh(cells)
             state = np.concatenate([x, cells])
-        return linear("policy", x), state
+        logits = linear("policy", x)
+        return logits, value(inputs, x, logits), state
 
     return network, metadata
 

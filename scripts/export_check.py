@@ -31,6 +31,8 @@ AGENTS = [
     "--env CartPole-v1 --algo q",
     "--env Breakout --algo sarsa --dueling --arch nips",
     "--env CartPole-v1 --algo es",
+    "--env CartPole-v1 --algo trpo --normalize-inputs --normalize-values",
+    "--env Breakout --algo trpo --arch nips",
 ]
 
 
@@ -43,23 +45,34 @@ def check_steps(checkpoint: Path, exports: list[Path]) -> None:
     assert inputs[0][2] == ["N", *shape], inputs
     assert [port.name for port in session.get_outputs()][:2] == ["logits", "value"]
 
-    # All steps as one batch, each with the state that the steps before it left.
     gaps, feed = {}, {"observations": np.array([moment["observation"] for moment in moments])}
     for path in exports:
-        (network, metadata), states, logits = play.load(str(path)), [play.FIRST_STATE], []
+        (network, metadata), states = play.load(str(path)), [play.FIRST_STATE]
+        logits, values = [], []
         for moment in moments:
-            row, state = network(moment["observation"], states[-1])
+            row, value, state = network(moment["observation"], states[-1])
             logits.append(row)
+            values.append(value)
             states.append(state)
         gaps[f"{path.suffix} logits"] = largest_gap(
             [moment["logits"] for moment in moments], logits
         )
+        gaps[f"{path.suffix} value"] = value_gap(moments, values)
         assert json.loads(metadata["action_names"]) == moments[0]["action_names"]
-    values = session.run(["value"], feed | ({"state": np.array(states[:-1])} if has_state else {}))
-    gaps["value"] = largest_gap([moment["value"] for moment in moments], values[0])
+    # All steps as one batch, each with the state that the steps before it left.
+    batch = session.run(["value"], feed | ({"state": np.array(states[:-1])} if has_state else {}))
+    gaps["batched value"] = value_gap(moments, batch[0])
     print("  ", ", ".join(f"{name} within {gap:.1e}" for name, gap in gaps.items()))
-    assert max(gaps.values()) < TOLERANCE
+    assert all(gap < TOLERANCE for gap in gaps.values())
     check_frames(metadata, moments)
+
+
+def value_gap(moments: list[dict[str, Any]], values: Any) -> float:
+    """An agent with no value must give NaN."""
+    if moments[0]["value"] is None:
+        return 0.0 if np.isnan(values).all() else np.inf
+    assert np.ptp(values) > 0
+    return largest_gap([moment["value"] for moment in moments], values)
 
 
 def check_frames(metadata: dict[str, str], moments: list[dict[str, Any]]) -> None:

@@ -25,13 +25,13 @@ def paac(*arguments: str | Path, folder: str | Path = ".") -> str:
 
 
 @contextmanager
-def watch(checkpoint: Path) -> Iterator[str]:
-    """Gives the page's address."""
-    command = [PAAC, "watch", "--port", "0", "--device", "cpu", "--checkpoint", str(checkpoint)]
+def watch(checkpoint: Path, *flags: str) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Gives the page's address, and its server."""
+    command = [PAAC, "watch", "--port", "0", "--device", "cpu", "-f", str(checkpoint), *flags]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             assert server.stdout
-            yield server.stdout.readline().decode().split()[-1]
+            yield server.stdout.readline().decode().split()[-1], server
         finally:
             server.kill()
 
@@ -40,7 +40,7 @@ def first_moments(checkpoint: Path, count: int) -> list[dict[str, Any]]:
     """Up to `count` steps of the first game, each with its observation as an array."""
     moments: list[dict[str, Any]] = []
     fetch = build_opener(ProxyHandler({})).open
-    with watch(checkpoint) as address:
+    with watch(checkpoint) as (address, _):
         fetch(f"{address}pause", b"")
         while len(moments) < count:
             for moment in json.load(fetch(f"{address}news?seen={len(moments)}"))["moments"]:

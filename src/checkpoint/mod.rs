@@ -45,9 +45,12 @@ impl Checkpoint {
         Self::parse(&seal::open(File::open(path)?)?)
     }
 
-    /// The weights and the config alone.
-    pub fn into_agent(self) -> Self {
-        Self { progress: None, tensors: self.tensors.within("model").under("model"), ..self }
+    /// The config and the weights alone, with the critic's if there is one.
+    pub fn into_agent(mut self) -> Self {
+        let is_weight =
+            |name: &str| name.starts_with("model.") || name.starts_with("critic.model.");
+        self.tensors.0.retain(|(name, _)| is_weight(name));
+        Self { progress: None, ..self }
     }
 
     /// Undoes [`Self::into_bytes`], without looking at the checksum.

@@ -1,22 +1,18 @@
-use std::thread;
-use std::time::Duration;
-
 use anyhow::Result;
 use clap::Args;
 
 use super::play::Play;
 use crate::config::parse::count;
-use crate::files::Lock;
-use crate::report;
 use crate::watch::Show;
 
 #[derive(Args)]
 #[command(after_help = "\
-The page is served on loopback only. A checkpoint that is still training is followed.
+The page is served on loopback only, and its printed address holds a secret token. A checkpoint that
+is still training is followed.
 
 Examples:
   paac watch --checkpoint paac.ot
-  ssh -t -L 8600:127.0.0.1:8600 HOST paac watch -f pong.ot  Then open http://localhost:8600")]
+  ssh -t -L 8600:127.0.0.1:8600 HOST paac watch -f pong.ot --port 8600")]
 pub struct Flags {
     /// Games to play [default: until Ctrl-C]
     #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000))]
@@ -33,13 +29,6 @@ pub struct Flags {
 impl Flags {
     pub fn run(self) -> Result<()> {
         let path = &self.play.agent.checkpoint;
-        let is_coming = || !path.exists() && Lock::is_held(path);
-        if is_coming() {
-            report::note(format_args!("waiting for the run to save {}", path.display()));
-        }
-        while is_coming() {
-            thread::sleep(Duration::from_millis(200));
-        }
         let show = Show {
             load: &|| self.play.load(),
             machine: &self.play.machine()?,

@@ -1,6 +1,8 @@
 //! Playing without learning: evaluation, and the replay of an action file.
 
+mod agent;
 mod camera;
+mod final_frame;
 mod record;
 pub mod replay;
 mod saved;
@@ -10,9 +12,10 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Serialize;
 
+pub use agent::{Agent, ValueSource};
 pub use camera::FRAMES_PER_SECOND;
 pub use record::{Film, record};
 pub use saved::{SavedEvaluation, protocol};
@@ -23,7 +26,7 @@ use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::emulator::Emulator;
 use crate::env::{Batch, FinishedGame};
-use crate::net::{Buffer, Compute, Model, Tape};
+use crate::net::{Compute, Tape};
 use crate::random::{self, Purpose};
 use crate::report;
 use crate::workers::Workers;
@@ -68,11 +71,11 @@ pub fn evaluate(
     let experiment = &checkpoint.config.experiment;
     let world = experiment.world(machine)?;
     let workers = Rc::new(Workers::new(machine.workers())?);
-    let model = load_model(checkpoint, compute, &workers)?;
+    let agent = Agent::load(checkpoint, compute, &workers)?;
 
     let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
     let mut player = Player {
-        model,
+        agent,
         manner: experiment.manner(),
         options,
         bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
@@ -115,20 +118,8 @@ pub fn evaluate(
     })
 }
 
-pub fn load_model(
-    checkpoint: &Checkpoint,
-    compute: Compute,
-    workers: &Rc<Workers>,
-) -> Result<Model> {
-    let mut model = Model::new(checkpoint.config.experiment.model(), compute, workers);
-    model
-        .restore(&[Buffer::Weights], &checkpoint.tensors)
-        .context("the checkpoint does not fit its own config (use another)")?;
-    Ok(model)
-}
-
 struct Player<'a> {
-    model: Model,
+    agent: Agent,
     manner: Manner,
     options: &'a Options,
     bar: indicatif::ProgressBar,
@@ -138,9 +129,9 @@ struct Player<'a> {
 impl Player<'_> {
     /// Plays each environment's first game to its end.
     fn play(&mut self, mut batch: Batch, numbers: Range<usize>) -> Result<Vec<FinishedGame>> {
-        self.model.torso.forget_frames();
+        self.agent.forget_frames();
         let mut games = vec![None; batch.size()];
-        let mut memory = self.model.heads.blank_memory(batch.size());
+        let mut memory = self.agent.model.heads.blank_memory(batch.size());
         for step in 1.. {
             let playing: Vec<_> = (0..batch.size()).filter(|&seat| games[seat].is_none()).collect();
             if playing.is_empty() {
@@ -149,7 +140,10 @@ impl Player<'_> {
             let stacks: Vec<_> =
                 playing.iter().flat_map(|&seat| batch.stack(seat)).copied().collect();
             let sight = batch.frames().sight(&stacks);
-            let outputs = self.model.respond(sight, Tape::Follow, &mut memory)?.outputs;
+            let outputs = self.agent.model.respond(sight, Tape::Follow, &mut memory)?.outputs;
+            // A critic would double the work of an evaluation, so it runs only to be printed.
+            let values =
+                if self.options.debug { self.agent.values(sight, &outputs)? } else { None };
             let mut actions = vec![None; batch.size()];
             for (row, (&seat, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
                 let policy = &self.manner.policy(logits);
@@ -160,7 +154,7 @@ impl Player<'_> {
                 };
                 actions[seat] = Some(action);
                 if self.options.debug {
-                    let thoughts = describe(policy, outputs.values[row]);
+                    let thoughts = describe(policy, values.as_ref().map(|values| values[row]));
                     let (game, action) = (numbers.start + seat + 1, &batch.action_names()[action]);
                     report::try_print(format_args!(
                         "game {game} step {step}: {thoughts} action {action}"
@@ -181,6 +175,7 @@ impl Player<'_> {
     }
 }
 
-fn describe(policy: &Policy, value: f32) -> String {
-    format!("policy {:.3?} value {value:.3} entropy {:.3}", policy.0, policy.entropy())
+fn describe(policy: &Policy, value: Option<f32>) -> String {
+    let value = value.map(|value| format!(" value {value:.3}")).unwrap_or_default();
+    format!("policy {:.3?}{value} entropy {:.3}", policy.0, policy.entropy())
 }

@@ -1,22 +1,24 @@
 //! An evaluation's games one at a time and step by step, to be looked at.
 
 use std::rc::Rc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
 use tch::Device;
 
 use super::camera::{Camera, Picture};
-use super::{HISTORY, Options, load_model};
+use super::final_frame::KeepFinalFrame;
+use super::{Agent, HISTORY, Options};
 use crate::algo::parts::policy::{Manner, Policy};
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
-use crate::env::{Atari, Batch, FinishedGame, World};
-use crate::net::{Compute, Memory, Model, Outputs, Tape};
+use crate::env::{Atari, Batch, Environment, FinishedGame, World};
+use crate::net::{Compute, Memory, Tape};
 use crate::random::{self, Purpose};
 use crate::workers::Workers;
 
 pub struct Solo {
-    model: Model,
+    agent: Agent,
     manner: Manner,
     world: World,
     compute: Compute,
@@ -30,6 +32,7 @@ pub struct SoloGame {
     memory: Memory,
     camera: Camera,
     finished: Option<FinishedGame>,
+    final_frame: Arc<OnceLock<Vec<u8>>>,
 }
 
 /// What the agent made of one observation.
@@ -38,7 +41,7 @@ pub struct Decision {
     pub observation: Vec<u8>,
     pub logits: Vec<f32>,
     pub policy: Policy,
-    pub value: f64,
+    pub value: Option<f32>,
     pub action: usize,
 }
 
@@ -53,7 +56,7 @@ impl Solo {
         let workers = Rc::new(Workers::new(machine.workers.unwrap_or(1))?);
         Ok(Self {
             world: checkpoint.config.experiment.world(machine)?,
-            model: load_model(checkpoint, compute, &workers)?,
+            agent: Agent::load(checkpoint, compute, &workers)?,
             manner: checkpoint.config.experiment.manner(),
             seed: options.seed,
             use_max: options.use_max,
@@ -64,13 +67,13 @@ impl Solo {
 
     /// Plays on with a later checkpoint of the same experiment.
     pub fn take_weights(&mut self, checkpoint: &Checkpoint) -> Result<()> {
-        self.model = load_model(checkpoint, self.compute, &self.workers)?;
+        self.agent = Agent::load(checkpoint, self.compute, &self.workers)?;
         Ok(())
     }
 
     /// The game with this number in an evaluation, counted from 0.
     pub fn start(&mut self, number: usize) -> Result<SoloGame> {
-        self.model.torso.forget_frames();
+        self.agent.forget_frames();
         let camera = Camera::default();
         let environment = match &self.world {
             World::Atari { rom, emulator, rules } => {
@@ -78,15 +81,18 @@ impl Solo {
             }
             screenless => screenless.environment()?,
         };
+        let final_frame = Arc::new(OnceLock::new());
+        let environment: Box<dyn Environment> =
+            Box::new(KeepFinalFrame { environment, final_frame: final_frame.clone() });
         let seat = (environment, random::stream(self.seed, Purpose::Evaluation, number));
         let batch = Batch::new(vec![seat], HISTORY, self.compute.device, self.workers.clone());
-        Ok(SoloGame { batch, memory: self.model.heads.blank_memory(1), camera, finished: None })
+        let memory = self.agent.model.heads.blank_memory(1);
+        Ok(SoloGame { batch, memory, camera, finished: None, final_frame })
     }
 
     pub fn decide(&mut self, SoloGame { batch, memory, .. }: &mut SoloGame) -> Result<Decision> {
-        let Outputs { logits, values } =
-            self.model.respond(batch.sight(), Tape::Follow, memory)?.outputs;
-        let policy = self.manner.policy(&logits);
+        let outputs = self.agent.model.respond(batch.sight(), Tape::Follow, memory)?.outputs;
+        let policy = self.manner.policy(&outputs.logits);
         Ok(Decision {
             observation: batch
                 .frames()
@@ -94,8 +100,8 @@ impl Solo {
                 .to(Device::Cpu)
                 .view(-1)
                 .try_into()?,
-            logits,
-            value: values[0].into(),
+            value: self.agent.values(batch.sight(), &outputs)?.map(|values| values[0]),
+            logits: outputs.logits,
             action: if self.use_max {
                 policy.most_likely()
             } else {
@@ -119,6 +125,11 @@ impl SoloGame {
 
     pub fn is_over(&self) -> bool {
         self.finished.is_some()
+    }
+
+    /// The observation that the episode ended on, given the last one that the agent acted on.
+    pub fn final_observation(&self, before: &[u8]) -> Option<Vec<u8>> {
+        self.final_frame.get().map(|frame| [&before[frame.len()..], frame].concat())
     }
 
     pub fn so_far(&self) -> FinishedGame {

@@ -12,14 +12,18 @@ use crate::checkpoint::Checkpoint;
 use crate::config::Experiment;
 use crate::emulator::Action;
 use crate::env::{Observe, Shape, StartDelay};
-use crate::eval;
+use crate::eval::{Agent, ValueSource};
 use crate::net::{
-    Backend, Buffer, Compute, DeviceChoice, Layer, ModelSpec, Precision, Readout, Scaling,
+    Backend, Buffer, Compute, DeviceChoice, Layer, Model, ModelSpec, Precision, Readout, Scaling,
 };
 use crate::workers::Workers;
 
+/// The names of the critic's layers start with this.
+pub(super) const CRITIC: &str = "critic.";
+
 pub struct Export {
     pub(super) spec: ModelSpec,
+    pub(super) value: ValueSource,
     /// Each layer's weight and bias, and the inputs' mean and scale if they have one.
     pub(super) weights: Vec<Weight>,
     /// Each value is JSON.
@@ -45,29 +49,23 @@ impl Export {
             Precision::F32,
             experiment.arch(),
         )?;
-        let model = eval::load_model(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
-        let stored = model.named_tensors(&[Buffer::Weights]);
+        let Agent { model, value } = Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
 
         let mut weights = Vec::new();
         if let Some(Scaling { mean, scale }) = model.input_scaling() {
             weights.extend([Weight::of("input.mean", &mean)?, Weight::of("input.scale", &scale)?]);
         }
-        let (unit, offset) = model.heads.value_scale().unwrap_or((1.0, 0.0));
-        for layer in spec.layer_names() {
-            for (part, offset) in [("weight", 0.0), ("bias", offset)] {
-                let of = |layer: &str| stored.get(&format!("model.{layer}.{part}"));
-                let tensor = match (layer.as_str(), of(&layer)?) {
-                    ("value", _) if spec.readout.is_q() => continue,
-                    // So that the value comes out in units of reward.
-                    ("value", value) => value * unit + offset,
-                    ("policy", advantage) if spec.readout == Readout::Dueling => {
-                        of("value")? + advantage - advantage.mean_dim(0, true, Kind::Float)
-                    }
-                    (_, tensor) => tensor.shallow_clone(),
-                };
-                weights.push(Weight::of(&format!("{layer}.{part}"), &tensor)?);
-            }
+        let has_head = matches!(value, ValueSource::Head);
+        weights.extend(layer_weights(&model, spec, "", |layer| layer != "value" || has_head)?);
+        if let ValueSource::Critic(critic) = &value {
+            weights.extend(layer_weights(critic, spec, CRITIC, |layer| layer != "policy")?);
         }
+        let value_name = match value {
+            ValueSource::Head => Some("head"),
+            ValueSource::ActionValues => Some("action_values"),
+            ValueSource::Critic(_) => Some("critic"),
+            ValueSource::None => None,
+        };
 
         let mut config = checkpoint.config.to_layer();
         // A file that is passed around should not tell of its maker's folders.
@@ -79,6 +77,7 @@ impl Export {
             ("gym_make", gym_make),
             ("preprocessing", preprocessing),
             ("epsilon", json!(epsilon)),
+            ("value", json!(value_name)),
             ("action_names", json!(experiment.action_names())),
             (
                 "layers",
@@ -94,6 +93,7 @@ impl Export {
             metadata: metadata.map(|(key, value)| (key.into(), value.to_string())).into(),
             state_width: model.heads.blank_memory(1).0.map(|state| state.size()[1]),
             spec,
+            value,
             weights,
         })
     }
@@ -115,6 +115,32 @@ impl Weight {
         let bytes = numbers.into_iter().flat_map(f32::to_le_bytes).collect();
         Ok(Self { name: name.into(), shape: tensor.size(), bytes })
     }
+}
+
+/// The weight and bias of each layer that is `wanted`, with `prefix` before their names.
+fn layer_weights(
+    model: &Model,
+    spec: ModelSpec,
+    prefix: &str,
+    wanted: impl Fn(&str) -> bool,
+) -> Result<Vec<Weight>> {
+    let (stored, mut weights) = (model.named_tensors(&[Buffer::Weights]), Vec::new());
+    let (unit, offset) = model.heads.value_scale().unwrap_or((1.0, 0.0));
+    for layer in spec.layer_names().into_iter().filter(|layer| wanted(layer)) {
+        for (part, offset) in [("weight", 0.0), ("bias", offset)] {
+            let of = |layer: &str| stored.get(&format!("model.{layer}.{part}"));
+            let tensor = match (layer.as_str(), of(&layer)?) {
+                // The scale is folded in, so that the value comes out in units of reward.
+                ("value", value) => value * unit + offset,
+                ("policy", advantage) if spec.readout == Readout::Dueling => {
+                    of("value")? + advantage - advantage.mean_dim(0, true, Kind::Float)
+                }
+                (_, tensor) => tensor.shallow_clone(),
+            };
+            weights.push(Weight::of(&format!("{prefix}{layer}.{part}"), &tensor)?);
+        }
+    }
+    Ok(weights)
 }
 
 /// Each layer's name, and its stride if it is a convolution.

@@ -4,9 +4,10 @@ use anyhow::Result;
 use prost::Message;
 use tch::Tensor;
 
-use super::export::{Export, Weight, torso_layers};
+use super::export::{CRITIC, Export, Weight, torso_layers};
 use super::onnx_messages::*;
 use crate::env::{Element, Shape};
+use crate::eval::ValueSource;
 use crate::net::Scaling;
 
 /// Old enough for runtimes from 2022 on.
@@ -17,19 +18,8 @@ impl Export {
     pub fn to_onnx(&self) -> Result<Vec<u8>> {
         let mut graph = Graph { name: "paac".into(), ..Graph::default() };
         self.weights.iter().for_each(|weight| graph.store(weight));
-        let mut flow = self.add_input(&mut graph)?;
-        for (layer, stride) in torso_layers(self.spec) {
-            flow = match stride {
-                Some(stride) => {
-                    graph.layer("Conv", &layer, &flow, Attribute::integers("strides", [stride; 2]))
-                }
-                None => {
-                    let flat = graph.apply("Flatten", &[&flow]);
-                    graph.linear(&layer, &flat)
-                }
-            };
-            flow = graph.apply("Relu", &[&flow]);
-        }
+        let input = self.add_input(&mut graph)?;
+        let mut flow = self.add_torso(&mut graph, "", &input);
         let next_state = self.state_width.map(|width| {
             graph.input.push(Port::of("state", FLOAT, &[width]));
             let (output, next_state) = graph.lstm(&flow, "state");
@@ -38,13 +28,24 @@ impl Export {
         });
 
         let logits = graph.linear("policy", &flow);
-        let values =
-            if self.spec.readout.is_q() { logits.clone() } else { graph.linear("value", &flow) };
-        let [value] = graph.node(
+        let values = match self.value {
+            ValueSource::Head => graph.linear("value", &flow),
+            ValueSource::ActionValues | ValueSource::None => logits.clone(),
+            ValueSource::Critic(_) => {
+                let features = self.add_torso(&mut graph, CRITIC, &input);
+                graph.linear(&format!("{CRITIC}value"), &features)
+            }
+        };
+        let [mut value] = graph.node(
             "ReduceMax",
             &[&values],
             [Attribute::integers("axes", [1]), Attribute::integer("keepdims", 0)],
         );
+        if let ValueSource::None = self.value {
+            // Every file has the same ports, and any number here would pass for an estimate.
+            let not_a_number = graph.constant("no_value", f64::NAN)?;
+            value = graph.apply("Add", &[&value, not_a_number]);
+        }
         let outputs =
             [("logits", logits, vec![self.spec.actions as i64]), ("value", value, vec![])];
         for (name, source, shape) in outputs.into_iter().chain(next_state) {
@@ -71,6 +72,23 @@ impl Export {
                 .collect(),
         };
         Ok(model.encode_to_vec())
+    }
+
+    /// Adds the torso whose layers' names start with `prefix`, and gives the name of its features.
+    fn add_torso(&self, graph: &mut Graph, prefix: &str, input: &str) -> String {
+        torso_layers(self.spec).fold(input.to_owned(), |flow, (layer, stride)| {
+            let layer = format!("{prefix}{layer}");
+            let sums = match stride {
+                Some(stride) => {
+                    graph.layer("Conv", &layer, &flow, Attribute::integers("strides", [stride; 2]))
+                }
+                None => {
+                    let flat = graph.apply("Flatten", &[&flow]);
+                    graph.linear(&layer, &flat)
+                }
+            };
+            graph.apply("Relu", &[&sums])
+        })
     }
 
     /// Gives the name of what the first layer sees.

@@ -92,7 +92,7 @@ pub struct Stored {
 #[derive(Message)]
 pub struct Port {
     #[prost(string, tag = 1)]
-    name: String,
+    pub name: String,
     #[prost(message, required, tag = 2)]
     r#type: Type,
 }

@@ -5,12 +5,13 @@ mod server;
 mod stage;
 
 use std::fs;
+use std::mem;
 use std::path::Path;
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use moment::Moment;
 use stage::Stage;
@@ -18,12 +19,15 @@ use stage::Stage;
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Machine};
 use crate::eval::{Options, Solo};
+use crate::files::Lock;
 use crate::net::Compute;
 use crate::report;
 
 /// How long a game's last frame stays.
 const INTERVAL: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS_AT_FILE: Duration = Duration::from_secs(1);
+/// How long a run may take from its start until it locks its checkpoint.
+const RUN_STARTUP: Duration = Duration::from_secs(10);
 
 pub struct Show<'a> {
     /// Reads the checkpoint as it is now.
@@ -44,8 +48,15 @@ struct Follower<'a> {
     last_look: Instant,
 }
 
+/// Who plays next: the file may have been replaced by another experiment's.
+enum Turn {
+    SameAgent,
+    AnotherAgent,
+}
+
 impl Show<'_> {
     pub fn run(&self) -> Result<()> {
+        await_first_save(self.path, RUN_STARTUP);
         let (version, checkpoint) = (self.version(), (self.load)()?);
         let compute = self.machine.compute(checkpoint.config.experiment.arch())?;
         let solo = Solo::new(&checkpoint, self.machine, compute, self.options)?;
@@ -53,22 +64,16 @@ impl Show<'_> {
             Follower { show: self, compute, checkpoint, solo, version, last_look: Instant::now() };
 
         let stage = Arc::new(Stage::default());
-        let address = server::serve(stage.clone(), self.port)?;
-        report::print(format_args!("watch at http://{address}/"));
+        let (address, token) = server::serve(stage.clone(), self.port)?;
+        report::print(format_args!("watch at http://{address}/{token}/"));
         report::note(format_args!(
             "The game plays while that page is open, and Ctrl-C ends it. From another machine: ssh -L {port}:{address} HOST",
             port = address.port()
         ));
         let mut scores = Vec::new();
         while scores.len() < self.options.episodes {
-            match agent.play(&stage, &scores)? {
-                Some(score) => {
-                    scores.push(score);
-                    report::print(format_args!("game {}: {score}", scores.len()));
-                    thread::sleep(INTERVAL);
-                    while scores.len() < self.options.episodes && !stage.await_turn() {}
-                }
-                None => scores.clear(),
+            if let Turn::AnotherAgent = agent.play(&stage, &mut scores)? {
+                scores.clear();
             }
         }
         Ok(())
@@ -81,59 +86,106 @@ impl Show<'_> {
 }
 
 impl Follower<'_> {
-    /// Plays the game after those of `scores`. Gives its score, unless another agent took over.
-    fn play(&mut self, stage: &Stage, scores: &[f64]) -> Result<Option<f64>> {
-        let mut game = self.solo.start(scores.len())?;
+    /// Plays the episode after those of `scores` and adds its score, unless another agent takes over.
+    fn play(&mut self, stage: &Stage, scores: &mut Vec<f64>) -> Result<Turn> {
+        let (mut game, episodes) = (self.solo.start(scores.len())?, self.show.options.episodes);
         let (mut decision, mut due) = (self.solo.decide(&mut game)?, Instant::now());
         loop {
-            let moment = Moment::of(&self.checkpoint, scores, &game, &decision)?;
+            let moment = Moment::of(&self.checkpoint, (scores, episodes), &game, &decision)?;
             stage.publish(moment.json);
             if game.is_over() {
-                return Ok(Some(game.so_far().score));
+                break;
             }
             // Time lost to a pause is not made up.
             due = (due + Duration::from_secs_f64(moment.seconds)).max(Instant::now());
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            loop {
-                match self.follow() {
-                    Ok(true) => return Ok(None),
-                    Ok(false) => {}
-                    Err(error) => {
-                        report::note(format_args!("note: the agent stays as it was: {error:#}"))
-                    }
-                }
-                if stage.await_turn() {
-                    break;
-                }
+            if let Turn::AnotherAgent = self.await_turn(stage) {
+                return Ok(Turn::AnotherAgent);
             }
             game.act(decision.action);
-            if !game.is_over() {
+            if game.is_over() {
+                scores.push(game.so_far().score);
+            } else {
                 decision = self.solo.decide(&mut game)?;
+            }
+        }
+        report::print(format_args!("game {}: {}", scores.len(), game.so_far().score));
+        // A hidden page asks for nothing, and would miss the end if the process left without it.
+        stage.await_delivery();
+        thread::sleep(INTERVAL);
+        Ok(if scores.len() < episodes { self.await_turn(stage) } else { Turn::SameAgent })
+    }
+
+    /// Follows the file until it is time for a step.
+    fn await_turn(&mut self, stage: &Stage) -> Turn {
+        loop {
+            if self.has_file_changed() {
+                let reloaded = self.reload();
+                let warning = reloaded.as_ref().err();
+                let warning = warning.map(|error| format!("the agent stays as it was: {error:#}"));
+                warning.iter().for_each(|warning| report::note(format_args!("note: {warning}")));
+                stage.set_warning(warning);
+                if let Ok(Turn::AnotherAgent) = reloaded {
+                    return Turn::AnotherAgent;
+                }
+            }
+            if stage.await_turn() {
+                return Turn::SameAgent;
             }
         }
     }
 
-    /// Takes up a new version of the file, and says whether that is of another experiment.
-    fn follow(&mut self) -> Result<bool> {
+    fn has_file_changed(&mut self) -> bool {
         if self.last_look.elapsed() < BETWEEN_LOOKS_AT_FILE {
-            return Ok(false);
+            return false;
         }
         self.last_look = Instant::now();
-        let Some(version) = self.show.version().filter(|version| Some(*version) != self.version)
-        else {
-            return Ok(false);
-        };
-        self.version = Some(version);
-        let (Show { load, machine, options, .. }, before) = (self.show, &self.checkpoint.config);
-        let checkpoint = load()?;
-        let is_another =
-            !config::differences(&before.experiment, &checkpoint.config.experiment).is_empty();
-        if is_another {
-            self.solo = Solo::new(&checkpoint, machine, self.compute, options)?;
-        } else {
-            self.solo.take_weights(&checkpoint)?;
-        }
+        mem::replace(&mut self.version, self.show.version()) != self.version
+    }
+
+    fn reload(&mut self) -> Result<Turn> {
+        let Show { load, path, machine, options, .. } = self.show;
+        ensure!(self.version.is_some(), "{} is gone", path.display());
+        let (before, checkpoint) = (&self.checkpoint.config, load()?);
+        let turn =
+            if config::differences(&before.experiment, &checkpoint.config.experiment).is_empty() {
+                self.solo.take_weights(&checkpoint)?;
+                Turn::SameAgent
+            } else {
+                self.solo = Solo::new(&checkpoint, machine, self.compute, options)?;
+                Turn::AnotherAgent
+            };
         self.checkpoint = checkpoint;
-        Ok(is_another)
+        Ok(turn)
+    }
+}
+
+/// Waits for a run to save `path`. A run that has only just been started holds no lock yet, so it
+/// is given `startup` to take one.
+fn await_first_save(path: &Path, startup: Duration) {
+    let start = Instant::now();
+    if !path.exists() {
+        report::note(format_args!("waiting for a run to save {}", path.display()));
+    }
+    while !path.exists() && (start.elapsed() < startup || Lock::is_held(path)) {
+        thread::sleep(Duration::from_millis(50));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_missing_checkpoint_is_awaited_past_the_startup_only_while_a_run_holds_its_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("paac.ot");
+        let lock = Lock::take(&path).unwrap();
+        thread::scope(|scope| {
+            let waiting = scope.spawn(|| await_first_save(&path, Duration::from_millis(10)));
+            thread::sleep(Duration::from_millis(200));
+            assert!(!waiting.is_finished());
+            drop(lock);
+        });
     }
 }

@@ -19,9 +19,11 @@ pub struct Moment {
 }
 
 impl Moment {
+    /// `scores` are those of the episodes that have ended, of all the `episodes` to play. Once
+    /// this one has ended, `decision` is its last.
     pub fn of(
         checkpoint: &Checkpoint,
-        scores: &[f64],
+        (scores, episodes): (&[f64], usize),
         game: &SoloGame,
         decision: &Decision,
     ) -> Result<Self> {
@@ -31,18 +33,23 @@ impl Moment {
         let seconds = frames as f64 / f64::from(FRAMES_PER_SECOND);
         let screens = (!pictures.is_empty())
             .then(|| png_url(pictures.concat().as_flattened(), SCREEN_WIDTH, png::ColorType::Rgb));
+        let final_observation = game.final_observation(&decision.observation);
+        let bytes = final_observation.as_ref().unwrap_or(&decision.observation);
+        // The agent is never shown the final observation, so it has no answer to it.
+        let decision = (!game.is_over()).then_some(decision);
         let observation = match shape.element {
             _ if shape == Shape::SCREEN => {
-                json!(png_url(&decision.observation, shape.width, png::ColorType::Grayscale)?)
+                json!(png_url(bytes, shape.width, png::ColorType::Grayscale)?)
             }
-            Element::Byte => json!(decision.observation),
-            Element::Float => json!(bytemuck::pod_collect_to_vec::<u8, f32>(&decision.observation)),
+            Element::Byte => json!(bytes),
+            Element::Float => json!(bytemuck::pod_collect_to_vec::<u8, f32>(bytes)),
         };
         let json = json!({
             "checkpoint": checkpoint.config.run.checkpoint,
             "env": experiment.env,
             "trained_steps": progress.map(|progress| progress.steps),
-            "game": scores.len() + 1,
+            "episode": scores.len() + usize::from(!game.is_over()),
+            "episodes": (episodes < usize::MAX).then_some(episodes),
             "mean_score": (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64),
             "step": game.so_far().steps,
             "score": game.so_far().score,
@@ -52,10 +59,11 @@ impl Moment {
             "screens": screens.transpose()?,
             "observation": observation,
             "action_names": experiment.action_names(),
-            "logits": decision.logits,
-            "probabilities": decision.policy.0,
-            "value": decision.value,
-            "action": decision.action,
+            "has_action_values": experiment.model().readout.is_q(),
+            "logits": decision.map(|it| &it.logits),
+            "probabilities": decision.map(|it| &it.policy.0),
+            "value": decision.and_then(|it| it.value),
+            "action": decision.map(|it| it.action),
         });
         Ok(Self { json, seconds })
     }

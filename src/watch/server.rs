@@ -1,25 +1,36 @@
-//! The page and its requests, served on loopback only.
+//! The page and its requests, served on loopback only, to those who have the printed address.
 
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use oxhttp::Server;
 use oxhttp::model::{Body, Request, Response, StatusCode, header};
+use subtle::ConstantTimeEq;
 
 use super::stage::{Control, Stage};
 
 const USUAL_PORT: u16 = 8600;
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
+const TOKEN_BYTES: usize = 16;
 
-/// Without a `port` it takes the usual one, or any if that is in use.
-pub fn serve(stage: Arc<Stage>, port: Option<u16>) -> Result<SocketAddr> {
+/// Gives the socket's address, and the token that every path starts with. Without a `port` it takes
+/// the usual one, or any if that is in use.
+///
+/// The token is in the path because a cookie would be sent to every other port of localhost too.
+pub fn serve(stage: Arc<Stage>, port: Option<u16>) -> Result<(SocketAddr, String)> {
+    let mut secret = [0; TOKEN_BYTES];
+    getrandom::fill(&mut secret)
+        .ok()
+        .context("the system gave no randomness for the page's token")?;
+    let token = hex::encode(secret);
     // The server cannot say which port it was given, so a free one is found first.
     let free = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port))?.local_addr();
     let listen = || {
         let address = port.map_or_else(|| free(USUAL_PORT).or_else(|_| free(0)), free)?;
-        Server::new(move |request| answer(&stage, request)).bind(address).spawn()?;
-        std::io::Result::Ok(address)
+        let expected = token.clone();
+        Server::new(move |request| answer(&stage, &expected, request)).bind(address).spawn()?;
+        std::io::Result::Ok((address, token))
     };
     listen().map_err(|error| {
         anyhow!(
@@ -30,19 +41,32 @@ pub fn serve(stage: Arc<Stage>, port: Option<u16>) -> Result<SocketAddr> {
     })
 }
 
-fn answer(stage: &Stage, request: &Request<Body>) -> Response<Body> {
+fn answer(stage: &Stage, token: &str, request: &Request<Body>) -> Response<Body> {
     let control = |control| {
         stage.control(control);
         (StatusCode::OK, "text/plain", String::new())
     };
     let found = |kind, text: &str| (StatusCode::OK, kind, text.into());
-    let (status, kind, text) = match (request.method().as_str(), request.uri().path()) {
+    let path = request.uri().path().trim_start_matches('/');
+    let (given, route) = path.split_at(path.find('/').unwrap_or(path.len()));
+    let (status, kind, text) = match (request.method().as_str(), route) {
         _ if !is_from_own_page(request) => {
             (StatusCode::FORBIDDEN, "text/plain", "open this page as localhost or 127.0.0.1".into())
+        }
+        _ if !bool::from(given.as_bytes().ct_eq(token.as_bytes())) => {
+            let remedy = "open the whole address that paac watch printed, with its token";
+            (StatusCode::FORBIDDEN, "text/plain", remedy.into())
+        }
+        // The page's links are relative, so they need the slash after the token.
+        ("GET", "") => {
+            let moved = Response::builder().status(StatusCode::FOUND);
+            let moved = moved.header(header::LOCATION, format!("/{token}/"));
+            return moved.body(Body::empty()).expect("valid headers");
         }
         ("GET", "/") => found("text/html", include_str!("page/index.html")),
         ("GET", "/page.css") => found("text/css", include_str!("page/page.css")),
         ("GET", "/page.js") => found("text/javascript", include_str!("page/page.js")),
+        ("GET", "/panels.js") => found("text/javascript", include_str!("page/panels.js")),
         ("GET", "/scenes.js") => found("text/javascript", include_str!("page/scenes.js")),
         ("GET", "/news") => {
             let seen =

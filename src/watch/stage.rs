@@ -22,6 +22,10 @@ pub struct Stage {
 struct State {
     moments: VecDeque<Value>,
     published: usize,
+    /// How many of the moments had been published when a viewer was last answered.
+    delivered: usize,
+    /// What is wrong with the checkpoint's file, if anything.
+    warning: Option<String>,
     paused: bool,
     steps_asked: usize,
     last_request: Option<Instant>,
@@ -56,6 +60,15 @@ impl Stage {
         is_turn
     }
 
+    /// Waits until a viewer has been given the latest moment.
+    pub fn await_delivery(&self) {
+        drop(self.changed.wait_while(self.lock(), |state| state.delivered < state.published));
+    }
+
+    pub fn set_warning(&self, warning: Option<String>) {
+        self.lock().warning = warning;
+    }
+
     pub fn control(&self, control: Control) {
         let mut state = self.change();
         state.paused = !matches!(control, Control::Play);
@@ -67,11 +80,18 @@ impl Stage {
         let mut state = self.change();
         state.last_request = Some(Instant::now());
         let was_paused = state.paused;
-        let state =
+        let mut state =
             self.wait(state, |state| Some(state.published) != seen || state.paused != was_paused);
+        state.delivered = state.published;
+        self.changed.notify_all();
         let unseen = seen.and_then(|seen| state.published.checked_sub(seen)).unwrap_or(1);
         let moments = state.moments.range(state.moments.len().saturating_sub(unseen)..);
-        json!({"seen": state.published, "paused": state.paused, "moments": Vec::from_iter(moments)})
+        json!({
+            "seen": state.published,
+            "paused": state.paused,
+            "warning": state.warning,
+            "moments": Vec::from_iter(moments),
+        })
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {

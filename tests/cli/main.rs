@@ -7,11 +7,13 @@ mod bad_input;
 mod eval;
 mod exact_resume;
 mod exchange;
+mod export;
 mod faults;
 mod fine_tuning;
 mod logs;
 mod made_runs;
 mod memory;
+mod page;
 mod plot;
 #[cfg(feature = "mpi")]
 mod ranks;

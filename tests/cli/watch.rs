@@ -1,70 +1,17 @@
 //! scripts/page_check.py tries the page itself in a browser.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{TcpListener, TcpStream};
-use std::process::{Child, Stdio};
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::net::TcpListener;
+use std::process::Stdio;
 
 use base64::Engine;
 use serde_json::{Value, json};
 
+use crate::page::Page;
 use crate::sandbox::{Sandbox, streams};
 
-/// A running `paac watch`, which is killed when dropped.
-struct Page {
-    server: Child,
-    address: String,
-    seen: u64,
-}
-
-impl Page {
-    /// Paused before the first step.
-    fn open(sandbox: &Sandbox, command: &str) -> Self {
-        let mut command = sandbox.command(&format!("{command} --port 0 --device cpu"));
-        let mut server = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-        let line = BufReader::with_capacity(1, server.stdout.as_mut().unwrap()).lines().next();
-        let address = line.unwrap().unwrap().split('/').nth(2).unwrap().to_owned();
-        let page = Self { server, address, seen: 0 };
-        page.ask("POST /pause");
-        page
-    }
-
-    fn ask_as(&self, request: &str, headers: &str) -> String {
-        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        write!(stream, "{request} HTTP/1.1\r\n{headers}\r\nConnection: close\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        answer
-    }
-
-    fn ask(&self, request: &str) -> String {
-        let answer = self.ask_as(request, &format!("Host: {}", self.address));
-        answer.split_once("\r\n\r\n").unwrap().1.into()
-    }
-
-    fn news(&mut self) -> Vec<Value> {
-        let news: Value =
-            serde_json::from_str(&self.ask(&format!("GET /news?seen={}", self.seen))).unwrap();
-        self.seen = news["seen"].as_u64().unwrap();
-        news["moments"].as_array().unwrap().clone()
-    }
-
-    /// The moments up to the first that `is_last`, within a few minutes of play.
-    fn until(&mut self, is_last: impl Fn(&Value) -> bool) -> Vec<Value> {
-        let mut moments = Vec::new();
-        for _ in 0..1000 {
-            moments.extend(self.news());
-            if let Some(last) = moments.iter().position(&is_last) {
-                return moments[..=last].into();
-            }
-        }
-        panic!("it never came");
-    }
-}
-
-impl Drop for Page {
-    fn drop(&mut self) {
-        self.server.kill().and(self.server.wait()).ok();
-    }
-}
+const CART_POLE: &str = "train --env CartPole-v1 -n 20 -w 1 --device cpu";
 
 fn picture(url: &Value) -> image::RgbImage {
     let png =
@@ -77,14 +24,14 @@ fn the_page_is_told_each_step_of_the_games_that_eval_plays() {
     let sandbox = Sandbox::trained("-n 20 --frame-limit 80 --max-starting-point 0");
     let mut page = Page::open(&sandbox, "eval --render --episodes 2");
     page.ask("POST /play");
-    let moments = page.until(|moment| moment["is_over"] == true && moment["game"] == 2);
+    let moments = page.until(|moment| moment["is_over"] == true && moment["episode"] == 2);
     assert!(page.server.wait().unwrap().success());
 
     let (debug, _) = sandbox.run("eval --episodes 2 --debug --device cpu");
     assert_eq!(moments.len(), 2 * 21);
     for moment in moments.iter().filter(|moment| moment["is_over"] == false) {
         let place =
-            format!("game {} step {}:", moment["game"], moment["step"].as_u64().unwrap() + 1);
+            format!("game {} step {}:", moment["episode"], moment["step"].as_u64().unwrap() + 1);
         let line = debug.lines().find(|line| line.starts_with(&place)).unwrap();
         let chances: Vec<f32> = serde_json::from_value(moment["probabilities"].clone()).unwrap();
         let action = moment["action_names"][moment["action"].as_u64().unwrap() as usize].as_str();
@@ -92,6 +39,12 @@ fn the_page_is_told_each_step_of_the_games_that_eval_plays() {
             format!("policy {chances:.3?} value {:.3} ", moment["value"].as_f64().unwrap());
         assert!(line.contains(&thoughts) && line.ends_with(action.unwrap()), "{line}: {thoughts}");
     }
+    let [before, last] = [19, 20].map(|step| picture(&moments[step]["observation"]).into_raw());
+    let frame = last.len() / 4;
+    assert!(
+        last != before && last[..3 * frame] == before[frame..],
+        "the stack moves on at the end"
+    );
     let screens = picture(&moments[1]["screens"]);
     assert_eq!(json!([moments[1]["seconds"], screens.height()]), json!([4.0 / 60.0, 4 * 210]));
     assert_eq!(screens.get_pixel(80, 59).0, [200, 72, 72], "the top row of bricks, as in ale-py");
@@ -118,13 +71,59 @@ fn a_checkpoint_is_followed_as_it_trains_and_when_another_takes_its_place() {
     page.ask("POST /play");
     let moments = page.until(|moment| moment["trained_steps"] == 40);
     assert_eq!(moments.last().unwrap()["step"], moments.len() - 1, "the game goes on");
+    assert_eq!(page.warning, None);
 
+    let mut goes_on_saying = |words: &str| {
+        let is_said = |_| {
+            page.news();
+            page.warning.as_ref().is_some_and(|warning| warning.contains(words))
+        };
+        assert!((0..200).any(is_said), "{:?}", page.warning);
+        page.until(|moment| moment["trained_steps"] == 40);
+    };
     sandbox.write("paac.ot", "damaged");
-    let step = moments.len() as u64 + 20;
-    page.until(|moment| moment["step"].as_u64() > Some(step));
+    goes_on_saying("the agent stays as it was: cannot read paac.ot");
+    fs::remove_file(sandbox.path("paac.ot")).unwrap();
+    goes_on_saying("paac.ot is gone");
     sandbox.run("train --env CartPole-v1 -n 20 --fresh");
     let moments = page.until(|moment| moment["env"] == "CartPole-v1");
     assert_eq!(moments.last().unwrap()["observation"].as_array().unwrap().len(), 4);
+    assert_eq!(page.warning, None);
+}
+
+#[test]
+fn a_checkpoint_whose_run_has_yet_to_start_is_waited_for() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("watch -f x.ot --port 0 --device cpu");
+    let mut server = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let note = BufReader::new(server.stderr.as_mut().unwrap()).lines().next();
+    assert_eq!(note.unwrap().unwrap(), "waiting for a run to save x.ot");
+    sandbox.run(&format!("{CART_POLE} -f x.ot"));
+    assert_eq!(Page::of(server).until(|_| true)[0]["env"], "CartPole-v1");
+}
+
+#[test]
+fn an_episode_ends_on_the_fallen_pole_and_on_a_mean_that_includes_it() {
+    let sandbox = Sandbox::new();
+    sandbox.run(CART_POLE);
+    let scores = sandbox.json("eval --episodes 2 --use-max")["scores"].take();
+    let [first, second]: [f64; 2] = serde_json::from_value(scores).unwrap();
+    assert_ne!(first, second);
+
+    let mut page = Page::open(&sandbox, "watch --episodes 2 --use-max");
+    page.ask("POST /play");
+    let moments = page.until(|moment| moment["is_over"] == true && moment["episode"] == 2);
+    let ends = Vec::from_iter(moments.iter().filter(|moment| moment["is_over"] == true));
+    assert_eq!(
+        json!([ends[0]["mean_score"], ends[1]["mean_score"], ends[1]["episodes"]]),
+        json!([first, first.midpoint(second), 2])
+    );
+    for moment in &moments {
+        // Gymnasium ends CartPole once the pole leans by more than 12 degrees.
+        let degrees = moment["observation"][2].as_f64().unwrap().to_degrees();
+        assert_eq!(moment["is_over"], degrees.abs() > 12.0, "{moment}");
+        assert_eq!(moment["is_over"], moment["action"].is_null() && moment["value"].is_null());
+    }
 }
 
 #[test]
@@ -133,15 +132,17 @@ fn only_the_pages_own_requests_on_loopback_are_answered() {
     let page = Page::open(&sandbox, "watch");
     assert!(page.address.starts_with("127.0.0.1:"));
     for (request, headers, status) in [
-        ("GET /", "Host: localhost:9999", "200"),
-        ("POST /pause", "Host: localhost:9999\r\nOrigin: http://localhost:9999", "200"),
-        ("POST /pause", "Host: localhost:9999\r\nOrigin: http://other.example", "403"),
-        ("GET /news", "Host: other.example", "403"),
-        ("GET /paac.ot", "Host: localhost", "404"),
-        ("GET /play", "Host: localhost", "404"),
+        ("GET /TOKEN/", "Host: localhost:9999", "200"),
+        ("GET /TOKEN", "Host: localhost:9999", "302"),
+        ("POST /TOKEN/pause", "Host: localhost:9999\r\nOrigin: http://localhost:9999", "200"),
+        ("POST /TOKEN/pause", "Host: localhost:9999\r\nOrigin: http://other.example", "403"),
+        ("GET /TOKEN/news", "Host: other.example", "403"),
+        ("GET /TOKEN/paac.ot", "Host: localhost", "404"),
+        ("GET /TOKEN/play", "Host: localhost", "404"),
     ] {
+        let request = request.replace("TOKEN", &page.token);
         assert!(
-            page.ask_as(request, headers).starts_with(&format!("HTTP/1.1 {status}")),
+            page.ask_as(&request, headers).starts_with(&format!("HTTP/1.1 {status}")),
             "{request} {headers}"
         );
     }
@@ -150,7 +151,26 @@ fn only_the_pages_own_requests_on_loopback_are_answered() {
         &format!("watch --port {}", taken.local_addr().unwrap().port()),
         "choose another --port",
     );
-    sandbox.assert_refuses("watch -f lost.ot", "cannot read lost.ot");
+    sandbox.write("notes.ot", "no checkpoint");
+    sandbox.assert_refuses("watch -f notes.ot", "cannot read notes.ot");
+}
+
+#[test]
+fn without_its_own_token_nothing_is_shown_or_steered() {
+    let sandbox = Sandbox::new();
+    sandbox.run(CART_POLE);
+    let [mut page, other] = ["watch", "watch"].map(|command| Page::open(&sandbox, command));
+    assert!(page.token.len() == 32 && page.token != other.token);
+    for token in ["", "/", &format!("/{}", other.token), &format!("/{}", &page.token[..31])] {
+        for request in ["GET /", "GET /news", "POST /pause", "POST /step", "POST /play"] {
+            let request = request.replacen('/', &format!("{token}/"), 1);
+            let answer = page.ask_as(&request, "Host: localhost");
+            assert!(answer.starts_with("HTTP/1.1 403"), "{request}: {answer}");
+            assert!(answer.contains("open the whole address") && !answer.contains(&page.token));
+        }
+    }
+    page.until(|moment| moment["step"] == 0);
+    assert!(page.news().is_empty(), "it is still paused");
 }
 
 #[test]

@@ -1,19 +1,25 @@
 // Fetches the game's moments as they come, and plays each one's frames on the browser's own clock.
 
+import { element, setText, showActions, showObservation, showValue } from "./panels.js";
 import { drawScene } from "./scenes.js";
 
-const VALUES_SHOWN = 200;
 const MOST_SECONDS_BEHIND = 1;
-const FRAME_SIDE = 84;
+// paac answers within half a second, even when it has no news.
+const PATIENCE_MILLISECONDS = 3000;
+const TROUBLES = {
+  silent: "paac is not answering: it is suspended, or the connection has stalled",
+  stopped: "paac has stopped",
+  restarted: "paac was started again; open the new address that it printed",
+};
 
-const element = (id) => document.getElementById(id);
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
+const isLast = (moment) => moment?.is_over && moment.episode === moment.episodes;
 
 const queue = [];
 let current = null;
-let values = [];
 let paused = false;
-let connected = false;
+let trouble = null;
+let awaitsStep = false;
 
 async function decode(url) {
   if (typeof url !== "string") return null;
@@ -27,20 +33,37 @@ async function withImages(moment) {
   return { ...moment, screens, frameStack };
 }
 
+// Gives the news, or null with `trouble` saying why there is none.
+async function fetchNews(seen) {
+  // The request is left open, so that the page goes on as soon as paac does.
+  const timer = setTimeout(() => setTrouble(TROUBLES.silent), PATIENCE_MILLISECONDS);
+  try {
+    const response = await fetch(`news?seen=${seen}`);
+    const news = response.ok ? await response.json() : null;
+    setTrouble(news ? null : TROUBLES.restarted);
+    return news;
+  } catch {
+    setTrouble(TROUBLES.stopped);
+    return null;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
 async function listen() {
-  for (let seen = ""; ; ) {
-    try {
-      // The game waits while nobody asks.
-      while (document.hidden) await sleep(200);
-      const news = await (await fetch(`news?seen=${seen}`)).json();
-      ({ seen, paused } = news);
-      queue.push(...(await Promise.all(news.moments.map(withImages))));
-      connected = true;
-    } catch {
-      [seen, connected] = ["", false];
+  for (let seen = ""; !isLast(queue.at(-1) ?? current); ) {
+    // The game waits while nobody asks.
+    while (document.hidden) await sleep(200);
+    const news = await fetchNews(seen);
+    if (!news) {
+      await sleep(1000);
+      continue;
     }
+    ({ seen, paused } = news);
+    queue.push(...(await Promise.all(news.moments.map(withImages))));
+    element("warning").hidden = !news.warning;
+    setText(element("warning"), news.warning ? `Note: ${news.warning}` : "");
     showStatus();
-    if (!connected) await sleep(1000);
   }
 }
 
@@ -71,72 +94,50 @@ function showMoment(moment) {
     checkpoint: moment.checkpoint,
     trained: trained ? `, trained for ${trained} steps` : "",
     score: moment.score,
-    value: moment.value.toFixed(2),
     "step-number": moment.step,
-    game: moment.game,
+    episode: moment.episodes ? `${moment.episode} of ${moment.episodes}` : moment.episode,
     "mean-score": moment.mean_score?.toFixed(1) ?? "–",
   };
-  for (const [id, text] of Object.entries(texts)) {
-    // Rewriting the same text would clear the user's selection.
-    if (element(id).textContent !== `${text}`) element(id).textContent = text;
-  }
+  for (const [id, text] of Object.entries(texts)) setText(element(id), text);
   document.title = `${moment.env} – paac`;
+  awaitsStep = false;
   if (!moment.screens) drawScene(element("screen"), moment.env, moment.observation);
   showActions(moment);
-  showValues(moment);
+  showValue(moment);
   showObservation(moment);
   showStatus();
 }
 
-function showActions({ action_names: names, probabilities, action }) {
-  const list = element("actions");
-  if (list.children.length !== names.length) {
-    list.replaceChildren(...names.map(() => element("action").content.cloneNode(true)));
-  }
-  probabilities.forEach((probability, index) => {
-    const row = list.children[index];
-    const [name, track, number] = row.children;
-    name.textContent = names[index];
-    number.textContent = track.firstChild.style.width = `${(100 * probability).toFixed(1)}%`;
-    row.classList.toggle("chosen", index === action);
-  });
-}
-
-function showValues({ step, value }) {
-  values = step === 0 ? [value] : [...values.slice(1 - VALUES_SHOWN), value];
-  const [lowest, highest] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const points = values.map((value, at) => `${at},${(highest - value) / (highest - lowest || 1)}`);
-  element("values").setAttribute("points", points.join(" "));
-}
-
-function showObservation({ frameStack, observation, screens }) {
-  element("frames").hidden = !frameStack;
-  const asByte = (byte) => byte.toString(16).padStart(2, "0");
-  const asFloat = (number) => number.toFixed(3).padStart(7);
-  element("numbers").textContent = frameStack ? "" : observation.map(screens ? asByte : asFloat).join(" ");
-  const [pen, side] = [element("frames").getContext("2d"), FRAME_SIDE];
-  for (let age = 0; frameStack && age < frameStack.height / side; age++) {
-    pen.drawImage(frameStack, 0, age * side, side, side, age * (side + 4), 0, side, side);
-  }
+function setTrouble(text) {
+  trouble = text;
+  showStatus();
 }
 
 function showStatus() {
-  const playing = current?.is_over ? "Game over" : paused ? "Paused" : "";
-  element("status").textContent = connected ? playing : "paac has stopped; waiting for it";
-  element("pause").textContent = paused ? "Play" : "Pause";
+  const done = current?.episodes === 1 ? "The episode is done" : `All ${current?.episodes} episodes are done`;
+  const playing = current?.is_over ? "Episode over" : paused ? "Paused" : "";
+  setText(element("status"), isLast(current) ? done : (trouble ?? playing));
+  element("status").classList.toggle("trouble", Boolean(trouble));
+  setText(element("pause"), paused ? "Play" : "Pause");
+  element("pause").disabled = element("step").disabled = Boolean(trouble || isLast(current));
 }
 
 const send = (control) => fetch(control, { method: "POST" }).catch(() => {});
 element("pause").onclick = () => send(paused ? "play" : "pause");
-element("step").onclick = () => send("step");
+element("step").onclick = () => {
+  awaitsStep = true;
+  send("step");
+};
 addEventListener("keydown", (event) => {
-  const button = { " ": "pause", ArrowRight: "step" }[event.key];
+  const focused = event.target.closest("button");
+  const button = { " ": focused ?? element("pause"), Enter: focused, ArrowRight: element("step") }[event.key];
   if (!button || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
-  // Or the key would press the button that has the focus, too.
-  document.activeElement.blur();
-  element(button).click();
+  // A held key toggles once, and steps no faster than the steps are shown.
+  if (!event.repeat || (button === element("step") && !awaitsStep)) button.click();
 });
+// Some browsers press the focused button when Space comes up, though its keydown was handled.
+addEventListener("keyup", (event) => event.key === " " && event.preventDefault());
 
 listen();
 requestAnimationFrame(animate);

@@ -21,9 +21,19 @@ const scenes = {
   },
 };
 
+// The numbers of each observation, in Gymnasium's order.
+const names = {
+  "CartPole-v1": ["Cart position", "Cart velocity", "Pole angle", "Pole angular velocity"],
+  "MountainCar-v0": ["Position", "Velocity"],
+  "Acrobot-v1": ["cos θ₁", "sin θ₁", "cos θ₂", "sin θ₂", "Angular velocity of θ₁", "Angular velocity of θ₂"],
+};
+
+export const observationNames = (env) => names[env] ?? [];
+
 export function drawScene(canvas, env, observation) {
   canvas.width = canvas.height = 480;
   const pen = canvas.getContext("2d");
+  pen.fillRect(0, 0, 480, 480);
   pen.setTransform(240, 0, 0, -240, 240, 240);
   pen.lineCap = pen.lineJoin = "round";
   scenes[env]?.(observation).forEach((line, index) => {

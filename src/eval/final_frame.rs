@@ -1,0 +1,49 @@
+//! An environment that keeps its episode's final frame, which a batch replaces with the next
+//! episode's first.
+
+use std::sync::{Arc, OnceLock};
+
+use anyhow::Result;
+
+use crate::env::{Environment, Outcome, Shape};
+use crate::random::Stream;
+
+pub struct KeepFinalFrame {
+    pub environment: Box<dyn Environment>,
+    /// It is set when the first episode ends.
+    pub final_frame: Arc<OnceLock<Vec<u8>>>,
+}
+
+impl Environment for KeepFinalFrame {
+    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
+        let outcome = self.environment.step(action, random, frame);
+        if outcome.ends_game() {
+            self.final_frame.get_or_init(|| frame.to_vec());
+        }
+        outcome
+    }
+
+    fn shape(&self) -> Shape {
+        self.environment.shape()
+    }
+
+    fn action_names(&self) -> Vec<String> {
+        self.environment.action_names()
+    }
+
+    fn pads_with_black(&self) -> bool {
+        self.environment.pads_with_black()
+    }
+
+    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+        self.environment.start(random, frame)
+    }
+
+    fn save(&self) -> Vec<u8> {
+        self.environment.save()
+    }
+
+    fn restore(&mut self, saved: &[u8]) -> Result<()> {
+        self.environment.restore(saved)
+    }
+}
