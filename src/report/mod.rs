@@ -6,7 +6,7 @@ mod progress;
 use std::fmt::Display;
 use std::io::{self, Write};
 
-pub use hardware::{Hardware, memory_bytes};
+pub use hardware::Hardware;
 pub use progress::{Meter, bar};
 
 /// A line for the user on stderr. A closed stream is no reason to stop a run.
