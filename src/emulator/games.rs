@@ -2,11 +2,19 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use super::Action;
 use crate::text;
+
+/// The ROMs of ale-py 0.12.1 that are not in `games.csv`.
+const OTHER_ALE_GAMES: &str = "atlantis2 backgammon basic_math blackjack casino combat crossbow \
+    darkchambers donkey_kong earthworld entombed et flag_capture frogger galaxian hangman \
+    haunted_house human_cannonball joust keystone_kapers king_kong klax koolaid laser_gates \
+    lost_luggage mario_bros maze_craze miniature_golf mr_do othello pacman pitfall2 sir_lancelot \
+    space_war superman tetris tic_tac_toe_3d trondead turmoil video_checkers video_chess \
+    video_cube warlords word_zapper";
 
 /// A row of `games.csv`.
 #[derive(Debug, PartialEq, Deserialize)]
@@ -43,16 +51,28 @@ impl Game {
     /// Finds `SpaceInvaders` or `space_invaders`, in any letter case.
     pub fn named(name: &str) -> Result<&'static Game> {
         let letters = |name: &str| name.replace('_', "").to_lowercase();
-        Self::all().iter().find(|game| letters(&game.name) == letters(name)).ok_or_else(|| {
-            let remedy =
-                text::suggest(name, Self::all().iter().map(Game::title), "`paac games` lists them");
-            anyhow!("unknown game {name:?}; {remedy}")
-        })
+        if let Some(game) = Self::all().iter().find(|game| letters(&game.name) == letters(name)) {
+            return Ok(game);
+        }
+        // A misspelling of a game that paac lacks must not lead to another game either.
+        let likeness = |rom_name: &str| strsim::jaro_winkler(&letters(name), &letters(rom_name));
+        let ours = Self::all().iter().map(|game| likeness(&game.name)).fold(0.0, f64::max);
+        let others = OTHER_ALE_GAMES.split_whitespace().map(|other| (likeness(other), other));
+        let (nearness, other) = others.max_by(|a, b| a.0.total_cmp(&b.0)).expect("some games");
+        if nearness > ours.max(0.8) {
+            bail!(
+                "{} is a game of ale-py that paac does not have; `paac games` lists those that it has",
+                title(other)
+            );
+        }
+        let remedy =
+            text::suggest(name, Self::all().iter().map(Game::title), "`paac games` lists them");
+        bail!("unknown game {name:?}; {remedy}")
     }
 
     /// The name in environment ids, such as `SpaceInvaders`.
     pub fn title(&self) -> String {
-        self.name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]).collect()
+        title(&self.name)
     }
 
     /// The minimal set, or Gymnasium's full one.
@@ -69,6 +89,11 @@ impl Game {
         let (random, human) = (self.random_score?, self.human_score?);
         Some((score - random) / (human - random))
     }
+}
+
+fn title(rom_name: &str) -> String {
+    let words = rom_name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
+    words.collect::<String>().replace("3d", "3D")
 }
 
 #[cfg(test)]

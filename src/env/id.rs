@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result, bail, ensure};
 
 use super::Shape;
 use crate::emulator::Game;
@@ -49,17 +49,34 @@ impl AtariId {
         }
     }
 
+    /// The frames in a step of Gymnasium's environment of this id, before any wrapper.
+    pub fn own_frame_skip(&self) -> RangeInclusive<u32> {
+        if self.family == Family::NoFrameskip { 1..=1 } else { self.frames_per_step() }
+    }
+
     /// The chance that a frame repeats the action of the frame before.
     pub fn sticky_probability(&self) -> f64 {
         if self.version == 4 { 0.0 } else { 0.25 }
     }
 }
 
+/// Gymnasium's `module:id` imports the module first. Other packages may give an id another meaning.
+pub(super) fn without_module(id: &str) -> Result<&str> {
+    let Some((module, rest)) = id.split_once(':') else { return Ok(id) };
+    let package = module.split('.').next().unwrap_or_default().to_lowercase();
+    ensure!(
+        ["ale_py", "gymnasium"].contains(&package.as_str()),
+        "paac has only environments of ale_py and gymnasium; if this is one, leave out {:?}",
+        &id[..=module.len()]
+    );
+    Ok(rest)
+}
+
 impl FromStr for AtariId {
     type Err = Error;
 
     fn from_str(id: &str) -> Result<Self> {
-        let mut name = id.trim();
+        let mut name = without_module(id.trim())?;
         let namespaced = name.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("ALE/"));
         if namespaced {
             name = &name[4..];
@@ -79,10 +96,12 @@ impl FromStr for AtariId {
         let observe = if strip("-ram") { Observe::Ram } else { Observe::Screen };
         let game = Game::named(name)?;
 
+        // A bare name is paac's own short form. Gymnasium gives any other id its latest version.
         let (family, version) = match (namespaced, family, version) {
-            (false, None, None) => (Family::NoFrameskip, 4),
+            (false, None, None) if !id.contains(':') => (Family::NoFrameskip, 4),
+            (false, family, None) => (family.unwrap_or(Family::Plain), 4),
             (false, family, Some(version @ (0 | 4))) => (family.unwrap_or(Family::Plain), version),
-            (true, None, Some(5)) => (Family::Plain, 5),
+            (true, None, Some(5) | None) => (Family::Plain, 5),
             _ => {
                 let game = game.title();
                 bail!(
@@ -115,6 +134,7 @@ impl fmt::Display for AtariId {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::env::EnvId;
 
     #[test]
     fn each_family_has_its_frame_skip_and_sticky_actions() {
@@ -154,12 +174,50 @@ mod tests {
     }
 
     #[test]
+    fn modules_and_missing_versions_resolve_as_in_gymnasium() {
+        // All but the last are `gym.make(typed).spec.id`. ale-py has since dropped that family.
+        for (typed, id) in [
+            ("ale_py:ALE/Pong-v5", "ALE/Pong-v5"),
+            ("ale_py:PongNoFrameskip-v4", "PongNoFrameskip-v4"),
+            ("ale_py.env:ALE/Pong", "ALE/Pong-v5"),
+            ("ale_py:Pong", "Pong-v4"),
+            ("ALE/Pong", "ALE/Pong-v5"),
+            ("PongNoFrameskip", "PongNoFrameskip-v4"),
+            ("gymnasium:CartPole", "CartPole-v1"),
+            ("gymnasium.envs.classic_control:CartPole-v1", "CartPole-v1"),
+            ("PongDeterministic", "PongDeterministic-v4"),
+        ] {
+            assert_eq!(typed.parse::<EnvId>().unwrap().to_string(), id);
+        }
+    }
+
+    #[test]
+    fn each_id_of_ale_py_is_played_or_named_as_lacking() {
+        let ids = include_str!("../../tests/fixtures/ale_ids.txt").split_whitespace();
+        let (played, lacking): (Vec<_>, Vec<_>) = ids.partition(|id| id.parse::<EnvId>().is_ok());
+        assert_eq!((played.len(), lacking.len()), (4 * 62 + 64, 40));
+        for id in played {
+            assert_eq!(id.parse::<EnvId>().unwrap().to_string(), id);
+        }
+        let titles = lacking.iter().map(|id| (*id, &id["ALE/".len()..id.len() - "-v5".len()]));
+        let respelled =
+            [("donkey_kong", "DonkeyKong"), ("Pacman-v4", "Pacman"), ("Tetirs", "Tetris")];
+        for (id, title) in titles.chain(respelled) {
+            let error = id.parse::<EnvId>().unwrap_err().to_string();
+            assert!(error.starts_with(&format!("{title} is a game of ale-py that")), "{error}");
+            assert!(!error.contains("did you mean"), "{error}");
+        }
+    }
+
+    #[test]
     fn ids_that_gym_never_had_are_refused() {
         for id in [
             "Pong-v5",
             "ALE/Pong-v4",
-            "ALE/Pong",
-            "PongDeterministic",
+            "ALE/PongNoFrameskip",
+            "my_wrappers:Pong-v4",
+            "ale_py:ale_py:Pong-v4",
+            ":Pong-v4",
             "ALE/PongNoFrameskip-v5",
             "",
             "é-v4",

@@ -8,6 +8,7 @@ use anyhow::{Error, Result, bail};
 use serde::{Serialize, Serializer};
 
 use super::control::{Control, TASKS, Task};
+use super::id::without_module;
 use super::{Atari, AtariId, Environment, Rules, Shape};
 use crate::emulator::{Emulator, Game, Rom};
 
@@ -80,7 +81,7 @@ impl FromStr for EnvId {
     type Err = Error;
 
     fn from_str(id: &str) -> Result<Self> {
-        let typed = id.trim().to_lowercase();
+        let typed = without_module(id.trim())?.to_lowercase();
         let stem = |id: &str| id.split('-').next().unwrap_or_default().to_lowercase();
         match TASKS.iter().find(|task| strsim::levenshtein(&stem(task.id), &stem(&typed)) <= 1) {
             Some(task) if [stem(task.id), task.id.to_lowercase()].contains(&typed) => {
