@@ -11,6 +11,7 @@ use crate::eval::replay;
 #[derive(Args)]
 #[command(after_help = "\
 Whatever the id, a step is four frames, with no sticky actions, start no-ops or frame limit.
+Rewards are ale-py's, even where a score wraps.
 
 Example:
   paac replay --env Breakout --actions actions.txt > trace.csv")]

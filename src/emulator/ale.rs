@@ -154,6 +154,16 @@ impl Console for Ale {
         ram
     }
 
+    // ALE has no setter, but its state holds the RAM as one word a byte.
+    #[cfg(test)]
+    fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) {
+        let words = |ram: [u8; RAM_BYTES]| ram.map(|byte| [byte, 0, 0, 0]).concat();
+        let (mut state, old) = (self.system_state(), words(self.ram()));
+        let at = state.windows(old.len()).position(|window| window == old).unwrap();
+        state[at..][..old.len()].copy_from_slice(&words(*ram));
+        self.set_system_state(&state).unwrap();
+    }
+
     fn lives(&self) -> i32 {
         // SAFETY: see `handle`.
         unsafe { ale_sys::lives(self.handle) }

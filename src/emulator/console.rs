@@ -35,7 +35,8 @@ impl Action {
     }
 }
 
-/// ale-py 0.12.1 is the reference. Frame skip, sticky actions and the frame limit belong to `env`.
+/// ale-py 0.12.1 is the reference. Frame skip, sticky actions, the frame limit and the correction
+/// of scores that wrap belong to `env`.
 pub trait Console: Send {
     /// The game's minimal action set.
     fn actions(&self) -> &[Action];
@@ -67,6 +68,12 @@ pub trait Console: Send {
     }
 
     fn ram(&self) -> [u8; RAM_BYTES];
+
+    /// Lets a test begin at a moment that play would take hours to reach.
+    #[cfg(test)]
+    fn set_ram(&mut self, _: &[u8; RAM_BYTES]) {
+        unimplemented!("only the emulators have RAM to set")
+    }
 
     fn lives(&self) -> i32;
 

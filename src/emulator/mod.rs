@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use console::{Action, Console, RAM_BYTES, SCREEN_WIDTH};
 pub use games::{AleMatch, Game};
+pub use native::ScoreCounter;
 pub use roms::Rom;
 pub use screen::{Rows, Screen};
 

@@ -23,6 +23,7 @@ use anyhow::{Context, Result};
 
 use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
 use board::Setup;
+pub use games::ScoreCounter;
 use games::{Input, Rules, Tally};
 use jit::Compiled;
 use machine::Machine;
@@ -149,6 +150,11 @@ impl Console for Native {
 
     fn ram(&self) -> [u8; RAM_BYTES] {
         self.machine.board.ram
+    }
+
+    #[cfg(test)]
+    fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) {
+        self.machine.board.ram = *ram;
     }
 
     fn lives(&self) -> i32 {

@@ -4,6 +4,7 @@
 //! The rules only read RAM, and every action of a minimal set reaches the console unchanged.
 
 mod actions;
+mod overflow;
 mod quirks;
 mod ram;
 mod score;
@@ -11,9 +12,11 @@ mod start;
 mod table;
 mod tally;
 
+pub use overflow::ScoreCounter;
 pub use start::Input;
 pub use tally::Tally;
 
+use overflow::Overflow;
 use ram::{Ram, Test};
 use score::{Reward, Score};
 use start::{Start, Step};
@@ -28,6 +31,8 @@ pub struct Rules {
     actions: &'static [u8],
     score: Score,
     reward: Reward,
+    /// `None` if the score cannot outgrow its counter, or if the game just stops counting there.
+    overflow: Option<Overflow>,
     lives: Lives,
     end: Test,
 }
@@ -64,6 +69,7 @@ const fn game(name: &'static str, actions: &'static [u8], score: Score) -> Rules
         actions,
         score,
         reward: Reward::Change,
+        overflow: None,
         lives: Lives::Always(0),
         end: Test::Never,
     }
@@ -76,6 +82,14 @@ impl Rules {
 
     const fn reward(self, reward: Reward) -> Self {
         Self { reward, ..self }
+    }
+
+    const fn overflow(self, overflow: Overflow) -> Self {
+        Self { overflow: Some(overflow), ..self }
+    }
+
+    const fn wraps_at(self, limit: i32) -> Self {
+        self.overflow(Overflow::WrapsAt(limit))
     }
 
     const fn lives(self, lives: Lives) -> Self {

@@ -165,7 +165,7 @@ pub fn video_pinball_lives(ram: Ram) -> i32 {
     4 - bits(0x99, 0x07).read(ram) + bits(0xA8, 0x01).read(ram)
 }
 
-/// A leading digit of eight or more is read as eight less, so the score rolls over at 800,000.
+/// The leading digit gains eight once the extra life is awarded, so the score wraps at 200,000.
 pub fn wizard_of_wor_score(ram: Ram) -> i32 {
     let shown = Score::Bcd(&[0x88, 0x86], 100).read(ram);
     if shown >= 800_000 { shown - 800_000 } else { shown }

@@ -2,6 +2,8 @@
 
 use super::Controller::{FirstPaddle, RightJoystick, SecondPaddle};
 use super::actions::*;
+use super::overflow::Overflow::{Misread, StopsAt};
+use super::overflow::{enduro_cars_passed, journey_escape_dollars};
 use super::quirks::*;
 use super::ram::Test::{All, Any, When};
 use super::ram::{bits, byte, high, low};
@@ -12,48 +14,52 @@ use super::start::Step::{Reset, Select, SelectUntil, Tap, TapToChange, TapUntil,
 use super::tally::Lives::{self, Always, Count, One, Spare, Tracked};
 use super::{Rules, game};
 
+const MILLION: i32 = 1_000_000;
+
 #[rustfmt::skip]
 pub static GAMES: [Rules; 64] = [
     // Always boots into the default mode, so ALE's presses of random length never happen.
     game("adventure", ALL, Score::Computed(adventure_score))
         .lives(Always(1)).ends(Any(&[byte(0xE0).is(2), byte(0xB9).is(0x12)]))
         .mode(&[Reset]),
-    game("air_raid", HORIZONTAL_FIRING, Bcd(&[0xA8, 0xA9, 0xAA], 1))
+    game("air_raid", HORIZONTAL_FIRING, Bcd(&[0xA8, 0xA9, 0xAA], 1)).wraps_at(MILLION)
         .lives(One).ends(byte(0xA7).is(0xFF))
         .mode(&[Select(20), SelectUntil(10, byte(0xAA).is(1)), Reset]).opens(FIRE, 1),
     game("alien", ALL,
          Digits(&[byte(0x83), byte(0x85), byte(0x87), byte(0x89), byte(0x8B)], Glyphs, 10))
+        .wraps_at(MILLION)
         .lives(Count(low(0xC0))).ends(low(0xC0).is(0))
         .mode(&[SelectUntil(1, byte(0x81).is(0)), Reset]),
-    game("amidar", FOUR_WAYS_FIRING, Bcd(&[0xDB, 0xDA, 0xD9], 1))
+    game("amidar", FOUR_WAYS_FIRING, Bcd(&[0xDB, 0xDA, 0xD9], 1)).wraps_at(MILLION)
         .lives(Count(low(0xD6))).ends(byte(0xD6).is(0x80)),
     game("assault", &[NOOP, FIRE, UP, RIGHT, LEFT, RIGHT_FIRE, LEFT_FIRE],
          Bcd(&[0x80, 0x81, 0x82], 1))
         .lives(Count(byte(0xE5))).ends(byte(0xE5).is(0)),
-    game("asterix", EIGHT_WAYS, Bcd(&[0xDE, 0xDF, 0xE0], 1))
+    game("asterix", EIGHT_WAYS, Bcd(&[0xDE, 0xDF, 0xE0], 1)).wraps_at(MILLION)
         .lives(Count(low(0xD3))).ends(All(&[low(0xD3).is(1), byte(0xC7).is(1)]))
         .opens(FIRE, 1),
     game("asteroids",
          &[NOOP, FIRE, UP, RIGHT, LEFT, DOWN, UP_RIGHT, UP_LEFT,
            UP_FIRE, RIGHT_FIRE, LEFT_FIRE, DOWN_FIRE, UP_RIGHT_FIRE, UP_LEFT_FIRE],
-         Bcd(&[0xBD, 0xBE], 10)).reward(WrapsAt(100_000))
+         Bcd(&[0xBD, 0xBE], 10)).reward(WrapsAt(100_000)).wraps_at(100_000)
         .lives(Count(high(0xBC))).ends(high(0xBC).is(0))
         .mode(&[SelectUntil(2, byte(0x80).is(0)), Reset]),
     game("atlantis", &[NOOP, FIRE, RIGHT_FIRE, LEFT_FIRE],
-         Bcd(&[0xA1, 0xA3, 0xA2], 100)).reward(WhilePlaying)
+         Bcd(&[0xA1, 0xA3, 0xA2], 100)).reward(WhilePlaying).wraps_at(100 * MILLION)
         .lives(Count(byte(0xF1))).ends(byte(0xF1).is(0xFF))
         .mode(&[SelectUntil(2, byte(0x8D).is(0)), Reset]),
-    game("bank_heist", ALL, Bcd(&[0xD8, 0xD9, 0xDA], 1))
+    game("bank_heist", ALL, Bcd(&[0xD8, 0xD9, 0xDA], 1)).wraps_at(MILLION)
         .lives(Count(byte(0xD5))).ends(All(&[byte(0xD5).is(0), byte(0xCE).is(1)]))
         .mode(&[SelectUntil(1, byte(0x80).is(0)), Reset]),
     game("battle_zone", ALL, Digits(&[high(0x9E), low(0x9E), high(0x9D)], TenIsBlank, 1000))
+        .wraps_at(MILLION)
         .lives(Count(low(0xBA))).ends(low(0xBA).is(0))
         .mode(&[SelectUntil(2, byte(0xA1).is(1)), Reset]),
     game("beam_rider", &[NOOP, FIRE, UP, RIGHT, LEFT, UP_RIGHT, UP_LEFT, RIGHT_FIRE, LEFT_FIRE],
          Bcd(&[0x8B, 0x8A, 0x89], 1))
         .lives(Tracked(3, beam_rider_lives)).ends(byte(0x85).is(0xFF))
         .opens(RIGHT, 1),
-    game("berzerk", ALL, Bcd(&[0xDD, 0xDE, 0xDF], 1))
+    game("berzerk", ALL, Bcd(&[0xDD, 0xDE, 0xDF], 1)).wraps_at(MILLION)
         .lives(Spare(byte(0xDA))).ends(byte(0xDA).is(0xFF))
         .mode(&[Wait(20), SelectUntil(2, byte(0x80).is(1)), Reset]),
     game("bowling", VERTICAL_FIRING, Bcd(&[0xA6, 0xA1], 1))
@@ -65,9 +71,10 @@ pub static GAMES: [Rules; 64] = [
         .controller(FirstPaddle)
         .lives(Tracked(5, breakout_lives)).ends(byte(0xB9).is(0))
         .mode(&[SelectUntil(1, byte(0xB2).is(0)), Reset]),
-    game("carnival", HORIZONTAL_FIRING, Bcd(&[0xAD, 0xAE], 10))
+    game("carnival", HORIZONTAL_FIRING, Bcd(&[0xAD, 0xAE], 10)).wraps_at(100_000)
         .ends(byte(0x83).is(0)),
     game("centipede", ALL, Bcd(&[0xF4, 0xF5, 0xF6], 1)).reward(Clamped(0, i32::MAX))
+        .wraps_at(MILLION)
         .lives(Spare(bits(0xED, 0x70))).ends(bits(0xA6, 0x40).is(1))
         .mode(&[SelectUntil(2, byte(0xA7).is(0x16)), Reset]),
     game("chopper_command", ALL, Bcd(&[0xEC, 0xEE], 100))
@@ -75,14 +82,15 @@ pub static GAMES: [Rules; 64] = [
         .mode(&[SelectUntil(2, byte(0xE0).is(0)), Reset]),
     game("crazy_climber", EIGHT_WAYS,
          Digits(&[byte(0x85), byte(0x84), byte(0x83), byte(0x82)], Plain, 100))
-        .reward(Clamped(0, i32::MAX))
+        .reward(Clamped(0, i32::MAX)).wraps_at(MILLION)
         .lives(Count(byte(0xAA))).ends(byte(0xAA).is(0))
         .mode(&[SelectUntil(2, byte(0x80).is(0)), Reset]),
     game("defender", ALL,
          Digits(&[low(0xA1), low(0xA0), low(0x9F), low(0x9E), low(0x9D), low(0x9C)], TenIsBlank, 1))
+        .wraps_at(MILLION)
         .lives(Count(byte(0xC2))).ends(byte(0xC2).is(0))
         .mode(&[SelectUntil(2, byte(0x9B).is(1)), Reset]),
-    game("demon_attack", HORIZONTAL_FIRING, Score::Computed(demon_attack_score))
+    game("demon_attack", HORIZONTAL_FIRING, Score::Computed(demon_attack_score)).wraps_at(MILLION)
         .lives(Spare(byte(0xF2))).ends(All(&[byte(0xF2).is(0), byte(0xF1).is(0xBD)]))
         .mode(&[SelectUntil(1, byte(0xEA).is(1)), Reset]),
     // Walks down a menu, whose cursor is at 0xB0, and turns four options off.
@@ -95,11 +103,11 @@ pub static GAMES: [Rules; 64] = [
                 TapToChange(DOWN, 0xB0), TapUntil(LEFT, bits(0x80, 0x20).is(0)),
                 Reset, Tap(UP_FIRE)])
         .opens(UP_FIRE, 1),
-    game("elevator_action", ALL, Bcd(&[0x87, 0x88, 0x89], 1))
+    game("elevator_action", ALL, Bcd(&[0x87, 0x88, 0x89], 1)).wraps_at(MILLION)
         .lives(Count(byte(0x83))).ends(All(&[byte(0x83).is(0), byte(0x81).is_not(0)]))
         .opens(FIRE, 16),
     game("enduro", &[NOOP, FIRE, RIGHT, LEFT, DOWN, DOWN_RIGHT, DOWN_LEFT, RIGHT_FIRE, LEFT_FIRE],
-         Score::Computed(enduro_score))
+         Score::Computed(enduro_score)).overflow(Misread(100 * 300, enduro_cars_passed))
         .ends(byte(0xAF).is(0xFF))
         .opens(FIRE, 1),
     game("fishing_derby", ALL, Lead(0xBD, 0xBE))
@@ -107,23 +115,23 @@ pub static GAMES: [Rules; 64] = [
     game("freeway", &[NOOP, UP, DOWN], Bcd(&[0xE7], 1)).reward(Clamped(0, 1))
         .ends(byte(0x96).is(1))
         .mode(&[SelectUntil(1, byte(0x80).is(0)), Reset]),
-    game("frostbite", ALL, Bcd(&[0xC8, 0xC9, 0xCA], 1))
+    game("frostbite", ALL, Bcd(&[0xC8, 0xC9, 0xCA], 1)).wraps_at(MILLION)
         .lives(Spare(low(0xCC))).ends(All(&[low(0xCC).is(0), bits(0xF1, 0x80).is(1)]))
         .mode(&[SelectUntil(1, byte(0x80).is(0)), Reset]),
     game("gopher", &[NOOP, FIRE, UP, RIGHT, LEFT, UP_FIRE, RIGHT_FIRE, LEFT_FIRE],
-         Bcd(&[0xB0, 0xB1, 0xB2], 1))
+         Bcd(&[0xB0, 0xB1, 0xB2], 1)).wraps_at(MILLION)
         .lives(Lives::Computed(gopher_lives)).ends(bits(0xB4, 0x07).is(0))
         .mode(&[Reset, SelectUntil(5, byte(0xD3).is(0)), Reset]).opens(FIRE, 1),
-    game("gravitar", ALL, Bcd(&[0x87, 0x88, 0x89], 1))
+    game("gravitar", ALL, Bcd(&[0x87, 0x88, 0x89], 1)).wraps_at(MILLION)
         .lives(Lives::Computed(gravitar_lives)).ends(byte(0x81).is(1))
         .mode(&[SelectUntil(10, byte(0x80).is(0)), Reset]).opens(FIRE, 16),
-    game("hero", ALL, Bcd(&[0xB7, 0xB8, 0xB9], 1))
+    game("hero", ALL, Bcd(&[0xB7, 0xB8, 0xB9], 1)).overflow(StopsAt(MILLION))
         .lives(Count(byte(0xB3))).ends(byte(0xB3).is(0))
         .mode(&[SelectUntil(1, byte(0x80).is(0)), Reset]),
     game("ice_hockey", ALL, Lead(0x8A, 0x8B)).reward(Clamped(i32::MIN, 1))
         .ends(All(&[byte(0x87).is(0), byte(0x86).is(0)]))
         .mode(&[SelectUntil(2, byte(0x80).is(0)), Reset]),
-    game("jamesbond", ALL, Bcd(&[0xDE, 0xDD, 0xDC], 1))
+    game("jamesbond", ALL, Bcd(&[0xDE, 0xDD, 0xDC], 1)).wraps_at(MILLION)
         .lives(Spare(low(0x86))).ends(All(&[low(0x86).is(0), byte(0x8C).is(0x68)]))
         .mode(&[SelectUntil(20, Any(&[byte(0x8C).is(0), byte(0x8C).is(0x48)])), Reset]),
     // The player is handed 50,000 dollars at the start.
@@ -131,33 +139,35 @@ pub static GAMES: [Rules; 64] = [
          &[NOOP, UP, RIGHT, LEFT, DOWN, UP_RIGHT, UP_LEFT, DOWN_RIGHT, DOWN_LEFT, RIGHT_FIRE,
            LEFT_FIRE, DOWN_FIRE, UP_RIGHT_FIRE, UP_LEFT_FIRE, DOWN_RIGHT_FIRE, DOWN_LEFT_FIRE],
          Bcd(&[0x90, 0x91, 0x92], 1)).reward(Ignoring(50_000))
+        .overflow(Misread(MILLION, journey_escape_dollars))
         .ends(All(&[byte(0x95).is(0), byte(0x96).is(0)]))
         .opens(FIRE, 1),
     game("kaboom", PADDLE, KABOOM_SCORE)
         .controller(FirstPaddle)
         .lives(One).ends(Any(&[byte(0xA1).is(0), When(kaboom_won)]))
         .opens(FIRE, 1),
-    game("kangaroo", ALL, Bcd(&[0xA7, 0xA8], 100))
+    game("kangaroo", ALL, Bcd(&[0xA7, 0xA8], 100)).wraps_at(MILLION)
         .lives(Spare(bits(0xAD, 0x07))).ends(byte(0xAD).is(0xFF))
         .mode(&[SelectUntil(2, bits(0xBA, 0x7F).is(0)), Reset]),
-    game("krull", ALL, Bcd(&[0x9C, 0x9D, 0x9E], 1))
+    game("krull", ALL, Bcd(&[0x9C, 0x9D, 0x9E], 1)).wraps_at(MILLION)
         .lives(Spare(bits(0x9F, 0x07)))
         .ends(All(&[byte(0x9F).is(0), byte(0xA2).is(3), byte(0x80).is(0x80)])),
     game("kung_fu_master",
          &[NOOP, UP, RIGHT, LEFT, DOWN, DOWN_RIGHT, DOWN_LEFT, RIGHT_FIRE, LEFT_FIRE, DOWN_FIRE,
            UP_RIGHT_FIRE, UP_LEFT_FIRE, DOWN_RIGHT_FIRE, DOWN_LEFT_FIRE],
-         Bcd(&[0x98, 0x99, 0x9A], 1))
+         Bcd(&[0x98, 0x99, 0x9A], 1)).overflow(StopsAt(MILLION))
         .lives(Spare(bits(0x9D, 0x07))).ends(byte(0x9D).is(0xFF)),
-    game("montezuma_revenge", ALL, Bcd(&[0x93, 0x94, 0x95], 1))
+    game("montezuma_revenge", ALL, Bcd(&[0x93, 0x94, 0x95], 1)).wraps_at(MILLION)
         .lives(Spare(bits(0xBA, 0x07))).ends(All(&[byte(0xBA).is(0), byte(0xFE).is(0x60)])),
-    game("ms_pacman", EIGHT_WAYS, Bcd(&[0xFA, 0xF9, 0xF8], 1))
+    game("ms_pacman", EIGHT_WAYS, Bcd(&[0xFA, 0xF9, 0xF8], 1)).wraps_at(MILLION)
         .lives(Spare(bits(0xFB, 0x07))).ends(All(&[low(0xFB).is(0), byte(0xA7).is(0x53)]))
         .mode(&[SelectUntil(10, All(&[byte(0x99).is(1), byte(0xA1).is(1)])), Reset]),
-    game("name_this_game", HORIZONTAL_FIRING, Bcd(&[0xC4, 0xC5, 0xC6], 1))
+    game("name_this_game", HORIZONTAL_FIRING, Bcd(&[0xC4, 0xC5, 0xC6], 1)).wraps_at(MILLION)
         .lives(Count(bits(0xC7, 0x07))).ends(bits(0xC7, 0x07).is(0))
         .mode(&[SelectUntil(2, byte(0xDE).is(0x08)), Reset]),
     game("phoenix", &[NOOP, FIRE, RIGHT, LEFT, DOWN, RIGHT_FIRE, LEFT_FIRE, DOWN_FIRE],
          Digits(&[high(0xC9), low(0xC9), high(0xC8), low(0xC8), high(0xC7)], Plain, 10))
+        .wraps_at(MILLION)
         .lives(Count(bits(0xCB, 0x07))).ends(byte(0xCC).is(0x80)),
     game("pitfall", ALL, Bcd(&[0xD5, 0xD6, 0xD7], 1))
         .lives(Lives::Computed(pitfall_lives)).ends(All(&[high(0x80).is(0), byte(0x9E).is_not(0)]))
@@ -166,20 +176,22 @@ pub static GAMES: [Rules; 64] = [
         .controller(SecondPaddle)
         .ends(Any(&[byte(0x8D).is(21), byte(0x8E).is(21)]))
         .mode(&[SelectUntil(2, byte(0x96).is(0)), Reset]),
-    game("pooyan", VERTICAL_FIRING, Bcd(&[0x88, 0x89, 0x8A], 1))
+    game("pooyan", VERTICAL_FIRING, Bcd(&[0x88, 0x89, 0x8A], 1)).wraps_at(MILLION)
         .lives(Spare(bits(0x96, 0x07))).ends(All(&[byte(0x96).is(0), byte(0x98).is(5)]))
         .mode(&[Select(2), SelectUntil(2, byte(0xBD).is(0x0A)), Reset]),
     game("private_eye", ALL, Bcd(&[0xC8, 0xC9, 0xCA], 1))
         .ends(byte(0xC2).above(1))
         .mode(&[SelectUntil(2, byte(0x80).is(0)), Reset]).opens(UP, 1),
     game("qbert", &[NOOP, FIRE, UP, RIGHT, LEFT, DOWN],
-         Bcd(&[0xD9, 0xDA, 0xDB], 1)).reward(WhilePlaying)
+         Bcd(&[0xD9, 0xDA, 0xDB], 1)).reward(WhilePlaying).wraps_at(MILLION)
         .lives(Tracked(4, qbert_lives)).ends(byte(0x88).is(0xFE)),
+    // At a million the game ends on glyphs that read as zero, which is paid as a wrap to zero is.
     game("riverraid", ALL,
          Digits(&[byte(0xCD), byte(0xCF), byte(0xD1), byte(0xD3), byte(0xD5), byte(0xD7)],
-                ExactGlyphs, 1))
+                ExactGlyphs, 1)).wraps_at(MILLION)
         .lives(Tracked(4, riverraid_lives)),
     game("road_runner", ALL, Digits(&[low(0xCC), low(0xCB), low(0xCA), low(0xC9)], TenIsBlank, 100))
+        .wraps_at(MILLION)
         .lives(Spare(bits(0xC4, 0x07)))
         .ends(All(&[bits(0xC4, 0x07).is(0), Any(&[byte(0xB9).is_not(0), byte(0xBD).is_not(0)])])),
     game("robotank", ALL, Score::Computed(robotank_score))
@@ -189,12 +201,14 @@ pub static GAMES: [Rules; 64] = [
     game("skiing", &[NOOP, RIGHT, LEFT], Score::Computed(skiing_score))
         .ends(byte(0x91).is(0xFF))
         .opens(DOWN, 16),
-    game("solaris", ALL, Bcd(&[0xDE, 0xDD, 0xDC], 10))
+    game("solaris", ALL, Bcd(&[0xDE, 0xDD, 0xDC], 10)).wraps_at(10 * MILLION)
         .lives(Count(low(0xD9))).ends(byte(0xD9).is(0)),
     game("space_invaders", HORIZONTAL_FIRING, Bcd(&[0xE6, 0xE8], 1)).reward(WrapsAt(10_000))
+        .wraps_at(10_000)
         .lives(Count(byte(0xC9))).ends(Any(&[byte(0xC9).is(0), bits(0x98, 0x80).is(1)]))
         .mode(&[SelectUntil(2, byte(0xDC).is(0)), Reset]),
     game("star_gunner", ALL, Digits(&[low(0x86), low(0x85), low(0x84), low(0x83)], TenIsBlank, 100))
+        .wraps_at(MILLION)
         .lives(Tracked(5, star_gunner_lives)).ends(byte(0x87).is(0))
         .mode(&[SelectUntil(15, byte(0xF4).is(0)), Reset]),
     game("surround", &[NOOP, UP, RIGHT, LEFT, DOWN], Lead(0xF7, 0xF6))
@@ -204,29 +218,29 @@ pub static GAMES: [Rules; 64] = [
     game("tennis", ALL, Score::Computed(tennis_points)).reward(InRounds(tennis_games))
         .ends(When(tennis_set_won))
         .mode(&[SelectUntil(2, byte(0x80).is(0)), Reset]),
-    game("time_pilot", FOUR_WAYS_FIRING, Bcd(&[0x8F, 0x8D], 100))
+    game("time_pilot", FOUR_WAYS_FIRING, Bcd(&[0x8F, 0x8D], 100)).wraps_at(MILLION)
         .lives(Tracked(5, time_pilot_lives)).ends(byte(0xA0).is_not(0)),
     game("tutankham", &[NOOP, UP, RIGHT, LEFT, DOWN, UP_FIRE, RIGHT_FIRE, LEFT_FIRE],
-         Bcd(&[0x9A, 0x9C], 1))
+         Bcd(&[0x9A, 0x9C], 1)).wraps_at(10_000)
         .lives(Count(bits(0x9E, 0x03))).ends(All(&[byte(0x9E).is(0), byte(0x81).is_not(0x84)]))
         .mode(&[SelectUntil(2, byte(0xAB).is(0)), Reset]),
-    game("up_n_down", VERTICAL_FIRING, Bcd(&[0x80, 0x81, 0x82], 1))
+    game("up_n_down", VERTICAL_FIRING, Bcd(&[0x80, 0x81, 0x82], 1)).wraps_at(MILLION)
         .lives(Spare(low(0x86))).ends(All(&[low(0x86).is(0), byte(0x94).above(0x40)]))
         .opens(FIRE, 1),
-    game("venture", ALL, Bcd(&[0xC7, 0xC8], 100))
+    game("venture", ALL, Bcd(&[0xC7, 0xC8], 100)).wraps_at(MILLION)
         .lives(Spare(bits(0xC6, 0x07)))
         .ends(All(&[byte(0xC6).is(0), byte(0xCD).is(0xFF), bits(0xBF, 0x80).is(1)])),
     game("video_pinball", &[NOOP, FIRE, UP, RIGHT, LEFT, DOWN, UP_FIRE, RIGHT_FIRE, LEFT_FIRE],
-         Bcd(&[0xB4, 0xB2, 0xB0], 1))
+         Bcd(&[0xB4, 0xB2, 0xB0], 1)).wraps_at(MILLION)
         .lives(Lives::Computed(video_pinball_lives)).ends(bits(0xAF, 0x01).is(1))
         .mode(&[SelectUntil(2, byte(0xC1).is(0)), Reset]),
-    game("wizard_of_wor", FOUR_WAYS_FIRING, Score::Computed(wizard_of_wor_score))
+    game("wizard_of_wor", FOUR_WAYS_FIRING, Score::Computed(wizard_of_wor_score)).wraps_at(200_000)
         .controller(RightJoystick)
         .lives(Tracked(3, wizard_of_wor_lives)).ends(All(&[low(0x8D).is(0), byte(0xF4).is(0xF8)])),
-    game("yars_revenge", ALL, Bcd(&[0xE0, 0xE1, 0xE2], 1))
+    game("yars_revenge", ALL, Bcd(&[0xE0, 0xE1, 0xE2], 1)).wraps_at(MILLION)
         .lives(Count(high(0x9E))).ends(high(0x9E).is(0))
         .mode(&[Select(2), SelectUntil(1, byte(0xE3).is(0)), Reset]).opens(FIRE, 1),
-    game("zaxxon", ALL, Bcd(&[0xE8, 0xE9], 100))
+    game("zaxxon", ALL, Bcd(&[0xE8, 0xE9], 100)).wraps_at(MILLION)
         .lives(Count(bits(0xEA, 0x07))).ends(bits(0xEA, 0x07).is(0))
         .mode(&[SelectUntil(10, byte(0x82).is(0)), Reset]),
 ];
