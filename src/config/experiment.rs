@@ -23,7 +23,7 @@ pub struct Experiment {
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0), help_heading = "Game")]
     pub sticky_probability: Option<f64>,
 
-    /// Frames in a step [default: the id's]
+    /// Frames in a step [default: the id's; under --preprocessing sb3, four of the id's own steps]
     #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(1, 100), help_heading = "Game")]
     pub frame_skip: Option<u32>,
 

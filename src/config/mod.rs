@@ -5,6 +5,8 @@ mod assemble;
 mod defaults;
 mod experiment;
 mod json;
+#[cfg_attr(not(test), expect(dead_code))]
+pub mod migrate;
 pub mod parse;
 mod resolve;
 mod uses;

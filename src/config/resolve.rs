@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use super::{Algo, Bonus, Experiment, Machine, Optimizer, Schedule};
 use crate::algo::parts::policy::Manner;
 use crate::emulator::{Action, Emulator, Rom};
-use crate::env::{EnvId, Preprocessing, Rules, Shape, StartDelay, World};
+use crate::env::{EnvId, Rules, Shape, StartDelay, World};
 use crate::net::{Arch, ModelSpec, Readout, Rule};
 use crate::team::Team;
 use crate::text;
@@ -24,7 +24,7 @@ impl Experiment {
             _ => {}
         }
         ensure!(
-            self.frame_skip < Some(self.frame_limit),
+            self.rules().is_none_or(|rules| rules.longest_opening() < rules.frame_limit),
             "--frame-limit {} ends a game within its first step; raise it, or lower --frame-skip",
             self.frame_limit
         );
@@ -68,7 +68,7 @@ impl Experiment {
         );
         if self.uses("replay_size") {
             ensure!(
-                self.preprocessing != Preprocessing::Sb3,
+                !self.preprocessing.is_sb3(),
                 "--algo {algo} cannot replay --preprocessing sb3; leave that out"
             );
             let for_one = self.environments * (self.env.shape().stack + self.replay.n_step);
@@ -140,11 +140,14 @@ impl Experiment {
     /// An Atari id's protocol, under the settings that change it.
     pub fn rules(&self) -> Option<Rules> {
         let EnvId::Atari(id) = self.env else { return None };
+        let [frames_per_step, inner_skip] = self.preprocessing.frame_skips(id, self.frame_skip);
         Some(Rules {
+            game: id.game,
             observe: id.observe,
             preprocessing: self.preprocessing,
             full_action_space: self.full_action_space,
-            frames_per_step: self.frame_skip.map_or(id.frames_per_step(), |frames| frames..=frames),
+            frames_per_step,
+            inner_skip,
             sticky_probability: self.sticky_probability.unwrap_or(id.sticky_probability()),
             start_delay: self.start_delay(),
             auto_fire: self.auto_fire,

@@ -1,57 +1,21 @@
 //! The rules of the Atari benchmark on top of a console: frame skip, pooling, sticky actions,
 //! start no-ops, lives and the frame limit.
 
-use std::ops::RangeInclusive;
-
 use anyhow::{Result, ensure};
-use clap::ValueEnum;
 use rand::RngExt;
-use serde::Serialize;
 
+use super::rules::{Rules, SB3_ACTION_REPEAT, StartDelay};
 use super::view::View;
 use super::{Environment, Observe, Outcome, Shape};
-use crate::emulator::{Action, Console, Emulator, Rom};
+use crate::emulator::{Action, Console, Emulator, Rom, ScoreCounter};
 use crate::random::Stream;
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Rules {
-    pub observe: Observe,
-    pub preprocessing: Preprocessing,
-    pub full_action_space: bool,
-    pub frames_per_step: RangeInclusive<u32>,
-    pub sticky_probability: f64,
-    pub start_delay: StartDelay,
-    /// Press FIRE for one step after each start and each lost life.
-    pub auto_fire: bool,
-    pub frame_limit: u32,
-}
-
-/// Whose wrappers are followed. docs/exchange.md lists the differences.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Preprocessing {
-    Gymnasium,
-    Sb3,
-}
-
-impl Rules {
-    pub fn is_sb3(&self) -> bool {
-        self.preprocessing == Preprocessing::Sb3
-    }
-}
-
-/// How long a game runs on no-ops before the player takes over.
-#[derive(Clone, Debug, PartialEq)]
-pub enum StartDelay {
-    Frames(RangeInclusive<u32>),
-    Steps(RangeInclusive<u32>),
-}
 
 pub struct Atari {
     console: Box<dyn Console>,
     rules: Rules,
     actions: Vec<Action>,
     view: View,
+    score_counter: Option<ScoreCounter>,
     held_action: Action,
     frames_played: u32,
 }
@@ -71,38 +35,73 @@ impl Atari {
         } else {
             console.actions().to_vec()
         };
-        rules.auto_fire &= console.actions().contains(&Action::FIRE);
+        rules.auto_fire = rules.presses_fire();
         let height = console.screen_height();
         let view = if rules.is_sb3() { View::in_colour(height) } else { View::new(height) };
-        Self { console, rules, actions, view, held_action: Action::NOOP, frames_played: 0 }
+        let score_counter = ScoreCounter::of(&rules.game.name);
+        Self {
+            console,
+            rules,
+            actions,
+            view,
+            score_counter,
+            held_action: Action::NOOP,
+            frames_played: 0,
+        }
     }
 
     fn ended(&self) -> bool {
         self.console.game_over() || self.frames_played >= self.rules.frame_limit
     }
 
-    fn step_length(&self, random: &mut Stream) -> u32 {
-        random.random_range(self.rules.frames_per_step.clone())
+    /// The frames of the next step, and the distance between the two that are pooled if it varies.
+    fn step_length(&self, random: &mut Stream) -> (u32, Option<u32>) {
+        if self.rules.inner_skip.start() == self.rules.inner_skip.end() {
+            return (random.random_range(self.rules.frames_per_step.clone()), None);
+        }
+        let earlier = self.inner_steps_length(SB3_ACTION_REPEAT - 1, random);
+        let last = self.inner_steps_length(1, random);
+        (earlier + last, Some(last))
+    }
+
+    /// The frames in `count` steps of the environment under the wrappers.
+    fn inner_steps_length(&self, count: u32, random: &mut Stream) -> u32 {
+        match self.rules.inner_skip.clone().into_inner() {
+            (least, most) if least == most => count * least,
+            (least, most) => (0..count).map(|_| random.random_range(least..=most)).sum(),
+        }
+    }
+
+    /// Holds `action` for one step.
+    fn take_step(&mut self, action: Action, random: &mut Stream) -> f64 {
+        let (frames, gap) = self.step_length(random);
+        self.hold(action, frames, gap, random)
     }
 
     /// Holds `action` for `frames` frames or until the limit, and keeps the two screens to pool.
-    fn hold(&mut self, action: Action, frames: u32, random: &mut Stream) -> f64 {
+    fn hold(&mut self, action: Action, frames: u32, gap: Option<u32>, random: &mut Stream) -> f64 {
         let frames = frames.min(self.rules.frame_limit - self.frames_played);
-        // So long a step is SB3's four of an id that skips frames itself, and shows only their last.
-        let gap = if self.rules.is_sb3() && frames >= 12 { frames / 4 } else { 1 };
+        let gap = gap.unwrap_or(self.rules.preprocessing.pooling_gap(frames));
         let mut reward = 0.0;
         for frames_left in (0..frames).rev() {
             if !random.random_bool(self.rules.sticky_probability) {
                 self.held_action = action;
             }
             let draw = [0, gap].contains(&frames_left) && self.rules.observe == Observe::Screen;
-            reward += f64::from(self.console.step(self.held_action, draw));
+            let mut points = self.console.step(self.held_action, draw);
+            if let Some(counter) = &mut self.score_counter {
+                points = counter.correct(points, &*self.console);
+            }
+            reward += f64::from(points);
             if draw {
                 self.view.look(&*self.console);
             }
         }
-        if self.rules.is_sb3() && frames == 1 && self.rules.observe == Observe::Screen {
-            // SB3 pools only within a step.
+        if (1..=gap).contains(&frames)
+            && self.rules.observe == Observe::Screen
+            && !self.rules.pools_across_steps()
+        {
+            // The step showed one screen, which is pooled only with itself.
             self.view.look(&*self.console);
         }
         self.frames_played += frames;
@@ -119,7 +118,13 @@ impl Atari {
 
     /// One step that the player has no say in.
     fn press(&mut self, action: Action, random: &mut Stream) -> f64 {
-        if self.ended() { 0.0 } else { self.hold(action, self.step_length(random), random) }
+        if self.ended() { 0.0 } else { self.take_step(action, random) }
+    }
+
+    fn synchronize_score(&mut self) {
+        if let Some(counter) = &mut self.score_counter {
+            counter.synchronize(&*self.console);
+        }
     }
 
     fn observe(&mut self, frame: &mut [u8]) {
@@ -145,15 +150,18 @@ impl Environment for Atari {
 
     fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
         let mut no_ops = match self.rules.start_delay.clone() {
-            StartDelay::Frames(range) => random.random_range(range),
+            StartDelay::Frames(range) => {
+                self.inner_steps_length(random.random_range(range), random)
+            }
             StartDelay::Steps(range) => {
-                (0..random.random_range(range)).map(|_| self.step_length(random)).sum()
+                (0..random.random_range(range)).map(|_| self.step_length(random).0).sum()
             }
         };
         let points = loop {
             self.console.reset();
+            self.synchronize_score();
             (self.held_action, self.frames_played) = (Action::NOOP, 0);
-            let points = self.hold(Action::NOOP, no_ops, random) + self.serve(random);
+            let points = self.hold(Action::NOOP, no_ops, None, random) + self.serve(random);
             if !self.ended() {
                 break points;
             }
@@ -171,7 +179,7 @@ impl Environment for Atari {
 
     fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
         let lives = self.console.lives();
-        let mut reward = self.hold(self.actions[action], self.step_length(random), random);
+        let mut reward = self.take_step(self.actions[action], random);
         let lives_left = self.console.lives();
         let life_lost = lives_left < lives && (lives_left > 0 || !self.rules.is_sb3());
         if life_lost && self.rules.is_sb3() {
@@ -190,7 +198,8 @@ impl Environment for Atari {
         // Only a step of one frame is pooled with a screen from the step before.
         let frames_left = self.rules.frame_limit - self.frames_played;
         let shortest_step = frames_left.min(*self.rules.frames_per_step.start());
-        let screen: &[u8] = if shortest_step < 2 { self.view.latest_screen() } else { &[] };
+        let is_needed = shortest_step < 2 && self.rules.pools_across_steps();
+        let screen: &[u8] = if is_needed { self.view.latest_screen() } else { &[] };
         let saved = (self.console.save(), held, self.frames_played, screen);
         postcard::to_stdvec(&saved).expect("plain data")
     }
@@ -200,6 +209,7 @@ impl Environment for Atari {
             postcard::from_bytes(saved)?;
         ensure!(frames_played < self.rules.frame_limit, "it is past the frame limit");
         self.console.restore(console)?;
+        self.synchronize_score();
         self.held_action =
             held.and_then(|at| self.actions.get(at).copied()).unwrap_or(Action::NOOP);
         self.frames_played = frames_played;
@@ -208,5 +218,9 @@ impl Environment for Atari {
     }
 }
 
+#[cfg(test)]
+mod overflow_tests;
+#[cfg(test)]
+mod sb3_tests;
 #[cfg(test)]
 mod tests;

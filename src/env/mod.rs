@@ -5,14 +5,16 @@ mod batch;
 mod control;
 mod frames;
 mod id;
+mod rules;
 mod shrink;
 mod view;
 mod world;
 
-pub use atari::{Atari, Preprocessing, Rules, StartDelay};
+pub use atari::Atari;
 pub use batch::{Batch, FinishedGame};
 pub use frames::{Element, FrameStore, Shape, Sight, interleave, moments};
 pub use id::{AtariId, Observe};
+pub use rules::{Preprocessing, Rules, StartDelay};
 pub use world::{EnvId, NewGame, World};
 
 use anyhow::Result;

@@ -65,6 +65,18 @@ fn a_last_step_of_one_frame_is_pooled_with_the_screen_from_before_the_save() {
 }
 
 #[test]
+fn steps_of_one_frame_go_on_exactly_under_every_preprocessing() {
+    for preprocessing in ["gymnasium", "pool-across-steps", "sb3"] {
+        let settings = json!({"env": "Asteroids", "frame_skip": 1, "preprocessing": preprocessing});
+        let [mut original, mut restored] =
+            [(); 2].map(|()| batch(Emulator::Native, settings.clone()));
+        play(&mut original, 25);
+        restored.restore(&original.save(Team::SOLO), Team::SOLO).unwrap();
+        assert!(play(&mut original, 3) == play(&mut restored, 3), "{preprocessing}");
+    }
+}
+
+#[test]
 fn fuzzed_saved_games_are_refused_or_play_on() {
     let games =
         |emulator| ["Breakout", "ElevatorAction"].map(|env| batch(emulator, json!({"env": env})));

@@ -20,11 +20,19 @@ struct ScriptedConsole {
     /// The action of every frame of every game.
     played: Arc<Mutex<Vec<Vec<Action>>>>,
     drawn: Option<u8>,
+    /// The frames whose colours were read.
+    coloured: Arc<Mutex<Vec<usize>>>,
 }
 
 impl ScriptedConsole {
     fn new(lengths: &[usize]) -> Self {
-        Self { lengths: lengths.into(), lives_at: |_| 0, played: Arc::default(), drawn: None }
+        Self {
+            lengths: lengths.into(),
+            lives_at: |_| 0,
+            played: Arc::default(),
+            drawn: None,
+            coloured: Arc::default(),
+        }
     }
 
     fn game_and_frame(&self) -> (usize, usize) {
@@ -74,7 +82,7 @@ impl Console for ScriptedConsole {
     }
 
     fn read_colours(&self, _: &mut [[u8; 3]]) {
-        unreachable!("agents see grey")
+        self.coloured.lock().unwrap().push(self.game_and_frame().1);
     }
 
     fn ram(&self) -> [u8; RAM_BYTES] {
@@ -256,6 +264,27 @@ fn v0_steps_last_2_to_4_frames_and_a_quarter_of_new_actions_start_late() {
 }
 
 #[test]
+fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
+    let console = ScriptedConsole::new(&[usize::MAX]);
+    let settings = json!({"env": "Pong-v4", "preprocessing": "sb3"});
+    let rules = testing::config(settings).experiment.rules().unwrap();
+    let mut atari = Atari::new(Box::new(console.clone()), rules);
+    let mut random = stream(1, Purpose::Evaluation, 0);
+    console.clone().reset();
+    let (mut end_before, mut seen) = (0, std::collections::BTreeSet::new());
+    for _ in 0..1000 {
+        atari.take_step(Action::NOOP, &mut random);
+        let pooled = std::mem::take(&mut *console.coloured.lock().unwrap());
+        let [earlier, end] = pooled[..] else { panic!("{pooled:?}") };
+        assert_eq!(end, console.game_and_frame().1);
+        seen.insert((earlier - end_before, end - earlier));
+        end_before = end;
+    }
+    // Three skips of 2 to 4 frames, and then a fourth.
+    assert_eq!(seen, (6..=12).flat_map(|three| (2..=4).map(move |last| (three, last))).collect());
+}
+
+#[test]
 fn a_ram_id_observes_the_ram() {
     let mut batch = ScriptedConsole::new(&[40]).under(Rules { observe: Observe::Ram, ..bare() });
     step(&mut batch, 0);
@@ -267,12 +296,19 @@ fn a_ram_id_observes_the_ram() {
 
 #[test]
 fn frames_equal_gymnasiums_to_one_grey_level() {
-    for game in ["breakout", "ms_pacman", "carnival", "pooyan", "journey_escape", "air_raid"] {
-        let expected =
-            image::open(testing::fixture(&format!("frames/{game}.png"))).unwrap().into_luma8();
+    let games = ["breakout", "ms_pacman", "carnival", "pooyan", "journey_escape", "air_raid"];
+    let single_frames = ["freeway", "asteroids"].map(|game| (game, 1, "-skip-1"));
+    for (game, frame_skip, suffix) in
+        games.map(|game| (game, 4, "")).into_iter().chain(single_frames)
+    {
+        let expected = image::open(testing::fixture(&format!("frames/{game}{suffix}.png")))
+            .unwrap()
+            .into_luma8();
+        let settings = json!({"env": game, "frame_skip": frame_skip, "max_starting_point": 0});
+        let rules = testing::config(settings).experiment.rules().unwrap();
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
         let (mut atari, mut random) = (
-            Atari::power_on_with(emulator::Emulator::Native, &rom, &bare()).unwrap(),
+            Atari::power_on_with(emulator::Emulator::Native, &rom, &rules).unwrap(),
             stream(1, Purpose::Evaluation, 0),
         );
         let mut frame = [0; Shape::SCREEN.frame_bytes()];
