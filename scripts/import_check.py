@@ -3,6 +3,7 @@
 scripts/python scripts/import_check.py
 """
 
+import json
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -48,6 +49,23 @@ def check_probabilities(model: Any, env_id: str, folder: Path) -> None:
     assert max(gap, value_gap) < TOLERANCE
 
 
+def check_episode_length(env_id: str, folder: Path) -> None:
+    """Freeway ends after a fixed time, so its length in steps shows the frames in each."""
+    env = stacked(env_id)
+    A2C("CnnPolicy", env).save(folder / "freeway")
+    checkpoint = folder / f"{env_id.replace('/', '-')}.ot"
+    paac("import", folder / "freeway", "--env", env_id, "--checkpoint", checkpoint)
+    printed = paac("eval", "--checkpoint", checkpoint, "--episodes", "3", "--json")
+    summary = json.loads(printed.splitlines()[-1])
+    ours = summary["steps"] / len(summary["scores"])
+    env.reset()
+    steps = 1
+    while not env.step([0])[2][0]:
+        steps += 1
+    print(f"{env_id}: {ours:.0f} steps an episode, and {steps} in SB3")
+    assert abs(ours - steps) < 0.03 * steps
+
+
 def check_refusal(model: Any, folder: Path) -> None:
     model.save(folder / "odd.zip")
     try:
@@ -65,6 +83,8 @@ with tempfile.TemporaryDirectory() as name:
     check_probabilities(A2C("CnnPolicy", stacked(), seed=1), GAME, folder)
     ppo = PPO("CnnPolicy", stacked(pacman), n_steps=128, n_epochs=2, learning_rate=1e-3, seed=1)
     check_probabilities(ppo, pacman, folder)
+    for env_id in ["FreewayNoFrameskip-v4", "Freeway-v4", "ALE/Freeway-v5"]:
+        check_episode_length(env_id, folder)
     for options in [
         {"share_features_extractor": False},
         {"normalize_images": False},

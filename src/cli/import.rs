@@ -1,5 +1,3 @@
-use std::fs::File;
-use std::io::BufReader;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
@@ -20,9 +18,9 @@ under VecFrameStack(4), and runs nothing that the file holds.
 
 Examples:
   paac import model.zip --env BreakoutNoFrameskip-v4 --checkpoint breakout.ot
-  paac import model.zip --env ALE/Pong-v5 --frame-skip 16 --checkpoint pong.ot")]
+  paac import model.zip --env ALE/Pong-v5 --checkpoint pong.ot")]
 pub struct Flags {
-    /// A saved A2C or PPO model with the standard CnnPolicy
+    /// A saved A2C or PPO model with the standard CnnPolicy; .zip may be left out
     model: PathBuf,
 
     /// The id that it was trained on
@@ -33,7 +31,7 @@ pub struct Flags {
     #[arg(short = 'f', long, value_name = "FILE", default_value = "paac.ot", value_parser = parse::file)]
     checkpoint: PathBuf,
 
-    /// Frames in a step, the id's own skipping included [default: the id's]
+    /// Frames in a step, the id's own skipping included [default: four of the id's own steps]
     #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(1, 100))]
     frame_skip: Option<u32>,
 
@@ -58,10 +56,8 @@ impl Flags {
         let output = Output { path: self.checkpoint.clone(), kind: () };
         ensure!(!output.is_taken(), "{target} is taken; give --checkpoint a new name");
 
-        let file = File::open(&self.model).map_err(anyhow::Error::from);
-        let model = file.and_then(|file| Sb3Model::read(BufReader::new(file))).map_err(|error| {
-            anyhow!("cannot import {source}: {error:#}; give the zip of a Stable-Baselines3 A2C or PPO model with the standard CnnPolicy")
-        })?;
+        let model = Sb3Model::open(&self.model)
+            .map_err(|error| anyhow!("cannot import {source}: {error}"))?;
         let config = Config::from_layer(&config::to_layer(&json!({
             "env": env, "arch": "nature", "preprocessing": "sb3", "auto_fire": true, "frame_skip": frame_skip,
             "sticky_probability": sticky_probability, "full_action_space": full_action_space,
@@ -73,11 +69,6 @@ impl Flags {
         );
 
         output.write(&model.into_checkpoint(config).into_bytes()?)?;
-        if frame_skip.is_none() && !env.to_string().contains("NoFrameskip") {
-            report::note(format_args!(
-                "note: {env} skips frames itself, and make_atari_env repeats its step 4 times. If the model was trained so, import it with 4 times the frames, such as --frame-skip 16"
-            ));
-        }
         let word = text::shell_word(&target.to_string());
         report::print(format_args!("wrote {target}. To score it: paac eval --checkpoint {word}"));
         Ok(())

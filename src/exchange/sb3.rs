@@ -3,9 +3,11 @@
 //! Its zip holds `data`, which is JSON, and `policy.pth`. Each object in `data` has a pickle, which
 //! is passed over, and a plain copy of its attributes, which is checked.
 
-use std::io::{Read, Seek};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::{Value, json};
 use tch::Kind;
 use zip::ZipArchive;
@@ -18,6 +20,11 @@ use crate::tensors::Tensors;
 /// `data` holds the last observation of every environment.
 const DATA_LIMIT: u64 = 64 << 20;
 const WEIGHTS_LIMIT: u64 = 64 << 20;
+const WEIGHTS: &str = "policy.pth";
+/// A clone made without Git LFS has a few lines that start so in place of each large file.
+const GIT_LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
+const REMEDY: &str =
+    "give the zip of a Stable-Baselines3 A2C or PPO model with the standard CnnPolicy";
 const POLICY_MODULE: &str = "stable_baselines3.common.policies";
 const NATURE_CNN: &str = "<class 'stable_baselines3.common.torch_layers.NatureCNN'>";
 const TORSO: &str = "features_extractor";
@@ -39,17 +46,54 @@ pub struct Sb3Model {
 }
 
 impl Sb3Model {
+    /// As in Stable-Baselines3, `path` may leave out the `.zip`. An error ends with its remedy.
+    pub fn open(path: &Path) -> Result<Self> {
+        let mut zipped = path.to_owned();
+        zipped.as_mut_os_string().push(".zip");
+        let path = if !path.is_file() && zipped.is_file() { &zipped } else { path };
+        ensure!(!path.is_dir(), "it is a folder; give the model's zip, or zip this folder");
+        let open = || -> std::io::Result<_> {
+            let mut file = BufReader::new(File::open(path)?);
+            Ok((file.fill_buf()?.starts_with(GIT_LFS_POINTER), file))
+        };
+        let (is_pointer, file) = open().map_err(|error| anyhow!("{error}; {REMEDY}"))?;
+        ensure!(
+            !is_pointer,
+            "it is a Git LFS pointer, not the model; run `git lfs pull` in its repository"
+        );
+        Self::read(file).map_err(|error| anyhow!("{error:#}; {REMEDY}"))
+    }
+
     pub fn read(file: impl Read + Seek) -> Result<Self> {
         let mut zip = ZipArchive::new(file).ok().context("it is not a whole zip file")?;
-        let data = state_dict::entry(&mut zip, "data", DATA_LIMIT)?;
+        let folder = model_folder(&zip)?;
+        let mut entry =
+            |name, limit| state_dict::entry(&mut zip, &format!("{folder}{name}"), limit);
+        let data = entry("data", DATA_LIMIT)?;
         let actions = check_data(&serde_json::from_slice(&data).context("its data is not JSON")?)?;
-        let theirs = state_dict::read(&state_dict::entry(&mut zip, "policy.pth", WEIGHTS_LIMIT)?)?;
+        let theirs = state_dict::read(&entry(WEIGHTS, WEIGHTS_LIMIT)?)?;
         Ok(Self { actions, weights: rename(&theirs, actions)? })
     }
 
     /// `config` must be of the `nature` network, with these actions.
     pub fn into_checkpoint(self, config: Config) -> Checkpoint {
         Checkpoint { config, progress: None, tensors: self.weights }
+    }
+}
+
+/// Where the model is in its zip. A model that was unpacked and zipped again is in a folder.
+fn model_folder(zip: &ZipArchive<impl Read + Seek>) -> Result<String> {
+    let folders = zip.file_names().filter_map(|name| name.strip_suffix(WEIGHTS));
+    let folders: Vec<_> =
+        folders.filter(|folder| folder.is_empty() || folder.ends_with(['/', '\\'])).collect();
+    match folders[..] {
+        [] => match zip.file_names().filter(|name| name.ends_with(".zip")).min() {
+            Some(inner) => bail!("it holds another zip, {inner:?}, which must be unpacked first"),
+            None => bail!("it has no {WEIGHTS:?}"),
+        },
+        [folder] => Ok(folder.into()),
+        _ if folders.contains(&"") => Ok(String::new()),
+        _ => bail!("it holds {} models, not one", folders.len()),
     }
 }
 

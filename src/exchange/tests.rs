@@ -58,9 +58,9 @@ fn an_imported_agent_sees_and_thinks_what_it_does_in_stable_baselines3() {
     }
     let traces: Value =
         serde_json::from_str(include_str!("../../tests/fixtures/sb3.json")).unwrap();
-    for (frame_skip, trace) in traces.as_object().unwrap() {
+    for (env, trace) in traces.as_object().unwrap() {
         let config = testing::config(json!({
-            "env": "Breakout", "preprocessing": "sb3", "auto_fire": true, "frame_skip": frame_skip,
+            "env": env, "preprocessing": "sb3", "auto_fire": true, "sticky_probability": 0,
             "max_starting_point": 0, "device": "cpu",
         }));
         let (machine, arch) = (config.machine.clone(), config.experiment.arch());
@@ -78,13 +78,45 @@ fn an_imported_agent_sees_and_thinks_what_it_does_in_stable_baselines3() {
             // OpenCV rounds a few exact halves the other way.
             let is_alike =
                 sums.iter().zip(&step.frame_sums).all(|(ours, theirs)| (ours - theirs).abs() <= 4);
-            assert!(is_alike, "step {number} of {frame_skip} frames: {sums:?}");
+            assert!(is_alike, "step {number} of {env}: {sums:?}");
             for (ours, theirs) in decision.policy.0.iter().zip(&step.probabilities) {
                 assert!((ours - theirs).abs() < 1e-4, "step {number}: {ours}, not {theirs}");
             }
             game.act(step.action);
         }
     }
+}
+
+/// The model's entries under each of `folders`, beside a file that macOS adds.
+fn zipped_in(folders: &[&str]) -> Vec<u8> {
+    let mut old = ZipArchive::new(Cursor::new(MODEL)).unwrap();
+    let mut new = ZipWriter::new(Cursor::new(Vec::new()));
+    new.start_file("__MACOSX/model/._policy.pth", FileOptions::default()).unwrap();
+    for folder in folders {
+        for name in ["data", "policy.pth"] {
+            new.raw_copy_file_rename(old.by_name(name).unwrap(), format!("{folder}{name}"))
+                .unwrap();
+        }
+    }
+    new.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_model_is_found_in_a_folder_of_its_zip_unless_there_are_several() {
+    let weights = |zip: &[u8]| {
+        let model = Sb3Model::read(Cursor::new(zip)).unwrap();
+        model.into_checkpoint(testing::config(json!({}))).tensors.0
+    };
+    for folders in [&["model/"][..], &["logs/best model/"], &["model\\"], &["", "older/"]] {
+        assert!(weights(&zipped_in(folders)) == weights(MODEL), "{folders:?}");
+    }
+    assert!(refusal(&zipped_in(&["a/", "b/"])).contains("2 models"));
+    assert!(refusal(&zipped_in(&[])).contains("no \"policy.pth\""));
+
+    let mut outer = ZipWriter::new(Cursor::new(Vec::new()));
+    outer.start_file("logs/model.zip", FileOptions::default()).unwrap();
+    outer.write_all(MODEL).unwrap();
+    assert!(refusal(outer.finish().unwrap().get_ref()).contains("another zip, \"logs/model.zip\""));
 }
 
 #[test]

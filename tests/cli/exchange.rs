@@ -54,8 +54,6 @@ fn export_never_writes_over_its_checkpoint() {
 #[test]
 fn an_imported_model_plays_under_its_own_preprocessing() {
     let sandbox = with_sb3_model();
-    let (_, notes) = sandbox.run("import model.zip --env ALE/Breakout-v5 --checkpoint unsure.ot");
-    assert!(notes.contains("--frame-skip 16"), "{notes}");
     assert_eq!(sandbox.run("import model.zip --env ALE/Breakout-v5 --frame-skip 16").1, "");
     let info = sandbox.json("info");
     assert_eq!(
@@ -72,15 +70,48 @@ fn an_imported_model_plays_under_its_own_preprocessing() {
 }
 
 #[test]
+fn an_imported_step_is_four_of_the_ids_own_unless_its_frames_are_given() {
+    let sandbox = with_sb3_model();
+    for (file, (flags, frame_skip)) in (0..).zip([
+        ("BreakoutNoFrameskip-v4", json!(4)),
+        ("Breakout-v4", json!("8 to 16")),
+        ("ale_py:ALE/Breakout-v5", json!(16)),
+        ("ALE/Breakout-v5 --frame-skip 4", json!(4)),
+    ]) {
+        let (_, notes) = sandbox.run(&format!("import model.zip -f {file}.ot --env {flags}"));
+        let info = sandbox.json(&format!("info {file}.ot"));
+        assert_eq!((&info["protocol"]["frame_skip"], notes.as_str()), (&frame_skip, ""), "{flags}");
+    }
+}
+
+#[test]
+fn a_models_name_may_leave_out_its_zip() {
+    let sandbox = Sandbox::new();
+    sandbox.write("ppo_0.1.zip", include_bytes!("../fixtures/sb3.zip"));
+    sandbox.run("import ppo_0.1 --env Breakout -f a.ot");
+    // Repositories of models hold the unpacked folder beside the zip.
+    std::fs::create_dir(sandbox.path("ppo_0.1")).unwrap();
+    sandbox.run("import ppo_0.1 --env Breakout -f b.ot");
+    std::fs::remove_file(sandbox.path("ppo_0.1.zip")).unwrap();
+    sandbox.assert_refuses("import ppo_0.1 --env Breakout", "it is a folder");
+}
+
+#[test]
 fn an_import_that_would_be_wrong_or_lose_a_file_is_refused() {
     let sandbox = with_sb3_model();
     sandbox.write("mine.ot", "a week of training");
+    let digest = "0".repeat(64);
+    sandbox.write(
+        "cloned.zip",
+        format!("version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 27000000\n"),
+    );
     for (flags, saying) in [
         ("model.zip --env Breakout -f mine.ot", "mine.ot is taken"),
         ("model.zip --env Pong", "has 4 actions, and PongNoFrameskip-v4 has 6"),
         ("model.zip --env Breakout --full-action-space", "has 18"),
         ("model.zip --env Breakout-ram", "needs a screen"),
         ("mine.ot --env Breakout", "not a whole zip file"),
+        ("cloned.zip --env Breakout", "Git LFS pointer, not the model; run `git lfs pull`"),
         ("lost.zip --env Breakout", "cannot import lost.zip"),
     ] {
         sandbox.assert_refuses(&format!("import {flags}"), saying);
