@@ -107,12 +107,16 @@ class Game:
         self.env = gym.make(**json.loads(metadata["gym_make"]))
         self.rules, self.random = json.loads(metadata["preprocessing"]), np.random.default_rng(seed)
         self.is_sb3 = self.rules and self.rules["style"] == "sb3"
+        if self.rules:
+            # Files that lack these keys were trained so.
+            self.rules = {"inner_skip": [1, 1], "pool_across_steps": not self.is_sb3} | self.rules
         self.observation, info = self.env.reset(seed=seed)
         self.screens, self.lives = [self.observation], info.get("lives", 0)
         self.score, self.is_over = 0.0, False
         if self.rules:
             for _ in range(self.draw("noops")):
-                self.hold(0, frames=1 if self.rules["noop_unit"] == "frames" else None)
+                is_step = self.rules["noop_unit"] == "steps"
+                self.hold(0, frames=None if is_step else self.draw("inner_skip"))
             self.serve()
             if not (self.is_sb3 and self.rules["auto_fire"]):
                 self.screens = self.screens[:1]
@@ -133,13 +137,19 @@ class Game:
 
     def hold(self, action: int, frames: int | None = None) -> None:
         """Keeps the screens to pool, newest first."""
-        frames, screens = frames or self.draw("frame_skip"), [] if self.is_sb3 else self.screens
+        if frames is None and self.rules and len(set(self.rules["inner_skip"])) > 1:
+            gap = self.draw("inner_skip")
+            frames = gap + sum(self.draw("inner_skip") for _ in range(3))
+        else:
+            frames = frames or self.draw("frame_skip")
+            gap = frames // 4 if self.is_sb3 and frames >= 12 else 1
+        screens = self.screens if self.rules and self.rules["pool_across_steps"] else []
         for _ in range(frames):
             screen, reward, game_over, limit_reached, info = self.env.step(action)
             self.score += float(reward)
             self.is_over, self.lives = game_over or limit_reached, info.get("lives", 0)
             screens.insert(0, screen)
-        self.screens = screens[:: frames // 4 if self.is_sb3 and frames >= 12 else 1][:2]
+        self.screens = screens[::gap][:2]
 
     def serve(self) -> None:
         if self.rules["auto_fire"]:

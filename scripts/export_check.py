@@ -25,6 +25,8 @@ AGENTS = [
     f"--env Breakout --auto-fire --frame-skip 16 {FIXED_START}",
     f"--env Breakout --preprocessing sb3 --auto-fire --frame-skip 16 --arch nips {FIXED_START}",
     f"--env SpaceInvadersDeterministic-v4 --lstm --full-action-space --arch nips {FIXED_START}",
+    f"--env Freeway --frame-skip 1 --arch nips {FIXED_START}",
+    f"--env Asteroids --frame-skip 1 --preprocessing pool-across-steps --arch nips {FIXED_START}",
     f"--env Qbert-ram --normalize-inputs {FIXED_START}",
     "--env ALE/Pong-v5 --normalize-inputs --normalize-values --arch nips",
     "--env CartPole-v1 --lstm",

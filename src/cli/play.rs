@@ -15,9 +15,9 @@ pub struct Play {
     #[command(flatten)]
     pub agent: Agent,
 
-    /// Seed of the games and the actions
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<u64>(0, u64::MAX))]
-    seed: u64,
+    /// Seed of the games and the actions [default: the run's own]
+    #[arg(long, value_name = "N", value_parser = count::<u64>(0, u64::MAX))]
+    seed: Option<u64>,
 
     /// Another id of the same game [default: the one it was trained on]
     #[arg(long, value_name = "ID")]

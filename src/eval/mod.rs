@@ -2,8 +2,8 @@
 
 mod agent;
 mod camera;
-mod protocol;
 mod final_frame;
+mod protocol;
 mod record;
 pub mod replay;
 mod solo;
@@ -38,10 +38,17 @@ const HISTORY: usize = 1;
 
 pub struct Options {
     pub episodes: usize,
-    pub seed: u64,
+    /// Without one, the run's own serves, so that the seeds of an experiment do not share their luck.
+    pub seed: Option<u64>,
     pub use_max: bool,
     pub debug: bool,
     pub shows_bar: bool,
+}
+
+impl Options {
+    fn seed_for(&self, checkpoint: &Checkpoint) -> u64 {
+        self.seed.unwrap_or(checkpoint.config.experiment.seed)
+    }
 }
 
 /// The output of `--json`.
@@ -85,7 +92,10 @@ pub fn evaluate(
     for first in (0..options.episodes).step_by(GAMES_AT_ONCE) {
         let numbers = first..options.episodes.min(first + GAMES_AT_ONCE);
         let seat = |number| {
-            Ok((world.environment()?, random::stream(options.seed, Purpose::Evaluation, number)))
+            Ok((
+                world.environment()?,
+                random::stream(options.seed_for(checkpoint), Purpose::Evaluation, number),
+            ))
         };
         let batch = Batch::new(
             numbers.clone().map(seat).collect::<Result<_>>()?,

@@ -67,7 +67,7 @@ impl Summary {
         let mut record = config::to_layer(&json!({
             "trained_steps": checkpoint.progress.as_ref().map(|progress| progress.steps),
             "weights": checkpoint.weights_id(),
-            "seed": options.seed,
+            "seed": options.seed_for(checkpoint),
             "protocol": protocol,
         }));
         record.extend(config::to_layer(self));

@@ -58,7 +58,7 @@ impl Solo {
             world: checkpoint.config.experiment.world(machine)?,
             agent: Agent::load(checkpoint, compute, &workers)?,
             manner: checkpoint.config.experiment.manner(),
-            seed: options.seed,
+            seed: options.seed_for(checkpoint),
             use_max: options.use_max,
             compute,
             workers,

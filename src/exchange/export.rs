@@ -10,7 +10,6 @@ use tch::{Kind, Tensor};
 use crate::algo::parts::policy::Manner;
 use crate::checkpoint::Checkpoint;
 use crate::config::Experiment;
-use crate::emulator::Action;
 use crate::env::{Observe, Shape, StartDelay};
 use crate::eval::{Agent, ValueSource};
 use crate::net::{
@@ -169,18 +168,18 @@ fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
         "full_action_space": rules.full_action_space,
         "max_num_frames_per_episode": rules.frame_limit,
     });
-    let (noop_unit, noops) = match rules.start_delay {
+    let (noop_unit, noops) = match &rules.start_delay {
         StartDelay::Frames(range) => ("frames", range),
         StartDelay::Steps(range) => ("steps", range),
     };
-    let has_fire =
-        experiment.env.game().is_some_and(|game| game.action_set(false).contains(&Action::FIRE));
     let preprocessing = json!({
-        "style": rules.preprocessing,
-        "frame_skip": rules.frames_per_step.into_inner(),
-        "noops": noops.into_inner(),
+        "style": if rules.is_sb3() { "sb3" } else { "gymnasium" },
+        "frame_skip": rules.frames_per_step.clone().into_inner(),
+        "inner_skip": rules.inner_skip.clone().into_inner(),
+        "pool_across_steps": rules.pools_across_steps(),
+        "noops": noops.clone().into_inner(),
         "noop_unit": noop_unit,
-        "auto_fire": rules.auto_fire && has_fire,
+        "auto_fire": rules.presses_fire(),
         "screen_size": is_screen.then_some(shape.width),
         "frame_stack": is_screen.then_some(shape.stack),
     });

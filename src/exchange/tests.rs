@@ -66,7 +66,7 @@ fn an_imported_agent_sees_and_thinks_what_it_does_in_stable_baselines3() {
         let (machine, arch) = (config.machine.clone(), config.experiment.arch());
         let checkpoint = Sb3Model::read(Cursor::new(MODEL)).unwrap().into_checkpoint(config);
         let options =
-            Options { episodes: 1, seed: 1, use_max: false, debug: false, shows_bar: false };
+            Options { episodes: 1, seed: None, use_max: false, debug: false, shows_bar: false };
         let mut solo =
             Solo::new(&checkpoint, &machine, machine.compute(arch).unwrap(), &options).unwrap();
         let mut game = solo.start(0).unwrap();

@@ -52,8 +52,8 @@ impl Evaluation {
         departures.retain(|key, value| match key.as_str() {
             "episodes" => false,
             "use_max" => value == true,
-            // A migration may rename it, and no evaluation can change it.
-            "preprocessing" => false,
+            // A migration may change these, and no evaluation can.
+            "preprocessing" | "auto_fire" => false,
             _ => !trained.get(key).is_some_and(|theirs| is_same(theirs, value)),
         });
         departures

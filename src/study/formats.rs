@@ -95,7 +95,7 @@ impl Report {
         let (episodes, steps) = (range(|run| run.episodes), range(|run| run.steps));
         let mut notes = vec![
             format!("Scores are from {source}: mean ± sample standard deviation (runs)."),
-            format!("Each run's is over {episodes} episodes, after {steps} steps of training."),
+            format!("Episodes a run: {episodes}. Steps of training: {steps}."),
         ];
         notes.extend(self.protocols());
         let cut = self.games().filter(|game| game.cut_short() > 0).map(|game| {

@@ -152,7 +152,6 @@ impl Runner<'_> {
         paac(&["train"], run.given.layer_with(&started.origin.built_in_configs)?)?;
         let mut flags = config::to_layer(&run.config.machine);
         flags.insert("checkpoint".into(), file.to_string_lossy().into());
-        flags.insert("seed".into(), run.config.experiment.seed.into());
         flags.insert("episodes".into(), self.sweep.episodes.into());
         paac(&["eval", "--save"], flags)
     }

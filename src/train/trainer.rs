@@ -140,7 +140,7 @@ impl<'a> Trainer<'a> {
         writer.send(Job::Standby(Some(checkpoint.clone()), self.summary()))?;
         let options = eval::Options {
             episodes: config.run.eval_episodes,
-            seed: config.experiment.seed,
+            seed: None,
             use_max: false,
             debug: false,
             shows_bar: false,

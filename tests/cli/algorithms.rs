@@ -85,7 +85,7 @@ fn a_damaged_replay_page_is_refused_and_without_it_the_memory_starts_empty() {
 
 #[test]
 fn a_replay_memory_that_cannot_fit_is_refused() {
-    let line = train_line("--algo dqn --replay-size 1b");
+    let line = train_line("--algo dqn --replay-size 1b -n 1b");
     Sandbox::new().assert_refuses(&line, "lower --replay-size");
 }
 

@@ -102,7 +102,9 @@ fn later_evaluations_add_to_a_sweeps_and_a_report_uses_them_only_when_asked() {
     assert_eq!(used(&format!("{run} --sticky-probability 0")), [200, 3]);
     assert_eq!(used(&format!("{run}/step-100.ot")), [100, 1]);
     let (table, _) = sandbox.run("report");
-    for words in ["over 2 episodes, after 200 steps", "sticky actions with probability 0.25"] {
+    for words in
+        ["Episodes a run: 2. Steps of training: 200.", "sticky actions with probability 0.25"]
+    {
         assert!(table.contains(words), "{table}");
     }
 }

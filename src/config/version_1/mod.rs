@@ -1,5 +1,7 @@
-//! Settings as format version 1 stored them. `version-1.json` has that release's defaults and
+//! Settings as format version 1 stored them. `release.json` has that release's defaults and
 //! built-in configs, and never changes.
+
+mod preprocessing;
 
 use std::collections::BTreeMap;
 
@@ -20,6 +22,7 @@ struct Release {
 
 /// Turns stored settings into those that give the same behaviour today.
 pub(super) fn migrate(settings: &mut Layer) {
+    preprocessing::migrate(settings);
     let is = |key: &str, word: &str| settings.get(key).is_some_and(|value| value == word);
     // PPO stored a target that only its adaptive schedule read.
     if !is("algo", "trpo") && !is("lr_schedule", "adaptive") {
@@ -36,7 +39,7 @@ impl Origin {
         changes: impl DoubleEndedIterator<Item = &'a Difference>,
     ) -> Self {
         let release: Release =
-            serde_json::from_str(include_str!("version-1.json")).expect("valid JSON");
+            serde_json::from_str(include_str!("release.json")).expect("valid JSON");
         let mut first = stored.clone();
         first.extend(changes.rev().map(|change| (change.key.clone(), change.from.clone())));
         let value = |key: &str| first.get(key).cloned().unwrap_or_default();

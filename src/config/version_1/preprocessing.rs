@@ -1,14 +1,14 @@
-//! Settings that earlier formats stored, as today's settings with the same behaviour.
+//! The preprocessing that format version 1 stored, as today's settings with the same frames.
 
 use serde_json::{Value, json};
 
-use super::Layer;
+use crate::config::Layer;
 use crate::emulator::Action;
 use crate::env::{AtariId, Observe, Preprocessing};
 
 /// Converts the settings of a checkpoint or a `config.json` of format version 1, which always name
 /// their `env`. Whatever is invalid is left for the parser to report.
-pub fn from_version_1(settings: &mut Layer) {
+pub fn migrate(settings: &mut Layer) {
     let id = settings.get("env").and_then(Value::as_str).and_then(|id| id.parse::<AtariId>().ok());
     let Some(id) = id else { return };
     let frame_skip = settings.get("frame_skip").and_then(Value::as_u64);
@@ -45,7 +45,7 @@ mod tests {
 
     fn migrated(settings: &Value) -> Layer {
         let mut layer = to_layer(settings);
-        from_version_1(&mut layer);
+        migrate(&mut layer);
         layer
     }
 
