@@ -71,7 +71,7 @@ fn result(config: &Config, is_trained: bool) -> String {
 
 fn assert_every_setting_acts(algo: Algo) {
     let (trials, mut results) = (trials(), std::collections::HashMap::new());
-    // Other tests show that these three act: they are of every fixture, and of fine-tuning.
+    // `env` and `algo` choose the run itself, and tests/cli/fine_tuning.rs has `init_from`.
     let keys = to_layer(&testing::config(json!({})).experiment).into_iter().map(|(key, _)| key);
     let mut idle = Vec::new();
     for key in keys.filter(|key| !["env", "algo", "init_from"].contains(&key.as_str())) {
@@ -91,7 +91,12 @@ fn assert_every_setting_acts(algo: Algo) {
         let base = given::overridden(small_run(algo, env), &needs).unwrap();
         let changed =
             given::overridden(base.clone(), &Layer::from_iter([(key.clone(), trial[0].clone())]));
-        let Ok(changed) = Config::from_layer(&changed.unwrap()) else { continue };
+        let changed = match Config::from_layer(&changed.unwrap()).map_err(|it| it.to_string()) {
+            Err(error) if error.contains("does not use") || error.contains("cannot replay") => {
+                continue;
+            }
+            changed => changed.unwrap(),
+        };
         if changed.idle_keys().iter().any(|(idle, _)| *idle == key) {
             continue;
         }

@@ -1,8 +1,8 @@
 //! Aggregates over games and runs, and their intervals from the stratified bootstrap (Agarwal et al.,
 //! arXiv 2108.13264).
 //!
-//! The middle 95% of the resamples holds the true value far less often than that with few seeds: about
-//! 70% of the time with two. So an interval is the value plus and minus Student's t times the
+//! The middle 95% of the resamples holds the true value far less often than that with few seeds: under
+//! 60% of the time with two. So an interval is the value plus and minus Student's t times the
 //! bootstrap's standard error, and there is none where a simulation finds even that too narrow.
 
 use distrs::StudentsT;

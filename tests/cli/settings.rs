@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, TASK, TRAIN};
+use crate::sandbox::{Sandbox, TASK, TRAIN, streams};
 
 #[test]
 fn a_runs_own_settings_stay_as_stored_until_they_are_typed_or_unset() {
@@ -110,6 +110,59 @@ fn a_setting_that_is_stored_but_does_nothing_is_named_in_a_note() {
     }
     sandbox.run(&format!("{TASK} -n 64 --fresh"));
     assert!(!sandbox.run("train --config runs/paac/config.json -n 128").1.contains("no effect"));
+}
+
+/// `src/config/effect_tests.rs` has the learning settings.
+#[test]
+fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refused() {
+    let written = |flags: &str| {
+        let sandbox = Sandbox::new();
+        let run = "--env Pong --frame-limit 12 --max-starting-point 0 -n 400 -w 1";
+        let output = sandbox
+            .command(&format!("{TRAIN} {run} --eval-step 10 --eval-episodes 1 {flags}"))
+            .output();
+        let report = streams(sandbox.command("report").output().unwrap()).0;
+        let files = sandbox
+            .snapshot()
+            .into_iter()
+            .filter(|(path, _)| !path.to_str().unwrap().contains("tfevents"));
+        let lines = |(path, bytes): (std::path::PathBuf, Option<Vec<u8>>)| {
+            let rows = bytes.filter(|_| path.extension() == Some("csv".as_ref()));
+            (
+                path.file_name().unwrap().to_owned(),
+                rows.map(|it| it.split(|&byte| byte == b'\n').count()),
+            )
+        };
+        let best = sandbox.command("info runs/paac/best.ot --json").output().unwrap().stdout;
+        let best = serde_json::from_slice(&best)
+            .map(|it: serde_json::Value| it["progress"]["steps"].clone());
+        let config = std::fs::read(sandbox.path("runs/paac/config.json")).unwrap_or("{}".into());
+        let config: serde_json::Value = serde_json::from_slice(&config).unwrap();
+        let files: Vec<_> = files.skip(1).map(lines).collect();
+        (
+            format!(
+                "{} {report} {files:?} {best:?} {}",
+                output.unwrap().status,
+                config["hardware"]
+            ),
+            config,
+        )
+    };
+    let (usual, config) = written("");
+    assert_eq!(written("").0, usual);
+    let trials = json!({
+        "steps": 200, "target_score": -99, "checkpoint": "a.ot", "experiment_name": "a", "label": "a",
+        "log_step": 1, "save_step": 1, "keep_step": 9, "eval_step": 3, "device": "cuda:99",
+        "backend": "torch", "precision": "bf16", "emulator": "ale", "rom_dir": "nowhere",
+    });
+    // The first two promise the same result, and tests/cli/logs.rs counts the third's episodes.
+    let keys = config.as_object().unwrap().keys().skip_while(|key| *key != "steps");
+    let keys = keys.take_while(|key| *key != "version");
+    for key in keys.filter(|key| !["workers", "pipeline", "eval_episodes"].contains(&key.as_str()))
+    {
+        let flags = format!("--{}={}", key.replace('_', "-"), trials.get(key).unwrap());
+        assert_ne!(written(&flags).0, usual, "{key}");
+    }
 }
 
 #[test]
