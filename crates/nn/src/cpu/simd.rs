@@ -1,0 +1,186 @@
+//! Sixteen floats at a time, on whichever instructions the processor has.
+
+use anyhow::{Result, anyhow};
+use bytemuck::{Pod, Zeroable};
+
+pub const LANES: usize = 16;
+
+/// One cache line. Every row that the kernels see is a whole number of them.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub struct Line(pub [f32; LANES]);
+
+impl Line {
+    pub const ZERO: Self = Self([0.0; LANES]);
+}
+
+#[inline(always)]
+pub fn floats(lines: &[Line]) -> &[f32] {
+    bytemuck::cast_slice(lines)
+}
+
+#[inline(always)]
+pub fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
+    bytemuck::cast_slice_mut(lines)
+}
+
+/// A value of an implementing type proves that the processor has its instructions.
+///
+/// Loops over [`Line`]s must use these methods. Given plain loops over the lanes too, the compiler
+/// vectorises across the lines with AVX-512's gathers, which are many times slower.
+pub trait Simd: Copy {
+    /// A [`Line`] in registers.
+    type Vector: Copy;
+    /// How many vectors wide a tile of four rows can be and stay in registers.
+    const TILE_WIDTH: usize;
+
+    /// For a block of `width` lines, how many of a tile's rows must share a column for the tile to
+    /// be quicker than single rows.
+    #[inline(always)]
+    fn rows_worth_a_tile(_width: usize) -> f32 {
+        0.0
+    }
+
+    fn splat(self, value: f32) -> Self::Vector;
+    fn load(self, line: &Line) -> Self::Vector;
+    fn store(self, vector: Self::Vector) -> Line;
+    /// `a * b + c`.
+    fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    /// A bit for each lane in which any of `lines` is not zero.
+    fn nonzero<const N: usize>(self, lines: [&Line; N]) -> u16;
+    /// `vector`, with zero in the lanes where `test` is zero or less.
+    fn where_positive(self, test: Self::Vector, vector: Self::Vector) -> Self::Vector;
+
+    #[inline(always)]
+    fn add_scaled(self, total: &mut Line, vector: Self::Vector, factor: f32) {
+        *total = self.store(self.mul_add(vector, self.splat(factor), self.load(total)));
+    }
+
+    /// Swaps the rows and columns of a square.
+    #[inline(always)]
+    fn transpose(self, square: [&Line; LANES]) -> [Line; LANES] {
+        std::array::from_fn(|column| Line(square.map(|row| row.0[column])))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Level {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(super::x86::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(super::x86::Avx2),
+    Portable,
+}
+
+impl Level {
+    /// Those that this processor has, fastest first.
+    pub fn available() -> Vec<Self> {
+        let levels = [
+            #[cfg(target_arch = "x86_64")]
+            super::x86::Avx512::detect().map(Self::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            super::x86::Avx2::detect().map(Self::Avx2),
+            Some(Self::Portable),
+        ];
+        levels.into_iter().flatten().collect()
+    }
+
+    /// The fastest, unless `PAAC_SIMD` names another.
+    pub fn choose() -> Result<Self> {
+        let levels = Self::available();
+        let Some(wanted) = std::env::var_os("PAAC_SIMD").filter(|name| !name.is_empty()) else {
+            return Ok(levels[0]);
+        };
+        levels.iter().copied().find(|level| wanted.eq_ignore_ascii_case(level.name())).ok_or_else(
+            || {
+                let names = levels.iter().map(|level| level.name()).collect::<Vec<_>>().join(", ");
+                anyhow!("PAAC_SIMD is {wanted:?}; unset it, or use a level that this processor has: {names}")
+            },
+        )
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "avx2",
+            Self::Portable => "portable",
+        }
+    }
+}
+
+/// Compiles `body` once for each level and runs the one for `level`. Only what is inlined into it
+/// gets the level's instructions, so the functions that it calls are `#[inline(always)]`.
+macro_rules! vectorised {
+    ($level:expr, |$simd:pat_param| $body:expr) => {
+        match $level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Level::Avx512(proof) => proof.run(
+                #[inline(always)]
+                |$simd| $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Level::Avx2(proof) => proof.run(
+                #[inline(always)]
+                |$simd| $body,
+            ),
+            $crate::cpu::Level::Portable => {
+                let $simd = $crate::cpu::simd::Portable;
+                $body
+            }
+        }
+    };
+}
+pub(super) use vectorised;
+
+/// Plain loops, which the compiler turns into SSE2 or NEON.
+#[derive(Clone, Copy)]
+pub struct Portable;
+
+impl Simd for Portable {
+    type Vector = [f32; LANES];
+    const TILE_WIDTH: usize = 1;
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Self::Vector {
+        [value; LANES]
+    }
+
+    #[inline(always)]
+    fn load(self, line: &Line) -> Self::Vector {
+        line.0
+    }
+
+    #[inline(always)]
+    fn store(self, vector: Self::Vector) -> Line {
+        Line(vector)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Self::Vector, b: Self::Vector, mut c: Self::Vector) -> Self::Vector {
+        for lane in 0..LANES {
+            // Where fusing is no instruction, it is a slow library call.
+            c[lane] = if cfg!(target_arch = "aarch64") {
+                a[lane].mul_add(b[lane], c[lane])
+            } else {
+                a[lane] * b[lane] + c[lane]
+            };
+        }
+        c
+    }
+
+    #[inline(always)]
+    fn nonzero<const N: usize>(self, lines: [&Line; N]) -> u16 {
+        let any = |lane: usize| lines.iter().fold(false, |any, line| any | (line.0[lane] != 0.0));
+        (0..LANES).fold(0, |bits, lane| bits | u16::from(any(lane)) << lane)
+    }
+
+    #[inline(always)]
+    fn where_positive(self, test: Self::Vector, mut vector: Self::Vector) -> Self::Vector {
+        for lane in 0..LANES {
+            vector[lane] = if test[lane] <= 0.0 { 0.0 } else { vector[lane] };
+        }
+        vector
+    }
+}

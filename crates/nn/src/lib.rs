@@ -1,0 +1,36 @@
+//! Policy and value networks for reinforcement learning. The main type is [`Network`].
+//!
+//! [`Observations`] go in and plain f32 [`Outputs`] come out. The gradient of the outputs goes in,
+//! and the gradient of the weights stays inside with the optimiser. There is no autograd at this
+//! seam: a loss is a function of a few numbers a row, so the caller writes its gradient once, and
+//! that serves the native back end (`cpu/`) and libtorch (`torch/`, with the feature `torch`) alike.
+//!
+//! No result depends on the number of workers, on a pass of an earlier rollout, or on whether a
+//! step's batch came whole or in two parts cut at a multiple of [`CUT_EVERY`]. The last of these
+//! holds to the bit on the native back end, and to rounding on libtorch.
+
+mod arrays;
+mod compute;
+mod cpu;
+mod engine;
+mod hidden;
+mod init;
+mod layers;
+mod network;
+mod observations;
+mod optimizer;
+mod outputs;
+mod statistics;
+#[cfg(feature = "torch")]
+mod torch;
+
+pub use arrays::{Array, Arrays, Element};
+pub use compute::{Backend, Compute, DeviceChoice, Libtorch, Precision};
+pub use hidden::{HiddenState, LSTM_CELLS};
+pub use init::WeightInit;
+pub use layers::{Arch, Layer, LayerRole, LayerSpec, NetworkSpec, TensorInit, TensorSpec};
+pub use network::{Buffer, MemberRecipe, Network, Pass};
+pub use observations::{CUT_EVERY, InputShape, Observations, Rows};
+pub use optimizer::Optimizer;
+pub use outputs::{Outputs, Readout, ValueScale};
+pub use statistics::{InputNormalization, Moments};

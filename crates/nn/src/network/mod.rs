@@ -1,0 +1,236 @@
+//! [`Network`], which does for every back end all that needs no kernel.
+//!
+//! This file builds it and trains its weights, `passes.rs` runs it, `replicas.rs` copies it, and
+//! `saving.rs` stores it.
+
+mod passes;
+mod replicas;
+mod saving;
+
+use std::rc::Rc;
+
+use paac_pool::Workers;
+use rand::Rng;
+
+pub use passes::Pass;
+pub use replicas::MemberRecipe;
+
+use crate::cpu::CpuEngine;
+use crate::engine::Engine;
+use crate::optimizer::OptimizerStep;
+use crate::statistics::RunningMoments;
+use crate::{
+    Compute, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer, ValueScale,
+    WeightInit,
+};
+use passes::Recording;
+
+/// A torso, an LSTM if the spec asks for one, and policy and value heads, with their optimiser.
+///
+/// Misuse, such as a training pass of a play-only network or a buffer of the wrong length, panics.
+pub struct Network {
+    spec: NetworkSpec,
+    layers: Vec<LayerSpec>,
+    compute: Compute,
+    workers: Rc<Workers>,
+    engine: Box<dyn Engine>,
+    /// A play-only network has none.
+    optimizer: Option<Optimizer>,
+    optimizer_steps: u64,
+    frozen_layers: Vec<usize>,
+    observation_statistics: Option<RunningMoments>,
+    return_statistics: Option<RunningMoments>,
+    /// The id of the rollout that the last step belonged to.
+    rollout: Option<u64>,
+    recording: Recording,
+}
+
+/// The flat buffers, each with one number a weight. A play-only network has only the first.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Buffer {
+    Weights,
+    Gradient,
+    /// Adam's running mean of the gradient.
+    Mean,
+    /// The optimiser's running mean of the gradient's square.
+    MeanSquare,
+}
+
+impl Buffer {
+    pub(crate) const ALL: [Self; 4] = [Self::Weights, Self::Gradient, Self::Mean, Self::MeanSquare];
+}
+
+impl Network {
+    /// A trainable network. Its weights are zero until they are initialised or restored.
+    pub fn new(spec: NetworkSpec, compute: Compute, workers: &Rc<Workers>) -> Self {
+        Self::build(spec, Some(spec.optimizer), compute, workers)
+    }
+
+    /// The same with no gradient or optimiser buffers.
+    pub fn play_only(spec: NetworkSpec, compute: Compute, workers: &Rc<Workers>) -> Self {
+        Self::build(spec, None, compute, workers)
+    }
+
+    fn build(
+        spec: NetworkSpec,
+        optimizer: Option<Optimizer>,
+        compute: Compute,
+        workers: &Rc<Workers>,
+    ) -> Self {
+        let engine: Box<dyn Engine> = match compute.level {
+            Some(level) => Box::new(CpuEngine::new(&spec, optimizer, level, workers.clone())),
+            #[cfg(feature = "torch")]
+            None => Box::new(crate::torch::TorchEngine::new(&spec, optimizer, compute)),
+            #[cfg(not(feature = "torch"))]
+            None => unreachable!("Compute::choose refuses libtorch in this build"),
+        };
+        let frame = [spec.input.height, spec.input.width];
+        let mut network = Self {
+            spec,
+            layers: spec.layers(),
+            compute,
+            workers: workers.clone(),
+            engine,
+            optimizer,
+            optimizer_steps: 0,
+            frozen_layers: Vec::new(),
+            observation_statistics: spec
+                .normalize_inputs
+                .then(|| RunningMoments::new("input", &frame)),
+            return_statistics: spec.normalize_values.then(|| RunningMoments::new("returns", &[1])),
+            rollout: None,
+            recording: Recording::default(),
+        };
+        network.renew_input_normalization();
+        network
+    }
+
+    pub fn spec(&self) -> &NetworkSpec {
+        &self.spec
+    }
+
+    /// The list that [`NetworkSpec::layers`] gives.
+    pub fn layers(&self) -> &[LayerSpec] {
+        &self.layers
+    }
+
+    pub fn compute(&self) -> Compute {
+        self.compute
+    }
+
+    pub fn workers(&self) -> &Rc<Workers> {
+        &self.workers
+    }
+
+    /// Draws the weights. A value layer that the readout does not use is drawn too, and then zeroed.
+    pub fn initialize(&mut self, init: WeightInit, random: &mut impl Rng) {
+        let tensors = self.layers.iter().flat_map(|layer| &layer.tensors);
+        let mut weights = Vec::from_iter(tensors.map(|tensor| init.draw(tensor, random))).concat();
+        for layer in self.layers.iter().filter(|layer| !self.is_used(layer)) {
+            weights[layer.range.clone()].fill(0.0);
+        }
+        self.write(Buffer::Weights, &weights);
+    }
+
+    fn is_used(&self, layer: &LayerSpec) -> bool {
+        layer.role != LayerRole::Value || self.spec.readout.has_value_layer()
+    }
+
+    /// From now on, backward passes give a zero gradient to the layers with these names.
+    pub fn freeze(&mut self, is_frozen: impl Fn(&str) -> bool) {
+        let layers = 0..self.layers.len();
+        self.frozen_layers = layers.filter(|&at| is_frozen(&self.layers[at].name)).collect();
+    }
+
+    /// A flat mask, with 0 for each weight that is frozen or that the readout does not use, else 1.
+    pub fn learnable(&self) -> Vec<f32> {
+        let mut mask = Vec::new();
+        for (index, layer) in self.layers.iter().enumerate() {
+            let is_learnable = self.is_used(layer) && !self.frozen_layers.contains(&index);
+            mask.resize(layer.range.end, f32::from(is_learnable));
+        }
+        mask
+    }
+
+    /// A flat copy: tensor after tensor, each in PyTorch's layout.
+    pub fn read(&self, buffer: Buffer) -> Vec<f32> {
+        self.expect_buffer(buffer);
+        self.engine.read(buffer)
+    }
+
+    /// Undoes [`Self::read`]. New weights discard the recorded passes.
+    pub fn write(&mut self, buffer: Buffer, flat: &[f32]) {
+        self.expect_buffer(buffer);
+        assert_eq!(flat.len(), self.weight_count(), "the length of a flat buffer");
+        self.engine.write(buffer, flat);
+        if buffer == Buffer::Weights {
+            self.discard_passes();
+        }
+    }
+
+    /// Lends the gradient itself, for an all-reduce. Its order and its padding with zeros are the
+    /// back end's own, and the same for every network of this spec on that back end.
+    pub fn edit_gradient(&mut self, mut edit: impl FnMut(&mut [f32])) {
+        self.expect_buffer(Buffer::Gradient);
+        self.engine.edit_gradient(&mut edit);
+    }
+
+    /// Takes an optimiser step along the gradient clipped to `max_norm`, and gives the unclipped norm.
+    pub fn clip_and_step(&mut self, max_norm: f64, rate: f64) -> f32 {
+        let optimizer = self.optimizer.expect("a play-only network has no optimiser");
+        let norm = (self.engine.squared_gradient_norm() as f32).sqrt();
+        // Unlike `min`, `clamp` keeps a NaN, so that a diverged run does not go unnoticed.
+        let scale = ((norm + 1e-6).recip() * max_norm as f32).clamp(0.0, 1.0);
+        self.optimizer_steps = self.optimizer_steps.saturating_add(1);
+        self.engine.step(OptimizerStep { optimizer, scale, rate, number: self.optimizer_steps });
+        self.discard_passes();
+        norm
+    }
+
+    /// Adds some batches, such as one from each rank, to the observation statistics, and discards
+    /// the recorded passes. It does nothing unless the spec normalises inputs.
+    pub fn update_observation_statistics(&mut self, batches: &[Moments]) {
+        if let Some(statistics) = &mut self.observation_statistics {
+            batches.iter().for_each(|batch| statistics.add(batch));
+        }
+        self.renew_input_normalization();
+    }
+
+    /// Adds some batches to the return statistics. It does nothing unless the spec normalises values.
+    ///
+    /// Recorded passes stay, but their values change: see [`Self::recorded_outputs`].
+    pub fn update_return_statistics(&mut self, batches: &[Moments]) {
+        if let Some(statistics) = &mut self.return_statistics {
+            batches.iter().for_each(|batch| statistics.add(batch));
+        }
+    }
+
+    pub fn input_normalization(&self) -> Option<InputNormalization> {
+        self.observation_statistics.as_ref().map(RunningMoments::normalization)
+    }
+
+    /// Without return statistics, the unit is 1 and the mean is 0.
+    pub fn value_scale(&self) -> ValueScale {
+        let Some(returns) = &self.return_statistics else {
+            return ValueScale { unit: 1.0, mean: 0.0 };
+        };
+        let scale = returns.scales().next().expect("one number");
+        ValueScale { unit: 1.0 / f64::from(scale), mean: returns.mean[0].into() }
+    }
+
+    fn renew_input_normalization(&mut self) {
+        if let Some(normalization) = self.input_normalization() {
+            self.engine.normalize_inputs(normalization);
+            self.discard_passes();
+        }
+    }
+
+    fn weight_count(&self) -> usize {
+        self.layers.last().map_or(0, |layer| layer.range.end)
+    }
+
+    fn expect_buffer(&self, buffer: Buffer) {
+        let exists = Optimizer::initial_value(self.optimizer, buffer).is_some();
+        assert!(exists, "this network has no {buffer:?} buffer");
+    }
+}

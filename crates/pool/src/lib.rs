@@ -1,0 +1,210 @@
+//! The one thread pool, for emulators and the network alike. Its main type is [`Workers`].
+//!
+//! A job is open to any helper that turns up, and the caller waits only for those that did. So a
+//! thread that is asleep, or has lost its core to another program, holds nobody up.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, RwLock};
+use std::thread::{self, JoinHandle, Thread};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+
+/// A job is given the number of the thread that runs it.
+type Job<'a> = &'a (dyn Fn(usize) + Sync + 'a);
+
+/// Waking a sleeping thread costs more than the usual gap between two jobs.
+const STAY_AWAKE: Duration = Duration::from_micros(1500);
+
+/// The parts of [`Shared::state`]: the helpers inside the job, whether more may join, and its number.
+const INSIDE: u64 = OPEN - 1;
+const OPEN: u64 = 1 << 16;
+const NEXT_JOB: u64 = OPEN << 1;
+
+/// A fixed number of threads, of which the caller is one and the others are its helpers.
+pub struct Workers {
+    shared: Arc<Shared>,
+    helpers: Vec<JoinHandle<()>>,
+    is_busy: Cell<bool>,
+    shared_time: Cell<Duration>,
+}
+
+/// What the caller and its helpers share.
+struct Shared {
+    state: AtomicU64,
+    job: RwLock<Option<Job<'static>>>,
+    panic: Mutex<Option<Box<dyn Any + Send>>>,
+    is_stopped: AtomicBool,
+    /// The thread that posted the job. A pool may move to another thread between two jobs.
+    caller: Mutex<Thread>,
+}
+
+/// One thread's part of a job's tasks, on a cache line of its own. A thread does its own part first,
+/// so that a task mostly finds its memory in the same core's cache as last time, and then the others'.
+#[repr(align(128))]
+struct Part {
+    next: AtomicUsize,
+    end: usize,
+}
+
+/// The number of cores that the affinity mask and the container's quota allow.
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
+impl Workers {
+    /// Starts `count - 1` helpers.
+    pub fn new(count: usize) -> Result<Self> {
+        let shared = Arc::new(Shared {
+            state: AtomicU64::new(0),
+            job: RwLock::new(None),
+            panic: Mutex::new(None),
+            is_stopped: AtomicBool::new(false),
+            caller: Mutex::new(thread::current()),
+        });
+        let (is_busy, shared_time) = Default::default();
+        let mut workers = Self { shared, helpers: Vec::new(), is_busy, shared_time };
+        for index in 1..count {
+            let shared = workers.shared.clone();
+            let helper = thread::Builder::new().name(format!("worker {index}"));
+            let helper = helper.spawn(move || shared.serve(index));
+            workers.helpers.push(
+                helper
+                    .with_context(|| format!("cannot start {count} threads (lower --workers)"))?,
+            );
+        }
+        Ok(workers)
+    }
+
+    /// All the time so far in which there were tasks to share. The rest was serial.
+    pub fn shared_time(&self) -> Duration {
+        self.shared_time.get()
+    }
+
+    /// Runs `work` on every task, each on whichever thread is free, and waits for them all.
+    pub fn for_each<T: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
+        self.share(tasks, work, 1, || ());
+    }
+
+    /// As [`Self::for_each`], but the caller first does `meanwhile`, and any tasks of that by itself.
+    pub fn for_each_while<T: Send, R>(
+        &self,
+        tasks: impl Iterator<Item = T>,
+        work: impl Fn(T) + Sync,
+        meanwhile: impl FnOnce() -> R,
+    ) -> R {
+        self.share(tasks, work, 0, meanwhile)
+    }
+
+    /// As [`Self::for_each`], with the results in the tasks' order.
+    pub fn map<T: Send, R: Send>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = T>,
+        work: impl Fn(T) -> R + Sync,
+    ) -> Vec<R> {
+        let mut results: Vec<_> = (0..tasks.len()).map(|_| None).collect();
+        self.for_each(tasks.zip(&mut results), |(task, result)| *result = Some(work(task)));
+        results.into_iter().flatten().collect()
+    }
+
+    /// No helper is woken for the first `own_tasks`.
+    fn share<T: Send, R>(
+        &self,
+        tasks: impl Iterator<Item = T>,
+        work: impl Fn(T) + Sync,
+        own_tasks: usize,
+        meanwhile: impl FnOnce() -> R,
+    ) -> R {
+        if self.is_busy.get() {
+            tasks.for_each(work);
+            return meanwhile();
+        }
+        let start = Instant::now();
+        let tasks: Vec<_> = tasks.map(|task| Mutex::new(Some(task))).collect();
+        let threads = tasks.len().min(self.helpers.len() + 1);
+        let border = |thread: usize| thread * tasks.len() / threads;
+        let part = |thread: usize| Part { next: border(thread).into(), end: border(thread + 1) };
+        let parts: Vec<_> = (0..threads).map(part).collect();
+        let job = |thread: usize| {
+            for Part { next, end } in (thread..thread + threads).map(|at| &parts[at % threads]) {
+                while next.load(Relaxed) < *end
+                    && let Some(task) = tasks[..*end].get(next.fetch_add(1, Relaxed))
+                {
+                    let task = task.lock().unwrap().take();
+                    work(task.expect("a task is claimed once"));
+                }
+            }
+        };
+        let result = self.run(&job, tasks.len().saturating_sub(own_tasks), meanwhile);
+        self.shared_time.set(self.shared_time.get() + start.elapsed());
+        result
+    }
+
+    fn run<R>(&self, job: Job, helpers: usize, meanwhile: impl FnOnce() -> R) -> R {
+        let Shared { state, job: posted, panic, caller, .. } = &*self.shared;
+        *caller.lock().unwrap() = thread::current();
+        // SAFETY: only the lifetime changes. Helpers use the job only while they count as inside
+        // it, and nothing below unwinds or returns before it is closed with none inside.
+        *posted.write().unwrap() = Some(unsafe { std::mem::transmute::<Job, Job<'static>>(job) });
+        self.is_busy.set(true);
+        state.fetch_add(NEXT_JOB + OPEN, Release);
+        self.helpers.iter().take(helpers).for_each(|helper| helper.thread().unpark());
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            let result = meanwhile();
+            job(0);
+            result
+        }));
+        state.fetch_and(!OPEN, AcqRel);
+        wait_until(|| state.load(Acquire) & INSIDE == 0);
+        self.is_busy.set(false);
+        *posted.write().unwrap() = None;
+        let of_helper = panic.lock().unwrap().take();
+        of_helper.map_or(outcome, Err).unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}
+
+impl Drop for Workers {
+    fn drop(&mut self) {
+        self.shared.is_stopped.store(true, Release);
+        for helper in self.helpers.drain(..) {
+            helper.thread().unpark();
+            helper.join().ok();
+        }
+    }
+}
+
+impl Shared {
+    fn serve(&self, thread: usize) {
+        let (mut last_job, is_stopped) = (0, || self.is_stopped.load(Acquire));
+        while !is_stopped() {
+            wait_until(|| self.state.load(Relaxed) / NEXT_JOB != last_job || is_stopped());
+            let join = |state| (state & OPEN != 0).then_some(state + 1);
+            let joined = self.state.fetch_update(Acquire, Relaxed, join);
+            last_job = joined.unwrap_or_else(|state| state) / NEXT_JOB;
+            if joined.is_ok() {
+                let job = self.job.read().unwrap().expect("an open job");
+                if let Err(panic) = catch_unwind(AssertUnwindSafe(|| job(thread))) {
+                    *self.panic.lock().unwrap() = Some(panic);
+                }
+                if self.state.fetch_sub(1, Release) & (OPEN | INSIDE) == 1 {
+                    self.caller.lock().unwrap().unpark();
+                }
+            }
+        }
+    }
+}
+
+/// The thread yields its core at first, and then sleeps until it is unparked.
+fn wait_until(is_done: impl Fn() -> bool) {
+    let start = Instant::now();
+    while !is_done() {
+        if start.elapsed() < STAY_AWAKE { thread::yield_now() } else { thread::park() }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,83 @@
+
+use super::*;
+use std::collections::HashSet;
+use std::sync::Barrier;
+
+#[test]
+fn results_keep_the_order_of_their_tasks() {
+    for count in [1, 2, 5] {
+        let workers = Workers::new(count).unwrap();
+        assert_eq!(workers.map(0..6, |n| n * n), [0, 1, 4, 9, 16, 25]);
+        for length in 0..400 {
+            assert!(workers.map(0..length, |n| n).into_iter().eq(0..length));
+        }
+    }
+}
+
+#[test]
+fn three_workers_are_three_threads_the_caller_among_them() {
+    let together = Barrier::new(3);
+    let threads = Workers::new(3).unwrap().map(0..30, |_| {
+        together.wait();
+        thread::current().id()
+    });
+    assert!(threads.contains(&thread::current().id()));
+    assert_eq!(threads.into_iter().collect::<HashSet<_>>().len(), 3);
+}
+
+#[test]
+fn a_slow_task_leaves_the_rest_of_its_threads_part_to_another() {
+    let done = AtomicUsize::new(0);
+    let threads = Workers::new(2).unwrap().map(0..32, |task| {
+        while task == 0 && done.load(Relaxed) < 31 {
+            thread::yield_now();
+        }
+        done.fetch_add(1, Relaxed);
+        thread::current().id()
+    });
+    assert!(!threads[1..16].contains(&threads[0]));
+}
+
+#[test]
+fn helpers_work_while_the_caller_does_something_else_with_tasks_of_its_own() {
+    let (workers, together) = (Workers::new(2).unwrap(), Barrier::new(2));
+    let meet = |_| {
+        together.wait();
+    };
+    let inner = workers.for_each_while(0..1, meet, || {
+        meet(0);
+        workers.map(0..3, |n| n + 1)
+    });
+    assert_eq!(inner, [1, 2, 3]);
+}
+
+#[test]
+fn a_helpers_panic_reaches_the_caller_and_the_pool_survives() {
+    let (workers, together, caller) =
+        (Workers::new(2).unwrap(), Barrier::new(2), thread::current().id());
+    let outcome = catch_unwind(AssertUnwindSafe(|| {
+        workers.for_each(0..2, |_| {
+            together.wait();
+            assert_eq!(thread::current().id(), caller);
+        });
+    }));
+    assert!(outcome.is_err());
+    assert_eq!(workers.map(0..3, |n| n + 1), [1, 2, 3]);
+}
+
+#[test]
+fn a_pool_that_has_moved_to_another_thread_wakes_that_thread() {
+    let (workers, (done, is_done)) = (Workers::new(2).unwrap(), std::sync::mpsc::channel());
+    thread::spawn(move || {
+        let (together, caller) = (Barrier::new(2), thread::current().id());
+        workers.for_each(0..2, |_| {
+            together.wait();
+            // The caller falls asleep while it waits for this task.
+            if thread::current().id() != caller {
+                thread::sleep(100 * STAY_AWAKE);
+            }
+        });
+        done.send(()).unwrap();
+    });
+    is_done.recv_timeout(Duration::from_secs(10)).expect("the caller was not woken");
+}
