@@ -1,14 +1,14 @@
 //! Emulation with preprocessing on both emulators, in steps a second on one thread. As in
-//! training, 32 games take turns and start again as they end.
+//! training, 32 environments take turns and reset as their episodes end.
 //!
 //! `cargo bench --bench emulation` runs nine games. After `--` come other names, or `all`.
 
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use paac::internals::{
-    Atari, Config, Emulator, Environment, Game, Purpose, Rom, Shape, Stream, stream,
-};
+use paac::internals::{Config, Purpose, stream};
+use paac_atari::{Emulator, Game, Rom};
+use paac_env::{EnvFactory, Environment, Pcg64, Shape};
 use rand::RngExt;
 use serde_json::json;
 
@@ -20,17 +20,17 @@ const ENVIRONMENTS: usize = 32;
 const WARM_UP_STEPS: usize = 100;
 const DURATION: Duration = Duration::from_secs(1);
 
-struct Seat {
+struct Slot {
     environment: Box<dyn Environment>,
-    random: Stream,
+    random: Pcg64,
     frame: Vec<u8>,
 }
 
-impl Seat {
+impl Slot {
     fn step(&mut self, game: &Game) {
         let action = self.random.random_range(0..game.actions);
-        if self.environment.step(action, &mut self.random, &mut self.frame).ends_game() {
-            self.environment.start(&mut self.random, &mut self.frame);
+        if self.environment.step(action, &mut self.random, &mut self.frame).ends_episode() {
+            self.environment.reset(&mut self.random, &mut self.frame);
         }
     }
 }
@@ -38,15 +38,16 @@ impl Seat {
 fn steps_a_second(emulator: Emulator, rom: &Rom) -> Result<f64> {
     let settings = json!({"env": rom.game().title()});
     let rules = Config::from_layer(settings.as_object().unwrap())?.experiment.rules().unwrap();
-    let mut seats = Vec::new();
+    let factory = EnvFactory::Atari { consoles: emulator.load(rom)?, rules };
+    let mut slots = Vec::new();
     for index in 0..ENVIRONMENTS {
-        let mut environment = Atari::power_on_with(emulator, rom, &rules)?;
+        let mut environment = factory.make()?;
         let mut random = stream(1, Purpose::Evaluation, index);
         let mut frame = vec![0; Shape::SCREEN.frame_bytes()];
-        environment.start(&mut random, &mut frame);
-        seats.push(Seat { environment, random, frame });
+        environment.reset(&mut random, &mut frame);
+        slots.push(Slot { environment, random, frame });
     }
-    let mut step_all = || seats.iter_mut().for_each(|seat| seat.step(rom.game()));
+    let mut step_all = || slots.iter_mut().for_each(|slot| slot.step(rom.game()));
     if emulator == Emulator::Native {
         (0..WARM_UP_STEPS).for_each(|_| step_all());
     }

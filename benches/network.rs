@@ -6,15 +6,16 @@
 use std::rc::Rc;
 
 use paac::internals::{
-    Batch, Config, Environment, Learner, Means, Outcome, Phase, Purpose, Shape, Stopwatch, Stream,
-    Team, Workers, stream,
+    Communicator, Config, Learner, Phase, Purpose, Resources, Stopwatch, stream,
 };
+use paac_env::{Environment, Outcome, Pcg64, Shape, VectorEnv};
+use paac_pool::Workers;
 use rand::Rng;
 use serde_json::json;
 
 const ROUNDS: usize = 5;
 const UPDATES_PER_ROUND: u64 = 8;
-/// Enough for the games to spread out.
+/// This is enough for the episodes to drift apart.
 const WARM_UP_UPDATES: u64 = 20;
 const PHASES: [Phase; 4] = [Phase::Emulate, Phase::Forward, Phase::Backward, Phase::Optimize];
 
@@ -29,13 +30,13 @@ impl Environment for Noise {
         Vec::new()
     }
 
-    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+    fn reset(&mut self, random: &mut Pcg64, frame: &mut [u8]) -> f64 {
         random.fill_bytes(frame);
         0.0
     }
 
-    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
-        self.start(random, frame);
+    fn step(&mut self, action: usize, random: &mut Pcg64, frame: &mut [u8]) -> Outcome {
+        self.reset(random, frame);
         Outcome { reward: f64::from(action == 0), ..Outcome::default() }
     }
 
@@ -66,29 +67,29 @@ impl Contender {
         });
         let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
         let experiment = &config.experiment;
-        let means = Means::find(&config, Team::SOLO).unwrap();
+        let resources = Resources::find(&config, Communicator::SOLO).unwrap();
         let (mut learner, compute) =
-            (Learner::initialized(&config, &means).unwrap(), means.compute);
+            (Learner::initialized(&config, &resources).unwrap(), resources.compute);
         if game == "noise" {
-            let seat = |index| (Box::new(Noise) as _, stream(1, Purpose::Evaluation, index));
-            let seats = (0..experiment.environments).map(seat).collect();
+            let slot = |index| (Box::new(Noise) as _, stream(1, Purpose::Evaluation, index));
+            let slots = (0..experiment.environments).map(slot).collect();
             let one_thread = Rc::new(Workers::new(1).unwrap());
-            learner.actor.batch = Batch::new(seats, experiment.t_max, compute.device, one_thread);
+            learner.actor.envs = VectorEnv::new(slots, experiment.t_max(), one_thread);
         }
         let name = format!("{backend} {}", compute.simd_name().unwrap_or(compute.precision_name()));
         Self { name, config, learner, updates: 0, rounds: Vec::new() }
     }
 
-    /// The rate is 0, so that every back end meets the same games and the same share of active units.
+    /// The rate is 0, so that every back end meets the same episodes and the same share of active units.
     fn train(&mut self, updates: u64) -> [f64; 4] {
-        let mut stopwatch = Stopwatch::start();
+        let (mut stopwatch, mut steps) = (Stopwatch::start(), 0);
         for _ in 0..updates {
             let Learner { algorithm, actor } = &mut self.learner;
-            algorithm.advance(actor, self.config.pace(self.updates, 0), &mut stopwatch).unwrap();
+            let pace = self.config.pace(self.updates, 0);
+            steps += algorithm.advance(actor, pace, &mut stopwatch).unwrap().experience.steps;
             self.updates += 1;
         }
-        let steps = (updates * self.config.experiment.steps_per_update()) as f64;
-        PHASES.map(|phase| stopwatch.seconds_by_phase()[phase as usize] * 1e6 / steps)
+        PHASES.map(|phase| stopwatch.seconds_by_phase()[phase as usize] * 1e6 / steps as f64)
     }
 
     fn network_time(&self, round: usize) -> f64 {
@@ -103,9 +104,11 @@ fn median(of_round: impl Fn(usize) -> f64) -> f64 {
 }
 
 fn compare(game: &str, arch: &str) {
-    let mut contenders: Vec<_> = [("native", "auto"), ("torch", "f32"), ("torch", "auto")]
+    let choices = [("native", "auto"), ("torch", "f32"), ("torch", "auto")].into_iter();
+    let mut contenders: Vec<_> = choices
+        .filter(|&(backend, _)| backend == "native" || cfg!(feature = "torch"))
         .map(|(backend, precision)| Contender::new(game, arch, backend, precision))
-        .into();
+        .collect();
     contenders.dedup_by(|a, b| a.name == b.name);
     for contender in &mut contenders {
         contender.train(WARM_UP_UPDATES);

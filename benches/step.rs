@@ -4,18 +4,24 @@
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use paac::internals::{Config, Learner, Means, Phase, Stopwatch, Team};
+use paac::internals::{Communicator, Config, Learner, Phase, Resources, Stopwatch};
 use serde_json::json;
+
+const ENVIRONMENTS: u64 = 32;
+const T_MAX: u64 = 5;
 
 fn phases(criterion: &mut Criterion) {
     for arch in ["nature", "nips"] {
-        let settings = json!({"env": "Breakout", "arch": arch, "environments": 32, "t_max": 5, "device": "cpu"});
+        let settings = json!({
+            "env": "Breakout", "arch": arch, "environments": ENVIRONMENTS, "t_max": T_MAX,
+            "device": "cpu",
+        });
         let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
-        let experiment = &config.experiment;
-        let means = Means::find(&config, Team::SOLO).unwrap();
-        let Learner { mut algorithm, mut actor } = Learner::initialized(&config, &means).unwrap();
+        let resources = Resources::find(&config, Communicator::SOLO).unwrap();
+        let Learner { mut algorithm, mut actor } =
+            Learner::initialized(&config, &resources).unwrap();
         let (mut group, mut updates) = (criterion.benchmark_group(arch), 0..);
-        group.throughput(Throughput::Elements(experiment.steps_per_update()));
+        group.throughput(Throughput::Elements(ENVIRONMENTS * T_MAX));
         group.sampling_mode(SamplingMode::Flat).sample_size(10);
         group.warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
         for (name, phase) in [

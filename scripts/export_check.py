@@ -1,7 +1,7 @@
 """Checks exported agents with onnxruntime, safetensors and Gymnasium.
 
 scripts/clients scripts/export_check.py              small agents of each kind, step by step
-scripts/clients scripts/export_check.py paac.ot ...  these, and their scores over 30 games
+scripts/clients scripts/export_check.py paac.ot ...  these, and their scores over 30 episodes
 """
 
 import json
@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 import onnx
 import onnxruntime
-from watching import ROOT, first_moments, largest_gap, paac
+from watching import ROOT, first_snapshots, largest_gap, paac
 
 sys.path.append(str(ROOT / "examples"))
 import play  # noqa: E402
 
 TOLERANCE = 1e-4
-# With no chance in the rules, Gymnasium must show the same frames under the same actions.
+# With no randomness in the rules, Gymnasium must show the same frames under the same actions.
 FIXED_START = "--min-starting-point 3 --max-starting-point 3"
 AGENTS = [
     f"--env Breakout --auto-fire --frame-skip 16 {FIXED_START}",
@@ -39,54 +39,54 @@ AGENTS = [
 
 
 def check_steps(checkpoint: Path, exports: list[Path]) -> None:
-    moments = first_moments(checkpoint, 24)
+    snapshots = first_snapshots(checkpoint, 24)
     onnx.checker.check_model(exports[0], full_check=True)
     session = onnxruntime.InferenceSession(exports[0])
     inputs = [(port.name, port.type, port.shape) for port in session.get_inputs()]
-    shape, has_state = list(moments[0]["observation"].shape), len(inputs) > 1
+    shape, has_state = list(snapshots[0]["observation"].shape), len(inputs) > 1
     assert inputs[0][2] == ["N", *shape], inputs
     assert [port.name for port in session.get_outputs()][:2] == ["logits", "value"]
 
-    gaps, feed = {}, {"observations": np.array([moment["observation"] for moment in moments])}
+    gaps, feed = {}, {"observations": np.array([snapshot["observation"] for snapshot in snapshots])}
     for path in exports:
         (network, metadata), states = play.load(str(path)), [play.FIRST_STATE]
         logits, values = [], []
-        for moment in moments:
-            row, value, state = network(moment["observation"], states[-1])
+        for snapshot in snapshots:
+            row, value, state = network(snapshot["observation"], states[-1])
             logits.append(row)
             values.append(value)
             states.append(state)
         gaps[f"{path.suffix} logits"] = largest_gap(
-            [moment["logits"] for moment in moments], logits
+            [snapshot["logits"] for snapshot in snapshots], logits
         )
-        gaps[f"{path.suffix} value"] = value_gap(moments, values)
-        assert json.loads(metadata["action_names"]) == moments[0]["action_names"]
+        gaps[f"{path.suffix} value"] = value_gap(snapshots, values)
+        assert json.loads(metadata["action_names"]) == snapshots[0]["action_names"]
     # All steps as one batch, each with the state that the steps before it left.
     batch = session.run(["value"], feed | ({"state": np.array(states[:-1])} if has_state else {}))
-    gaps["batched value"] = value_gap(moments, batch[0])
+    gaps["batched value"] = value_gap(snapshots, batch[0])
     print("  ", ", ".join(f"{name} within {gap:.1e}" for name, gap in gaps.items()))
     assert all(gap < TOLERANCE for gap in gaps.values())
-    check_frames(metadata, moments)
+    check_frames(metadata, snapshots)
 
 
-def value_gap(moments: list[dict[str, Any]], values: Any) -> float:
+def value_gap(snapshots: list[dict[str, Any]], values: Any) -> float:
     """An agent with no value must give NaN."""
-    if moments[0]["value"] is None:
+    if snapshots[0]["value"] is None:
         return 0.0 if np.isnan(values).all() else np.inf
     assert np.ptp(values) > 0
-    return largest_gap([moment["value"] for moment in moments], values)
+    return largest_gap([snapshot["value"] for snapshot in snapshots], values)
 
 
-def check_frames(metadata: dict[str, str], moments: list[dict[str, Any]]) -> None:
+def check_frames(metadata: dict[str, str], snapshots: list[dict[str, Any]]) -> None:
     game, gap = play.Game(metadata, seed=1), 0.0
     if not game.rules or game.rules["noops"][0] != game.rules["noops"][1]:
         return
-    assert game.env.unwrapped.get_action_meanings() == moments[0]["action_names"]
-    for moment in moments:
-        gap = max(gap, largest_gap(moment["observation"], game.observation))
-        assert game.score == moment["score"]
-        game.step(moment["action"])
-    print(f"   {len(moments)} observations within {gap:.0f} of Gymnasium's")
+    assert game.env.unwrapped.get_action_meanings() == snapshots[0]["action_names"]
+    for snapshot in snapshots:
+        gap = max(gap, largest_gap(snapshot["observation"], game.observation))
+        assert game.score == snapshot["score"]
+        game.step(snapshot["action"])
+    print(f"   {len(snapshots)} observations within {gap:.0f} of Gymnasium's")
     assert gap <= (1 if game.rules["screen_size"] else 0)
 
 

@@ -49,7 +49,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("games", nargs="*", help="ROM names, such as space_invaders; default: all")
     wanted, results = parser.parse_args().games, []
-    with open(ROOT / "src/emulator/games.csv", newline="") as table:
+    with open(ROOT / "crates/atari/src/games.csv", newline="") as table:
         games = [game for game in csv.DictReader(table) if not wanted or game["name"] in wanted]
     for game in games:
         for emulator in ["native"] if game["ale_match"] == "unsupported" else ["native", "ale"]:

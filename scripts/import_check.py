@@ -16,7 +16,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.env_util import make_atari_env
 from stable_baselines3.common.torch_layers import NatureCNN
 from stable_baselines3.common.vec_env import VecFrameStack
-from watching import first_moments, largest_gap, paac
+from watching import first_snapshots, largest_gap, paac
 
 TOLERANCE = 1e-4
 GAME = "BreakoutNoFrameskip-v4"
@@ -35,15 +35,15 @@ def check_probabilities(model: Any, env_id: str, folder: Path) -> None:
     model.learn(256).save(folder / "model.zip")
     checkpoint = folder / f"{type(model).__name__}.ot"
     paac("import", folder / "model.zip", "--env", env_id, "--checkpoint", checkpoint)
-    moments = first_moments(checkpoint, 100)
-    observations = torch.tensor(np.array([moment["observation"] for moment in moments]))
+    snapshots = first_snapshots(checkpoint, 100)
+    observations = torch.tensor(np.array([snapshot["observation"] for snapshot in snapshots]))
     with torch.no_grad():
         theirs = model.policy.get_distribution(observations).distribution.probs.numpy()
         values = model.policy.predict_values(observations).numpy()[:, 0]
-    gap = largest_gap([moment["probabilities"] for moment in moments], theirs)
-    value_gap = largest_gap([moment["value"] for moment in moments], values)
+    gap = largest_gap([snapshot["probabilities"] for snapshot in snapshots], theirs)
+    value_gap = largest_gap([snapshot["value"] for snapshot in snapshots], values)
     print(
-        f"{type(model).__name__} on {env_id}, {len(moments)} steps: probabilities from"
+        f"{type(model).__name__} on {env_id}, {len(snapshots)} steps: probabilities from"
         f" {theirs.min():.3f} to {theirs.max():.3f} within {gap:.1e}, values within {value_gap:.1e}"
     )
     assert max(gap, value_gap) < TOLERANCE

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 from playwright.sync_api import Page, expect, sync_playwright
-from watching import decode, first_moments, paac, watch
+from watching import decode, first_snapshots, paac, watch
 
 NAME = "<img src=x onerror=alert(1)> & 'é'.ot"
 TRAIN = "train -e 2 --device cpu".split()
@@ -80,15 +80,15 @@ def check_atari(page: Page, folder: Path) -> None:
         page.wait_for_timeout(500)
         assert step_number(page) == paused_at + 2
 
-        moment = first_moments(folder / NAME, paused_at + 3)[-1]
-        assert np.array_equal(canvas(page, "screen"), decode(moment["screens"])[-210:])
-        for age, frame in enumerate(moment["observation"]):
+        snapshot = first_snapshots(folder / NAME, paused_at + 3)[-1]
+        assert np.array_equal(canvas(page, "screen"), decode(snapshot["screens"])[-210:])
+        for age, frame in enumerate(snapshot["observation"]):
             assert np.array_equal(canvas(page, "frames")[:, 88 * age : 88 * age + 84, 0], frame)
-        rows = zip(moment["action_names"], moment["probabilities"])
+        rows = zip(snapshot["action_names"], snapshot["probabilities"])
         assert page.inner_text("#actions").split() == [
-            word for name, chance in rows for word in [name, f"{100 * chance:.1f}%"]
+            word for name, probability in rows for word in [name, f"{100 * probability:.1f}%"]
         ]
-        expect(page.locator("#value")).to_have_text(f"{moment['value']:.2f}")
+        expect(page.locator("#value")).to_have_text(f"{snapshot['value']:.2f}")
         assert page.inner_text("figcaption").split("\n")[::3] == ["3 steps ago", "now"]
         check_layout(page, "atari")
 
@@ -103,7 +103,7 @@ def check_atari(page: Page, folder: Path) -> None:
 
 def check_ram(page: Page, folder: Path) -> None:
     paac(*TRAIN, "--env", "Alien-ram", "-n", "20", "-f", "ram.ot", folder=folder)
-    ram = first_moments(folder / "ram.ot", 1)[0]["observation"]
+    ram = first_snapshots(folder / "ram.ot", 1)[0]["observation"]
     with watch(folder / "ram.ot") as (address, _):
         open_paused(page, address)
         (_, *offsets), *rows = table(page)
@@ -123,14 +123,14 @@ def check_control_tasks(page: Page, folder: Path) -> None:
         ("Acrobot", 3, "sin θ₂"),
     ]:
         paac(*TRAIN, "--env", env, "-n", "20", "-f", f"{env}.ot", folder=folder)
-        moments = first_moments(folder / f"{env}.ot", 6)
+        snapshots = first_snapshots(folder / f"{env}.ot", 6)
         with watch(folder / f"{env}.ot") as (address, _):
             open_paused(page, address)
             step_to(page, 5)
             names, numbers = zip(*table(page))
-            assert list(numbers) == [f"{number:.3f}" for number in moments[5]["observation"]]
+            assert list(numbers) == [f"{number:.3f}" for number in snapshots[5]["observation"]]
             assert names[place] == name
-            values = [0, *(moment["value"] for moment in moments)]
+            values = [0, *(snapshot["value"] for snapshot in snapshots)]
             assert page.inner_text("#chart .plot").split("\n") == [
                 *(f"{value:.2f}" for value in [max(values), min(values)]),
                 *["step 0", "step 199"],
@@ -145,7 +145,7 @@ def check_kinds_of_value(page: Page, folder: Path) -> None:
         paac(
             *TRAIN, "--env", "CartPole", "--algo", algo, "-n", "20", "-f", checkpoint, folder=folder
         )
-        logits = first_moments(checkpoint, 1)[0]["logits"]
+        logits = first_snapshots(checkpoint, 1)[0]["logits"]
         with watch(checkpoint) as (address, _):
             open_paused(page, address)
             if algo == "q":

@@ -30,7 +30,7 @@ SCREEN_WIDTH = 160
 
 
 def games() -> dict[str, dict[str, str]]:
-    with open(ROOT / "src/emulator/games.csv", newline="") as table:
+    with open(ROOT / "crates/atari/src/games.csv", newline="") as table:
         return {row["name"]: row for row in csv.DictReader(table)}
 
 

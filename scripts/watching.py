@@ -36,25 +36,25 @@ def watch(checkpoint: Path, *flags: str) -> Iterator[tuple[str, subprocess.Popen
             server.kill()
 
 
-def first_moments(checkpoint: Path, count: int) -> list[dict[str, Any]]:
+def first_snapshots(checkpoint: Path, count: int) -> list[dict[str, Any]]:
     """Up to `count` steps of the first game, each with its observation as an array."""
-    moments: list[dict[str, Any]] = []
+    snapshots: list[dict[str, Any]] = []
     fetch = build_opener(ProxyHandler({})).open
     with watch(checkpoint) as (address, _):
         fetch(f"{address}pause", b"")
-        while len(moments) < count:
-            for moment in json.load(fetch(f"{address}news?seen={len(moments)}"))["moments"]:
-                if moment["is_over"]:
-                    return moments
-                moments.append(moment | {"observation": as_array(moment)})
+        while len(snapshots) < count:
+            for snapshot in json.load(fetch(f"{address}news?seen={len(snapshots)}"))["snapshots"]:
+                if snapshot["is_over"]:
+                    return snapshots
+                snapshots.append(snapshot | {"observation": as_array(snapshot)})
                 fetch(f"{address}step", b"")
-    return moments
+    return snapshots
 
 
-def as_array(moment: dict[str, Any]) -> Any:
-    observation = moment["observation"]
+def as_array(snapshot: dict[str, Any]) -> Any:
+    observation = snapshot["observation"]
     if isinstance(observation, list):
-        return np.array(observation, np.uint8 if moment["screens"] else np.float32)
+        return np.array(observation, np.uint8 if snapshot["screens"] else np.float32)
     return decode(observation).reshape(4, 84, 84)
 
 

@@ -1,19 +1,13 @@
 //! What paac needs of a machine: what is there, and the remedy for what is not.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
-use libloading::library_filename;
+use paac_atari::{Game, roms};
+use paac_nn::{Arch, Backend, Compute, DeviceChoice, Libtorch, Precision};
 use serde::Serialize;
-use tch::{Cuda, Device, Kind, Tensor};
 
-use crate::emulator::{Game, roms};
-use crate::net::{Arch, Backend, Compute, DeviceChoice, Precision};
 use crate::text;
-
-/// The release that tch's bindings are written for.
-const LIBTORCH_RELEASE: &str = "2.11";
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -40,12 +34,19 @@ enum Verdict {
 }
 
 pub fn examine(rom_dir: Option<&Path>) -> Vec<Finding> {
-    // CUDA's half of libtorch must be loaded before any other use of it.
-    let (folder, compute) = (libtorch_folder(), choose(DeviceChoice::Auto, Backend::Torch));
-    let gpu = compute.ok().map(|compute| compute.device).filter(|device| device.is_cuda());
+    let loaded = Libtorch::examine();
+    let absent = |detail: &str| {
+        let remedy = "for CUDA, bf16 and --backend torch, build paac with --features torch";
+        Verdict::Note(detail.into(), remedy.into())
+    };
     let verdicts = [
-        ("libtorch", libtorch(&folder)),
-        ("CUDA", cuda(gpu, &folder)),
+        ("libtorch", loaded.as_ref().map_or_else(|| absent("not in this build"), libtorch)),
+        (
+            "CUDA",
+            loaded
+                .as_ref()
+                .map_or_else(|| absent("no libtorch, so training runs on the CPU"), cuda),
+        ),
         ("vector level", vector_level()),
         ("ROMs", installed_roms(rom_dir)),
         ("ffmpeg", ffmpeg()),
@@ -61,63 +62,29 @@ pub fn examine(rom_dir: Option<&Path>) -> Vec<Finding> {
     verdicts.into_iter().map(finding).collect()
 }
 
-fn choose(device: DeviceChoice, backend: Backend) -> anyhow::Result<Compute> {
-    Compute::choose(device, Some(backend), Precision::Auto, Arch::Nature)
-}
-
-/// The one in use where the system tells, or else the one that paac was built with.
-fn libtorch_folder() -> PathBuf {
-    let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
-    let mut files = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
-    let loaded = files.find(|file| file.ends_with(library_filename("torch_cpu")));
-    loaded.and_then(Path::parent).unwrap_or(Path::new(env!("PAAC_LIBTORCH_LIB"))).into()
-}
-
-/// libtorch has no call that tells, but its headers do.
-fn libtorch_release(folder: &Path) -> Option<String> {
-    let headers = ["torch/headeronly/version.h", "torch/csrc/api/include/torch/version.h"];
-    let read = |name| fs::read_to_string(folder.join("../include").join(name)).ok();
-    let header = headers.into_iter().find_map(read)?;
-    let number = |part| {
-        header.split_once(&format!("#define TORCH_VERSION_{part} "))?.1.split_whitespace().next()
-    };
-    Some(format!("{}.{}", number("MAJOR")?, number("MINOR")?))
-}
-
-fn libtorch(folder: &Path) -> Verdict {
-    let release = libtorch_release(folder);
-    let detail =
-        format!("{} in {}", release.as_deref().unwrap_or("an unknown release"), folder.display());
+fn libtorch(Libtorch { folder, release, cpu_fault, .. }: &Libtorch) -> Verdict {
+    let (release, expected) = (release.as_deref(), Libtorch::EXPECTED_RELEASE);
+    let detail = format!("{} in {}", release.unwrap_or("an unknown release"), folder.display());
     let remedy = format!(
-        "build paac with LIBTORCH at libtorch {LIBTORCH_RELEASE}, and keep others off LD_LIBRARY_PATH"
+        "build paac with LIBTORCH at libtorch {expected}, and keep others off LD_LIBRARY_PATH"
     );
-    match try_product(Device::Cpu) {
-        Err(fault) => Verdict::Problem(format!("{detail}, which fails: {fault}"), remedy),
-        Ok(()) if release.is_some_and(|found| found != LIBTORCH_RELEASE) => {
-            Verdict::Problem(detail, remedy)
-        }
-        Ok(()) => Verdict::Ok(detail),
+    match cpu_fault {
+        Some(fault) => Verdict::Problem(format!("{detail}, which fails: {fault}"), remedy),
+        None if release.is_some_and(|found| found != expected) => Verdict::Problem(detail, remedy),
+        None => Verdict::Ok(detail),
     }
 }
 
-fn try_product(device: Device) -> Result<(), String> {
-    let sum = Tensor::f_ones([8, 8], (Kind::Float, device))
-        .and_then(|ones| ones.f_matmul(&ones)?.f_sum(Kind::Float)?.f_double_value(&[]))
-        .map_err(|error| error.to_string().lines().next().unwrap_or_default().to_owned())?;
-    if sum == 512.0 { Ok(()) } else { Err("a product of matrices came out wrong".into()) }
-}
-
-fn cuda(gpu: Option<Device>, folder: &Path) -> Verdict {
+fn cuda(libtorch: &Libtorch) -> Verdict {
     const UPDATE: &str = "update NVIDIA's driver, or train with --device cpu";
-    if let Some(gpu) = gpu {
-        return match try_product(gpu) {
-            Ok(()) => Verdict::Ok(format!("GPUs: {}", Cuda::device_count())),
-            Err(fault) => Verdict::Problem(format!("the GPU fails: {fault}"), UPDATE.into()),
+    if libtorch.gpu_count > 0 {
+        return match &libtorch.gpu_fault {
+            None => Verdict::Ok(format!("GPUs: {}", libtorch.gpu_count)),
+            Some(fault) => Verdict::Problem(format!("the GPU fails: {fault}"), UPDATE.into()),
         };
     }
     let has_driver = answers("nvidia-smi", "-L");
-    let has_cuda_half = folder.join(library_filename("torch_cuda")).exists();
-    let (detail, remedy) = match (has_driver, has_cuda_half) {
+    let (detail, remedy) = match (has_driver, libtorch.has_cuda) {
         (false, _) => (
             "no NVIDIA driver",
             "to use an NVIDIA GPU, install its driver and a libtorch with CUDA",
@@ -135,7 +102,9 @@ fn cuda(gpu: Option<Device>, folder: &Path) -> Verdict {
 }
 
 fn vector_level() -> Verdict {
-    match choose(DeviceChoice::Cpu, Backend::Native).map(|compute| compute.simd_name()) {
+    let native =
+        Compute::choose(DeviceChoice::Cpu, Some(Backend::Native), Precision::Auto, Arch::Nature);
+    match native.map(|compute| compute.simd_name()) {
         Ok(Some(level)) if level != "portable" => Verdict::Ok(level.into()),
         Ok(_) => Verdict::Note(
             "portable, which is slower than avx2".into(),

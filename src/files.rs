@@ -13,7 +13,7 @@ const PARTIAL: &str = ".partial";
 /// Writes `path` so that it is at every moment either the old file or the whole new one.
 pub fn replace(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
     let path = through_links(path);
-    // Created as any other file is: a plain temporary file is private to its owner.
+    // The file gets the usual permissions, since a plain temporary file is private to its owner.
     let mut partial = tempfile::Builder::new()
         .prefix(&hidden_prefix(&path))
         .suffix(PARTIAL)
@@ -54,8 +54,8 @@ pub fn try_room(folder: &Path, bytes: usize) -> io::Result<File> {
     Ok(file)
 }
 
-/// One process's claim on a path, which dies with it. It is on a hidden file beside the path, since
-/// that may itself be replaced or moved.
+/// A lock on a path, which ends with its process. It locks a hidden file beside the path, since the
+/// path itself may be replaced or moved.
 pub struct Lock {
     path: PathBuf,
     _file: Handle,
@@ -67,7 +67,7 @@ impl Lock {
         File::open(Self::path_for(path)).is_ok_and(held)
     }
 
-    /// `None` if another process has it. A file system without locks cannot tell, and grants it.
+    /// Gives `None` if another process holds the lock. A file system without locks always grants it.
     pub fn take(path: &Path) -> io::Result<Option<Self>> {
         let path = Self::path_for(path);
         fs::create_dir_all(parent(&path))?;
@@ -96,7 +96,7 @@ impl Drop for Lock {
     }
 }
 
-/// So that a link stays a link, and all names of a file share one lock.
+/// Resolves links, so that a link stays a link and all names of a file share one lock.
 fn through_links(path: &Path) -> PathBuf {
     let dangling = || fs::read_link(path).map(|target| parent(path).join(target));
     fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.into())
@@ -120,7 +120,7 @@ impl Link {
         Self { absolute: target.to_string_lossy().into(), ..Self::of(&relative.unwrap_or(target)) }
     }
 
-    /// One that knows only `path`.
+    /// A link that knows only `path`.
     pub fn of(path: &Path) -> Self {
         let path = path.to_string_lossy();
         Self { relative: path.clone().into(), absolute: path.into() }
@@ -140,7 +140,7 @@ pub fn absolute(path: &Path) -> PathBuf {
     })
 }
 
-/// From the working folder, if `path` lies below that.
+/// `path` relative to the working folder, if it lies below that.
 pub fn shortened(path: &Path) -> PathBuf {
     let below = path.strip_prefix(absolute(Path::new("."))).ok();
     below.filter(|rest| !rest.as_os_str().is_empty()).unwrap_or(path).into()

@@ -43,11 +43,8 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod internals {
     pub use crate::config::Config;
-    pub use crate::emulator::{Action, Emulator, Game, Rom};
-    pub use crate::env::{Atari, Batch, Environment, Outcome, Shape};
+    pub use crate::distributed::Communicator;
     pub use crate::phases::{Phase, Stopwatch};
-    pub use crate::random::{Purpose, Stream, stream};
-    pub use crate::team::Team;
-    pub use crate::train::{Learner, Means};
-    pub use crate::workers::Workers;
+    pub use crate::random::{Purpose, stream};
+    pub use crate::train::{Learner, Resources};
 }

@@ -7,12 +7,12 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use paac_nn::Arrays;
 use serde::{Deserialize, Serialize};
 
 use crate::files;
-use crate::tensors::Tensors;
 
-/// The tensor in which a checkpoint lists its pages.
+/// The array in which a checkpoint lists its pages.
 pub const LIST: &str = "replay.pages";
 
 pub struct Page {
@@ -43,7 +43,7 @@ impl PageId {
         folder.join(format!("{}-{:08x}.page", self.number, self.crc32))
     }
 
-    /// `None` if it is gone.
+    /// Gives `None` if the page's file is gone.
     pub fn read(self, folder: &Path) -> Result<Option<Vec<u8>>> {
         let (path, remedy) = (self.path(folder), "remove it to go on with an empty replay memory");
         let bytes = match fs::read(&path) {
@@ -55,8 +55,8 @@ impl PageId {
     }
 }
 
-pub fn listed(tensors: &Tensors) -> Vec<PageId> {
-    tensors.json(LIST).unwrap_or_default()
+pub fn listed(arrays: &Arrays) -> Vec<PageId> {
+    arrays.json(LIST).unwrap_or_default()
 }
 
 /// The files of all pages in `folder` but those of `pages`.

@@ -10,13 +10,13 @@ use tempfile::NamedTempFile;
 
 use crate::algo::{Actor, Algorithm};
 use crate::config::Config;
-use crate::env::{Batch, Environment};
-use crate::net::{Compute, DeviceChoice, Model, ModelSpec, Precision};
+use paac_env::{Batch, Environment};
+use paac_nn::{Compute, DeviceChoice, Model, ModelSpec, Precision};
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::team::Team;
-use crate::train::{Learner, Means};
-use crate::workers::Workers;
+use crate::distributed::Communicator;
+use crate::train::{Learner, Resources};
+use paac_pool::Workers;
 
 pub fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
@@ -53,7 +53,7 @@ pub fn batch<E: Environment + 'static>(
 }
 
 pub fn learner(config: &Config) -> Learner {
-    Learner::initialized(config, &Means::find(config, Team::SOLO).unwrap()).unwrap()
+    Learner::initialized(config, &Resources::find(config, Communicator::SOLO).unwrap()).unwrap()
 }
 
 /// An actor with `config`'s settings on other games than its own.
@@ -61,7 +61,7 @@ pub fn actor_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) 
     let experiment = &config.experiment;
     let batch = batch((0..experiment.environments).map(game), experiment.t_max);
     let (input, actions) = (batch.frames().shape(), batch.action_names().len());
-    experiment.actor(model(config, ModelSpec { input, actions, ..experiment.model() }), batch)
+    experiment.actor(model(config, ModelSpec { input, actions, ..experiment.network() }), batch)
 }
 
 /// With its first weights, in f32 on the CPU.

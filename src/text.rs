@@ -24,7 +24,7 @@ pub fn suggest(typed: &str, choices: impl Iterator<Item = String>, otherwise: &s
         .map_or(otherwise.into(), |(_, choice)| format!("did you mean {choice}? {otherwise}"))
 }
 
-/// With escapes for what would break a line, steer a terminal or be no XML.
+/// `text` with escapes for what would break a line, steer a terminal or be no XML.
 pub fn printable(text: &str) -> String {
     let escaped = |letter: char| match letter {
         '\u{fffe}' | '\u{ffff}' => letter.escape_default().to_string(),

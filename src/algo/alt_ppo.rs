@@ -6,7 +6,7 @@ use super::es::Es;
 use super::ppo::Ppo;
 use super::{Actor, Algorithm, Pace, Update};
 use crate::phases::Stopwatch;
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 pub struct AltPpo {
     pub ppo: Ppo,
@@ -27,11 +27,11 @@ impl Algorithm for AltPpo {
         Ok(update)
     }
 
-    fn save(&self) -> Tensors {
+    fn save(&self) -> Arrays {
         self.ppo.save()
     }
 
-    fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         self.ppo.restore(tensors)
     }
 }

@@ -9,10 +9,10 @@ use super::parts::policy::largest;
 use super::parts::replay::{Place, Replay};
 use super::parts::target::{Fit, Lesson, Target};
 use super::{Actor, Algorithm, Pace, Update, mean};
-use crate::net::{Model, Tape};
+use paac_nn::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 pub struct Dqn {
     pub exploration: Exploration,
@@ -76,14 +76,14 @@ impl Algorithm for Dqn {
         Ok(Update { statistics: mean(&statistics), rate: pace.rate, played })
     }
 
-    fn save(&self) -> Tensors {
+    fn save(&self) -> Arrays {
         match &self.networks {
             Networks::Single(target) => target.save(),
             Networks::Elastic { learners, .. } => Model::save_twins(learners, "learner"),
         }
     }
 
-    fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         match &mut self.networks {
             Networks::Single(target) => target.restore(tensors),
             Networks::Elastic { learners, .. } => {

@@ -16,11 +16,11 @@ use super::parts::cloud::Cloud;
 use super::parts::policy::{Policy, largest};
 use super::parts::returns::{means_of_runs, standard_scores};
 use super::{Actor, Algorithm, Pace, Update, mean};
-use crate::env::{FrameStore, Shape};
-use crate::net::{Model, Tape};
+use paac_env::{FrameStore, Shape};
+use paac_nn::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 const SAVED_AGENTS: &str = "agent";
 const SAVED_BANDIT: &str = "dvd.bandit";
@@ -85,13 +85,13 @@ impl Algorithm for Dvd {
         Ok(Update { statistics, rate: pace.rate, played: trials.played() })
     }
 
-    fn save(&self) -> Tensors {
+    fn save(&self) -> Arrays {
         let mut tensors = Model::save_twins(&self.agents, SAVED_AGENTS);
         tensors.add_json(SAVED_BANDIT, &self.bandit);
         tensors
     }
 
-    fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         self.bandit = tensors.json(SAVED_BANDIT)?;
         let is_valid = self.bandit.last.is_none_or(|(choice, _)| choice < LAMBDAS.len());
         ensure!(is_valid, "its {SAVED_BANDIT} is invalid");

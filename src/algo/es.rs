@@ -10,8 +10,8 @@ use super::parts::arena::Arena;
 use super::parts::cloud::{Cloud, gaussian};
 use super::parts::returns::standard_scores;
 use super::{Actor, Algorithm, Pace, Update};
-use crate::env::FrameStore;
-use crate::net::{Buffer, Model};
+use paac_env::FrameStore;
+use paac_nn::{Buffer, Model};
 use crate::phases::{Phase, Stopwatch};
 
 #[derive(Clone)]
@@ -30,7 +30,7 @@ impl Algorithm for Es {
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let (model, generation) = (&mut actor.model, pace.updates_done);
-        let (cloud, ours) = (self.cloud(model, generation, 0), model.team.share(self.members));
+        let (cloud, ours) = (self.cloud(model, generation, 0), model.communicator.share(self.members));
         let trials = self.arena.play(
             model,
             (generation, ours),
@@ -38,7 +38,7 @@ impl Algorithm for Es {
             |it| it / 2,
             watch,
         )?;
-        let scores = model.team.concat(trials.scores());
+        let scores = model.communicator.concat(trials.scores());
         let norm = self.climb(model, &cloud, &standard_scores(&scores), pace.rate);
         let (frames, glimpses) = FrameStore::of(actor.batch.frames().shape(), &trials.glimpses);
         model.study_inputs(frames.sight(&glimpses));

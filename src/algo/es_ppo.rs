@@ -9,9 +9,9 @@ use super::parts::policy::largest;
 use super::parts::returns::{means_of_runs, standard_scores};
 use super::ppo::Ppo;
 use super::{Actor, Algorithm, Pace, Played, Update, mean};
-use crate::net::{Buffer, host};
+use paac_nn::{Buffer, host};
 use crate::phases::Stopwatch;
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 pub struct EsPpo {
     pub es: Es,
@@ -65,11 +65,11 @@ impl Algorithm for EsPpo {
         Ok(Update { statistics: mean(&statistics), rate: pace.rate * self.ppo.rate_factor, played })
     }
 
-    fn save(&self) -> Tensors {
+    fn save(&self) -> Arrays {
         self.ppo.save()
     }
 
-    fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         self.ppo.restore(tensors)
     }
 }

@@ -18,11 +18,11 @@ use tch::{Kind, Tensor};
 
 pub use parts::actor::{Actor, Horizon};
 
-use crate::env::FinishedGame;
-use crate::net::host;
+use paac_env::Episode;
+use paac_nn::host;
 use crate::phases::Stopwatch;
-use crate::team::Team;
-use crate::tensors::Tensors;
+use crate::distributed::Communicator;
+use paac_nn::Arrays;
 
 pub trait Algorithm {
     /// The names of [`Update::statistics`].
@@ -35,11 +35,11 @@ pub trait Algorithm {
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update>;
 
     /// All that later updates depend on, apart from the actor.
-    fn save(&self) -> Tensors {
-        Tensors::default()
+    fn save(&self) -> Arrays {
+        Arrays::default()
     }
 
-    fn restore(&mut self, _: &Tensors) -> Result<()> {
+    fn restore(&mut self, _: &Arrays) -> Result<()> {
         Ok(())
     }
 }
@@ -66,7 +66,7 @@ pub struct Update {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Played {
     pub steps: u64,
-    pub finished_games: Vec<FinishedGame>,
+    pub finished_games: Vec<Episode>,
 }
 
 impl Played {
@@ -78,8 +78,8 @@ impl Played {
 
 impl Update {
     /// What every rank did together.
-    pub fn pooled(self, team: Team) -> Self {
-        if team == Team::SOLO {
+    pub fn pooled(self, team: Communicator) -> Self {
+        if team == Communicator::SOLO {
             return self;
         }
         let (mut played, mut sum) = (Played::default(), self.statistics.zeros_like());

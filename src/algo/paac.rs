@@ -10,8 +10,8 @@ use super::parts::returns::explained_variance;
 use super::parts::rollout::Rollout;
 use super::parts::slopes;
 use super::{Actor, Algorithm, Pace, Update};
-use crate::env::FrameStore;
-use crate::net::{Model, Tape};
+use paac_env::FrameStore;
+use paac_nn::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 
 #[derive(Clone, Copy, Debug)]

@@ -10,7 +10,7 @@ use super::paac::Paac;
 use super::parts::policy::log_chance_and_entropy;
 use super::parts::replay::{Place, Replay};
 use super::{Actor, Algorithm, Pace, Update};
-use crate::net::{Model, Tape};
+use paac_nn::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 

@@ -11,11 +11,11 @@ use super::parts::policy::{self, log_chance_and_entropy};
 use super::parts::returns::{explained_variance, standardize};
 use super::parts::rollout::{Rollout, pick};
 use super::{Actor, Algorithm, Pace, Update, mean};
-use crate::net::{Model, Tape};
+use paac_nn::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
-use crate::team::Team;
-use crate::tensors::Tensors;
+use crate::distributed::Communicator;
+use paac_nn::Arrays;
 
 const SAVED_RATE_FACTOR: &str = "ppo.rate_factor";
 const RATE_STEP: f64 = 1.5;
@@ -62,7 +62,7 @@ impl Algorithm for Ppo {
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let rollout = actor.play(Tape::Follow, policy::sample, watch)?;
-        let purpose = Purpose::Shuffling { rank: actor.model.team.rank };
+        let purpose = Purpose::Shuffling { rank: actor.model.communicator.rank };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let whole_games = actor.model.heads.has_memory();
         let deal = |_| rollout.minibatches(self.minibatches, whole_games, random);
@@ -70,13 +70,13 @@ impl Algorithm for Ppo {
         Ok(self.learn(actor, rollout, &epochs, pace, watch))
     }
 
-    fn save(&self) -> Tensors {
-        let mut tensors = Tensors::default();
+    fn save(&self) -> Arrays {
+        let mut tensors = Arrays::default();
         tensors.add_json(SAVED_RATE_FACTOR, &self.rate_factor);
         tensors
     }
 
-    fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         if self.adapts_rate {
             self.rate_factor = tensors.json(SAVED_RATE_FACTOR)?;
         }
@@ -118,7 +118,7 @@ impl Ppo {
                 watch.lap(Phase::Optimize);
             }
             let means = mean(&of_minibatches);
-            let kl = || mean_over_ranks(&means.get(-1), rollout.rows(), model.team);
+            let kl = || mean_over_ranks(&means.get(-1), rollout.rows(), model.communicator);
             let share_of_target = self.target_kl.map(|target| kl() / target);
             of_epochs.push(means);
             match share_of_target {
@@ -146,7 +146,7 @@ impl Ppo {
         let mut advantages: Vec<_> =
             rows.iter().map(|&row| returns[row] - rollout.values[row]).collect();
         if self.normalize_advantages {
-            standardize(&mut advantages, model.team);
+            standardize(&mut advantages, model.communicator);
         }
         let log_chances = rows.iter().map(|&row| rollout.log_chance(row)).collect();
         let [log_chances, advantages, returns] = [log_chances, advantages, pick(returns, rows)]
@@ -167,7 +167,7 @@ impl Ppo {
 }
 
 /// Every rank gets the same number, and so ends its epochs at the same one.
-fn mean_over_ranks(mean: &Tensor, rows: usize, team: Team) -> f64 {
+fn mean_over_ranks(mean: &Tensor, rows: usize, team: Communicator) -> f64 {
     let all = team.gather([mean.double_value(&[]) * rows as f64, rows as f64]);
     let [total, rows] = [0, 1].map(|at| all.iter().map(|theirs| theirs[at]).sum::<f64>());
     total / rows

@@ -9,9 +9,9 @@ use super::parts::exploration::Exploration;
 use super::parts::rollout::Rollout;
 use super::parts::target::{Fit, Lesson, Target};
 use super::{Actor, Algorithm, Pace, Update};
-use crate::net::Tape;
+use paac_nn::Tape;
 use crate::phases::{Phase, Stopwatch};
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 pub struct Q {
     pub is_sarsa: bool,
@@ -43,11 +43,11 @@ impl Algorithm for Q {
         self.learn(actor, rollout, next_actions.as_deref(), pace, watch)
     }
 
-    fn save(&self) -> Tensors {
+    fn save(&self) -> Arrays {
         self.target.save()
     }
 
-    fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         self.target.restore(tensors)
     }
 }

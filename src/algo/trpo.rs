@@ -11,11 +11,11 @@ use super::parts::policy::{self, log_chance_and_entropy};
 use super::parts::returns::{explained_variance, standardize};
 use super::parts::rollout::{Rollout, pick};
 use super::{Actor, Algorithm, Pace, Update, mean};
-use crate::env::{FrameStore, Sight};
-use crate::net::{Buffer, Model, Tape};
+use paac_env::{FrameStore, Sight};
+use paac_nn::{Buffer, Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
-use crate::team::Team;
+use crate::distributed::Communicator;
 
 const HALVINGS: i32 = 10;
 /// Conjugate gradient stops once its residual's square is this share of the first one's.
@@ -77,7 +77,7 @@ impl Trpo {
         let (frames, returns) = (batch.frames(), rollout.returns(self.gae_lambda));
         let mut advantages: Vec<_> =
             returns.iter().zip(&rollout.values).map(|(r, v)| r - v).collect();
-        standardize(&mut advantages, Team::SOLO);
+        standardize(&mut advantages, Communicator::SOLO);
         let features = rollout.recorded_features();
         let logits = model.heads.logits(&features);
         let before = Before {

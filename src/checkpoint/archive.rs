@@ -1,18 +1,18 @@
-//! The `.ot` container. libtorch writes it, so `torch.jit.load` opens it. It is read here as a
-//! plain zip, because libtorch's loader runs code that a file names.
+//! The `.ot` container: a TorchScript archive, so that `torch.jit.load` opens it. It is read here as
+//! a plain zip, because PyTorch's loader runs code that a file names.
 //!
-//! libtorch stores the n-th tensor's bytes as `data/n`. The first two are the format version and a
-//! JSON table of the rest, so the pickle beside them is never needed.
+//! The entry `data/n` holds the n-th tensor's bytes. The first two tensors are the format version
+//! and a JSON table of the rest, so reading never needs the pickle beside them.
 
 use std::io::{Read, Seek, SeekFrom};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
+use paac_nn::{Array, Arrays, Element};
 use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor};
 use zip::ZipArchive;
 
-use super::seal::FOREIGN;
-use crate::tensors::Tensors;
+use super::checksum::FOREIGN;
+use super::torchscript::{self, Parameter};
 
 pub const FORMAT_VERSION: i64 = 2;
 const FIRST_LISTED: usize = 2;
@@ -21,7 +21,7 @@ const FIRST_LISTED: usize = 2;
 struct Listing {
     name: String,
     dtype: Dtype,
-    shape: Vec<u32>,
+    shape: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -41,21 +41,23 @@ impl std::fmt::Display for Newer {
     }
 }
 
-pub fn write(Tensors(tensors): &Tensors) -> Result<Vec<u8>> {
-    let listing = |(name, tensor): &(String, Tensor)| Listing {
-        name: name.clone(),
-        dtype: if tensor.kind() == Kind::Uint8 { Dtype::U8 } else { Dtype::F32 },
-        shape: tensor.size().into_iter().map(|length| length as u32).collect(),
-    };
-    let contents =
-        Tensor::from_slice(&serde_json::to_vec(&tensors.iter().map(listing).collect::<Vec<_>>())?);
-    let mut all =
-        vec![("format_version", Tensor::from_slice(&[FORMAT_VERSION])), ("contents", contents)];
-    // Copies, since views of one buffer would share one `data/n`.
-    all.extend(tensors.iter().map(|(name, tensor)| (name.as_str(), tensor.copy())));
-    let mut bytes = Vec::new();
-    Tensor::save_multi_to_stream(&all, &mut bytes)?;
-    Ok(bytes)
+pub fn write(Arrays(arrays): &Arrays) -> Result<Vec<u8>> {
+    let (mut listings, mut listed) = (Vec::new(), Vec::new());
+    for (name, array) in arrays {
+        let (dtype, storage) = match array.element() {
+            Element::Byte => (Dtype::U8, "ByteStorage"),
+            Element::Float => (Dtype::F32, "FloatStorage"),
+        };
+        listings.push(Listing { name: name.clone(), dtype, shape: array.shape().into() });
+        listed.push(Parameter { name, storage, shape: array.shape(), bytes: array.raw_bytes() });
+    }
+    let (version, contents) = (FORMAT_VERSION.to_le_bytes(), serde_json::to_vec(&listings)?);
+    let length = [contents.len()];
+    let header: [_; FIRST_LISTED] = [
+        Parameter { name: "format_version", storage: "LongStorage", shape: &[1], bytes: &version },
+        Parameter { name: "contents", storage: "ByteStorage", shape: &length, bytes: &contents },
+    ];
+    torchscript::write(&Vec::from_iter(header.into_iter().chain(listed)))
 }
 
 /// The folder in which libtorch and PyTorch put all of a zip's entries.
@@ -63,8 +65,8 @@ pub fn root_folder(zip: &ZipArchive<impl Read + Seek>) -> Option<String> {
     zip.file_names().find_map(|name| name.strip_suffix("data.pkl")).map(Into::into)
 }
 
-/// The format version, and the tensors whose names are `wanted`.
-pub fn read(mut zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<(i64, Tensors)> {
+/// The format version, and the arrays whose names are `wanted`.
+pub fn read(mut zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<(i64, Arrays)> {
     let mut bytes_left = zip.seek(SeekFrom::End(0))?;
     let mut zip = ZipArchive::new(zip).ok().context(FOREIGN)?;
     let root = root_folder(&zip).context(FOREIGN)?;
@@ -82,23 +84,19 @@ pub fn read(mut zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<
     let contents = data(1)?;
     match version {
         1..=FORMAT_VERSION => {}
-        1..1000 => bail!(Newer(version)),
+        _ if (1..1000).contains(&version) => bail!(Newer(version)),
         _ => bail!(FOREIGN),
     }
     let listings: Vec<Listing> = serde_json::from_slice(&contents).ok().context(FOREIGN)?;
-    let tensor = |(index, Listing { name, dtype, shape })| {
-        let kind = match dtype {
-            Dtype::U8 => Kind::Uint8,
-            Dtype::F32 => Kind::Float,
+    let array = |(index, Listing { name, dtype, shape })| {
+        let element = match dtype {
+            Dtype::U8 => Element::Byte,
+            Dtype::F32 => Element::Float,
         };
-        let (bytes, mismatch) = (data(index)?, format!("its {name} has the wrong size"));
-        let size = shape
-            .iter()
-            .try_fold(kind.elt_size_in_bytes(), |size, &length| size.checked_mul(length as usize));
-        ensure!(size == Some(bytes.len()), mismatch);
-        let shape: Vec<_> = shape.into_iter().map(i64::from).collect();
-        Ok((name, Tensor::f_from_data_size(&bytes, &shape, kind).ok().context(mismatch)?))
+        let array = Array::from_raw_bytes(element, &shape, &data(index)?).ok();
+        let array = array.with_context(|| format!("its {name} has the wrong size"))?;
+        Ok((name, array))
     };
     let listings = (FIRST_LISTED..).zip(listings).filter(|(_, listing)| wanted(&listing.name));
-    Ok((version, listings.map(tensor).collect::<Result<_>>()?))
+    Ok((version, listings.map(array).collect::<Result<_>>()?))
 }

@@ -1,14 +1,17 @@
-//! Checkpoints: a config, progress and named tensors in one file. See docs/checkpoints.md.
+//! Reading and writing `.ot` files. The main type is [`Checkpoint`]: a config, progress and named
+//! arrays. docs/checkpoints.md has the format.
 
 mod archive;
+mod checksum;
 mod progress;
-mod seal;
+mod torchscript;
 
 use std::fs::{self, File};
 use std::io::{BufReader, Cursor, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use paac_nn::Arrays;
 
 pub use archive::{FORMAT_VERSION, root_folder};
 pub use progress::{BranchPoint, Change, Progress, RECENT_GAMES, Unlogged};
@@ -17,54 +20,53 @@ use archive::Newer;
 
 use crate::config::{Config, Layer, Origin};
 use crate::pages;
-use crate::tensors::Tensors;
 
-/// They say where files lie on one machine, which a checkpoint outlives.
+/// These settings are paths on one machine, so a checkpoint does not store them.
 const PATH_KEYS: [&str; 2] = ["checkpoint", "rom_dir"];
 
 #[derive(Clone)]
 pub struct Checkpoint {
     pub config: Config,
-    /// A file without it holds an agent to play with, and no run.
+    /// A file without progress holds an agent to play with, and no run.
     pub progress: Option<Progress>,
-    pub tensors: Tensors,
+    pub arrays: Arrays,
 }
 
 impl Checkpoint {
     pub fn into_bytes(self) -> Result<Vec<u8>> {
-        let (mut settings, mut all) = (self.config.to_layer(), Tensors::default());
+        let (mut settings, mut all) = (self.config.to_layer(), Arrays::default());
         settings.retain(|key, _| !PATH_KEYS.contains(&key.as_str()));
         all.add_json("config", &settings);
         if let Some(progress) = &self.progress {
             all.add_json("progress", progress);
         }
-        all.append(self.tensors);
+        all.append(self.arrays);
         let mut bytes = archive::write(&all)?;
-        seal::add(&mut bytes);
+        checksum::add(&mut bytes);
         Ok(bytes)
     }
 
     pub fn load(path: &Path) -> Result<Self> {
-        Self::parse(&seal::open(open(path)?)?)
+        Self::parse(&checksum::read_verified(open(path)?)?)
     }
 
     /// The config, the progress and the list of replay pages alone, without checking the whole file.
     pub fn peek(path: &Path) -> Result<Self> {
         let file = open(path)?;
-        seal::check_label(&file)?;
+        checksum::check_label(&file)?;
         Self::read(BufReader::new(file), |name| ["config", "progress", pages::LIST].contains(&name))
     }
 
-    /// Tells these weights from a run's others: the CRC-32 of the model's tensors, in hex.
+    /// Tells these weights from a run's others: the CRC-32 of the model's arrays, in hex.
     pub fn weights_id(&self) -> String {
-        format!("{:08x}", self.tensors.within("model").crc32())
+        format!("{:08x}", self.arrays.within("model").crc32())
     }
 
     /// The config and the weights alone, with the critic's if there is one.
     pub fn into_agent(mut self) -> Self {
         let is_weight =
             |name: &str| name.starts_with("model.") || name.starts_with("critic.model.");
-        self.tensors.0.retain(|(name, _)| is_weight(name));
+        self.arrays.0.retain(|(name, _)| is_weight(name));
         Self { progress: None, ..self }
     }
 
@@ -74,19 +76,19 @@ impl Checkpoint {
     }
 
     fn read(zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<Self> {
-        let (version, mut tensors) = archive::read(zip, wanted)?;
-        let settings: Layer = tensors.json("config")?;
+        let (version, mut arrays) = archive::read(zip, wanted)?;
+        let settings: Layer = arrays.json("config")?;
         let config = Config::from_stored(settings.clone(), version)
             .context("its config is invalid, or from a newer paac")?;
-        let progress = tensors.get("progress").ok().map(|_| tensors.json("progress"));
+        let progress = arrays.get("progress").ok().map(|_| arrays.json("progress"));
         let mut progress: Option<Progress> = progress.transpose()?;
         if let Some(progress) = progress.as_mut().filter(|_| version == 1) {
             let changes = progress.changes.iter().map(|change| &change.difference);
             progress.origin = Origin::of_version_1(&settings, &config, changes);
         }
-        ensure!(tensors.are_finite(), "it holds numbers that are not finite");
-        tensors.0.retain(|(name, _)| name != "config" && name != "progress");
-        Ok(Self { config, progress, tensors })
+        ensure!(arrays.are_finite(), "it holds numbers that are not finite");
+        arrays.0.retain(|(name, _)| name != "config" && name != "progress");
+        Ok(Self { config, progress, arrays })
     }
 }
 
@@ -95,7 +97,7 @@ pub fn remedy(error: &anyhow::Error, path: &Path) -> Option<String> {
     let file = crate::text::shell_word(&path.to_string_lossy());
     let import = format!("if it is a Stable-Baselines3 model, run: paac import {file} --env ID");
     (error.is::<Newer>().then(|| "upgrade paac".into()))
-        .or(error.is::<seal::ForeignZip>().then_some(import))
+        .or(error.is::<checksum::ForeignZip>().then_some(import))
 }
 
 /// Opening a pipe would wait for its writer.

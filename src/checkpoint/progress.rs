@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Difference, Layer, Origin};
-use crate::env::FinishedGame;
+use paac_env::Episode;
 use crate::files::Link;
 
 pub const RECENT_GAMES: usize = 100;
@@ -27,7 +27,7 @@ pub struct Progress {
     pub steps: u64,
     pub games: u64,
     pub seconds: f64,
-    pub recent_games: VecDeque<FinishedGame>,
+    pub recent_games: VecDeque<Episode>,
     pub unlogged: Unlogged,
     pub changes: Vec<Change>,
     /// What did the work, as far as that can change a bit of the result.
@@ -76,7 +76,7 @@ impl Progress {
         (self.branch_of, self.run_id) = (Some(self.as_branch_point()), new_id());
     }
 
-    pub fn add_game(&mut self, game: FinishedGame) {
+    pub fn add_game(&mut self, game: Episode) {
         self.games += 1;
         self.recent_games.push_back(game);
         if self.recent_games.len() > RECENT_GAMES {
@@ -85,7 +85,7 @@ impl Progress {
     }
 
     /// The mean, the least and the most over the recent games, if any has ended.
-    pub fn recent(&self, measure: fn(&FinishedGame) -> f64) -> Option<[f64; 3]> {
+    pub fn recent(&self, measure: fn(&Episode) -> f64) -> Option<[f64; 3]> {
         let values = self.recent_games.iter().map(measure);
         let mean = values.clone().sum::<f64>() / values.len() as f64;
         Some([mean, values.clone().reduce(f64::min)?, values.reduce(f64::max)?])

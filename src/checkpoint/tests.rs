@@ -1,28 +1,24 @@
-use std::collections::HashMap;
 use std::io::{Cursor, Read, Write};
 
+use paac_nn::Array;
+use paac_testing::{fuzz, noise};
 use serde_json::json;
-use tch::{Kind, Tensor};
 use zip::write::FileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
 use super::*;
-use crate::fuzz;
-use crate::testing::{self, noise};
+use crate::testing;
 
-fn weights() -> Tensor {
-    Tensor::from_slice(&noise(1, 60).map(|x| x as f32).collect::<Vec<_>>()).view([20, 3])
+fn weights() -> Arrays {
+    let matrix = |key| Array::from_floats(&[10, 3], noise(key, 30).map(|x| x as f32).collect());
+    Arrays(vec![("model.a".into(), matrix(1)), ("model.b".into(), matrix(2))])
 }
 
 fn saved() -> Vec<u8> {
     let config = testing::config(json!({"env": "Qbert", "seed": 9, "rom_dir": "private"}));
     let mut progress = Progress { updates: 3, steps: 480, ..Progress::default() };
-    progress.add_game(game(25.0));
-    // Two views of one buffer, as a model's tensors are.
-    let tensors = ["model.a".into(), "model.b".into()].into_iter().zip(weights().split(10, 0));
-    Checkpoint { config, progress: Some(progress), tensors: tensors.collect() }
-        .into_bytes()
-        .unwrap()
+    progress.add_game(episode(25.0));
+    Checkpoint { config, progress: Some(progress), arrays: weights() }.into_bytes().unwrap()
 }
 
 fn load(bytes: &[u8]) -> Result<Checkpoint> {
@@ -41,7 +37,7 @@ fn entries(zip: &[u8]) -> Vec<(String, Vec<u8>)> {
     (0..8).map(entry).collect()
 }
 
-/// A sealed zip of `entries`, in which `data/index` is `bytes`.
+/// A zip of `entries` with a valid checksum, in which `data/index` is `bytes`.
 fn rebuilt(
     entries: &[(String, Vec<u8>)],
     index: usize,
@@ -54,23 +50,29 @@ fn rebuilt(
         zip.write_all(if name.ends_with(&format!("/data/{index}")) { bytes } else { old }).unwrap();
     }
     let mut zip = zip.finish().unwrap().into_inner();
-    seal::add(&mut zip);
+    checksum::add(&mut zip);
     zip
 }
 
 #[test]
-fn a_checkpoint_reads_back_here_and_in_libtorchs_own_loader() {
-    let Checkpoint { config, progress, tensors } = load(&saved()).unwrap();
-    let halves =
-        ["model.a", "model.b"].map(|name| tensors.shaped(name, Kind::Float, &[10, 3]).unwrap());
-    assert_eq!(Tensor::cat(&halves, 0), weights());
+fn a_checkpoint_reads_back_without_its_paths() {
+    let Checkpoint { config, progress, arrays } = load(&saved()).unwrap();
+    assert_eq!(arrays, weights());
     assert_eq!((config.experiment.seed, &config.machine.rom_dir), (9, &None));
     assert_eq!(progress.map(|so_far| (so_far.steps, so_far.score_mean())), Some((480, Some(25.0))));
+}
 
-    let by_libtorch = Tensor::load_multi_from_stream(Cursor::new(saved())).unwrap();
-    let by_libtorch: HashMap<_, _> = by_libtorch.into_iter().collect();
-    assert_eq!(by_libtorch["model.b"], weights().narrow(0, 10, 10));
-    assert_eq!(by_libtorch["format_version"], Tensor::from_slice(&[2i64]));
+/// A test in crates/nn/src/torch opens the same file with libtorch's own loader.
+#[test]
+fn the_writer_gives_the_bytes_that_libtorch_is_known_to_load() {
+    let mut arrays = Arrays::default();
+    let halves = (0..24).map(|number| number as f32 / 2.0).collect();
+    arrays.add("model.conv1.weight", Array::from_floats(&[2, 3, 4], halves));
+    arrays.add_bytes("config", b"{}".into());
+    arrays.add_bytes("replay.tail", Vec::new());
+    let mut bytes = archive::write(&arrays).unwrap();
+    checksum::add(&mut bytes);
+    assert!(bytes == fs::read(testing::fixture("archive.ot")).unwrap());
 }
 
 #[test]
@@ -100,8 +102,10 @@ fn fuzzed_checkpoints_are_refused_and_under_a_right_checksum_do_no_harm() {
 
 #[test]
 fn each_kind_of_bad_file_is_refused_with_its_cause() {
-    let (whole, mut foreign) = (saved(), Vec::new());
-    Tensor::save_multi_to_stream(&[("weights", weights())], &mut foreign).unwrap();
+    let whole = saved();
+    let foreign =
+        torchscript::Parameter { name: "x", storage: "ByteStorage", shape: &[8], bytes: &[1; 8] };
+    let foreign = torchscript::write(&[foreign]).unwrap();
     let with = |index, bytes: &[u8], by| rebuilt(&entries(&whole), index, bytes, by);
     let huge = br#"[{"name": "x", "dtype": "f32", "shape": [4000000000, 4000000000]}]"#;
     for (bytes, cause) in [
@@ -119,25 +123,25 @@ fn each_kind_of_bad_file_is_refused_with_its_cause() {
 }
 
 #[test]
-fn the_mean_score_is_of_the_last_100_games() {
+fn the_mean_score_is_of_the_last_100_episodes() {
     let mut progress = Progress::default();
     assert_eq!(progress.score_mean(), None);
-    (1..=150).for_each(|score| progress.add_game(game(score.into())));
+    (1..=150).for_each(|score| progress.add_game(episode(score.into())));
     assert_eq!((progress.games, progress.score_mean()), (150, Some(100.5)));
 }
 
 #[test]
-fn a_target_is_reached_only_by_a_full_count_of_games() {
+fn a_target_is_reached_only_by_a_full_count_of_episodes() {
     let mut progress = Progress::default();
-    (0..99).for_each(|_| progress.add_game(game(3.0)));
+    (0..99).for_each(|_| progress.add_game(episode(3.0)));
     assert!(!progress.has_reached(Some(1.0)));
-    progress.add_game(game(3.0));
+    progress.add_game(episode(3.0));
     assert_eq!(
         [Some(3.0), Some(3.1), None].map(|target| progress.has_reached(target)),
         [true, false, false]
     );
 }
 
-fn game(score: f64) -> crate::env::FinishedGame {
-    crate::env::FinishedGame { score, ..Default::default() }
+fn episode(score: f64) -> paac_env::Episode {
+    paac_env::Episode { score, ..Default::default() }
 }

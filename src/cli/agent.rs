@@ -24,7 +24,7 @@ impl Agent {
     }
 }
 
-/// Of a checkpoint's path. A run's folder stands for its latest checkpoint.
+/// Parses a checkpoint's path. A run's folder stands for its latest checkpoint.
 pub fn parser() -> impl TypedValueParser<Value = PathBuf> {
     PathBufValueParser::new().try_map(|path| match parse::expand_home(&path) {
         folder if RunFolder::is_run(&folder) => RunFolder::at(folder).find_checkpoint(),

@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::config::parse::{self, count, positive};
 use crate::config::{self, Config, Given};
-use crate::env::EnvId;
-use crate::net::{Arch, DeviceChoice};
-use crate::team::Team;
-use crate::train::{self, Means, bench};
+use paac_env::EnvId;
+use paac_nn::{Arch, DeviceChoice};
+use crate::distributed::Communicator;
+use crate::train::{self, Resources, bench};
 use crate::{report, workers};
 
 #[derive(Args)]
@@ -65,7 +65,7 @@ impl Flags {
         let mut config = Config::from_layer(&given.layer()?)?;
         // An empty replay memory would time no learning.
         config.experiment.replay.learn_after = 0;
-        let mut means = Means::find(&config, Team::SOLO)?;
+        let mut means = Resources::find(&config, Communicator::SOLO)?;
         let cores = self.workers.unwrap_or_else(workers::cores);
 
         report::try_print(format_args!("{} on {}", config.experiment.env, means.compute))?;

@@ -10,7 +10,7 @@ use super::watch;
 use crate::checkpoint::Checkpoint;
 use crate::config::Experiment;
 use crate::config::parse::count;
-use crate::eval::{self, Film, Options, Solo, Summary};
+use crate::eval::{self, EpisodeRunner, Options, Summary, VideoFormat};
 use crate::report;
 use crate::run_folder::RunFolder;
 
@@ -37,8 +37,8 @@ pub struct Flags {
 
     /// Write the first game to this .gif, or to this .mp4 through ffmpeg
     #[arg(long, value_name = "FILE")]
-    #[arg(value_parser = output::parser(&[("gif", Film::Gif), ("mp4", Film::Mp4)]))]
-    record: Option<Output<Film>>,
+    #[arg(value_parser = output::parser(&[("gif", VideoFormat::Gif), ("mp4", VideoFormat::Mp4)]))]
+    record: Option<Output<VideoFormat>>,
 
     /// Play in a local web page instead, as `paac watch` does
     #[arg(long, conflicts_with_all = ["debug", "save", "record", "json"])]
@@ -73,11 +73,11 @@ impl Flags {
         };
         if let Some(output) = &self.record {
             output.check(&play.agent.checkpoint)?;
-            let (film, score) = eval::record(
-                &mut Solo::new(&checkpoint, &machine, compute, &options)?,
+            let (video, score) = eval::record(
+                &mut EpisodeRunner::new(&checkpoint, &machine, compute, &options)?,
                 output.kind,
             )?;
-            output.write(&film)?;
+            output.write(&video)?;
             report::note(format_args!(
                 "wrote {}, a game that scores {score}",
                 output.path.display()
@@ -108,10 +108,10 @@ fn run_folder(file: &Path, checkpoint: &Checkpoint) -> Result<RunFolder> {
 
 fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
-    let games = summary.scores.len();
-    let noun = if games == 1 { "game" } else { "games" };
+    let episodes = summary.scores.len();
+    let noun = if episodes == 1 { "game" } else { "games" };
     report::try_print(format_args!(
-        "{env}, {games} {noun}: mean {score_mean:.1}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
+        "{env}, {episodes} {noun}: mean {score_mean:.1}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
     ))?;
     report::try_print(match summary.human_normalized_score {
         Some(score) => format!("human-normalised score: {:.1}%", 100.0 * score),
@@ -122,7 +122,7 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
             .rules()
             .map_or("steps".into(), |rules| format!("{} frames", rules.frame_limit));
         report::try_print(format_args!(
-            "the limit of {limit} ended {games_cut_short} of the {games} games"
+            "the limit of {limit} ended {games_cut_short} of the {episodes} games"
         ))?;
     }
     Ok(())

@@ -40,7 +40,7 @@ impl Flags {
         );
         let checkpoint = self.agent.load()?;
         self.output.write(&match self.output.kind {
-            Kind::Onnx => Export::of(&checkpoint)?.to_onnx()?,
+            Kind::Onnx => Export::of(&checkpoint)?.to_onnx(),
             Kind::Safetensors => Export::of(&checkpoint)?.to_safetensors()?,
             Kind::Agent => checkpoint.into_agent().into_bytes()?,
         })?;

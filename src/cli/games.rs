@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use paac_atari::{AleMatch, Emulator, Game, roms};
 
-use crate::emulator::{AleMatch, Emulator, Game, roms};
 use crate::report::try_print;
 
 #[derive(Args)]

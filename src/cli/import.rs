@@ -2,12 +2,12 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use clap::{ArgAction::Set, Args};
+use paac_env::{EnvId, Shape};
 use serde_json::json;
 
 use super::output::Output;
 use crate::config::parse::{self, count, number};
 use crate::config::{self, Config};
-use crate::env::{EnvId, Shape};
 use crate::exchange::Sb3Model;
 use crate::{report, text};
 
@@ -35,7 +35,7 @@ pub struct Flags {
     #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(1, 100))]
     frame_skip: Option<u32>,
 
-    /// The chance that a frame repeats the last frame's action [default: the id's]
+    /// The probability that a frame repeats the last frame's action [default: the id's]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
     sticky_probability: Option<f64>,
 

@@ -30,9 +30,9 @@ struct Info {
     parameters: u64,
     protocol: Layer,
     weights: String,
-    /// Its run's folder, if that is found.
+    /// The run's folder, if that is found.
     folder: Option<String>,
-    /// Absent from a file that holds only an agent.
+    /// A file that holds only an agent has none.
     progress: Option<ProgressInfo>,
     config: Layer,
 }
@@ -63,15 +63,17 @@ impl Flags {
 
 impl Info {
     fn of(checkpoint: &Checkpoint) -> Self {
-        let Checkpoint { config, progress, tensors } = checkpoint;
+        let Checkpoint { config, progress, arrays } = checkpoint;
         let folder = RunFolder::of(&config.run.checkpoint, checkpoint);
-        let weights = tensors.0.iter().filter(|(name, _)| {
+        let weights = arrays.0.iter().filter(|(name, _)| {
             name.starts_with("model.") && (name.ends_with(".weight") || name.ends_with(".bias"))
         });
         Self {
             env: config.experiment.env.to_string(),
-            actions: config.experiment.model().actions,
-            parameters: weights.map(|(_, tensor)| tensor.numel() as u64).sum(),
+            actions: config.experiment.network().actions,
+            parameters: weights
+                .map(|(_, array)| array.shape().iter().product::<usize>() as u64)
+                .sum(),
             protocol: eval::protocol(&config.experiment),
             weights: checkpoint.weights_id(),
             folder: folder.map(|folder| folder.path.to_string_lossy().into()),
@@ -91,7 +93,7 @@ impl Info {
         let rules = self.protocol.iter().filter(|(_, value)| !value.is_null());
         let rules: Vec<_> =
             rules.map(|(key, value)| format!("{key} {}", config::plain(value))).collect();
-        let core = if config.experiment.lstm { " with an LSTM" } else { "" };
+        let core = if config.experiment.network().lstm { " with an LSTM" } else { "" };
         let arch = text::value_name(config.experiment.arch()) + core;
         let mut lines = vec![
             ("game", format!("{}, {} actions", self.env, self.actions)),

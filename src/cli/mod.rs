@@ -28,7 +28,7 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::config::other_names;
-use crate::net::DeviceChoice;
+use paac_nn::DeviceChoice;
 use crate::report::note;
 use crate::text;
 

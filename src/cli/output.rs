@@ -32,7 +32,7 @@ pub fn parser<Kind: Copy + Sync>(
 }
 
 impl<Kind> Output<Kind> {
-    /// An early word, before the work that [`Self::write`] would waste.
+    /// Refuses a file that cannot be written, before any work is spent on its contents.
     pub fn check(&self, checkpoint: &Path) -> Result<()> {
         let is_source = same_file::is_same_file(&self.path, checkpoint).unwrap_or(false);
         ensure!(!is_source, "{} is the checkpoint; name another file", self.path.display());

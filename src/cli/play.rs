@@ -2,12 +2,12 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use paac_env::EnvId;
 
 use super::agent::Agent;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::config::parse::{count, number};
-use crate::env::EnvId;
 use crate::eval::Options;
 
 #[derive(Args)]
@@ -23,7 +23,7 @@ pub struct Play {
     #[arg(long, value_name = "ID")]
     env: Option<EnvId>,
 
-    /// The chance that a frame repeats the last frame's action [default: --env's, or as in training]
+    /// The probability that a frame repeats the last frame's action [default: --env's, or as in training]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
     sticky_probability: Option<f64>,
 
@@ -40,7 +40,7 @@ pub struct Play {
 }
 
 impl Play {
-    /// With the protocol that the flags ask for.
+    /// Loads the checkpoint, with the protocol that the flags ask for.
     pub fn load(&self) -> Result<Checkpoint> {
         let mut checkpoint = self.agent.load()?;
         let (file, experiment) =

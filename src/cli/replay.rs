@@ -3,9 +3,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use paac_atari::{Emulator, Rom};
+use paac_env::AtariId;
 
-use crate::emulator::{Emulator, Rom};
-use crate::env::AtariId;
 use crate::eval::replay;
 
 #[derive(Args)]
@@ -45,7 +45,7 @@ impl Flags {
     pub fn run(self) -> Result<()> {
         let emulator = Emulator::choose(self.emulator, self.env.game)?;
         let rom = Rom::find(self.env.game, self.rom_dir.as_deref())?;
-        let mut console = emulator.power_on(&rom)?;
+        let mut console = emulator.load(&rom)?.power_on()?;
         let set =
             if self.full_action_space { console.full_actions() } else { console.actions().into() };
         let actions = replay::read_actions(&self.actions, self.env.game, &set)?;

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Subcommand;
+use paac_atari::{Game, roms};
 
-use crate::emulator::{Game, roms};
 use crate::report;
 
 #[derive(Subcommand)]

@@ -6,7 +6,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::config::{self, Algo, Config, Given, Layer, Optimizer, Typed};
-use crate::team::Team;
+use crate::distributed::Communicator;
 use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
 
@@ -60,7 +60,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<ExitCode> {
-        let team = Team::join()?;
+        let team = Communicator::join()?;
         let work = || {
             if team.leads() { self.lead(team) } else { train::follow(team).map(|()| 0) }
         };
@@ -69,7 +69,7 @@ impl Flags {
         Ok(ExitCode::from(status))
     }
 
-    fn lead(mut self, team: Team) -> Result<u8> {
+    fn lead(mut self, team: Communicator) -> Result<u8> {
         let mut given = Given::default();
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
         let typed = given.add_typed(std::mem::take(&mut self.settings.0))?;

@@ -3,7 +3,7 @@ use clap::Args;
 
 use super::play::Play;
 use crate::config::parse::count;
-use crate::watch::Show;
+use crate::watch::Session;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -29,13 +29,13 @@ pub struct Flags {
 impl Flags {
     pub fn run(self) -> Result<()> {
         let path = &self.play.agent.checkpoint;
-        let show = Show {
+        let session = Session {
             load: &|| self.play.load(),
             machine: &self.play.machine()?,
             options: &self.play.options(self.episodes.unwrap_or(usize::MAX)),
             port: self.port,
             path,
         };
-        show.run()
+        session.run()
     }
 }

@@ -4,12 +4,12 @@ use serde_json::{Value, json};
 
 use super::Algo::*;
 use super::{Experiment, Layer, to_layer};
-use crate::env::EnvId;
+use paac_env::EnvId;
 
 impl Experiment {
     pub(super) fn defaults(&self) -> Layer {
         let mut layers = vec![self.of_family(), self.of_algorithm()];
-        if let EnvId::Control(task) = self.env {
+        if let EnvId::Task(task) = self.env {
             layers.push(json!({
                 "steps": "1M", "target_score": task.solved_at, "environments": 16, "beta": 0.001,
                 "gae_lambda": 0.95, "normalize_inputs": true, "normalize_values": true,

@@ -66,7 +66,7 @@ fn result(config: &Config, is_trained: bool) -> String {
         is_trained.then(|| testing::train(config, &mut *learner.algorithm, &mut learner.actor));
     let saved = learner.save().unwrap();
     let games = saved.within("environments").crc32();
-    format!("{} {games} {scores:?} {:?}", saved.within("model").crc32(), config.experiment.manner())
+    format!("{} {games} {scores:?} {:?}", saved.within("model").crc32(), config.experiment.action_selection())
 }
 
 fn assert_every_setting_acts(algo: Algo) {

@@ -9,8 +9,8 @@ use super::algorithms::{
     Algo, Bonus, PopulationFlags, PpoFlags, ReplayFlags, TrpoFlags, ValueFlags,
 };
 use super::parse::{self, count, decay, number, positive};
-use crate::env::{EnvId, Preprocessing};
-use crate::net::{Arch, WeightInit};
+use paac_env::{EnvId, Preprocessing};
+use paac_nn::{Arch, WeightInit};
 
 /// Only `--resume` lets any of this change within a run.
 #[derive(Args, Clone, Debug, Serialize)]

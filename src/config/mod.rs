@@ -33,8 +33,8 @@ pub use origin::{Origin, Refusal};
 use parse::{count, number};
 
 use crate::algo::Pace;
-use crate::emulator::Emulator;
-use crate::net::{Arch, Backend, Compute, DeviceChoice, Precision};
+use paac_atari::Emulator;
+use paac_nn::{Arch, Backend, Compute, DeviceChoice, Precision};
 use crate::workers;
 
 #[derive(Args, Clone, Debug, Serialize)]

@@ -3,11 +3,11 @@
 use anyhow::{Result, bail, ensure};
 
 use super::{Algo, Bonus, Experiment, Machine, Optimizer, Schedule};
-use crate::algo::parts::policy::Manner;
-use crate::emulator::{Action, Emulator, Rom};
-use crate::env::{EnvId, Rules, Shape, StartDelay, World};
-use crate::net::{Arch, ModelSpec, Readout, Rule};
-use crate::team::Team;
+use crate::algo::parts::policy::ActionSelection;
+use paac_atari::{Action, Emulator, Rom};
+use paac_env::{EnvId, Rules, Shape, StartDelay, World};
+use paac_nn::{Arch, ModelSpec, Readout, Rule};
+use crate::distributed::Communicator;
 use crate::text;
 
 const DEFAULT_TARGET_KL: f64 = 0.01;
@@ -43,7 +43,7 @@ impl Experiment {
         }
         self.check_frozen_layers()?;
         self.check_algorithm()?;
-        self.check_team(Team::SOLO)
+        self.check_team(Communicator::SOLO)
     }
 
     fn check_frozen_layers(&self) -> Result<()> {
@@ -86,7 +86,7 @@ impl Experiment {
     }
 
     /// Whether each rank's share of the environments is enough.
-    pub fn check_team(&self, Team { ranks, .. }: Team) -> Result<()> {
+    pub fn check_team(&self, Communicator { ranks, .. }: Communicator) -> Result<()> {
         let (algo, games) = (text::value_name(self.algo), self.environments / ranks);
         ensure!(
             ranks == 1 || Algo::ON_RANKS.contains(&self.algo),
@@ -162,7 +162,7 @@ impl Experiment {
     /// Finds the ROM, if one is needed.
     pub fn world(&self, machine: &Machine) -> Result<World> {
         Ok(match self.env {
-            EnvId::Control(task) => World::Control(task),
+            EnvId::Task(task) => World::Control(task),
             EnvId::Atari(id) => World::Atari {
                 emulator: Emulator::choose(machine.emulator, id.game)?,
                 rom: Rom::find(id.game, machine.rom_dir.as_deref())?,
@@ -173,7 +173,7 @@ impl Experiment {
 
     pub fn action_names(&self) -> Vec<String> {
         match self.env {
-            EnvId::Control(task) => task.actions.iter().map(|&name| name.into()).collect(),
+            EnvId::Task(task) => task.actions.iter().map(|&name| name.into()).collect(),
             EnvId::Atari(id) => {
                 id.game.action_set(self.full_action_space).into_iter().map(Action::name).collect()
             }
@@ -214,10 +214,10 @@ impl Experiment {
     }
 
     /// How the trained agent plays.
-    pub fn manner(&self) -> Manner {
+    pub fn manner(&self) -> ActionSelection {
         match self.uses("eval_epsilon") {
-            true => Manner::Greedy { epsilon: self.values.eval_epsilon as f32 },
-            false => Manner::Softmax { temperature: 1.0 },
+            true => ActionSelection::Greedy { epsilon: self.values.eval_epsilon as f32 },
+            false => ActionSelection::Softmax { temperature: 1.0 },
         }
     }
 }

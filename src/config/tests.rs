@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::env::StartDelay;
+use paac_env::StartDelay;
 use crate::testing::config;
 
 fn parse_layer(json: &str) -> Result<Layer> {
@@ -176,7 +176,7 @@ fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
         json!(config(json!({"env": "ALE/Qbert-ram-v5", "keep_step": 9})).to_layer()).to_string();
     let short = r#"{"env": "BreakoutDeterministic-v4", "steps": "1.5M", "device": "cuda:1"}"#;
     let mut file = tempfile::NamedTempFile::new().unwrap();
-    crate::fuzz::damage(
+    paac_testing::fuzz::damage(
         &[&whole, short, include_str!("../../configs/paper.json")],
         2000,
         |bytes| {

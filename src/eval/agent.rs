@@ -3,65 +3,61 @@
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use paac_nn::{Arrays, Compute, Network, Observations, Outputs, Pass, Readout};
+use paac_pool::Workers;
 
 use crate::checkpoint::Checkpoint;
-use crate::env::Sight;
-use crate::net::{Buffer, Compute, Model, Outputs, Readout, Tape};
-use crate::tensors::Tensors;
-use crate::workers::Workers;
 
 pub struct Agent {
-    pub model: Model,
+    pub network: Network,
     pub value: ValueSource,
 }
 
 /// Where the value of an observation comes from.
 pub enum ValueSource {
-    /// The model's value layer gives it.
+    /// The network's value layer gives it.
     Head,
-    /// The model's logits are action values, and the largest is the value.
+    /// The network's logits are action values, and the largest is the value.
     ActionValues,
     /// A second network gives it, as under TRPO.
-    Critic(Box<Model>),
+    Critic(Box<Network>),
     /// The agent learned no value, or was stored without its critic.
     None,
 }
 
 impl Agent {
     pub fn load(checkpoint: &Checkpoint, compute: Compute, workers: &Rc<Workers>) -> Result<Self> {
-        let spec = checkpoint.config.experiment.model();
-        let load = |tensors: &Tensors| {
-            let mut model = Model::new(spec, compute, workers);
-            let restored = model.restore(&[Buffer::Weights], tensors).map(|()| model);
+        let spec = checkpoint.config.experiment.network();
+        let load = |arrays: &Arrays| {
+            let mut network = Network::play_only(spec, compute, workers);
+            let restored = network.restore_weights(arrays).map(|()| network);
             restored.context("the checkpoint does not fit its own config (use another)")
         };
-        let (model, of_critic) = (load(&checkpoint.tensors)?, checkpoint.tensors.within("critic"));
+        let (network, of_critic) = (load(&checkpoint.arrays)?, checkpoint.arrays.within("critic"));
         let value = match spec.readout {
             Readout::ActorCritic => ValueSource::Head,
             Readout::Q | Readout::Dueling => ValueSource::ActionValues,
             Readout::Policy if of_critic.0.is_empty() => ValueSource::None,
             Readout::Policy => {
                 let mut critic = load(&of_critic)?;
-                critic.take_input_scaling(&model);
+                critic.copy_observation_statistics(&network);
                 ValueSource::Critic(Box::new(critic))
             }
         };
-        Ok(Self { model, value })
+        Ok(Self { network, value })
     }
 
-    /// The next pass is over another frame store.
-    pub fn forget_frames(&mut self) {
-        self.model.torso.forget_frames();
-        if let ValueSource::Critic(critic) = &mut self.value {
-            critic.torso.forget_frames();
-        }
-    }
-
-    /// The value of each observation in `sight`, given the model's `outputs` for them.
-    pub fn values(&mut self, sight: Sight, outputs: &Outputs) -> Result<Option<Vec<f32>>> {
+    /// The value of each observation, given the network's `outputs` for them.
+    pub fn values(
+        &mut self,
+        observations: Observations,
+        outputs: &Outputs,
+    ) -> Result<Option<Vec<f32>>> {
         Ok(match &mut self.value {
             ValueSource::Head | ValueSource::ActionValues => Some(outputs.values.clone()),
-            ValueSource::Critic(critic) => Some(critic.judge(sight, Tape::Follow)?.values),
+            ValueSource::Critic(critic) => {
+                Some(critic.forward_stateless(observations, Pass::Inference)?.values)
+            }
             ValueSource::None => None,
         })
     }

@@ -1,23 +1,21 @@
-//! An environment that keeps its episode's final frame, which a batch replaces with the next
-//! episode's first.
+//! An environment that keeps its episode's final frame, which a vector environment replaces with
+//! the next episode's first.
 
 use std::sync::{Arc, OnceLock};
 
 use anyhow::Result;
-
-use crate::env::{Environment, Outcome, Shape};
-use crate::random::Stream;
+use paac_env::{Environment, Outcome, Pcg64, Shape};
 
 pub struct KeepFinalFrame {
     pub environment: Box<dyn Environment>,
-    /// It is set when the first episode ends.
+    /// The frame is set when the first episode ends.
     pub final_frame: Arc<OnceLock<Vec<u8>>>,
 }
 
 impl Environment for KeepFinalFrame {
-    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
+    fn step(&mut self, action: usize, random: &mut Pcg64, frame: &mut [u8]) -> Outcome {
         let outcome = self.environment.step(action, random, frame);
-        if outcome.ends_game() {
+        if outcome.ends_episode() {
             self.final_frame.get_or_init(|| frame.to_vec());
         }
         outcome
@@ -35,8 +33,8 @@ impl Environment for KeepFinalFrame {
         self.environment.pads_with_black()
     }
 
-    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
-        self.environment.start(random, frame)
+    fn reset(&mut self, random: &mut Pcg64, frame: &mut [u8]) -> f64 {
+        self.environment.reset(random, frame)
     }
 
     fn save(&self) -> Vec<u8> {

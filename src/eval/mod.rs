@@ -1,44 +1,48 @@
-//! Playing without learning: evaluation, and the replay of an action file.
+//! Playing without learning. The main type is [`Agent`], a checkpoint's networks loaded to play.
+//!
+//! [`evaluate`] plays many episodes at once for their scores, [`EpisodeRunner`] plays the same ones
+//! step by step for a viewer, and [`replay`] traces a console under a file of actions.
 
 mod agent;
-mod camera;
 mod final_frame;
+mod frame_recorder;
 mod protocol;
 mod record;
 pub mod replay;
-mod solo;
+mod runner;
 
 use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
 use anyhow::Result;
+use paac_atari::Emulator;
+use paac_env::{Episode, VectorEnv};
+use paac_nn::{Compute, Observations, Pass};
+use paac_pool::Workers;
 use serde::Serialize;
 
 pub use agent::{Agent, ValueSource};
-pub use camera::FRAMES_PER_SECOND;
+pub use frame_recorder::FRAMES_PER_SECOND;
 pub use protocol::{protocol, protocol_in_words};
-pub use record::{Film, record};
-pub use solo::{Decision, Solo, SoloGame};
+pub use record::{VideoFormat, record};
+pub use runner::{Decision, EpisodeRunner, RunningEpisode};
 
-use crate::algo::parts::policy::{Manner, Policy};
+use crate::algo::parts::observations;
+use crate::algo::parts::policy::{ActionSelection, Policy};
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
-use crate::emulator::Emulator;
-use crate::env::{Batch, FinishedGame};
-use crate::net::{Compute, Tape};
 use crate::random::{self, Purpose};
 use crate::report;
-use crate::workers::Workers;
 
-/// Fixed, since floating-point results depend on the batch and scores must not on the workers.
-const GAMES_AT_ONCE: usize = 64;
-/// A pass with [`Tape::Follow`] reads the observation of the step before, too.
+/// This is fixed, since rounding depends on the batch and scores must not depend on the workers.
+const EPISODES_AT_ONCE: usize = 64;
+/// The store keeps the previous step's frames, so that the network can skip what has not changed.
 const HISTORY: usize = 1;
 
 pub struct Options {
     pub episodes: usize,
-    /// Without one, the run's own serves, so that the seeds of an experiment do not share their luck.
+    /// The default is the run's own seed, so that runs are not all scored on the same episodes.
     pub seed: Option<u64>,
     pub use_max: bool,
     pub debug: bool,
@@ -59,7 +63,7 @@ pub struct Summary {
     pub steps: u64,
     pub steps_per_s: f64,
     pub score_mean: f64,
-    /// The population form, as NumPy's default.
+    /// The population standard deviation, which is NumPy's default.
     pub score_std: f64,
     pub score_min: f64,
     pub score_max: f64,
@@ -68,7 +72,7 @@ pub struct Summary {
     pub scores: Vec<f64>,
 }
 
-/// Plays games that are fixed beforehand, each on a fresh console with its own random stream.
+/// Plays episodes that are fixed beforehand, each on a fresh console with its own random stream.
 pub fn evaluate(
     checkpoint: &Checkpoint,
     machine: &Machine,
@@ -76,112 +80,105 @@ pub fn evaluate(
     options: &Options,
 ) -> Result<Summary> {
     let experiment = &checkpoint.config.experiment;
-    let world = experiment.world(machine)?;
+    let factory = experiment.env_factory(machine)?;
     let workers = Rc::new(Workers::new(machine.workers())?);
     let agent = Agent::load(checkpoint, compute, &workers)?;
 
     let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
-    let mut player = Player {
+    let mut evaluator = Evaluator {
         agent,
-        manner: experiment.manner(),
+        action_selection: experiment.action_selection(),
         options,
         bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
         steps: 0,
     };
-    let (mut games, mut seconds) = (Vec::new(), 0.0);
-    for first in (0..options.episodes).step_by(GAMES_AT_ONCE) {
-        let numbers = first..options.episodes.min(first + GAMES_AT_ONCE);
-        let seat = |number| {
-            Ok((
-                world.environment()?,
-                random::stream(options.seed_for(checkpoint), Purpose::Evaluation, number),
-            ))
-        };
-        let batch = Batch::new(
-            numbers.clone().map(seat).collect::<Result<_>>()?,
-            HISTORY,
-            compute.device,
-            workers.clone(),
-        );
+    let (mut episodes, mut seconds) = (Vec::new(), 0.0);
+    for first in (0..options.episodes).step_by(EPISODES_AT_ONCE) {
+        let numbers = first..options.episodes.min(first + EPISODES_AT_ONCE);
+        let seed = options.seed_for(checkpoint);
+        let slot =
+            |number| Ok((factory.make()?, random::stream(seed, Purpose::Evaluation, number)));
+        let slots = numbers.clone().map(slot).collect::<Result<_>>()?;
+        let envs = VectorEnv::new(slots, HISTORY, workers.clone());
         let start = Instant::now();
-        games.extend(player.play(batch, numbers)?);
+        episodes.extend(evaluator.play(envs, numbers)?);
         seconds += start.elapsed().as_secs_f64();
     }
 
-    let scores: Vec<_> = games.iter().map(|game| game.score).collect();
+    let scores: Vec<_> = episodes.iter().map(|episode| episode.score).collect();
     let mean = |of: &dyn Fn(f64) -> f64| {
         scores.iter().map(|&score| of(score)).sum::<f64>() / scores.len() as f64
     };
     let score_mean = mean(&|score| score);
     Ok(Summary {
         env: experiment.env.to_string(),
-        emulator: world.emulator(),
-        steps: player.steps,
-        steps_per_s: player.steps as f64 / seconds,
+        emulator: factory.emulator(),
+        steps: evaluator.steps,
+        steps_per_s: evaluator.steps as f64 / seconds,
         score_mean,
         score_std: mean(&|score| (score - score_mean).powi(2)).sqrt(),
         score_min: scores.iter().copied().fold(f64::INFINITY, f64::min),
         score_max: scores.iter().copied().fold(f64::NEG_INFINITY, f64::max),
         human_normalized_score: experiment.env.human_normalized(score_mean),
-        games_cut_short: games.iter().filter(|game| game.cut_short).count(),
+        games_cut_short: episodes.iter().filter(|episode| episode.cut_short).count(),
         scores,
     })
 }
 
-struct Player<'a> {
+struct Evaluator<'a> {
     agent: Agent,
-    manner: Manner,
+    action_selection: ActionSelection,
     options: &'a Options,
     bar: indicatif::ProgressBar,
     steps: u64,
 }
 
-impl Player<'_> {
-    /// Plays each environment's first game to its end.
-    fn play(&mut self, mut batch: Batch, numbers: Range<usize>) -> Result<Vec<FinishedGame>> {
-        self.agent.forget_frames();
-        let mut games = vec![None; batch.size()];
-        let mut memory = self.agent.model.heads.blank_memory(batch.size());
+impl Evaluator<'_> {
+    /// Plays each environment's first episode to its end.
+    fn play(&mut self, mut envs: VectorEnv, numbers: Range<usize>) -> Result<Vec<Episode>> {
+        let mut episodes = vec![None; envs.size()];
+        let mut hidden = self.agent.network.initial_hidden_state(envs.size());
         for step in 1.. {
-            let playing: Vec<_> = (0..batch.size()).filter(|&seat| games[seat].is_none()).collect();
+            let playing = Vec::from_iter((0..envs.size()).filter(|&env| episodes[env].is_none()));
             if playing.is_empty() {
                 break;
             }
-            let stacks: Vec<_> =
-                playing.iter().flat_map(|&seat| batch.stack(seat)).copied().collect();
-            let sight = batch.frames().sight(&stacks);
-            let outputs = self.agent.model.respond(sight, Tape::Follow, &mut memory)?.outputs;
+            // The rows close up as episodes end, so a finished one costs nothing. Each end leaves
+            // the network's cache a poorer match for one step, which changes only rounding.
+            let stacks = Vec::from_iter(playing.iter().flat_map(|&env| envs.stack(env)).copied());
+            let observations = Observations { stacks: &stacks, ..observations::of_step(&envs) };
+            let outputs = self.agent.network.forward(observations, &mut hidden, Pass::Inference)?;
             // A critic would double the work of an evaluation, so it runs only to be printed.
             let values =
-                if self.options.debug { self.agent.values(sight, &outputs)? } else { None };
-            let mut actions = vec![None; batch.size()];
-            for (row, (&seat, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
-                let policy = &self.manner.policy(logits);
+                if self.options.debug { self.agent.values(observations, &outputs)? } else { None };
+            let mut actions = vec![None; envs.size()];
+            for (row, (&env, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
+                let policy = &self.action_selection.policy(logits);
                 let action = if self.options.use_max {
                     policy.most_likely()
                 } else {
-                    policy.sample(batch.random(seat))
+                    policy.sample(envs.random(env))
                 };
-                actions[seat] = Some(action);
+                actions[env] = Some(action);
                 if self.options.debug {
-                    let thoughts = describe(policy, values.as_ref().map(|values| values[row]));
-                    let (game, action) = (numbers.start + seat + 1, &batch.action_names()[action]);
+                    let outputs = describe(policy, values.as_ref().map(|values| values[row]));
+                    let (number, action) = (numbers.start + env + 1, &envs.action_names()[action]);
                     report::try_print(format_args!(
-                        "game {game} step {step}: {thoughts} action {action}"
+                        "game {number} step {step}: {outputs} action {action}"
                     ))?;
                 }
             }
-            batch.step(actions.into_iter());
-            for (game, transition) in games.iter_mut().zip(batch.transitions()) {
-                *game = game.or(transition.finished);
+            envs.step(actions.into_iter());
+            for (episode, transition) in episodes.iter_mut().zip(envs.transitions()) {
+                *episode = episode.or(transition.finished);
             }
-            let rows = (0..playing.len()).filter(|&row| games[playing[row]].is_none());
-            memory = memory.select(&Vec::from_iter(rows));
+            let rows = (0..playing.len()).filter(|&row| episodes[playing[row]].is_none());
+            hidden = hidden.select(&Vec::from_iter(rows));
             self.steps += playing.len() as u64;
             self.bar.set_message(self.steps.to_string());
-            self.bar.set_position((numbers.start + games.iter().flatten().count()) as u64);
+            self.bar.set_position((numbers.start + episodes.iter().flatten().count()) as u64);
         }
-        Ok(games.into_iter().flatten().collect())
+        Ok(episodes.into_iter().flatten().collect())
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Options, Summary};
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Experiment, Layer};
 
-/// With all that the id implies spelled out. A control task has none.
+/// An experiment's protocol, with all that its id implies spelled out. A control task has none.
 pub fn protocol(experiment: &Experiment) -> Layer {
     let Some(rules) = experiment.rules() else { return Layer::new() };
     let frame_skip = match rules.frames_per_step.into_inner() {
@@ -25,15 +25,15 @@ pub fn protocol(experiment: &Experiment) -> Layer {
     }))
 }
 
-/// Such as "no sticky actions, 4 frames a step, the minimal action set, ...".
+/// Gives a line such as "no sticky actions, 4 frames a step, the minimal action set, ...".
 pub fn protocol_in_words(protocol: &Layer) -> String {
     let value = |key: &str| protocol.get(key).filter(|value| !value.is_null());
     let plain = |key: &str| value(key).map(config::plain);
     let starts = plain("min_starting_point").zip(plain("max_starting_point"));
     let parts = [
-        value("sticky_probability").map(|chance| match chance.as_f64() {
+        value("sticky_probability").map(|probability| match probability.as_f64() {
             Some(0.0) => "no sticky actions".into(),
-            _ => format!("sticky actions with probability {chance}"),
+            _ => format!("sticky actions with probability {probability}"),
         }),
         plain("frame_skip").map(|frames| match frames.as_str() {
             "1" => "1 frame a step".into(),
@@ -59,7 +59,7 @@ pub fn protocol_in_words(protocol: &Layer) -> String {
 }
 
 impl Summary {
-    /// With what was evaluated and how, to be kept in the run's folder.
+    /// The summary with what was evaluated and how, as the run's folder keeps it.
     pub fn to_record(&self, checkpoint: &Checkpoint, options: &Options) -> Layer {
         let mut protocol = protocol(&checkpoint.config.experiment);
         protocol.insert("episodes".into(), options.episodes.into());

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use paac_atari::{Action, Console, Game, SCREEN_WIDTH};
 
-use crate::emulator::{Action, Console, Game, SCREEN_WIDTH};
 use crate::text;
 
 const FRAMES_PER_STEP: usize = 4;
@@ -85,8 +85,9 @@ pub fn dump(
 
 #[cfg(test)]
 mod tests {
+    use paac_atari::{Emulator, Rom};
+
     use super::*;
-    use crate::emulator::{Emulator, Rom};
     use crate::testing;
 
     /// A row of `traces.csv`, which `make_traces.py` explains.
@@ -106,7 +107,8 @@ mod tests {
 
     fn assert_trace(emulator: Emulator, game: &str, steps: usize, crc32: u32) {
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
-        let (mut console, mut text) = (emulator.power_on(&rom).unwrap(), Vec::new());
+        let (mut console, mut text) =
+            (emulator.load(&rom).unwrap().power_on().unwrap(), Vec::new());
         let set = console.actions().to_vec();
         let actions: Vec<_> = (0..steps).map(|step| (step * step / 31 % set.len()) as u8).collect();
         trace(&mut *console, &set, &actions, &mut text).unwrap();
@@ -123,13 +125,17 @@ mod tests {
             (Game::named("pong").unwrap(), tempfile::NamedTempFile::new().unwrap());
         let (set, text) = (game.action_set(false), "\u{feff}0\r\n5\r\n\r\n 3\r\n");
         let wide = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        crate::fuzz::damage(&[Vec::from(text), wide, Vec::from("1\n2\n4\n")], 2000, |bytes| {
-            testing::overwrite(&mut file, bytes);
-            match read_actions(file.path(), game, &set) {
-                Ok(actions) => assert!(actions.iter().all(|&action| action < 6)),
-                Err(error) => assert!(!error.to_string().contains(['\n', '\r']), "{error}"),
-            }
-        });
+        paac_testing::fuzz::damage(
+            &[Vec::from(text), wide, Vec::from("1\n2\n4\n")],
+            2000,
+            |bytes| {
+                paac_testing::overwrite(&mut file, bytes);
+                match read_actions(file.path(), game, &set) {
+                    Ok(actions) => assert!(actions.iter().all(|&action| action < 6)),
+                    Err(error) => assert!(!error.to_string().contains(['\n', '\r']), "{error}"),
+                }
+            },
+        );
     }
 
     #[test]
@@ -140,6 +146,7 @@ mod tests {
         }
     }
 
+    #[cfg(feature = "ale")]
     #[test]
     fn ale_equals_ale_py_on_the_55_games_marked_same() {
         let same: Vec<_> = expected().into_iter().filter(|row| row.ale_steps > 0).collect();

@@ -3,61 +3,54 @@
 use std::rc::Rc;
 
 use anyhow::Result;
+use paac_env::{Observe, Shape, StartDelay};
+use paac_nn::{
+    Array, Arrays, Backend, Buffer, Compute, DeviceChoice, InputNormalization, Layer, LayerRole,
+    LayerSpec, Network, NetworkSpec, Precision, Readout,
+};
+use paac_pool::Workers;
 use safetensors::tensor::{Dtype, TensorView};
 use serde_json::{Value, json};
-use tch::{Kind, Tensor};
 
-use crate::algo::parts::policy::Manner;
 use crate::checkpoint::Checkpoint;
 use crate::config::Experiment;
-use crate::env::{Observe, Shape, StartDelay};
 use crate::eval::{Agent, ValueSource};
-use crate::net::{
-    Backend, Buffer, Compute, DeviceChoice, Layer, Model, ModelSpec, Precision, Readout, Scaling,
-};
-use crate::workers::Workers;
 
 /// The names of the critic's layers start with this.
 pub(super) const CRITIC: &str = "critic.";
 
 pub struct Export {
-    pub(super) spec: ModelSpec,
+    pub(super) spec: NetworkSpec,
     pub(super) value: ValueSource,
-    /// Each layer's weight and bias, and the inputs' mean and scale if they have one.
-    pub(super) weights: Vec<Weight>,
+    /// Each layer's tensors, and the inputs' mean and scale if they have one.
+    pub(super) weights: Arrays,
     /// Each value is JSON.
     pub(super) metadata: Vec<(String, String)>,
-    /// Of the LSTM's state, if there is one.
-    pub(super) state_width: Option<i64>,
-}
-
-pub(super) struct Weight {
-    pub name: String,
-    pub shape: Vec<i64>,
-    /// Little-endian f32.
-    pub bytes: Vec<u8>,
 }
 
 impl Export {
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let (experiment, spec) =
-            (&checkpoint.config.experiment, checkpoint.config.experiment.model());
+            (&checkpoint.config.experiment, checkpoint.config.experiment.network());
         let compute = Compute::choose(
             DeviceChoice::Cpu,
-            Some(Backend::Torch),
+            Some(Backend::Native),
             Precision::F32,
             experiment.arch(),
         )?;
-        let Agent { model, value } = Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
+        let Agent { network, value } =
+            Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
 
-        let mut weights = Vec::new();
-        if let Some(Scaling { mean, scale }) = model.input_scaling() {
-            weights.extend([Weight::of("input.mean", &mean)?, Weight::of("input.scale", &scale)?]);
+        let mut weights = Arrays::default();
+        if let Some(InputNormalization { mean, scale }) = network.input_normalization() {
+            let frame = [spec.input.height, spec.input.width];
+            weights.add("input.mean", Array::from_floats(&frame, mean));
+            weights.add("input.scale", Array::from_floats(&frame, scale));
         }
         let has_head = matches!(value, ValueSource::Head);
-        weights.extend(layer_weights(&model, spec, "", |layer| layer != "value" || has_head)?);
+        weights.append(layer_weights(&network, "", |role| role != LayerRole::Value || has_head)?);
         if let ValueSource::Critic(critic) = &value {
-            weights.extend(layer_weights(critic, spec, CRITIC, |layer| layer != "policy")?);
+            weights.append(layer_weights(critic, CRITIC, |role| role != LayerRole::Policy)?);
         }
         let value_name = match value {
             ValueSource::Head => Some("head"),
@@ -70,27 +63,19 @@ impl Export {
         // A file that is passed around should not tell of its maker's folders.
         config.retain(|key, _| !["checkpoint", "rom_dir", "init_from"].contains(&key.as_str()));
         let (gym_make, preprocessing) = gymnasium_recipe(experiment);
-        let epsilon = matches!(experiment.manner(), Manner::Greedy { .. })
-            .then_some(experiment.values.eval_epsilon);
         let metadata = [
             ("gym_make", gym_make),
             ("preprocessing", preprocessing),
-            ("epsilon", json!(epsilon)),
+            ("epsilon", json!(experiment.algorithm.eval_epsilon())),
             ("value", json!(value_name)),
             ("action_names", json!(experiment.action_names())),
-            (
-                "layers",
-                torso_layers(spec)
-                    .map(|(name, stride)| json!({"name": name, "stride": stride}))
-                    .collect(),
-            ),
+            ("layers", torso_layers(&spec).map(describe_layer).collect()),
             ("trained_steps", json!(checkpoint.progress.as_ref().map(|progress| progress.steps))),
             ("paac_config", json!(config)),
             ("paac_version", json!(env!("CARGO_PKG_VERSION"))),
         ];
         Ok(Self {
             metadata: metadata.map(|(key, value)| (key.into(), value.to_string())).into(),
-            state_width: model.heads.blank_memory(1).0.map(|state| state.size()[1]),
             spec,
             value,
             weights,
@@ -99,53 +84,74 @@ impl Export {
 
     pub fn to_safetensors(&self) -> Result<Vec<u8>> {
         let mut views = Vec::new();
-        for Weight { name, shape, bytes } in &self.weights {
-            let shape = shape.iter().map(|&length| length as usize).collect();
-            views.push((name, TensorView::new(Dtype::F32, shape, bytes)?));
+        for (name, array) in &self.weights.0 {
+            let view = TensorView::new(Dtype::F32, array.shape().into(), array.raw_bytes())?;
+            views.push((name, view));
         }
         let views = views.iter().map(|(name, view)| (name, view));
         Ok(safetensors::serialize(views, &Some(self.metadata.iter().cloned().collect()))?)
     }
 }
 
-impl Weight {
-    pub fn of(name: &str, tensor: &Tensor) -> Result<Self> {
-        let numbers = Vec::<f32>::try_from(tensor.reshape(-1))?;
-        let bytes = numbers.into_iter().flat_map(f32::to_le_bytes).collect();
-        Ok(Self { name: name.into(), shape: tensor.size(), bytes })
-    }
-}
-
-/// The weight and bias of each layer that is `wanted`, with `prefix` before their names.
+/// The tensors of each layer that is `wanted`, with `prefix` before their names.
+///
+/// The readout is linear, so it is folded into the heads: another program then needs only the layers.
 fn layer_weights(
-    model: &Model,
-    spec: ModelSpec,
+    network: &Network,
     prefix: &str,
-    wanted: impl Fn(&str) -> bool,
-) -> Result<Vec<Weight>> {
-    let (stored, mut weights) = (model.named_tensors(&[Buffer::Weights]), Vec::new());
-    let (unit, offset) = model.heads.value_scale().unwrap_or((1.0, 0.0));
-    for layer in spec.layer_names().into_iter().filter(|layer| wanted(layer)) {
-        for (part, offset) in [("weight", 0.0), ("bias", offset)] {
-            let of = |layer: &str| stored.get(&format!("model.{layer}.{part}"));
-            let tensor = match (layer.as_str(), of(&layer)?) {
-                // The scale is folded in, so that the value comes out in units of reward.
-                ("value", value) => value * unit + offset,
-                ("policy", advantage) if spec.readout == Readout::Dueling => {
-                    of("value")? + advantage - advantage.mean_dim(0, true, Kind::Float)
-                }
-                (_, tensor) => tensor.shallow_clone(),
+    wanted: impl Fn(LayerRole) -> bool,
+) -> Result<Arrays> {
+    let (stored, mut weights) = (network.arrays(&[Buffer::Weights]), Arrays::default());
+    let (scale, is_dueling) = (network.value_scale(), network.spec().readout == Readout::Dueling);
+    for LayerSpec { name, role, tensors, .. } in
+        network.layers().iter().filter(|it| wanted(it.role))
+    {
+        for tensor in tensors {
+            let of = |layer: &str, shape: &[usize]| {
+                stored.floats(&format!("model.{layer}.{}", tensor.name), shape)
             };
-            weights.push(Weight::of(&format!("{prefix}{layer}.{part}"), &tensor)?);
+            let mut numbers = of(name, &tensor.shape)?.to_vec();
+            match role {
+                LayerRole::Value => {
+                    let offset = if tensor.name == "bias" { scale.mean as f32 } else { 0.0 };
+                    numbers.iter_mut().for_each(|x| *x = *x * scale.unit as f32 + offset);
+                }
+                LayerRole::Policy if is_dueling => {
+                    let one_row = [&[1], &tensor.shape[1..]].concat();
+                    fold_dueling(&mut numbers, of("value", &one_row)?);
+                }
+                _ => {}
+            }
+            let array = Array::from_floats(&tensor.shape, numbers);
+            weights.add(&format!("{prefix}{name}.{}", tensor.name), array);
         }
     }
     Ok(weights)
 }
 
-/// Each layer's name, and its stride if it is a convolution.
-pub(super) fn torso_layers(spec: ModelSpec) -> impl Iterator<Item = (String, Option<i64>)> {
-    let stride = |layer| if let Layer::Conv { stride, .. } = layer { Some(stride) } else { None };
-    spec.layer_names().into_iter().zip(spec.layers.iter().copied().map(stride))
+/// Turns a tensor of the advantage layer, with one row an action, into that of `Q = V + A - mean A`.
+fn fold_dueling(advantage: &mut [f32], value: &[f32]) {
+    let (width, actions) = (value.len(), advantage.len() / value.len());
+    for (column, value) in value.iter().enumerate() {
+        let mean = advantage[column..].iter().step_by(width).sum::<f32>() / actions as f32;
+        advantage[column..].iter_mut().step_by(width).for_each(|x| *x = value + *x - mean);
+    }
+}
+
+/// Each layer of the torso, with its name.
+pub(super) fn torso_layers(spec: &NetworkSpec) -> impl Iterator<Item = (String, Layer)> {
+    spec.layers().into_iter().filter_map(|layer| match layer.role {
+        LayerRole::Torso(kind) => Some((layer.name, kind)),
+        _ => None,
+    })
+}
+
+/// What a reader of the weights must know of a layer, beside the shapes of its tensors.
+fn describe_layer((name, layer): (String, Layer)) -> Value {
+    match layer {
+        Layer::Conv { stride, .. } => json!({"name": name, "stride": stride}),
+        Layer::Dense { .. } => json!({"name": name, "stride": null}),
+    }
 }
 
 /// The arguments of `gym.make`, and what must be done around that environment.

@@ -1,4 +1,5 @@
 //! Agents in other programs' formats: out as ONNX and safetensors, in from Stable-Baselines3.
+//! The main types are [`Export`] and [`Sb3Model`].
 
 mod export;
 mod onnx;

@@ -1,26 +1,24 @@
 //! An agent as an ONNX graph, from raw observations to logits and value.
 
-use anyhow::Result;
+use paac_nn::{Array, Element, InputNormalization, InputShape, LSTM_CELLS, Layer};
 use prost::Message;
-use tch::Tensor;
 
-use super::export::{CRITIC, Export, Weight, torso_layers};
+use super::export::{CRITIC, Export, torso_layers};
 use super::onnx_messages::*;
-use crate::env::{Element, Shape};
 use crate::eval::ValueSource;
-use crate::net::Scaling;
 
-/// Old enough for runtimes from 2022 on.
+/// These versions are old enough for runtimes from 2022 on.
 const IR_VERSION: i64 = 8;
 const OPERATOR_SET: i64 = 17;
 
 impl Export {
-    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+    pub fn to_onnx(&self) -> Vec<u8> {
         let mut graph = Graph { name: "paac".into(), ..Graph::default() };
-        self.weights.iter().for_each(|weight| graph.store(weight));
-        let input = self.add_input(&mut graph)?;
+        self.weights.0.iter().for_each(|(name, array)| graph.store(name, array));
+        let input = self.add_input(&mut graph);
         let mut flow = self.add_torso(&mut graph, "", &input);
-        let next_state = self.state_width.map(|width| {
+        let next_state = self.spec.lstm.then(|| {
+            let width = 2 * LSTM_CELLS as i64;
             graph.input.push(Port::of("state", FLOAT, &[width]));
             let (output, next_state) = graph.lstm(&flow, "state");
             flow = output;
@@ -43,7 +41,7 @@ impl Export {
         );
         if let ValueSource::None = self.value {
             // Every file has the same ports, and any number here would pass for an estimate.
-            let not_a_number = graph.constant("no_value", f64::NAN)?;
+            let not_a_number = graph.constant("no_value", f32::NAN);
             value = graph.apply("Add", &[&value, not_a_number]);
         }
         let outputs =
@@ -71,67 +69,57 @@ impl Export {
                 .map(|(key, value)| Entry { key, value })
                 .collect(),
         };
-        Ok(model.encode_to_vec())
+        model.encode_to_vec()
     }
 
     /// Adds the torso whose layers' names start with `prefix`, and gives the name of its features.
     fn add_torso(&self, graph: &mut Graph, prefix: &str, input: &str) -> String {
-        torso_layers(self.spec).fold(input.to_owned(), |flow, (layer, stride)| {
-            let layer = format!("{prefix}{layer}");
-            let sums = match stride {
-                Some(stride) => {
-                    graph.layer("Conv", &layer, &flow, Attribute::integers("strides", [stride; 2]))
-                }
-                None => {
-                    let flat = graph.apply("Flatten", &[&flow]);
-                    graph.linear(&layer, &flat)
-                }
-            };
-            graph.apply("Relu", &[&sums])
+        torso_layers(&self.spec).fold(input.to_owned(), |flow, (name, layer)| {
+            graph.torso_layer(layer, &format!("{prefix}{name}"), &flow)
         })
     }
 
     /// Gives the name of what the first layer sees.
-    fn add_input(&self, graph: &mut Graph) -> Result<String> {
-        let input @ Shape { stack, height, width, element } = self.spec.input;
+    fn add_input(&self, graph: &mut Graph) -> String {
+        let input @ InputShape { stack, height, width, element } = self.spec.input;
         let shape = [stack, height, width].map(|length| length as i64);
         let mut flow = "observations".to_owned();
         let kind = if element == Element::Byte { UINT8 } else { FLOAT };
         graph.input.push(Port::of(
             &flow,
             kind,
-            if input == Shape::SCREEN { &shape } else { &shape[2..] },
+            if input == InputShape::SCREEN { &shape } else { &shape[2..] },
         ));
         if element == Element::Byte {
             [flow] = graph.node("Cast", &[&flow], [Attribute::integer("to", FLOAT.into())]);
-            let largest = graph.constant("largest_byte", 255.0)?;
+            let largest = graph.constant("largest_byte", 255.0);
             flow = graph.apply("Div", &[&flow, largest]);
         }
         if self.spec.normalize_inputs {
             flow = graph.apply("Sub", &[&flow, "input.mean"]);
             flow = graph.apply("Mul", &[&flow, "input.scale"]);
-            let least = graph.constant("input.least", -Scaling::LIMIT)?;
-            let most = graph.constant("input.most", Scaling::LIMIT)?;
+            let least = graph.constant("input.least", -InputNormalization::LIMIT);
+            let most = graph.constant("input.most", InputNormalization::LIMIT);
             flow = graph.apply("Clip", &[&flow, least, most]);
         }
-        Ok(flow)
+        flow
     }
 }
 
 /// Each method adds to the graph, and gives the names of the results.
 impl Graph {
-    fn store(&mut self, Weight { name, shape, bytes }: &Weight) {
+    fn store(&mut self, name: &str, array: &Array) {
         self.initializer.push(Stored {
-            name: name.clone(),
-            dims: shape.clone(),
+            name: name.into(),
+            dims: array.shape().iter().map(|&length| length as i64).collect(),
             data_type: FLOAT,
-            raw_data: bytes.clone(),
+            raw_data: array.raw_bytes().into(),
         });
     }
 
-    fn constant<'a>(&mut self, name: &'a str, number: f64) -> Result<&'a str> {
-        self.store(&Weight::of(name, &Tensor::from(number as f32))?);
-        Ok(name)
+    fn constant<'a>(&mut self, name: &'a str, number: f32) -> &'a str {
+        self.store(name, &Array::from_floats(&[], vec![number]));
+        name
     }
 
     fn node<const N: usize>(
@@ -168,22 +156,37 @@ impl Graph {
         self.layer("Gemm", layer, input, Attribute::integer("transB", 1))
     }
 
+    fn torso_layer(&mut self, layer: Layer, name: &str, input: &str) -> String {
+        match layer {
+            Layer::Conv { stride, .. } => {
+                let strides = Attribute::integers("strides", [stride as i64; 2]);
+                let sums = self.layer("Conv", name, input, strides);
+                self.apply("Relu", &[&sums])
+            }
+            Layer::Dense { .. } => {
+                let flat = self.apply("Flatten", &[input]);
+                let sums = self.linear(name, &flat);
+                self.apply("Relu", &[&sums])
+            }
+        }
+    }
+
     /// One step: the output, and the next state. A state is the output and then the cells.
     fn lstm(&mut self, features: &str, state: &str) -> (String, String) {
         let columns = || [Attribute::integer("axis", 1)];
         let [output, cells] = self.node("Split", &[state], columns());
-        let (seen, recalled) =
+        let (from_input, from_state) =
             (self.linear("lstm_input", features), self.linear("lstm_state", &output));
-        let gates = self.apply("Add", &[&seen, &recalled]);
-        let [input, forget, candidate, show] = self.node("Split", &[&gates], columns());
-        let [input, forget, show] =
-            [input, forget, show].map(|gate| self.apply("Sigmoid", &[&gate]));
+        let gates = self.apply("Add", &[&from_input, &from_state]);
+        let [input, forget, candidate, output_gate] = self.node("Split", &[&gates], columns());
+        let [input, forget, output_gate] =
+            [input, forget, output_gate].map(|gate| self.apply("Sigmoid", &[&gate]));
         let candidate = self.apply("Tanh", &[&candidate]);
         let (kept, added) =
             (self.apply("Mul", &[&forget, &cells]), self.apply("Mul", &[&input, &candidate]));
         let cells = self.apply("Add", &[&kept, &added]);
         let squashed = self.apply("Tanh", &[&cells]);
-        let output = self.apply("Mul", &[&show, &squashed]);
+        let output = self.apply("Mul", &[&output_gate, &squashed]);
         let [next_state] = self.node("Concat", &[&output, &cells], columns());
         (output, next_state)
     }

@@ -15,9 +15,9 @@ const DAMAGED: &str = "its weights' table is damaged";
 #[derive(Debug, PartialEq)]
 pub struct TensorPlace {
     pub storage: String,
-    pub offset: i64,
-    pub shape: Vec<i64>,
-    pub strides: Vec<i64>,
+    pub offset: usize,
+    pub shape: Vec<usize>,
+    pub strides: Vec<usize>,
 }
 
 /// An index into [`Machine::objects`], so that neither sharing nor nesting costs anything.
@@ -179,9 +179,9 @@ impl<'a> Machine<'a> {
         }
     }
 
-    fn integer(&self, id: Id) -> Option<i64> {
+    fn integer(&self, id: Id) -> Option<usize> {
         match self.objects[id] {
-            Object::Integer(integer @ 0..) => Some(integer),
+            Object::Integer(integer) => integer.try_into().ok(),
             _ => None,
         }
     }

@@ -8,14 +8,13 @@ use std::io::{BufRead, BufReader, Read, Seek};
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use paac_nn::{Array, Arrays};
 use serde_json::{Value, json};
-use tch::Kind;
 use zip::ZipArchive;
 
-use super::state_dict;
+use super::state_dict::{self, StateDict};
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Config};
-use crate::tensors::Tensors;
 
 /// `data` holds the last observation of every environment.
 const DATA_LIMIT: u64 = 64 << 20;
@@ -30,7 +29,7 @@ const NATURE_CNN: &str = "<class 'stable_baselines3.common.torch_layers.NatureCN
 const TORSO: &str = "features_extractor";
 
 /// Each layer's name there and here, and its weight's shape with 0 for the number of actions.
-const LAYERS: [(&str, &str, &[i64]); 6] = [
+const LAYERS: [(&str, &str, &[usize]); 6] = [
     ("features_extractor.cnn.0", "conv1", &[32, 4, 8, 8]),
     ("features_extractor.cnn.2", "conv2", &[64, 32, 4, 4]),
     ("features_extractor.cnn.4", "conv3", &[64, 64, 3, 3]),
@@ -41,8 +40,8 @@ const LAYERS: [(&str, &str, &[i64]); 6] = [
 
 pub struct Sb3Model {
     pub actions: usize,
-    /// Named as in a checkpoint.
-    weights: Tensors,
+    /// The arrays have the names that a checkpoint gives them.
+    weights: Arrays,
 }
 
 impl Sb3Model {
@@ -77,7 +76,7 @@ impl Sb3Model {
 
     /// `config` must be of the `nature` network, with these actions.
     pub fn into_checkpoint(self, config: Config) -> Checkpoint {
-        Checkpoint { config, progress: None, tensors: self.weights }
+        Checkpoint { config, progress: None, arrays: self.weights }
     }
 }
 
@@ -137,38 +136,37 @@ fn check_data(data: &Value) -> Result<usize> {
     Ok(actions.context("its actions are not one choice among a few")?.into())
 }
 
-fn rename(theirs: &Tensors, actions: usize) -> Result<Tensors> {
-    let (mut ours, mut read) = (Tensors::default(), Vec::new());
+fn rename(theirs: &StateDict, actions: usize) -> Result<Arrays> {
+    let (mut ours, mut read) = (Arrays::default(), Vec::new());
     for (their_layer, our_layer, shape) in LAYERS {
         let shape: Vec<_> =
-            shape.iter().map(|&size| if size == 0 { actions as i64 } else { size }).collect();
+            shape.iter().map(|&size| if size == 0 { actions } else { size }).collect();
         for (part, shape) in [("weight", &shape[..]), ("bias", &shape[..1])] {
             let name = format!("{their_layer}.{part}");
-            let tensor = theirs.shaped(&name, Kind::Float, shape)?.contiguous();
+            let array = theirs.array(&name, shape)?;
             // Since version 1.7 a shared torso is listed under the actor and the critic too.
             for alias in ["pi_", "vf_"].into_iter().filter(|_| name.starts_with(TORSO)) {
                 let alias = format!("{alias}{name}");
-                let is_same = |copy: &tch::Tensor| {
-                    copy.size() == shape && copy.allclose(&tensor, 0.0, 0.0, true)
-                };
+                let is_same = |copy: Array| copy.raw_bytes() == array.raw_bytes();
+                let is_listed = theirs.names().any(|name| *name == alias);
                 ensure!(
-                    theirs.get(&alias).ok().is_none_or(is_same),
+                    !is_listed || theirs.array(&alias, shape).is_ok_and(is_same),
                     "its actor and critic have torsos of their own"
                 );
                 read.push(alias);
             }
-            ours.0.push((format!("model.{our_layer}.{part}"), tensor));
+            ours.add(&format!("model.{our_layer}.{part}"), array);
             read.push(name);
         }
     }
-    if let Some((name, _)) = theirs.0.iter().find(|(name, _)| !read.contains(name)) {
+    if let Some(name) = theirs.names().find(|name| !read.contains(name)) {
         bail!("it has a further layer, {name:?}");
     }
     ensure!(ours.are_finite(), "its weights are not finite");
     Ok(ours)
 }
 
-/// A stranger's value, fit for one line.
+/// A value from the file, cut to fit one line.
 fn brief(value: &Value) -> String {
     value.to_string().chars().take(100).collect()
 }

@@ -4,39 +4,70 @@ use std::collections::HashMap;
 use std::io::{Cursor, Read, Seek};
 
 use anyhow::{Context, Result, ensure};
-use tch::{Kind, Tensor};
+use paac_nn::Array;
 use zip::ZipArchive;
 
 use super::pickle::{self, TensorPlace};
 use crate::checkpoint::root_folder;
-use crate::tensors::Tensors;
 
 const PICKLE_LIMIT: u64 = 1 << 20;
 
-/// Views of the file's numbers, of shapes that nothing has checked yet.
-pub fn read(file: &[u8]) -> Result<Tensors> {
+/// The tensors stay views until their shapes are checked, since a small file can describe a huge view.
+pub struct StateDict {
+    storages: HashMap<String, Vec<u8>>,
+    views: Vec<(String, TensorPlace)>,
+}
+
+impl StateDict {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.views.iter().map(|(name, _)| name)
+    }
+
+    /// A row-major copy of a tensor that must have this shape.
+    pub fn array(&self, name: &str, shape: &[usize]) -> Result<Array> {
+        let found = self.views.iter().find(|(known, _)| known == name);
+        let (_, view) = found.with_context(|| format!("it has no {name}"))?;
+        ensure!(view.shape == shape, "its {name} is {:?}, not {shape:?}", view.shape);
+        let mut indices = vec![view.offset];
+        for (&length, &stride) in shape.iter().zip(&view.strides) {
+            let along = |start| (0..length).map(move |step| start + step * stride);
+            indices = indices.into_iter().flat_map(along).collect();
+        }
+        let (floats, _) = self.storages[&view.storage].as_chunks();
+        let floats = indices.into_iter().map(|index| f32::from_le_bytes(floats[index]));
+        Ok(Array::from_floats(shape, floats.collect()))
+    }
+}
+
+pub fn read(file: &[u8]) -> Result<StateDict> {
     const FOREIGN: &str = "its weights are not in the format of PyTorch 1.6 and later";
     let mut zip = ZipArchive::new(Cursor::new(file)).ok().context(FOREIGN)?;
     let root = root_folder(&zip).context(FOREIGN)?;
     let byte_order = entry(&mut zip, &format!("{root}byteorder"), 16);
     ensure!(byte_order.ok().is_none_or(|order| order == b"little"), "its weights are big-endian");
-    let places =
+    let views =
         pickle::read_state_dict(&entry(&mut zip, &format!("{root}data.pkl"), PICKLE_LIMIT)?)?;
 
     // PyTorch compresses nothing, so all storages together are smaller than the file.
     let (mut storages, mut bytes_left) = (HashMap::new(), file.len() as u64);
-    let tensor = |(name, place): (String, TensorPlace)| {
-        if !storages.contains_key(&place.storage) {
-            let bytes = entry(&mut zip, &format!("{root}data/{}", place.storage), bytes_left)?;
+    for (name, view) in &views {
+        if !storages.contains_key(&view.storage) {
+            let bytes = entry(&mut zip, &format!("{root}data/{}", view.storage), bytes_left)?;
             bytes_left -= bytes.len() as u64;
-            let numbers = Tensor::f_from_data_size(&bytes, &[bytes.len() as i64 / 4], Kind::Float)?;
-            storages.insert(place.storage.clone(), numbers);
+            storages.insert(view.storage.clone(), bytes);
         }
-        let view = storages[&place.storage].f_as_strided(place.shape, place.strides, place.offset);
-        let view = view.ok().with_context(|| format!("its {name:?} is damaged"))?;
-        Ok((name, view))
-    };
-    places.into_iter().map(tensor).collect()
+        let floats = storages[&view.storage].len() / size_of::<f32>();
+        ensure!(lies_within(view, floats), "its {name:?} is damaged");
+    }
+    Ok(StateDict { storages, views })
+}
+
+/// Whether every number of a view is among the first `floats` of its storage.
+fn lies_within(TensorPlace { offset, shape, strides, .. }: &TensorPlace, floats: usize) -> bool {
+    let last = shape.iter().zip(strides).try_fold(*offset, |last, (&length, &stride)| {
+        last.checked_add(length.saturating_sub(1).checked_mul(stride)?)
+    });
+    shape.len() == strides.len() && last.is_some_and(|last| last < floats || shape.contains(&0))
 }
 
 /// An entry's bytes, with its checksum checked.

@@ -2,14 +2,14 @@
 
 use std::io::{Cursor, Write};
 
+use paac_testing::fuzz;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use tch::Kind;
 use zip::{CompressionMethod, ZipArchive, ZipWriter, write::FileOptions};
 
 use super::{Sb3Model, pickle, state_dict};
-use crate::eval::{Options, Solo};
-use crate::{fuzz, testing};
+use crate::eval::{EpisodeRunner, Options};
+use crate::testing;
 
 const MODEL: &[u8] = include_bytes!("../../tests/fixtures/sb3.zip");
 
@@ -49,7 +49,7 @@ fn refusal(zip: &[u8]) -> String {
 }
 
 #[test]
-fn an_imported_agent_sees_and_thinks_what_it_does_in_stable_baselines3() {
+fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_baselines3() {
     #[derive(Deserialize)]
     struct Step {
         frame_sums: Vec<i64>,
@@ -67,11 +67,12 @@ fn an_imported_agent_sees_and_thinks_what_it_does_in_stable_baselines3() {
         let checkpoint = Sb3Model::read(Cursor::new(MODEL)).unwrap().into_checkpoint(config);
         let options =
             Options { episodes: 1, seed: None, use_max: false, debug: false, shows_bar: false };
-        let mut solo =
-            Solo::new(&checkpoint, &machine, machine.compute(arch).unwrap(), &options).unwrap();
-        let mut game = solo.start(0).unwrap();
+        let mut runner =
+            EpisodeRunner::new(&checkpoint, &machine, machine.compute(arch).unwrap(), &options)
+                .unwrap();
+        let mut episode = runner.start(0).unwrap();
         for (number, step) in Vec::<Step>::deserialize(trace).unwrap().iter().enumerate() {
-            let decision = solo.decide(&mut game).unwrap();
+            let decision = runner.decide(&mut episode).unwrap();
             let frames = decision.observation.chunks(84 * 84);
             let sums: Vec<i64> =
                 frames.map(|frame| frame.iter().map(|&pixel| i64::from(pixel)).sum()).collect();
@@ -82,7 +83,7 @@ fn an_imported_agent_sees_and_thinks_what_it_does_in_stable_baselines3() {
             for (ours, theirs) in decision.policy.0.iter().zip(&step.probabilities) {
                 assert!((ours - theirs).abs() < 1e-4, "step {number}: {ours}, not {theirs}");
             }
-            game.act(step.action);
+            episode.act(step.action);
         }
     }
 }
@@ -105,7 +106,7 @@ fn zipped_in(folders: &[&str]) -> Vec<u8> {
 fn a_model_is_found_in_a_folder_of_its_zip_unless_there_are_several() {
     let weights = |zip: &[u8]| {
         let model = Sb3Model::read(Cursor::new(zip)).unwrap();
-        model.into_checkpoint(testing::config(json!({}))).tensors.0
+        model.into_checkpoint(testing::config(json!({}))).arrays.0
     };
     for folders in [&["model/"][..], &["logs/best model/"], &["model\\"], &["", "older/"]] {
         assert!(weights(&zipped_in(folders)) == weights(MODEL), "{folders:?}");
@@ -168,7 +169,8 @@ fn fuzzed_pickles_give_a_table_or_an_error() {
     assert_eq!(pickle::read_state_dict(&pickle).unwrap().len(), 28);
     fuzz::damage(&[pickle], 3000, |bytes| {
         for (_, place) in pickle::read_state_dict(bytes).unwrap_or_default() {
-            assert!(place.shape.iter().chain(&place.strides).all(|&number| number >= 0));
+            // A negative number that was cast would have its top bit set.
+            assert!(place.shape.iter().chain(&place.strides).all(|it| it.leading_zeros() > 0));
         }
     });
 }
@@ -177,11 +179,8 @@ fn fuzzed_pickles_give_a_table_or_an_error() {
 fn fuzzed_models_give_the_whole_network_or_an_error() {
     let check = |zip: &[u8]| {
         let Ok(model) = Sb3Model::read(Cursor::new(zip)) else { return };
-        let tensors = model.into_checkpoint(testing::config(json!({}))).tensors;
-        assert!(
-            tensors.0.len() == 12
-                && tensors.shaped("model.value.weight", Kind::Float, &[1, 512]).is_ok()
-        );
+        let arrays = model.into_checkpoint(testing::config(json!({}))).arrays;
+        assert!(arrays.0.len() == 12 && arrays.floats("model.value.weight", &[1, 512]).is_ok());
     };
     fuzz::damage(&[MODEL], 60, check);
     fuzz::damage(&[entry(MODEL, "data")], 60, |data| {

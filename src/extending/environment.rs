@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::env::{Environment, Outcome, Shape};
+use paac_env::{Environment, Outcome, Shape};
 use crate::random::Stream;
 use crate::testing;
 

@@ -5,7 +5,7 @@ use tch::{Kind, Tensor};
 use crate::algo::paac::{Paac, loss_terms};
 use crate::algo::parts::policy;
 use crate::algo::{Actor, Algorithm, Pace, Update};
-use crate::net::Tape;
+use paac_nn::Tape;
 use crate::phases::Stopwatch;
 use crate::testing;
 

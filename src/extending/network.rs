@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::net::{Buffer, Layer, ModelSpec};
+use paac_nn::{Buffer, Layer, ModelSpec};
 use crate::testing;
 
 /// Between `nips` and `nature`.
@@ -17,7 +17,7 @@ fn it_learns_alike_on_both_back_ends() {
         let settings = json!({"environments": 4, "steps": 40, "backend": backend});
         let config = testing::config(settings);
         let mut actor = testing::learner(&config).actor;
-        let spec = ModelSpec { layers: LAYERS, ..config.experiment.model() };
+        let spec = ModelSpec { layers: LAYERS, ..config.experiment.network() };
         actor.model = testing::model(&config, spec);
         testing::train(&config, &mut config.experiment.paac(), &mut actor);
         actor.model.read(Buffer::Gradient)

@@ -1,12 +1,12 @@
 //! The machine that a run is on.
 
+use paac_atari::Emulator;
+use paac_nn::{Backend, Compute};
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
 use crate::config::{self, Layer};
-use crate::emulator::Emulator;
 use crate::limits;
-use crate::net::{Backend, Compute};
 
 const PLATFORM_KEYS: [&str; 6] = ["cpu", "device", "backend", "simd", "precision", "emulator"];
 
@@ -40,7 +40,7 @@ impl Hardware {
             logical_cpus: system.cpus().len(),
             memory_gb: (limits::physical_memory() as f64 / 1e8).round() / 10.0,
             os: System::long_os_version().unwrap_or_default(),
-            gpus: if compute.device.is_cuda() { gpu_names() } else { Vec::new() },
+            gpus: if compute.is_cuda() { gpu_names() } else { Vec::new() },
             device: compute.device_name(),
             backend: compute.backend(),
             simd: compute.simd_name(),
@@ -62,7 +62,7 @@ impl Hardware {
     }
 }
 
-/// tch cannot name a GPU.
+/// The bindings to libtorch cannot name a GPU.
 fn gpu_names() -> Vec<String> {
     let query = std::process::Command::new("nvidia-smi")
         .args(["--query-gpu=name", "--format=csv,noheader"])

@@ -1,4 +1,4 @@
-//! What a run tells its user, on the terminal.
+//! What a run tells its user, on the terminal. The main type is [`Meter`], the progress bar.
 
 mod hardware;
 mod progress;
@@ -14,7 +14,7 @@ pub fn note(message: impl Display) {
     writeln!(io::stderr(), "{message}").ok();
 }
 
-/// A line of a run's output on stdout, with the same patience.
+/// A line of a run's output on stdout, which ignores a closed stream too.
 pub fn print(message: impl Display) {
     try_print(message).ok();
 }

@@ -29,7 +29,7 @@ impl Meter {
         Self { bar: bar.with_position(first_step), first_step, total_steps }
     }
 
-    /// After every update.
+    /// Redraws the bar, after every update.
     pub fn tick(&self, progress: &Progress, stopwatch: &Stopwatch) {
         if !self.bar.is_hidden() {
             self.bar.set_message(self.status(progress, stopwatch).join("\n"));
@@ -37,7 +37,7 @@ impl Meter {
         }
     }
 
-    /// With every log row.
+    /// Prints a line where there is no bar, with every log row.
     pub fn log(&self, progress: &Progress, stopwatch: &Stopwatch) {
         if self.bar.is_hidden() {
             let (done, total) = (HumanCount(progress.steps), HumanCount(self.total_steps));

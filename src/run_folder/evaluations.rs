@@ -131,7 +131,7 @@ impl RunFolder {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz;
+    use paac_testing::fuzz;
 
     #[test]
     fn fuzzed_evaluations_give_a_score_that_can_be_squared_or_an_error() {

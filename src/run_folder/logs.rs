@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use super::events::Events;
 use super::table::Table;
 use crate::checkpoint::Progress;
-use crate::env::FinishedGame;
+use paac_env::Episode;
 use crate::files;
 
 pub const METRICS: &str = "metrics.csv";
@@ -96,8 +96,8 @@ impl RunLogs {
         }
     }
 
-    pub fn add_game(&mut self, progress: &Progress, game: &FinishedGame) -> Result<()> {
-        let (Progress { steps, seconds, .. }, FinishedGame { score, steps: length, .. }) =
+    pub fn add_game(&mut self, progress: &Progress, game: &Episode) -> Result<()> {
+        let (Progress { steps, seconds, .. }, Episode { score, steps: length, .. }) =
             (progress, game);
         let cut_short = u8::from(game.cut_short);
         self.games.add(format_args!("{steps},{seconds:.2},{score},{length},{cut_short}"))
@@ -106,7 +106,7 @@ impl RunLogs {
     pub fn add_metrics(&mut self, progress: &Progress, metrics: &Metrics) -> Result<()> {
         let Progress { steps, updates, seconds, games, .. } = progress;
         let Metrics { steps_per_s, learning_rate, statistics } = metrics;
-        let recent = |measure: fn(&FinishedGame) -> f64| {
+        let recent = |measure: fn(&Episode) -> f64| {
             progress.recent(measure).map(|all| all.map(|x| x.to_string())).unwrap_or_default()
         };
         let [score, least, most] = recent(|game| game.score);
@@ -184,7 +184,7 @@ impl Log {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz;
+    use paac_testing::fuzz;
 
     const LOG: &str = "steps,score\n20,1\n40,2\n40,3\n60,4\n";
 

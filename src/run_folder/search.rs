@@ -161,7 +161,7 @@ impl PageKeeper {
             let is_ours = |it: &Checkpoint| it.progress.iter().any(|it| it.run_id == run_id);
             let read = || Checkpoint::peek(&file).ok().filter(is_ours);
             let pages = (known.remove(&key))
-                .unwrap_or_else(|| read().map(|it| pages::listed(&it.tensors)).unwrap_or_default());
+                .unwrap_or_else(|| read().map(|it| pages::listed(&it.arrays)).unwrap_or_default());
             for page in &pages {
                 unlisted.remove(&page.path(&folder.replay_pages()));
             }

@@ -106,7 +106,7 @@ fn for_each_row<const N: usize>(
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz;
+    use paac_testing::fuzz;
 
     const LOG: &str = "steps,score,length\n20,,7\n40,-2.5,8\n";
     const NAMES: [&str; 2] = ["steps", "score"];

@@ -99,7 +99,7 @@ impl Run {
             _ => "final".into(),
         };
         let weights = Some((steps, Some(checkpoint.weights_id())));
-        checkpoint.tensors.0.clear();
+        checkpoint.arrays.0.clear();
         Ok(Self { steps_done: steps, weights, named: Some(checkpoint), ..run })
     }
 

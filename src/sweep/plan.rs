@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::{self, Config, Entries, Given, parse};
-use crate::env::EnvId;
+use paac_env::EnvId;
 use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
 
@@ -174,7 +174,7 @@ impl EnvId {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fuzz;
+    use paac_testing::fuzz;
 
     const GRID: &str = r#"{"games": ["pong", "ALE/Qbert-v5"], "seeds": [7, 3], "episodes": 5,
         "common": {"steps": "2M", "lr": 0.001},

@@ -1,14 +1,14 @@
 //! What a run says as it starts.
 
-use super::Means;
+use super::Resources;
 use super::place::{Past, Place};
 use crate::config::Config;
 use crate::eval::{protocol, protocol_in_words};
-use crate::team::Team;
+use crate::distributed::Communicator;
 use crate::text::value_name;
 
-pub fn lines(config: &Config, place: &Place, means: &Means) -> Vec<String> {
-    let (experiment, Means { compute, workers, team, .. }) = (&config.experiment, means);
+pub fn lines(config: &Config, place: &Place, means: &Resources) -> Vec<String> {
+    let (experiment, Resources { compute, workers, team, .. }) = (&config.experiment, means);
     let (file, folder) = (config.run.checkpoint.display(), place.folder.path.display());
     let mut lines = Vec::new();
     match &place.past {
@@ -34,7 +34,7 @@ pub fn lines(config: &Config, place: &Place, means: &Means) -> Vec<String> {
         };
         lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));
     }
-    let ranks = if *team == Team::SOLO {
+    let ranks = if *team == Communicator::SOLO {
         String::new()
     } else {
         format!(" on each of {} ranks", team.ranks)

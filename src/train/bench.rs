@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::{Learner, Means, check_memory};
+use super::{Learner, Resources, check_memory};
 use crate::config::Config;
 use crate::phases::Stopwatch;
 
@@ -36,7 +36,7 @@ pub fn trials(config: &Config, cores: usize, on_gpu: bool) -> Vec<(usize, usize)
 }
 
 /// After one update to warm up, it trains for at least `seconds`.
-pub fn time(config: &Config, means: &Means, seconds: f64) -> Result<Timing> {
+pub fn time(config: &Config, means: &Resources, seconds: f64) -> Result<Timing> {
     check_memory(config, means)?;
     let Learner { mut algorithm, mut actor } = Learner::initialized(config, means)?;
     let workers = actor.model.workers.clone();

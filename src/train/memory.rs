@@ -5,13 +5,13 @@ use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail};
 
-use super::Means;
+use super::Resources;
 use crate::algo::parts::replay::Replay;
 use crate::config::{Algo, Config, Experiment};
-use crate::emulator::Emulator;
-use crate::growing::ALLOCATION_FAILED;
+use paac_atari::Emulator;
+use paac_env::growing::ALLOCATION_FAILED;
 use crate::limits::{self, Limit, LimitKind};
-use crate::net::Arch;
+use paac_nn::Arch;
 
 const ROLLOUT_FLAGS: &str = "--environments or --t-max";
 const THREAD_STACK: u64 = 2 << 20;
@@ -37,7 +37,7 @@ struct Demand {
 }
 
 /// Refuses a run that the system would end midway for lack of memory.
-pub fn check_memory(config: &Config, means: &Means) -> Result<()> {
+pub fn check_memory(config: &Config, means: &Resources) -> Result<()> {
     let mut limits = limits::memory_limits();
     limits.sort_by_key(|limit| limit.bytes.saturating_sub(limit.used));
     limits.iter().try_for_each(|limit| check(&demands(config, means, limit.kind), limit))
@@ -65,7 +65,7 @@ fn check(demands: &[Demand], limit: &Limit) -> Result<()> {
 }
 
 /// Estimates of what the run will add to the process, as a limit of this `kind` counts it.
-fn demands(Config { experiment, run, .. }: &Config, means: &Means, kind: LimitKind) -> Vec<Demand> {
+fn demands(Config { experiment, run, .. }: &Config, means: &Resources, kind: LimitKind) -> Vec<Demand> {
     let (on_gpu, input) = (means.compute.device.is_cuda(), experiment.env.shape());
     let bytes_per_environment = match means.world.emulator() {
         Some(Emulator::Ale) => 700_000,
@@ -80,13 +80,13 @@ fn demands(Config { experiment, run, .. }: &Config, means: &Means, kind: LimitKi
     } + if experiment.lstm { 30_000 } else { 0 };
     let bytes_per_thread =
         THREAD_STACK + if kind == LimitKind::AddressSpace { THREAD_ARENA } else { 0 };
-    let weights = experiment.model().weight_count() as u64;
+    let weights = experiment.network().weight_count() as u64;
     let playing_network = weights * BYTES_PER_PLAYING_WEIGHT;
     // Each worker plays a population's members on a network of its own, which is never saved.
     let bytes_per_member = if experiment.algo.has_population() { playing_network } else { 0 };
     let evaluation = run.eval_step.map_or(0, |_| playing_network);
 
-    let environments = means.team.share(experiment.environments).len() as u64;
+    let environments = means.communicator.share(experiment.environments).len() as u64;
     let (steps, batch) =
         (environments * experiment.t_max as u64, experiment.replay.batch_size as u64);
     let (on_policy, replayed) = match experiment.algo {
@@ -166,8 +166,8 @@ mod tests {
     use tch::{Device, Kind, Tensor};
 
     use super::*;
-    use crate::growing::GrowingVec;
-    use crate::team::Team;
+    use paac_env::growing::GrowingVec;
+    use crate::distributed::Communicator;
     use crate::testing;
 
     #[test]
@@ -175,7 +175,7 @@ mod tests {
         let settings = serde_json::json!({"env": "Pong", "algo": "dqn", "device": "cpu"});
         let config = testing::config(settings);
         let demands =
-            demands(&config, &Means::find(&config, Team::SOLO).unwrap(), LimitKind::Cgroup);
+            demands(&config, &Resources::find(&config, Communicator::SOLO).unwrap(), LimitKind::Cgroup);
         let within =
             |bytes| check(&demands, &Limit { kind: LimitKind::Cgroup, bytes, used: 1 << 27 });
         let error = within(4 << 30).unwrap_err().to_string();

@@ -20,11 +20,11 @@ use anyhow::{Context, Result};
 pub use crew::follow;
 pub use memory::{check_memory, explain_panic};
 pub use plan::{Plan, Start, is_finished};
-pub use setup::{Learner, Means};
+pub use setup::{Learner, Resources};
 pub use signals::Signals;
 pub use summary::Summary;
 
-use crew::Crew;
+use crew::DistributedTrainer;
 use lock::RunLock;
 use place::Past;
 use trainer::Trainer;
@@ -32,7 +32,7 @@ use writer::{CheckpointWriter, Job, Occasion};
 
 use crate::checkpoint::Checkpoint;
 use crate::phases::Stopwatch;
-use crate::team::Team;
+use crate::distributed::Communicator;
 use crate::{pages, report};
 
 const DIVERGED: &str =
@@ -42,13 +42,13 @@ const DIVERGED: &str =
 /// `conclude`.
 pub fn train(
     plan: Plan,
-    team: Team,
+    team: Communicator,
     conclude: impl Fn(&Summary) + Send + Sync + 'static,
 ) -> Result<u8> {
     let (config, place, conclude) = (&plan.config.clone(), &plan.place.clone(), Arc::new(conclude));
     config.experiment.check_team(team)?;
     crew::send_plan(&plan, team)?;
-    let means = Means::find(config, team)?;
+    let means = Resources::find(config, team)?;
     check_memory(config, &means)?;
     let (compute, hardware) = (means.compute, means.describe(config));
     let (file, so_far) = (config.run.checkpoint.display(), &plan.progress);
@@ -75,7 +75,7 @@ pub fn train(
     writer.send(Job::Standby(None, unchanged))?;
     crew::send_start(true, team);
     let (learner, progress, notes) = Learner::start(plan, &means, hardware.platform())?;
-    let mut crew = Crew::new(learner, signals.clone());
+    let mut crew = DistributedTrainer::new(learner, signals.clone());
 
     let (folder, tensors) = (&place.folder, crew.save().context(DIVERGED)?);
     lock = RunLock::take(config, place, tensors.byte_count())?;

@@ -9,7 +9,7 @@ use super::place::Place;
 use crate::checkpoint::{self, Change, Checkpoint, Progress};
 use crate::config::{self, Config, Difference, Given, Layer, Origin, Refusal};
 use crate::run_folder::RunFolder;
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 use crate::{files, text};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ pub struct Plan {
 pub struct Resumed {
     /// With the file that was read as its `checkpoint`.
     pub stored: Config,
-    pub tensors: Tensors,
+    pub tensors: Arrays,
 }
 
 impl Plan {

@@ -10,13 +10,13 @@ use super::plan::{Plan, Resumed};
 use crate::algo::{Actor, Algorithm};
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, Config, Experiment, Layer};
-use crate::env::{Batch, NewGame, World};
-use crate::net::{Backend, Buffer, Compute, DeviceChoice, Model};
+use paac_env::{Batch, MakeEnv, World};
+use paac_nn::{Backend, Buffer, Compute, DeviceChoice, Model};
 use crate::random::{self, Purpose};
 use crate::report::Hardware;
-use crate::team::Team;
-use crate::tensors::Tensors;
-use crate::workers::Workers;
+use crate::distributed::Communicator;
+use paac_nn::Arrays;
+use paac_pool::Workers;
 
 pub struct Learner {
     pub algorithm: Box<dyn Algorithm>,
@@ -25,15 +25,15 @@ pub struct Learner {
 
 /// What one rank works with.
 #[derive(Clone)]
-pub struct Means {
+pub struct Resources {
     pub world: Arc<World>,
     pub compute: Compute,
     pub workers: usize,
-    pub team: Team,
+    pub team: Communicator,
 }
 
-impl Means {
-    pub fn find(Config { experiment, machine, .. }: &Config, team: Team) -> Result<Self> {
+impl Resources {
+    pub fn find(Config { experiment, machine, .. }: &Config, team: Communicator) -> Result<Self> {
         let (mut compute, neighbours) = (machine.compute(experiment.arch())?, team.neighbours());
         if machine.device == DeviceChoice::Auto {
             compute = compute.on_gpu_of(neighbours.local_rank);
@@ -45,30 +45,30 @@ impl Means {
         );
         let sharing = if machine.workers.is_some() { 1 } else { neighbours.on_same_cores };
         let workers = (machine.workers() / sharing).max(1);
-        Ok(Self { world: Arc::new(experiment.world(machine)?), compute, workers, team })
+        Ok(Self { world: Arc::new(experiment.env_factory(machine)?), compute, workers, team })
     }
 
     pub fn describe(&self, config: &Config) -> Hardware {
-        let shares = self.team.share_sizes(config.experiment.environments);
+        let shares = self.communicator.share_sizes(config.experiment.environments);
         Hardware::describe(self.compute, self.world.emulator(), self.workers, shares)
     }
 }
 
 impl Learner {
     /// On started games, with weights that are yet to be drawn or restored.
-    pub fn new(config: &Config, means: &Means, first_update: u64) -> Result<Self> {
-        let (experiment, Means { world, compute, workers, team }) =
+    pub fn new(config: &Config, means: &Resources, first_update: u64) -> Result<Self> {
+        let (experiment, Resources { world, compute, workers, team }) =
             (&config.experiment, means.clone());
-        let (workers, new_game): (_, NewGame) =
+        let (workers, new_game): (_, MakeEnv) =
             (Rc::new(Workers::new(workers)?), Arc::new(move || world.environment()));
         let seat = |index| {
             let random = random::stream(experiment.seed, Purpose::Training { first_update }, index);
             Ok((new_game()?, random))
         };
         let environments = team.share(experiment.environments).map(seat).collect::<Result<_>>()?;
-        let mut model = Model::new(experiment.model(), compute, &workers);
+        let mut model = Model::new(experiment.network(), compute, &workers);
         model.freeze(|layer| experiment.is_frozen(layer));
-        model.team = team;
+        model.communicator = team;
         let batch = Batch::new(environments, experiment.t_max, compute.device, workers);
         let mut actor = experiment.actor(model, batch);
         actor.is_pipelined = config.run.pipeline.unwrap_or(compute.device.is_cuda());
@@ -76,7 +76,7 @@ impl Learner {
     }
 
     /// A new run's, with its first weights.
-    pub fn initialized(config: &Config, means: &Means) -> Result<Self> {
+    pub fn initialized(config: &Config, means: &Resources) -> Result<Self> {
         let mut learner = Self::new(config, means, 0)?;
         begin(&mut learner, config, None)?;
         Ok(learner)
@@ -85,7 +85,7 @@ impl Learner {
     /// As the plan has it, with the lines that tell the user how that went.
     pub fn start(
         plan: Plan,
-        means: &Means,
+        means: &Resources,
         platform: Layer,
     ) -> Result<(Self, Progress, Vec<String>)> {
         let Plan { config, place, progress, resumed, donor } = plan;
@@ -103,7 +103,7 @@ impl Learner {
     }
 
     /// All that later updates depend on.
-    pub fn save(&mut self) -> Result<Tensors> {
+    pub fn save(&mut self) -> Result<Arrays> {
         let mut tensors = self.actor.save()?;
         tensors.append(self.algorithm.save());
         Ok(tensors)
@@ -127,7 +127,7 @@ fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> R
             "input" => ours.env.suits_agents_of(&theirs.env),
             _ => true,
         };
-        model.adopt(&donor.tensors, wanted).with_context(|| {
+        model.adopt(&donor.arrays, wanted).with_context(|| {
             format!("{file} does not fit its own config (give --init-from another file)")
         })?;
         let layers = ours.model().layer_names();

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::checkpoint::Progress;
-use crate::emulator::Emulator;
-use crate::net::Backend;
+use paac_atari::Emulator;
+use paac_nn::Backend;
 use crate::phases::{Phase, Stopwatch};
 use crate::report::Hardware;
 

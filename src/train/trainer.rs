@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use tch::{Kind, Tensor};
 
-use super::crew::Crew;
+use super::crew::DistributedTrainer;
 use super::signals::Signals;
 use super::writer::{CheckpointWriter, Job, Occasion};
 use super::{DIVERGED, Summary};
@@ -12,7 +12,7 @@ use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
 use crate::config::Config;
 use crate::eval;
-use crate::net::Compute;
+use paac_nn::Compute;
 use crate::phases::{Phase, Stopwatch};
 use crate::report::{Hardware, Meter};
 use crate::run_folder::{Metrics, RunLogs};
@@ -24,7 +24,7 @@ pub struct Trainer<'a> {
     config: &'a Config,
     compute: Compute,
     hardware: Hardware,
-    crew: Crew,
+    crew: DistributedTrainer,
     progress: Progress,
     logs: RunLogs,
     meter: Meter,
@@ -40,7 +40,7 @@ impl<'a> Trainer<'a> {
         config: &'a Config,
         compute: Compute,
         hardware: Hardware,
-        crew: Crew,
+        crew: DistributedTrainer,
         progress: Progress,
         logs: RunLogs,
     ) -> Self {

@@ -131,14 +131,14 @@ impl Store {
     }
 
     fn store(&mut self, mut checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
-        ensure!(checkpoint.tensors.are_finite(), "{DIVERGED}: the weights are not finite");
+        ensure!(checkpoint.arrays.are_finite(), "{DIVERGED}: the weights are not finite");
         let path = checkpoint.config.run.checkpoint.clone();
         self.follow_folder()?;
         let progress = checkpoint.progress.get_or_insert_default();
         let home = files::parent(&files::absolute(&path)).to_owned();
         progress.folder = Some(Link::between(&home, &self.folder.path));
         let progress = progress.clone();
-        let (pages, weights) = (pages::listed(&checkpoint.tensors), checkpoint.weights_id());
+        let (pages, weights) = (pages::listed(&checkpoint.arrays), checkpoint.weights_id());
         let bytes = checkpoint.into_bytes()?;
         // The run's own checkpoint comes last: a resume redoes all that is past it, and no more.
         RunLogs::sync(&self.folder.path);

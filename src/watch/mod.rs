@@ -1,8 +1,11 @@
-//! An agent playing at true speed in a local web page.
+//! An agent playing at true speed in a local web page. The main type is [`Session`].
+//!
+//! The session's thread plays, and publishes a [`Snapshot`] of each step to a [`Playback`], from which
+//! the server's threads answer the page.
 
-mod moment;
+mod playback;
 mod server;
-mod stage;
+mod snapshot;
 
 use std::fs;
 use std::mem;
@@ -12,24 +15,24 @@ use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Result, ensure};
+use paac_nn::Compute;
 
-use moment::Moment;
-use stage::Stage;
+use playback::Playback;
+use snapshot::Snapshot;
 
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Machine};
-use crate::eval::{Options, Solo};
+use crate::eval::{EpisodeRunner, Options};
 use crate::files::Lock;
-use crate::net::Compute;
 use crate::report;
 
-/// How long a game's last frame stays.
+/// How long an episode's last frame stays.
 const INTERVAL: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS_AT_FILE: Duration = Duration::from_secs(1);
 /// How long a run may take from its start until it locks its checkpoint.
 const RUN_STARTUP: Duration = Duration::from_secs(10);
 
-pub struct Show<'a> {
+pub struct Session<'a> {
     /// Reads the checkpoint as it is now.
     pub load: &'a dyn Fn() -> Result<Checkpoint>,
     pub path: &'a Path,
@@ -40,31 +43,37 @@ pub struct Show<'a> {
 
 /// The agent, as of its file's latest version.
 struct Follower<'a> {
-    show: &'a Show<'a>,
+    session: &'a Session<'a>,
     compute: Compute,
     checkpoint: Checkpoint,
-    solo: Solo,
+    runner: EpisodeRunner,
     version: Option<(SystemTime, u64)>,
     last_look: Instant,
 }
 
-/// Who plays next: the file may have been replaced by another experiment's.
+/// Which agent plays next, since the file may have been replaced by another experiment's.
 enum Turn {
     SameAgent,
     AnotherAgent,
 }
 
-impl Show<'_> {
+impl Session<'_> {
     pub fn run(&self) -> Result<()> {
         await_first_save(self.path, RUN_STARTUP);
         let (version, checkpoint) = (self.version(), (self.load)()?);
         let compute = self.machine.compute(checkpoint.config.experiment.arch())?;
-        let solo = Solo::new(&checkpoint, self.machine, compute, self.options)?;
-        let mut agent =
-            Follower { show: self, compute, checkpoint, solo, version, last_look: Instant::now() };
+        let runner = EpisodeRunner::new(&checkpoint, self.machine, compute, self.options)?;
+        let mut agent = Follower {
+            session: self,
+            compute,
+            checkpoint,
+            runner,
+            version,
+            last_look: Instant::now(),
+        };
 
-        let stage = Arc::new(Stage::default());
-        let (address, token) = server::serve(stage.clone(), self.port)?;
+        let playback = Arc::new(Playback::default());
+        let (address, token) = server::serve(playback.clone(), self.port)?;
         report::print(format_args!("watch at http://{address}/{token}/"));
         report::note(format_args!(
             "The game plays while that page is open, and Ctrl-C ends it. From another machine: ssh -L {port}:{address} HOST",
@@ -72,7 +81,7 @@ impl Show<'_> {
         ));
         let mut scores = Vec::new();
         while scores.len() < self.options.episodes {
-            if let Turn::AnotherAgent = agent.play(&stage, &mut scores)? {
+            if let Turn::AnotherAgent = agent.play(&playback, &mut scores)? {
                 scores.clear();
             }
         }
@@ -87,49 +96,50 @@ impl Show<'_> {
 
 impl Follower<'_> {
     /// Plays the episode after those of `scores` and adds its score, unless another agent takes over.
-    fn play(&mut self, stage: &Stage, scores: &mut Vec<f64>) -> Result<Turn> {
-        let (mut game, episodes) = (self.solo.start(scores.len())?, self.show.options.episodes);
-        let (mut decision, mut due) = (self.solo.decide(&mut game)?, Instant::now());
+    fn play(&mut self, playback: &Playback, scores: &mut Vec<f64>) -> Result<Turn> {
+        let (mut episode, episodes) =
+            (self.runner.start(scores.len())?, self.session.options.episodes);
+        let (mut decision, mut due) = (self.runner.decide(&mut episode)?, Instant::now());
         loop {
-            let moment = Moment::of(&self.checkpoint, (scores, episodes), &game, &decision)?;
-            stage.publish(moment.json);
-            if game.is_over() {
+            let snapshot = Snapshot::of(&self.checkpoint, (scores, episodes), &episode, &decision)?;
+            playback.publish(snapshot.json);
+            if episode.is_over() {
                 break;
             }
             // Time lost to a pause is not made up.
-            due = (due + Duration::from_secs_f64(moment.seconds)).max(Instant::now());
+            due = (due + Duration::from_secs_f64(snapshot.seconds)).max(Instant::now());
             thread::sleep(due.saturating_duration_since(Instant::now()));
-            if let Turn::AnotherAgent = self.await_turn(stage) {
+            if let Turn::AnotherAgent = self.await_turn(playback) {
                 return Ok(Turn::AnotherAgent);
             }
-            game.act(decision.action);
-            if game.is_over() {
-                scores.push(game.so_far().score);
+            episode.act(decision.action);
+            if episode.is_over() {
+                scores.push(episode.so_far().score);
             } else {
-                decision = self.solo.decide(&mut game)?;
+                decision = self.runner.decide(&mut episode)?;
             }
         }
-        report::print(format_args!("game {}: {}", scores.len(), game.so_far().score));
+        report::print(format_args!("game {}: {}", scores.len(), episode.so_far().score));
         // A hidden page asks for nothing, and would miss the end if the process left without it.
-        stage.await_delivery();
+        playback.await_delivery();
         thread::sleep(INTERVAL);
-        Ok(if scores.len() < episodes { self.await_turn(stage) } else { Turn::SameAgent })
+        Ok(if scores.len() < episodes { self.await_turn(playback) } else { Turn::SameAgent })
     }
 
     /// Follows the file until it is time for a step.
-    fn await_turn(&mut self, stage: &Stage) -> Turn {
+    fn await_turn(&mut self, playback: &Playback) -> Turn {
         loop {
             if self.has_file_changed() {
                 let reloaded = self.reload();
                 let warning = reloaded.as_ref().err();
                 let warning = warning.map(|error| format!("the agent stays as it was: {error:#}"));
                 warning.iter().for_each(|warning| report::note(format_args!("note: {warning}")));
-                stage.set_warning(warning);
+                playback.set_warning(warning);
                 if let Ok(Turn::AnotherAgent) = reloaded {
                     return Turn::AnotherAgent;
                 }
             }
-            if stage.await_turn() {
+            if playback.await_turn() {
                 return Turn::SameAgent;
             }
         }
@@ -140,19 +150,19 @@ impl Follower<'_> {
             return false;
         }
         self.last_look = Instant::now();
-        mem::replace(&mut self.version, self.show.version()) != self.version
+        mem::replace(&mut self.version, self.session.version()) != self.version
     }
 
     fn reload(&mut self) -> Result<Turn> {
-        let Show { load, path, machine, options, .. } = self.show;
+        let Session { load, path, machine, options, .. } = self.session;
         ensure!(self.version.is_some(), "{} is gone", path.display());
         let (before, checkpoint) = (&self.checkpoint.config, load()?);
         let turn =
             if config::differences(&before.experiment, &checkpoint.config.experiment).is_empty() {
-                self.solo.take_weights(&checkpoint)?;
+                self.runner.take_weights(&checkpoint)?;
                 Turn::SameAgent
             } else {
-                self.solo = Solo::new(&checkpoint, machine, self.compute, options)?;
+                self.runner = EpisodeRunner::new(&checkpoint, machine, self.compute, options)?;
                 Turn::AnotherAgent
             };
         self.checkpoint = checkpoint;

@@ -8,7 +8,7 @@ use oxhttp::Server;
 use oxhttp::model::{Body, Request, Response, StatusCode, header};
 use subtle::ConstantTimeEq;
 
-use super::stage::{Control, Stage};
+use super::playback::{Control, Playback};
 
 const USUAL_PORT: u16 = 8600;
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
@@ -18,7 +18,7 @@ const TOKEN_BYTES: usize = 16;
 /// the usual one, or any if that is in use.
 ///
 /// The token is in the path because a cookie would be sent to every other port of localhost too.
-pub fn serve(stage: Arc<Stage>, port: Option<u16>) -> Result<(SocketAddr, String)> {
+pub fn serve(playback: Arc<Playback>, port: Option<u16>) -> Result<(SocketAddr, String)> {
     let mut secret = [0; TOKEN_BYTES];
     getrandom::fill(&mut secret)
         .ok()
@@ -29,7 +29,7 @@ pub fn serve(stage: Arc<Stage>, port: Option<u16>) -> Result<(SocketAddr, String
     let listen = || {
         let address = port.map_or_else(|| free(USUAL_PORT).or_else(|_| free(0)), free)?;
         let expected = token.clone();
-        Server::new(move |request| answer(&stage, &expected, request)).bind(address).spawn()?;
+        Server::new(move |request| answer(&playback, &expected, request)).bind(address).spawn()?;
         std::io::Result::Ok((address, token))
     };
     listen().map_err(|error| {
@@ -41,9 +41,9 @@ pub fn serve(stage: Arc<Stage>, port: Option<u16>) -> Result<(SocketAddr, String
     })
 }
 
-fn answer(stage: &Stage, token: &str, request: &Request<Body>) -> Response<Body> {
+fn answer(playback: &Playback, token: &str, request: &Request<Body>) -> Response<Body> {
     let control = |control| {
-        stage.control(control);
+        playback.control(control);
         (StatusCode::OK, "text/plain", String::new())
     };
     let found = |kind, text: &str| (StatusCode::OK, kind, text.into());
@@ -71,7 +71,7 @@ fn answer(stage: &Stage, token: &str, request: &Request<Body>) -> Response<Body>
         ("GET", "/news") => {
             let seen =
                 request.uri().query().and_then(|query| query.strip_prefix("seen=")?.parse().ok());
-            found("application/json", &stage.news(seen).to_string())
+            found("application/json", &playback.news(seen).to_string())
         }
         ("POST", "/play") => control(Control::Play),
         ("POST", "/pause") => control(Control::Pause),

@@ -39,16 +39,22 @@ fn doctor(sandbox: &Sandbox, check: &str, simd: &str) -> (Option<i32>, Value) {
 }
 
 #[test]
-fn doctor_gives_a_remedy_for_what_is_missing_and_fails_for_what_is_wrong() {
+fn doctor_gives_a_remedy_for_what_is_missing_and_fails_for_what_is_wrong_in_this_build() {
     let sandbox = Sandbox::new();
     sandbox.write("roms/notes.txt", "");
     let (status, libtorch) = doctor(&sandbox, "libtorch", "");
-    assert_eq!((status, &libtorch["status"]), (Some(0), &json!("ok")));
-    let folder = libtorch["detail"].as_str().unwrap().strip_prefix("2.11 in ").unwrap();
-    assert!(std::path::Path::new(folder).join("libtorch_cpu.so").exists());
+    if cfg!(feature = "torch") {
+        assert_eq!((status, &libtorch["status"]), (Some(0), &json!("ok")));
+        let folder = libtorch["detail"].as_str().unwrap().strip_prefix("2.11 in ").unwrap();
+        assert!(std::path::Path::new(folder).join("libtorch_cpu.so").exists());
+    } else {
+        assert_eq!((status, &libtorch["status"]), (Some(0), &json!("note")));
+        assert!(libtorch["remedy"].as_str().unwrap().contains("--features torch"));
+    }
 
     let (_, roms) = doctor(&sandbox, "ROMs", "");
-    assert_eq!(roms["detail"], "31 of 64 games, built in or in roms");
+    let built_in = if cfg!(feature = "ale") { 31 } else { 0 };
+    assert_eq!(roms["detail"], format!("{built_in} of 64 games, built in or in roms"));
     assert_eq!(roms["remedy"], "run `paac roms install --rom-dir roms`");
     assert_eq!(doctor(&sandbox, "vector level", "portable").1["status"], "note");
     let (status, level) = doctor(&sandbox, "vector level", "sse9");

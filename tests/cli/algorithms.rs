@@ -21,7 +21,7 @@ fn every_algorithm_learns_on_screens_whatever_the_workers_and_is_evaluated_and_p
         ("max-ppo", &format!("{hybrid} --member-updates 1")),
         ("alt-ppo", &format!("{hybrid} --es-every 1")),
     ];
-    let first_layer = |name: &str| sandbox.tensors(&format!("{name}.ot"), "model.conv1.weight");
+    let first_layer = |name: &str| sandbox.arrays(&format!("{name}.ot"), "model.conv1.weight");
     sandbox.train("--env Qbert --lr 0 -n 1");
     for (algo, flags) in algorithms {
         let [one, three] = [("one", 1), ("three", 3)].map(|(name, workers)| {
@@ -100,8 +100,8 @@ fn another_algorithm_can_start_from_an_agents_torso() {
 fn an_exported_checkpoint_holds_only_the_agent_and_replaces_no_file() {
     let sandbox = Sandbox::trained("-n 20 --frame-limit 400 --normalize-inputs");
     sandbox.run("export -o agent.ot");
-    assert!(sandbox.tensors("agent.ot", "optimizer").is_empty());
-    assert!(sandbox.tensors("agent.ot", "model") == sandbox.tensors("paac.ot", "model"));
+    assert!(sandbox.arrays("agent.ot", "optimizer").is_empty());
+    assert!(sandbox.arrays("agent.ot", "model") == sandbox.arrays("paac.ot", "model"));
     assert!(sandbox.json("info agent.ot")["progress"].is_null());
     sandbox.assert_refuses("export -f agent.ot -o paac.ot", "paac.ot is taken");
 }

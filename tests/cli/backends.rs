@@ -1,41 +1,60 @@
 use crate::sandbox::{Sandbox, TRAIN, last_line_as_json, streams};
 
 #[test]
-fn native_is_the_default_and_what_it_does_not_cover_runs_on_torch_with_a_line() {
+fn native_is_the_default_and_only_bf16_falls_back_to_torch_in_this_build() {
     for (flags, backend, line) in [
         ("", "native", None),
         ("--precision f32", "native", None),
+        ("--env Pong-ram --arch mlp --lstm", "native", None),
+        ("--algo trpo --minibatches 1 --cg-steps 2", "native", None),
+        #[cfg(feature = "torch")]
         ("--backend torch", "torch", None),
+        #[cfg(feature = "torch")]
         ("--precision bf16", "torch", Some("so bf16 runs on torch")),
-        ("--backend native --env Pong-ram --arch mlp", "torch", Some("do not cover this network")),
     ] {
         let (stdout, notes) = Sandbox::new().run(&format!("{TRAIN} -n 20 --json {flags}"));
         assert_eq!(last_line_as_json(&stdout)["backend"], backend);
         assert!(
-            line.map_or(!notes.contains("runs on torch"), |line| notes.contains(line)),
+            line.map_or(!notes.contains("runs on torch"), |line: &str| notes.contains(line)),
             "{notes}"
         );
     }
 }
 
+#[cfg(feature = "torch")]
 #[test]
 fn a_checkpoint_goes_on_alike_on_either_back_end() {
     let moved = |first: &str, second: &str| {
         let flags = "--precision f32 --lr-schedule constant --adam-epsilon 0.01";
         let sandbox = Sandbox::trained(&format!("{flags} -n 40 --backend {first}"));
-        let before = sandbox.tensors("paac.ot", "model");
+        let before = sandbox.arrays("paac.ot", "model");
         sandbox.train(&format!("{flags} -n 60 --backend {second}"));
-        let after = sandbox.tensors("paac.ot", "model");
+        let after = sandbox.arrays("paac.ot", "model");
         after
             .values()
             .zip(before.values())
-            .map(|(after, before)| after - before)
+            .map(|(after, before)| after.minus(before))
             .collect::<Vec<_>>()
     };
     for (ours, theirs) in moved("native", "torch").iter().zip(moved("torch", "native")) {
-        let [error, size] = [&(ours - &theirs), &theirs].map(|step| step.norm().double_value(&[]));
+        let (error, size) = (ours.minus(&theirs).norm(), theirs.norm());
         assert!(error < 0.02 * size, "{error} of {size}");
     }
+}
+
+#[cfg(not(feature = "torch"))]
+#[test]
+fn what_needs_libtorch_is_refused_with_the_feature_that_brings_it() {
+    for flags in ["--backend torch", "--precision bf16", "--device cuda"] {
+        let error = Sandbox::new().refusal(&format!("train -n 20 {flags}"));
+        assert!(error.contains(flags) && error.contains("--features torch"), "{error}");
+    }
+}
+
+#[cfg(not(feature = "ale"))]
+#[test]
+fn ale_is_refused_with_the_feature_that_brings_it() {
+    Sandbox::new().assert_refuses(&format!("{TRAIN} -n 20 --emulator ale"), "--features ale");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use crate::sandbox::{Sandbox, TRAIN};
 
 #[test]
-fn bad_flags_are_refused_with_the_remedy() {
+fn bad_flags_are_refused_with_the_remedy_in_this_build() {
     let sandbox = Sandbox::new();
     sandbox.write("file", "");
     sandbox.write("typo.json", r#"{"gama": 0.9}"#);
@@ -47,6 +47,7 @@ fn bad_flags_are_refused_with_the_remedy() {
     sandbox.assert_refuses("replay --env Pong", "--actions");
 }
 
+#[cfg(feature = "torch")]
 #[test]
 fn a_missing_gpu_is_refused() {
     let output = Sandbox::new()

@@ -27,7 +27,7 @@ fn eval_needs_no_flag_and_reports_the_statistics_of_its_30_scores() {
 }
 
 #[test]
-fn the_games_are_fixed_beforehand_and_not_the_first_to_finish() {
+fn the_episodes_are_fixed_beforehand_and_not_the_first_to_finish() {
     let sandbox = Sandbox::trained("-n 20 --env Breakout-ram --arch mlp");
     let scores = |flags: &str| {
         sandbox.json(&format!("eval --device cpu {flags}"))["scores"].as_array().unwrap().clone()
@@ -79,11 +79,12 @@ fn debug_shows_every_step_under_another_id_of_the_game() {
     );
 }
 
+#[cfg(feature = "torch")]
 #[test]
 fn the_native_back_end_values_each_step_as_libtorch_does() {
     let sandbox = Sandbox::trained("-n 20 --env Pong --frame-limit 56");
     let [native, torch] = ["native", "torch"].map(|backend| {
-        // More games than are played at once.
+        // More episodes than are played at once.
         let flags = format!("--episodes 66 -d --device cpu --precision f32 --backend {backend}");
         let (stdout, _) = sandbox.run(&format!("eval {flags}"));
         let value = |rest: &str| rest.split(' ').next().unwrap().parse::<f64>().unwrap();

@@ -8,7 +8,7 @@ use crate::sandbox::Sandbox;
 
 /// The rate is constant, so that the end can be chosen after the stops.
 const RUN: &str = "--lr-schedule constant -e 3 -s 7 -l 4";
-/// Sticky actions, random frame skip, games that end and games that are cut.
+/// Sticky actions, random frame skip, episodes that end and episodes that are cut.
 const GAME: &str = "--env Breakout-v0 --frame-limit 601";
 const TASK: &str = "--env CartPole-v1 --arch mlp --target-score 999";
 const TIMINGS: [&str; 2] = ["seconds", "steps_per_s"];
@@ -28,12 +28,12 @@ fn assert_stops_change_nothing(flags: &str) {
     stopped.train(&format!("{flags} -w 1"));
     let unbroken = Sandbox::trained(&flags);
 
-    let [ours, theirs] = [&stopped, &unbroken].map(|run| run.tensors("paac.ot", ""));
-    assert!(ours.len() > 20 && ours.keys().eq(theirs.keys()));
-    for name in ours.keys().filter(|name| !["contents", "config", "progress"].contains(&&***name)) {
+    let [ours, theirs] = [&stopped, &unbroken].map(|run| run.arrays("paac.ot", ""));
+    assert!(ours.len() > 18 && ours.keys().eq(theirs.keys()));
+    for name in ours.keys().filter(|name| !["config", "progress"].contains(&&***name)) {
         assert!(ours[name] == theirs[name], "{name}");
     }
-    let [ours, theirs] = [&stopped, &unbroken].map(|run| run.tensors("runs/paac/best.ot", "model"));
+    let [ours, theirs] = [&stopped, &unbroken].map(|run| run.arrays("runs/paac/best.ot", "model"));
     assert!(ours == theirs, "the best checkpoint");
     for log in ["runs/paac/metrics.csv", "runs/paac/games.csv"] {
         assert_eq!(without_timings(&stopped.read(log)), without_timings(&unbroken.read(log)));
@@ -58,20 +58,31 @@ fn paac_on_the_native_back_end_and_emulator() {
     assert_stops_change_nothing(&format!("{GAME} --backend native --emulator native"));
 }
 
+#[cfg(feature = "ale")]
 #[test]
 fn paac_on_the_native_back_end_and_ale() {
     assert_stops_change_nothing(&format!("{GAME} --backend native --emulator ale"));
 }
 
+#[cfg(feature = "torch")]
 #[test]
 fn paac_on_torch_and_the_native_emulator() {
     assert_stops_change_nothing(&format!("{GAME} --backend torch --optimizer rmsprop-tf"));
 }
 
+#[cfg(all(feature = "torch", feature = "ale"))]
 #[test]
 fn paac_on_torch_and_ales_ram() {
-    let flags = "--env Seaquest-ram-v0 --arch mlp --auto-fire --emulator ale";
+    let flags = "--env Seaquest-ram-v0 --arch mlp --auto-fire --emulator ale --backend torch";
     assert_stops_change_nothing(&format!("{GAME} {flags}"));
+}
+
+#[cfg(feature = "torch")]
+#[test]
+fn an_lstm_and_trpo_on_torch() {
+    assert_stops_change_nothing(&format!("{TASK} --backend torch --lstm"));
+    let trpo = "--algo trpo --cg-steps 2 --epochs 1 --minibatches 1";
+    assert_stops_change_nothing(&format!("{TASK} --backend torch {trpo}"));
 }
 
 #[test]

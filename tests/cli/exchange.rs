@@ -1,8 +1,8 @@
 //! scripts/export_check.py tries the exported files with onnxruntime and Gymnasium.
 
 use serde_json::{Value, json};
-use tch::Tensor;
 
+use crate::arrays::read_safetensors;
 use crate::sandbox::Sandbox;
 
 fn with_sb3_model() -> Sandbox {
@@ -21,10 +21,8 @@ fn metadata(sandbox: &Sandbox, name: &str, key: &str) -> Value {
 fn safetensors_hold_the_checkpoints_weights_and_how_to_play_with_them() {
     let sandbox = Sandbox::trained("-n 20 --env SpaceInvadersDeterministic-v0 --frame-limit 900");
     sandbox.run("export -o a.safetensors");
-    let (stored, exported) = (
-        sandbox.tensors("paac.ot", "model"),
-        Tensor::read_safetensors(sandbox.path("a.safetensors")).unwrap(),
-    );
+    let (stored, exported) =
+        (sandbox.arrays("paac.ot", "model"), read_safetensors(&sandbox.path("a.safetensors")));
     assert_eq!((exported.len(), stored.len()), (10, 10));
     assert!(exported.iter().all(|(name, tensor)| stored[&format!("model.{name}")] == *tensor));
 

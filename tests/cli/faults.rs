@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::running::Running;
-use crate::sandbox::{Sandbox, TRAIN, streams};
+use crate::sandbox::{BACKENDS, Sandbox, TRAIN, streams};
 
 #[test]
 fn a_second_run_is_kept_from_a_running_ones_checkpoint_and_folder_until_it_dies() {
@@ -48,8 +48,8 @@ fn a_save_that_fails_ends_the_run_and_says_that_the_previous_checkpoint_is_whole
 }
 
 #[test]
-fn a_diverging_run_stops_and_keeps_weights_that_still_play() {
-    for backend in ["native", "torch"] {
+fn a_diverging_run_stops_and_keeps_weights_that_still_play_in_this_build() {
+    for backend in BACKENDS {
         let sandbox = Sandbox::new();
         let flags = "--optimizer rmsprop-tf --alpha 0.999999999999 --lr 100 --lr-schedule constant -C 1e30 --loss-scale 1e3 --value-weight 100";
         let flags = format!("{flags} --backend {backend} --frame-limit 100 -s 1 -n 2000");

@@ -2,8 +2,8 @@ use crate::sandbox::{Sandbox, TRAIN};
 
 /// The layers whose weights are the same in both files.
 fn shared_layers(sandbox: &Sandbox, first: &str, second: &str) -> String {
-    let [first, second] = [first, second].map(|file| sandbox.tensors(file, "model"));
-    let same = first.iter().filter(|(name, tensor)| second.get(*name) == Some(tensor));
+    let [first, second] = [first, second].map(|file| sandbox.arrays(file, "model"));
+    let same = first.iter().filter(|(name, array)| second.get(*name) == Some(array));
     let layers = same.filter_map(|(name, _)| name.strip_prefix("model.")?.strip_suffix(".weight"));
     layers.collect::<Vec<_>>().join(" ")
 }
@@ -26,11 +26,12 @@ fn a_new_run_takes_a_donors_network_and_gets_new_heads_only_if_the_actions_diffe
 }
 
 #[test]
-fn frozen_layers_keep_their_weights_on_either_back_end() {
+fn frozen_layers_keep_their_weights_on_each_back_end_in_this_build() {
     let sandbox = Sandbox::trained("-n 20 -f donor.ot");
     for (flags, frozen) in [
         ("--backend native --freeze Conv1,value", "conv1 value"),
         ("--backend native --freeze torso --algo ppo", "conv1 conv2 dense1"),
+        #[cfg(feature = "torch")]
         ("--backend torch --freeze convs", "conv1 conv2"),
     ] {
         sandbox.train(&format!("--init-from donor.ot -n 40 --fresh {flags}"));

@@ -192,7 +192,8 @@ fn a_log_that_went_through_an_editor_or_a_spreadsheet_loses_no_row() {
         (score, sandbox.logged_steps("paac"), sandbox.column("runs/paac/games.csv", "steps"))
     };
     let clean = resumed(&|log| log.into());
-    let edits: [&dyn Fn(&str) -> Vec<u8>; 4] = [
+    type Edit<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let edits: [Edit; 4] = [
         &|log| log.replace('\n', "\r").into(),
         &|log| format!("\u{feff}{log}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
         &|log| log.lines().map(|line| format!("note,{line}\r\n")).collect::<String>().into(),

@@ -36,7 +36,7 @@ fn evaluations_change_nothing_that_is_learned_and_score_as_eval_does() {
     let flags = "--env Breakout-v0 --frame-limit 400 -n 200";
     let sandbox = Sandbox::trained(&format!("{flags} --eval-step 5 --eval-episodes 7"));
     assert!(
-        sandbox.tensors("paac.ot", "model") == Sandbox::trained(flags).tensors("paac.ot", "model")
+        sandbox.arrays("paac.ot", "model") == Sandbox::trained(flags).arrays("paac.ot", "model")
     );
     let column = |name| sandbox.column("runs/paac/evaluations.csv", name);
     assert_eq!(column("steps"), [100.0, 200.0]);

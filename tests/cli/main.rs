@@ -1,7 +1,11 @@
 //! The `paac` command, run as a user runs it.
+//!
+//! CI runs all of these tests in the small build. In the default build it runs those that only that
+//! build has, and those named `..._in_this_build`, whose checks depend on the features.
 
 mod about;
 mod algorithms;
+mod arrays;
 mod backends;
 mod bad_input;
 mod eval;

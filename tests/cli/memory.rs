@@ -18,7 +18,7 @@ fn under(ulimit: &str, flags: &str) -> Result<String, String> {
 }
 
 #[test]
-fn a_replay_memory_takes_room_only_for_what_it_stores() {
+fn a_replay_memory_takes_room_only_for_what_it_stores_in_this_build() {
     // Full, these would take 28 GB, 7 GB and 140 GB.
     under("-d 1000000", "--env CartPole-v1 --algo dqn --replay-size 1e9 --steps 200").unwrap();
     under("-v 6000000", "--env Pong --algo dqn --steps 200").unwrap();

@@ -54,16 +54,16 @@ impl Page {
             serde_json::from_str(&self.ask(&format!("GET /news?seen={}", self.seen))).unwrap();
         self.seen = news["seen"].as_u64().unwrap();
         self.warning = news["warning"].as_str().map(Into::into);
-        news["moments"].as_array().unwrap().clone()
+        news["snapshots"].as_array().unwrap().clone()
     }
 
-    /// The moments up to the first that `is_last`, within a few minutes of play.
+    /// The snapshots up to the first that `is_last`, within a few minutes of play.
     pub fn until(&mut self, is_last: impl Fn(&Value) -> bool) -> Vec<Value> {
-        let mut moments = Vec::new();
+        let mut snapshots = Vec::new();
         for _ in 0..1000 {
-            moments.extend(self.news());
-            if let Some(last) = moments.iter().position(&is_last) {
-                return moments[..=last].into();
+            snapshots.extend(self.news());
+            if let Some(last) = snapshots.iter().position(&is_last) {
+                return snapshots[..=last].into();
             }
         }
         panic!("it never came");

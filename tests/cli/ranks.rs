@@ -6,7 +6,7 @@ use libc::{SIGKILL, SIGTERM, SIGUSR1};
 use serde_json::{Value, json};
 
 use crate::running::Running;
-use crate::sandbox::{Sandbox, distance, last_line_as_json, streams, train_line};
+use crate::sandbox::{Sandbox, last_line_as_json, streams, train_line};
 
 const GAMES: &str = "-e 8 --frame-limit 70 -w 1 --precision f32";
 
@@ -61,7 +61,7 @@ fn one_two_and_three_ranks_end_within_a_hundredth_of_the_way_travelled() {
             let (together, end) = (Sandbox::new(), alone.weights("paac.ot"));
             let shares = train(&together, ranks, &flags)["environments_per_rank"].clone();
             assert_eq!(shares, if ranks == 2 { json!([4, 4]) } else { json!([3, 3, 2]) });
-            let share = distance(&together.weights("paac.ot"), &end) / distance(&start, &end);
+            let share = together.weights("paac.ot").minus(&end).norm() / start.minus(&end).norm();
             println!("{flags}, {ranks} ranks: {share:.1e}");
             assert!(share < 0.01);
             let [ours, theirs] =
@@ -91,7 +91,7 @@ fn a_checkpoint_resumes_on_any_number_of_ranks_with_its_games() {
     moved.train(&format!("{flags} -n 160"));
     train(&moved, 2, &format!("{flags} -n 240"));
     let stayed = Sandbox::trained(&format!("{flags} -n 240"));
-    let [ours, theirs] = [moved, stayed].map(|run| run.tensors("paac.ot", "environments.state"));
+    let [ours, theirs] = [moved, stayed].map(|run| run.arrays("paac.ot", "environments.state"));
     assert!(ours.len() == 1 && ours == theirs);
 }
 

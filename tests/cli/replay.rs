@@ -1,20 +1,22 @@
 use crate::sandbox::Sandbox;
 
 #[test]
-fn replay_prints_ale_pys_trace_on_the_emulator_that_is_asked_for() {
+fn replay_prints_ale_pys_trace_on_the_emulator_that_is_asked_for_in_this_build() {
     // ALE differs from ale-py on Seaquest.
     let traces = include_str!("../fixtures/traces.csv");
     let row = traces.lines().find(|row| row.starts_with("seaquest,18,1500,")).unwrap();
     let sandbox = Sandbox::new();
     let actions = (0..1500).map(|step| format!("{}\n", step * step / 31 % 18));
     sandbox.write("actions", actions.collect::<String>());
-    for (flag, equal) in [("", true), ("--emulator ale", false)] {
+    let on_ale = cfg!(feature = "ale").then_some(("--emulator ale", false));
+    for (flag, equal) in [("", true)].into_iter().chain(on_ale) {
         let (trace, _) = sandbox.run(&format!("replay --env Seaquest --actions actions {flag}"));
         let checksum = crc32fast::hash(trace.as_bytes()).to_string();
         assert_eq!(row.split(',').nth(3).unwrap() == checksum, equal);
     }
 }
 
+#[cfg(feature = "ale")]
 #[test]
 fn ale_refuses_surround_and_names_the_emulator_that_plays_it() {
     let sandbox = Sandbox::new();
@@ -40,11 +42,12 @@ fn raw_frames_are_the_bytes_behind_the_checksums() {
 
 fn breakout_trace(sandbox: &Sandbox, actions: &str) -> String {
     sandbox.write("actions", actions);
-    sandbox.run("replay --env Breakout --emulator ale --actions actions").0
+    let emulator = if cfg!(feature = "ale") { "ale" } else { "native" };
+    sandbox.run(&format!("replay --env Breakout --emulator {emulator} --actions actions")).0
 }
 
 #[test]
-fn the_step_after_game_over_starts_a_new_game() {
+fn the_step_after_game_over_starts_a_new_episode_in_this_build() {
     let trace = breakout_trace(&Sandbox::new(), &"1\n".repeat(200));
     let mut from_game_over =
         trace.lines().map(|row| row.split(',').collect::<Vec<_>>()).skip_while(|row| row[4] != "1");
@@ -62,6 +65,7 @@ fn an_action_file_reads_the_same_however_an_editor_saved_it() {
     }
 }
 
+#[cfg(feature = "ale")]
 #[test]
 fn an_ale_cfg_in_the_folder_changes_nothing() {
     let (sandbox, actions) = (Sandbox::new(), "1\n2\n2\n3\n".repeat(10));

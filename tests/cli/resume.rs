@@ -2,14 +2,14 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, TRAIN};
+use crate::sandbox::{BACKENDS, Sandbox, TRAIN};
 
 #[test]
 fn a_resumed_run_goes_on_with_its_steps_schedule_and_optimiser() {
     // With these decays each moment is almost all memory, so one that restarted would be far smaller.
     let flags = "--lr 1e-6 --lr-schedule linear --beta1 0.999 --beta2 0.9999 -l 1";
     let sandbox = Sandbox::trained(&format!("{flags} -n 380"));
-    let before = sandbox.tensors("paac.ot", "");
+    let before = sandbox.arrays("paac.ot", "");
     assert_eq!(sandbox.train(&format!("{flags} -n 400"))["updates"], 20);
 
     assert_eq!(
@@ -17,21 +17,25 @@ fn a_resumed_run_goes_on_with_its_steps_schedule_and_optimiser() {
         (1..=20).map(|n| f64::from(20 * n)).collect::<Vec<_>>()
     );
     assert_eq!(sandbox.column("runs/paac/metrics.csv", "learning_rate")[19], 5e-8);
-    let after = sandbox.tensors("paac.ot", "");
-    let [old, new] =
-        [&before, &after].map(|tensors| &tensors["optimizer.mean_square.dense1.weight"]);
-    assert!(new.ge_tensor(&(old * 0.9998)).all().int64_value(&[]) == 1 && old != new);
+    let after = sandbox.arrays("paac.ot", "");
+    let [old, new] = [&before, &after].map(|arrays| &arrays["optimizer.mean_square.dense1.weight"]);
+    assert!(
+        new.numbers.iter().zip(&old.numbers).all(|(new, old)| *new >= old * 0.9998) && old != new
+    );
 
     // Adam's twentieth step, at the schedule's last rate, from the stored weights and moments.
     let moment = |kind: &str| &after[&format!("optimizer.{kind}.policy.bias")];
-    let mean = moment("mean") / (1.0 - 0.999f64.powi(20));
-    let root = (moment("mean_square") / (1.0 - 0.9999f64.powi(20))).sqrt();
-    let config = sandbox.config("paac");
-    let expected = mean / (root + config["adam_epsilon"].as_f64().unwrap()) * 5e-8;
-    assert!(
-        (&before["model.policy.bias"] - &after["model.policy.bias"])
-            .allclose(&expected, 1e-2, 1e-12, false)
-    );
+    let epsilon = sandbox.config("paac")["adam_epsilon"].as_f64().unwrap();
+    let step = |mean: f32, mean_square: f32| {
+        let mean = f64::from(mean) / (1.0 - 0.999f64.powi(20));
+        let root = (f64::from(mean_square) / (1.0 - 0.9999f64.powi(20))).sqrt();
+        (mean / (root + epsilon) * 5e-8) as f32
+    };
+    let expected = moment("mean").zip(moment("mean_square"), step);
+    let moved = before["model.policy.bias"].minus(&after["model.policy.bias"]);
+    for (moved, expected) in moved.numbers.iter().zip(expected.numbers) {
+        assert!((moved - expected).abs() <= 1e-12 + 1e-2 * expected.abs(), "{moved}, {expected}");
+    }
 }
 
 #[test]
@@ -45,9 +49,11 @@ fn a_finished_run_is_left_as_it_is() {
 }
 
 #[test]
-fn a_bare_command_resumes_with_the_stored_settings_and_more_steps_stretch_the_schedule() {
-    let sandbox =
-        Sandbox::trained("-n 40 -f x.ot --lr 0.004 --seed 3 --backend torch --experiment-name y");
+fn a_bare_command_resumes_as_stored_and_more_steps_stretch_the_schedule_in_this_build() {
+    // Where there are two back ends, this is not the default one.
+    let backend = BACKENDS.last().unwrap();
+    let flags = "-n 40 -f x.ot --lr 0.004 --seed 3 --experiment-name y";
+    let sandbox = Sandbox::trained(&format!("{flags} --backend {backend}"));
     assert!(sandbox.run("train -f x.ot").1.contains("x.ot has had its 40 steps"));
     let (_, notes) = sandbox.run("train -f x.ot -n 160");
     assert!(
@@ -55,7 +61,7 @@ fn a_bare_command_resumes_with_the_stored_settings_and_more_steps_stretch_the_sc
         "{notes}"
     );
     let config = sandbox.config("y");
-    assert_eq!((&config["seed"], &config["hardware"]["backend"]), (&json!(3), &json!("torch")));
+    assert_eq!((&config["seed"], &config["hardware"]["backend"]), (&json!(3), &json!(backend)));
     assert_eq!(sandbox.column("runs/y/metrics.csv", "steps"), [40.0, 160.0]);
 }
 
@@ -92,21 +98,24 @@ fn resume_applies_and_records_changed_learning_settings() {
 #[test]
 fn a_new_optimiser_takes_a_first_step() {
     let sandbox = Sandbox::trained("-n 200 --optimizer rmsprop --lr-schedule constant");
-    let before = sandbox.tensors("paac.ot", "model");
+    let before = sandbox.arrays("paac.ot", "model");
     sandbox.run("train --resume -n 220 --optimizer adam --adam-epsilon 1e-20");
     // Adam's first step moves each weight by the rate.
-    let moved =
-        &sandbox.tensors("paac.ot", "model")["model.policy.bias"] - &before["model.policy.bias"];
-    assert!((moved.abs() - 7e-4).abs().max().double_value(&[]) < 1e-6, "{moved}");
+    let after = sandbox.arrays("paac.ot", "model");
+    let moved = after["model.policy.bias"].minus(&before["model.policy.bias"]).numbers;
+    assert!(moved.iter().all(|step| (step.abs() - 7e-4).abs() < 1e-6), "{moved:?}");
 }
 
 #[test]
-fn a_move_to_other_machinery_works_and_says_whether_it_is_exact() {
+fn a_move_to_other_machinery_works_and_says_whether_it_is_exact_in_this_build() {
     let sandbox = Sandbox::trained("-n 20 -w 1");
     for (steps, (flags, exact, restarts)) in (40..).step_by(20).zip([
         ("-w 3", true, false),
+        #[cfg(feature = "torch")]
         ("--backend torch --precision f32", false, false),
+        #[cfg(feature = "torch")]
         ("--backend native", false, false),
+        #[cfg(feature = "ale")]
         ("--emulator ale", false, true),
     ]) {
         let (_, notes) = sandbox.run(&format!("train -n {steps} {flags}"));
@@ -121,7 +130,7 @@ fn the_best_and_numbered_checkpoints_are_whole_runs_of_their_time() {
     let sandbox = Sandbox::trained(&format!("{flags} -n 1600"));
     sandbox.train(&format!("{flags} -n 2400"));
     let alone = Sandbox::trained(&format!("{flags} -n 800"));
-    assert!(alone.tensors("paac.ot", "model") == sandbox.tensors("runs/paac/step-800.ot", "model"));
+    assert!(alone.arrays("paac.ot", "model") == sandbox.arrays("runs/paac/step-800.ot", "model"));
     assert!(sandbox.path("runs/paac/step-2400.ot").exists());
 
     let scores = sandbox.column("runs/paac/metrics.csv", "score_mean");

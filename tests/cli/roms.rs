@@ -1,7 +1,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
-use ale::BundledRom;
+use paac_atari::{Game, Rom};
 
 use crate::sandbox::{Sandbox, TRAIN, streams};
 
@@ -9,6 +9,29 @@ fn row<'a>(listing: &'a str, game: &str) -> Vec<&'a str> {
     listing.lines().find(|line| line.starts_with(game)).unwrap().split_whitespace().collect()
 }
 
+fn standard(game: &str) -> Vec<u8> {
+    Rom::find(Game::named(game).unwrap(), None).unwrap().bytes().into()
+}
+
+/// A ROM of the standard one's size, with another checksum.
+fn other_dump(game: &str) -> Vec<u8> {
+    let mut bytes = standard(game);
+    bytes[0] ^= 1;
+    bytes
+}
+
+#[cfg(not(feature = "ale"))]
+#[test]
+fn with_nothing_installed_every_game_is_missing_and_says_how_to_get_it() {
+    let sandbox = Sandbox::new();
+    let run = |arguments: &str| {
+        streams(sandbox.command(arguments).env("PAAC_HOME", sandbox.path("home")).output().unwrap())
+    };
+    assert_eq!(run("games").0.matches(" missing ").count(), 64);
+    assert!(run(&format!("{TRAIN} -n 20")).1.contains("run `paac roms install`"));
+}
+
+#[cfg(feature = "ale")]
 #[test]
 fn with_nothing_installed_the_built_in_games_play_and_the_rest_say_how_to_get_them() {
     let sandbox = Sandbox::new();
@@ -34,12 +57,12 @@ fn install_takes_only_standard_dumps_from_a_folder_or_a_wheel_whatever_their_nam
     let sandbox = Sandbox::new();
     let mut wheel = zip::ZipWriter::new(File::create(sandbox.path("roms.whl")).unwrap());
     for (name, rom) in [
-        ("deep/Video Olympics.A26", BundledRom::Pong),
-        ("space_invaders.bin", BundledRom::SpaceInvaders),
+        ("deep/Video Olympics.A26", standard("pong")),
+        ("space_invaders.bin", other_dump("space_invaders")),
     ] {
-        sandbox.write(&format!("mine/{name}"), rom.data());
+        sandbox.write(&format!("mine/{name}"), &rom);
         wheel.start_file(name, Default::default()).unwrap();
-        wheel.write_all(rom.data()).unwrap();
+        wheel.write_all(&rom).unwrap();
     }
     wheel.finish().unwrap();
 
@@ -50,7 +73,7 @@ fn install_takes_only_standard_dumps_from_a_folder_or_a_wheel_whatever_their_nam
                 .0
                 .contains("installed 1 of the 64")
         );
-        assert_eq!(fs::read(sandbox.path(into).join("pong.bin")).unwrap(), BundledRom::Pong.data());
+        assert_eq!(fs::read(sandbox.path(into).join("pong.bin")).unwrap(), standard("pong"));
         assert_eq!(row(&sandbox.run(&format!("games --rom-dir {into}")).0, "Pong")[3], "installed");
     }
     sandbox.assert_refuses(
@@ -61,22 +84,19 @@ fn install_takes_only_standard_dumps_from_a_folder_or_a_wheel_whatever_their_nam
 }
 
 #[test]
-fn another_dump_is_never_played_and_never_lost() {
+fn another_dump_is_never_played_and_never_lost_in_this_build() {
     let sandbox = Sandbox::new();
-    sandbox.write("roms/space_invaders.bin", BundledRom::SpaceInvaders.data());
-    sandbox.write("roms/pong.bin", BundledRom::Breakout.data());
+    sandbox.write("roms/space_invaders.bin", other_dump("space_invaders"));
+    sandbox.write("roms/pong.bin", standard("breakout"));
     for game in ["SpaceInvaders", "Pong"] {
         sandbox.assert_refuses(
             &format!("train --env {game} --rom-dir roms"),
             &format!("is not the standard {game} ROM"),
         );
     }
-    sandbox.write("good.bin", BundledRom::Pong.data());
+    sandbox.write("good.bin", standard("pong"));
     sandbox.run("roms install good.bin --rom-dir roms");
-    assert_eq!(
-        fs::read(sandbox.path("roms/pong.bin.other-1")).unwrap(),
-        BundledRom::Breakout.data()
-    );
+    assert_eq!(fs::read(sandbox.path("roms/pong.bin.other-1")).unwrap(), standard("breakout"));
 }
 
 #[test]
@@ -92,8 +112,9 @@ fn the_games_that_differ_from_ale_py_still_train() {
     for game in games {
         sandbox.train(&format!("--env {0} -f {0}.ot -n 100", game[0]));
         assert_eq!(
-            sandbox.tensors(&format!("{}.ot", game[0]), "model")["model.policy.bias"]
-                .numel()
+            sandbox.arrays(&format!("{}.ot", game[0]), "model")["model.policy.bias"]
+                .numbers
+                .len()
                 .to_string(),
             game[2]
         );

@@ -4,13 +4,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
 use serde_json::Value;
-use tch::Tensor;
+
+use crate::arrays::{self, Array, Arrays};
 
 /// A small, quick run of 20 steps an update.
 pub const TRAIN: &str = "train --env Breakout --arch nips -e 4 -t 5 --device cpu";
 
 /// A still quicker one, of 64 steps an update and a log row for each.
 pub const TASK: &str = "train --env CartPole-v1 -e 2 -t 32 -l 1 -w 1 --device cpu";
+
+/// The back ends of this build.
+pub const BACKENDS: &[&str] =
+    if cfg!(feature = "torch") { &["native", "torch"] } else { &["native"] };
 
 /// `TRAIN` with `flags`, but for a rollout's length where there are no rollouts.
 pub fn train_line(flags: &str) -> String {
@@ -128,20 +133,16 @@ impl Sandbox {
         entries.map(|entry| (entry.path().into(), fs::read(entry.path()).ok())).collect()
     }
 
-    /// A checkpoint's tensors whose names start with `prefix`, by libtorch's own loader.
-    pub fn tensors(&self, name: &str, prefix: &str) -> BTreeMap<String, Tensor> {
-        Tensor::load_multi(self.path(name))
-            .unwrap()
-            .into_iter()
-            .filter(|(name, _)| name.starts_with(prefix))
-            .collect()
+    /// A checkpoint's arrays whose names start with `prefix`.
+    pub fn arrays(&self, name: &str, prefix: &str) -> Arrays {
+        arrays::read(&self.path(name), prefix)
     }
 
     /// All of a checkpoint's weights in a row.
-    pub fn weights(&self, name: &str) -> Tensor {
-        let layers = self.tensors(name, "model").into_iter();
+    pub fn weights(&self, name: &str) -> Array {
+        let layers = self.arrays(name, "model").into_iter();
         let layers = layers.filter(|(name, _)| name.ends_with("weight") || name.ends_with("bias"));
-        Tensor::cat(&Vec::from_iter(layers.map(|(_, tensor)| tensor.view(-1))), 0)
+        Array::vector(layers.flat_map(|(_, array)| array.numbers).collect())
     }
 
     pub fn column(&self, log: &str, name: &str) -> Vec<f64> {
@@ -158,10 +159,6 @@ pub fn copy(from: &Path, to: &Path) {
         fs::create_dir_all(to.parent().unwrap()).unwrap();
         fs::copy(file.path(), to).unwrap();
     }
-}
-
-pub fn distance(a: &Tensor, b: &Tensor) -> f64 {
-    (a - b).norm().double_value(&[])
 }
 
 pub fn last_line_as_json(stdout: &str) -> Value {

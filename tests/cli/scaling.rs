@@ -1,32 +1,37 @@
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, TRAIN, distance, streams};
+use crate::sandbox::{Sandbox, TRAIN, streams};
 
-/// Halves of 16 and 5, in which games end and are cut.
+/// Halves of 16 and 5, in which episodes end and are cut.
 const GAMES: &str = "-e 21 --frame-limit 70 --precision f32";
 
 #[test]
 fn the_pipelined_loop_gives_the_plain_ones_bits_on_the_native_back_end() {
-    for flags in ["-n 420", "-n 420 -t 20 --algo ppo --epochs 1 --normalize-inputs"] {
+    for flags in [
+        "-n 420",
+        "-n 420 -t 20 --algo ppo --epochs 1 --normalize-inputs",
+        "-n 420 --env Breakout-ram --arch mlp --lstm",
+    ] {
         let [plain, pipelined] = ["false", "true -w 3"]
             .map(|on| Sandbox::trained(&format!("{GAMES} {flags} --pipeline {on}")));
         for group in ["model", "environments"] {
-            assert!(plain.tensors("paac.ot", group) == pipelined.tensors("paac.ot", group));
+            assert!(plain.arrays("paac.ot", group) == pipelined.arrays("paac.ot", group));
         }
         assert!(plain.column("runs/paac/games.csv", "length").len() >= 21);
     }
 }
 
+#[cfg(feature = "torch")]
 #[test]
-fn on_libtorch_it_plays_the_same_games_and_differs_only_by_rounding() {
-    for flags in ["--backend torch", "--env Breakout-ram --arch mlp --lstm"] {
+fn on_libtorch_it_plays_the_same_episodes_and_differs_only_by_rounding() {
+    for flags in ["--backend torch", "--backend torch --env Breakout-ram --arch mlp --lstm"] {
         let run =
             |more| Sandbox::trained(&format!("{GAMES} {flags} -n 420 --adam-epsilon 0.01 {more}"));
         let [start, plain, pipelined] = ["--lr 0 -n 1", "", "--pipeline"].map(run);
-        let [a, b] = [&plain, &pipelined].map(|run| run.tensors("paac.ot", "environments.state"));
+        let [a, b] = [&plain, &pipelined].map(|run| run.arrays("paac.ot", "environments.state"));
         assert!(a.len() == 1 && a == b);
         let [start, plain, pipelined] = [start, plain, pipelined].map(|run| run.weights("paac.ot"));
-        assert!(distance(&plain, &pipelined) < 1e-3 * distance(&plain, &start));
+        assert!(plain.minus(&pipelined).norm() < 1e-3 * plain.minus(&start).norm());
     }
 }
 
@@ -44,7 +49,7 @@ fn bench_times_each_choice_writes_nothing_and_gives_flags_that_train_takes() {
 }
 
 #[test]
-fn a_launchers_ranks_are_refused_where_they_cannot_work_together() {
+fn a_launchers_ranks_are_refused_where_they_cannot_work_together_in_this_build() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.command(&format!("{TRAIN} -n 20"));
     let (_, error) = streams(command.env("MV2_COMM_WORLD_SIZE", "4").output().unwrap());

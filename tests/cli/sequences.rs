@@ -9,8 +9,8 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 use serde_json::{Value, json};
-use tch::Tensor;
 
+use crate::arrays;
 use crate::running::Running;
 use crate::sandbox::{Sandbox, TASK};
 
@@ -41,8 +41,8 @@ struct User {
 }
 
 fn stored_json(file: &Path, name: &str) -> Option<Value> {
-    let tensors: BTreeMap<_, _> = Tensor::load_multi(file).unwrap().into_iter().collect();
-    serde_json::from_slice(&Vec::<u8>::try_from(tensors.get(name)?).unwrap()).ok()
+    let array = arrays::read(file, name).remove(name)?;
+    serde_json::from_slice(&Vec::from_iter(array.numbers.iter().map(|&byte| byte as u8))).ok()
 }
 
 fn progress(file: &Path) -> Value {

@@ -114,7 +114,7 @@ fn a_setting_that_is_stored_but_does_nothing_is_named_in_a_note() {
 
 /// `src/config/effect_tests.rs` has the learning settings.
 #[test]
-fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refused() {
+fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refused_in_this_build() {
     let written = |flags: &str| {
         let sandbox = Sandbox::new();
         let run = "--env Pong --frame-limit 12 --max-starting-point 0 -n 400 -w 1";

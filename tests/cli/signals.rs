@@ -6,8 +6,8 @@ use libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use crate::running::Running;
 use crate::sandbox::{Sandbox, TRAIN};
 
-/// An update of this takes minutes.
-const LONG_UPDATE: &str = "--env Breakout-ram --arch mlp -e 16 -t 40000 -w 1 --emulator ale";
+/// An update of this has 640,000 steps.
+const LONG_UPDATE: &str = "--env Breakout-ram --arch mlp -e 16 -t 40000 -w 1";
 
 #[test]
 fn a_doubled_signal_is_one_request_to_save_and_stop() {
@@ -70,6 +70,8 @@ fn a_second_ctrl_c_exits_without_concluding() {
     filler.kill().and(filler.wait()).unwrap();
 }
 
+/// The update must last over a second, which it does on ALE.
+#[cfg(feature = "ale")]
 #[test]
 fn a_long_update_is_abandoned_for_the_state_at_its_start() {
     let flags = "--env Breakout-ram --arch mlp -e 1 -t 6000 --lr-schedule constant --emulator ale";
@@ -82,5 +84,5 @@ fn a_long_update_is_abandoned_for_the_state_at_its_start() {
     for run in [&sandbox, &unbroken] {
         run.train(&flags);
     }
-    assert!(sandbox.tensors("paac.ot", "model") == unbroken.tensors("paac.ot", "model"));
+    assert!(sandbox.arrays("paac.ot", "model") == unbroken.arrays("paac.ot", "model"));
 }

@@ -11,19 +11,19 @@ fn copy_of(version: &str) -> Sandbox {
     sandbox
 }
 
-/// Each run has two environments, which are 60 steps into their second game of 100.
+/// Each run has two environments, which are 60 steps into their second episode of 100.
 #[test]
-fn runs_of_version_1_play_and_go_on_in_mid_game() {
+fn runs_of_version_1_play_and_go_on_in_mid_episode_in_this_build() {
     let sandbox = copy_of("version-1");
-    for run in ["ppo-native", "paac-ale"] {
+    for run in ["ppo-native"].into_iter().chain(cfg!(feature = "ale").then_some("paac-ale")) {
         let file = format!("{run}.ot");
         assert_eq!(sandbox.json(&format!("eval -f {file} --episodes 1"))["steps"], 100);
         assert!(sandbox.run(&format!("report runs/{run}")).0.contains("Seaquest"));
 
-        let weights = sandbox.tensors(&file, "model.dense");
+        let weights = sandbox.arrays(&file, "model.dense");
         let (_, notes) = sandbox.run(&format!("train -f {file} --resume --lr 0 -n 400"));
         assert!(!notes.contains("restart") && !notes.contains("optimiser"), "{notes}");
-        assert!(weights.len() == 4 && weights == sandbox.tensors(&file, "model.dense"));
+        assert!(weights.len() == 4 && weights == sandbox.arrays(&file, "model.dense"));
         let column = |log, name| sandbox.column(&format!("runs/{run}/{log}.csv"), name);
         assert_eq!(column("games", "steps"), [200.0, 200.0, 400.0, 400.0]);
         assert_eq!(column("games", "length"), [100.0; 4]);
@@ -42,7 +42,8 @@ fn unpacked(version: &str) -> Sandbox {
 const VERSIONS: [&str; 1] = ["version-1"];
 
 #[test]
-fn every_algorithms_stored_run_resumes_by_its_first_command_with_its_logs_and_replay() {
+fn every_algorithms_stored_run_resumes_by_its_first_command_with_its_logs_and_replay_in_this_build()
+{
     for sandbox in VERSIONS.map(unpacked) {
         let algorithms = "paac ppo q sarsa dqn pgq trpo es dvd es-ppo max-ppo alt-ppo";
         for algo in algorithms.split(' ') {

@@ -30,22 +30,29 @@ fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
     );
     assert_eq!(config["hardware"]["device"], "cpu");
 
-    let network = sandbox.tensors("agents/first.ot", "model");
-    assert_eq!((network.len(), network["model.dense1.weight"].size()), (10, vec![256, 2592]));
+    let network = sandbox.arrays("agents/first.ot", "model");
+    assert_eq!(
+        (network.len(), network["model.dense1.weight"].shape.clone()),
+        (10, vec![256, 2592])
+    );
 }
 
 #[test]
-fn the_same_seed_gives_the_same_weights_for_any_number_of_workers() {
-    // Random frame skip, sticky actions, cut games, and a batch that nothing divides.
+fn the_same_seed_gives_the_same_weights_for_any_number_of_workers_in_this_build() {
+    // Random frame skip, sticky actions, cut episodes, and a batch that nothing divides.
     for flags in [
         "--env Breakout-v0 --arch nature",
+        #[cfg(feature = "torch")]
         "--env Breakout-v0 --arch nature --backend torch --precision f32",
+        #[cfg(feature = "torch")]
         "--env Pong-v0 --precision bf16",
         "--env Pong-ram-v0 --arch mlp",
+        #[cfg(feature = "torch")]
+        "--env Pong-ram-v0 --arch mlp --backend torch",
     ] {
         let weights = |more: &str| {
             Sandbox::trained(&format!("{flags} -e 11 -n 165 --frame-limit 60 {more}"))
-                .tensors("paac.ot", "model")
+                .arrays("paac.ot", "model")
         };
         let alone = weights("-w 1");
         assert!(alone == weights("-w 2") && alone == weights("-w 5"), "{flags}");
@@ -55,7 +62,7 @@ fn the_same_seed_gives_the_same_weights_for_any_number_of_workers() {
 
 #[test]
 fn a_learning_rate_of_zero_leaves_the_weights_alone() {
-    let weights = |flags| Sandbox::trained(flags).tensors("paac.ot", "model");
+    let weights = |flags| Sandbox::trained(flags).arrays("paac.ot", "model");
     let initial = weights("--lr 0 -n 20");
     assert!(initial == weights("--lr 0 -n 60 --optimizer rmsprop"));
     assert!(initial != weights("-n 20"));
@@ -112,7 +119,7 @@ fn a_config_reads_the_same_however_an_editor_saved_it() {
 fn a_runs_own_config_repeats_it() {
     let sandbox = Sandbox::trained("-n 40 --seed 5 --optimizer rmsprop-tf");
     sandbox.run("train --config runs/paac/config.json -f again.ot");
-    assert!(sandbox.tensors("paac.ot", "model") == sandbox.tensors("again.ot", "model"));
+    assert!(sandbox.arrays("paac.ot", "model") == sandbox.arrays("again.ot", "model"));
 }
 
 #[test]
@@ -136,7 +143,7 @@ fn a_protocol_is_stored_with_the_model_and_eval_keeps_to_it() {
     let protocol = "--frame-skip 7 --frame-limit 70 --max-starting-point 0 --full-action-space";
     let sandbox = Sandbox::trained(&format!("{protocol} -n 60"));
     assert_eq!(sandbox.column("runs/paac/games.csv", "length"), [10.0; 4]);
-    assert_eq!(sandbox.tensors("paac.ot", "model")["model.policy.bias"].size(), [18]);
+    assert_eq!(sandbox.arrays("paac.ot", "model")["model.policy.bias"].shape, [18]);
     assert_eq!(sandbox.json("eval --episodes 3")["steps"], 30);
 
     // With every action stuck, the ball is never served.

@@ -24,41 +24,45 @@ fn the_page_is_told_each_step_of_the_games_that_eval_plays() {
     let sandbox = Sandbox::trained("-n 20 --frame-limit 80 --max-starting-point 0");
     let mut page = Page::open(&sandbox, "eval --render --episodes 2");
     page.ask("POST /play");
-    let moments = page.until(|moment| moment["is_over"] == true && moment["episode"] == 2);
+    let snapshots = page.until(|snapshot| snapshot["is_over"] == true && snapshot["episode"] == 2);
     assert!(page.server.wait().unwrap().success());
 
     let (debug, _) = sandbox.run("eval --episodes 2 --debug --device cpu");
-    assert_eq!(moments.len(), 2 * 21);
-    for moment in moments.iter().filter(|moment| moment["is_over"] == false) {
-        let place =
-            format!("game {} step {}:", moment["episode"], moment["step"].as_u64().unwrap() + 1);
+    assert_eq!(snapshots.len(), 2 * 21);
+    for snapshot in snapshots.iter().filter(|snapshot| snapshot["is_over"] == false) {
+        let place = format!(
+            "game {} step {}:",
+            snapshot["episode"],
+            snapshot["step"].as_u64().unwrap() + 1
+        );
         let line = debug.lines().find(|line| line.starts_with(&place)).unwrap();
-        let chances: Vec<f32> = serde_json::from_value(moment["probabilities"].clone()).unwrap();
-        let action = moment["action_names"][moment["action"].as_u64().unwrap() as usize].as_str();
+        let chances: Vec<f32> = serde_json::from_value(snapshot["probabilities"].clone()).unwrap();
+        let action =
+            snapshot["action_names"][snapshot["action"].as_u64().unwrap() as usize].as_str();
         let thoughts =
-            format!("policy {chances:.3?} value {:.3} ", moment["value"].as_f64().unwrap());
+            format!("policy {chances:.3?} value {:.3} ", snapshot["value"].as_f64().unwrap());
         assert!(line.contains(&thoughts) && line.ends_with(action.unwrap()), "{line}: {thoughts}");
     }
-    let [before, last] = [19, 20].map(|step| picture(&moments[step]["observation"]).into_raw());
+    let [before, last] = [19, 20].map(|step| picture(&snapshots[step]["observation"]).into_raw());
     let frame = last.len() / 4;
     assert!(
         last != before && last[..3 * frame] == before[frame..],
         "the stack moves on at the end"
     );
-    let screens = picture(&moments[1]["screens"]);
-    assert_eq!(json!([moments[1]["seconds"], screens.height()]), json!([4.0 / 60.0, 4 * 210]));
+    let screens = picture(&snapshots[1]["screens"]);
+    assert_eq!(json!([snapshots[1]["seconds"], screens.height()]), json!([4.0 / 60.0, 4 * 210]));
     assert_eq!(screens.get_pixel(80, 59).0, [200, 72, 72], "the top row of bricks, as in ale-py");
-    assert_eq!(picture(&moments[1]["observation"]).dimensions(), (84, 4 * 84));
+    assert_eq!(picture(&snapshots[1]["observation"]).dimensions(), (84, 4 * 84));
 }
 
 #[test]
 fn a_paused_game_moves_only_by_single_steps() {
     let sandbox = Sandbox::trained("-n 20");
     let mut page = Page::open(&sandbox, "watch");
-    page.until(|moment| moment["step"] == 0);
+    page.until(|snapshot| snapshot["step"] == 0);
     for step in 1..3 {
         page.ask("POST /step");
-        assert_eq!(page.until(|moment| moment["step"] == step).len(), 1);
+        assert_eq!(page.until(|snapshot| snapshot["step"] == step).len(), 1);
         assert!(page.news().is_empty());
     }
 }
@@ -69,8 +73,8 @@ fn a_checkpoint_is_followed_as_it_trains_and_when_another_takes_its_place() {
     let mut page = Page::open(&sandbox, "watch");
     sandbox.train("-n 40 --env Pong");
     page.ask("POST /play");
-    let moments = page.until(|moment| moment["trained_steps"] == 40);
-    assert_eq!(moments.last().unwrap()["step"], moments.len() - 1, "the game goes on");
+    let snapshots = page.until(|snapshot| snapshot["trained_steps"] == 40);
+    assert_eq!(snapshots.last().unwrap()["step"], snapshots.len() - 1, "the game goes on");
     assert_eq!(page.warning, None);
 
     let mut goes_on_saying = |words: &str| {
@@ -79,15 +83,15 @@ fn a_checkpoint_is_followed_as_it_trains_and_when_another_takes_its_place() {
             page.warning.as_ref().is_some_and(|warning| warning.contains(words))
         };
         assert!((0..200).any(is_said), "{:?}", page.warning);
-        page.until(|moment| moment["trained_steps"] == 40);
+        page.until(|snapshot| snapshot["trained_steps"] == 40);
     };
     sandbox.write("paac.ot", "damaged");
     goes_on_saying("the agent stays as it was: cannot read paac.ot");
     fs::remove_file(sandbox.path("paac.ot")).unwrap();
     goes_on_saying("paac.ot is gone");
     sandbox.run("train --env CartPole-v1 -n 20 --fresh");
-    let moments = page.until(|moment| moment["env"] == "CartPole-v1");
-    assert_eq!(moments.last().unwrap()["observation"].as_array().unwrap().len(), 4);
+    let snapshots = page.until(|snapshot| snapshot["env"] == "CartPole-v1");
+    assert_eq!(snapshots.last().unwrap()["observation"].as_array().unwrap().len(), 4);
     assert_eq!(page.warning, None);
 }
 
@@ -112,17 +116,20 @@ fn an_episode_ends_on_the_fallen_pole_and_on_a_mean_that_includes_it() {
 
     let mut page = Page::open(&sandbox, "watch --episodes 2 --use-max");
     page.ask("POST /play");
-    let moments = page.until(|moment| moment["is_over"] == true && moment["episode"] == 2);
-    let ends = Vec::from_iter(moments.iter().filter(|moment| moment["is_over"] == true));
+    let snapshots = page.until(|snapshot| snapshot["is_over"] == true && snapshot["episode"] == 2);
+    let ends = Vec::from_iter(snapshots.iter().filter(|snapshot| snapshot["is_over"] == true));
     assert_eq!(
         json!([ends[0]["mean_score"], ends[1]["mean_score"], ends[1]["episodes"]]),
         json!([first, first.midpoint(second), 2])
     );
-    for moment in &moments {
+    for snapshot in &snapshots {
         // Gymnasium ends CartPole once the pole leans by more than 12 degrees.
-        let degrees = moment["observation"][2].as_f64().unwrap().to_degrees();
-        assert_eq!(moment["is_over"], degrees.abs() > 12.0, "{moment}");
-        assert_eq!(moment["is_over"], moment["action"].is_null() && moment["value"].is_null());
+        let degrees = snapshot["observation"][2].as_f64().unwrap().to_degrees();
+        assert_eq!(snapshot["is_over"], degrees.abs() > 12.0, "{snapshot}");
+        assert_eq!(
+            snapshot["is_over"],
+            snapshot["action"].is_null() && snapshot["value"].is_null()
+        );
     }
 }
 
@@ -169,7 +176,7 @@ fn without_its_own_token_nothing_is_shown_or_steered() {
             assert!(answer.contains("open the whole address") && !answer.contains(&page.token));
         }
     }
-    page.until(|moment| moment["step"] == 0);
+    page.until(|snapshot| snapshot["step"] == 0);
     assert!(page.news().is_empty(), "it is still paused");
 }
 
@@ -202,7 +209,7 @@ fn a_gif_shows_the_first_game_in_colour_at_true_speed() {
     let mut page = Page::open(&sandbox, "watch");
     (0..150).for_each(|_| drop(page.ask("POST /step")));
     let screens =
-        picture(&page.until(|moment| moment["is_over"] == true).pop().unwrap()["screens"]);
+        picture(&page.until(|snapshot| snapshot["is_over"] == true).pop().unwrap()["screens"]);
     for (at, pixel) in (0..).zip(shown) {
         let [a, b] = [1, 2].map(|frame| screens.get_pixel(at % 320 / 2, 210 * frame + at / 640).0);
         assert_eq!(pixel[..3], [0, 1, 2].map(|channel| a[channel].midpoint(b[channel])));

@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::cts::Cts;
 use super::replay::Replay;
 use super::rollout::Rollout;
-use crate::env::{Batch, Sight};
-use crate::net::{CUT_EVERY, Memory, Model, Response, Tape};
+use paac_env::{Batch, Sight};
+use paac_nn::{CUT_EVERY, Memory, Model, Response, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 const SAVED_MEMORY: &str = "environments.memory";
 const SAVED_CRITIC: &str = "critic";
@@ -125,11 +125,11 @@ impl Actor {
     }
 
     /// The model and the games in progress. Weights whose output is not finite are an error.
-    pub fn save(&mut self) -> Result<Tensors> {
+    pub fn save(&mut self) -> Result<Arrays> {
         self.model.respond(self.batch.sight(), Tape::Skip, &mut self.memory.clone())?;
         let mut tensors = self.model.save();
-        tensors.append(self.batch.save(self.model.team));
-        tensors.append(self.memory.save(SAVED_MEMORY, self.model.team));
+        tensors.append(self.batch.save(self.model.communicator));
+        tensors.append(self.memory.save(SAVED_MEMORY, self.model.communicator));
         self.critic.iter().for_each(|critic| tensors.append(critic.save().under(SAVED_CRITIC)));
         self.replay.iter().for_each(|replay| tensors.append(replay.save()));
         self.bonus.iter().for_each(|cts| tensors.append(cts.save()));
@@ -137,19 +137,19 @@ impl Actor {
     }
 
     /// What has been learned beside the model.
-    pub fn restore_parts(&mut self, tensors: &Tensors) -> Result<()> {
+    pub fn restore_parts(&mut self, tensors: &Arrays) -> Result<()> {
         let of_critic = tensors.within(SAVED_CRITIC);
         self.critic.iter_mut().try_for_each(|critic| critic.restore_twin(&of_critic))?;
         self.bonus.iter_mut().try_for_each(|cts| cts.restore(tensors))
     }
 
-    pub fn restore_games(&mut self, tensors: &Tensors) -> Result<()> {
-        self.batch.restore(tensors, self.model.team)?;
-        self.memory.restore(SAVED_MEMORY, tensors, self.model.team)
+    pub fn restore_games(&mut self, tensors: &Arrays) -> Result<()> {
+        self.batch.restore(tensors, self.model.communicator)?;
+        self.memory.restore(SAVED_MEMORY, tensors, self.model.communicator)
     }
 
     /// Says whether all that there was to restore is still in the folder of `pages`.
-    pub fn restore_replay(&mut self, tensors: &Tensors, pages: &Path) -> Result<bool> {
+    pub fn restore_replay(&mut self, tensors: &Arrays, pages: &Path) -> Result<bool> {
         self.replay.as_mut().map_or(Ok(true), |replay| replay.restore(tensors, pages))
     }
 }

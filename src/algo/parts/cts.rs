@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use tch::{Device, Kind, Tensor};
 
 use super::rollout::Rollout;
-use crate::env::{Element, FrameStore, Shape};
-use crate::tensors::Tensors;
-use crate::workers::Workers;
+use paac_env::{Element, FrameStore, Shape};
+use paac_nn::Arrays;
+use paac_pool::Workers;
 
 const SAVED: &str = "bonus.cts";
 const LEVELS: usize = 8;
@@ -88,12 +88,12 @@ impl Cts {
         (0..frames.len()).map(bonus).collect()
     }
 
-    pub fn save(&self) -> Tensors {
+    pub fn save(&self) -> Arrays {
         let bytes = postcard::to_stdvec(self).expect("plain data");
-        Tensors(vec![(SAVED.into(), Tensor::from_slice(&bytes))])
+        Arrays(vec![(SAVED.into(), Tensor::from_slice(&bytes))])
     }
 
-    pub fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    pub fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         let invalid = || format!("its {SAVED} is invalid");
         let saved: Self = postcard::from_bytes(&tensors.bytes(SAVED)?).with_context(invalid)?;
         let is_valid = |tree: &Vec<Node>| {

@@ -3,7 +3,7 @@
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::policy::Manner;
+use super::policy::ActionSelection;
 use crate::random::Stream;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
@@ -30,7 +30,7 @@ pub struct Exploration {
 }
 
 impl Exploration {
-    pub fn manner(&self, steps_done: u64, environment: usize) -> Manner {
+    pub fn manner(&self, steps_done: u64, environment: usize) -> ActionSelection {
         let rung = (self.first_environment + environment) as f64;
         let rung = rung / (self.environments - 1).max(1) as f64;
         let last = (self.final_epsilon * self.spread.powf(rung)).min(1.0);
@@ -39,9 +39,9 @@ impl Exploration {
             Straying::Constant => last,
             Straying::Linear => 1.0 + (last - 1.0) * done,
             Straying::Exponential => last.powf(done),
-            Straying::Softmax => return Manner::Softmax { temperature: self.temperature },
+            Straying::Softmax => return ActionSelection::Softmax { temperature: self.temperature },
         };
-        Manner::Greedy { epsilon: epsilon as f32 }
+        ActionSelection::Greedy { epsilon: epsilon as f32 }
     }
 
     /// For [`crate::algo::Actor::play`].
@@ -67,7 +67,7 @@ mod tests {
                 environments,
                 first_environment,
             };
-            let Manner::Greedy { epsilon } = exploration.manner(steps_done, environment) else {
+            let ActionSelection::Greedy { epsilon } = exploration.manner(steps_done, environment) else {
                 panic!()
             };
             (epsilon * 1000.0).round()

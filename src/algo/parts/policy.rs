@@ -10,7 +10,7 @@ pub struct Policy(pub Vec<f32>);
 
 /// How logits, or action values, become a policy.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Manner {
+pub enum ActionSelection {
     Softmax {
         temperature: f32,
     },
@@ -20,7 +20,7 @@ pub enum Manner {
     },
 }
 
-impl Manner {
+impl ActionSelection {
     pub fn policy(self, logits: &[f32]) -> Policy {
         match self {
             Self::Softmax { temperature } => Policy::softmax(logits, temperature),
@@ -105,8 +105,8 @@ mod tests {
     #[test]
     fn each_manner_gives_its_chances() {
         let logits = [0.0, 2.0 * 3f32.ln()];
-        assert_eq!(Manner::Greedy { epsilon: 0.5 }.policy(&logits).0, [0.25, 0.75]);
-        let Policy(chances) = Manner::Softmax { temperature: 2.0 }.policy(&logits);
+        assert_eq!(ActionSelection::Greedy { epsilon: 0.5 }.policy(&logits).0, [0.25, 0.75]);
+        let Policy(chances) = ActionSelection::Softmax { temperature: 2.0 }.policy(&logits);
         assert!((chances[0] - 0.25).abs() < 1e-7 && (chances[1] - 0.75).abs() < 1e-7);
     }
 }

@@ -13,11 +13,11 @@ use rand::RngExt;
 use tch::{Device, Tensor};
 
 use super::rollout::Rollout;
-use crate::env::{FrameStore, Shape};
-use crate::growing::{self, GrowingVec};
+use paac_env::{FrameStore, Shape};
+use paac_env::growing::{self, GrowingVec};
 use crate::pages::{self, Page, PageId};
 use crate::random::Stream;
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 const SAVED_TAIL: &str = "replay.tail";
 const PAGE_BYTES: usize = 8 << 20;
@@ -232,15 +232,15 @@ impl Replay {
         Ok(planes)
     }
 
-    pub fn save(&self) -> Tensors {
+    pub fn save(&self) -> Arrays {
         let tail = self.pack(self.held.end - self.held.end % self.page_planes..self.held.end);
-        let mut tensors = Tensors(vec![(SAVED_TAIL.into(), Tensor::from_slice(&tail))]);
+        let mut tensors = Arrays(vec![(SAVED_TAIL.into(), Tensor::from_slice(&tail))]);
         tensors.add_json(pages::LIST, &self.pages);
         tensors
     }
 
     /// If a page is gone from `folder`, it stays empty and says so.
-    pub fn restore(&mut self, tensors: &Tensors, folder: &Path) -> Result<bool> {
+    pub fn restore(&mut self, tensors: &Arrays, folder: &Path) -> Result<bool> {
         let pages: VecDeque<PageId> = tensors.json(pages::LIST)?;
         let start = pages.front().map_or(0, |page| page.number as usize) * self.page_planes;
         self.held = start..start;

@@ -1,6 +1,6 @@
 //! Targets for the value, and how well it meets them. All are time-major.
 
-use crate::team::Team;
+use crate::distributed::Communicator;
 
 /// `R[t] = r[t] + d[t] ((1 - lambda) V[t+1] + lambda R[t+1])`, with `R[T] = V[T]`.
 ///
@@ -23,7 +23,7 @@ pub fn explained_variance(returns: &[f32], values: &[f32]) -> f32 {
 }
 
 /// To a mean of 0 and a sample standard deviation of 1 over all ranks. A lone number stays as it is.
-pub fn standardize(numbers: &mut [f32], team: Team) {
+pub fn standardize(numbers: &mut [f32], team: Communicator) {
     let parts = team.gather((numbers.len() as f64, mean_and_squares(numbers)));
     let count: f64 = parts.iter().map(|(count, _)| count).sum();
     let mean: f64 = parts.iter().map(|(own, (mean, _))| own / count * mean).sum();
@@ -37,7 +37,7 @@ pub fn standardize(numbers: &mut [f32], team: Team) {
 
 pub fn standard_scores(numbers: &[f32]) -> Vec<f32> {
     let mut scores = numbers.to_vec();
-    standardize(&mut scores, Team::SOLO);
+    standardize(&mut scores, Communicator::SOLO);
     scores
 }
 
@@ -83,7 +83,7 @@ mod tests {
             (vec![2.0, 2.0], vec![0.0, 0.0]),
             (vec![7.0], vec![7.0]),
         ] {
-            standardize(&mut numbers, Team::SOLO);
+            standardize(&mut numbers, Communicator::SOLO);
             assert_eq!(numbers, expected);
         }
     }

@@ -6,7 +6,7 @@ use tch::Tensor;
 use super::policy::Policy;
 use super::returns::lambda_returns;
 use crate::algo::Played;
-use crate::net::{Heads, Memory, Outputs};
+use paac_nn::{Heads, Memory, Outputs};
 use crate::random::Stream;
 
 /// `t_max` steps of every environment. Step `t` of environment `e` is row `t * environments + e`.

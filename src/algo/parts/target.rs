@@ -6,10 +6,10 @@ use anyhow::Result;
 use tch::{Kind, Reduction, Tensor};
 
 use super::slopes;
-use crate::env::FrameStore;
-use crate::net::{Buffer, Model};
+use paac_env::FrameStore;
+use paac_nn::{Buffer, Model};
 use crate::phases::{Phase, Stopwatch};
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 
 const SAVED: &str = "target";
 
@@ -41,11 +41,11 @@ impl Target {
         }
     }
 
-    pub fn save(&self) -> Tensors {
+    pub fn save(&self) -> Arrays {
         self.model.named_tensors(&[Buffer::Weights]).under(SAVED)
     }
 
-    pub fn restore(&mut self, tensors: &Tensors) -> Result<()> {
+    pub fn restore(&mut self, tensors: &Arrays) -> Result<()> {
         self.model.restore_twin(&tensors.within(SAVED))
     }
 }

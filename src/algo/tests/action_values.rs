@@ -3,7 +3,7 @@
 use super::scripted::{Case, Script, expected};
 use crate::algo::parts::replay::Place;
 use crate::algo::{Actor, Algorithm, Pace};
-use crate::net::Tape;
+use paac_nn::Tape;
 use crate::phases::Stopwatch;
 
 fn check_cases(algorithms: &[&str], count: usize, train: impl Fn(&mut Script) + Copy) {

@@ -9,13 +9,13 @@ use super::probes::{Probe, values};
 use crate::algo::paac::loss_terms;
 use crate::algo::parts::policy::{self, Policy};
 use crate::algo::parts::rollout::Rollout;
-use crate::env::Outcome;
-use crate::net::{Buffer, Tape};
+use paac_env::Outcome;
+use paac_nn::{Buffer, Tape};
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::team::Team;
+use crate::distributed::Communicator;
 use crate::testing::{self, actor_on};
-use crate::train::{Learner, Means};
+use crate::train::{Learner, Resources};
 
 const SCORES: Outcome =
     Outcome { reward: 5.0, life_lost: false, game_over: false, limit_reached: false };
@@ -106,7 +106,7 @@ fn five_real_threads_give_one_threads_bits_even_where_there_are_fewer_cores() {
     ] {
         let config = testing::config(settings);
         let [one, five] = [1, 5].map(|workers| {
-            let means = Means { workers, ..Means::find(&config, Team::SOLO).unwrap() };
+            let means = Resources { workers, ..Resources::find(&config, Communicator::SOLO).unwrap() };
             let Learner { mut algorithm, mut actor } =
                 Learner::initialized(&config, &means).unwrap();
             testing::train(&config, &mut *algorithm, &mut actor);

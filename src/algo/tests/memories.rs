@@ -9,12 +9,12 @@ use crate::algo::Actor;
 use crate::algo::parts::cts::Cts;
 use crate::algo::parts::policy;
 use crate::algo::parts::rollout::Rollout;
-use crate::env::{Outcome, Shape};
-use crate::fuzz;
-use crate::net::Tape;
+use paac_env::{Outcome, Shape};
+use paac_testing::fuzz;
+use paac_nn::Tape;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::tensors::Tensors;
+use paac_nn::Arrays;
 use crate::testing::{self, noise};
 
 /// On a game of four steps with no reward.
@@ -59,7 +59,7 @@ fn fuzzed_replay_memories_are_refused_or_recalled() {
     let tail = lz4_flex::decompress(&saved.bytes("replay.tail").unwrap(), 1000).unwrap();
     fuzz::damage(&[tail], 2000, |tail| {
         for tail in [tail, &lz4_flex::compress(tail)] {
-            let mut damaged = Tensors(vec![("replay.tail".into(), Tensor::from_slice(tail))]);
+            let mut damaged = Arrays(vec![("replay.tail".into(), Tensor::from_slice(tail))]);
             damaged.append(saved.clone());
             if replay.restore(&damaged, folder.path()).is_ok()
                 && let Some(places) = replay.draw(4, 2, 0, random)
@@ -98,7 +98,7 @@ fn fuzzed_density_models_are_refused_or_learn_on() {
         (Cts::new(Shape { width: 2, ..Shape::RAM }, 0.05), testing::workers(1));
     cts.learn(&[1, 2, 3, 4], (1, 2), &workers);
     fuzz::damage(&[cts.save().bytes("bonus.cts").unwrap()], 2000, |bytes| {
-        if cts.restore(&Tensors(vec![("bonus.cts".into(), Tensor::from_slice(bytes))])).is_ok() {
+        if cts.restore(&Arrays(vec![("bonus.cts".into(), Tensor::from_slice(bytes))])).is_ok() {
             assert_eq!(cts.learn(&[1, 2, 7, 7], (1, 2), &workers).len(), 2);
         }
     });

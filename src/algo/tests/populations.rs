@@ -12,8 +12,8 @@ use crate::algo::parts::cloud::{Cloud, gaussian};
 use crate::algo::parts::returns::standard_scores;
 use crate::algo::{Algorithm, Pace};
 use crate::config::Config;
-use crate::env::{NewGame, Shape};
-use crate::net::{Buffer, Layer, Model, ModelSpec, host};
+use paac_env::{MakeEnv, Shape};
+use paac_nn::{Buffer, Layer, Model, ModelSpec, host};
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
 use crate::testing::{self, noise};
@@ -26,13 +26,13 @@ fn config(algo: &str) -> Config {
     testing::config(json!({"env": "Pong-ram", "algo": algo, "environments": 6}))
 }
 
-fn no_games() -> NewGame {
+fn no_games() -> MakeEnv {
     Arc::new(|| unreachable!("the scores are scripted"))
 }
 
 fn scripted_agent(config: &Config, agent: u32) -> Model {
     let layers = &[Layer::Dense { width: 8 }];
-    let spec = ModelSpec { layers, input: INPUT, actions: 3, ..config.experiment.model() };
+    let spec = ModelSpec { layers, input: INPUT, actions: 3, ..config.experiment.network() };
     let mut model = testing::model(config, spec);
     model.write(Buffer::Weights, &Tensor::from_slice(&uniform(50 + agent, WEIGHTS)));
     model
@@ -108,7 +108,7 @@ fn es_ppo_and_max_ppo_merge_their_members_as_numpy_does() {
 #[test]
 fn members_are_mirrored_independent_gaussians_and_spare_frozen_layers() {
     let config = testing::config(json!({"env": "Pong-ram", "algo": "es", "freeze": "dense1"}));
-    let model = testing::model(&config, config.experiment.model());
+    let model = testing::model(&config, config.experiment.network());
     let offset = |(generation, agent, member)| {
         let cloud = Cloud::around(&model, 0.5, gaussian(1, generation, agent));
         Tensor::from_slice(&cloud.member(member)) - model.read(Buffer::Weights)
@@ -127,10 +127,10 @@ fn members_are_mirrored_independent_gaussians_and_spare_frozen_layers() {
 }
 
 /// One that is about to train on CartPole.
-fn learner(mut settings: Value) -> (Learner, Config, NewGame) {
+fn learner(mut settings: Value) -> (Learner, Config, MakeEnv) {
     (settings["env"], settings["t_max"]) = ("CartPole-v1".into(), 8.into());
     let config = testing::config(settings);
-    let world = config.experiment.world(&config.machine).unwrap();
+    let world = config.experiment.env_factory(&config.machine).unwrap();
     (testing::learner(&config), config, Arc::new(move || world.environment()))
 }
 

@@ -8,8 +8,8 @@ use tch::{Device, Tensor};
 
 use crate::algo::Actor;
 use crate::algo::parts::policy::{Policy, largest};
-use crate::env::{Environment, FrameStore, Outcome, Shape};
-use crate::net::{Tape, host};
+use paac_env::{Environment, FrameStore, Outcome, Shape};
+use paac_nn::{Tape, host};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing::{self, actor_on};

@@ -3,7 +3,7 @@
 use super::scripted::{Case, expected};
 use crate::algo::{Algorithm, Pace};
 use crate::config::Algo;
-use crate::net::Tape;
+use paac_nn::Tape;
 use crate::phases::Stopwatch;
 
 /// Two epochs of two minibatches, of whole games if `cards` is the number of games.

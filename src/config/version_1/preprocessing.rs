@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::config::Layer;
-use crate::emulator::Action;
-use crate::env::{AtariId, Observe, Preprocessing};
+use paac_atari::Action;
+use paac_env::{AtariId, Observe, Preprocessing};
 
 /// Converts the settings of a checkpoint or a `config.json` of format version 1, which always name
 /// their `env`. Whatever is invalid is left for the parser to report.
@@ -52,7 +52,7 @@ mod tests {
     /// A CRC-32 of the frames and outcomes of 150 steps.
     fn trace(settings: &Layer) -> u32 {
         let Config { experiment, machine, .. } = Config::from_layer(settings).unwrap();
-        let mut environment = experiment.world(&machine).unwrap().environment().unwrap();
+        let mut environment = experiment.env_factory(&machine).unwrap().environment().unwrap();
         let (mut random, mut frame) = (stream(1, Purpose::Evaluation, 0), [0; 84 * 84]);
         let mut checksum = crc32fast::Hasher::new();
         environment.start(&mut random, &mut frame);

@@ -1,4 +1,4 @@
-// Fetches the game's moments as they come, and plays each one's frames on the browser's own clock.
+// Fetches the game's snapshots as they come, and plays each one's frames on the browser's own clock.
 
 import { element, setText, showActions, showObservation, showValue } from "./panels.js";
 import { drawScene } from "./scenes.js";
@@ -13,7 +13,7 @@ const TROUBLES = {
 };
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const isLast = (moment) => moment?.is_over && moment.episode === moment.episodes;
+const isLast = (snapshot) => snapshot?.is_over && snapshot.episode === snapshot.episodes;
 
 const queue = [];
 let current = null;
@@ -28,9 +28,9 @@ async function decode(url) {
   return image;
 }
 
-async function withImages(moment) {
-  const [screens, frameStack] = await Promise.all([moment.screens, moment.observation].map(decode));
-  return { ...moment, screens, frameStack };
+async function withImages(snapshot) {
+  const [screens, frameStack] = await Promise.all([snapshot.screens, snapshot.observation].map(decode));
+  return { ...snapshot, screens, frameStack };
 }
 
 // Gives the news, or null with `trouble` saying why there is none.
@@ -60,7 +60,7 @@ async function listen() {
       continue;
     }
     ({ seen, paused } = news);
-    queue.push(...(await Promise.all(news.moments.map(withImages))));
+    queue.push(...(await Promise.all(news.snapshots.map(withImages))));
     element("warning").hidden = !news.warning;
     setText(element("warning"), news.warning ? `Note: ${news.warning}` : "");
     showStatus();
@@ -68,13 +68,13 @@ async function listen() {
 }
 
 function animate(now) {
-  const backlog = () => queue.reduce((sum, moment) => sum + moment.seconds, 0);
+  const backlog = () => queue.reduce((sum, snapshot) => sum + snapshot.seconds, 0);
   while (queue.length > 0 && (!current || now >= current.end || backlog() > MOST_SECONDS_BEHIND)) {
-    // A moment that came in time starts where the last one ended, so that no time is lost.
+    // A snapshot that came in time starts where the last one ended, so that no time is lost.
     const start = current && Math.abs(now - current.end) < 50 ? Math.min(now, current.end) : now;
     current = { ...queue.shift(), start };
     current.end = start + 1000 * current.seconds;
-    showMoment(current);
+    showSnapshot(current);
   }
   if (current?.screens) showScreen(current, (now - current.start) / (current.end - current.start));
   requestAnimationFrame(animate);
@@ -87,24 +87,24 @@ function showScreen({ screens, frames }, share) {
   canvas.getContext("2d").drawImage(screens, 0, -frame * height);
 }
 
-function showMoment(moment) {
-  const trained = moment.trained_steps?.toLocaleString("en");
+function showSnapshot(snapshot) {
+  const trained = snapshot.trained_steps?.toLocaleString("en");
   const texts = {
-    env: moment.env,
-    checkpoint: moment.checkpoint,
+    env: snapshot.env,
+    checkpoint: snapshot.checkpoint,
     trained: trained ? `, trained for ${trained} steps` : "",
-    score: moment.score,
-    "step-number": moment.step,
-    episode: moment.episodes ? `${moment.episode} of ${moment.episodes}` : moment.episode,
-    "mean-score": moment.mean_score?.toFixed(1) ?? "–",
+    score: snapshot.score,
+    "step-number": snapshot.step,
+    episode: snapshot.episodes ? `${snapshot.episode} of ${snapshot.episodes}` : snapshot.episode,
+    "mean-score": snapshot.mean_score?.toFixed(1) ?? "–",
   };
   for (const [id, text] of Object.entries(texts)) setText(element(id), text);
-  document.title = `${moment.env} – paac`;
+  document.title = `${snapshot.env} – paac`;
   awaitsStep = false;
-  if (!moment.screens) drawScene(element("screen"), moment.env, moment.observation);
-  showActions(moment);
-  showValue(moment);
-  showObservation(moment);
+  if (!snapshot.screens) drawScene(element("screen"), snapshot.env, snapshot.observation);
+  showActions(snapshot);
+  showValue(snapshot);
+  showObservation(snapshot);
   showStatus();
 }
 

@@ -17,7 +17,7 @@ export function setText(node, text) {
   if (node.textContent !== `${text}`) node.textContent = text;
 }
 
-// An episode's last moment has no action, and so no numbers.
+// An episode's last snapshot has no action, and so no numbers.
 export function showActions({ action_names: names, has_action_values, logits, probabilities, action }) {
   const list = element("actions");
   if (list.children.length !== names.length) {

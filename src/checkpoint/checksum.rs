@@ -11,12 +11,12 @@ pub const FOREIGN: &str = "paac did not write it";
 const LABEL: &str = "paac crc32 ";
 const DIGITS: usize = 8;
 const LENGTH: usize = LABEL.len() + DIGITS;
-/// A zip starts with the first, and its last record with the second.
+/// The signatures that begin a zip and its last record.
 const ZIP_START: &[u8] = b"PK\x03\x04";
 const ZIP_END: &[u8] = b"PK\x05\x06";
 const END_RECORD: usize = 22;
 
-/// `zip` has no comment yet, so its last two bytes are the comment's length.
+/// Appends the checksum. `zip` has no comment yet, so its last two bytes are the comment's length.
 pub fn add(zip: &mut Vec<u8>) {
     zip.truncate(zip.len() - 2);
     zip.extend((LENGTH as u16).to_le_bytes());
@@ -53,8 +53,8 @@ pub fn check_label(mut file: &File) -> Result<()> {
     }
 }
 
-/// The file's bytes, if they are as they were sealed.
-pub fn open(mut file: File) -> Result<Vec<u8>> {
+/// The file's bytes, if they match its checksum.
+pub fn read_verified(mut file: File) -> Result<Vec<u8>> {
     check_label(&file)?;
     let mut bytes = Vec::new();
     file.rewind()?;

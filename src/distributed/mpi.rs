@@ -10,14 +10,14 @@ use mpi::environment::{Threading, Universe};
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
 
-use super::Team;
+use super::Communicator;
 
 /// Dropping it waits for every rank, which one that has failed must not do.
 static UNIVERSE: Mutex<Option<Universe>> = Mutex::new(None);
 
 const TOO_LARGE: &str = "an exchange of under 2 GB (lower --environments)";
 
-pub fn join(launched: usize) -> Result<Team> {
+pub fn join(launched: usize) -> Result<Communicator> {
     let (universe, _) =
         mpi::initialize_with_threading(Threading::Funneled).context("cannot start MPI")?;
     let world = universe.world();
@@ -26,7 +26,7 @@ pub fn join(launched: usize) -> Result<Team> {
         world.size() as usize == launched,
         "the launcher's {launched} ranks cannot find each other; use the mpirun of the MPI that paac was built with"
     );
-    Ok(Team { rank: world.rank() as usize, ranks: launched })
+    Ok(Communicator { rank: world.rank() as usize, ranks: launched })
 }
 
 pub fn leave() {

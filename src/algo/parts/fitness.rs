@@ -7,23 +7,23 @@ use anyhow::Result;
 use rand::RngExt;
 use tch::Tensor;
 
-use super::policy::Manner;
+use super::policy::ActionSelection;
 use crate::algo::Played;
-use crate::env::{Batch, FinishedGame, NewGame};
-use crate::net::{Model, Tape};
+use paac_env::{Batch, Episode, MakeEnv};
+use paac_nn::{Model, Tape};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
-use crate::workers::Workers;
+use paac_pool::Workers;
 
 #[derive(Clone)]
 pub struct Arena {
-    pub new_game: NewGame,
-    pub manner: Manner,
+    pub new_game: MakeEnv,
+    pub manner: ActionSelection,
     pub seed: u64,
 }
 
 pub struct Trials {
-    games: Vec<FinishedGame>,
+    games: Vec<Episode>,
     /// From each game, one observation at random.
     pub glimpses: Tensor,
 }
@@ -54,7 +54,7 @@ impl Arena {
         workers: Rc<Workers>,
         luck: Stream,
         mut glance: Stream,
-    ) -> Result<(FinishedGame, Tensor)> {
+    ) -> Result<(Episode, Tensor)> {
         let mut batch = Batch::new(vec![((self.new_game)()?, luck)], 1, member.device(), workers);
         let mut glimpse = Tensor::new();
         loop {

@@ -1,4 +1,7 @@
-//! What the game and its viewers share: the latest moments, and whether to play on.
+//! What the playing thread and its viewers share: the latest snapshots, and whether to play on.
+//!
+//! This is shared state and not a channel, because any number of viewers read the same snapshots,
+//! each from its own position.
 
 use std::collections::VecDeque;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
@@ -6,23 +9,23 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-/// Enough for a viewer whose answers take a few seconds to arrive.
-const MOMENTS_KEPT: usize = 64;
+/// This is enough for a viewer whose answers take a few seconds to arrive.
+const SNAPSHOTS_KEPT: usize = 64;
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
-/// With no request for this long the page is closed, and the game waits.
+/// With no request for this long the page is closed, and play waits.
 const VIEWER_GONE: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
-pub struct Stage {
+pub struct Playback {
     state: Mutex<State>,
     changed: Condvar,
 }
 
 #[derive(Default)]
 struct State {
-    moments: VecDeque<Value>,
+    snapshots: VecDeque<Value>,
     published: usize,
-    /// How many of the moments had been published when a viewer was last answered.
+    /// How many of the snapshots had been published when a viewer was last answered.
     delivered: usize,
     /// What is wrong with the checkpoint's file, if anything.
     warning: Option<String>,
@@ -34,17 +37,17 @@ struct State {
 pub enum Control {
     Play,
     Pause,
-    /// Pauses too.
+    /// Plays one step and pauses.
     Step,
 }
 
-impl Stage {
-    pub fn publish(&self, moment: Value) {
+impl Playback {
+    pub fn publish(&self, snapshot: Value) {
         let mut state = self.change();
-        if state.moments.len() == MOMENTS_KEPT {
-            state.moments.pop_front();
+        if state.snapshots.len() == SNAPSHOTS_KEPT {
+            state.snapshots.pop_front();
         }
-        state.moments.push_back(moment);
+        state.snapshots.push_back(snapshot);
         state.published += 1;
     }
 
@@ -60,7 +63,7 @@ impl Stage {
         is_turn
     }
 
-    /// Waits until a viewer has been given the latest moment.
+    /// Waits until a viewer has been given the latest snapshot.
     pub fn await_delivery(&self) {
         drop(self.changed.wait_while(self.lock(), |state| state.delivered < state.published));
     }
@@ -75,7 +78,7 @@ impl Stage {
         state.steps_asked += usize::from(matches!(control, Control::Step));
     }
 
-    /// The moments after the first `seen`, waiting a little for one. A new viewer gets the latest.
+    /// The snapshots after the first `seen`, waiting a little for one. A new viewer gets the latest.
     pub fn news(&self, seen: Option<usize>) -> Value {
         let mut state = self.change();
         state.last_request = Some(Instant::now());
@@ -85,12 +88,12 @@ impl Stage {
         state.delivered = state.published;
         self.changed.notify_all();
         let unseen = seen.and_then(|seen| state.published.checked_sub(seen)).unwrap_or(1);
-        let moments = state.moments.range(state.moments.len().saturating_sub(unseen)..);
+        let snapshots = state.snapshots.range(state.snapshots.len().saturating_sub(unseen)..);
         json!({
             "seen": state.published,
             "paused": state.paused,
             "warning": state.warning,
-            "moments": Vec::from_iter(moments),
+            "snapshots": Vec::from_iter(snapshots),
         })
     }
 
@@ -98,7 +101,7 @@ impl Stage {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Those who wait look again once the guard is dropped.
+    /// Locks the state for a change. Waiting threads check it again once the guard is dropped.
     fn change(&self) -> MutexGuard<'_, State> {
         let state = self.lock();
         self.changed.notify_all();

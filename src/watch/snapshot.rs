@@ -1,45 +1,47 @@
-//! One step as the page is told of it: the frames that led to an observation, and the answer to it.
+//! One step as the page gets it: the screens that led to an observation, and the agent's decision.
 
 use anyhow::Result;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use image::codecs::png::{CompressionType, FilterType, PngEncoder};
+use image::{ColorType, ImageEncoder};
+use paac_atari::SCREEN_WIDTH;
+use paac_env::{Element, Shape};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
-use crate::emulator::SCREEN_WIDTH;
-use crate::env::{Element, Shape};
-use crate::eval::{Decision, FRAMES_PER_SECOND, SoloGame};
+use crate::eval::{Decision, FRAMES_PER_SECOND, RunningEpisode};
 
 /// A control task has no clock, and is shown at 30 steps a second.
 const FRAMES_WITHOUT_SCREEN: usize = 2;
 
-pub struct Moment {
+pub struct Snapshot {
     pub json: Value,
     pub seconds: f64,
 }
 
-impl Moment {
+impl Snapshot {
     /// `scores` are those of the episodes that have ended, of all the `episodes` to play. Once
     /// this one has ended, `decision` is its last.
     pub fn of(
         checkpoint: &Checkpoint,
         (scores, episodes): (&[f64], usize),
-        game: &SoloGame,
+        episode: &RunningEpisode,
         decision: &Decision,
     ) -> Result<Self> {
         let (experiment, progress) = (&checkpoint.config.experiment, checkpoint.progress.as_ref());
-        let (pictures, shape) = (game.take_pictures(), experiment.env.shape());
-        let frames = if pictures.is_empty() { FRAMES_WITHOUT_SCREEN } else { pictures.len() };
+        let (screens, shape) = (episode.take_screens(), experiment.env.shape());
+        let frames = if screens.is_empty() { FRAMES_WITHOUT_SCREEN } else { screens.len() };
         let seconds = frames as f64 / f64::from(FRAMES_PER_SECOND);
-        let screens = (!pictures.is_empty())
-            .then(|| png_url(pictures.concat().as_flattened(), SCREEN_WIDTH, png::ColorType::Rgb));
-        let final_observation = game.final_observation(&decision.observation);
+        let screens = (!screens.is_empty())
+            .then(|| png_url(screens.concat().as_flattened(), SCREEN_WIDTH, ColorType::Rgb8));
+        let final_observation = episode.final_observation(&decision.observation);
         let bytes = final_observation.as_ref().unwrap_or(&decision.observation);
-        // The agent is never shown the final observation, so it has no answer to it.
-        let decision = (!game.is_over()).then_some(decision);
+        // The agent is never shown the final observation, so it makes no decision there.
+        let decision = (!episode.is_over()).then_some(decision);
         let observation = match shape.element {
             _ if shape == Shape::SCREEN => {
-                json!(png_url(bytes, shape.width, png::ColorType::Grayscale)?)
+                json!(png_url(bytes, shape.width, ColorType::L8)?)
             }
             Element::Byte => json!(bytes),
             Element::Float => json!(bytemuck::pod_collect_to_vec::<u8, f32>(bytes)),
@@ -48,18 +50,18 @@ impl Moment {
             "checkpoint": checkpoint.config.run.checkpoint,
             "env": experiment.env,
             "trained_steps": progress.map(|progress| progress.steps),
-            "episode": scores.len() + usize::from(!game.is_over()),
+            "episode": scores.len() + usize::from(!episode.is_over()),
             "episodes": (episodes < usize::MAX).then_some(episodes),
             "mean_score": (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64),
-            "step": game.so_far().steps,
-            "score": game.so_far().score,
-            "is_over": game.is_over(),
+            "step": episode.so_far().steps,
+            "score": episode.so_far().score,
+            "is_over": episode.is_over(),
             "seconds": seconds,
             "frames": frames,
             "screens": screens.transpose()?,
             "observation": observation,
             "action_names": experiment.action_names(),
-            "has_action_values": experiment.model().readout.is_q(),
+            "has_action_values": experiment.network().readout.is_q(),
             "logits": decision.map(|it| &it.logits),
             "probabilities": decision.map(|it| &it.policy.0),
             "value": decision.and_then(|it| it.value),
@@ -70,12 +72,11 @@ impl Moment {
 }
 
 /// Frames that follow each other in `pixels` come out one below the other.
-fn png_url(pixels: &[u8], width: usize, colours: png::ColorType) -> Result<String> {
-    let (mut file, height) = (Vec::new(), pixels.len() / width / colours.samples());
-    let mut encoder = png::Encoder::new(&mut file, width as u32, height as u32);
-    encoder.set_color(colours);
-    // Flat colours repeat best as they are.
-    encoder.set_filter(png::Filter::NoFilter);
-    encoder.write_header()?.write_image_data(pixels)?;
+fn png_url(pixels: &[u8], width: usize, colours: ColorType) -> Result<String> {
+    let height = pixels.len() / width / usize::from(colours.bytes_per_pixel());
+    let mut file = Vec::new();
+    // Flat colours compress best without a filter.
+    PngEncoder::new_with_quality(&mut file, CompressionType::Default, FilterType::NoFilter)
+        .write_image(pixels, width as u32, height as u32, colours.into())?;
     Ok(format!("data:image/png;base64,{}", BASE64_STANDARD.encode(file)))
 }

@@ -8,15 +8,15 @@ use serde::{Deserialize, Serialize};
 
 use super::place::Place;
 use super::plan::{Plan, Resumed};
-use super::{DIVERGED, Learner, Means, Signals, check_memory};
+use super::{DIVERGED, Learner, Resources, Signals, check_memory};
 use crate::algo::{Pace, Update};
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
 use crate::phases::{Phase, Stopwatch};
-use crate::team::Team;
-use crate::tensors::Tensors;
+use crate::distributed::Communicator;
+use paac_nn::Arrays;
 
-pub struct Crew {
+pub struct DistributedTrainer {
     pub learner: Learner,
     signals: Arc<Signals>,
 }
@@ -31,7 +31,7 @@ enum Order {
 /// A config as JSON, and the checkpoints to resume and to take weights from.
 type SentPlan = (String, Option<Vec<u8>>, Option<Vec<u8>>);
 
-impl Crew {
+impl DistributedTrainer {
     pub fn new(learner: Learner, signals: Arc<Signals>) -> Self {
         Self { learner, signals }
     }
@@ -41,7 +41,7 @@ impl Crew {
         self.advance_own(pace, watch)
     }
 
-    pub fn save(&mut self) -> Result<Tensors> {
+    pub fn save(&mut self) -> Result<Arrays> {
         self.confer(Some(Order::Save));
         self.learner.save()
     }
@@ -52,7 +52,7 @@ impl Crew {
 
     fn advance_own(&mut self, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let Learner { algorithm, actor } = &mut self.learner;
-        let update = algorithm.advance(actor, pace, watch)?.pooled(actor.model.team);
+        let update = algorithm.advance(actor, pace, watch)?.pooled(actor.model.communicator);
         watch.lap(Phase::Log);
         Ok(update)
     }
@@ -60,14 +60,14 @@ impl Crew {
     /// Gives every rank the leader's order, and any rank's request to stop.
     fn confer(&self, order: Option<Order>) -> Order {
         let signal = self.signals.stop().map(|stop| stop.signal);
-        let said = self.learner.actor.model.team.gather((order, signal));
+        let said = self.learner.actor.model.communicator.gather((order, signal));
         said.iter().flat_map(|(_, signal)| *signal).for_each(|it| self.signals.pass_on(it));
         said[0].0.expect("the leader's order")
     }
 }
 
-pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, team: Team) -> Result<()> {
-    if team != Team::SOLO {
+pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, team: Communicator) -> Result<()> {
+    if team != Communicator::SOLO {
         let resumed = resumed.as_ref().map(|Resumed { stored, tensors }| Checkpoint {
             config: stored.clone(),
             progress: Some(progress.clone()),
@@ -84,7 +84,7 @@ pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, team: Tea
     Ok(())
 }
 
-fn receive_plan(team: Team) -> Result<Plan> {
+fn receive_plan(team: Communicator) -> Result<Plan> {
     let (config, resumed, donor) = team.gather(SentPlan::default()).swap_remove(0);
     let [resumed, donor] =
         [resumed, donor].map(|it| it.as_deref().map(Checkpoint::parse).transpose());
@@ -92,27 +92,27 @@ fn receive_plan(team: Team) -> Result<Plan> {
     Ok(Plan {
         place: Place::of_new_run(&config),
         progress: resumed.as_ref().and_then(|it| it.progress.clone()).unwrap_or_default(),
-        resumed: resumed.map(|it| Resumed { stored: it.config, tensors: it.tensors }),
+        resumed: resumed.map(|it| Resumed { stored: it.config, tensors: it.arrays }),
         donor: donor?,
         config,
     })
 }
 
 /// Says whether there is any training to do.
-pub fn send_start(starts: bool, team: Team) {
+pub fn send_start(starts: bool, team: Communicator) {
     team.gather(starts);
 }
 
 /// All that a rank but the first does.
-pub fn follow(team: Team) -> Result<()> {
+pub fn follow(team: Communicator) -> Result<()> {
     let plan = receive_plan(team)?;
-    let means = Means::find(&plan.config, team)?;
+    let means = Resources::find(&plan.config, team)?;
     check_memory(&plan.config, &means)?;
     if !team.gather(false)[0] {
         return Ok(());
     }
     let (signals, platform) = (Signals::listen()?, means.describe(&plan.config).platform());
-    let mut crew = Crew::new(Learner::start(plan, &means, platform)?.0, signals);
+    let mut crew = DistributedTrainer::new(Learner::start(plan, &means, platform)?.0, signals);
     loop {
         match crew.confer(None) {
             Order::Advance(pace) => {

@@ -5,9 +5,9 @@ use rand::RngExt;
 use rand_distr::StandardNormal;
 use tch::Tensor;
 
-use crate::net::{Buffer, Model, host};
+use paac_nn::{Buffer, Model, host};
 use crate::random::{self, Purpose};
-use crate::workers::Workers;
+use paac_pool::Workers;
 
 /// Each stretch of this many weights has its own random stream, so that threads can share the work.
 const STRETCH: usize = 16_384;

@@ -16,7 +16,7 @@ use tch::{Device, Tensor};
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Team {
+pub struct Communicator {
     pub rank: usize,
     pub ranks: usize,
 }
@@ -28,7 +28,7 @@ pub struct Neighbours {
     pub on_same_cores: usize,
 }
 
-impl Team {
+impl Communicator {
     pub const SOLO: Self = Self { rank: 0, ranks: 1 };
 
     /// The job that this process was launched in, if it has several ranks.
@@ -113,8 +113,8 @@ mod tests {
 
     #[test]
     fn shares_follow_each_other_and_differ_by_at_most_one() {
-        let shares = [0, 1, 2].map(|rank| Team { rank, ranks: 3 }.share(8));
+        let shares = [0, 1, 2].map(|rank| Communicator { rank, ranks: 3 }.share(8));
         assert_eq!(shares, [0..3, 3..6, 6..8]);
-        assert_eq!(Team { rank: 1, ranks: 4 }.share_sizes(6), [2, 2, 1, 1]);
+        assert_eq!(Communicator { rank: 1, ranks: 4 }.share_sizes(6), [2, 2, 1, 1]);
     }
 }

@@ -2,9 +2,9 @@
 
 use anyhow::{Result, bail};
 
-use super::Team;
+use super::Communicator;
 
-pub fn join(launched: usize) -> Result<Team> {
+pub fn join(launched: usize) -> Result<Communicator> {
     bail!(
         "this paac was built without MPI, and cannot run as {launched} ranks; build it with PAAC_FEATURES=mpi scripts/run, or start it without mpirun"
     )
