@@ -21,6 +21,10 @@ mod observations;
 mod optimizer;
 mod outputs;
 mod statistics;
+#[cfg(test)]
+mod testing;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "torch")]
 mod torch;
 

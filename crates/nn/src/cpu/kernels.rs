@@ -60,7 +60,7 @@ pub fn add_outer_products(level: Level, pairs: &[Factors], block: &mut [Line]) {
     vectorised!(level, |simd| run(simd, pairs, block))
 }
 
-/// `block` has rows of `width` lines.
+/// Transposes a block that has rows of `width` lines.
 pub fn transpose(level: Level, block: &[Line], width: usize, transposed: &mut [Line]) {
     let height = block.len() / width / LANES;
     vectorised!(level, |simd| for down in 0..height {

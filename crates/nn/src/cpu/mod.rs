@@ -1,67 +1,55 @@
-//! The native back end.
+//! The native back end, which needs nothing but Rust. The main type is [`CpuEngine`].
+//!
+//! `kernels.rs` has the products, over the vectors of `simd.rs`. On them stand `linear.rs`, the
+//! `layers/` of any torso, `lstm.rs`, and `delta/`, the fast path for convolutions over screens.
+//!
+//! Each sum is taken in an order that the shapes fix, so threads never change a result.
+
+mod delta;
+mod engine;
 mod kernels;
+mod layers;
+mod linear;
+mod lstm;
+mod matrix;
+mod model;
+mod optimizer;
+mod orthogonal;
+mod packing;
 mod simd;
+#[cfg(test)]
+mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+
+use paac_pool::Workers;
+
+pub use engine::CpuEngine;
+pub use orthogonal::orthonormalize;
 pub use simd::Level;
-pub fn orthonormalize(_: &mut [f64], _: usize) {
-    todo!()
+
+/// A job of fewer multiplications than this is over before a helper could join it.
+const WORTH_SHARING: usize = 1 << 19;
+
+/// The instructions and the threads that a pass runs on.
+#[derive(Clone, Copy)]
+pub struct Cpu<'a> {
+    pub level: Level,
+    pub workers: &'a Workers,
 }
-pub struct CpuEngine;
-impl CpuEngine {
-    pub fn new(
-        _: &crate::NetworkSpec,
-        _: Option<crate::Optimizer>,
-        _: Level,
-        _: std::rc::Rc<paac_pool::Workers>,
-    ) -> Self {
-        todo!()
-    }
-}
-impl crate::engine::Engine for CpuEngine {
-    fn forward(
-        &mut self,
-        _: crate::Observations,
-        _: &crate::hidden::Unrolling,
-        _: crate::Pass,
-    ) -> (crate::Outputs, Vec<f32>) {
-        todo!()
-    }
-    fn backward(&mut self, _: &crate::Outputs, _: &crate::hidden::Unrolling) {
-        todo!()
-    }
-    fn jacobian_vector_product(
-        &mut self,
-        _: &[f32],
-        _: &crate::hidden::Unrolling,
-    ) -> crate::Outputs {
-        todo!()
-    }
-    fn clear(&mut self) {
-        todo!()
-    }
-    fn zero_gradient(&mut self, _: usize) {
-        todo!()
-    }
-    fn squared_gradient_norm(&mut self) -> f64 {
-        todo!()
-    }
-    fn step(&mut self, _: crate::optimizer::OptimizerStep) {
-        todo!()
-    }
-    fn normalize_inputs(&mut self, _: crate::InputNormalization) {
-        todo!()
-    }
-    fn read(&self, _: crate::Buffer) -> Vec<f32> {
-        todo!()
-    }
-    fn write(&mut self, _: crate::Buffer, _: &[f32]) {
-        todo!()
-    }
-    fn edit_gradient(&mut self, _: &mut dyn FnMut(&mut [f32])) {
-        todo!()
-    }
-    fn polyak_update(&mut self, _: &dyn std::any::Any, _: f32) {
-        todo!()
+
+impl Cpu<'_> {
+    /// Runs `work` on every task, and shares them out if the `multiplications` in all are many.
+    fn for_each<T: Send>(
+        self,
+        multiplications: usize,
+        tasks: impl Iterator<Item = T>,
+        work: impl Fn(T) + Sync,
+    ) {
+        if multiplications < WORTH_SHARING {
+            tasks.for_each(work);
+        } else {
+            self.workers.for_each(tasks, work);
+        }
     }
 }

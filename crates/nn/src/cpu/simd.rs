@@ -24,6 +24,14 @@ pub fn floats_mut(lines: &mut [Line]) -> &mut [f32] {
     bytemuck::cast_slice_mut(lines)
 }
 
+/// `totals += lines`.
+#[inline(always)]
+pub fn add(simd: impl Simd, totals: &mut [Line], lines: &[Line]) {
+    for (total, line) in totals.iter_mut().zip(lines) {
+        simd.add_scaled(total, simd.load(line), 1.0);
+    }
+}
+
 /// A value of an implementing type proves that the processor has its instructions.
 ///
 /// Loops over [`Line`]s must use these methods. Given plain loops over the lanes too, the compiler
@@ -63,6 +71,7 @@ pub trait Simd: Copy {
     }
 }
 
+/// A set of vector instructions that this processor has.
 #[derive(Clone, Copy, Debug)]
 pub enum Level {
     #[cfg(target_arch = "x86_64")]
@@ -73,7 +82,7 @@ pub enum Level {
 }
 
 impl Level {
-    /// Those that this processor has, fastest first.
+    /// The levels that this processor has, fastest first.
     pub fn available() -> Vec<Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
@@ -85,7 +94,7 @@ impl Level {
         levels.into_iter().flatten().collect()
     }
 
-    /// The fastest, unless `PAAC_SIMD` names another.
+    /// The fastest level, unless `PAAC_SIMD` names another.
     pub fn choose() -> Result<Self> {
         let levels = Self::available();
         let Some(wanted) = std::env::var_os("PAAC_SIMD").filter(|name| !name.is_empty()) else {

@@ -6,6 +6,8 @@
 mod passes;
 mod replicas;
 mod saving;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
 
@@ -223,6 +225,11 @@ impl Network {
             self.engine.normalize_inputs(normalization);
             self.discard_passes();
         }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn engine<E: Engine>(&self) -> &E {
+        (&*self.engine as &dyn std::any::Any).downcast_ref().unwrap()
     }
 
     fn weight_count(&self) -> usize {

@@ -1,63 +1,184 @@
-//! The libtorch back end.
-pub fn forbid_tf32() {
-    todo!()
+//! The libtorch back end: the path for GPUs and bf16, and the reference for the native one. The main
+//! type is [`TorchEngine`], and no other folder names `tch`.
+//!
+//! Whole batches go through autograd. A rollout's backward pass repeats the forward one over all its
+//! rows, since that takes fewer kernel launches than a backward pass for each recorded step.
+
+mod frames;
+mod install;
+mod model;
+mod optimizer;
+#[cfg(test)]
+mod tests;
+
+use std::any::Any;
+
+use tch::{Device, Kind, Tensor};
+
+pub use install::{examine, forbid_tf32, gpu_count};
+
+use crate::engine::Engine;
+use crate::hidden::Unrolling;
+use crate::optimizer::OptimizerStep;
+use crate::{
+    Buffer, Compute, InputNormalization, NetworkSpec, Observations, Optimizer, Outputs, Pass, Rows,
+};
+use frames::DeviceFrames;
+use model::TorchModel;
+
+pub struct TorchEngine {
+    device: Device,
+    model: TorchModel,
+    /// Flat, and indexed by [`Buffer`]. Those that the network does not have are empty.
+    buffers: [Tensor; 4],
+    frames: DeviceFrames,
+    /// The bytes of each recorded pass's observations.
+    recorded: Vec<Tensor>,
+    /// The outputs of all recorded rows with their graph, once something has needed them.
+    graph: Option<Tensor>,
 }
-pub fn gpu_count() -> usize {
-    todo!()
-}
-pub fn examine() -> crate::Libtorch {
-    todo!()
-}
-pub struct TorchEngine;
+
 impl TorchEngine {
-    pub fn new(_: &crate::NetworkSpec, _: Option<crate::Optimizer>, _: crate::Compute) -> Self {
-        todo!()
+    pub fn new(spec: &NetworkSpec, optimizer: Option<Optimizer>, compute: Compute) -> Self {
+        // libtorch's sums depend on its thread count, and its threads would compete with the pool's.
+        // The setting is each thread's own, and an engine stays on the thread that built it.
+        tch::set_num_threads(1);
+        let device = compute.gpu.map_or(Device::Cpu, Device::Cuda);
+        let buffers = Buffer::ALL.map(|buffer| {
+            let fill = Optimizer::initial_value(optimizer, buffer);
+            let length = fill.map_or(0, |_| spec.weight_count() as i64);
+            Tensor::full(length, f64::from(fill.unwrap_or(0.0)), (Kind::Float, device))
+        });
+        let kind = if compute.bf16 { Kind::BFloat16 } else { Kind::Float };
+        Self {
+            device,
+            model: TorchModel::new(spec, &buffers[Buffer::Weights as usize], kind),
+            buffers,
+            frames: DeviceFrames::new(device),
+            recorded: Vec::new(),
+            graph: None,
+        }
+    }
+
+    fn recorded_graph(&mut self, unrolling: &Unrolling) -> Tensor {
+        let run = || self.model.forward(&Tensor::cat(&self.recorded, 0), unrolling).0;
+        self.graph.get_or_insert_with(run).shallow_clone()
+    }
+
+    /// The flat gradient of a sum of products, as the weights are in a flat buffer.
+    fn flat_gradient(
+        &self,
+        outputs: &Tensor,
+        of_outputs: &Tensor,
+        is_differentiable: bool,
+    ) -> Tensor {
+        // tch always starts a backward pass from ones.
+        let sum = (outputs * of_outputs).sum(Kind::Float);
+        let gradients = Tensor::run_backward(&[sum], &self.model.leaves, true, is_differentiable);
+        Tensor::cat(&Vec::from_iter(gradients.iter().map(|gradient| gradient.reshape(-1))), 0)
     }
 }
-impl crate::engine::Engine for TorchEngine {
+
+impl Engine for TorchEngine {
     fn forward(
         &mut self,
-        _: crate::Observations,
-        _: &crate::hidden::Unrolling,
-        _: crate::Pass,
-    ) -> (crate::Outputs, Vec<f32>) {
-        todo!()
+        observations: Observations,
+        unrolling: &Unrolling,
+        pass: Pass,
+    ) -> (Outputs, Vec<f32>) {
+        let bytes = self.frames.gather(observations);
+        // A minibatch is nearly always the only recorded pass, so its graph is worth keeping.
+        let keeps_graph =
+            pass == Pass::Training && observations.rows == Rows::Sample && self.recorded.is_empty();
+        let run = || self.model.forward(&bytes, unrolling);
+        let (heads, states) = if keeps_graph { run() } else { tch::no_grad(run) };
+        let outputs = to_outputs(&heads);
+        if pass == Pass::Training {
+            self.recorded.push(bytes);
+            self.graph = keeps_graph.then_some(heads);
+        }
+        (outputs, states.as_ref().map_or(Vec::new(), to_vec))
     }
-    fn backward(&mut self, _: &crate::Outputs, _: &crate::hidden::Unrolling) {
-        todo!()
+
+    fn backward(&mut self, gradient: &Outputs, unrolling: &Unrolling) {
+        let heads = self.recorded_graph(unrolling);
+        let rows = gradient.rows().zip(&gradient.values);
+        let rows =
+            Vec::from_iter(rows.flat_map(|(logits, value)| logits.iter().chain([value])).copied());
+        let of_heads = Tensor::from_slice(&rows).to(self.device).view_as(&heads);
+        self.buffers[Buffer::Gradient as usize] = self.flat_gradient(&heads, &of_heads, false);
     }
-    fn jacobian_vector_product(
-        &mut self,
-        _: &[f32],
-        _: &crate::hidden::Unrolling,
-    ) -> crate::Outputs {
-        todo!()
+
+    /// tch has no forward mode. But `J' u` is linear in `u`, so the gradient of `v . J' u` in `u`
+    /// is `J v`, whatever `u` is.
+    fn jacobian_vector_product(&mut self, direction: &[f32], unrolling: &Unrolling) -> Outputs {
+        let heads = self.recorded_graph(unrolling);
+        let any = heads.zeros_like().set_requires_grad(true);
+        let direction = Tensor::from_slice(direction).to(self.device);
+        let product = self.flat_gradient(&heads, &any, true).dot(&direction);
+        to_outputs(&Tensor::run_backward(&[product], &[any], true, false)[0])
     }
+
     fn clear(&mut self) {
-        todo!()
+        self.recorded.clear();
+        self.graph = None;
     }
-    fn zero_gradient(&mut self, _: usize) {
-        todo!()
+
+    fn zero_gradient(&mut self, layer: usize) {
+        let range = &self.model.layers[layer].range;
+        let gradient = &self.buffers[Buffer::Gradient as usize];
+        let _ = gradient.narrow(0, range.start as i64, range.len() as i64).zero_();
     }
+
     fn squared_gradient_norm(&mut self) -> f64 {
-        todo!()
+        self.buffers[Buffer::Gradient as usize].square().sum(Kind::Float).double_value(&[])
     }
-    fn step(&mut self, _: crate::optimizer::OptimizerStep) {
-        todo!()
+
+    fn step(&mut self, step: OptimizerStep) {
+        optimizer::apply(step, &self.buffers);
     }
-    fn normalize_inputs(&mut self, _: crate::InputNormalization) {
-        todo!()
+
+    fn normalize_inputs(&mut self, normalization: InputNormalization) {
+        self.model.normalize_inputs(&normalization, self.device);
     }
-    fn read(&self, _: crate::Buffer) -> Vec<f32> {
-        todo!()
+
+    fn read(&self, buffer: Buffer) -> Vec<f32> {
+        to_vec(&self.buffers[buffer as usize])
     }
-    fn write(&mut self, _: crate::Buffer, _: &[f32]) {
-        todo!()
+
+    fn write(&mut self, buffer: Buffer, flat: &[f32]) {
+        self.buffers[buffer as usize].copy_(&Tensor::from_slice(flat));
     }
-    fn edit_gradient(&mut self, _: &mut dyn FnMut(&mut [f32])) {
-        todo!()
+
+    /// The caller works in host memory, so it gets a copy that is then written back.
+    fn edit_gradient(&mut self, edit: &mut dyn FnMut(&mut [f32])) {
+        let mut gradient = self.read(Buffer::Gradient);
+        edit(&mut gradient);
+        self.write(Buffer::Gradient, &gradient);
     }
-    fn polyak_update(&mut self, _: &dyn std::any::Any, _: f32) {
-        todo!()
+
+    fn polyak_update(&mut self, source: &dyn Any, share: f32) {
+        let source: &Self = source.downcast_ref().expect("a network on the same back end");
+        let ([ours, ..], [theirs, ..]) = (&mut self.buffers, &source.buffers);
+        let _ = ours.lerp_(theirs, f64::from(share));
     }
+}
+
+/// A flat copy in host memory, from any device.
+fn to_vec(tensor: &Tensor) -> Vec<f32> {
+    tensor.detach().reshape(-1).try_into().expect("a tensor of floats")
+}
+
+/// `heads` has a row's logits and then its value, so that one copy brings both from the device.
+fn to_outputs(heads: &Tensor) -> Outputs {
+    let (mut outputs, actions) = (Outputs::default(), heads.size()[1] as usize - 1);
+    for row in to_vec(heads).chunks(actions + 1) {
+        outputs.logits.extend(&row[..actions]);
+        outputs.values.push(row[actions]);
+    }
+    outputs
+}
+
+fn indices(numbers: impl Iterator<Item = usize>, device: Device) -> Tensor {
+    Tensor::from_slice(&Vec::from_iter(numbers.map(|number| number as i64))).to(device)
 }

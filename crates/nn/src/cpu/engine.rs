@@ -1,0 +1,162 @@
+//! The native back end's buffers: weights, gradient and optimiser state, in the kernels' order.
+
+use std::any::Any;
+use std::iter;
+use std::rc::Rc;
+
+use paac_pool::Workers;
+
+use super::model::Model;
+use super::optimizer::FusedStep;
+use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
+use super::{Cpu, kernels};
+use crate::engine::Engine;
+use crate::hidden::Unrolling;
+use crate::optimizer::OptimizerStep;
+use crate::statistics::lerp;
+use crate::{Buffer, InputNormalization, NetworkSpec, Observations, Optimizer, Outputs, Pass};
+
+/// One task handles this many lines of a buffer.
+const LINES_PER_TASK: usize = 1024;
+
+pub struct CpuEngine {
+    level: Level,
+    workers: Rc<Workers>,
+    model: Model,
+    /// Packed, and indexed by [`Buffer`]. Those that the network does not have are empty.
+    buffers: [Vec<Line>; 4],
+    /// The squared norm of the fast path's part of the gradient, if the backward pass's still holds.
+    delta_norm: Option<f64>,
+}
+
+impl CpuEngine {
+    pub fn new(
+        spec: &NetworkSpec,
+        optimizer: Option<Optimizer>,
+        level: Level,
+        workers: Rc<Workers>,
+    ) -> Self {
+        let model = Model::new(spec);
+        let lines = model.ranges.last().expect("the heads").end;
+        let buffers = Buffer::ALL.map(|buffer| {
+            let fill = Optimizer::initial_value(optimizer, buffer);
+            fill.map_or(Vec::new(), |fill| vec![Line([fill; LANES]); lines])
+        });
+        Self { level, workers, model, buffers, delta_norm: None }
+    }
+}
+
+#[cfg(test)]
+impl CpuEngine {
+    pub fn delta(&self) -> Option<&super::delta::DeltaTorso> {
+        self.model.delta.as_ref()
+    }
+
+    pub fn buffer_lines(&self) -> [usize; 4] {
+        self.buffers.each_ref().map(Vec::len)
+    }
+}
+
+/// Leaves the padding in `packed` as it is.
+fn pack(model: &Model, flat: &[f32], packed: &mut [Line]) {
+    for (layer, (spec, range)) in model.specs.iter().zip(&model.ranges).enumerate() {
+        let (flat, packed) = (&flat[spec.range.clone()], floats_mut(&mut packed[range.clone()]));
+        model.strips(layer, &mut |strip| strip.pack(flat, packed));
+    }
+}
+
+impl Engine for CpuEngine {
+    fn forward(
+        &mut self,
+        observations: Observations,
+        unrolling: &Unrolling,
+        pass: Pass,
+    ) -> (Outputs, Vec<f32>) {
+        let (cpu, [weights, ..]) =
+            (Cpu { level: self.level, workers: &self.workers }, &self.buffers);
+        self.model.forward(cpu, weights, observations, unrolling, pass)
+    }
+
+    fn backward(&mut self, of_heads: &Outputs, unrolling: &Unrolling) {
+        let (cpu, [weights, gradient, ..]) =
+            (Cpu { level: self.level, workers: &self.workers }, &mut self.buffers);
+        self.delta_norm = Some(self.model.backward(cpu, weights, of_heads, unrolling, gradient));
+    }
+
+    fn jacobian_vector_product(&mut self, direction: &[f32], unrolling: &Unrolling) -> Outputs {
+        let (cpu, [weights, ..]) =
+            (Cpu { level: self.level, workers: &self.workers }, &self.buffers);
+        let mut packed = vec![Line::ZERO; weights.len()];
+        pack(&self.model, direction, &mut packed);
+        self.model.tangent(cpu, weights, &packed, unrolling)
+    }
+
+    fn clear(&mut self) {
+        self.model.clear();
+    }
+
+    fn zero_gradient(&mut self, layer: usize) {
+        self.buffers[Buffer::Gradient as usize][self.model.ranges[layer].clone()].fill(Line::ZERO);
+        self.delta_norm = None;
+    }
+
+    fn squared_gradient_norm(&mut self) -> f64 {
+        let (known, lines) =
+            self.delta_norm.map_or((0.0, 0), |norm| (norm, self.model.delta_lines()));
+        let (level, rest) = (self.level, &self.buffers[Buffer::Gradient as usize][lines..]);
+        let (tasks, mut sums) =
+            (rest.chunks(LINES_PER_TASK), vec![0.0; rest.len().div_ceil(LINES_PER_TASK)]);
+        let cpu = Cpu { level, workers: &self.workers };
+        cpu.for_each(rest.len() * LANES, tasks.zip(&mut sums), |(lines, sum)| {
+            *sum = kernels::sum_of_squares(level, lines);
+        });
+        known + sums.iter().sum::<f64>()
+    }
+
+    fn step(&mut self, step: OptimizerStep) {
+        let (level, step) = (self.level, FusedStep::new(step));
+        let [weights, gradient, mean, square] =
+            self.buffers.each_mut().map(|it| it.chunks_mut(LINES_PER_TASK));
+        let mean = mean.chain(iter::repeat_with(Default::default));
+        self.workers.for_each(weights.zip(gradient).zip(mean).zip(square), |(((a, b), c), d)| {
+            step.apply(level, [a, b, c, d].map(floats_mut));
+        });
+    }
+
+    fn normalize_inputs(&mut self, normalization: InputNormalization) {
+        self.model.normalize_inputs(normalization);
+    }
+
+    fn read(&self, buffer: Buffer) -> Vec<f32> {
+        let mut flat = vec![0.0; self.model.specs.last().expect("the heads").range.end];
+        for (layer, (spec, range)) in self.model.specs.iter().zip(&self.model.ranges).enumerate() {
+            let packed = floats(&self.buffers[buffer as usize][range.clone()]);
+            let flat = &mut flat[spec.range.clone()];
+            self.model.strips(layer, &mut |strip| strip.unpack(packed, flat));
+        }
+        flat
+    }
+
+    fn write(&mut self, buffer: Buffer, flat: &[f32]) {
+        pack(&self.model, flat, &mut self.buffers[buffer as usize]);
+        self.delta_norm = None;
+    }
+
+    fn edit_gradient(&mut self, edit: &mut dyn FnMut(&mut [f32])) {
+        edit(floats_mut(&mut self.buffers[Buffer::Gradient as usize]));
+        self.delta_norm = None;
+    }
+
+    fn polyak_update(&mut self, source: &dyn Any, share: f32) {
+        let source: &Self = source.downcast_ref().expect("a network on the same back end");
+        let (level, [ours, ..], [theirs, ..]) = (self.level, &mut self.buffers, &source.buffers);
+        let tasks = ours.chunks_mut(LINES_PER_TASK).zip(theirs.chunks(LINES_PER_TASK));
+        self.workers.for_each(tasks, |(ours, theirs)| {
+            vectorised!(level, |_| for (ours, &theirs) in
+                floats_mut(ours).iter_mut().zip(floats(theirs))
+            {
+                *ours = lerp(*ours, theirs, share);
+            });
+        });
+    }
+}

@@ -1,0 +1,76 @@
+//! The native form of each kind of torso layer, in any size. The main type is [`NativeLayer`].
+
+mod conv;
+mod dense;
+
+use super::Cpu;
+use super::matrix::Matrix;
+use super::packing::Strip;
+use super::simd::{Line, Simd, vectorised};
+use crate::{Layer, LayerSpec};
+
+/// A layer over a batch, in which a row is one observation's `[channels, height, width]`.
+pub trait NativeLayer {
+    /// The length of the packed weights.
+    fn lines(&self) -> usize;
+
+    /// Lists where the layer's tensors lie among its packed weights. A layer that is content with
+    /// PyTorch's order gives a single strip.
+    fn strips(&self, visit: &mut dyn FnMut(Strip));
+
+    fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix;
+
+    /// Adds to the packed `gradient`, and gives the input's if a layer below needs it.
+    fn backward(
+        &self,
+        cpu: Cpu,
+        pass: LayerPass,
+        output_gradient: Matrix,
+        gradient: &mut [Line],
+    ) -> Option<Matrix>;
+
+    /// The derivative of the output as the weights move in a packed `direction`. The first layer's
+    /// input has no tangent.
+    fn tangent(
+        &self,
+        cpu: Cpu,
+        pass: LayerPass,
+        direction: &[Line],
+        input_tangent: Option<&Matrix>,
+    ) -> Matrix;
+}
+
+/// A layer's recorded forward pass.
+#[derive(Clone, Copy)]
+pub struct LayerPass<'a> {
+    pub weights: &'a [Line],
+    pub input: &'a Matrix,
+    pub output: &'a Matrix,
+    /// Whether the input is the observations, whose gradient nobody needs.
+    pub is_first: bool,
+}
+
+pub fn native_layer(layer: Layer, spec: &LayerSpec) -> Box<dyn NativeLayer> {
+    match layer {
+        Layer::Conv { kernel, stride, .. } => Box::new(conv::Conv::new(spec, kernel, stride)),
+        Layer::Dense { .. } => Box::new(dense::Dense::new(spec)),
+    }
+}
+
+/// ReLU, which lets NaN through.
+fn relu(cpu: Cpu, mut sums: Matrix) -> Matrix {
+    vectorised!(cpu.level, |simd| for line in sums.all_lines_mut() {
+        *line = simd.store(simd.where_positive(simd.load(line), simd.load(line)));
+    });
+    sums
+}
+
+/// Multiplies a gradient or a tangent by the derivative of the ReLU that gave `output`.
+fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
+    vectorised!(cpu.level, |simd| {
+        for (line, output) in factors.all_lines_mut().iter_mut().zip(output.all_lines()) {
+            *line = simd.store(simd.where_positive(simd.load(output), simd.load(line)));
+        }
+    });
+    factors
+}

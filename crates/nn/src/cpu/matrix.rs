@@ -1,0 +1,96 @@
+//! A batch of activations or their gradients.
+
+use super::simd::{LANES, Line, floats, floats_mut};
+
+/// A row-major matrix, each of whose rows is padded with zeros to whole lines.
+#[derive(Clone, Default)]
+pub struct Matrix {
+    rows: usize,
+    columns: usize,
+    lines: Vec<Line>,
+}
+
+impl Matrix {
+    pub fn zeros(rows: usize, columns: usize) -> Self {
+        Self { rows, columns, lines: vec![Line::ZERO; rows * columns.div_ceil(LANES)] }
+    }
+
+    /// A matrix whose rows all equal a padded `row`.
+    pub fn repeating(row: &[Line], rows: usize, columns: usize) -> Self {
+        assert_eq!(row.len(), columns.div_ceil(LANES));
+        Self { rows, columns, lines: row.repeat(rows) }
+    }
+
+    pub fn from_rows<'a>(columns: usize, rows: impl ExactSizeIterator<Item = &'a [f32]>) -> Self {
+        let mut matrix = Self::zeros(rows.len(), columns);
+        rows.enumerate().for_each(|(index, row)| matrix.row_mut(index).copy_from_slice(row));
+        matrix
+    }
+
+    /// The numbers without their padding.
+    pub fn to_vec(&self) -> Vec<f32> {
+        let mut numbers = Vec::with_capacity(self.rows * self.columns);
+        (0..self.rows).for_each(|row| numbers.extend(self.row(row)));
+        numbers
+    }
+
+    /// A copy of some rows, in that order.
+    pub fn select(&self, rows: &[usize]) -> Self {
+        Self::from_rows(self.columns, rows.iter().map(|&row| self.row(row)))
+    }
+
+    /// Adds the rows of `more` after these.
+    pub fn append(&mut self, more: Self) {
+        if self.rows == 0 {
+            *self = more;
+        } else {
+            assert_eq!(self.columns, more.columns);
+            self.rows += more.rows;
+            self.lines.extend(&more.lines);
+        }
+    }
+
+    #[inline(always)]
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of lines in a row.
+    #[inline(always)]
+    pub fn width(&self) -> usize {
+        self.columns.div_ceil(LANES)
+    }
+
+    #[inline(always)]
+    pub fn row(&self, row: usize) -> &[f32] {
+        &floats(self.lines(row))[..self.columns]
+    }
+
+    #[inline(always)]
+    pub fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        let columns = self.columns;
+        &mut floats_mut(self.lines_mut(row))[..columns]
+    }
+
+    /// A row with its padding.
+    #[inline(always)]
+    pub fn lines(&self, row: usize) -> &[Line] {
+        &self.lines[row * self.width()..][..self.width()]
+    }
+
+    #[inline(always)]
+    pub fn lines_mut(&mut self, row: usize) -> &mut [Line] {
+        let width = self.width();
+        &mut self.lines[row * width..][..width]
+    }
+
+    #[inline(always)]
+    pub fn all_lines(&self) -> &[Line] {
+        &self.lines
+    }
+
+    #[inline(always)]
+    pub fn all_lines_mut(&mut self) -> &mut [Line] {
+        &mut self.lines
+    }
+}

@@ -1,0 +1,216 @@
+//! The layers of a whole network, joined up: forward, backward and tangent passes over them all.
+
+use std::mem;
+use std::ops::Range;
+
+use super::Cpu;
+use super::delta::DeltaTorso;
+use super::layers::{LayerPass, NativeLayer, native_layer};
+use super::linear::Linear;
+use super::lstm::{Lstm, LstmPass};
+use super::matrix::Matrix;
+use super::packing::Strip;
+use super::simd::Line;
+use crate::hidden::Unrolling;
+use crate::{InputNormalization, LayerRole, LayerSpec, NetworkSpec, Observations, Outputs, Pass};
+
+/// A network's layers and their recorded passes. The weights are lent to each call, packed.
+pub struct Model {
+    pub specs: Vec<LayerSpec>,
+    /// Where each layer lies in a packed buffer.
+    pub ranges: Vec<Range<usize>>,
+    /// The first layers of the torso, if they fit the fast path.
+    pub delta: Option<DeltaTorso>,
+    /// The rest of the torso. Here and below, each part comes with its place in a packed buffer.
+    layers: Vec<(Box<dyn NativeLayer>, Range<usize>)>,
+    lstm: Option<(Lstm, Range<usize>)>,
+    /// The policy layer and the value layer.
+    heads: Vec<(Linear, Range<usize>)>,
+    normalization: Option<InputNormalization>,
+    /// For the recorded rows: the input of each of `layers`, of the LSTM if any, and of the heads.
+    activations: Vec<Matrix>,
+    lstm_pass: LstmPass,
+}
+
+impl Model {
+    pub fn new(spec: &NetworkSpec) -> Self {
+        let (specs, delta) = (spec.layers(), DeltaTorso::new(spec.torso, spec.input));
+        let mut ranges: Vec<_> = delta.iter().flat_map(DeltaTorso::ranges).collect();
+        let (mut layers, mut heads, mut lstm) = (Vec::new(), Vec::new(), None);
+        for spec in &specs[ranges.len()..] {
+            let (start, linear) = (ranges.last().map_or(0, |range| range.end), Linear::of(spec));
+            let mut range = start..start + linear.lines();
+            match spec.role {
+                LayerRole::Torso(layer) => {
+                    let layer = native_layer(layer, spec);
+                    range.end = start + layer.lines();
+                    layers.push((layer, range.clone()));
+                }
+                LayerRole::Policy | LayerRole::Value => heads.push((linear, range.clone())),
+                LayerRole::LstmInput => lstm = Some((Lstm { input: linear }, range.clone())),
+                LayerRole::LstmState => lstm.as_mut().expect("the LSTM's input").1.end = range.end,
+            }
+            ranges.push(range);
+        }
+        let (normalization, activations, lstm_pass) = Default::default();
+        Self { specs, ranges, delta, layers, lstm, heads, normalization, activations, lstm_pass }
+    }
+
+    /// Lists where a layer's tensors lie among its packed weights.
+    pub fn strips(&self, layer: usize, visit: &mut dyn FnMut(Strip)) {
+        let delta_layers = self.delta.iter().flat_map(DeltaTorso::ranges).count();
+        match (&self.delta, self.specs[layer].role) {
+            (Some(delta), _) if layer < delta_layers => delta.strips(layer, visit),
+            (_, LayerRole::Torso(_)) => self.layers[layer - delta_layers].0.strips(visit),
+            _ => Linear::of(&self.specs[layer]).strips(visit),
+        }
+    }
+
+    /// How many lines at the start of a packed buffer are the fast path's.
+    pub fn delta_lines(&self) -> usize {
+        self.delta.iter().flat_map(DeltaTorso::ranges).last().map_or(0, |range| range.end)
+    }
+
+    pub fn normalize_inputs(&mut self, normalization: InputNormalization) {
+        match &mut self.delta {
+            Some(delta) => delta.normalize_inputs(&normalization),
+            None => self.normalization = Some(normalization),
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.delta.iter_mut().for_each(DeltaTorso::clear);
+        (self.activations, self.lstm_pass) = Default::default();
+    }
+
+    fn inputs(&self, observations: Observations) -> Matrix {
+        let shape = observations.shape;
+        let mut inputs =
+            Matrix::zeros(observations.len(), shape.stack * shape.height * shape.width);
+        for (row, stack) in observations.stacks.chunks(shape.stack).enumerate() {
+            for (frame, &index) in
+                inputs.row_mut(row).chunks_mut(shape.height * shape.width).zip(stack)
+            {
+                observations.read_frame(index, frame);
+                self.normalization.iter().for_each(|normalization| normalization.apply(frame));
+            }
+        }
+        inputs
+    }
+
+    /// Gives the heads' outputs, and the LSTM's states if there is one.
+    pub fn forward(
+        &mut self,
+        cpu: Cpu,
+        weights: &[Line],
+        observations: Observations,
+        unrolling: &Unrolling,
+        pass: Pass,
+    ) -> (Outputs, Vec<f32>) {
+        let mut top = match &mut self.delta {
+            Some(delta) => delta.forward(cpu, weights, observations, pass),
+            None => self.inputs(observations),
+        };
+        let (mut activations, mut states) = (Vec::new(), Vec::new());
+        for (layer, range) in &self.layers {
+            let output = layer.forward(cpu, &weights[range.clone()], &top);
+            activations.push(mem::replace(&mut top, output));
+        }
+        if let Some((lstm, range)) = &self.lstm {
+            let (output, next_states, lstm_pass) =
+                lstm.forward(cpu, &weights[range.clone()], &top, unrolling);
+            activations.push(mem::replace(&mut top, output));
+            states = next_states;
+            if pass == Pass::Training {
+                self.lstm_pass.append(lstm_pass);
+            }
+        }
+        let outputs = self.of_heads(|head, range| head.forward(cpu, &weights[range], &top));
+        if pass == Pass::Training {
+            activations.push(top);
+            self.activations.resize_with(activations.len(), Matrix::default);
+            self.activations.iter_mut().zip(activations).for_each(|(all, new)| all.append(new));
+        }
+        (outputs, states)
+    }
+
+    /// Sets the packed `gradient`, and gives the squared norm of its first [`Self::delta_lines`].
+    pub fn backward(
+        &mut self,
+        cpu: Cpu,
+        weights: &[Line],
+        of_heads: &Outputs,
+        unrolling: &Unrolling,
+        gradient: &mut [Line],
+    ) -> f64 {
+        gradient[self.delta_lines()..].fill(Line::ZERO);
+        let top = self.activations.last().expect("a recorded pass");
+        let mut flowing = Matrix::zeros(top.rows(), self.heads[0].0.inputs);
+        for ((head, range), of_head) in self.heads.iter().zip([&of_heads.logits, &of_heads.values])
+        {
+            let of_head = Matrix::from_rows(head.outputs, of_head.chunks(head.outputs));
+            head.add_weight_gradient(cpu, top, &of_head, &mut gradient[range.clone()]);
+            head.transposed(cpu, &weights[range.clone()]).add_input_gradient(
+                cpu,
+                &of_head,
+                &mut flowing,
+            );
+        }
+        if let Some((lstm, range)) = &self.lstm {
+            let pass = (&self.activations[self.layers.len()], unrolling, &self.lstm_pass);
+            flowing = lstm.backward(
+                cpu,
+                &weights[range.clone()],
+                pass,
+                flowing,
+                &mut gradient[range.clone()],
+            );
+        }
+        for (index, (layer, range)) in self.layers.iter().enumerate().rev() {
+            let pass = self.layer_pass(index, weights);
+            flowing = layer
+                .backward(cpu, pass, flowing, &mut gradient[range.clone()])
+                .unwrap_or_default();
+        }
+        self.delta.as_mut().map_or(0.0, |delta| delta.backward(cpu, weights, &flowing, gradient))
+    }
+
+    /// The derivative of the heads' recorded outputs as the weights move in a packed `direction`.
+    pub fn tangent(
+        &self,
+        cpu: Cpu,
+        weights: &[Line],
+        direction: &[Line],
+        unrolling: &Unrolling,
+    ) -> Outputs {
+        let mut flowing = self.delta.as_ref().map(|delta| delta.tangent(cpu, weights, direction));
+        for (index, (layer, range)) in self.layers.iter().enumerate() {
+            let pass = self.layer_pass(index, weights);
+            flowing = Some(layer.tangent(cpu, pass, &direction[range.clone()], flowing.as_ref()));
+        }
+        if let Some((lstm, range)) = &self.lstm {
+            let pass = (&self.activations[self.layers.len()], unrolling, &self.lstm_pass);
+            let (weights, direction) = (&weights[range.clone()], &direction[range.clone()]);
+            flowing = Some(lstm.tangent(cpu, weights, pass, direction, flowing.as_ref()));
+        }
+        let top = self.activations.last().expect("a recorded pass");
+        self.of_heads(|head, range| {
+            head.tangent(cpu, &weights[range.clone()], &direction[range], top, flowing.as_ref())
+        })
+    }
+
+    fn layer_pass<'a>(&'a self, index: usize, weights: &'a [Line]) -> LayerPass<'a> {
+        LayerPass {
+            weights: &weights[self.layers[index].1.clone()],
+            input: &self.activations[index],
+            output: &self.activations[index + 1],
+            is_first: index == 0 && self.delta.is_none(),
+        }
+    }
+
+    fn of_heads(&self, run: impl Fn(Linear, Range<usize>) -> Matrix) -> Outputs {
+        let [logits, values] =
+            [0, 1].map(|at| run(self.heads[at].0, self.heads[at].1.clone()).to_vec());
+        Outputs { logits, values }
+    }
+}
