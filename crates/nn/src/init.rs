@@ -5,7 +5,7 @@ use rand::{Rng, RngExt};
 use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
-use crate::cpu::orthonormalize;
+use crate::cpu::orthonormal_columns;
 use crate::{TensorInit, TensorSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -46,10 +46,9 @@ pub(crate) fn normal(count: usize, random: &mut impl Rng) -> Vec<f32> {
 /// R's diagonal is positive, since any other convention would bias the draw.
 fn orthogonal(rows: usize, columns: usize, random: &mut impl Rng) -> Vec<f32> {
     let (long, short) = (rows.max(columns), rows.min(columns));
-    let tall = normal(long * short, random);
-    let column = |column| tall[column..].iter().step_by(short).map(|&x| f64::from(x));
-    let mut vectors: Vec<_> = (0..short).flat_map(column).collect();
-    orthonormalize(&mut vectors, long);
-    let place = |at: usize| if rows < columns { at } else { at % short * long + at / short };
-    (0..long * short).map(|at| vectors[place(at)] as f32).collect()
+    let vectors = orthonormal_columns(&normal(long * short, random), short);
+    if rows < columns {
+        return vectors;
+    }
+    (0..long * short).map(|at| vectors[at % short * long + at / short]).collect()
 }

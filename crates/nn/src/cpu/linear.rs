@@ -7,7 +7,7 @@ use super::Cpu;
 use super::kernels::{self, MAX_BLOCK_SIDE};
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::simd::{LANES, Line, add, vectorised};
+use super::simd::{LANES, Line, Simd, add, vectorised};
 use crate::LayerSpec;
 
 /// The lines along a full block's side.
@@ -62,9 +62,12 @@ impl Linear {
 
     pub fn forward(self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
         let (bias, bands) = weights.split_at(self.width());
-        let mut output = Matrix::repeating(bias, input.rows(), self.outputs);
-        add_product(cpu, input, bands, &mut output);
-        output
+        multiply(cpu, input, bands, self.outputs, Finish::AddBias(bias))
+    }
+
+    pub fn forward_with_relu(self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
+        let (bias, bands) = weights.split_at(self.width());
+        multiply(cpu, input, bands, self.outputs, Finish::AddBiasThenRelu(bias))
     }
 
     /// The derivative of the output as the weights move in `direction`. An input that does not depend
@@ -77,11 +80,9 @@ impl Linear {
         input: &Matrix,
         input_tangent: Option<&Matrix>,
     ) -> Matrix {
-        let mut tangent = self.forward(cpu, direction, input);
-        if let Some(input_tangent) = input_tangent {
-            add_product(cpu, input_tangent, &weights[self.width()..], &mut tangent);
-        }
-        tangent
+        let tangent = self.forward(cpu, direction, input);
+        let Some(input_tangent) = input_tangent else { return tangent };
+        multiply(cpu, input_tangent, &weights[self.width()..], self.outputs, Finish::Add(&tangent))
     }
 
     /// Adds the gradient of the weights and the bias to `gradient`.
@@ -127,44 +128,74 @@ impl Linear {
 
 impl Transposed {
     pub fn input_gradient(&self, cpu: Cpu, output_gradient: &Matrix) -> Matrix {
-        let mut input_gradient = Matrix::zeros(output_gradient.rows(), self.inputs);
-        self.add_input_gradient(cpu, output_gradient, &mut input_gradient);
-        input_gradient
-    }
-
-    pub fn add_input_gradient(&self, cpu: Cpu, output_gradient: &Matrix, total: &mut Matrix) {
-        add_product(cpu, output_gradient, &self.bands, total);
+        multiply(cpu, output_gradient, &self.bands, self.inputs, Finish::Nothing)
     }
 }
 
+/// What becomes of a product's sums, while they are still in the cache of the thread that made them.
+#[derive(Clone, Copy)]
+enum Finish<'a> {
+    Nothing,
+    Add(&'a Matrix),
+    AddBias(&'a [Line]),
+    /// This ReLU lets NaN through.
+    AddBiasThenRelu(&'a [Line]),
+}
+
 /// The columns of a row that go with the block at `index`.
+#[inline(always)]
 fn part(matrix: &Matrix, row: usize, index: usize) -> &[Line] {
     &matrix.lines(row)[index * SIDE..matrix.width().min((index + 1) * SIDE)]
 }
 
-/// `output += input x bands`. A row's result does not depend on the other rows.
-fn add_product(cpu: Cpu, input: &Matrix, bands: &[Line], output: &mut Matrix) {
+/// `input x bands`. A row's result does not depend on the other rows, nor on how tasks are cut.
+fn multiply(cpu: Cpu, input: &Matrix, bands: &[Line], columns: usize, finish: Finish) -> Matrix {
+    let mut output = Matrix::zeros(input.rows(), columns);
     let (level, height, width) = (cpu.level, input.width() * LANES, output.width());
-    assert_eq!((bands.len(), input.rows()), (height * width, output.rows()));
+    assert_eq!(bands.len(), height * width);
     let mut targets =
         Vec::from_iter((0..width.div_ceil(SIDE)).map(|_| Vec::with_capacity(input.rows())));
     for row in output.all_lines_mut().chunks_mut(width) {
         targets.iter_mut().zip(row.chunks_mut(SIDE)).for_each(|(of_band, part)| of_band.push(part));
     }
-    // Tasks go band by band, so that each thread mostly reads the same weights as last time.
-    let tasks = bands.chunks(height * SIDE).zip(&mut targets).flat_map(|(band, targets)| {
-        targets.chunks_mut(ROWS_PER_TASK).enumerate().map(move |(group, rows)| (band, group, rows))
-    });
-    cpu.for_each(input.rows() * bands.len() * LANES, tasks, |(band, group, rows)| {
-        let (width, first) = (band.len() / height, group * ROWS_PER_TASK);
-        let (mut sums, mut terms) = (vec![Line::ZERO; rows.len() * width], Vec::new());
-        for (down, block) in band.chunks(width * MAX_BLOCK_SIDE).enumerate() {
-            terms.clear();
-            terms.extend((0..rows.len()).map(|row| (part(input, first + row, down), row)));
-            kernels::add_products(level, &terms, block, &mut sums);
-        }
-        vectorised!(level, |simd| for (row, sums) in rows.iter_mut().zip(sums.chunks(width)) {
-            add(simd, row, sums);
-        });
-    });
+    let mut tasks = Vec::new();
+    for (across, (band, targets)) in bands.chunks(height * SIDE).zip(&mut targets).enumerate() {
+        let groups = (0..).step_by(ROWS_PER_TASK).zip(targets.chunks_mut(ROWS_PER_TASK));
+        tasks.extend(groups.map(|(first, rows)| (first, across, band, rows)));
+    }
+    // A thread takes neighbouring tasks. So a large batch is split by rows, and a small one by bands,
+    // for which each thread reads the same weights as last time.
+    tasks.sort_by_key(|task| task.0);
+
+    cpu.for_each(
+        input.rows() * bands.len() * LANES,
+        tasks.into_iter(),
+        |(first, across, band, rows)| {
+            let (width, mut sums) = (band.len() / height, [Line::ZERO; ROWS_PER_TASK * SIDE]);
+            let mut terms = Vec::with_capacity(rows.len());
+            for (down, block) in band.chunks(width * MAX_BLOCK_SIDE).enumerate() {
+                terms.clear();
+                terms.extend((0..rows.len()).map(|row| (part(input, first + row, down), row)));
+                kernels::add_products(level, &terms, block, &mut sums);
+            }
+            vectorised!(level, |simd| for (index, (row, sums)) in
+                rows.iter_mut().zip(sums.chunks_mut(width)).enumerate()
+            {
+                match finish {
+                    Finish::Nothing => {}
+                    Finish::Add(more) => add(simd, sums, part(more, first + index, across)),
+                    Finish::AddBias(bias) | Finish::AddBiasThenRelu(bias) => {
+                        add(simd, sums, &bias[across * SIDE..])
+                    }
+                }
+                for (line, sum) in row.iter_mut().zip(sums) {
+                    let sum = simd.load(sum);
+                    let is_rectified = matches!(finish, Finish::AddBiasThenRelu(_));
+                    *line =
+                        simd.store(if is_rectified { simd.where_positive(sum, sum) } else { sum });
+                }
+            });
+        },
+    );
+    output
 }

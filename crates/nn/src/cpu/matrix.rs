@@ -15,12 +15,6 @@ impl Matrix {
         Self { rows, columns, lines: vec![Line::ZERO; rows * columns.div_ceil(LANES)] }
     }
 
-    /// A matrix whose rows all equal a padded `row`.
-    pub fn repeating(row: &[Line], rows: usize, columns: usize) -> Self {
-        assert_eq!(row.len(), columns.div_ceil(LANES));
-        Self { rows, columns, lines: row.repeat(rows) }
-    }
-
     pub fn from_rows<'a>(columns: usize, rows: impl ExactSizeIterator<Item = &'a [f32]>) -> Self {
         let mut matrix = Self::zeros(rows.len(), columns);
         rows.enumerate().for_each(|(index, row)| matrix.row_mut(index).copy_from_slice(row));
@@ -28,6 +22,7 @@ impl Matrix {
     }
 
     /// The numbers without their padding.
+    #[cfg(test)]
     pub fn to_vec(&self) -> Vec<f32> {
         let mut numbers = Vec::with_capacity(self.rows * self.columns);
         (0..self.rows).for_each(|row| numbers.extend(self.row(row)));

@@ -2,11 +2,14 @@
 //!
 //! `kernels.rs` has the products, over the vectors of `simd.rs`. On them stand `linear.rs`, the
 //! `layers/` of any torso, `lstm.rs`, and `delta/`, the fast path for convolutions over screens.
+//! `model.rs` joins those and `head.rs` into a network.
 //!
 //! Each sum is taken in an order that the shapes fix, so threads never change a result.
 
+mod activations;
 mod delta;
 mod engine;
+mod head;
 mod kernels;
 mod layers;
 mod linear;
@@ -25,7 +28,7 @@ mod x86;
 use paac_pool::Workers;
 
 pub use engine::CpuEngine;
-pub use orthogonal::orthonormalize;
+pub use orthogonal::orthonormal_columns;
 pub use simd::Level;
 
 /// A job of fewer multiplications than this is over before a helper could join it.

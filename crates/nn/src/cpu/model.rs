@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Cpu;
 use super::delta::DeltaTorso;
+use super::head::Head;
 use super::layers::{LayerPass, NativeLayer, native_layer};
 use super::linear::Linear;
 use super::lstm::{Lstm, LstmPass};
@@ -25,7 +26,7 @@ pub struct Model {
     layers: Vec<(Box<dyn NativeLayer>, Range<usize>)>,
     lstm: Option<(Lstm, Range<usize>)>,
     /// The policy layer and the value layer.
-    heads: Vec<(Linear, Range<usize>)>,
+    heads: Vec<(Head, Range<usize>)>,
     normalization: Option<InputNormalization>,
     /// For the recorded rows: the input of each of `layers`, of the LSTM if any, and of the heads.
     activations: Vec<Matrix>,
@@ -38,19 +39,27 @@ impl Model {
         let mut ranges: Vec<_> = delta.iter().flat_map(DeltaTorso::ranges).collect();
         let (mut layers, mut heads, mut lstm) = (Vec::new(), Vec::new(), None);
         for spec in &specs[ranges.len()..] {
-            let (start, linear) = (ranges.last().map_or(0, |range| range.end), Linear::of(spec));
-            let mut range = start..start + linear.lines();
-            match spec.role {
+            let start = ranges.last().map_or(0, |range| range.end);
+            let lines = match spec.role {
                 LayerRole::Torso(layer) => {
                     let layer = native_layer(layer, spec);
-                    range.end = start + layer.lines();
-                    layers.push((layer, range.clone()));
+                    let lines = layer.lines();
+                    layers.push((layer, start..start + lines));
+                    lines
                 }
-                LayerRole::Policy | LayerRole::Value => heads.push((linear, range.clone())),
-                LayerRole::LstmInput => lstm = Some((Lstm { input: linear }, range.clone())),
-                LayerRole::LstmState => lstm.as_mut().expect("the LSTM's input").1.end = range.end,
-            }
-            ranges.push(range);
+                LayerRole::Policy | LayerRole::Value => {
+                    let head = Head::of(spec);
+                    heads.push((head, start..start + head.lines()));
+                    head.lines()
+                }
+                LayerRole::LstmInput => {
+                    let core = Lstm { input: Linear::of(spec) };
+                    lstm = Some((core, start..start + core.lines()));
+                    core.input.lines()
+                }
+                LayerRole::LstmState => Linear::of(spec).lines(),
+            };
+            ranges.push(start..start + lines);
         }
         let (normalization, activations, lstm_pass) = Default::default();
         Self { specs, ranges, delta, layers, lstm, heads, normalization, activations, lstm_pass }
@@ -62,6 +71,7 @@ impl Model {
         match (&self.delta, self.specs[layer].role) {
             (Some(delta), _) if layer < delta_layers => delta.strips(layer, visit),
             (_, LayerRole::Torso(_)) => self.layers[layer - delta_layers].0.strips(visit),
+            (_, LayerRole::Policy | LayerRole::Value) => Head::of(&self.specs[layer]).strips(visit),
             _ => Linear::of(&self.specs[layer]).strips(visit),
         }
     }
@@ -148,11 +158,11 @@ impl Model {
         let mut flowing = Matrix::zeros(top.rows(), self.heads[0].0.inputs);
         for ((head, range), of_head) in self.heads.iter().zip([&of_heads.logits, &of_heads.values])
         {
-            let of_head = Matrix::from_rows(head.outputs, of_head.chunks(head.outputs));
-            head.add_weight_gradient(cpu, top, &of_head, &mut gradient[range.clone()]);
-            head.transposed(cpu, &weights[range.clone()]).add_input_gradient(
+            head.backward(
                 cpu,
-                &of_head,
+                &weights[range.clone()],
+                (top, of_head),
+                &mut gradient[range.clone()],
                 &mut flowing,
             );
         }
@@ -208,9 +218,8 @@ impl Model {
         }
     }
 
-    fn of_heads(&self, run: impl Fn(Linear, Range<usize>) -> Matrix) -> Outputs {
-        let [logits, values] =
-            [0, 1].map(|at| run(self.heads[at].0, self.heads[at].1.clone()).to_vec());
+    fn of_heads(&self, run: impl Fn(Head, Range<usize>) -> Vec<f32>) -> Outputs {
+        let [logits, values] = [0, 1].map(|at| run(self.heads[at].0, self.heads[at].1.clone()));
         Outputs { logits, values }
     }
 }

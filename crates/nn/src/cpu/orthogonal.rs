@@ -1,38 +1,47 @@
 //! Gram-Schmidt, for orthogonal initial weights.
 
-use super::simd::{Level, vectorised};
+use super::simd::{LANES, Level, Line, vectorised};
 
-/// This many vectors stay in the cache while each finished one is read for them all.
-const GROUP: usize = 8;
+/// This many finished vectors stay in the cache while each later one is read for them all.
+const GROUP: usize = 16;
 /// A dot product has this many partial sums on every level, so every machine gets the same bits.
 const PARTIAL_SUMS: usize = 32;
 
-/// Makes vectors of some `length` orthonormal, each against those before it.
-///
-/// They become the Q of a QR decomposition whose R has a positive diagonal. This is the modified
-/// process, whose error in f64 is far below an f32's rounding.
-pub fn orthonormalize(vectors: &mut [f64], length: usize) {
-    vectorised!(
-        Level::available()[0],
-        |_| for start in (0..vectors.len()).step_by(GROUP * length) {
-            let (finished, rest) = vectors.split_at_mut(start);
-            let size = rest.len().min(GROUP * length);
-            let mut group = &mut rest[..size];
-            for unit in finished.chunks(length) {
-                remove_component(unit, group);
-            }
-            while let Some(vector) = group.split_off_mut(..length) {
-                let scale = dot(vector, vector).sqrt().recip();
-                vector.iter_mut().for_each(|x| *x *= scale);
-                remove_component(vector, group);
-            }
+/// For a row-major matrix with no more `columns` than rows, gives the columns of Q, one after
+/// another, in the QR decomposition whose R has a positive diagonal.
+pub fn orthonormal_columns(tall: &[f32], columns: usize) -> Vec<f32> {
+    // The vectors lie in lines because an unaligned load takes twice as long.
+    let mut lines = vec![Line::ZERO; (2 * tall.len()).div_ceil(LANES)];
+    let vectors: &mut [f64] = &mut bytemuck::cast_slice_mut(&mut lines)[..tall.len()];
+    let length = tall.len() / columns;
+    for (row, numbers) in tall.chunks(columns).enumerate() {
+        vectors[row..].iter_mut().step_by(length).zip(numbers).for_each(|(x, &it)| *x = it.into());
+    }
+    orthonormalize(vectors, length);
+    vectors.iter().map(|&x| x as f32).collect()
+}
+
+/// The modified Gram-Schmidt process, whose error in f64 is far below an f32's rounding.
+fn orthonormalize(vectors: &mut [f64], length: usize) {
+    let mut rest = vectors;
+    vectorised!(Level::available()[0], |_| while !rest.is_empty() {
+        let group = rest.split_off_mut(..rest.len().min(GROUP * length)).expect("it is no longer");
+        for start in (0..group.len()).step_by(length) {
+            let (units, later) = group.split_at_mut(start);
+            let vector = &mut later[..length];
+            remove_components(units, vector);
+            let scale = dot(vector, vector).sqrt().recip();
+            vector.iter_mut().for_each(|x| *x *= scale);
         }
-    )
+        for vector in rest.chunks_mut(length) {
+            remove_components(group, vector);
+        }
+    })
 }
 
 #[inline(always)]
-fn remove_component(unit: &[f64], vectors: &mut [f64]) {
-    for vector in vectors.chunks_mut(unit.len()) {
+fn remove_components(units: &[f64], vector: &mut [f64]) {
+    for unit in units.chunks(vector.len()) {
         let component = dot(unit, vector);
         for (x, unit) in vector.iter_mut().zip(unit) {
             *x -= component * unit;

@@ -5,7 +5,7 @@ use paac_pool::Workers;
 use super::linear::Linear;
 use super::matrix::Matrix;
 use super::simd::{Line, floats, floats_mut};
-use super::{Cpu, CpuEngine, Level, lstm};
+use super::{Cpu, CpuEngine, Level, activations};
 use crate::testing::*;
 use crate::{Arch, Buffer, Element, InputShape, NetworkSpec, Pass};
 
@@ -51,10 +51,10 @@ fn the_activations_equal_the_standard_librarys() {
     let extremes = [1e-20, -1e-6, 1e30, -1e30, f32::INFINITY, f32::NEG_INFINITY];
     for x in (-40_000..40_000).map(|x| x as f32 / 1000.0).chain(extremes) {
         let (sigmoid, tanh) = (1.0 / (1.0 + f64::from(-x).exp()), f64::from(x).tanh());
-        assert!((f64::from(lstm::sigmoid(x)) - sigmoid).abs() <= 4e-7 * sigmoid + 1e-12, "{x}");
-        assert!((f64::from(lstm::tanh(x)) - tanh).abs() <= 4e-7 * tanh.abs(), "{x}");
+        assert!((f64::from(activations::sigmoid(x)) - sigmoid).abs() <= 4e-7 * sigmoid + 1e-12, "{x}");
+        assert!((f64::from(activations::tanh(x)) - tanh).abs() <= 4e-7 * tanh.abs(), "{x}");
     }
-    assert!(lstm::sigmoid(f32::NAN).is_nan() && lstm::tanh(f32::NAN).is_nan());
+    assert!(activations::sigmoid(f32::NAN).is_nan() && activations::tanh(f32::NAN).is_nan());
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A convolution and a ReLU. Each window of the input becomes a row of a linear map (im2col).
 
-use super::{LayerPass, NativeLayer, relu, through_relu};
+use super::{LayerPass, NativeLayer, through_relu};
 use crate::LayerSpec;
 use crate::cpu::Cpu;
 use crate::cpu::linear::Linear;
@@ -88,8 +88,9 @@ impl NativeLayer for Conv {
     }
 
     fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
-        let sums = |row| self.linear.forward(cpu, weights, &self.windows(input.row(row)));
-        relu(cpu, self.channels_first(input.rows(), sums))
+        let of_row =
+            |row| self.linear.forward_with_relu(cpu, weights, &self.windows(input.row(row)));
+        self.channels_first(input.rows(), of_row)
     }
 
     fn backward(

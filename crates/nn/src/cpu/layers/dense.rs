@@ -1,6 +1,6 @@
 //! A linear map and a ReLU.
 
-use super::{LayerPass, NativeLayer, relu, through_relu};
+use super::{LayerPass, NativeLayer, through_relu};
 use crate::LayerSpec;
 use crate::cpu::Cpu;
 use crate::cpu::linear::Linear;
@@ -26,7 +26,7 @@ impl NativeLayer for Dense {
     }
 
     fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
-        relu(cpu, self.0.forward(cpu, weights, input))
+        self.0.forward_with_relu(cpu, weights, input)
     }
 
     fn backward(

@@ -57,14 +57,6 @@ pub fn native_layer(layer: Layer, spec: &LayerSpec) -> Box<dyn NativeLayer> {
     }
 }
 
-/// ReLU, which lets NaN through.
-fn relu(cpu: Cpu, mut sums: Matrix) -> Matrix {
-    vectorised!(cpu.level, |simd| for line in sums.all_lines_mut() {
-        *line = simd.store(simd.where_positive(simd.load(line), simd.load(line)));
-    });
-    sums
-}
-
 /// Multiplies a gradient or a tangent by the derivative of the ReLU that gave `output`.
 fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
     vectorised!(cpu.level, |simd| {

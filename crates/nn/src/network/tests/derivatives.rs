@@ -31,9 +31,9 @@ fn each_layers_derivatives_equal_finite_differences() {
                 (network.jacobian_vector_product(&direction), format!("{name} of {spec:?}"));
             assert_close(&product, &expected[..product.len()], 0.05, &what);
             let of_loss = dot(&expected, &[&of_outputs.logits[..], &of_outputs.values].concat());
-            let error =
-                (dot(&gradient, &direction) - of_loss).abs() / dot(&expected, &expected).sqrt();
-            assert!(error < 0.05, "the gradient of {what} is off by {error}");
+            let error = (dot(&gradient, &direction) - of_loss).abs();
+            let limit = 0.05 * dot(&expected, &expected).sqrt();
+            assert!(error <= limit, "the gradient of {what} is off by {error}");
         }
     }
 }
@@ -100,7 +100,8 @@ fn two_recorded_samples_give_the_gradient_of_one_with_all_their_rows() {
             parts.forward_stateless(footage.sample(&stacks).part(rows), pass).unwrap();
         }
         assert_outputs_close(&parts.recorded_outputs(), &outputs, 1e-5);
-        [&mut whole, &mut parts].map(|network| network.backward(&noise_like(&outputs)));
+        whole.backward(&noise_like(&outputs));
+        parts.backward(&noise_like(&outputs));
         assert_gradients_close(&parts, &whole, 1e-2);
     }
 }

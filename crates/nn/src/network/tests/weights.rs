@@ -31,7 +31,8 @@ fn frozen_layers_get_no_gradient_and_do_not_count_in_the_norm() {
         let mut frozen = free.replica();
         frozen.freeze(is_frozen);
         let mut frozen = frozen.replica();
-        [&mut free, &mut frozen].map(set_gradient);
+        set_gradient(&mut free);
+        set_gradient(&mut frozen);
         let (mut expected, mask) = (free.read(Buffer::Gradient), frozen.learnable());
         for layer in spec.layers() {
             let factor = f32::from(!is_frozen(&layer.name));

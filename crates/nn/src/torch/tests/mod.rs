@@ -69,7 +69,10 @@ fn the_lstm_equals_libtorchs_own_cell() {
 
 #[test]
 fn bf16_stays_near_f32() {
-    for spec in [spec(Arch::Nature), spec(Arch::Nips)] {
+    for arch in [Arch::Nature, Arch::Nips] {
+        // With so many actions, each feature gets a gradient of its own, and the ReLUs that rounding
+        // flips average out.
+        let spec = NetworkSpec { actions: 512, ..spec(arch) };
         let footage = Footage::noise(spec.input);
         let stacks = footage.batch(18, 0);
         let [(rough, ours), (exact, expected)] =

@@ -1,0 +1,125 @@
+//! The policy and value layers: linear maps with too few outputs to fill the block kernels' vectors.
+//!
+//! Their vectors run along the inputs instead. The packed weights are a padded row for each output,
+//! and then the bias.
+
+use super::Cpu;
+use super::matrix::Matrix;
+use super::packing::Strip;
+use super::simd::{LANES, Line, Simd, floats, floats_mut, vectorised};
+use crate::LayerSpec;
+
+#[derive(Clone, Copy)]
+pub struct Head {
+    pub inputs: usize,
+    pub outputs: usize,
+}
+
+impl Head {
+    pub fn of(spec: &LayerSpec) -> Self {
+        Self { inputs: spec.input.iter().product(), outputs: spec.output.iter().product() }
+    }
+
+    /// The number of lines in one output's weights.
+    fn width(self) -> usize {
+        self.inputs.div_ceil(LANES)
+    }
+
+    /// The length of the packed weights.
+    pub fn lines(self) -> usize {
+        self.outputs * self.width() + self.outputs.div_ceil(LANES)
+    }
+
+    pub fn strips(self, visit: &mut dyn FnMut(Strip)) {
+        for row in 0..=self.outputs {
+            let length = if row < self.outputs { self.inputs } else { self.outputs };
+            visit(Strip {
+                packed: row * self.width() * LANES,
+                flat: row * self.inputs,
+                stride: 1,
+                length,
+            });
+        }
+    }
+
+    /// Gives `[rows, outputs]`.
+    pub fn forward(self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Vec<f32> {
+        let mut output =
+            floats(&weights[self.outputs * self.width()..])[..self.outputs].repeat(input.rows());
+        self.add_product(cpu, weights, input, &mut output);
+        output
+    }
+
+    /// The derivative of the output as the weights move in `direction`.
+    pub fn tangent(
+        self,
+        cpu: Cpu,
+        weights: &[Line],
+        direction: &[Line],
+        input: &Matrix,
+        input_tangent: Option<&Matrix>,
+    ) -> Vec<f32> {
+        let mut tangent = self.forward(cpu, direction, input);
+        if let Some(input_tangent) = input_tangent {
+            self.add_product(cpu, weights, input_tangent, &mut tangent);
+        }
+        tangent
+    }
+
+    /// Adds to the packed `gradient`, and to the gradient of the input.
+    pub fn backward(
+        self,
+        cpu: Cpu,
+        weights: &[Line],
+        (input, of_output): (&Matrix, &[f32]),
+        gradient: &mut [Line],
+        of_input: &mut Matrix,
+    ) {
+        let width = self.width();
+        let (of_units, of_bias) = gradient.split_at_mut(self.outputs * width);
+        vectorised!(cpu.level, |simd| for (row, factors) in
+            of_output.chunks(self.outputs).enumerate()
+        {
+            // A loss on action values leaves all but one of a row's outputs alone.
+            for (unit, &factor) in factors.iter().enumerate().filter(|(_, it)| **it != 0.0) {
+                floats_mut(of_bias)[unit] += factor;
+                add_scaled(simd, &mut of_units[unit * width..], input.lines(row), factor);
+                add_scaled(simd, of_input.lines_mut(row), &weights[unit * width..], factor);
+            }
+        });
+    }
+
+    fn add_product(self, cpu: Cpu, weights: &[Line], input: &Matrix, output: &mut [f32]) {
+        vectorised!(
+            cpu.level,
+            |simd| for (row, sums) in output.chunks_mut(self.outputs).enumerate() {
+                for (sum, unit) in sums.iter_mut().zip(weights.chunks(self.width())) {
+                    *sum += dot(simd, input.lines(row), unit);
+                }
+            }
+        );
+    }
+}
+
+#[inline(always)]
+fn add_scaled(simd: impl Simd, totals: &mut [Line], lines: &[Line], factor: f32) {
+    for (total, line) in totals.iter_mut().zip(lines) {
+        simd.add_scaled(total, simd.load(line), factor);
+    }
+}
+
+#[inline(always)]
+fn dot(simd: impl Simd, a: &[Line], b: &[Line]) -> f32 {
+    let mut sums = simd.splat(0.0);
+    for (a, b) in a.iter().zip(b) {
+        sums = simd.mul_add(simd.load(a), simd.load(b), sums);
+    }
+    // Halving the lanes takes four dependent additions, and a running sum would take sixteen.
+    let mut lanes = simd.store(sums).0;
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] += lanes[lane + half];
+        }
+    }
+    lanes[0]
+}
