@@ -1,0 +1,63 @@
+//! Gram-Schmidt, for orthogonal initial weights.
+
+use super::simd::{LANES, Level, Line, vectorised};
+
+/// This many finished vectors stay in the cache while each later one is read for them all.
+const GROUP: usize = 16;
+/// A dot product has this many partial sums on every level, so every machine gets the same bits.
+const PARTIAL_SUMS: usize = 32;
+
+/// For a row-major matrix with no more `columns` than rows, gives the columns of Q, one after
+/// another, in the QR decomposition whose R has a positive diagonal.
+pub fn orthonormal_columns(tall: &[f32], columns: usize) -> Vec<f32> {
+    // The vectors lie in lines because an unaligned load takes twice as long.
+    let mut lines = vec![Line::ZERO; (2 * tall.len()).div_ceil(LANES)];
+    let vectors: &mut [f64] = &mut bytemuck::cast_slice_mut(&mut lines)[..tall.len()];
+    let length = tall.len() / columns;
+    for (row, numbers) in tall.chunks(columns).enumerate() {
+        vectors[row..].iter_mut().step_by(length).zip(numbers).for_each(|(x, &it)| *x = it.into());
+    }
+    orthonormalize(vectors, length);
+    vectors.iter().map(|&x| x as f32).collect()
+}
+
+/// The modified Gram-Schmidt process, whose error in f64 is far below an f32's rounding.
+fn orthonormalize(vectors: &mut [f64], length: usize) {
+    let mut rest = vectors;
+    vectorised!(Level::available()[0], |_| while !rest.is_empty() {
+        let group = rest.split_off_mut(..rest.len().min(GROUP * length)).expect("it is no longer");
+        for start in (0..group.len()).step_by(length) {
+            let (units, later) = group.split_at_mut(start);
+            let vector = &mut later[..length];
+            remove_components(units, vector);
+            let scale = dot(vector, vector).sqrt().recip();
+            vector.iter_mut().for_each(|x| *x *= scale);
+        }
+        for vector in rest.chunks_mut(length) {
+            remove_components(group, vector);
+        }
+    })
+}
+
+#[inline(always)]
+fn remove_components(units: &[f64], vector: &mut [f64]) {
+    for unit in units.chunks(vector.len()) {
+        let component = dot(unit, vector);
+        for (x, unit) in vector.iter_mut().zip(unit) {
+            *x -= component * unit;
+        }
+    }
+}
+
+#[inline(always)]
+fn dot(a: &[f64], b: &[f64]) -> f64 {
+    let ((a, rest_of_a), (b, rest_of_b)) =
+        (a.as_chunks::<PARTIAL_SUMS>(), b.as_chunks::<PARTIAL_SUMS>());
+    let mut sums = [0.0; PARTIAL_SUMS];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..PARTIAL_SUMS {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(|(a, b)| a * b)).sum()
+}
