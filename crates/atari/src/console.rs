@@ -1,6 +1,6 @@
 //! The Console seam: an Atari 2600 with a game in it, run one frame at a time.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{Rows, Screen};
 
@@ -9,7 +9,7 @@ pub const RAM_BYTES: usize = 128;
 
 /// A joystick position, in ALE's numbering.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Action(pub(super) u8);
+pub struct Action(pub(crate) u8);
 
 impl Action {
     pub const NOOP: Self = Self(0);
@@ -69,10 +69,9 @@ pub trait Console: Send {
 
     fn ram(&self) -> [u8; RAM_BYTES];
 
-    /// Lets a test begin at a moment that play would take hours to reach.
-    #[cfg(test)]
-    fn set_ram(&mut self, _: &[u8; RAM_BYTES]) {
-        unimplemented!("only the emulators have RAM to set")
+    /// Overwrites the RAM, to begin at a moment that play would take hours to reach.
+    fn set_ram(&mut self, _: &[u8; RAM_BYTES]) -> Result<()> {
+        bail!("only an emulator's own console has RAM that can be set")
     }
 
     fn lives(&self) -> i32;

@@ -6,7 +6,6 @@ use anyhow::{Result, bail};
 use serde::Deserialize;
 
 use super::Action;
-use crate::text;
 
 /// The ROMs of ale-py 0.12.1 that are not in `games.csv`.
 const OTHER_ALE_GAMES: &str = "atlantis2 backgammon basic_math blackjack casino combat crossbow \
@@ -65,9 +64,14 @@ impl Game {
                 title(other)
             );
         }
-        let remedy =
-            text::suggest(name, Self::all().iter().map(Game::title), "`paac games` lists them");
-        bail!("unknown game {name:?}; {remedy}")
+        let typed: String = name.to_lowercase().chars().take(64).collect();
+        let titles = Self::all().iter().map(Game::title);
+        let suggestion = titles
+            .map(|title| (strsim::jaro_winkler(&typed, &title.to_lowercase()), title))
+            .filter(|(likeness, _)| *likeness > 0.8)
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .map_or(String::new(), |(_, title)| format!("did you mean {title}? "));
+        bail!("unknown game {name:?}; {suggestion}`paac games` lists them")
     }
 
     /// The name in environment ids, such as `SpaceInvaders`.

@@ -4,23 +4,20 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::Game;
-use super::native::Native;
-use crate::{files, text};
 
 const LARGEST_ROM: u64 = 16 * 1024;
 const WHEEL: &str = "ale-py==0.12.1";
 
 /// The standard dump of a game.
+#[derive(Clone)]
 pub struct Rom {
     game: &'static Game,
     bytes: Vec<u8>,
-    native_console: OnceLock<Box<Native>>,
 }
 
 impl Rom {
@@ -32,21 +29,12 @@ impl Rom {
         &self.bytes
     }
 
-    /// Loading compiles the game, so it is done once and other consoles are clones of this one.
-    pub(super) fn native_console(&self) -> &Native {
-        let load = || Native::load(&self.game.name, &self.bytes).expect("every game has rules");
-        self.native_console.get_or_init(|| Box::new(load()))
-    }
-
     /// The built-in copy, or one from `rom_dir` or, without that, the data folder.
     pub fn find(game: &'static Game, rom_dir: Option<&Path>) -> Result<Self> {
         let title = game.title();
         let folder = folder(rom_dir)?;
         let install = match rom_dir {
-            Some(folder) => format!(
-                "paac roms install --rom-dir {}",
-                text::shell_word(&folder.to_string_lossy())
-            ),
+            Some(folder) => format!("paac roms install --rom-dir {}", shell_word(folder)),
             None => "paac roms install".into(),
         };
         ensure!(
@@ -61,7 +49,7 @@ impl Rom {
         let bytes = bytes.with_context(|| {
             format!("the {title} ROM is not in {}; run `{install}`", folder.display())
         })?;
-        Ok(Self { game, bytes, native_console: OnceLock::new() })
+        Ok(Self { game, bytes })
     }
 }
 
@@ -113,7 +101,7 @@ pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
                     .find(|path| !path.exists());
                 fs::rename(&path, aside.expect("a free name"))?;
             }
-            files::replace(&path, |file| Ok(file.write_all(bytes)?))?;
+            write_atomically(&path, bytes)?;
         }
         Ok(())
     };
@@ -124,6 +112,28 @@ pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
         )
     })?;
     Ok(roms.len())
+}
+
+/// A ROM that was half written would count as another dump, so it gets its name only when whole.
+fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
+    // A link must stay a link.
+    let path = match fs::read_link(path) {
+        Ok(target) => fs::canonicalize(path).unwrap_or_else(|_| path.with_file_name(target)),
+        Err(_) => path.into(),
+    };
+    // A plain temporary file would be private to its owner.
+    let mut partial = tempfile::Builder::new()
+        .suffix(".partial")
+        .make_in(path.with_file_name("."), |path| File::create_new(path))?;
+    partial.write_all(bytes)?;
+    partial.as_file().sync_all()?;
+    partial.persist(&path).map_err(|error| error.error)?;
+    Ok(())
+}
+
+fn shell_word(path: &Path) -> String {
+    let word = path.to_string_lossy();
+    shlex::try_quote(&word).map_or_else(|_| word.escape_default().to_string(), Into::into)
 }
 
 fn in_folder_or_zip(path: &Path) -> Result<Vec<(&'static Game, Vec<u8>)>> {
@@ -176,7 +186,14 @@ fn identify(bytes: &[u8]) -> Option<&'static Game> {
     Game::all().iter().find(|game| game.md5 == md5)
 }
 
-/// The `ale` crate's copy, if that is the standard dump. Its other ROMs are not.
+/// Gives nothing, since a build without the feature `ale` contains no ROM.
+#[cfg(not(feature = "ale"))]
+pub fn built_in(_: &Game) -> Option<&'static [u8]> {
+    None
+}
+
+/// Gives the `ale` crate's copy, if that is the standard dump. Its other ROMs are not.
+#[cfg(feature = "ale")]
 pub fn built_in(game: &Game) -> Option<&'static [u8]> {
     use ale::BundledRom::*;
     #[rustfmt::skip]
@@ -198,7 +215,7 @@ mod tests {
     fn fuzzed_roms_are_refused_and_left_alone() {
         let (game, folder) = (Game::named("pong").unwrap(), tempfile::tempdir().unwrap());
         let path = folder.path().join(game.file_name());
-        crate::fuzz::damage(&[built_in(game).unwrap()], 200, |bytes| {
+        paac_testing::fuzz::damage(&[Rom::find(game, None).unwrap().bytes], 200, |bytes| {
             fs::write(&path, bytes).unwrap();
             let error = Rom::find(game, Some(folder.path())).err().unwrap();
             assert!(error.to_string().contains("is not the standard Pong ROM"));

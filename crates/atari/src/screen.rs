@@ -34,9 +34,9 @@ impl BitOrAssign for Rows {
 /// Grey levels, for [`super::Console::refresh`]. Use it with one console only.
 #[derive(Clone)]
 pub struct Screen {
-    pub(super) grey: Vec<u8>,
+    pub(crate) grey: Vec<u8>,
     /// What the console calls the content of each row. Zero is black.
-    pub(super) versions: Vec<u64>,
+    pub(crate) versions: Vec<u64>,
 }
 
 impl Screen {

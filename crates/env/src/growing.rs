@@ -36,6 +36,12 @@ impl<T: Zeroable + Clone> GrowingVec<T> {
     }
 }
 
+impl<T> From<Vec<T>> for GrowingVec<T> {
+    fn from(items: Vec<T>) -> Self {
+        Self { max_length: items.len(), items }
+    }
+}
+
 impl<T> Deref for GrowingVec<T> {
     type Target = [T];
 

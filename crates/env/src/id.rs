@@ -1,43 +1,38 @@
-//! What an id names, and the environments that it stands for.
+//! The ids that name environments, as `--env` takes them.
 
 use std::fmt;
 use std::str::FromStr;
-use std::sync::Arc;
 
-use anyhow::{Error, Result, bail};
+use anyhow::{Error, Result, bail, ensure};
+use paac_atari::Game;
 use serde::{Serialize, Serializer};
 
-use super::control::{Control, TASKS, Task};
-use super::id::without_module;
-use super::{Atari, AtariId, Environment, Rules, Shape};
-use crate::emulator::{Emulator, Game, Rom};
+use crate::tasks::without_version;
+use crate::{AtariId, Shape, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum EnvId {
     Atari(AtariId),
-    Control(&'static Task),
+    Task(&'static Task),
 }
-
-/// All that it takes to make an experiment's environments.
-pub enum World {
-    Atari { rom: Rom, emulator: Emulator, rules: Rules },
-    Control(&'static Task),
-}
-
-/// Makes environments, on any thread.
-pub type NewGame = Arc<dyn Fn() -> Result<Box<dyn Environment>> + Send + Sync>;
 
 impl EnvId {
     pub fn game(&self) -> Option<&'static Game> {
         match self {
             Self::Atari(id) => Some(id.game),
-            Self::Control(_) => None,
+            Self::Task(_) => None,
         }
     }
 
     /// The game's or the task's name.
     pub fn title(&self) -> String {
         self.game().map_or(self.to_string(), Game::title)
+    }
+
+    /// Gives the id as a part of a file's name: the title alone, if that stands for the id.
+    pub fn short_name(self) -> String {
+        let title = self.title();
+        if title.parse().ok() == Some(self) { title } else { self.to_string().replace('/', "-") }
     }
 
     /// 0 for random play and 1 for DeepMind's human tester.
@@ -48,7 +43,7 @@ impl EnvId {
     pub fn shape(&self) -> Shape {
         match self {
             Self::Atari(id) => id.observe.shape(),
-            Self::Control(task) => task.shape(),
+            Self::Task(task) => task.shape(),
         }
     }
 
@@ -61,34 +56,34 @@ impl EnvId {
     }
 }
 
-impl World {
-    pub fn environment(&self) -> Result<Box<dyn Environment>> {
-        match self {
-            Self::Atari { rom, emulator, rules } => Atari::power_on_with(*emulator, rom, rules),
-            Self::Control(task) => Ok(Box::new(Control::new(task))),
-        }
-    }
-
-    pub fn emulator(&self) -> Option<Emulator> {
-        match self {
-            Self::Atari { emulator, .. } => Some(*emulator),
-            Self::Control(_) => None,
-        }
-    }
+/// Gymnasium's `module:id` imports the module first. Other packages may give an id another meaning.
+pub(crate) fn without_module(id: &str) -> Result<&str> {
+    let Some((module, rest)) = id.split_once(':') else { return Ok(id) };
+    let package = module.split('.').next().unwrap_or_default().to_lowercase();
+    ensure!(
+        ["ale_py", "gymnasium"].contains(&package.as_str()),
+        "paac has only environments of ale_py and gymnasium; if this is one, leave out {:?}",
+        &id[..=module.len()]
+    );
+    Ok(rest)
 }
 
 impl FromStr for EnvId {
     type Err = Error;
 
     fn from_str(id: &str) -> Result<Self> {
-        let typed = without_module(id.trim())?.to_lowercase();
-        let stem = |id: &str| id.split('-').next().unwrap_or_default().to_lowercase();
-        match TASKS.iter().find(|task| strsim::levenshtein(&stem(task.id), &stem(&typed)) <= 1) {
-            Some(task) if [stem(task.id), task.id.to_lowercase()].contains(&typed) => {
-                Ok(Self::Control(task))
-            }
-            Some(task) => bail!("unknown id; did you mean {}?", task.id),
-            None => Ok(Self::Atari(id.parse()?)),
+        let (typed, tasks) = (without_module(id.trim())?.to_lowercase(), Task::all());
+        let is_named =
+            |task: &&Task| [task.id, task.name()].iter().any(|name| name.to_lowercase() == typed);
+        if let Some(task) = tasks.iter().copied().find(is_named) {
+            return Ok(Self::Task(task));
+        }
+        let is_near = |task: &&Task| {
+            strsim::levenshtein(&task.name().to_lowercase(), without_version(&typed)) <= 1
+        };
+        match (id.parse(), tasks.into_iter().find(is_near)) {
+            (Err(_), Some(task)) => bail!("unknown id; did you mean {}?", task.id),
+            (parsed, _) => parsed.map(Self::Atari),
         }
     }
 }
@@ -97,7 +92,7 @@ impl fmt::Display for EnvId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Atari(id) => id.fmt(f),
-            Self::Control(task) => f.write_str(task.id),
+            Self::Task(task) => f.write_str(task.id),
         }
     }
 }

@@ -1,72 +1,47 @@
-//! What an algorithm sees of the world: a batch of environments and their frames.
+//! Reinforcement-learning environments: Atari games under Gymnasium's and Stable-Baselines3's
+//! rules, and the classic control tasks.
+//!
+//! The main type is [`VectorEnv`], which steps many [`Environment`]s on a thread pool. It returns
+//! no observations: each frame is written once into a [`FrameStore`], and an observation is a few
+//! indices into that, so a stack of four frames costs one frame a step.
+//!
+//! An [`EnvId`] names an environment, and an [`EnvFactory`] makes it. A new kind is a [`Task`].
+//!
+//! ```
+//! use paac_env::{EnvFactory, EnvId, Pcg64, VectorEnv};
+//!
+//! let EnvId::Task(task) = "CartPole-v1".parse()? else { unreachable!() };
+//! let environment = EnvFactory::Task(task).make()?;
+//! let workers = paac_pool::Workers::new(1)?.into();
+//! let mut envs = VectorEnv::new(vec![(environment, Pcg64::new(1, 0))], 0, workers);
+//! envs.step([Some(1)].into_iter());
+//! assert_eq!(envs.episode_so_far(0).score, 1.0);
+//! # anyhow::Ok(())
+//! ```
+
+#![warn(clippy::undocumented_unsafe_blocks)]
 
 mod atari;
-mod batch;
 mod control;
+mod environment;
+mod factory;
 mod frames;
+pub mod growing;
 mod id;
-mod rules;
-mod shrink;
-mod view;
-mod world;
-
-pub use atari::Atari;
-pub use batch::{Batch, FinishedGame};
-pub use frames::{Element, FrameStore, Shape, Sight, interleave, moments};
-pub use id::{AtariId, Observe};
-pub use rules::{Preprocessing, Rules, StartDelay};
-pub use world::{EnvId, NewGame, World};
-
-use anyhow::Result;
-
-use crate::random::Stream;
-
-/// One game after another. Each call writes the newest frame of the observation.
-pub trait Environment: Send {
-    fn shape(&self) -> Shape;
-
-    fn action_names(&self) -> Vec<String>;
-
-    /// Whether a stack starts anew with each life, and with black frames, not copies of the first.
-    fn pads_with_black(&self) -> bool {
-        false
-    }
-
-    /// Begins a game, and gives the points scored before the player's first step.
-    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64;
-
-    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome;
-
-    /// All that the future depends on, but for the random stream and the frames already written.
-    fn save(&self) -> Vec<u8>;
-
-    fn restore(&mut self, saved: &[u8]) -> Result<()>;
-}
-
-/// What one step gave.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Outcome {
-    /// Unclipped.
-    pub reward: f64,
-    pub life_lost: bool,
-    pub game_over: bool,
-    pub limit_reached: bool,
-}
-
-impl Outcome {
-    pub fn clipped_reward(&self) -> f32 {
-        self.reward.clamp(-1.0, 1.0) as f32
-    }
-
-    pub fn ends_game(&self) -> bool {
-        self.game_over || self.limit_reached
-    }
-
-    /// The game would have gone on but for the limit.
-    pub fn cut_short(&self) -> bool {
-        self.limit_reached && !self.game_over
-    }
-}
-
+mod shape;
+mod tasks;
 #[cfg(test)]
-mod saving_tests;
+mod testing;
+mod vector;
+
+/// The random stream that each environment owns.
+pub use rand_pcg::Pcg64;
+
+pub use atari::{AtariEnv, AtariId, AtariRules, Observe, Preprocessing, StartDelay};
+pub use environment::{Environment, Outcome};
+pub use factory::{EnvFactory, MakeEnv};
+pub use frames::{FrameStore, ObservationBatch};
+pub use id::EnvId;
+pub use shape::{Element, Shape};
+pub use tasks::Task;
+pub use vector::{Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv};

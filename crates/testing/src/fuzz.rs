@@ -7,7 +7,7 @@ use std::time::Duration;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::random::{Purpose, Stream, stream};
+use crate::{Pcg64, random_stream};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const TOKENS: &str =
@@ -17,7 +17,7 @@ const TOKENS: &str =
 pub fn damage(samples: &[impl AsRef<[u8]>], cases: u64, mut check: impl FnMut(&[u8])) {
     let setting = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
     let (seed, seconds) = (setting("PAAC_FUZZ_SEED").unwrap_or(1), setting("PAAC_FUZZ_SECONDS"));
-    let (mut random, start, mut done) = (stream(seed, Purpose::Evaluation, 0), busy_time(), 0);
+    let (mut random, start, mut done) = (random_stream(seed), busy_time(), 0);
     while seconds.map_or(done < cases, |seconds| (busy_time() - start).as_secs() < seconds) {
         let sample = samples.choose(&mut random).unwrap().as_ref();
         let mut bytes = sample.to_vec();
@@ -48,7 +48,7 @@ fn busy_time() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-fn mutate(bytes: &mut Vec<u8>, random: &mut Stream) {
+fn mutate(bytes: &mut Vec<u8>, random: &mut Pcg64) {
     let mut span = || {
         // Headers and directories lie at the ends.
         let near = random.random_range(0..=bytes.len().min(600));

@@ -1,11 +1,13 @@
 //! The console that `ale-sys` provides: ALE 0.6, on Stella.
 
+mod state;
+
 use std::ffi::{CStr, CString};
 use std::sync::{PoisonError, RwLock};
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Action, Console, RAM_BYTES, Rom, SCREEN_WIDTH, ale_state};
+use crate::{Action, Console, RAM_BYTES, Rom, SCREEN_WIDTH};
 
 /// Loading rewrites tables that all running consoles read.
 static SHARED_TABLES: RwLock<()> = RwLock::new(());
@@ -24,7 +26,7 @@ const TEXTS: [(&CStr, &CStr); 3] =
     [(c"cpu", c"low"), (c"record_screen_dir", c""), (c"record_sound_filename", c"")];
 const LOG_ERRORS_ONLY: i32 = 2;
 
-pub struct Ale {
+pub struct AleConsole {
     /// Live, with a game loaded, and owned by this value alone: every call below relies on that.
     handle: *mut ale_sys::ALEInterface,
     actions: Vec<Action>,
@@ -36,9 +38,9 @@ pub struct Ale {
 }
 
 // SAFETY: an instance is tied to no thread, and `SHARED_TABLES` guards what instances share.
-unsafe impl Send for Ale {}
+unsafe impl Send for AleConsole {}
 
-impl Ale {
+impl AleConsole {
     pub fn load(rom: &Rom) -> Result<Self> {
         // ALE loads only from a file, and knows the game by that file's name.
         const NO_SCRATCH: &str =
@@ -88,7 +90,7 @@ impl Ale {
 
     fn set_system_state(&mut self, bytes: &[u8]) -> Result<()> {
         let _no_loading = SHARED_TABLES.read();
-        ensure!(ale_state::has_form_of(bytes, &self.system_state()), "it is no state of this game");
+        ensure!(state::has_form_of(bytes, &self.system_state()), "it is no state of this game");
         // SAFETY: see `handle`; the form is checked above, and `state` is freed once.
         unsafe {
             let state = ale_sys::decodeState(bytes.as_ptr().cast(), bytes.len() as i32);
@@ -99,7 +101,7 @@ impl Ale {
     }
 }
 
-impl Console for Ale {
+impl Console for AleConsole {
     fn actions(&self) -> &[Action] {
         &self.actions
     }
@@ -155,13 +157,13 @@ impl Console for Ale {
     }
 
     // ALE has no setter, but its state holds the RAM as one word a byte.
-    #[cfg(test)]
-    fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) {
+    fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) -> Result<()> {
         let words = |ram: [u8; RAM_BYTES]| ram.map(|byte| [byte, 0, 0, 0]).concat();
         let (mut state, old) = (self.system_state(), words(self.ram()));
-        let at = state.windows(old.len()).position(|window| window == old).unwrap();
+        let at = state.windows(old.len()).position(|window| window == old);
+        let at = at.context("ALE's state does not hold the RAM")?;
         state[at..][..old.len()].copy_from_slice(&words(*ram));
-        self.set_system_state(&state).unwrap();
+        self.set_system_state(&state)
     }
 
     fn lives(&self) -> i32 {
@@ -191,7 +193,7 @@ impl Console for Ale {
     }
 }
 
-impl Drop for Ale {
+impl Drop for AleConsole {
     fn drop(&mut self) {
         // SAFETY: see `handle`, which is not used again.
         unsafe { ale_sys::ALE_del(self.handle) }

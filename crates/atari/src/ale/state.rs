@@ -2,7 +2,7 @@
 //!
 //! A state is a run of 32-bit words: numbers, flags, and the lengths of texts and of RAM.
 
-use super::RAM_BYTES;
+use crate::RAM_BYTES;
 
 const FLAGS: [u32; 2] = [0xFAB1_FAB2, 0xBAD1_BAD2];
 /// The paddles and frame counts, which precede the game's mode and difficulty.

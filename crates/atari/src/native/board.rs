@@ -17,7 +17,7 @@ pub const NO_VSYNC: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Board {
+pub struct Motherboard {
     pub ram: [u8; 128],
     pub cpu: Cpu,
     /// Since the start of the line on which the frame began.
@@ -35,7 +35,7 @@ pub struct Board {
     pub extra_ram: [u8; EXTRA_RAM],
 }
 
-impl Board {
+impl Motherboard {
     /// Whether running could have left it so, as far as running on depends on that.
     pub fn is_possible(&self) -> bool {
         let Cpu { carry, overflow, decimal, no_interrupts, .. } = self.cpu;
@@ -80,7 +80,7 @@ impl Chip {
 
 /// The board as the processor sees it during one instruction.
 pub struct Wires<'a> {
-    pub board: &'a mut Board,
+    pub board: &'a mut Motherboard,
     tia: &'a mut Tia,
     setup: &'a Setup,
     /// The last byte read, which shows in the bits that the TIA does not drive.
@@ -92,7 +92,7 @@ pub struct Wires<'a> {
 }
 
 impl<'a> Wires<'a> {
-    pub fn new(board: &'a mut Board, tia: &'a mut Tia, setup: &'a Setup) -> Self {
+    pub fn new(board: &'a mut Motherboard, tia: &'a mut Tia, setup: &'a Setup) -> Self {
         Self { board, tia, setup, last_read: 0, just_wrote: false, timed: false }
     }
 
@@ -108,7 +108,7 @@ impl<'a> Wires<'a> {
 
     fn read_timer(&mut self, address: u16) -> u8 {
         self.timed = true;
-        let Board { timer, cycle, .. } = self.board;
+        let Motherboard { timer, cycle, .. } = self.board;
         if address & 1 == 0 { timer.count(*cycle) } else { timer.flag(*cycle) }
     }
 

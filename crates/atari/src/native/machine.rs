@@ -2,14 +2,14 @@
 
 use bytemuck::Zeroable;
 
-use super::board::{Board, LATEST_CYCLE, NO_VSYNC, Setup, Wires};
+use super::board::{Motherboard, LATEST_CYCLE, NO_VSYNC, Setup, Wires};
 use super::cartridge::Scheme;
 use super::controls::Controls;
 use super::cpu::Cpu;
 use super::jit::Compiled;
 use super::riot::Timer;
 use super::tia::{CYCLES_A_LINE, Tia};
-use super::twister::Twister;
+use super::mt19937::Mt19937;
 
 /// ale-py's `system_random_seed`.
 const SEED: u32 = 4_753_849;
@@ -20,21 +20,21 @@ const LONGEST_IDLE_LOOP: u32 = 8;
 
 #[derive(Clone)]
 pub struct Machine {
-    pub board: Board,
+    pub board: Motherboard,
     pub tia: Tia,
-    pub chance: Twister,
+    pub chance: Mt19937,
 }
 
 impl Machine {
     /// As Stella hands it to ALE, having run it for a second to see what kind of picture it makes.
     pub fn new(setup: &Setup) -> Self {
         let probing = Setup { wiring: setup.wiring.while_probing(), ..setup.clone() };
-        let mut chance = Twister::new(SEED);
-        let board = Board {
+        let mut chance = Mt19937::new(SEED);
+        let board = Motherboard {
             ram: chance.bytes(),
             timer: Timer::by_chance(chance.draw()),
             controls: Controls::new(setup.controller, setup.wiring.boots_as_expert),
-            ..Board::zeroed()
+            ..Motherboard::zeroed()
         };
         let mut machine = Self { board, tia: Tia::new(&probing.wiring), chance };
         machine.reset(&probing);

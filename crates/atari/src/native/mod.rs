@@ -14,7 +14,7 @@ mod snapshot;
 #[cfg(test)]
 mod tests;
 mod tia;
-mod twister;
+mod mt19937;
 mod wiring;
 
 use std::sync::Arc;
@@ -24,7 +24,7 @@ use anyhow::{Context, Result};
 use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
 use board::Setup;
 pub use games::ScoreCounter;
-use games::{Input, Rules, Tally};
+use games::{Input, GameRules, Tally};
 use jit::Compiled;
 use machine::Machine;
 use palette::Palette;
@@ -34,21 +34,21 @@ use wiring::Wiring;
 struct Shared {
     setup: Setup,
     compiled: Option<Compiled>,
-    rules: &'static Rules,
+    rules: &'static GameRules,
     actions: Vec<Action>,
     checksum: u32,
 }
 
 /// A clone is another console in the same state.
 #[derive(Clone)]
-pub struct Native {
+pub struct NativeConsole {
     shared: Arc<Shared>,
     machine: Machine,
     tally: Tally,
 }
 
 pub fn action_set(name: &str, full: bool) -> Vec<Action> {
-    let minimal = Rules::of(name).expect("every game has rules").actions().iter().copied();
+    let minimal = GameRules::of(name).expect("every game has rules").actions().iter().copied();
     let ignores_firing = Wiring::of(name, 0).ignores_firing;
     match full {
         true => Action::all().filter(|action| !(ignores_firing && action.fires())).collect(),
@@ -56,10 +56,10 @@ pub fn action_set(name: &str, full: bool) -> Vec<Action> {
     }
 }
 
-impl Native {
+impl NativeConsole {
     /// `name` chooses the rules and the kind of cartridge. `rom` may be any bytes.
     pub fn load(name: &str, rom: &[u8]) -> Result<Self> {
-        let rules = Rules::of(name)
+        let rules = GameRules::of(name)
             .with_context(|| format!("the native emulator has no rules for {name}"))?;
         let setup = Setup::new(name, rom, rules.controller);
         let (machine, compiled) = (Machine::new(&setup), Compiled::new(&setup));
@@ -86,7 +86,7 @@ impl Native {
     }
 }
 
-impl Console for Native {
+impl Console for NativeConsole {
     fn actions(&self) -> &[Action] {
         &self.shared.actions
     }
@@ -152,9 +152,9 @@ impl Console for Native {
         self.machine.board.ram
     }
 
-    #[cfg(test)]
-    fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) {
+    fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) -> Result<()> {
         self.machine.board.ram = *ram;
+        Ok(())
     }
 
     fn lives(&self) -> i32 {

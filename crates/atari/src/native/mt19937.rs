@@ -6,12 +6,12 @@ const WORDS: usize = 624;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-pub struct Twister {
+pub struct Mt19937 {
     words: [u32; WORDS],
     next: u32,
 }
 
-impl Twister {
+impl Mt19937 {
     pub fn new(seed: u32) -> Self {
         let mut words = [seed; WORDS];
         for index in 1..WORDS {
@@ -42,7 +42,7 @@ impl Twister {
 mod tests {
     #[test]
     fn the_ten_thousandth_number_is_the_one_in_the_cpp_standard() {
-        let mut twister = super::Twister::new(5489);
-        assert_eq!((0..10_000).map(|_| twister.draw()).last(), Some(4_123_659_995));
+        let mut mt19937 = super::Mt19937::new(5489);
+        assert_eq!((0..10_000).map(|_| mt19937.draw()).last(), Some(4_123_659_995));
     }
 }

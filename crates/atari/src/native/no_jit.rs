@@ -1,6 +1,6 @@
 //! Processors other than x86-64 interpret every instruction.
 
-use super::board::{Board, Setup};
+use super::board::{Motherboard, Setup};
 use super::tia::Write;
 
 pub enum Compiled {}
@@ -10,7 +10,7 @@ impl Compiled {
         None
     }
 
-    pub fn run(&self, _: &mut Board, _: &mut Vec<Write>) -> u32 {
+    pub fn run(&self, _: &mut Motherboard, _: &mut Vec<Write>) -> u32 {
         match *self {}
     }
 }

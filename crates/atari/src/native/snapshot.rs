@@ -3,11 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
-use super::Native;
-use super::board::Board;
+use super::NativeConsole;
+use super::board::Motherboard;
 use super::games::Tally;
 use super::tia::{self, Stroke, Write};
-use super::twister::Twister;
+use super::mt19937::Mt19937;
 
 /// Checkpoints hold this format, so it must stay readable. If the layout or the meaning of any part
 /// changes, give the new format a new tag and convert this one.
@@ -22,14 +22,14 @@ const AS_ON_FIRST_PAGE: u8 = u8::MAX - 1;
 struct Header {
     format: [u8; 4],
     rom_checksum: u32,
-    board: Board,
+    board: Motherboard,
     tia: tia::State,
-    chance: Twister,
+    chance: Mt19937,
     tally: [u8; Tally::BYTES],
     unplayed_writes: u32,
 }
 
-pub fn save(console: &Native) -> Vec<u8> {
+pub fn save(console: &NativeConsole) -> Vec<u8> {
     let (machine, unplayed) = (&console.machine, console.machine.tia.unplayed());
     let header = Header {
         format: FORMAT,
@@ -58,7 +58,7 @@ pub fn save(console: &Native) -> Vec<u8> {
 }
 
 /// Changes nothing if it fails.
-pub fn restore(console: &mut Native, saved: &[u8]) -> Result<()> {
+pub fn restore(console: &mut NativeConsole, saved: &[u8]) -> Result<()> {
     const DAMAGED: &str = "the emulator's saved state is damaged";
     ensure!(
         saved.starts_with(&FORMAT),

@@ -3,15 +3,15 @@
 use bytemuck::Zeroable;
 use rand::RngExt;
 
-use super::board::{Board, Wires};
+use super::board::{Motherboard, Wires};
 use super::cartridge::{Cartridge, LARGEST_ROM, Scheme};
 use super::cpu::Cpu;
 use super::riot::Timer;
 use super::tia::Tia;
 use super::wiring::Wiring;
 use super::*;
-use crate::emulator::{Game, Rom};
-use crate::random::{Purpose, Stream, stream};
+use crate::{Game, Rom};
+use paac_testing::{Pcg64, random_stream};
 use crate::{fuzz, testing};
 
 /// One game for each kind of cartridge.
@@ -22,12 +22,12 @@ fn rom(name: &str) -> Vec<u8> {
     Rom::find(Game::named(name).unwrap(), None).unwrap().bytes().into()
 }
 
-fn load(name: &str) -> Native {
-    Native::load(name, &rom(name)).unwrap()
+fn load(name: &str) -> NativeConsole {
+    NativeConsole::load(name, &rom(name)).unwrap()
 }
 
 /// Plays as `make_traces.py` does for its colour checksums, but through game ends.
-fn play(console: &mut Native, frames: std::ops::Range<usize>) {
+fn play(console: &mut NativeConsole, frames: std::ops::Range<usize>) {
     let actions = console.full_actions();
     for frame in frames {
         console.step(actions[frame * frame / 31 % actions.len()], true);
@@ -39,7 +39,7 @@ fn play(console: &mut Native, frames: std::ops::Range<usize>) {
 
 /// Plays the start of a game from power-on. `load` would add a reset, which damage can make slow.
 fn assert_compiling_changes_nothing(name: &str, rom: &[u8], frames: u8) {
-    let setup = Setup::new(name, rom, Rules::of(name).unwrap().controller);
+    let setup = Setup::new(name, rom, GameRules::of(name).unwrap().controller);
     let (compiled, mut quick) = (Compiled::new(&setup), Machine::new(&setup));
     let mut plain = quick.clone();
     for frame in 0..frames {
@@ -70,13 +70,13 @@ fn fuzzed_cartridges_play_the_same_compiled_as_interpreted() {
 #[test]
 fn fuzzed_cartridges_of_any_size_load_and_reset() {
     fuzz::damage(&[vec![], vec![0xFF; 3], vec![2; 20_000], rom("pong")], 6, |rom| {
-        play(&mut Native::load("pong", rom).unwrap(), 0..2);
+        play(&mut NativeConsole::load("pong", rom).unwrap(), 0..2);
     });
 }
 
 /// Any state in which a frame can be, with the program counter in the cartridge.
-fn random_board(setup: &Setup, random: &mut Stream) -> Board {
-    let mut board = Board { in_frame: 1, ..Board::zeroed() };
+fn random_board(setup: &Setup, random: &mut Pcg64) -> Motherboard {
+    let mut board = Motherboard { in_frame: 1, ..Motherboard::zeroed() };
     random.fill(&mut board.ram);
     random.fill(&mut board.extra_ram);
     random.fill(&mut board.controls.ports);
@@ -97,7 +97,7 @@ fn random_board(setup: &Setup, random: &mut Stream) -> Board {
 }
 
 /// Noise in which the operands often name the TIA, the RIOT and the hotspots.
-fn random_program(random: &mut Stream) -> Vec<u8> {
+fn random_program(random: &mut Pcg64) -> Vec<u8> {
     let mut program = Vec::new();
     while program.len() < LARGEST_ROM {
         let [opcode, low, high, other] = random.random();
@@ -117,7 +117,7 @@ fn random_program(random: &mut Stream) -> Vec<u8> {
 
 #[test]
 fn fuzzed_programs_run_the_same_compiled_as_interpreted_from_any_state() {
-    let mut random = stream(1, Purpose::Evaluation, 0);
+    let mut random = random_stream(1);
     for scheme in [Scheme::Fixed, Scheme::F8, Scheme::F8Sc, Scheme::F6, Scheme::E0, Scheme::Fe] {
         fuzz::damage(&[random_program(&mut random)], 3, |program| {
             let setup = Setup {
@@ -134,7 +134,7 @@ fn fuzzed_programs_run_the_same_compiled_as_interpreted_from_any_state() {
                 for _ in 0..instructions {
                     cpu.step(&mut Wires::new(&mut expected, &mut tia, &setup));
                 }
-                assert_eq!(board, Board { cpu, ..expected }, "{scheme:?} from {before:?}");
+                assert_eq!(board, Motherboard { cpu, ..expected }, "{scheme:?} from {before:?}");
                 assert!(tape == tia.tape, "{scheme:?} from {before:?}");
                 tape.clear();
                 tia.reset();

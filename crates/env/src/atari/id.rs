@@ -4,10 +4,11 @@ use std::fmt;
 use std::ops::RangeInclusive;
 use std::str::FromStr;
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, bail};
 
-use super::Shape;
-use crate::emulator::Game;
+use crate::Shape;
+use crate::id::without_module;
+use paac_atari::Game;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct AtariId {
@@ -58,18 +59,6 @@ impl AtariId {
     pub fn sticky_probability(&self) -> f64 {
         if self.version == 4 { 0.0 } else { 0.25 }
     }
-}
-
-/// Gymnasium's `module:id` imports the module first. Other packages may give an id another meaning.
-pub(super) fn without_module(id: &str) -> Result<&str> {
-    let Some((module, rest)) = id.split_once(':') else { return Ok(id) };
-    let package = module.split('.').next().unwrap_or_default().to_lowercase();
-    ensure!(
-        ["ale_py", "gymnasium"].contains(&package.as_str()),
-        "paac has only environments of ale_py and gymnasium; if this is one, leave out {:?}",
-        &id[..=module.len()]
-    );
-    Ok(rest)
 }
 
 impl FromStr for AtariId {
@@ -134,7 +123,7 @@ impl fmt::Display for AtariId {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::env::EnvId;
+    use crate::EnvId;
 
     #[test]
     fn each_family_has_its_frame_skip_and_sticky_actions() {

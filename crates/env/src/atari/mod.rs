@@ -1,35 +1,33 @@
-//! The rules of the Atari benchmark on top of a console: frame skip, pooling, sticky actions,
-//! start no-ops, lives and the frame limit.
+//! Atari games as environments. [`AtariEnv`] applies the benchmark's rules to a console: frame
+//! skip, pooling, sticky actions, start no-ops, lives and the frame limit.
+
+mod id;
+mod preprocessor;
+mod resize;
+mod rules;
 
 use anyhow::{Result, ensure};
+use paac_atari::{Action, Console, ScoreCounter};
 use rand::RngExt;
 
-use super::rules::{Rules, SB3_ACTION_REPEAT, StartDelay};
-use super::view::View;
-use super::{Environment, Observe, Outcome, Shape};
-use crate::emulator::{Action, Console, Emulator, Rom, ScoreCounter};
-use crate::random::Stream;
+use crate::{Environment, Outcome, Pcg64, Shape};
+pub use id::{AtariId, Observe};
+use preprocessor::Preprocessor;
+use rules::SB3_ACTION_REPEAT;
+pub use rules::{AtariRules, Preprocessing, StartDelay};
 
-pub struct Atari {
+pub struct AtariEnv {
     console: Box<dyn Console>,
-    rules: Rules,
+    rules: AtariRules,
     actions: Vec<Action>,
-    view: View,
+    preprocessor: Preprocessor,
     score_counter: Option<ScoreCounter>,
     held_action: Action,
     frames_played: u32,
 }
 
-impl Atari {
-    pub fn power_on_with(
-        emulator: Emulator,
-        rom: &Rom,
-        rules: &Rules,
-    ) -> Result<Box<dyn Environment>> {
-        Ok(Box::new(Self::new(emulator.power_on(rom)?, rules.clone())))
-    }
-
-    pub fn new(console: Box<dyn Console>, mut rules: Rules) -> Self {
+impl AtariEnv {
+    pub fn new(console: Box<dyn Console>, mut rules: AtariRules) -> Self {
         let actions = if rules.full_action_space {
             console.full_actions()
         } else {
@@ -37,13 +35,13 @@ impl Atari {
         };
         rules.auto_fire = rules.presses_fire();
         let height = console.screen_height();
-        let view = if rules.is_sb3() { View::in_colour(height) } else { View::new(height) };
+        let preprocessor = if rules.is_sb3() { Preprocessor::in_colour(height) } else { Preprocessor::new(height) };
         let score_counter = ScoreCounter::of(&rules.game.name);
         Self {
             console,
             rules,
             actions,
-            view,
+            preprocessor,
             score_counter,
             held_action: Action::NOOP,
             frames_played: 0,
@@ -55,7 +53,7 @@ impl Atari {
     }
 
     /// The frames of the next step, and the distance between the two that are pooled if it varies.
-    fn step_length(&self, random: &mut Stream) -> (u32, Option<u32>) {
+    fn step_length(&self, random: &mut Pcg64) -> (u32, Option<u32>) {
         if self.rules.inner_skip.start() == self.rules.inner_skip.end() {
             return (random.random_range(self.rules.frames_per_step.clone()), None);
         }
@@ -65,7 +63,7 @@ impl Atari {
     }
 
     /// The frames in `count` steps of the environment under the wrappers.
-    fn inner_steps_length(&self, count: u32, random: &mut Stream) -> u32 {
+    fn inner_steps_length(&self, count: u32, random: &mut Pcg64) -> u32 {
         match self.rules.inner_skip.clone().into_inner() {
             (least, most) if least == most => count * least,
             (least, most) => (0..count).map(|_| random.random_range(least..=most)).sum(),
@@ -73,13 +71,13 @@ impl Atari {
     }
 
     /// Holds `action` for one step.
-    fn take_step(&mut self, action: Action, random: &mut Stream) -> f64 {
+    fn take_step(&mut self, action: Action, random: &mut Pcg64) -> f64 {
         let (frames, gap) = self.step_length(random);
         self.hold(action, frames, gap, random)
     }
 
     /// Holds `action` for `frames` frames or until the limit, and keeps the two screens to pool.
-    fn hold(&mut self, action: Action, frames: u32, gap: Option<u32>, random: &mut Stream) -> f64 {
+    fn hold(&mut self, action: Action, frames: u32, gap: Option<u32>, random: &mut Pcg64) -> f64 {
         let frames = frames.min(self.rules.frame_limit - self.frames_played);
         let gap = gap.unwrap_or(self.rules.preprocessing.pooling_gap(frames));
         let mut reward = 0.0;
@@ -94,7 +92,7 @@ impl Atari {
             }
             reward += f64::from(points);
             if draw {
-                self.view.look(&*self.console);
+                self.preprocessor.capture(&*self.console);
             }
         }
         if (1..=gap).contains(&frames)
@@ -102,13 +100,13 @@ impl Atari {
             && !self.rules.pools_across_steps()
         {
             // The step showed one screen, which is pooled only with itself.
-            self.view.look(&*self.console);
+            self.preprocessor.capture(&*self.console);
         }
         self.frames_played += frames;
         reward
     }
 
-    fn serve(&mut self, random: &mut Stream) -> f64 {
+    fn serve(&mut self, random: &mut Pcg64) -> f64 {
         if !self.rules.auto_fire {
             return 0.0;
         }
@@ -117,7 +115,7 @@ impl Atari {
     }
 
     /// One step that the player has no say in.
-    fn press(&mut self, action: Action, random: &mut Stream) -> f64 {
+    fn press(&mut self, action: Action, random: &mut Pcg64) -> f64 {
         if self.ended() { 0.0 } else { self.take_step(action, random) }
     }
 
@@ -129,13 +127,13 @@ impl Atari {
 
     fn observe(&mut self, frame: &mut [u8]) {
         match self.rules.observe {
-            Observe::Screen => self.view.write(frame),
+            Observe::Screen => self.preprocessor.write(frame),
             Observe::Ram => frame.copy_from_slice(&self.console.ram()),
         }
     }
 }
 
-impl Environment for Atari {
+impl Environment for AtariEnv {
     fn shape(&self) -> Shape {
         self.rules.observe.shape()
     }
@@ -148,7 +146,7 @@ impl Environment for Atari {
         self.rules.is_sb3()
     }
 
-    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+    fn reset(&mut self, random: &mut Pcg64, frame: &mut [u8]) -> f64 {
         let mut no_ops = match self.rules.start_delay.clone() {
             StartDelay::Frames(range) => {
                 self.inner_steps_length(random.random_range(range), random)
@@ -170,14 +168,14 @@ impl Environment for Atari {
         };
         if self.rules.observe == Observe::Screen && !(self.rules.is_sb3() && self.rules.auto_fire) {
             // A game's first frame is one screen, pooled only with itself.
-            self.view.look(&*self.console);
-            self.view.look(&*self.console);
+            self.preprocessor.capture(&*self.console);
+            self.preprocessor.capture(&*self.console);
         }
         self.observe(frame);
         points
     }
 
-    fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
+    fn step(&mut self, action: usize, random: &mut Pcg64, frame: &mut [u8]) -> Outcome {
         let lives = self.console.lives();
         let mut reward = self.take_step(self.actions[action], random);
         let lives_left = self.console.lives();
@@ -199,7 +197,7 @@ impl Environment for Atari {
         let frames_left = self.rules.frame_limit - self.frames_played;
         let shortest_step = frames_left.min(*self.rules.frames_per_step.start());
         let is_needed = shortest_step < 2 && self.rules.pools_across_steps();
-        let screen: &[u8] = if is_needed { self.view.latest_screen() } else { &[] };
+        let screen: &[u8] = if is_needed { self.preprocessor.latest_screen() } else { &[] };
         let saved = (self.console.save(), held, self.frames_played, screen);
         postcard::to_stdvec(&saved).expect("plain data")
     }
@@ -213,7 +211,7 @@ impl Environment for Atari {
         self.held_action =
             held.and_then(|at| self.actions.get(at).copied()).unwrap_or(Action::NOOP);
         self.frames_played = frames_played;
-        self.view.restore_latest_screen(screen);
+        self.preprocessor.restore_latest_screen(screen);
         Ok(())
     }
 }

@@ -5,8 +5,8 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::*;
-use crate::emulator::{Game, RAM_BYTES};
-use crate::random::{Purpose, stream};
+use paac_atari::{Game, RAM_BYTES};
+use paac_testing::random_stream;
 use crate::testing;
 
 const FRAMES: u32 = 12;
@@ -48,18 +48,18 @@ impl Case {
     }
 
     /// An episode that is [`FRAMES`] old, in steps of one frame.
-    fn start(&self, emulator: Emulator) -> Atari {
+    fn start(&self, emulator: Emulator) -> AtariEnv {
         let settings = json!({"env": format!("{}-ram", self.game), "frame_skip": 1});
         let rules = testing::config(settings).experiment.rules().unwrap();
-        let rules = Rules { start_delay: StartDelay::Frames(FRAMES..=FRAMES), ..rules };
+        let rules = AtariRules { start_delay: StartDelay::Frames(FRAMES..=FRAMES), ..rules };
         let rom = Rom::find(rules.game, None).unwrap();
-        let mut atari = Atari::new(emulator.power_on(&rom).unwrap(), rules);
-        atari.start(&mut stream(1, Purpose::Evaluation, 0), &mut [0; RAM_BYTES]);
+        let mut atari = AtariEnv::new(emulator.power_on(&rom).unwrap(), rules);
+        atari.reset(&mut random_stream(1), &mut [0; RAM_BYTES]);
         atari
     }
 
-    fn reward(&self, atari: &mut Atari, frames: u32) -> i32 {
-        let mut random = stream(1, Purpose::Evaluation, 0);
+    fn reward(&self, atari: &mut AtariEnv, frames: u32) -> i32 {
+        let mut random = random_stream(1);
         let step = |_| atari.step(self.action, &mut random, &mut [0; RAM_BYTES]).reward as i32;
         (0..frames).map(step).sum()
     }
@@ -123,7 +123,7 @@ fn an_episodes_total_passes_a_million_and_the_next_begins_at_zero() {
         // This episode is left at its top, so that the reset could be taken for a wrap.
         atari.console.set_ram(&case.ram());
         case.reward(&mut atari, 1);
-        atari.start(&mut stream(1, Purpose::Evaluation, 0), &mut [0; RAM_BYTES]);
+        atari.reset(&mut random_stream(1), &mut [0; RAM_BYTES]);
         let mut from_zero = case.ram();
         from_zero[..3].fill(0);
         atari.console.set_ram(&from_zero);

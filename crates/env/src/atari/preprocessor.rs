@@ -1,30 +1,30 @@
-//! What an agent sees of a console: its last two screens, pooled and shrunk. Only the rows that
+//! What an agent sees of a console: its last two screens, pooled and resized. Only the rows that
 //! changed are worked out again.
 
 use std::mem;
 
-use super::Shape;
-use super::shrink::Shrinker;
-use crate::emulator::{Console, Rows, SCREEN_WIDTH, Screen};
+use crate::Shape;
+use super::resize::Resizer;
+use paac_atari::{Console, Rows, SCREEN_WIDTH, Screen};
 
-pub struct View {
+pub struct Preprocessor {
     screens: [Screen; 2],
     /// In place of `screens`, where they are pooled before they turn grey.
     colours: Option<[Vec<[u8; 3]>; 2]>,
     /// The rows of either screen that changed since `frame` was made.
     changed: Rows,
     frame: Vec<u8>,
-    shrinker: Shrinker,
+    resizer: Resizer,
 }
 
-impl View {
+impl Preprocessor {
     pub fn new(screen_height: usize) -> Self {
         Self {
             screens: [(); 2].map(|()| Screen::black(screen_height)),
             colours: None,
             changed: Rows::default(),
             frame: vec![0; Shape::SCREEN.frame_bytes()],
-            shrinker: Shrinker::new(screen_height),
+            resizer: Resizer::new(screen_height),
         }
     }
 
@@ -34,7 +34,7 @@ impl View {
     }
 
     /// Takes the console's screen in place of the older of the two.
-    pub fn look(&mut self, console: &dyn Console) {
+    pub fn capture(&mut self, console: &dyn Console) {
         if let Some(colours) = &mut self.colours {
             colours.swap(0, 1);
             return console.read_colours(&mut colours[1]);
@@ -46,10 +46,10 @@ impl View {
     pub fn write(&mut self, frame: &mut [u8]) {
         if let Some([earlier, later]) = &self.colours {
             let grey: Vec<_> = earlier.iter().zip(later).map(pooled_grey).collect();
-            return self.shrinker.pool_and_shrink_rows([&grey, &grey], Rows::ALL, frame);
+            return self.resizer.pool_and_resize_rows([&grey, &grey], Rows::ALL, frame);
         }
         let screens = self.screens.each_ref().map(Screen::grey);
-        self.shrinker.pool_and_shrink_rows(screens, mem::take(&mut self.changed), &mut self.frame);
+        self.resizer.pool_and_resize_rows(screens, mem::take(&mut self.changed), &mut self.frame);
         frame.copy_from_slice(&self.frame);
     }
 
@@ -72,16 +72,16 @@ fn pooled_grey((a, b): (&[u8; 3], &[u8; 3])) -> u8 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::emulator::{Emulator, Game, Rom};
-    use crate::testing::noise;
+    use paac_atari::{Emulator, Game, Rom};
+    use paac_testing::noise;
 
     #[test]
-    fn every_game_looks_the_same_as_with_every_frame_drawn_and_shrunk_whole() {
+    fn every_game_looks_the_same_as_with_every_frame_drawn_and_resized_whole() {
         for game in Game::all() {
             let rom = Rom::find(game, None).unwrap();
             let [mut quick, mut plain] = [(); 2].map(|()| Emulator::Native.power_on(&rom).unwrap());
             let height = plain.screen_height();
-            let (mut view, shrinker) = (View::new(height), Shrinker::new(height));
+            let (mut preprocessor, resizer) = (Preprocessor::new(height), Resizer::new(height));
             let mut screens = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);
             let [mut frame, mut expected] = [[0; Shape::SCREEN.frame_bytes()]; 2];
             for (step, draw) in noise(1, 400).enumerate() {
@@ -93,14 +93,14 @@ mod tests {
                 for frames_left in (0..=draw >> 30).rev() {
                     quick.step(action, frames_left < 2);
                     if frames_left < 2 {
-                        view.look(&*quick);
+                        preprocessor.capture(&*quick);
                     }
                     plain.step(action, true);
                     screens.swap(0, 1);
                     plain.read_screen(&mut screens[1]);
                 }
-                view.write(&mut frame);
-                shrinker.pool_and_shrink(&screens[0], &screens[1], &mut expected);
+                preprocessor.write(&mut frame);
+                resizer.pool_and_resize(&screens[0], &screens[1], &mut expected);
                 assert!(frame == expected, "{} at step {step}", game.name);
             }
         }

@@ -7,13 +7,13 @@ use clap::ValueEnum;
 use serde::Serialize;
 
 use super::{AtariId, Observe};
-use crate::emulator::{Action, Game};
+use paac_atari::{Action, Game};
 
 /// `make_atari_env` repeats an action for this many of the id's own steps.
 pub(super) const SB3_ACTION_REPEAT: u32 = 4;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Rules {
+pub struct AtariRules {
     pub game: &'static Game,
     pub observe: Observe,
     pub preprocessing: Preprocessing,
@@ -46,12 +46,34 @@ pub enum Preprocessing {
 /// How long a game runs on no-ops before the player takes over.
 #[derive(Clone, Debug, PartialEq)]
 pub enum StartDelay {
-    /// Each of these no-ops lasts [`Rules::inner_skip`] frames.
+    /// Each of these no-ops lasts [`AtariRules::inner_skip`] frames.
     Frames(RangeInclusive<u32>),
     Steps(RangeInclusive<u32>),
 }
 
-impl Rules {
+impl AtariRules {
+    /// The least and the most no-ops at the start of an episode, by default.
+    pub const DEFAULT_NO_OPS: RangeInclusive<u32> = 1..=30;
+    /// This is half an hour of play.
+    pub const DEFAULT_FRAME_LIMIT: u32 = 108_000;
+
+    /// Gives the usual rules of `id`. A `frame_skip` is the number of frames in a whole step.
+    pub fn new(id: AtariId, preprocessing: Preprocessing, frame_skip: Option<u32>) -> Self {
+        let [frames_per_step, inner_skip] = preprocessing.frame_skips(id, frame_skip);
+        Self {
+            game: id.game,
+            observe: id.observe,
+            preprocessing,
+            full_action_space: false,
+            frames_per_step,
+            inner_skip,
+            sticky_probability: id.sticky_probability(),
+            start_delay: StartDelay::Frames(Self::DEFAULT_NO_OPS),
+            auto_fire: false,
+            frame_limit: Self::DEFAULT_FRAME_LIMIT,
+        }
+    }
+
     pub fn is_sb3(&self) -> bool {
         self.preprocessing.is_sb3()
     }
@@ -84,7 +106,7 @@ impl Preprocessing {
         matches!(self, Self::Sb3 | Self::Sb3SingleFrames)
     }
 
-    /// [`Rules::frames_per_step`] and [`Rules::inner_skip`] on `id`. A `frame_skip` is the frames of
+    /// [`AtariRules::frames_per_step`] and [`AtariRules::inner_skip`] on `id`. A `frame_skip` is the frames of
     /// a whole step.
     pub fn frame_skips(self, id: AtariId, frame_skip: Option<u32>) -> [RangeInclusive<u32>; 2] {
         match (self, frame_skip) {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::{Config, to_layer};
-use crate::random::{Purpose, stream};
+use paac_testing::random_stream;
 use crate::testing;
 
 /// The frames before the agent's first step, and in that step, over many episodes.
@@ -17,11 +17,11 @@ struct Measured {
     steps: Vec<u32>,
 }
 
-fn power_on(mut settings: Value) -> Atari {
+fn power_on(mut settings: Value) -> AtariEnv {
     (settings["preprocessing"], settings["auto_fire"]) = ("sb3".into(), true.into());
     let rules = testing::config(settings).experiment.rules().unwrap();
     let rom = Rom::find(rules.game, None).unwrap();
-    Atari::new(Emulator::Native.power_on(&rom).unwrap(), rules)
+    AtariEnv::new(Emulator::Native.power_on(&rom).unwrap(), rules)
 }
 
 /// The means must be within four standard errors. Where theirs has all 30 numbers of no-ops, ours
@@ -47,10 +47,10 @@ fn starts_and_steps_last_as_long_as_in_make_atari_env() {
     for theirs in serde_json::from_str::<Vec<Measured>>(measured).unwrap() {
         let settings = json!({"env": theirs.env, "full_action_space": theirs.full_action_space});
         let (mut atari, mut random) =
-            (power_on(settings.clone()), stream(1, Purpose::Evaluation, 0));
+            (power_on(settings.clone()), random_stream(1));
         let mut frame = [0; Shape::SCREEN.frame_bytes()];
         let episode = |_| {
-            atari.start(&mut random, &mut frame);
+            atari.reset(&mut random, &mut frame);
             let start = atari.frames_played;
             atari.step(0, &mut random, &mut frame);
             (start, atari.frames_played - start)

@@ -6,9 +6,9 @@ use serde_json::json;
 use tch::Tensor;
 
 use super::*;
-use crate::emulator::{self, Game, RAM_BYTES};
+use paac_atari::{self, Game, RAM_BYTES};
 use crate::env::batch::{Batch, FinishedGame, Transition};
-use crate::random::{Purpose, stream};
+use paac_testing::random_stream;
 use crate::testing;
 
 /// Scores 2 a frame. Its screen is flat, at 50 times the game's number plus the frame's.
@@ -49,8 +49,8 @@ impl ScriptedConsole {
         self.played.lock().unwrap().clone()
     }
 
-    fn under(&self, rules: Rules) -> Batch {
-        testing::batch([Atari::new(Box::new(self.clone()), rules)], 0)
+    fn under(&self, rules: AtariRules) -> Batch {
+        testing::batch([AtariEnv::new(Box::new(self.clone()), rules)], 0)
     }
 }
 
@@ -108,7 +108,7 @@ impl Console for ScriptedConsole {
 }
 
 /// Four frames a step and nothing else.
-fn bare() -> Rules {
+fn bare() -> AtariRules {
     testing::config(json!({"env": "Pong", "max_starting_point": 0})).experiment.rules().unwrap()
 }
 
@@ -145,7 +145,7 @@ fn the_step_after_game_over_belongs_to_the_new_game() {
 
 #[test]
 fn the_frame_limit_ends_a_game_in_mid_step_and_keeps_its_last_observation() {
-    let mut batch = ScriptedConsole::new(&[40]).under(Rules { frame_limit: 18, ..bare() });
+    let mut batch = ScriptedConsole::new(&[40]).under(AtariRules { frame_limit: 18, ..bare() });
     let last = (0..5).map(|_| step(&mut batch, 0)).last().unwrap();
     assert_eq!(
         last.finished,
@@ -157,7 +157,7 @@ fn the_frame_limit_ends_a_game_in_mid_step_and_keeps_its_last_observation() {
 
 #[test]
 fn game_over_on_the_limits_step_is_game_over() {
-    let mut batch = ScriptedConsole::new(&[8]).under(Rules { frame_limit: 8, ..bare() });
+    let mut batch = ScriptedConsole::new(&[8]).under(AtariRules { frame_limit: 8, ..bare() });
     step(&mut batch, 0);
     let last = step(&mut batch, 0);
     assert!(last.outcome.game_over && last.outcome.limit_reached);
@@ -188,7 +188,7 @@ fn games_that_report_no_lives_never_lose_one() {
     for game in ["Pong", "Freeway", "Skiing"] {
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
         let mut batch =
-            testing::batch([Atari::new(Emulator::Native.power_on(&rom).unwrap(), bare())], 0);
+            testing::batch([AtariEnv::new(Emulator::Native.power_on(&rom).unwrap(), bare())], 0);
         let ending = (0..5000)
             .map(|_| step(&mut batch, 0).outcome)
             .find(|outcome| outcome.life_lost || outcome.game_over);
@@ -199,7 +199,7 @@ fn games_that_report_no_lives_never_lose_one() {
 #[test]
 fn a_game_that_ends_during_its_no_ops_is_reset_again() {
     let console = ScriptedConsole::new(&[5, 40]);
-    let batch = console.under(Rules { start_delay: StartDelay::Frames(8..=8), ..bare() });
+    let batch = console.under(AtariRules { start_delay: StartDelay::Frames(8..=8), ..bare() });
     assert_eq!(console.games(), [vec![Action::NOOP; 5], vec![Action::NOOP; 4]]);
     assert_eq!(shades(&batch, batch.stacks()), [104; 4]);
 }
@@ -207,7 +207,7 @@ fn a_game_that_ends_during_its_no_ops_is_reset_again() {
 #[test]
 fn a_delay_longer_than_every_game_still_lets_one_start() {
     let console = ScriptedConsole::new(&[10]);
-    console.under(Rules { start_delay: StartDelay::Steps(100..=100), ..bare() });
+    console.under(AtariRules { start_delay: StartDelay::Steps(100..=100), ..bare() });
     assert_eq!(console.games().last().unwrap().len(), 6);
 }
 
@@ -217,7 +217,7 @@ fn a_game_that_ends_during_an_automatic_fire_is_reset_again() {
         lives_at: |frame| i32::from(frame < 8),
         ..ScriptedConsole::new(&[3, 10])
     };
-    let mut batch = console.under(Rules { auto_fire: true, ..bare() });
+    let mut batch = console.under(AtariRules { auto_fire: true, ..bare() });
     assert_eq!(shades(&batch, batch.stacks()), [104; 4]);
 
     // This time it ends during the FIRE that follows a lost life.
@@ -232,12 +232,12 @@ fn a_game_that_ends_during_an_automatic_fire_is_reset_again() {
 #[test]
 fn games_start_after_1_to_30_no_op_frames() {
     let console = ScriptedConsole::new(&[100]);
-    let mut atari = Atari::new(
+    let mut atari = AtariEnv::new(
         Box::new(console.clone()),
         testing::config(json!({"env": "Pong-ram"})).experiment.rules().unwrap(),
     );
-    let mut random = stream(1, Purpose::Evaluation, 0);
-    (0..400).for_each(|_| _ = atari.start(&mut random, &mut [0; RAM_BYTES]));
+    let mut random = random_stream(1);
+    (0..400).for_each(|_| _ = atari.reset(&mut random, &mut [0; RAM_BYTES]));
     let delays: std::collections::BTreeSet<_> = console.games().iter().map(Vec::len).collect();
     assert_eq!(delays, (1..=30).collect());
 }
@@ -268,8 +268,8 @@ fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
     let console = ScriptedConsole::new(&[usize::MAX]);
     let settings = json!({"env": "Pong-v4", "preprocessing": "sb3"});
     let rules = testing::config(settings).experiment.rules().unwrap();
-    let mut atari = Atari::new(Box::new(console.clone()), rules);
-    let mut random = stream(1, Purpose::Evaluation, 0);
+    let mut atari = AtariEnv::new(Box::new(console.clone()), rules);
+    let mut random = random_stream(1);
     console.clone().reset();
     let (mut end_before, mut seen) = (0, std::collections::BTreeSet::new());
     for _ in 0..1000 {
@@ -286,11 +286,11 @@ fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
 
 #[test]
 fn a_ram_id_observes_the_ram() {
-    let mut batch = ScriptedConsole::new(&[40]).under(Rules { observe: Observe::Ram, ..bare() });
+    let mut batch = ScriptedConsole::new(&[40]).under(AtariRules { observe: Observe::Ram, ..bare() });
     step(&mut batch, 0);
     assert_eq!(
         batch.frames().gather(batch.stacks()),
-        Tensor::from_slice(&[54u8; 128]).view([1, 1, 1, 128])
+        Tensor::from_slice(&[54u8; 128]).preprocessor([1, 1, 1, 128])
     );
 }
 
@@ -308,11 +308,11 @@ fn frames_equal_gymnasiums_to_one_grey_level() {
         let rules = testing::config(settings).experiment.rules().unwrap();
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
         let (mut atari, mut random) = (
-            Atari::power_on_with(emulator::Emulator::Native, &rom, &rules).unwrap(),
-            stream(1, Purpose::Evaluation, 0),
+            AtariEnv::power_on_with(emulator::Emulator::Native, &rom, &rules).unwrap(),
+            random_stream(1),
         );
         let mut frame = [0; Shape::SCREEN.frame_bytes()];
-        atari.start(&mut random, &mut frame);
+        atari.reset(&mut random, &mut frame);
         let mut ours = frame.to_vec();
         for step in 1..=100 {
             atari.step(step / 3 % rom.game().actions, &mut random, &mut frame);

@@ -1,113 +1,117 @@
-//! Gymnasium's classic control tasks: a few numbers to observe, and seconds to learn.
+//! Gymnasium's classic control tasks, which have a few numbers to observe and take seconds to
+//! learn. [`ControlEnv`] plays each of them from its [`Dynamics`].
 
 mod physics;
 
 use anyhow::{Result, ensure};
 use rand::RngExt;
 
-use super::{Element, Environment, Outcome, Shape};
-use crate::random::Stream;
+use crate::{Environment, Outcome, Pcg64, Shape, Task};
 
 /// Positions and velocities, in Gymnasium's order.
 type State = [f64; 4];
 
-#[derive(Debug)]
-pub struct Task {
-    pub id: &'static str,
-    pub actions: &'static [&'static str],
-    /// The mean score at which Gymnasium calls it solved.
-    pub solved_at: f64,
+pub static CART_POLE: Task = Task {
+    id: "CartPole-v1",
+    solved_at: 475.0,
+    make: || Box::new(ControlEnv::new(&CART_POLE_DYNAMICS)),
+};
+
+pub static MOUNTAIN_CAR: Task = Task {
+    id: "MountainCar-v0",
+    solved_at: -110.0,
+    make: || Box::new(ControlEnv::new(&MOUNTAIN_CAR_DYNAMICS)),
+};
+
+pub static ACROBOT: Task = Task {
+    id: "Acrobot-v1",
+    solved_at: -100.0,
+    make: || Box::new(ControlEnv::new(&ACROBOT_DYNAMICS)),
+};
+
+struct Dynamics {
+    actions: &'static [&'static str],
     step_limit: u32,
     /// The middle and half the width of the range that each part of the first state is drawn from.
     start: [(f64, f64); 4],
-    /// Moves the state on, and gives the reward and whether the game is over.
+    /// Moves the state on, and gives the reward and whether the new state is terminal.
     advance: fn(&mut State, usize) -> (f64, bool),
-    observe: fn(State) -> Vec<f64>,
+    /// The observation is the first `width` of these numbers.
+    observe: fn(State) -> [f64; 6],
+    width: usize,
 }
 
-pub static TASKS: [Task; 3] = [
-    Task {
-        id: "CartPole-v1",
-        actions: &["LEFT", "RIGHT"],
-        solved_at: 475.0,
-        step_limit: 500,
-        start: [(0.0, 0.05); 4],
-        advance: physics::cart_pole,
-        observe: Vec::from,
-    },
-    Task {
-        id: "MountainCar-v0",
-        actions: &["LEFT", "NOOP", "RIGHT"],
-        solved_at: -110.0,
-        step_limit: 200,
-        start: [(-0.5, 0.1), (0.0, 0.0), (0.0, 0.0), (0.0, 0.0)],
-        advance: physics::mountain_car,
-        observe: |[position, velocity, ..]| vec![position, velocity],
-    },
-    Task {
-        id: "Acrobot-v1",
-        actions: &["CLOCKWISE", "NOOP", "ANTICLOCKWISE"],
-        solved_at: -100.0,
-        step_limit: 500,
-        start: [(0.0, 0.1); 4],
-        advance: physics::acrobot,
-        observe: |[a, b, a_rate, b_rate]| vec![a.cos(), a.sin(), b.cos(), b.sin(), a_rate, b_rate],
-    },
-];
+static CART_POLE_DYNAMICS: Dynamics = Dynamics {
+    actions: &["LEFT", "RIGHT"],
+    step_limit: 500,
+    start: [(0.0, 0.05); 4],
+    advance: physics::cart_pole,
+    observe: whole_state,
+    width: 4,
+};
 
-impl PartialEq for Task {
-    fn eq(&self, other: &Self) -> bool {
-        self.id == other.id
-    }
+static MOUNTAIN_CAR_DYNAMICS: Dynamics = Dynamics {
+    actions: &["LEFT", "NOOP", "RIGHT"],
+    step_limit: 200,
+    start: [(-0.5, 0.1), (0.0, 0.0), (0.0, 0.0), (0.0, 0.0)],
+    advance: physics::mountain_car,
+    observe: whole_state,
+    width: 2,
+};
+
+static ACROBOT_DYNAMICS: Dynamics = Dynamics {
+    actions: &["CLOCKWISE", "NOOP", "ANTICLOCKWISE"],
+    step_limit: 500,
+    start: [(0.0, 0.1); 4],
+    advance: physics::acrobot,
+    observe: |[a, b, a_rate, b_rate]| [a.cos(), a.sin(), b.cos(), b.sin(), a_rate, b_rate],
+    width: 6,
+};
+
+fn whole_state([a, b, c, d]: State) -> [f64; 6] {
+    [a, b, c, d, 0.0, 0.0]
 }
 
-impl Task {
-    pub fn shape(&self) -> Shape {
-        let width = (self.observe)(State::default()).len();
-        Shape { stack: 1, height: 1, width, element: Element::Float }
-    }
-}
-
-pub struct Control {
-    task: &'static Task,
+struct ControlEnv {
+    dynamics: &'static Dynamics,
     state: State,
     steps: u32,
 }
 
-impl Control {
-    pub fn new(task: &'static Task) -> Self {
-        Self { task, state: State::default(), steps: 0 }
+impl ControlEnv {
+    fn new(dynamics: &'static Dynamics) -> Self {
+        Self { dynamics, state: State::default(), steps: 0 }
     }
 
     fn observe(&self, frame: &mut [u8]) {
-        let numbers = (self.task.observe)(self.state);
+        let numbers = (self.dynamics.observe)(self.state);
         for (bytes, number) in frame.as_chunks_mut().0.iter_mut().zip(numbers) {
             *bytes = (number as f32).to_ne_bytes();
         }
     }
 }
 
-impl Environment for Control {
+impl Environment for ControlEnv {
     fn shape(&self) -> Shape {
-        self.task.shape()
+        Shape::floats(self.dynamics.width)
     }
 
     fn action_names(&self) -> Vec<String> {
-        self.task.actions.iter().map(|&name| name.into()).collect()
+        self.dynamics.actions.iter().map(|&name| name.into()).collect()
     }
 
-    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+    fn reset(&mut self, random: &mut Pcg64, frame: &mut [u8]) -> f64 {
         let draw = |(middle, reach): (f64, f64)| middle + reach * random.random_range(-1.0..1.0);
-        (self.state, self.steps) = (self.task.start.map(draw), 0);
+        (self.state, self.steps) = (self.dynamics.start.map(draw), 0);
         self.observe(frame);
         0.0
     }
 
-    fn step(&mut self, action: usize, _: &mut Stream, frame: &mut [u8]) -> Outcome {
-        let (reward, game_over) = (self.task.advance)(&mut self.state, action);
+    fn step(&mut self, action: usize, _: &mut Pcg64, frame: &mut [u8]) -> Outcome {
+        let (reward, game_over) = (self.dynamics.advance)(&mut self.state, action);
         self.steps += 1;
         self.observe(frame);
-        let limit_reached = self.steps >= self.task.step_limit;
+        let limit_reached = self.steps >= self.dynamics.step_limit;
         Outcome { reward, life_lost: false, game_over, limit_reached }
     }
 
@@ -118,7 +122,7 @@ impl Environment for Control {
     fn restore(&mut self, saved: &[u8]) -> Result<()> {
         (self.state, self.steps) = postcard::from_bytes(saved)?;
         let is_possible = self.state.iter().all(|number| number.abs() < 100.0);
-        ensure!(is_possible && self.steps < self.task.step_limit, "it is out of bounds");
+        ensure!(is_possible && self.steps < self.dynamics.step_limit, "it is out of bounds");
         Ok(())
     }
 }

@@ -1,289 +1,202 @@
-//! Environments stepped side by side on the workers, each starting a new game as one ends.
+//! The vector environment, [`VectorEnv`], which steps environments side by side on the workers and
+//! resets each as its episode ends.
+
+mod saving;
+#[cfg(test)]
+mod saving_tests;
+mod slot;
+#[cfg(test)]
+mod tests;
 
 use std::iter::repeat_n;
 use std::ops::Range;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-use tch::{Device, Kind, Tensor};
+use paac_pool::Workers;
 
-use super::{Environment, FrameStore, Outcome, Sight};
-use crate::random::Stream;
-use crate::team::Team;
-use crate::tensors::Tensors;
-use crate::workers::Workers;
+use crate::frames::unique_ids;
+use crate::{Environment, FrameStore, ObservationBatch, Pcg64};
+pub use saving::{SavedSlot, SavedVectorEnv};
+use slot::EnvSlot;
+pub use slot::{Episode, Transition};
 
-/// The plane for the last frame of a game cut by the limit. The rest are a ring, one a step.
+/// This plane holds the final frame of each episode that the time limit cut short.
 const LAST_FRAMES: usize = 0;
-/// The inbox has that plane, and this one.
-const NEWEST_FRAMES: usize = 1;
-const SAVED_SEATS: &str = "environments.state";
-const SAVED_STACKS: &str = "environments.frames";
+/// The planes from this one on are a ring, with one plane a step.
+const FIRST_RING_PLANE: usize = 1;
 
-pub struct Batch {
-    seats: Vec<Seat>,
+pub struct VectorEnv {
+    slots: Vec<EnvSlot>,
     frames: FrameStore,
-    /// Where the workers write while `frames` is being read, or if it is on a GPU.
-    inbox: FrameStore,
-    /// Each environment's observation as indices into `frames`, oldest first.
-    stacks: Vec<i64>,
+    /// The workers write the newest and the last frames here while the caller reads `frames`.
+    staging: [Vec<u8>; 2],
+    /// Each environment's observation, as indices into `frames`, oldest first.
+    stacks: Vec<usize>,
     newest_plane: usize,
     ring_planes: usize,
-    /// A frame after the ring that is never written, where new stacks are padded with it.
-    black: Option<i64>,
+    /// If new stacks are padded with black, this is a frame after the ring that is never written.
+    black: Option<usize>,
+    rollout_id: u64,
     workers: Rc<Workers>,
 }
 
-struct Seat {
-    environment: Box<dyn Environment>,
-    random: Stream,
-    /// The one in progress, as it would be if it ended now.
-    game: FinishedGame,
-    latest: Transition,
-}
-
-#[derive(Serialize, Deserialize)]
-struct SavedSeat {
-    environment: Vec<u8>,
-    random: Stream,
-    game: FinishedGame,
-}
-
-/// What the latest step gave one environment.
-#[derive(Clone, Debug, Default)]
-pub struct Transition {
-    pub outcome: Outcome,
-    pub finished: Option<FinishedGame>,
-    /// If the game was cut short, its last observation. It is valid until the next step.
-    pub last_stack: Option<Vec<i64>>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct FinishedGame {
-    /// Unclipped, over all lives.
-    pub score: f64,
-    /// The sum of the rewards that were learned from.
-    pub clipped_score: f64,
-    pub steps: u64,
-    pub cut_short: bool,
-}
-
-impl Batch {
-    /// Starts a game in each environment. An observation stays valid for `history` further steps.
+impl VectorEnv {
+    /// Starts an episode in each environment. There must be at least one, and all must have the
+    /// same shape. An observation stays valid for `history` further steps.
     pub fn new(
-        environments: Vec<(Box<dyn Environment>, Stream)>,
+        environments: Vec<(Box<dyn Environment>, Pcg64)>,
         history: usize,
-        device: Device,
         workers: Rc<Workers>,
     ) -> Self {
-        let shape = environments[0].0.shape();
-        let mut seats: Vec<_> = environments
-            .into_iter()
-            .map(|(environment, random)| Seat {
-                environment,
-                random,
-                game: FinishedGame::default(),
-                latest: Transition::default(),
-            })
-            .collect();
-        let (ring_planes, newest_plane) = (history + shape.stack, 1);
-        let pads = seats[0].environment.pads_with_black();
-        let mut frames =
-            FrameStore::new(shape, seats.len(), 1 + ring_planes + usize::from(pads), device);
-        let black = pads.then(|| frames.index(1 + ring_planes, 0));
-        let mut inbox = frames.inbox(2);
-        let [plane] = inbox.planes_mut([NEWEST_FRAMES]);
-        let tasks = seats.iter_mut().zip(plane.chunks_mut(shape.frame_bytes()));
-        workers.for_each(tasks, |(seat, frame)| seat.start(frame));
-        frames.receive(newest_plane, 0..seats.len(), (&inbox, NEWEST_FRAMES));
-        let stacks = (0..seats.len()).map(|index| frames.index(newest_plane, index));
-        let stacks = stacks
+        let (first, _) = environments.first().expect("a vector environment needs an environment");
+        let (shape, pads) = (first.shape(), first.pads_with_black());
+        assert!(environments.iter().all(|(it, _)| it.shape() == shape), "the shapes differ");
+        let mut slots: Vec<_> =
+            environments.into_iter().map(|(it, random)| EnvSlot::new(it, random)).collect();
+        let (ring_planes, newest_plane) = (history + shape.stack, FIRST_RING_PLANE);
+        let after_ring = FIRST_RING_PLANE + ring_planes;
+        let mut frames = FrameStore::new(shape, slots.len(), after_ring + usize::from(pads));
+        let black = pads.then(|| frames.index(after_ring, 0));
+        let [plane] = frames.planes_mut([newest_plane]);
+        let tasks = slots.iter_mut().zip(plane.chunks_mut(shape.frame_bytes()));
+        workers.for_each(tasks, |(slot, frame)| slot.reset(frame));
+        let stacks = (0..slots.len())
+            .map(|index| frames.index(newest_plane, index))
             .flat_map(|first| repeat_n(black.unwrap_or(first), shape.stack - 1).chain([first]))
             .collect();
-        Self { seats, frames, inbox, stacks, newest_plane, ring_planes, black, workers }
+        let (staging, rollout_id) = (Default::default(), unique_ids(1).start);
+        Self { slots, frames, staging, stacks, newest_plane, ring_planes, black, rollout_id, workers }
     }
 
     pub fn size(&self) -> usize {
-        self.seats.len()
+        self.slots.len()
     }
 
     pub fn action_names(&self) -> Vec<String> {
-        self.seats[0].environment.action_names()
+        self.slots[0].environment.action_names()
     }
 
     pub fn frames(&self) -> &FrameStore {
         &self.frames
     }
 
-    #[cfg(test)]
     pub fn into_frames(self) -> FrameStore {
         self.frames
     }
 
-    /// Every environment's observation.
-    pub fn stacks(&self) -> &[i64] {
+    /// Gives every environment's observation, as indices into [`Self::frames`].
+    pub fn stacks(&self) -> &[usize] {
         &self.stacks
     }
 
-    pub fn sight(&self) -> Sight<'_> {
-        self.frames.sight(&self.stacks)
+    pub fn observations(&self) -> ObservationBatch<'_> {
+        self.frames.observations(&self.stacks)
     }
 
-    pub fn stack(&self, environment: usize) -> &[i64] {
+    pub fn stack(&self, environment: usize) -> &[usize] {
         let depth = self.frames.shape().stack;
         &self.stacks[environment * depth..][..depth]
     }
 
-    /// The environment's own stream, which its actions are drawn from too.
-    pub fn random(&mut self, environment: usize) -> &mut Stream {
-        &mut self.seats[environment].random
+    /// Lends the environment's own stream, which its actions are drawn from too.
+    pub fn random(&mut self, environment: usize) -> &mut Pcg64 {
+        &mut self.slots[environment].random
     }
 
-    /// The game in progress, as it would be if it ended now.
-    pub fn game_so_far(&self, environment: usize) -> FinishedGame {
-        self.seats[environment].game
+    /// Gives the episode in progress, as it would be if it ended now.
+    pub fn episode_so_far(&self, environment: usize) -> Episode {
+        self.slots[environment].episode
     }
 
     pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
-        self.seats.iter().map(|seat| &seat.latest)
+        self.slots.iter().map(|slot| &slot.latest)
     }
 
-    /// Steps every environment. One that is given `None` is retired: its observation is lost.
+    /// Names the steps since construction, [`Self::restore`] or [`Self::begin_rollout`], uniquely in
+    /// the process. A checkpoint holds no cache, so a cache must not outlive this id if a resumed
+    /// run is to be exact.
+    pub fn rollout_id(&self) -> u64 {
+        self.rollout_id
+    }
+
+    pub fn begin_rollout(&mut self) {
+        self.rollout_id = unique_ids(1).start;
+    }
+
+    /// Steps every environment. One that is given `None` is not stepped, and loses its observation.
     pub fn step(&mut self, actions: impl Iterator<Item = Option<usize>>) {
-        let all = 0..self.size();
-        if self.frames.device() != Device::Cpu {
-            return self.step_while(all, actions, |_| ());
-        }
-        self.turn_ring();
+        self.advance_ring();
+        let length = self.frames.shape().frame_bytes();
         let planes = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
-        self.workers.for_each(moves(&mut self.seats, all.clone(), actions, planes), make_move);
-        self.update_stacks(all);
+        self.workers.for_each(step_jobs(&mut self.slots, actions, planes, length), run_step_job);
+        self.update_stacks(0..self.size());
     }
 
-    /// Steps a `part` while the caller looks at the observations as they were. The parts of a step
-    /// come in order.
+    /// Steps a `part` of the environments while `meanwhile` reads the observations as they were.
+    /// The parts of a step must come in order.
     pub fn step_while<R>(
         &mut self,
         part: Range<usize>,
         actions: impl Iterator<Item = Option<usize>>,
-        meanwhile: impl FnOnce(Sight) -> R,
+        meanwhile: impl FnOnce(ObservationBatch) -> R,
     ) -> R {
         if part.start == 0 {
-            self.turn_ring();
+            self.advance_ring();
         }
-        let planes = self.inbox.planes_mut([NEWEST_FRAMES, LAST_FRAMES]);
-        let moves = moves(&mut self.seats, part.clone(), actions, planes);
-        let look = || meanwhile(self.frames.sight(&self.stacks));
-        let result = self.workers.for_each_while(moves, make_move, look);
-        self.frames.receive(self.newest_plane, part.clone(), (&self.inbox, NEWEST_FRAMES));
-        if self.seats[part.clone()].iter().any(|seat| seat.latest.outcome.cut_short()) {
-            self.frames.receive(LAST_FRAMES, part.clone(), (&self.inbox, LAST_FRAMES));
+        let length = self.frames.shape().frame_bytes();
+        let [newest, last] = self.staging.each_mut().map(|plane| {
+            plane.resize(self.slots.len() * length, 0);
+            &mut plane[part.start * length..part.end * length]
+        });
+        let slots = &mut self.slots[part.clone()];
+        let jobs = step_jobs(slots, actions, [newest, last], length);
+        let read = || meanwhile(self.frames.observations(&self.stacks));
+        let result = self.workers.for_each_while(jobs, run_step_job, read);
+        self.frames.part_mut(self.newest_plane, part.clone()).copy_from_slice(newest);
+        if slots.iter().any(|slot| slot.latest.outcome.cut_short()) {
+            self.frames.part_mut(LAST_FRAMES, part.clone()).copy_from_slice(last);
         }
         self.update_stacks(part);
         result
     }
 
-    fn turn_ring(&mut self) {
-        self.newest_plane = self.newest_plane % self.ring_planes + 1;
+    fn advance_ring(&mut self) {
+        let position = self.newest_plane - FIRST_RING_PLANE;
+        self.newest_plane = FIRST_RING_PLANE + (position + 1) % self.ring_planes;
     }
 
     fn update_stacks(&mut self, part: Range<usize>) {
         let depth = self.frames.shape().stack;
         for index in part {
-            let latest = &mut self.seats[index].latest;
+            let latest = &mut self.slots[index].latest;
             let (stack, outcome) = (&mut self.stacks[index * depth..][..depth], latest.outcome);
             if outcome.cut_short() {
                 latest.last_stack =
                     Some([&stack[1..], &[self.frames.index(LAST_FRAMES, index)]].concat());
             }
             let newest = self.frames.index(self.newest_plane, index);
-            if outcome.ends_game() || outcome.life_lost && self.black.is_some() {
+            if outcome.ends_episode() || outcome.life_lost && self.black.is_some() {
                 stack.fill(self.black.unwrap_or(newest));
             }
             stack[0] = newest;
             stack.rotate_left(1);
         }
     }
-
-    /// The whole team's games in progress, with their observations and random streams.
-    pub fn save(&mut self, team: Team) -> Tensors {
-        let seats = self.workers.map(self.seats.iter_mut(), |seat| SavedSeat {
-            environment: seat.environment.save(),
-            random: seat.random.clone(),
-            game: seat.game,
-        });
-        let seats = postcard::to_stdvec(&team.concat(seats)).expect("plain data");
-        Tensors::from_iter([
-            (SAVED_SEATS.into(), Tensor::from_slice(&seats)),
-            (SAVED_STACKS.into(), team.concat_rows(&self.frames.gather(&self.stacks))),
-        ])
-    }
-
-    /// Takes this rank's share of what a team of any size saved.
-    pub fn restore(&mut self, tensors: &Tensors, team: Team) -> Result<()> {
-        let mut saved: Vec<SavedSeat> = postcard::from_bytes(&tensors.bytes(SAVED_SEATS)?)
-            .with_context(|| format!("its {SAVED_SEATS} is invalid"))?;
-        let (shape, share) = (self.frames.shape(), team.share(saved.len()));
-        ensure!(share.len() == self.size(), "it has {} environments", saved.len());
-        let size = [saved.len(), shape.stack, shape.height, shape.row_bytes()];
-        let stacks = tensors.shaped(SAVED_STACKS, Kind::Uint8, &size.map(|size| size as i64))?;
-        let stacks = stacks.narrow(0, share.start as i64, share.len() as i64);
-        let saved = saved.drain(share);
-        let restored = self.workers.map(self.seats.iter_mut().zip(saved), |(seat, saved)| {
-            let FinishedGame { score, clipped_score, .. } = saved.game;
-            ensure!((score + clipped_score).is_finite(), "its score is not finite");
-            (seat.random, seat.game) = (saved.random, saved.game);
-            seat.environment.restore(&saved.environment)
-        });
-        restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;
-
-        for (age, plane) in (0..shape.stack).zip(1..) {
-            self.frames.write(plane, &stacks.select(1, age as i64));
-            for (index, stack) in self.stacks.chunks_mut(shape.stack).enumerate() {
-                stack[age] = self.frames.index(plane, index);
-            }
-            self.newest_plane = plane;
-        }
-        Ok(())
-    }
 }
 
-/// A seat, its action, and where its newest frame goes, and the last of a game that ends.
-type Move<'a> = ((&'a mut Seat, Option<usize>), (&'a mut [u8], &'a mut [u8]));
+/// A slot and its action, with the places for its newest frame and for an episode's last frame.
+type StepJob<'a> = ((&'a mut EnvSlot, Option<usize>), (&'a mut [u8], &'a mut [u8]));
 
-fn moves<'a>(
-    seats: &'a mut [Seat],
-    part: Range<usize>,
+fn step_jobs<'a>(
+    slots: &'a mut [EnvSlot],
     actions: impl Iterator<Item = Option<usize>>,
     [newest, last]: [&'a mut [u8]; 2],
-) -> impl Iterator<Item = Move<'a>> {
-    let bytes = newest.len() / seats.len();
-    let frames = newest.chunks_mut(bytes).zip(last.chunks_mut(bytes)).skip(part.start);
-    seats[part].iter_mut().zip(actions).zip(frames)
+    frame_bytes: usize,
+) -> impl Iterator<Item = StepJob<'a>> {
+    let frames = newest.chunks_mut(frame_bytes).zip(last.chunks_mut(frame_bytes));
+    slots.iter_mut().zip(actions).zip(frames)
 }
 
-fn make_move(((seat, action), (frame, last)): Move) {
-    seat.latest = action.map(|action| seat.step(action, frame, last)).unwrap_or_default();
-}
-
-impl Seat {
-    fn start(&mut self, frame: &mut [u8]) {
-        let score = self.environment.start(&mut self.random, frame);
-        self.game = FinishedGame { score, ..FinishedGame::default() };
-    }
-
-    fn step(&mut self, action: usize, frame: &mut [u8], last_frame: &mut [u8]) -> Transition {
-        let outcome = self.environment.step(action, &mut self.random, frame);
-        self.game.score += outcome.reward;
-        self.game.clipped_score += f64::from(outcome.clipped_reward());
-        self.game.steps += 1;
-        let finished = outcome.ends_game().then(|| {
-            let game = FinishedGame { cut_short: outcome.cut_short(), ..self.game };
-            last_frame.copy_from_slice(frame);
-            self.start(frame);
-            game
-        });
-        Transition { outcome, finished, last_stack: None }
-    }
+fn run_step_job(((slot, action), (frame, last)): StepJob) {
+    slot.latest = action.map(|action| slot.step(action, frame, last)).unwrap_or_default();
 }

@@ -19,12 +19,12 @@ pub use tally::Tally;
 use overflow::Overflow;
 use ram::{Ram, Test};
 use score::{Reward, Score};
-use start::{Start, Step};
+use start::{Start, StartStep};
 use tally::Lives;
 
 /// One game's rules.
 #[derive(Debug)]
-pub struct Rules {
+pub struct GameRules {
     pub controller: Controller,
     pub name: &'static str,
     start: Start,
@@ -48,9 +48,9 @@ pub enum Controller {
     SecondPaddle,
 }
 
-impl Rules {
+impl GameRules {
     /// Looks a game up by its ROM name, such as `space_invaders`.
-    pub fn of(name: &str) -> Option<&'static Rules> {
+    pub fn of(name: &str) -> Option<&'static GameRules> {
         table::GAMES.iter().find(|rules| rules.name == name)
     }
 
@@ -61,8 +61,8 @@ impl Rules {
 }
 
 /// Begins an entry of the table. The methods below say how it departs from the plainest game.
-const fn game(name: &'static str, actions: &'static [u8], score: Score) -> Rules {
-    Rules {
+const fn game(name: &'static str, actions: &'static [u8], score: Score) -> GameRules {
+    GameRules {
         controller: Controller::LeftJoystick,
         name,
         start: Start { mode: &[], opening_action: actions::NOOP, opening_frames: 0 },
@@ -75,7 +75,7 @@ const fn game(name: &'static str, actions: &'static [u8], score: Score) -> Rules
     }
 }
 
-impl Rules {
+impl GameRules {
     const fn controller(self, controller: Controller) -> Self {
         Self { controller, ..self }
     }
@@ -100,7 +100,7 @@ impl Rules {
         Self { end, ..self }
     }
 
-    const fn mode(self, mode: &'static [Step]) -> Self {
+    const fn mode(self, mode: &'static [StartStep]) -> Self {
         Self { start: Start { mode, ..self.start }, ..self }
     }
 
@@ -115,8 +115,8 @@ mod tests {
 
     #[test]
     fn games_are_found_by_rom_name() {
-        assert_eq!(Rules::of("breakout").unwrap().actions(), [0, 1, 3, 4]);
-        assert!(Rules::of("Breakout").is_none());
+        assert_eq!(GameRules::of("breakout").unwrap().actions(), [0, 1, 3, 4]);
+        assert!(GameRules::of("Breakout").is_none());
     }
 
     #[test]

@@ -7,8 +7,8 @@
 use std::mem;
 
 use super::score::{Reward, Score};
-use super::{Ram, Rules};
-use crate::emulator::Console;
+use super::{Ram, GameRules};
+use crate::Console;
 
 /// What a game does when its score reaches the number given.
 #[derive(Clone, Copy, Debug)]
@@ -22,7 +22,7 @@ pub enum Overflow {
 
 /// Follows the score of one console, in a game whose counter can overflow.
 pub struct ScoreCounter {
-    rules: &'static Rules,
+    rules: &'static GameRules,
     overflow: Overflow,
     /// Whether the score can change in a frame for which the console pays nothing.
     has_unpaid_changes: bool,
@@ -32,7 +32,7 @@ pub struct ScoreCounter {
 impl ScoreCounter {
     /// `None` if ale-py's rewards for the game of this ROM name need no correction.
     pub fn of(name: &str) -> Option<Self> {
-        let rules = Rules::of(name)?;
+        let rules = GameRules::of(name)?;
         let overflow = rules.overflow?;
         let has_unpaid_changes = matches!(rules.reward, Reward::Clamped(..) | Reward::Ignoring(_))
             || matches!(overflow, Overflow::Misread(..));

@@ -2,7 +2,7 @@
 
 use super::actions::NOOP;
 use super::ram::byte;
-use super::{Ram, Rules, Tally, Test};
+use super::{Ram, GameRules, Tally, Test};
 
 const BOOT_FRAMES: u8 = 60;
 const RESET_FRAMES: u8 = 4;
@@ -27,17 +27,17 @@ pub enum Input {
 /// 5. `opening_frames` frames of `opening_action`.
 ///
 /// Every frame after the clearing updates the tally, except those with Select held, and their
-/// rewards are dropped. Loading a game runs this same sequence once. [`Rules::play_start`] runs it.
+/// rewards are dropped. Loading a game runs this same sequence once. [`GameRules::play_start`] runs it.
 #[derive(Clone, Copy, Debug)]
 pub struct Start {
-    pub mode: &'static [Step],
+    pub mode: &'static [StartStep],
     pub opening_action: u8,
     pub opening_frames: u8,
 }
 
 /// A step towards the default mode. Conditions are tested first, so a loop may run no frame.
 #[derive(Clone, Copy, Debug)]
-pub enum Step {
+pub enum StartStep {
     /// Holds Reset for 4 frames.
     Reset,
     /// Holds Select for this many frames, then idles for one.
@@ -52,53 +52,53 @@ pub enum Step {
     TapToChange(u8, u8),
 }
 
-impl Rules {
+impl GameRules {
     /// Plays all the frames of a reset, as [`Start`] lists them, on a console whose chips have just
     /// been reset. `run_frame` runs one frame and gives the RAM after it.
     pub fn play_start(&self, run_frame: impl FnMut(Input) -> [u8; 128]) -> Tally {
         let mut player = Player { rules: self, run_frame, ram: [0; 128], tally: Tally::default() };
         player.hold(Input::Action(NOOP), BOOT_FRAMES);
-        player.take(Step::Reset);
+        player.take(StartStep::Reset);
         player.tally = Tally::new(self);
         for &step in self.start.mode {
             player.take(step);
         }
-        player.take(Step::Reset);
+        player.take(StartStep::Reset);
         player.hold(Input::Action(self.start.opening_action), self.start.opening_frames);
         player.tally
     }
 }
 
 struct Player<'a, F> {
-    rules: &'a Rules,
+    rules: &'a GameRules,
     run_frame: F,
     ram: [u8; 128],
     tally: Tally,
 }
 
 impl<F: FnMut(Input) -> [u8; 128]> Player<'_, F> {
-    fn take(&mut self, step: Step) {
+    fn take(&mut self, step: StartStep) {
         match step {
-            Step::Reset => self.hold(Input::Reset, RESET_FRAMES),
-            Step::Select(frames) => {
+            StartStep::Reset => self.hold(Input::Reset, RESET_FRAMES),
+            StartStep::Select(frames) => {
                 self.hold(Input::Select, frames);
                 self.hold(Input::Action(NOOP), 1);
             }
-            Step::SelectUntil(frames, done) => self.repeat(Step::Select(frames), done),
-            Step::Wait(frames) => (0..frames).for_each(|_| self.act(NOOP)),
-            Step::Tap(action) => {
+            StartStep::SelectUntil(frames, done) => self.repeat(StartStep::Select(frames), done),
+            StartStep::Wait(frames) => (0..frames).for_each(|_| self.act(NOOP)),
+            StartStep::Tap(action) => {
                 self.act(action);
                 self.act(NOOP);
             }
-            Step::TapUntil(action, done) => self.repeat(Step::Tap(action), done),
-            Step::TapToChange(action, address) => {
+            StartStep::TapUntil(action, done) => self.repeat(StartStep::Tap(action), done),
+            StartStep::TapToChange(action, address) => {
                 let before = Ram(&self.ram).at(address);
-                self.repeat(Step::Tap(action), byte(address).is_not(before));
+                self.repeat(StartStep::Tap(action), byte(address).is_not(before));
             }
         }
     }
 
-    fn repeat(&mut self, step: Step, done: Test) {
+    fn repeat(&mut self, step: StartStep, done: Test) {
         for _ in 0..MOST_PRESSES {
             if done.holds(Ram(&self.ram)) {
                 break;
@@ -131,7 +131,7 @@ mod tests {
     /// The runs of equal inputs in a reset, on a console whose RAM reacts to them as given.
     fn runs(game: &str, react: impl Fn(Input, &mut [u8; 128])) -> Vec<(Input, usize)> {
         let (mut inputs, mut ram) = (Vec::new(), [0; 128]);
-        Rules::of(game).unwrap().play_start(|input| {
+        GameRules::of(game).unwrap().play_start(|input| {
             inputs.push(input);
             react(input, &mut ram);
             ram

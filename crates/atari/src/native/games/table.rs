@@ -10,14 +10,14 @@ use super::ram::{bits, byte, high, low};
 use super::score::Numerals::{ExactGlyphs, Glyphs, Plain, TenIsBlank};
 use super::score::Reward::{Clamped, Ignoring, InRounds, WhilePlaying, WrapsAt};
 use super::score::Score::{self, Bcd, Digits, Lead};
-use super::start::Step::{Reset, Select, SelectUntil, Tap, TapToChange, TapUntil, Wait};
+use super::start::StartStep::{Reset, Select, SelectUntil, Tap, TapToChange, TapUntil, Wait};
 use super::tally::Lives::{self, Always, Count, One, Spare, Tracked};
-use super::{Rules, game};
+use super::{GameRules, game};
 
 const MILLION: i32 = 1_000_000;
 
 #[rustfmt::skip]
-pub static GAMES: [Rules; 64] = [
+pub static GAMES: [GameRules; 64] = [
     // Always boots into the default mode, so ALE's presses of random length never happen.
     game("adventure", ALL, Score::Computed(adventure_score))
         .lives(Always(1)).ends(Any(&[byte(0xE0).is(2), byte(0xB9).is(0x12)]))

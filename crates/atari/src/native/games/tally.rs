@@ -3,7 +3,7 @@
 use std::{array, mem};
 
 use super::ram::Field;
-use super::{Ram, Reward, Rules};
+use super::{Ram, Reward, GameRules};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lives {
@@ -36,7 +36,7 @@ impl Tally {
 
     /// The tally as it is cleared partway through a reset. The score and lives that a game starts
     /// with are read from RAM in the frames that remain of that reset.
-    pub fn new(rules: &Rules) -> Self {
+    pub fn new(rules: &GameRules) -> Self {
         match rules.lives {
             Lives::Tracked(count, _) => Self { count, ..Self::default() },
             _ => Self::default(),
@@ -44,7 +44,7 @@ impl Tally {
     }
 
     /// Takes in the RAM after a frame and gives that frame's reward.
-    pub fn update(&mut self, rules: &Rules, ram: &[u8; 128]) -> i32 {
+    pub fn update(&mut self, rules: &GameRules, ram: &[u8; 128]) -> i32 {
         let ram = Ram(ram);
         self.over = rules.end.holds(ram);
         self.update_lives(rules, ram);
@@ -73,7 +73,7 @@ impl Tally {
         Self { score, count, lives, memory, over: over != 0 }
     }
 
-    fn update_lives(&mut self, rules: &Rules, ram: Ram) {
+    fn update_lives(&mut self, rules: &GameRules, ram: Ram) {
         match rules.lives {
             Lives::Always(lives) => self.count = lives,
             Lives::One => self.count = 1,
@@ -86,7 +86,7 @@ impl Tally {
         self.lives = if all_lost { 0 } else { self.count };
     }
 
-    fn update_score(&mut self, rules: &Rules, ram: Ram) -> i32 {
+    fn update_score(&mut self, rules: &GameRules, ram: Ram) -> i32 {
         if self.over && matches!(rules.reward, Reward::WhilePlaying) {
             return 0;
         }
@@ -116,7 +116,7 @@ mod tests {
 
     /// Each frame writes some bytes over the last one's RAM, and gives (reward, lives, over).
     fn play(game: &str, frames: &[&[(usize, u8)]]) -> Vec<(i32, i32, bool)> {
-        let rules = Rules::of(game).unwrap();
+        let rules = GameRules::of(game).unwrap();
         let (mut tally, mut ram) = (Tally::new(rules), [0; 128]);
         let mut outcomes = Vec::new();
         for &writes in frames {

@@ -5,10 +5,10 @@ use dynasmrt::x64::X64Relocation;
 use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, ExecutableBuffer, VecAssembler};
 
 use super::Entry;
-use crate::emulator::native::board::Setup;
-use crate::emulator::native::cartridge::{BANK, Cartridge, LARGEST_ROM, SLICE, Scheme, Windows};
-use crate::emulator::native::cpu::opcodes::{INSTRUCTIONS, Instruction, Mode, Op};
-use crate::emulator::native::tia::registers::USED_BITS;
+use crate::native::board::Setup;
+use crate::native::cartridge::{BANK, Cartridge, LARGEST_ROM, SLICE, Scheme, Windows};
+use crate::native::cpu::opcodes::{INSTRUCTIONS, Instruction, Mode, Op};
+use crate::native::tia::registers::USED_BITS;
 
 /// In the units of the clock register.
 pub const CYCLE: i32 = 1 << 16;

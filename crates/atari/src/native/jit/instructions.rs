@@ -5,8 +5,8 @@ use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::emitter::{CYCLE, Emitter, Site};
 use super::memory::{A, OPERAND, X, Y};
-use crate::emulator::native::cpu::opcodes::{Access, Mode, Op};
-use crate::emulator::native::cpu::{ALWAYS_SET, NEGATIVE, crosses_page};
+use crate::native::cpu::opcodes::{Access, Mode, Op};
+use crate::native::cpu::{ALWAYS_SET, NEGATIVE, crosses_page};
 
 /// Where the stack pointer points within the board, less the pointer.
 const STACK: i32 = field!(ram) - 128;

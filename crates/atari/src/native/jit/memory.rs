@@ -5,13 +5,13 @@ use dynasmrt::x64::Rq;
 use dynasmrt::{DynasmApi, DynasmLabelApi};
 
 use super::emitter::{CYCLE, Emitter, Site};
-use crate::emulator::native::board::Chip;
-use crate::emulator::native::cartridge::{BANK, Scheme};
-use crate::emulator::native::cpu::crosses_page;
-use crate::emulator::native::cpu::opcodes::{Mode, Op};
-use crate::emulator::native::riot::{LONGEST_WAIT, Timer};
-use crate::emulator::native::tia::CYCLES_A_LINE;
-use crate::emulator::native::tia::registers::{USED_BITS, VBLANK, VSYNC, WSYNC};
+use crate::native::board::Chip;
+use crate::native::cartridge::{BANK, Scheme};
+use crate::native::cpu::crosses_page;
+use crate::native::cpu::opcodes::{Mode, Op};
+use crate::native::riot::{LONGEST_WAIT, Timer};
+use crate::native::tia::CYCLES_A_LINE;
+use crate::native::tia::registers::{USED_BITS, VBLANK, VSYNC, WSYNC};
 
 pub const A: Rq = Rq::RBX;
 pub const X: Rq = Rq::RSI;

@@ -23,7 +23,7 @@ macro_rules! asm {
 
 /// Where a field is in the board.
 macro_rules! field {
-    ($($path:tt)*) => { std::mem::offset_of!($crate::emulator::native::board::Board, $($path)*) as i32 };
+    ($($path:tt)*) => { std::mem::offset_of!($crate::native::board::Motherboard, $($path)*) as i32 };
 }
 
 mod emitter;
@@ -32,7 +32,7 @@ mod memory;
 
 use dynasmrt::ExecutableBuffer;
 
-use super::board::{Board, Setup};
+use super::board::{Motherboard, Setup};
 use super::cartridge::{Cartridge, LARGEST_ROM};
 use super::tia::Write;
 use emitter::Emitter;
@@ -52,7 +52,7 @@ struct Exit {
     clock: u64,
 }
 
-type Enter = unsafe extern "sysv64" fn(*mut Board, *mut Write, *const u8, *const Entry) -> Exit;
+type Enter = unsafe extern "sysv64" fn(*mut Motherboard, *mut Write, *const u8, *const Entry) -> Exit;
 
 pub struct Compiled {
     code: ExecutableBuffer,
@@ -78,7 +78,7 @@ impl Compiled {
     /// Runs until the interpreter is needed, and counts the instructions. They are too few to
     /// reach a step's limit.
     #[inline]
-    pub fn run(&self, board: &mut Board, tape: &mut Vec<Write>) -> u32 {
+    pub fn run(&self, board: &mut Motherboard, tape: &mut Vec<Write>) -> u32 {
         if board.cycle >= self.overtime {
             return 0;
         }

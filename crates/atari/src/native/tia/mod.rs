@@ -16,7 +16,7 @@ macro_rules! table {
     }};
 }
 
-mod brush;
+mod renderer;
 mod cells;
 mod chip;
 mod collisions;
@@ -33,7 +33,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::wiring::Wiring;
-use brush::Brush;
+use renderer::ScanlineRenderer;
 use cells::{CELLS, COLOUR_LOST, Cells, MOVERS, POSITION, Usage};
 use chip::{CLOCKS_A_LINE, LAST_UNSEEN_CYCLE, Scanline};
 use collisions::Collisions;
@@ -277,22 +277,22 @@ impl Tia {
         show: bool,
     ) -> (Usage, Collisions) {
         let (mut cells, mut tape) = (Cells::new(cells), &self.tape[writes]);
-        let mut brush = Brush::new(&mut self.scratch);
+        let mut renderer = ScanlineRenderer::new(&mut self.scratch);
         for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
             let first_cycle = line * CYCLES_A_LINE;
-            Scanline::new(&mut cells, &mut brush.collisions, line, self.hmove_bars)
+            Scanline::new(&mut cells, &mut renderer.collisions, line, self.hmove_bars)
                 .play(&mut tape, first_cycle + LAST_UNSEEN_CYCLE);
-            brush.begin_line();
-            let mut scanline = Scanline::new(&mut cells, &mut brush, line, self.hmove_bars)
+            renderer.begin_line();
+            let mut scanline = Scanline::new(&mut cells, &mut renderer, line, self.hmove_bars)
                 .wrapping(line + 1 < self.shown.end);
             scanline.play(&mut tape, first_cycle + CYCLES_A_LINE);
             scanline.finish(until - line * CLOCKS_A_LINE);
             if show {
                 let ([page, other], row) = (&mut self.pages, line - self.shown.start);
-                page.show(other, row as usize, brush.strokes, self.version);
+                page.show(other, row as usize, renderer.strokes, self.version);
             }
         }
-        (cells.usage, brush.collisions)
+        (cells.usage, renderer.collisions)
     }
 }
 

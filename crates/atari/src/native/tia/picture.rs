@@ -93,11 +93,11 @@ fn spread_with_avx2(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::emulator::native::twister::Twister;
+    use crate::native::mt19937::Mt19937;
 
     #[test]
     fn the_fastest_spread_equals_the_plain_one() {
-        let mut random = Twister::new(1);
+        let mut random = Mt19937::new(1);
         for _ in 0..100 {
             let (planes, colours) = (bytemuck::cast(random.bytes::<40>()), random.bytes());
             let (mut fast, mut plain) = ([0; 160], [0; 160]);

@@ -9,7 +9,7 @@ use super::picture::Stroke;
 
 pub const BAR_WIDTH: u8 = 8;
 
-pub struct Brush<'a> {
+pub struct ScanlineRenderer<'a> {
     pub strokes: &'a mut Vec<Stroke>,
     pub collisions: Collisions,
     /// Where the stroke in the making starts.
@@ -22,7 +22,7 @@ pub struct Brush<'a> {
     present: u8,
 }
 
-impl<'a> Brush<'a> {
+impl<'a> ScanlineRenderer<'a> {
     pub fn new(strokes: &'a mut Vec<Stroke>) -> Self {
         Self {
             strokes,
@@ -120,7 +120,7 @@ impl<'a> Brush<'a> {
     }
 }
 
-impl Beam for Brush<'_> {
+impl Beam for ScanlineRenderer<'_> {
     #[inline(always)]
     fn draw(&mut self, cells: &mut Cells, x: u8) {
         if x > self.start {

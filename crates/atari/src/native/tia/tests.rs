@@ -8,7 +8,7 @@ use super::chip::{Beam, COPIES, HIDDEN_STAR, PRIORITY, SCORE, STRETCH, WIDE_STAR
 use super::collisions::PAIRS;
 use super::registers::*;
 use super::*;
-use crate::random::{Purpose, Stream, stream};
+use paac_testing::{Pcg64, random_stream};
 
 const SHOWN: Range<u32> = 2..13;
 const LAST_CYCLE: u32 = 15 * CYCLES_A_LINE;
@@ -111,7 +111,7 @@ fn play_plainly(mut state: State, mut tape: &[Write], now: u32, page: &mut [Pixe
 }
 
 /// Zeros are common, since objects that are off take other paths.
-fn random_write(random: &mut Stream) -> Write {
+fn random_write(random: &mut Pcg64) -> Write {
     let register = random.random_range(NUSIZ0..=CXCLR + 1);
     let values = [0, 0, 2, 0x60, 0x70, random.random(), random.random()];
     let register = if register > CXCLR { VBLANK } else { register };
@@ -121,7 +121,7 @@ fn random_write(random: &mut Stream) -> Write {
 
 #[test]
 fn masks_bands_and_memos_give_the_pixels_and_collisions_of_plain_drawing() {
-    let mut random = stream(1, Purpose::Evaluation, 0);
+    let mut random = random_stream(1);
     let wiring = Wiring { shown: SHOWN, ..Wiring::of("pong", 0) };
     let indices = std::array::from_fn(|index| index as u8);
     for case in 0..150 {

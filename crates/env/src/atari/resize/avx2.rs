@@ -1,11 +1,11 @@
-//! [`Shrinker`]'s arithmetic on AVX2, to the same bits.
+//! [`Resizer`]'s arithmetic on AVX2, to the same bits.
 
 use std::arch::x86_64::*;
 use std::array;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{Overlap, Rows, SCREEN_WIDTH, SIDE, Shrinker};
+use super::{Overlap, Rows, SCREEN_WIDTH, SIDE, Resizer};
 
 /// Four neighbouring frame pixels, whose first two sources all lie within eight screen pixels.
 #[derive(Clone, Copy)]
@@ -40,25 +40,25 @@ impl Avx2 {
         is_x86_feature_detected!("avx2").then_some(Self { quads })
     }
 
-    pub fn pool_and_shrink(
+    pub fn pool_and_resize(
         &self,
-        shrinker: &Shrinker,
+        resizer: &Resizer,
         screens: [&[u8]; 2],
         changed: Rows,
         frame: &mut [u8],
     ) {
         // SAFETY: `self` proves the feature.
-        unsafe { self.run(shrinker, screens, changed, frame) }
+        unsafe { self.run(resizer, screens, changed, frame) }
     }
 
     #[target_feature(enable = "avx2")]
-    fn run(&self, shrinker: &Shrinker, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
+    fn run(&self, resizer: &Resizer, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
         // The paired product is signed, so sums are moved down by half their range.
         const HALF: u16 = 1 << 15;
         let moved = _mm256_set1_epi32(i32::from(HALF) * SCREEN_WIDTH as i32);
-        let scale = _mm256_set1_ps(shrinker.one_over_total_weight);
+        let scale = _mm256_set1_ps(resizer.one_over_total_weight);
         let mut sums = [0; SCREEN_WIDTH + 16];
-        for (rows, target) in shrinker.rows_over(changed, frame) {
+        for (rows, target) in resizer.rows_over(changed, frame) {
             sums[..SCREEN_WIDTH].copy_from_slice(&rows.weigh(screens, HALF));
             let eight = |at: usize| pod_read_unaligned(bytemuck::cast_slice(&sums[at..at + 8]));
             let pixels = |[a, b]: &[Quad; 2]| {

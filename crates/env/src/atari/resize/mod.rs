@@ -5,13 +5,13 @@ mod avx2;
 
 use std::array;
 
-use super::Shape;
-use crate::emulator::{Rows, SCREEN_WIDTH};
+use crate::Shape;
+use paac_atari::{Rows, SCREEN_WIDTH};
 
 const SIDE: usize = Shape::SCREEN.width;
 
 /// Weighs each screen pixel by its overlap with a frame pixel, as OpenCV's `INTER_AREA` does.
-pub struct Shrinker {
+pub struct Resizer {
     rows: [Overlap<4>; SIDE],
     columns: [Overlap<3>; SIDE],
     one_over_total_weight: f32,
@@ -58,7 +58,7 @@ impl Overlap<4> {
     }
 }
 
-impl Shrinker {
+impl Resizer {
     pub fn new(screen_height: usize) -> Self {
         // So that four rows cover a frame's row, and their weighted sum fits in 16 bits.
         assert!((SIDE..=3 * SIDE).contains(&screen_height));
@@ -73,17 +73,17 @@ impl Shrinker {
     }
 
     #[cfg(test)]
-    pub fn pool_and_shrink(&self, earlier: &[u8], later: &[u8], frame: &mut [u8]) {
-        self.pool_and_shrink_rows([earlier, later], Rows::ALL, frame);
+    pub fn pool_and_resize(&self, earlier: &[u8], later: &[u8], frame: &mut [u8]) {
+        self.pool_and_resize_rows([earlier, later], Rows::ALL, frame);
     }
 
     /// Rewrites only the part of `frame` that lies over the `changed` rows of the screens.
-    pub fn pool_and_shrink_rows(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
+    pub fn pool_and_resize_rows(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = &self.avx2 {
-            return avx2.pool_and_shrink(self, screens, changed, frame);
+            return avx2.pool_and_resize(self, screens, changed, frame);
         }
-        self.pool_and_shrink_plainly(screens, changed, frame);
+        self.pool_and_resize_plainly(screens, changed, frame);
     }
 
     fn rows_over<'a>(
@@ -94,7 +94,7 @@ impl Shrinker {
         self.rows.iter().zip(frame.as_chunks_mut().0).filter(move |(rows, _)| rows.meets(changed))
     }
 
-    fn pool_and_shrink_plainly(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
+    fn pool_and_resize_plainly(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
         for (rows, target) in self.rows_over(changed, frame) {
             let sums = rows.weigh(screens, 0);
             for (columns, pixel) in self.columns.iter().zip(target) {
@@ -110,7 +110,7 @@ impl Shrinker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::random::{Purpose, stream};
+    use paac_testing::random_stream;
     use rand::RngExt;
 
     /// The mean of the screen over the rectangle that one frame pixel covers.
@@ -133,7 +133,7 @@ mod tests {
 
     #[test]
     fn every_pixel_is_the_rounded_mean_of_its_area_at_every_screen_height() {
-        let mut random = stream(1, Purpose::Weights, 0);
+        let mut random = random_stream(1);
         for height in [210, 214, 220, 230, 250] {
             let mut noise =
                 || -> Vec<u8> { (0..height * SCREEN_WIDTH).map(|_| random.random()).collect() };
@@ -141,10 +141,10 @@ mod tests {
                 [(noise(), noise()), (noise(), vec![255; height * SCREEN_WIDTH])]
             {
                 let pooled: Vec<u8> = earlier.iter().zip(&later).map(|(a, b)| *a.max(b)).collect();
-                let (shrinker, [mut frame, mut plain]) =
-                    (Shrinker::new(height), [[0; SIDE * SIDE]; 2]);
-                shrinker.pool_and_shrink(&earlier, &later, &mut frame);
-                shrinker.pool_and_shrink_plainly([&earlier, &later], Rows::ALL, &mut plain);
+                let (resizer, [mut frame, mut plain]) =
+                    (Resizer::new(height), [[0; SIDE * SIDE]; 2]);
+                resizer.pool_and_resize(&earlier, &later, &mut frame);
+                resizer.pool_and_resize_plainly([&earlier, &later], Rows::ALL, &mut plain);
                 assert_eq!(frame, plain);
                 for (at, pixel) in frame.into_iter().enumerate() {
                     let mean = area_mean(&pooled, height, at / SIDE, at % SIDE);
