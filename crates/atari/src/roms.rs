@@ -212,6 +212,31 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_missing_rom_is_an_error_that_names_the_remedy_unless_it_is_built_in() {
+        let folder = tempfile::tempdir().unwrap();
+        let missing = Game::all().iter().filter_map(|game| Rom::find(game, Some(folder.path())).err());
+        let errors: Vec<_> = missing.map(|error| error.to_string()).collect();
+        assert_eq!(errors.len(), if cfg!(feature = "ale") { 64 - 31 } else { 64 });
+        let remedy = format!("run `paac roms install --rom-dir {}`", folder.path().display());
+        assert!(errors.iter().all(|error| error.ends_with(&remedy)), "{errors:?}");
+    }
+
+    #[test]
+    fn an_installed_rom_is_found_and_another_dump_is_set_aside() {
+        let (game, folder) = (Game::named("qbert").unwrap(), tempfile::tempdir().unwrap());
+        let (rom, source) = (Rom::find(game, None).unwrap(), folder.path().join("any name"));
+        let into = folder.path().join("roms");
+        fs::create_dir(&into).unwrap();
+        fs::write(into.join("qbert.bin"), "other").unwrap();
+        fs::write(&source, rom.bytes()).unwrap();
+        assert_eq!(install(Some(&source), &into).unwrap(), 1);
+        assert_eq!(fs::read(into.join("qbert.bin")).unwrap(), rom.bytes());
+        assert_eq!(fs::read(into.join("qbert.bin.other-1")).unwrap(), b"other");
+        assert_eq!(fs::read_dir(&into).unwrap().count(), 2);
+        assert_eq!(Rom::find(game, Some(&into)).unwrap().bytes(), rom.bytes());
+    }
+
+    #[test]
     fn fuzzed_roms_are_refused_and_left_alone() {
         let (game, folder) = (Game::named("pong").unwrap(), tempfile::tempdir().unwrap());
         let path = folder.path().join(game.file_name());

@@ -1,17 +1,17 @@
-//! What both emulators owe to their callers.
+//! The behaviour that callers rely on, on every emulator in the build.
 
 use super::*;
-use crate::testing;
+use paac_testing::shared_fixture;
 
 #[test]
 fn the_full_action_set_leads_to_ale_pys_screen_in_colour() {
-    let mut table = csv::Reader::from_path(testing::fixture("traces.csv")).unwrap();
+    let mut table = csv::Reader::from_path(shared_fixture("traces.csv")).unwrap();
     for row in table.records().map(Result::unwrap) {
         let rom = Rom::find(Game::named(&row[0]).unwrap(), None).unwrap();
-        // ALE is slow. These have both palettes and the one smaller set.
-        let ale = ["air_raid", "ms_pacman", "skiing"].contains(&&row[0]).then_some(Emulator::Ale);
-        for emulator in [Emulator::Native].into_iter().chain(ale) {
-            let mut console = emulator.power_on(&rom).unwrap();
+        // ALE is slow, so it plays only games that cover both palettes and the one smaller set.
+        let on_ale = ["air_raid", "ms_pacman", "skiing"].contains(&&row[0]);
+        for emulator in Emulator::AVAILABLE.iter().filter(|&&it| it == Emulator::Native || on_ale) {
+            let mut console = emulator.load(&rom).unwrap().power_on().unwrap();
             let actions = console.full_actions();
             console.reset();
             for frame in 0..300 {
@@ -29,11 +29,35 @@ fn the_full_action_set_leads_to_ale_pys_screen_in_colour() {
 fn skiing_takes_actions_that_fire_for_noop() {
     let rom = Rom::find(Game::named("skiing").unwrap(), None).unwrap();
     let ram_after = |code| {
-        let mut console = Emulator::Native.power_on(&rom).unwrap();
+        let mut console = Emulator::Native.load(&rom).unwrap().power_on().unwrap();
         console.reset();
         (0..50).for_each(|_| _ = console.step(Action(code), false));
         console.ram()
     };
     let [noop, right, right_fire] = [0, 3, 11].map(ram_after);
     assert!(right_fire == noop && right != noop);
+}
+
+#[test]
+fn consoles_from_one_factory_start_alike_and_play_apart() {
+    let rom = Rom::find(Game::named("breakout").unwrap(), None).unwrap();
+    for &emulator in Emulator::AVAILABLE {
+        let factory = emulator.load(&rom).unwrap();
+        let mut first = factory.power_on().unwrap();
+        let at_power_on = first.ram();
+        first.reset();
+        (0..50).for_each(|_| _ = first.step(Action::FIRE, false));
+        assert_ne!(first.ram(), at_power_on);
+        assert_eq!((factory.power_on().unwrap().ram(), factory.emulator()), (at_power_on, emulator));
+    }
+}
+
+#[cfg(not(feature = "ale"))]
+#[test]
+fn without_ale_its_name_parses_but_is_refused_with_the_remedy() {
+    let ale = <Emulator as clap::ValueEnum>::from_str("ale", false).unwrap();
+    let rom = Rom::find(Game::named("pong").unwrap(), None).unwrap();
+    for error in [Emulator::choose(Some(ale), rom.game()).err(), ale.load(&rom).err()] {
+        assert!(error.unwrap().to_string().contains("use --emulator native, or build it with"));
+    }
 }

@@ -165,3 +165,44 @@ impl ObservationBatch<'_> {
         Self { stacks, first_row: self.first_row + rows.start, ..self }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+
+    const SHAPE: Shape = Shape { stack: 2, width: 2, ..Shape::RAM };
+
+    #[test]
+    fn a_growing_store_takes_planes_as_they_are_written_and_keeps_the_earlier_ones() {
+        let mut store = FrameStore::growing(SHAPE, 2, 100);
+        store.write(0, &[1, 2, 3, 4]);
+        let stamps = store.stamps().to_vec();
+        store.write(2, &[5, 6, 7, 8]);
+        assert_eq!(store.bytes(), [1, 2, 3, 4, 0, 0, 0, 0, 5, 6, 7, 8]);
+        assert_eq!((&store.stamps()[..2], store.stamps().len()), (&stamps[..], 6));
+    }
+
+    #[test]
+    fn gathered_observations_make_a_store_from_which_planes_can_be_written() {
+        let (first, _) = FrameStore::from_observations(SHAPE, (0..8).collect());
+        let (second, stacks) = FrameStore::from_observations(SHAPE, first.gather(&[3, 0, 1, 1]));
+        assert_eq!(second.gather(&stacks), [6, 7, 0, 1, 2, 3, 2, 3]);
+        let mut third = FrameStore::new(SHAPE, 2, 2);
+        third.write_from(1, &second, &second.newest(&stacks));
+        assert_eq!(third.bytes(), [0, 0, 0, 0, 0, 1, 2, 3]);
+    }
+
+    #[test]
+    fn no_two_stores_or_writes_share_a_stamp() {
+        let (gathered, _) = FrameStore::from_observations(SHAPE, vec![0; 8]);
+        let mut store = FrameStore::new(SHAPE, 2, 2);
+        let mut stamps = [&[0], gathered.stamps(), store.stamps()].concat();
+        store.write(1, &[0; 4]);
+        stamps.extend(&store.stamps()[2..]);
+        store.write_from(1, &gathered, &[0, 0]);
+        stamps.extend(&store.stamps()[2..]);
+        assert_eq!(HashSet::<_>::from_iter(&stamps).len(), 1 + 4 + 4 + 2 + 2);
+    }
+}

@@ -102,3 +102,15 @@ impl Serialize for EnvId {
         serializer.collect_str(self)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_short_name_is_the_title_only_if_that_names_the_same_environment() {
+        let names = ["PongNoFrameskip-v4", "ALE/Pong-v5", "cartpole"]
+            .map(|id| id.parse::<EnvId>().unwrap().short_name());
+        assert_eq!(names, ["Pong", "ALE-Pong-v5", "CartPole-v1"]);
+    }
+}

@@ -61,3 +61,36 @@ impl PartialEq for Task {
         self.id == other.id
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::EnvFactory;
+
+    const fn task(id: &'static str) -> Task {
+        Task { id, solved_at: 1.0, make: control::ACROBOT.make }
+    }
+
+    #[test]
+    fn a_registered_task_is_named_by_its_id_and_hides_no_game_of_a_like_name() {
+        static PING: Task = task("Ping-v2");
+        assert!("Ping-v2".parse::<EnvId>().is_err());
+        PING.register().unwrap();
+        PING.register().unwrap();
+        assert_eq!(Task::all().iter().filter(|task| task.id == PING.id).count(), 1);
+        for typed in ["Ping-v2", "ping"] {
+            assert_eq!(typed.parse::<EnvId>().unwrap(), EnvId::Task(&PING));
+        }
+        assert_eq!(EnvFactory::Task(&PING).make().unwrap().shape(), Shape::floats(6));
+        assert!("Ping-v1".parse::<EnvId>().unwrap_err().to_string().contains("mean Ping-v2?"));
+        assert!("Pong".parse::<EnvId>().unwrap().game().is_some());
+    }
+
+    #[test]
+    fn a_task_cannot_take_the_name_of_another_or_of_a_game() {
+        static TAKEN: [Task; 3] = [task("CartPole-v1"), task("CartPole-v2"), task("Pong-v9")];
+        for task in &TAKEN {
+            assert!(task.register().unwrap_err().to_string().contains("give the task another id"));
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! Compiled code against the interpreter, saved states, and cartridges that hold any bytes.
 
 use bytemuck::Zeroable;
+use paac_testing::{Pcg64, fuzz, random_stream, shared_fixture};
 use rand::RngExt;
 
 use super::board::{Motherboard, Wires};
@@ -11,8 +12,7 @@ use super::tia::Tia;
 use super::wiring::Wiring;
 use super::*;
 use crate::{Game, Rom};
-use paac_testing::{Pcg64, random_stream};
-use crate::{fuzz, testing};
+
 
 /// One game for each kind of cartridge.
 const CARTRIDGES: [&str; 6] =
@@ -164,11 +164,11 @@ fn a_state_saved_in_an_unfinished_frame_goes_on_exactly() {
 #[test]
 fn a_state_in_the_first_format_opens_and_leads_to_ale_pys_screen() {
     let mut console = load("elevator_action");
-    console.restore(&std::fs::read(testing::fixture("elevator_action.vcs1")).unwrap()).unwrap();
+    console.restore(include_bytes!("../../tests/fixtures/elevator_action.vcs1")).unwrap();
     play(&mut console, 150..300);
     let mut rgb = vec![[0; 3]; console.screen_height() * SCREEN_WIDTH];
     console.read_colours(&mut rgb);
-    let traces = std::fs::read_to_string(testing::fixture("traces.csv")).unwrap();
+    let traces = std::fs::read_to_string(shared_fixture("traces.csv")).unwrap();
     let row = traces.lines().find(|row| row.starts_with("elevator_action,")).unwrap();
     assert!(row.ends_with(&format!(",{}", crc32fast::hash(rgb.as_flattened()))));
 }

@@ -1,12 +1,11 @@
 //! Real games played past the top of their score counters, from the RAM that
 //! tests/fixtures/make_overflows.py stored.
 
+use paac_atari::{Emulator, Game, RAM_BYTES};
+use paac_testing::random_stream;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::*;
-use paac_atari::{Game, RAM_BYTES};
-use paac_testing::random_stream;
 use crate::testing;
 
 const FRAMES: u32 = 12;
@@ -47,13 +46,12 @@ impl Case {
         std::array::from_fn(|at| u8::from_str_radix(&self.ram[2 * at..][..2], 16).unwrap())
     }
 
-    /// An episode that is [`FRAMES`] old, in steps of one frame.
+    /// Gives an episode that is [`FRAMES`] old, in steps of one frame.
     fn start(&self, emulator: Emulator) -> AtariEnv {
-        let settings = json!({"env": format!("{}-ram", self.game), "frame_skip": 1});
-        let rules = testing::config(settings).experiment.rules().unwrap();
+        let id = format!("{}-ram", self.game);
+        let rules = testing::rules_with(&id, Preprocessing::Gymnasium, Some(1));
         let rules = AtariRules { start_delay: StartDelay::Frames(FRAMES..=FRAMES), ..rules };
-        let rom = Rom::find(rules.game, None).unwrap();
-        let mut atari = AtariEnv::new(emulator.power_on(&rom).unwrap(), rules);
+        let mut atari = testing::atari(emulator, rules);
         atari.reset(&mut random_stream(1), &mut [0; RAM_BYTES]);
         atari
     }
@@ -68,7 +66,7 @@ impl Case {
 fn assert_true_rewards(emulator: Emulator) {
     for case in cases() {
         let mut atari = case.start(emulator);
-        atari.console.set_ram(&case.ram());
+        atari.console.set_ram(&case.ram()).unwrap();
         // The first frame pays for the score that was set.
         case.reward(&mut atari, 1);
         let stop = STOPPING.iter().find(|(game, _)| *game == case.game);
@@ -82,6 +80,7 @@ fn the_native_emulator_pays_the_true_points_past_each_counters_top() {
     assert_true_rewards(Emulator::Native);
 }
 
+#[cfg(feature = "ale")]
 #[test]
 fn ale_pays_the_true_points_past_each_counters_top() {
     assert_true_rewards(Emulator::Ale);
@@ -91,7 +90,7 @@ fn ale_pays_the_true_points_past_each_counters_top() {
 fn the_bare_console_that_replay_traces_pays_what_ale_py_does() {
     for case in cases() {
         let mut console = case.start(Emulator::Native).console;
-        console.set_ram(&case.ram());
+        console.set_ram(&case.ram()).unwrap();
         let action = console.actions()[case.action];
         let rewards: Vec<_> = (0..FRAMES).map(|_| console.step(action, false)).collect();
         assert_eq!(rewards[1..].iter().sum::<i32>(), case.ale_py, "{}", case.game);
@@ -102,7 +101,7 @@ fn the_bare_console_that_replay_traces_pays_what_ale_py_does() {
 fn below_its_top_every_score_is_paid_as_ale_py_pays_it() {
     for game in Game::all() {
         let Some(mut counter) = ScoreCounter::of(&game.name) else { continue };
-        let mut console = Emulator::Native.power_on(&Rom::find(game, None).unwrap()).unwrap();
+        let mut console = testing::console(Emulator::Native, game);
         console.reset();
         counter.synchronize(&*console);
         for frame in 0..1000 {
@@ -115,51 +114,51 @@ fn below_its_top_every_score_is_paid_as_ale_py_pays_it() {
 #[test]
 fn an_episodes_total_passes_a_million_and_the_next_begins_at_zero() {
     let case = case("up_n_down");
-    for emulator in [Emulator::Native, Emulator::Ale] {
+    for &emulator in Emulator::AVAILABLE {
         let mut atari = case.start(emulator);
-        atari.console.set_ram(&case.ram());
+        atari.console.set_ram(&case.ram()).unwrap();
         assert_eq!(case.reward(&mut atari, FRAMES), 999_990 + case.points);
 
         // This episode is left at its top, so that the reset could be taken for a wrap.
-        atari.console.set_ram(&case.ram());
+        atari.console.set_ram(&case.ram()).unwrap();
         case.reward(&mut atari, 1);
         atari.reset(&mut random_stream(1), &mut [0; RAM_BYTES]);
         let mut from_zero = case.ram();
         from_zero[..3].fill(0);
-        atari.console.set_ram(&from_zero);
+        atari.console.set_ram(&from_zero).unwrap();
         assert_eq!(case.reward(&mut atari, FRAMES), case.points);
     }
 }
 
 #[test]
-fn a_game_that_was_saved_at_its_top_wraps_once_restored() {
+fn an_episode_that_was_saved_at_its_top_wraps_once_restored() {
     let case = case("up_n_down");
     let [mut original, mut restored] = [(); 2].map(|()| case.start(Emulator::Native));
-    original.console.set_ram(&case.ram());
+    original.console.set_ram(&case.ram()).unwrap();
     case.reward(&mut original, 1);
     restored.restore(&original.save()).unwrap();
     assert_eq!(case.reward(&mut restored, FRAMES - 1), case.points);
 }
 
 #[test]
-fn a_score_that_is_cleared_as_the_game_ends_has_not_wrapped() {
-    // FIRE would begin a new game before the console could see this one end.
+fn a_score_that_is_cleared_as_the_episode_ends_has_not_wrapped() {
+    // FIRE would begin a new episode before the console could see this one end.
     let case = Case { action: 0, ..case("centipede") };
-    for emulator in [Emulator::Native, Emulator::Ale] {
+    for &emulator in Emulator::AVAILABLE {
         let (mut atari, mut ram) = (case.start(emulator), case.ram());
-        atari.console.set_ram(&ram);
+        atari.console.set_ram(&ram).unwrap();
         assert_eq!(case.reward(&mut atari, 1), 999_999);
         // The game's own code clears the score and sets this flag together.
         ram[0xF4 - 0x80..=0xF6 - 0x80].fill(0);
         ram[0xA6 - 0x80] |= 0x40;
-        atari.console.set_ram(&ram);
+        atari.console.set_ram(&ram).unwrap();
         assert_eq!((case.reward(&mut atari, 1), atari.console.game_over()), (0, true));
     }
 }
 
 #[test]
 fn each_corrected_game_is_played_here_and_listed_in_the_manual() {
-    let manual = include_str!("../../../docs/games.md");
+    let manual = include_str!("../../../../docs/games.md");
     let section = manual.split("\n## ").find(|section| section.starts_with("Scores")).unwrap();
     let words: Vec<_> = section.split(|letter: char| !letter.is_alphanumeric()).collect();
     let cases = cases();

@@ -78,8 +78,8 @@ mod tests {
     #[test]
     fn every_game_looks_the_same_as_with_every_frame_drawn_and_resized_whole() {
         for game in Game::all() {
-            let rom = Rom::find(game, None).unwrap();
-            let [mut quick, mut plain] = [(); 2].map(|()| Emulator::Native.power_on(&rom).unwrap());
+            let consoles = Emulator::Native.load(&Rom::find(game, None).unwrap()).unwrap();
+            let [mut quick, mut plain] = [(); 2].map(|()| consoles.power_on().unwrap());
             let height = plain.screen_height();
             let (mut preprocessor, resizer) = (Preprocessor::new(height), Resizer::new(height));
             let mut screens = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);

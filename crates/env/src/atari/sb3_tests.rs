@@ -1,11 +1,10 @@
 //! `--preprocessing sb3` against what tests/fixtures/make_sb3.py measured of `make_atari_env`.
 
+use paac_atari::Emulator;
+use paac_testing::{random_stream, shared_fixture};
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::*;
-use crate::config::{Config, to_layer};
-use paac_testing::random_stream;
 use crate::testing;
 
 /// The frames before the agent's first step, and in that step, over many episodes.
@@ -17,11 +16,8 @@ struct Measured {
     steps: Vec<u32>,
 }
 
-fn power_on(mut settings: Value) -> AtariEnv {
-    (settings["preprocessing"], settings["auto_fire"]) = ("sb3".into(), true.into());
-    let rules = testing::config(settings).experiment.rules().unwrap();
-    let rom = Rom::find(rules.game, None).unwrap();
-    AtariEnv::new(Emulator::Native.power_on(&rom).unwrap(), rules)
+fn sb3_rules(id: &str, frame_skip: Option<u32>) -> AtariRules {
+    AtariRules { auto_fire: true, ..testing::rules_with(id, Preprocessing::Sb3, frame_skip) }
 }
 
 /// The means must be within four standard errors. Where theirs has all 30 numbers of no-ops, ours
@@ -43,11 +39,12 @@ fn assert_alike(ours: &[u32], theirs: &[u32], case: &str) {
 
 #[test]
 fn starts_and_steps_last_as_long_as_in_make_atari_env() {
-    let measured = include_str!("../../../tests/fixtures/sb3_wrappers.json");
-    for theirs in serde_json::from_str::<Vec<Measured>>(measured).unwrap() {
-        let settings = json!({"env": theirs.env, "full_action_space": theirs.full_action_space});
-        let (mut atari, mut random) =
-            (power_on(settings.clone()), random_stream(1));
+    let measured = std::fs::read(shared_fixture("sb3_wrappers.json")).unwrap();
+    for theirs in serde_json::from_slice::<Vec<Measured>>(&measured).unwrap() {
+        let full_action_space = theirs.full_action_space;
+        let settings = format!("{} with full_action_space {full_action_space}", theirs.env);
+        let rules = AtariRules { full_action_space, ..sb3_rules(&theirs.env, None) };
+        let (mut atari, mut random) = (testing::atari(Emulator::Native, rules), random_stream(1));
         let mut frame = [0; Shape::SCREEN.frame_bytes()];
         let episode = |_| {
             atari.reset(&mut random, &mut frame);
@@ -63,18 +60,10 @@ fn starts_and_steps_last_as_long_as_in_make_atari_env() {
 
 #[test]
 fn a_frame_skip_of_16_is_the_default_on_v5() {
-    let [given, default] = [json!(16), Value::Null]
-        .map(|frame_skip| power_on(json!({"env": "ALE/Pong-v5", "frame_skip": frame_skip})).rules);
-    assert_eq!(given, default);
+    assert_eq!(sb3_rules("ALE/Pong-v5", Some(16)), sb3_rules("ALE/Pong-v5", None));
 }
 
 #[test]
-fn a_frame_limit_that_the_automatic_presses_would_reach_is_refused() {
-    let config = |frame_limit: u32| {
-        Config::from_layer(&to_layer(&json!({
-            "env": "ALE/Pong-v5", "preprocessing": "sb3", "auto_fire": true, "frame_limit": frame_limit,
-        })))
-    };
-    assert!(config(32).unwrap_err().to_string().contains("--frame-limit 32 ends a game"));
-    assert!(config(33).is_ok());
+fn the_automatic_presses_on_v5_last_two_steps_of_16_frames() {
+    assert_eq!(sb3_rules("ALE/Pong-v5", None).longest_opening(), 32);
 }

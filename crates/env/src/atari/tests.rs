@@ -2,22 +2,21 @@
 
 use std::sync::{Arc, Mutex};
 
-use serde_json::json;
-use tch::Tensor;
+use paac_atari::{Emulator, RAM_BYTES};
+use paac_testing::random_stream;
 
 use super::*;
-use paac_atari::{self, Game, RAM_BYTES};
-use crate::env::batch::{Batch, FinishedGame, Transition};
-use paac_testing::random_stream;
-use crate::testing;
+use crate::testing::{self, NO_DELAY};
+use crate::{Episode, Transition, VectorEnv};
 
-/// Scores 2 a frame. Its screen is flat, at 50 times the game's number plus the frame's.
+/// This console scores 2 a frame. Its screen is flat, at 50 times the episode's number plus the
+/// frame's.
 #[derive(Clone)]
 struct ScriptedConsole {
-    /// Of each game, in frames. The last one repeats.
+    /// Each episode's length in frames. The last one repeats.
     lengths: Vec<usize>,
     lives_at: fn(usize) -> i32,
-    /// The action of every frame of every game.
+    /// The action of every frame of every episode.
     played: Arc<Mutex<Vec<Vec<Action>>>>,
     drawn: Option<u8>,
     /// The frames whose colours were read.
@@ -35,22 +34,22 @@ impl ScriptedConsole {
         }
     }
 
-    fn game_and_frame(&self) -> (usize, usize) {
+    fn episode_and_frame(&self) -> (usize, usize) {
         let played = self.played.lock().unwrap();
         (played.len(), played.last().unwrap().len())
     }
 
     fn shade(&self) -> u8 {
-        let (game, frame) = self.game_and_frame();
-        (50 * game + frame) as u8
+        let (episode, frame) = self.episode_and_frame();
+        (50 * episode + frame) as u8
     }
 
-    fn games(&self) -> Vec<Vec<Action>> {
+    fn episodes(&self) -> Vec<Vec<Action>> {
         self.played.lock().unwrap().clone()
     }
 
-    fn under(&self, rules: AtariRules) -> Batch {
-        testing::batch([AtariEnv::new(Box::new(self.clone()), rules)], 0)
+    fn under(&self, rules: AtariRules) -> VectorEnv {
+        testing::vector_env(AtariEnv::new(Box::new(self.clone()), rules))
     }
 }
 
@@ -82,7 +81,7 @@ impl Console for ScriptedConsole {
     }
 
     fn read_colours(&self, _: &mut [[u8; 3]]) {
-        self.coloured.lock().unwrap().push(self.game_and_frame().1);
+        self.coloured.lock().unwrap().push(self.episode_and_frame().1);
     }
 
     fn ram(&self) -> [u8; RAM_BYTES] {
@@ -90,12 +89,12 @@ impl Console for ScriptedConsole {
     }
 
     fn lives(&self) -> i32 {
-        (self.lives_at)(self.game_and_frame().1)
+        (self.lives_at)(self.episode_and_frame().1)
     }
 
     fn game_over(&self) -> bool {
-        let (game, frame) = self.game_and_frame();
-        frame >= self.lengths[game.min(self.lengths.len()) - 1]
+        let (episode, frame) = self.episode_and_frame();
+        frame >= self.lengths[episode.min(self.lengths.len()) - 1]
     }
 
     fn save(&self) -> Vec<u8> {
@@ -107,59 +106,59 @@ impl Console for ScriptedConsole {
     }
 }
 
-/// Four frames a step and nothing else.
+/// These rules have four frames a step and nothing else.
 fn bare() -> AtariRules {
-    testing::config(json!({"env": "Pong", "max_starting_point": 0})).experiment.rules().unwrap()
+    AtariRules { start_delay: NO_DELAY, ..testing::rules("Pong") }
 }
 
-fn step(batch: &mut Batch, action: usize) -> Transition {
-    batch.step([Some(action)].into_iter());
-    batch.transitions().next().unwrap().clone()
+fn step(envs: &mut VectorEnv, action: usize) -> Transition {
+    envs.step([Some(action)].into_iter());
+    envs.transitions().next().unwrap().clone()
 }
 
-/// The first pixel of each frame.
-fn shades(batch: &Batch, stack: &[i64]) -> Vec<u8> {
-    batch.frames().gather(stack).flatten(2, 3).select(2, 0).reshape(-1).try_into().unwrap()
+/// Gives the first pixel of each frame.
+fn shades(envs: &VectorEnv, stack: &[usize]) -> Vec<u8> {
+    stack.iter().map(|&index| envs.frames().frame(index)[0]).collect()
 }
 
 #[test]
-fn the_step_after_game_over_belongs_to_the_new_game() {
+fn the_step_after_game_over_belongs_to_the_new_episode() {
     let console = ScriptedConsole::new(&[10]);
-    let mut batch = console.under(bare());
-    assert_eq!(shades(&batch, batch.stacks()), [50; 4]);
-    step(&mut batch, 0);
-    step(&mut batch, 0);
-    assert_eq!(shades(&batch, batch.stacks()), [50, 50, 54, 58]);
+    let mut envs = console.under(bare());
+    assert_eq!(shades(&envs, envs.stacks()), [50; 4]);
+    step(&mut envs, 0);
+    step(&mut envs, 0);
+    assert_eq!(shades(&envs, envs.stacks()), [50, 50, 54, 58]);
 
-    let last = step(&mut batch, 0);
+    let last = step(&mut envs, 0);
     assert_eq!(
         last.finished,
-        Some(FinishedGame { score: 20.0, clipped_score: 3.0, steps: 3, cut_short: false })
+        Some(Episode { score: 20.0, clipped_score: 3.0, steps: 3, cut_short: false })
     );
-    assert_eq!(shades(&batch, batch.stacks()), [100; 4]);
+    assert_eq!(shades(&envs, envs.stacks()), [100; 4]);
 
-    assert_eq!(step(&mut batch, 1).outcome, Outcome { reward: 8.0, ..Outcome::default() });
-    assert_eq!(console.games()[1], [Action::FIRE; 4]);
-    assert_eq!(shades(&batch, batch.stacks()), [100, 100, 100, 104]);
+    assert_eq!(step(&mut envs, 1).outcome, Outcome { reward: 8.0, ..Outcome::default() });
+    assert_eq!(console.episodes()[1], [Action::FIRE; 4]);
+    assert_eq!(shades(&envs, envs.stacks()), [100, 100, 100, 104]);
 }
 
 #[test]
-fn the_frame_limit_ends_a_game_in_mid_step_and_keeps_its_last_observation() {
-    let mut batch = ScriptedConsole::new(&[40]).under(AtariRules { frame_limit: 18, ..bare() });
-    let last = (0..5).map(|_| step(&mut batch, 0)).last().unwrap();
+fn the_frame_limit_ends_an_episode_in_mid_step_and_keeps_its_last_observation() {
+    let mut envs = ScriptedConsole::new(&[40]).under(AtariRules { frame_limit: 18, ..bare() });
+    let last = (0..5).map(|_| step(&mut envs, 0)).last().unwrap();
     assert_eq!(
         last.finished,
-        Some(FinishedGame { score: 36.0, clipped_score: 5.0, steps: 5, cut_short: true })
+        Some(Episode { score: 36.0, clipped_score: 5.0, steps: 5, cut_short: true })
     );
-    assert_eq!(shades(&batch, &last.last_stack.unwrap()), [58, 62, 66, 68]);
-    assert_eq!(shades(&batch, batch.stacks()), [100; 4]);
+    assert_eq!(shades(&envs, &last.last_stack.unwrap()), [58, 62, 66, 68]);
+    assert_eq!(shades(&envs, envs.stacks()), [100; 4]);
 }
 
 #[test]
 fn game_over_on_the_limits_step_is_game_over() {
-    let mut batch = ScriptedConsole::new(&[8]).under(AtariRules { frame_limit: 8, ..bare() });
-    step(&mut batch, 0);
-    let last = step(&mut batch, 0);
+    let mut envs = ScriptedConsole::new(&[8]).under(AtariRules { frame_limit: 8, ..bare() });
+    step(&mut envs, 0);
+    let last = step(&mut envs, 0);
     assert!(last.outcome.game_over && last.outcome.limit_reached);
     assert!(last.last_stack.is_none() && !last.finished.unwrap().cut_short);
 }
@@ -170,8 +169,8 @@ fn lives_that_reach_zero_before_game_over_give_one_reset_and_one_unclipped_score
         lives_at: |frame| 2 - frame.min(12) as i32 / 6,
         ..ScriptedConsole::new(&[20])
     };
-    let mut batch = console.under(bare());
-    let steps: Vec<_> = (0..6).map(|_| step(&mut batch, 0)).collect();
+    let mut envs = console.under(bare());
+    let steps: Vec<_> = (0..6).map(|_| step(&mut envs, 0)).collect();
     assert_eq!(
         steps.iter().map(|step| step.outcome.life_lost).collect::<Vec<_>>(),
         [false, true, true, false, false, false]
@@ -180,83 +179,79 @@ fn lives_that_reach_zero_before_game_over_give_one_reset_and_one_unclipped_score
         steps.iter().filter_map(|step| Some(step.finished?.score)).collect::<Vec<_>>(),
         [40.0]
     );
-    assert_eq!(console.games().len(), 2);
+    assert_eq!(console.episodes().len(), 2);
 }
 
 #[test]
 fn games_that_report_no_lives_never_lose_one() {
     for game in ["Pong", "Freeway", "Skiing"] {
-        let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
-        let mut batch =
-            testing::batch([AtariEnv::new(Emulator::Native.power_on(&rom).unwrap(), bare())], 0);
+        let rules = AtariRules { start_delay: NO_DELAY, ..testing::rules(game) };
+        let mut envs = testing::vector_env(testing::atari(Emulator::Native, rules));
         let ending = (0..5000)
-            .map(|_| step(&mut batch, 0).outcome)
+            .map(|_| step(&mut envs, 0).outcome)
             .find(|outcome| outcome.life_lost || outcome.game_over);
         assert!(ending.is_some_and(|outcome| outcome.game_over && !outcome.life_lost), "{game}");
     }
 }
 
 #[test]
-fn a_game_that_ends_during_its_no_ops_is_reset_again() {
+fn an_episode_that_ends_during_its_no_ops_is_reset_again() {
     let console = ScriptedConsole::new(&[5, 40]);
-    let batch = console.under(AtariRules { start_delay: StartDelay::Frames(8..=8), ..bare() });
-    assert_eq!(console.games(), [vec![Action::NOOP; 5], vec![Action::NOOP; 4]]);
-    assert_eq!(shades(&batch, batch.stacks()), [104; 4]);
+    let envs = console.under(AtariRules { start_delay: StartDelay::Frames(8..=8), ..bare() });
+    assert_eq!(console.episodes(), [vec![Action::NOOP; 5], vec![Action::NOOP; 4]]);
+    assert_eq!(shades(&envs, envs.stacks()), [104; 4]);
 }
 
 #[test]
-fn a_delay_longer_than_every_game_still_lets_one_start() {
+fn a_delay_longer_than_every_episode_still_lets_one_start() {
     let console = ScriptedConsole::new(&[10]);
     console.under(AtariRules { start_delay: StartDelay::Steps(100..=100), ..bare() });
-    assert_eq!(console.games().last().unwrap().len(), 6);
+    assert_eq!(console.episodes().last().unwrap().len(), 6);
 }
 
 #[test]
-fn a_game_that_ends_during_an_automatic_fire_is_reset_again() {
+fn an_episode_that_ends_during_an_automatic_fire_is_reset_again() {
     let console = ScriptedConsole {
         lives_at: |frame| i32::from(frame < 8),
         ..ScriptedConsole::new(&[3, 10])
     };
-    let mut batch = console.under(AtariRules { auto_fire: true, ..bare() });
-    assert_eq!(shades(&batch, batch.stacks()), [104; 4]);
+    let mut envs = console.under(AtariRules { auto_fire: true, ..bare() });
+    assert_eq!(shades(&envs, envs.stacks()), [104; 4]);
 
     // This time it ends during the FIRE that follows a lost life.
-    assert_eq!(step(&mut batch, 0).finished.unwrap().score, 20.0);
+    assert_eq!(step(&mut envs, 0).finished.unwrap().score, 20.0);
     assert_eq!(
-        console.games()[1],
+        console.episodes()[1],
         [&[Action::FIRE; 4][..], &[Action::NOOP; 4], &[Action::FIRE; 2]].concat()
     );
-    assert_eq!(shades(&batch, batch.stacks()), [154; 4]);
+    assert_eq!(shades(&envs, envs.stacks()), [154; 4]);
 }
 
 #[test]
-fn games_start_after_1_to_30_no_op_frames() {
+fn episodes_start_after_1_to_30_no_op_frames() {
     let console = ScriptedConsole::new(&[100]);
     let mut atari = AtariEnv::new(
         Box::new(console.clone()),
-        testing::config(json!({"env": "Pong-ram"})).experiment.rules().unwrap(),
+        testing::rules("Pong-ram"),
     );
     let mut random = random_stream(1);
     (0..400).for_each(|_| _ = atari.reset(&mut random, &mut [0; RAM_BYTES]));
-    let delays: std::collections::BTreeSet<_> = console.games().iter().map(Vec::len).collect();
+    let delays: std::collections::BTreeSet<_> = console.episodes().iter().map(Vec::len).collect();
     assert_eq!(delays, (1..=30).collect());
 }
 
 #[test]
 fn v0_steps_last_2_to_4_frames_and_a_quarter_of_new_actions_start_late() {
     let console = ScriptedConsole::new(&[usize::MAX]);
-    let mut batch = console.under(
-        testing::config(json!({"env": "Pong-ram-v0", "max_starting_point": 0}))
-            .experiment
-            .rules()
-            .unwrap(),
+    let mut envs = console.under(
+        AtariRules { start_delay: NO_DELAY, ..testing::rules("Pong-ram-v0") },
     );
     let (mut lengths, mut late) = ([0; 5], 0);
     for _ in 0..3000 {
-        let first_frame = console.game_and_frame().1;
+        let first_frame = console.episode_and_frame().1;
         let held = console.played.lock().unwrap()[0].last().copied().unwrap_or(Action::NOOP);
-        step(&mut batch, usize::from(held == Action::NOOP));
-        lengths[console.game_and_frame().1 - first_frame] += 1;
+        step(&mut envs, usize::from(held == Action::NOOP));
+        lengths[console.episode_and_frame().1 - first_frame] += 1;
         late += usize::from(console.played.lock().unwrap()[0][first_frame] == held);
     }
     assert!(lengths[2..].iter().all(|count| (900..1100).contains(count)), "{lengths:?}");
@@ -266,8 +261,7 @@ fn v0_steps_last_2_to_4_frames_and_a_quarter_of_new_actions_start_late() {
 #[test]
 fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
     let console = ScriptedConsole::new(&[usize::MAX]);
-    let settings = json!({"env": "Pong-v4", "preprocessing": "sb3"});
-    let rules = testing::config(settings).experiment.rules().unwrap();
+    let rules = testing::rules_with("Pong-v4", Preprocessing::Sb3, None);
     let mut atari = AtariEnv::new(Box::new(console.clone()), rules);
     let mut random = random_stream(1);
     console.clone().reset();
@@ -276,7 +270,7 @@ fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
         atari.take_step(Action::NOOP, &mut random);
         let pooled = std::mem::take(&mut *console.coloured.lock().unwrap());
         let [earlier, end] = pooled[..] else { panic!("{pooled:?}") };
-        assert_eq!(end, console.game_and_frame().1);
+        assert_eq!(end, console.episode_and_frame().1);
         seen.insert((earlier - end_before, end - earlier));
         end_before = end;
     }
@@ -286,10 +280,10 @@ fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
 
 #[test]
 fn a_ram_id_observes_the_ram() {
-    let mut batch = ScriptedConsole::new(&[40]).under(AtariRules { observe: Observe::Ram, ..bare() });
-    step(&mut batch, 0);
+    let mut envs = ScriptedConsole::new(&[40]).under(AtariRules { observe: Observe::Ram, ..bare() });
+    step(&mut envs, 0);
     assert_eq!(
-        batch.frames().gather(batch.stacks()),
+        envs.frames().gather(envs.stacks()),
         Tensor::from_slice(&[54u8; 128]).preprocessor([1, 1, 1, 128])
     );
 }
@@ -304,18 +298,14 @@ fn frames_equal_gymnasiums_to_one_grey_level() {
         let expected = image::open(testing::fixture(&format!("frames/{game}{suffix}.png")))
             .unwrap()
             .into_luma8();
-        let settings = json!({"env": game, "frame_skip": frame_skip, "max_starting_point": 0});
-        let rules = testing::config(settings).experiment.rules().unwrap();
-        let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
-        let (mut atari, mut random) = (
-            AtariEnv::power_on_with(emulator::Emulator::Native, &rom, &rules).unwrap(),
-            random_stream(1),
-        );
+        let rules = testing::rules_with(game, Preprocessing::Gymnasium, Some(frame_skip));
+        let rules = AtariRules { start_delay: NO_DELAY, ..rules };
+        let (mut atari, mut random) = (testing::atari(Emulator::Native, rules), random_stream(1));
         let mut frame = [0; Shape::SCREEN.frame_bytes()];
         atari.reset(&mut random, &mut frame);
         let mut ours = frame.to_vec();
         for step in 1..=100 {
-            atari.step(step / 3 % rom.game().actions, &mut random, &mut frame);
+            atari.step(step / 3 % atari.actions.len(), &mut random, &mut frame);
             if step % 10 == 0 {
                 ours.extend(frame);
             }

@@ -129,15 +129,15 @@ impl Environment for ControlEnv {
 
 #[cfg(test)]
 mod tests {
+    use paac_testing::random_stream;
     use serde::Deserialize;
 
     use super::*;
-    use crate::random::{Purpose, stream};
-    use crate::testing;
+        use crate::testing;
 
-    /// From tests/fixtures/make_control.py.
+    /// An episode that tests/fixtures/make_control.py played in Gymnasium.
     #[derive(Deserialize)]
-    struct Game {
+    struct Recorded {
         id: String,
         solved_at: f64,
         start: Vec<f64>,
@@ -148,27 +148,32 @@ mod tests {
     }
 
     #[test]
-    fn whole_games_equal_gymnasiums() {
-        let games = std::fs::read(testing::fixture("control.json")).unwrap();
-        let games: Vec<Game> = serde_json::from_slice(&games).unwrap();
-        assert_eq!(games.len(), 2 * TASKS.len());
-        for game in games {
-            let task = TASKS.iter().find(|task| task.id == game.id).unwrap();
-            let (mut ours, mut seen) = (Control::new(task), vec![0f32; task.shape().width]);
-            ours.state[..game.start.len()].copy_from_slice(&game.start);
+    fn whole_episodes_equal_gymnasiums() {
+        let episodes = std::fs::read(testing::fixture("control.json")).unwrap();
+        let episodes: Vec<Recorded> = serde_json::from_slice(&episodes).unwrap();
+        let tasks = [
+            (&CART_POLE, &CART_POLE_DYNAMICS),
+            (&MOUNTAIN_CAR, &MOUNTAIN_CAR_DYNAMICS),
+            (&ACROBOT, &ACROBOT_DYNAMICS),
+        ];
+        assert_eq!(episodes.len(), 2 * tasks.len());
+        for theirs in episodes {
+            let (task, dynamics) = tasks.iter().find(|(task, _)| task.id == theirs.id).unwrap();
+            let (mut ours, mut seen) = (ControlEnv::new(dynamics), vec![0f32; task.shape().width]);
+            ours.state[..theirs.start.len()].copy_from_slice(&theirs.start);
             let (random, frame) =
-                (&mut stream(1, Purpose::Evaluation, 0), bytemuck::cast_slice_mut(&mut seen));
+                (&mut random_stream(1), bytemuck::cast_slice_mut(&mut seen));
             let step = |digit: u8| ours.step(usize::from(digit - b'0'), random, frame);
-            let outcomes: Vec<_> = game.actions.bytes().map(step).collect();
+            let outcomes: Vec<_> = theirs.actions.bytes().map(step).collect();
 
-            let end = outcomes.iter().position(Outcome::ends_game);
-            assert_eq!(end, Some(outcomes.len() - 1), "{}", game.id);
-            assert_eq!(outcomes[outcomes.len() - 1].game_over, game.game_over);
-            assert_eq!(outcomes.iter().map(|outcome| outcome.reward).sum::<f64>(), game.score);
-            assert_eq!((seen.len(), task.solved_at), (game.last_observation.len(), game.solved_at));
+            let end = outcomes.iter().position(Outcome::ends_episode);
+            assert_eq!(end, Some(outcomes.len() - 1), "{}", theirs.id);
+            assert_eq!(outcomes[outcomes.len() - 1].game_over, theirs.game_over);
+            assert_eq!(outcomes.iter().map(|outcome| outcome.reward).sum::<f64>(), theirs.score);
+            assert_eq!((seen.len(), task.solved_at), (theirs.last_observation.len(), theirs.solved_at));
             let is_near =
-                seen.iter().zip(&game.last_observation).all(|(a, b)| (a - b).abs() < 1e-5);
-            assert!(is_near, "{}: {seen:?}, not {:?}", game.id, game.last_observation);
+                seen.iter().zip(&theirs.last_observation).all(|(a, b)| (a - b).abs() < 1e-5);
+            assert!(is_near, "{}: {seen:?}, not {:?}", theirs.id, theirs.last_observation);
         }
     }
 }
