@@ -7,19 +7,12 @@ mod algo;
 mod checkpoint;
 mod cli;
 mod config;
+mod distributed;
 mod doctor;
-mod emulator;
-mod env;
 mod eval;
 mod exchange;
-#[cfg(test)]
-mod extending;
 mod files;
-#[cfg(test)]
-mod fuzz;
-mod growing;
 mod limits;
-mod net;
 mod pages;
 mod phases;
 mod random;
@@ -27,14 +20,11 @@ mod report;
 mod run_folder;
 mod study;
 mod sweep;
-mod team;
-mod tensors;
 #[cfg(test)]
 mod testing;
 mod text;
 mod train;
 mod watch;
-mod workers;
 
 #[doc(hidden)]
 pub use cli::run;

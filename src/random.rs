@@ -8,7 +8,7 @@ pub type Stream = rand_pcg::Pcg64;
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Weights,
-    /// A resumed run that restarts its games gets new streams, so as not to replay its first ones.
+    /// A resumed run that restarts its episodes gets new streams, so as not to replay its first ones.
     Training {
         first_update: u64,
     },
@@ -16,14 +16,14 @@ pub enum Purpose {
     Shuffling {
         rank: usize,
     },
-    Recall,
+    Replay,
     Perturbation {
         generation: u64,
         agent: usize,
         pair: usize,
     },
-    /// The whole games of a population.
-    Trial {
+    /// The whole episodes of a population.
+    Fitness {
         generation: u64,
     },
     Bandit,
@@ -36,11 +36,11 @@ pub fn stream(seed: u64, purpose: Purpose, index: usize) -> Stream {
         Purpose::Training { first_update } => (1, first_update),
         Purpose::Evaluation => (2, 0),
         Purpose::Shuffling { rank } => (3, rank as u64),
-        Purpose::Recall => (4, 0),
+        Purpose::Replay => (4, 0),
         Purpose::Perturbation { generation, agent, pair } => {
             (5, [generation, agent as u64, pair as u64].into_iter().fold(0, mix))
         }
-        Purpose::Trial { generation } => (6, generation),
+        Purpose::Fitness { generation } => (6, generation),
         Purpose::Bandit => (7, 0),
     };
     Stream::seed_from_u64([seed, kind, detail, index as u64].into_iter().fold(0, mix))

@@ -1,98 +1,85 @@
 //! What the unit tests share.
 
-use std::io::{Seek, Write};
 use std::path::PathBuf;
 use std::rc::Rc;
+use std::sync::Arc;
 
-use serde_json::Value;
-use tch::Device;
-use tempfile::NamedTempFile;
+use paac_env::{Environment, MakeEnv, VectorEnv};
+use paac_nn::{Backend, Compute, DeviceChoice, Network, NetworkSpec, Precision};
+use paac_pool::Workers;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
 
-use crate::algo::{Actor, Algorithm};
+use crate::algo::parts::observations::input_shape;
+use crate::algo::{Actor, Algorithm, Setup};
 use crate::config::Config;
-use paac_env::{Batch, Environment};
-use paac_nn::{Compute, DeviceChoice, Model, ModelSpec, Precision};
+use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::distributed::Communicator;
 use crate::train::{Learner, Resources};
-use paac_pool::Workers;
+
+/// Those of this build.
+pub const BACKENDS: &[Backend] =
+    if cfg!(feature = "torch") { &[Backend::Native, Backend::Torch] } else { &[Backend::Native] };
 
 pub fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
-}
-
-/// Far quicker than a new file.
-pub fn overwrite(file: &mut NamedTempFile, bytes: &[u8]) {
-    file.rewind().unwrap();
-    file.write_all(bytes).unwrap();
-    file.as_file().set_len(bytes.len() as u64).unwrap();
 }
 
 pub fn config(settings: Value) -> Config {
     Config::from_layer(settings.as_object().unwrap()).unwrap()
 }
 
-pub fn workers(count: usize) -> Rc<Workers> {
-    Rc::new(Workers::new(count).unwrap())
+/// The algorithm's settings, or a group of them, as their own type.
+pub fn settings<T: DeserializeOwned>(config: &Config) -> T {
+    serde_json::from_value(json!(config.experiment.algorithm)).unwrap()
 }
 
-pub fn batch<E: Environment + 'static>(
-    environments: impl IntoIterator<Item = E>,
-    history: usize,
-) -> Batch {
-    let seat = |(index, environment): (usize, E)| {
-        (Box::new(environment) as Box<dyn Environment>, stream(1, Purpose::Evaluation, index))
-    };
-    Batch::new(
-        environments.into_iter().enumerate().map(seat).collect(),
-        history,
-        Device::Cpu,
-        workers(1),
-    )
+pub fn workers(count: usize) -> Rc<Workers> {
+    Rc::new(Workers::new(count).unwrap())
 }
 
 pub fn learner(config: &Config) -> Learner {
     Learner::initialized(config, &Resources::find(config, Communicator::SOLO).unwrap()).unwrap()
 }
 
-/// An actor with `config`'s settings on other games than its own.
-pub fn actor_on<E: Environment + 'static>(config: &Config, game: impl Fn(usize) -> E) -> Actor {
+/// An actor with `config`'s settings in other environments than its own.
+pub fn actor_on<E: Environment + 'static>(config: &Config, make: impl Fn(usize) -> E) -> Actor {
     let experiment = &config.experiment;
-    let batch = batch((0..experiment.environments).map(game), experiment.t_max);
-    let (input, actions) = (batch.frames().shape(), batch.action_names().len());
-    experiment.actor(model(config, ModelSpec { input, actions, ..experiment.network() }), batch)
+    let slot = |index| (Box::new(make(index)) as _, stream(1, Purpose::Evaluation, index));
+    let slots = (0..experiment.environments).map(slot).collect();
+    let envs = VectorEnv::new(slots, experiment.t_max(), workers(1));
+    let (input, actions) = (input_shape(envs.frames().shape()), envs.action_names().len());
+    let network = network(config, NetworkSpec { input, actions, ..experiment.network() });
+    Actor::new(network, envs, experiment.algorithm.rollouts().cloned())
 }
 
 /// With its first weights, in f32 on the CPU.
-pub fn model(Config { experiment, machine, .. }: &Config, spec: ModelSpec) -> Model {
+pub fn network(Config { experiment, machine, .. }: &Config, spec: NetworkSpec) -> Network {
     let compute =
         Compute::choose(DeviceChoice::Cpu, machine.backend, Precision::F32, experiment.arch());
-    let mut model = Model::new(spec, compute.unwrap(), &workers(1));
-    model.initialize(experiment.weight_init, experiment.seed);
-    model.freeze(|layer| experiment.is_frozen(layer));
-    model
+    let mut network = Network::new(spec, compute.unwrap(), &workers(1));
+    network.initialize(experiment.weight_init, &mut stream(experiment.seed, Purpose::Weights, 0));
+    network.freeze(|layer| experiment.is_frozen(layer));
+    network
 }
 
-/// Trains for `config`'s steps, and gives every game's score.
+/// Gives `build` what an algorithm for `actor` is built from.
+pub fn built<T>(config: &Config, actor: &Actor, build: impl FnOnce(Setup) -> T) -> T {
+    let own = config.clone();
+    let make_env: MakeEnv = Arc::new(move || own.experiment.env_factory(&own.machine)?.make());
+    build(Setup { shared: &config.experiment, actor, make_env: &make_env })
+}
+
+/// Trains for `config`'s steps, and gives every episode's score.
 pub fn train(config: &Config, algorithm: &mut dyn Algorithm, actor: &mut Actor) -> Vec<f64> {
     let (mut updates, mut steps, mut scores) = (0, 0, Vec::new());
     algorithm.begin(actor);
     while steps < config.run.steps {
         let update = algorithm.advance(actor, config.pace(updates, steps), &mut Stopwatch::start());
-        let played = update.unwrap().played;
-        scores.extend(played.finished_games.iter().map(|game| game.score));
-        (updates, steps) = (updates + 1, steps + played.steps);
+        let experience = update.unwrap().experience;
+        scores.extend(experience.episodes.iter().map(|episode| episode.score));
+        (updates, steps) = (updates + 1, steps + experience.steps);
     }
     scores
-}
-
-/// The same numbers as `noise` in tests/fixtures/make_updates.py.
-pub fn noise(key: u32, count: usize) -> impl Iterator<Item = u32> {
-    (0..count as u32).map(move |index| {
-        let x = index.wrapping_add(key.wrapping_mul(0x9E37_79B9));
-        let x = (x ^ x >> 16).wrapping_mul(0x7FEB_352D);
-        let x = (x ^ x >> 15).wrapping_mul(0x846C_A68B);
-        x ^ x >> 16
-    })
 }

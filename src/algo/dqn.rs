@@ -2,166 +2,273 @@
 //! mixed targets, and elastic averaging of several learners (Zhang and others, arXiv 1412.6651).
 
 use anyhow::Result;
-use tch::{Kind, Tensor};
+use clap::{ArgAction::Set, Args};
+use paac_nn::{Arrays, Network, Pass, Readout};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::parts::actor::RolloutSettings;
 use super::parts::exploration::Exploration;
-use super::parts::policy::largest;
-use super::parts::replay::{Place, Replay};
-use super::parts::target::{Fit, Lesson, Target};
-use super::{Actor, Algorithm, Pace, Update, mean};
-use paac_nn::{Model, Tape};
+use super::parts::loss::GradientStep;
+use super::parts::observations::of_sample;
+use super::parts::policy::argmax;
+use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
+use super::parts::target::{self, ActionValueSettings, TargetNetwork, huber_loss};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
+use super::{mean_of_each, merged, restore_replicas, save_replicas};
+use crate::config::parse::{count, number, positive};
+use crate::config::{Layer, Shared};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
-use paac_nn::Arrays;
+
+const SAVED_LEARNERS: &str = "learner";
+
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rollouts: RolloutSettings,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ActionValueSettings,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub replay: ReplaySettings,
+
+    /// Rewards in a target
+    #[arg(long, value_name = "STEPS", default_value = "1", value_parser = count::<usize>(1, 1000))]
+    pub n_step: usize,
+
+    /// The online network picks the next action, and the target network values it
+    #[arg(long, default_value = "false")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub double: bool,
+
+    /// The share of the episode's Monte Carlo return in a target, such as 0.1
+    #[arg(long, value_name = "X", default_value = "0", value_parser = number(0.0, 1.0))]
+    pub mixed_target: f64,
+
+    /// Networks that learn; more than one are tied to a centre by elastic averaging
+    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<usize>(1, 64))]
+    pub learners: usize,
+
+    /// The share of the way that a learner and the centre each move to the other
+    #[arg(long, value_name = "X", default_value = "0.1", value_parser = positive(0.5))]
+    pub elastic_alpha: f64,
+
+    /// A learner's optimiser steps between those moves
+    #[arg(long, value_name = "N", default_value = "10", value_parser = count::<u64>(1, 1_000_000))]
+    pub elastic_every: u64,
+}
+
+impl AlgorithmSettings for Settings {
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Dqn::new(self, setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        let always = json!({"environments": 16, "t_max": 4, "learning_rate": 1e-4});
+        let on_tasks = json!({
+            "steps": "150k", "learning_rate": 1e-3, "replay_size": "100k", "learn_after": "1k",
+            "batch_size": 128, "learn_every": 32, "n_step": 3, "target_every": "1k",
+            "exploration_steps": "20k", "double": true,
+        });
+        merged(ActionValueSettings::defaults(is_task), always, (is_task, on_tasks))
+    }
+
+    fn resolve(&mut self, shared: &Shared) -> Result<()> {
+        self.replay.check(shared, self.n_step)
+    }
+
+    fn rollouts(&self) -> Option<&RolloutSettings> {
+        Some(&self.rollouts)
+    }
+
+    fn unused(&self) -> Vec<Unused> {
+        let mut unused = Unused::where_true([
+            ("elastic_alpha elastic_every", "learners", self.learners == 1),
+            ("target_every polyak", "learners", self.learners > 1),
+        ]);
+        unused.extend(self.values.unused());
+        unused
+    }
+
+    fn readout(&self) -> Readout {
+        self.values.readout()
+    }
+
+    fn eval_epsilon(&self) -> Option<f64> {
+        Some(self.values.exploration.eval_epsilon)
+    }
+
+    fn replay(&self) -> Option<&ReplaySettings> {
+        Some(&self.replay)
+    }
+
+    fn memory(&self, environments: u64) -> MemoryNeeds {
+        MemoryNeeds {
+            rollout_rows: environments,
+            replay_rows: 2 * self.replay.batch_size as u64,
+            replicas: self.learners as u64,
+            count_flag: (self.learners > 1).then_some("--learners"),
+            ..Default::default()
+        }
+    }
+}
 
 pub struct Dqn {
-    pub exploration: Exploration,
-    pub networks: Networks,
-    pub batch_size: usize,
-    /// Environment steps for each optimiser step.
-    pub learn_every: u64,
-    pub learn_after: usize,
-    pub targets: Targets,
-    pub fit: Fit,
-    pub seed: u64,
+    settings: Settings,
+    pub replay: Replay,
+    exploration: Exploration,
+    networks: Networks,
+    step: GradientStep,
+    seed: u64,
 }
 
-pub enum Networks {
-    /// The actor's model learns.
-    Single(Box<Target>),
-    /// The learners take turns. The actor's model is their centre and their target network; after
-    /// `every` steps of its own, a learner and the centre each move `alpha` of the way to the other.
-    Elastic { learners: Vec<Model>, alpha: f64, every: u64 },
-}
-
-#[derive(Clone, Copy)]
-pub struct Targets {
-    pub n_step: usize,
-    /// Whether the learning network picks the next action, for the target network to value.
-    pub double: bool,
-    /// The share of the game's own return, where that is known.
-    pub mixed: f32,
+enum Networks {
+    /// The actor's network learns.
+    Single(Box<TargetNetwork>),
+    /// The learners take turns. The actor's network is their centre and their target network.
+    Elastic(Vec<Network>),
 }
 
 impl Algorithm for Dqn {
     fn statistics(&self) -> &'static [&'static str] {
-        Fit::STATISTICS
+        target::STATISTICS
     }
 
     fn begin(&mut self, actor: &mut Actor) {
-        self.networks.twins().iter_mut().for_each(|twin| twin.blend(&mut actor.model, 1.0));
+        self.networks.replicas().iter_mut().for_each(|it| it.polyak_update(&actor.network, 1.0));
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let played =
-            actor.play(Tape::Follow, self.exploration.chooser(pace.steps_done), watch)?.played;
-        let (model, replay) = (&mut actor.model, actor.replay.as_ref().expect("DQN's replay"));
-        self.networks.twins().iter_mut().for_each(|twin| twin.take_input_scaling(model));
+        let rollout = actor.play(Pass::Inference, self.exploration.chooser(pace.steps_done), watch)?;
+        self.replay.add(&rollout, actor.envs.frames());
+        watch.lap(Phase::Emulate);
+        let (network, experience) = (&mut actor.network, rollout.experience);
+        self.networks.replicas().iter_mut().for_each(|it| it.copy_observation_statistics(network));
 
-        let random = &mut random::stream(self.seed, Purpose::Recall, pace.updates_done as usize);
+        let random = &mut random::stream(self.seed, Purpose::Replay, pace.updates_done as usize);
+        let ReplaySettings { batch_size, learn_after, learn_every, .. } = self.settings.replay;
         let mut statistics = Vec::new();
-        for turn in
-            pace.steps_done / self.learn_every..(pace.steps_done + played.steps) / self.learn_every
-        {
-            if let Some(places) =
-                replay.draw(self.batch_size, self.targets.n_step, self.learn_after, random)
-            {
-                statistics.push(self.learn(model, replay, &places, (turn, pace.rate), watch)?);
+        for turn in pace.steps_done / learn_every..(pace.steps_done + experience.steps) / learn_every {
+            if let Some(drawn) = self.replay.draw(batch_size, self.settings.n_step, learn_after, random) {
+                statistics.push(self.learn(network, &drawn, (turn, pace.rate), watch)?);
             }
         }
         if statistics.is_empty() {
-            statistics
-                .push(Tensor::zeros(Fit::STATISTICS.len() as i64, (Kind::Float, model.device())));
+            statistics.push([0.0; 3]);
         }
-        Ok(Update { statistics: mean(&statistics), rate: pace.rate, played })
+        Ok(Update { statistics: mean_of_each(&statistics), rate: pace.rate, experience })
     }
 
     fn save(&self) -> Arrays {
         match &self.networks {
             Networks::Single(target) => target.save(),
-            Networks::Elastic { learners, .. } => Model::save_twins(learners, "learner"),
+            Networks::Elastic(learners) => save_replicas(learners, SAVED_LEARNERS),
         }
     }
 
-    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
+    fn restore(&mut self, arrays: &Arrays) -> Result<()> {
         match &mut self.networks {
-            Networks::Single(target) => target.restore(tensors),
-            Networks::Elastic { learners, .. } => {
-                Model::restore_twins(learners, "learner", tensors)
-            }
+            Networks::Single(target) => target.restore(arrays),
+            Networks::Elastic(learners) => restore_replicas(learners, SAVED_LEARNERS, arrays),
         }
+    }
+
+    fn replay(&mut self) -> Option<&mut Replay> {
+        Some(&mut self.replay)
     }
 }
 
 impl Dqn {
+    pub fn new(settings: &Settings, setup: Setup) -> Self {
+        let Setup { shared, actor, .. } = setup;
+        Self {
+            settings: settings.clone(),
+            replay: Replay::new(settings.replay.replay_size, &actor.envs),
+            exploration: Exploration::new(&settings.values.exploration, setup),
+            networks: match settings.learners {
+                1 => Networks::Single(Box::new(TargetNetwork::of(&actor.network, &settings.values))),
+                count => Networks::Elastic((0..count).map(|_| actor.network.replica()).collect()),
+            },
+            step: GradientStep::new(shared.clip, actor.communicator),
+            seed: shared.seed,
+        }
+    }
+
     /// The optimiser step with the number `turn`.
     pub(super) fn learn(
         &mut self,
-        model: &mut Model,
-        replay: &Replay,
-        places: &[Place],
+        actors: &mut Network,
+        drawn: &[ReplayIndex],
         (turn, rate): (u64, f64),
         watch: &mut Stopwatch,
-    ) -> Result<Tensor> {
-        let (online, target) = self.networks.of_turn(model, turn);
-        let (frames, recalled) = (replay.frames(), replay.recall(places, self.targets.n_step));
-        let next_sight = frames.sight(&recalled.next_stacks);
-        let mut next = target.judge(next_sight, Tape::Glance)?;
-        if self.targets.double {
-            let picker = online.judge(next_sight, Tape::Glance)?;
-            next.values = next.of_actions(&Vec::from_iter(picker.rows().map(largest)));
+    ) -> Result<[f32; 3]> {
+        let (settings, replay) = (&self.settings, &self.replay);
+        let (online, target) = self.networks.of_turn(actors, turn);
+        let batch = replay.batch(drawn, settings.n_step);
+        let next_observations = of_sample(replay.frames(), &batch.next_stacks);
+        let mut next = target.forward_stateless(next_observations, Pass::Inference)?;
+        if settings.double {
+            let of_online = online.forward_stateless(next_observations, Pass::Inference)?;
+            next.values = next.of_actions(&Vec::from_iter(of_online.rows().map(argmax)));
         }
-        let aim = |(row, &place): (usize, &Place)| {
-            let aim = recalled.rewards[row] + recalled.discounts[row] * next.values[row];
-            let own_return = (self.targets.mixed > 0.0).then(|| replay.own_return(place)).flatten();
-            own_return.map_or(aim, |own| aim + self.targets.mixed * (own - aim))
+        let mixed = settings.mixed_target as f32;
+        let target_of = |(row, &index): (usize, &ReplayIndex)| {
+            let target = batch.rewards[row] + batch.discounts[row] * next.values[row];
+            let monte_carlo = (mixed > 0.0).then(|| replay.monte_carlo_return(index)).flatten();
+            monte_carlo.map_or(target, |sum| target + mixed * (sum - target))
         };
-        let targets = places.iter().enumerate().map(aim).collect();
-        let features = online.study(frames.sight(&recalled.stacks));
+        let targets: Vec<_> = drawn.iter().enumerate().map(target_of).collect();
+        let outputs = online.forward_stateless(of_sample(replay.frames(), &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 
-        let lesson = Lesson { frames, features, actions: &recalled.actions, targets };
-        let statistics = self.fit.step(online, lesson, rate, watch);
-        self.networks.settle(model, turn, self.learn_every);
+        let loss = huber_loss(&outputs, &batch.actions, &targets, settings.values.huber_delta as f32);
+        let norm = self.step.descend(online, &loss.gradient, rate, watch);
+        self.networks.synchronize(actors, turn, settings);
         watch.lap(Phase::Optimize);
-        Ok(statistics)
+        Ok([loss.terms[0], loss.terms[1], norm])
     }
 }
 
 impl Networks {
-    fn twins(&mut self) -> &mut [Model] {
+    fn replicas(&mut self) -> &mut [Network] {
         match self {
-            Self::Single(target) => std::slice::from_mut(&mut target.model),
-            Self::Elastic { learners, .. } => learners,
+            Self::Single(target) => std::slice::from_mut(&mut target.network),
+            Self::Elastic(learners) => learners,
         }
     }
 
-    /// The one that learns, and its target network.
+    /// The network that learns, and its target network.
     fn of_turn<'a>(
         &'a mut self,
-        actors: &'a mut Model,
+        actors: &'a mut Network,
         turn: u64,
-    ) -> (&'a mut Model, &'a mut Model) {
+    ) -> (&'a mut Network, &'a mut Network) {
         match self {
-            Self::Single(target) => (actors, &mut target.model),
-            Self::Elastic { learners, .. } => {
+            Self::Single(target) => (actors, &mut target.network),
+            Self::Elastic(learners) => {
                 let learner = turn as usize % learners.len();
                 (&mut learners[learner], actors)
             }
         }
     }
 
-    fn settle(&mut self, actors: &mut Model, turn: u64, steps_per_turn: u64) {
+    /// After an optimiser step, moves the target network, or a learner and the centre, if that is due.
+    fn synchronize(&mut self, actors: &mut Network, turn: u64, settings: &Settings) {
+        let (steps, alpha) = (settings.replay.learn_every, settings.elastic_alpha);
         match self {
-            Self::Single(target) => {
-                target.follow(actors, turn * steps_per_turn..(turn + 1) * steps_per_turn)
-            }
-            &mut Self::Elastic { ref learners, alpha, every } => {
-                if (turn / learners.len() as u64 + 1).is_multiple_of(every) {
+            Self::Single(target) => target.follow(actors, turn * steps..(turn + 1) * steps),
+            Self::Elastic(learners) => {
+                if (turn / learners.len() as u64 + 1).is_multiple_of(settings.elastic_every) {
                     let (learner, centre) = self.of_turn(actors, turn);
-                    learner.blend(centre, alpha);
+                    learner.polyak_update(centre, alpha);
                     // The gap is now `1 - alpha` of what it was.
-                    centre.blend(learner, alpha / (1.0 - alpha));
+                    centre.polyak_update(learner, alpha / (1.0 - alpha));
                 }
             }
         }

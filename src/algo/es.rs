@@ -1,26 +1,90 @@
 //! Evolution strategies (Salimans and others, arXiv 1703.03864).
 //!
-//! Perturbed copies of the weights each play a whole game, and the weights move towards those that
-//! scored more. Ranks share the games out, and exchange the scores.
+//! Perturbed copies of the weights each play a whole episode, and the weights move towards those
+//! that scored more. Ranks share the episodes out, and exchange the scores.
 
-use anyhow::Result;
-use tch::{Kind, Tensor};
-
-use super::parts::arena::Arena;
-use super::parts::cloud::{Cloud, gaussian};
-use super::parts::returns::standard_scores;
-use super::{Actor, Algorithm, Pace, Update};
+use anyhow::{Result, ensure};
+use clap::Args;
 use paac_env::FrameStore;
-use paac_nn::{Buffer, Model};
-use crate::phases::{Phase, Stopwatch};
+use paac_nn::{Buffer, Network, Readout};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-#[derive(Clone)]
+use super::parts::actor::{RolloutSettings, update_observation_statistics};
+use super::parts::fitness::{Fitness, FitnessEvaluator};
+use super::parts::observations::of_sample;
+use super::parts::perturbations::{Perturbations, gaussian};
+use super::parts::policy::ActionSelection;
+use super::parts::returns::{mean_and_deviation, standard_scores};
+use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
+use crate::config::parse::number;
+use crate::config::{Layer, Shared};
+use crate::phases::{Phase, Stopwatch};
+use crate::text;
+
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+#[command(next_help_heading = "Populations")]
+pub struct Settings {
+    /// The standard deviation of a perturbation
+    #[arg(long, value_name = "X", default_value = "0.02", value_parser = number(1e-9, 100.0))]
+    pub sigma: f64,
+
+    /// The probability of a random action, in the members' episodes and in evaluation
+    #[arg(long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 1.0))]
+    pub eval_epsilon: f64,
+}
+
+impl AlgorithmSettings for Settings {
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Es::new(self.sigma, setup.shared.environments, self.action_selection(), setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        // One observation at a time is no work for a GPU.
+        let always = json!({
+            "learning_rate": 0.01, "clip": 1e6, "beta2": 0.999, "adam_epsilon": 1e-8,
+            "log_step": 1, "save_step": 10, "device": "cpu",
+        });
+        merged(Layer::new(), always, (is_task, json!({})))
+    }
+
+    fn resolve(&mut self, shared: &Shared) -> Result<()> {
+        ensure!(
+            shared.environments.is_multiple_of(2),
+            "--algo {} plays in mirrored pairs; use an even --environments",
+            text::value_name(shared.algo)
+        );
+        Ok(())
+    }
+
+    fn rollouts(&self) -> Option<&RolloutSettings> {
+        None
+    }
+
+    fn readout(&self) -> Readout {
+        Readout::Policy
+    }
+
+    fn eval_epsilon(&self) -> Option<f64> {
+        Some(self.eval_epsilon)
+    }
+
+    fn has_population(&self) -> bool {
+        true
+    }
+
+    fn runs_on_ranks(&self) -> bool {
+        true
+    }
+}
+
 pub struct Es {
-    pub arena: Arena,
-    pub sigma: f32,
-    /// An even number.
+    pub evaluator: FitnessEvaluator,
+    /// An even number, where they are to give a gradient.
     pub members: usize,
-    pub clip: f64,
+    sigma: f32,
+    clip: f64,
 }
 
 impl Algorithm for Es {
@@ -29,44 +93,55 @@ impl Algorithm for Es {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let (model, generation) = (&mut actor.model, pace.updates_done);
-        let (cloud, ours) = (self.cloud(model, generation, 0), model.communicator.share(self.members));
-        let trials = self.arena.play(
-            model,
-            (generation, ours),
-            |it| cloud.member(it),
-            |it| it / 2,
+        let (network, generation) = (&mut actor.network, pace.updates_done);
+        let perturbations = self.perturb(network, generation, 0);
+        let fitness = self.evaluator.evaluate(
+            network,
+            (generation, actor.communicator.share(self.members)),
+            |member| perturbations.member(member),
+            |member| member / 2,
             watch,
         )?;
-        let scores = model.communicator.concat(trials.scores());
-        let norm = self.climb(model, &cloud, &standard_scores(&scores), pace.rate);
-        let (frames, glimpses) = FrameStore::of(actor.batch.frames().shape(), &trials.glimpses);
-        model.study_inputs(frames.sight(&glimpses));
+        let scores = actor.communicator.concat(fitness.scores());
+        let norm = self.ascend(network, &perturbations, &standard_scores(&scores), pace.rate);
+        observe(actor, &fitness);
         watch.lap(Phase::Optimize);
 
-        let scores = Tensor::from_slice(&scores).to(model.device());
-        let statistics = Tensor::stack(&[scores.mean(Kind::Float), scores.std(false), norm], 0);
-        Ok(Update { statistics, rate: pace.rate, played: trials.played() })
+        let statistics = [&mean_and_deviation(&scores)[..], &[norm]].concat();
+        Ok(Update { statistics, rate: pace.rate, experience: fitness.into_experience() })
     }
 }
 
 impl Es {
-    pub(super) fn cloud(&self, model: &Model, generation: u64, agent: usize) -> Cloud {
-        Cloud::around(model, self.sigma, gaussian(self.arena.seed, generation, agent))
+    pub fn new(sigma: f64, members: usize, action_selection: ActionSelection, setup: Setup) -> Self {
+        let (make_env, &Shared { seed, clip, .. }) = (setup.make_env.clone(), setup.shared);
+        let evaluator = FitnessEvaluator { make_env, action_selection, seed };
+        Self { evaluator, members, sigma: sigma as f32, clip }
+    }
+
+    pub fn perturb(&self, network: &Network, generation: u64, agent: usize) -> Perturbations {
+        Perturbations::around(network, self.sigma, gaussian(self.evaluator.seed, generation, agent))
     }
 
     /// One optimiser step, and the gradient's norm. Equal fitness gives none, not even by momentum.
-    pub(super) fn climb(
+    pub fn ascend(
         &self,
-        model: &mut Model,
-        cloud: &Cloud,
+        network: &mut Network,
+        perturbations: &Perturbations,
         fitness: &[f32],
         rate: f64,
-    ) -> Tensor {
+    ) -> f32 {
         if fitness.iter().all(|&it| it == fitness[0]) {
-            return Tensor::from(0f32).to(model.device());
+            return 0.0;
         }
-        model.write(Buffer::Gradient, &cloud.gradient(fitness, &model.workers));
-        model.clip_and_step(self.clip, rate)
+        network.write(Buffer::Gradient, &perturbations.gradient(fitness, network.workers()));
+        network.clip_and_step(self.clip, rate)
     }
+}
+
+/// Updates the actor's observation statistics from the members' episodes.
+pub fn observe(actor: &mut Actor, fitness: &Fitness) {
+    let shape = actor.envs.frames().shape();
+    let (frames, stacks) = FrameStore::from_observations(shape, fitness.observations.concat());
+    update_observation_statistics(&mut actor.network, of_sample(&frames, &stacks), actor.communicator);
 }

@@ -1,25 +1,90 @@
 //! ES-PPO and Max-PPO: perturbed copies of the weights each have a round of PPO, are scored over
-//! whole games, and are merged again. They share one optimiser and the games in progress.
+//! whole episodes, and are merged again. They share one optimiser and the episodes in progress.
 
 use anyhow::Result;
-use tch::Tensor;
+use clap::Args;
+use paac_nn::{Arrays, Buffer};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
 use super::es::Es;
-use super::parts::policy::largest;
-use super::parts::returns::{means_of_runs, standard_scores};
-use super::ppo::Ppo;
-use super::{Actor, Algorithm, Pace, Played, Update, mean};
-use paac_nn::{Buffer, host};
+use super::parts::actor::RolloutSettings;
+use super::parts::policy::argmax;
+use super::parts::returns::{chunk_means, standard_scores};
+use super::ppo::{Ppo, PpoSettings, as_for_ppo};
+use super::{Actor, Algo, Algorithm, AlgorithmSettings, Experience, MemoryNeeds, Pace, Setup};
+use super::{Update, mean_of_each, merged};
+use crate::config::Layer;
+use crate::config::parse::{count, number};
 use crate::phases::Stopwatch;
-use paac_nn::Arrays;
+
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub ppo: PpoSettings,
+
+    /// The standard deviation of a perturbation
+    #[arg(long, value_name = "X", default_value = "0.002", help_heading = "Populations")]
+    #[arg(value_parser = number(1e-9, 100.0))]
+    pub sigma: f64,
+
+    /// Members of the population
+    #[arg(long, value_name = "N", default_value = "5", help_heading = "Populations")]
+    #[arg(value_parser = count::<usize>(2, 64))]
+    pub population: usize,
+
+    /// PPO's updates for each member
+    #[arg(long, value_name = "N", default_value = "4", help_heading = "Populations")]
+    #[arg(value_parser = count::<u64>(1, 1000))]
+    pub member_updates: u64,
+
+    /// Episodes that each member is scored over
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "Populations")]
+    #[arg(value_parser = count::<usize>(1, 1000))]
+    pub member_games: usize,
+}
+
+impl AlgorithmSettings for Settings {
+    as_for_ppo!();
+
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(EsPpo {
+            es: Es::new(self.sigma, self.population, self.action_selection(), setup),
+            ppo: Ppo::new(&self.ppo, setup),
+            merge: if setup.shared.algo == Algo::MaxPpo { Merge::Best } else { Merge::ByFitness },
+            member_updates: self.member_updates,
+            member_episodes: self.member_games,
+        })
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        let (always, on_tasks) = (json!({"log_step": 1, "save_step": 10}), json!({"member_updates": 1}));
+        merged(PpoSettings::defaults(is_task), always, (is_task, on_tasks))
+    }
+
+    fn has_population(&self) -> bool {
+        true
+    }
+
+    fn check_environments(&self, environments: usize) -> Result<()> {
+        self.ppo.check_environments(environments)
+    }
+
+    fn memory(&self, environments: u64) -> MemoryNeeds {
+        let (weight_copies, count_flag) = (self.population as u64 + 3, Some("--population"));
+        MemoryNeeds { weight_copies, count_flag, ..self.ppo.memory(environments) }
+    }
+}
 
 pub struct EsPpo {
-    pub es: Es,
-    pub ppo: Ppo,
-    pub merge: Merge,
-    /// PPO's updates in a member's round, and the games that it is scored over.
-    pub member_updates: u64,
-    pub member_games: usize,
+    es: Es,
+    ppo: Ppo,
+    merge: Merge,
+    /// PPO's updates in a member's round, and the episodes that it is scored over.
+    member_updates: u64,
+    member_episodes: usize,
 }
 
 #[derive(Clone, Copy)]
@@ -36,55 +101,57 @@ impl Algorithm for EsPpo {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let (generation, members, games) = (pace.updates_done, self.es.members, self.member_games);
-        let cloud = self.es.cloud(&actor.model, generation, 0);
-        let (mut trained, mut statistics, mut played) = (Vec::new(), Vec::new(), Played::default());
+        let (generation, members) = (pace.updates_done, self.es.members);
+        let perturbations = self.es.perturb(&actor.network, generation, 0);
+        let (mut trained, mut statistics, mut experience) = (vec![], vec![], Experience::default());
         for member in 0..members {
-            actor.model.write(Buffer::Weights, &Tensor::from_slice(&cloud.member(member)));
+            actor.network.write(Buffer::Weights, &perturbations.member(member));
             let first = (generation * members as u64 + member as u64) * self.member_updates;
             for updates_done in first..first + self.member_updates {
                 let update = self.ppo.advance(actor, Pace { updates_done, ..pace }, watch)?;
                 statistics.push(update.statistics);
-                played.add(update.played);
+                experience.add(update.experience);
             }
-            trained.push(host::to_vec(&actor.model.read(Buffer::Weights)));
+            trained.push(actor.network.read(Buffer::Weights));
         }
 
-        let (entries, weights) =
-            (0..members * games, |entry: usize| trained[entry / games].clone());
-        let trials = self.es.arena.play(
-            &actor.model,
-            (generation, entries),
-            weights,
-            |it| it % games,
+        let episodes = self.member_episodes;
+        let fitness = self.es.evaluator.evaluate(
+            &actor.network,
+            (generation, 0..members * episodes),
+            |it| trained[it / episodes].clone(),
+            |it| it % episodes,
             watch,
         )?;
-        let centre = self.merge.apply(&trained, &means_of_runs(&trials.scores(), games));
-        actor.model.write(Buffer::Weights, &centre);
-        played.add(trials.played());
-        Ok(Update { statistics: mean(&statistics), rate: pace.rate * self.ppo.rate_factor, played })
+        let centre = self.merge.apply(&trained, &chunk_means(&fitness.scores(), episodes));
+        actor.network.write(Buffer::Weights, &centre);
+        experience.add(fitness.into_experience());
+        let rate = pace.rate * self.ppo.rate_factor;
+        Ok(Update { statistics: mean_of_each(&statistics), rate, experience })
     }
 
     fn save(&self) -> Arrays {
         self.ppo.save()
     }
 
-    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
-        self.ppo.restore(tensors)
+    fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        self.ppo.restore(arrays)
     }
 }
 
 impl Merge {
-    pub(super) fn apply(self, members: &[Vec<f32>], fitness: &[f32]) -> Tensor {
-        match self {
-            Self::Best => Tensor::from_slice(&members[largest(fitness)]),
-            Self::ByFitness => {
-                let shares =
-                    (Tensor::from_slice(&standard_scores(fitness)) + 1.0) / fitness.len() as f64;
-                // As offsets, so that a weight that all have in common stays exactly as it is.
-                let (all, first) = (Tensor::from_slice2(members), Tensor::from_slice(&members[0]));
-                shares.matmul(&(all - &first)) + first
+    pub(super) fn apply(self, members: &[Vec<f32>], fitness: &[f32]) -> Vec<f32> {
+        if let Self::Best = self {
+            return members[argmax(fitness)].clone();
+        }
+        // Offsets from the first member leave a weight that all have in common exactly as it is.
+        let mut merged = members[0].clone();
+        for (member, score) in members.iter().zip(standard_scores(fitness)) {
+            let share = (1.0 + score) / members.len() as f32;
+            for ((merged, weight), first) in merged.iter_mut().zip(member).zip(&members[0]) {
+                *merged += share * (weight - first);
             }
         }
+        merged
     }
 }

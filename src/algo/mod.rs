@@ -1,28 +1,38 @@
 //! Learning algorithms, one file each, over the `parts` that they share.
+//!
+//! An algorithm is two types. Its [`AlgorithmSettings`] are its flags and defaults, and build the
+//! [`Algorithm`], which plays through an [`Actor`] and learns. Each loss is a pure function from the
+//! network's outputs to a value and its gradient, and serves every back end.
 
-pub mod alt_ppo;
-pub mod dqn;
-pub mod dvd;
-pub mod es;
-pub mod es_ppo;
-pub mod paac;
+mod list;
 pub mod parts;
-pub mod pgq;
-pub mod ppo;
-pub mod q;
-pub mod trpo;
+mod settings;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use tch::{Kind, Tensor};
-
-pub use parts::actor::{Actor, Horizon};
-
 use paac_env::Episode;
-use paac_nn::host;
-use crate::phases::Stopwatch;
+use paac_nn::{Arrays, Network};
+use serde::{Deserialize, Serialize};
+
+pub use parts::actor::Actor;
+pub use settings::{AlgorithmSettings, AnySettings, MemoryNeeds, Setup, Unused, merged};
+
 use crate::distributed::Communicator;
-use paac_nn::Arrays;
+use crate::phases::Stopwatch;
+use parts::replay::Replay;
+
+// Each line is a file of this folder, and the values of `--algo` that its `Settings` serve.
+list::algorithms! {
+    paac: Paac,
+    ppo: Ppo,
+    q: Q | Sarsa,
+    dqn: Dqn,
+    pgq: Pgq,
+    trpo: Trpo,
+    es: Es,
+    dvd: Dvd,
+    es_ppo: EsPpo | MaxPpo,
+    alt_ppo: AltPpo,
+}
 
 pub trait Algorithm {
     /// The names of [`Update::statistics`].
@@ -34,13 +44,18 @@ pub trait Algorithm {
     /// Plays, and learns from it.
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update>;
 
-    /// All that later updates depend on, apart from the actor.
+    /// All that later updates depend on, apart from the actor and the replay memory.
     fn save(&self) -> Arrays {
         Arrays::default()
     }
 
     fn restore(&mut self, _: &Arrays) -> Result<()> {
         Ok(())
+    }
+
+    /// The trainer saves a replay memory, since most of it goes to files of its own.
+    fn replay(&mut self) -> Option<&mut Replay> {
+        None
     }
 }
 
@@ -49,7 +64,7 @@ pub trait Algorithm {
 pub struct Pace {
     pub updates_done: u64,
     pub steps_done: u64,
-    /// Of the run's steps: 1 at the start.
+    /// The share of the run's steps that is still to come: 1 at the start.
     pub share_left: f64,
     /// The scheduled learning rate.
     pub rate: f64,
@@ -57,43 +72,56 @@ pub struct Pace {
 
 /// What one update did.
 pub struct Update {
-    /// Left on the device, so that nothing waits for them.
-    pub statistics: Tensor,
+    pub statistics: Vec<f32>,
     pub rate: f64,
-    pub played: Played,
+    pub experience: Experience,
 }
 
+/// The steps that were played, and the episodes that ended in them.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Played {
+pub struct Experience {
     pub steps: u64,
-    pub finished_games: Vec<Episode>,
+    pub episodes: Vec<Episode>,
 }
 
-impl Played {
+impl Experience {
     pub fn add(&mut self, more: Self) {
         self.steps += more.steps;
-        self.finished_games.extend(more.finished_games);
+        self.episodes.extend(more.episodes);
     }
 }
 
 impl Update {
     /// What every rank did together.
-    pub fn pooled(self, team: Communicator) -> Self {
-        if team == Communicator::SOLO {
+    pub fn pooled(self, communicator: Communicator) -> Self {
+        if communicator == Communicator::SOLO {
             return self;
         }
-        let (mut played, mut sum) = (Played::default(), self.statistics.zeros_like());
-        for (statistics, theirs) in team.gather((host::to_vec(&self.statistics), self.played)) {
-            sum += Tensor::from_slice(&statistics).to(sum.device()) * theirs.steps as f64;
-            played.add(theirs);
+        let (mut experience, mut sums) = (Experience::default(), vec![0.0; self.statistics.len()]);
+        for (statistics, theirs) in communicator.gather((self.statistics, self.experience)) {
+            sums.iter_mut().zip(statistics).for_each(|(sum, it)| *sum += it * theirs.steps as f32);
+            experience.add(theirs);
         }
-        Self { statistics: sum / played.steps as f64, rate: self.rate, played }
+        let statistics = sums.iter().map(|sum| sum / experience.steps as f32).collect();
+        Self { statistics, rate: self.rate, experience }
     }
 }
 
-/// The mean of some updates' statistics.
-fn mean(statistics: &[Tensor]) -> Tensor {
-    Tensor::stack(statistics, 0).mean_dim(0, false, Kind::Float)
+/// The mean of each statistic over some updates.
+fn mean_of_each(updates: &[impl AsRef<[f32]>]) -> Vec<f32> {
+    let sum = |at: usize| updates.iter().map(|update| update.as_ref()[at]).sum::<f32>();
+    (0..updates[0].as_ref().len()).map(|at| sum(at) / updates.len() as f32).collect()
+}
+
+/// Under `NAME1`, `NAME2` and so on.
+fn save_replicas(replicas: &[Network], name: &str) -> Arrays {
+    let numbered = (1..).zip(replicas);
+    numbered.flat_map(|(number, replica)| replica.save().under(&format!("{name}{number}")).0).collect()
+}
+
+fn restore_replicas(replicas: &mut [Network], name: &str, arrays: &Arrays) -> Result<()> {
+    let own = |number| arrays.within(&format!("{name}{number}"));
+    (1..).zip(replicas).try_for_each(|(number, replica)| replica.restore(&own(number)))
 }
 
 #[cfg(test)]

@@ -3,30 +3,139 @@
 //! Every environment takes `t_max` steps under one policy; then one update follows.
 
 use anyhow::Result;
-use tch::{Kind, Tensor};
+use clap::{ArgAction::Set, Args};
+use paac_nn::{Outputs, Pass};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::parts::policy::{self, log_chance_and_entropy};
-use super::parts::returns::explained_variance;
+use super::parts::actor::RolloutSettings;
+use super::parts::loss::{GradientStep, Loss};
+use super::parts::policy::{self, LogSoftmax};
+use super::parts::returns::update_return_statistics;
 use super::parts::rollout::Rollout;
-use super::parts::slopes;
-use super::{Actor, Algorithm, Pace, Update};
-use paac_env::FrameStore;
-use paac_nn::{Model, Tape};
-use crate::phases::{Phase, Stopwatch};
+use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
+use crate::config::parse::{number, positive};
+use crate::config::{Layer, Shared};
+use crate::phases::Stopwatch;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub actor_critic: ActorCriticSettings,
+
+    /// Put an LSTM of 256 cells under the policy and the value
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub lstm: bool,
+
+    /// Learn returns as standard scores, by their running mean and variance
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_values: bool,
+}
+
+/// The settings of every algorithm whose loss has a policy, a value and an entropy term.
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[command(next_help_heading = "Learning")]
+pub struct ActorCriticSettings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rollouts: RolloutSettings,
+
+    /// Lambda of generalised advantage estimation; 1 gives n-step returns
+    #[arg(long, value_name = "X", default_value = "1", value_parser = number(0.0, 1.0))]
+    pub gae_lambda: f64,
+
+    /// Weight of the entropy bonus
+    #[arg(short, long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 100.0))]
+    pub beta: f64,
+
+    /// Weight of the squared value error
+    #[arg(long, value_name = "X", default_value = "0.25", value_parser = number(0.0, 100.0))]
+    pub value_weight: f64,
+
+    /// Factor on the mean loss [default: t-max, which sums the loss over time]
+    #[arg(long, value_name = "X", value_parser = positive(1e6))]
+    pub loss_scale: Option<f64>,
+}
+
+impl ActorCriticSettings {
+    pub fn resolve(&mut self) {
+        self.loss_scale = Some(self.scale());
+    }
+
+    pub fn scale(&self) -> f64 {
+        self.loss_scale.unwrap_or(self.rollouts.t_max as f64)
+    }
+
+    pub fn weights(&self) -> LossWeights {
+        let [value, entropy, scale] = [self.value_weight, self.beta, self.scale()].map(|it| it as f32);
+        LossWeights { value, entropy, scale }
+    }
+}
+
+impl AlgorithmSettings for Settings {
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Paac::new(&self.actor_critic, setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        let on_tasks = json!({
+            "t_max": 16, "gae_lambda": 0.95, "beta": 0.001, "loss_scale": 1, "learning_rate": 1e-3,
+            "normalize_values": true,
+        });
+        merged(Layer::new(), json!({}), (is_task, on_tasks))
+    }
+
+    fn resolve(&mut self, _: &Shared) -> Result<()> {
+        self.actor_critic.resolve();
+        Ok(())
+    }
+
+    fn rollouts(&self) -> Option<&RolloutSettings> {
+        Some(&self.actor_critic.rollouts)
+    }
+
+    fn has_lstm(&self) -> bool {
+        self.lstm
+    }
+
+    fn normalizes_values(&self) -> bool {
+        self.normalize_values
+    }
+
+    fn loss_scale(&self) -> f64 {
+        self.actor_critic.scale()
+    }
+
+    fn runs_on_ranks(&self) -> bool {
+        true
+    }
+}
+
 pub struct Paac {
     pub gae_lambda: f32,
     pub weights: LossWeights,
-    pub clip: f64,
+    pub step: GradientStep,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct LossWeights {
-    pub value: f64,
-    pub entropy: f64,
-    /// Multiplies the mean loss. `t_max` makes it a sum over time.
-    pub scale: f64,
+    pub value: f32,
+    pub entropy: f32,
+    /// The factor on the mean loss. `t_max` makes it a sum over time.
+    pub scale: f32,
+}
+
+/// What a rollout says of some rows. No gradient flows into any of it.
+pub struct Targets<'a> {
+    pub actions: &'a [usize],
+    pub advantages: &'a [f32],
+    pub returns: &'a [f32],
+    /// The value's error is measured in this many points of reward.
+    pub value_unit: f32,
 }
 
 impl Algorithm for Paac {
@@ -35,71 +144,52 @@ impl Algorithm for Paac {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Tape::Record, policy::sample, watch)?;
+        let rollout = actor.play(Pass::Training, policy::sample, watch)?;
         Ok(self.learn(actor, rollout, pace.rate, watch))
     }
 }
 
 impl Paac {
-    pub(super) fn learn(
-        &self,
-        Actor { model, batch, .. }: &mut Actor,
+    pub fn new(settings: &ActorCriticSettings, Setup { shared, actor, .. }: Setup) -> Self {
+        let step = GradientStep::new(shared.clip, actor.communicator);
+        Self { gae_lambda: settings.gae_lambda as f32, weights: settings.weights(), step }
+    }
+
+    pub fn learn(
+        &mut self,
+        Actor { network, communicator, .. }: &mut Actor,
         rollout: Rollout,
         rate: f64,
         watch: &mut Stopwatch,
     ) -> Update {
         let returns = rollout.returns(self.gae_lambda);
-        let terms = self.differentiate(model, batch.frames(), &rollout, &returns);
-        watch.lap(Phase::Backward);
+        let value_unit = update_return_statistics(network, &returns, *communicator);
+        let outputs = network.recorded_outputs();
+        let errors = returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
+        let advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
+        let targets =
+            Targets { actions: &rollout.actions, advantages: &advantages, returns: &returns, value_unit };
 
-        let norm = model.clip_and_step(self.clip, rate);
-        let explained = Tensor::from_slice(&[explained_variance(&returns, &rollout.values)]);
-        let statistics = Tensor::cat(&[terms, norm.view(1), explained.to(model.device())], 0);
-        watch.lap(Phase::Optimize);
-        Update { statistics, rate, played: rollout.played }
-    }
-
-    /// Sets the loss's gradient, and gives its three terms.
-    fn differentiate(
-        &self,
-        model: &mut Model,
-        frames: &FrameStore,
-        rollout: &Rollout,
-        returns: &[f32],
-    ) -> Tensor {
-        let (features, unit) = (rollout.recorded_features(), model.study_returns(returns));
-        if model.heads.are_native() {
-            let (outputs, taken) = (model.heads.outputs(&features), (&*rollout.actions, returns));
-            let (terms, slopes) =
-                slopes::of_actor_critic(&outputs, taken, unit as f32, self.weights);
-            model.backward_from(frames, &slopes, &features);
-            return Tensor::from_slice(&terms);
-        }
-        let (logits, values) =
-            rollout.rethink(&model.heads, &features, &Vec::from_iter(0..rollout.rows()));
-        let actions = Tensor::from_slice(&rollout.actions).to(model.device());
-        let returns = Tensor::from_slice(returns).to(model.device());
-        let terms = loss_terms(&logits, &(values / unit), &actions, &(returns / unit));
-        model.backward(frames, &self.weights.total(&terms), &features);
-        Tensor::stack(&terms, 0).detach()
+        let Loss { terms, gradient, .. } = loss(&outputs, &targets, self.weights);
+        let norm = self.step.descend(network, &gradient, rate, watch);
+        let statistics = [&terms[..], &[norm, rollout.explained_variance(&returns)]].concat();
+        Update { statistics, rate, experience: rollout.experience }
     }
 }
 
-/// The means of `-log pi(a|s) sg(R - V)`, `(R - V)^2` and `H(pi)`.
-pub fn loss_terms(
-    logits: &Tensor,
-    values: &Tensor,
-    actions: &Tensor,
-    returns: &Tensor,
-) -> [Tensor; 3] {
-    let advantages = returns - values;
-    let (log_chances, entropies) = log_chance_and_entropy(logits, actions);
-    [-log_chances * advantages.detach(), advantages.square(), entropies]
-        .map(|term| term.mean(Kind::Float))
-}
+/// `scale (-A log pi(a|s) + value_weight ((R - V) / unit)^2 - beta H(pi))`. Its terms are those
+/// three without their weights.
+pub fn loss(outputs: &Outputs, targets: &Targets, weights: LossWeights) -> Loss<3> {
+    let LossWeights { value, entropy: beta, scale } = weights;
+    Loss::mean(outputs, |row| {
+        let (action, advantage) = (targets.actions[row.index], targets.advantages[row.index]);
+        let policy = LogSoftmax::of(row.logits);
+        let error = (targets.returns[row.index] - row.value) / targets.value_unit;
+        let terms = [-advantage * policy.0[action], error * error, policy.entropy()];
 
-impl LossWeights {
-    pub fn total(&self, [policy, value, entropy]: &[Tensor; 3]) -> Tensor {
-        (policy + value * self.value - entropy * self.entropy) * self.scale
-    }
+        policy.add_log_probability_gradient(action, -scale * advantage, row.logit_gradients);
+        policy.add_entropy_gradient(-scale * beta, row.logit_gradients);
+        *row.value_gradient = -2.0 * scale * value * error / targets.value_unit;
+        (scale * (terms[0] + value * terms[1] - beta * terms[2]), terms)
+    })
 }

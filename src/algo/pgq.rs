@@ -4,23 +4,73 @@
 //! temporal-difference error trains the policy and the value alike.
 
 use anyhow::Result;
-use tch::{Kind, Tensor};
+use clap::Args;
+use paac_nn::{Network, Outputs, Pass};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::paac::Paac;
-use super::parts::policy::log_chance_and_entropy;
-use super::parts::replay::{Place, Replay};
-use super::{Actor, Algorithm, Pace, Update};
-use paac_nn::{Model, Tape};
+use super::paac::{self, ActorCriticSettings, Paac};
+use super::parts::actor::RolloutSettings;
+use super::parts::loss::Loss;
+use super::parts::observations::of_sample;
+use super::parts::policy::{self, LogSoftmax, argmax};
+use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update, merged};
+use crate::config::{Layer, Shared};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub actor_critic: ActorCriticSettings,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub replay: ReplaySettings,
+}
+
+impl AlgorithmSettings for Settings {
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Pgq::new(self, setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        let always = json!({"replay_size": "100k", "learn_after": "10k"});
+        merged(paac::Settings::defaults(is_task), always, (is_task, json!({})))
+    }
+
+    fn resolve(&mut self, shared: &Shared) -> Result<()> {
+        self.actor_critic.resolve();
+        self.replay.check(shared, 1)
+    }
+
+    fn rollouts(&self) -> Option<&RolloutSettings> {
+        Some(&self.actor_critic.rollouts)
+    }
+
+    fn loss_scale(&self) -> f64 {
+        self.actor_critic.scale()
+    }
+
+    fn replay(&self) -> Option<&ReplaySettings> {
+        Some(&self.replay)
+    }
+
+    fn memory(&self, environments: u64) -> MemoryNeeds {
+        let rollout_rows = environments * self.actor_critic.rollouts.t_max as u64;
+        let replay_rows = (self.replay.batch_size as u64).saturating_sub(rollout_rows);
+        MemoryNeeds { rollout_rows, replay_rows, ..Default::default() }
+    }
+}
+
 pub struct Pgq {
-    pub paac: Paac,
-    /// PAAC's updates for each Q-learning step.
-    pub q_every: u64,
-    pub batch_size: usize,
-    pub learn_after: usize,
-    pub seed: u64,
+    paac: Paac,
+    pub replay: Replay,
+    settings: ReplaySettings,
+    seed: u64,
 }
 
 impl Algorithm for Pgq {
@@ -29,51 +79,74 @@ impl Algorithm for Pgq {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let update = self.paac.advance(actor, pace, watch)?;
-        let replay = actor.replay.as_ref().expect("PGQ's replay");
-        let random = &mut random::stream(self.seed, Purpose::Recall, pace.updates_done as usize);
-        if (pace.updates_done + 1).is_multiple_of(self.q_every)
-            && let Some(places) = replay.draw(self.batch_size, 1, self.learn_after, random)
+        let rollout = actor.play(Pass::Training, policy::sample, watch)?;
+        self.replay.add(&rollout, actor.envs.frames());
+        watch.lap(Phase::Emulate);
+        let update = self.paac.learn(actor, rollout, pace.rate, watch);
+
+        let random = &mut random::stream(self.seed, Purpose::Replay, pace.updates_done as usize);
+        let ReplaySettings { batch_size, learn_after, learn_every, .. } = self.settings;
+        if (pace.updates_done + 1).is_multiple_of(learn_every)
+            && let Some(drawn) = self.replay.draw(batch_size, 1, learn_after, random)
         {
-            self.learn(&mut actor.model, replay, &places, pace.rate, watch);
+            self.learn(&mut actor.network, &drawn, pace.rate, watch)?;
         }
         Ok(update)
+    }
+
+    fn replay(&mut self) -> Option<&mut Replay> {
+        Some(&mut self.replay)
     }
 }
 
 impl Pgq {
-    /// With `delta = r + d max Q(s') - Q(s, a)`, the loss is `-0.5 mean(sg(delta) (0.5 V + log pi(a)))`.
+    pub fn new(Settings { actor_critic, replay }: &Settings, setup: Setup) -> Self {
+        Self {
+            paac: Paac::new(actor_critic, setup),
+            replay: Replay::new(replay.replay_size, &setup.actor.envs),
+            settings: replay.clone(),
+            seed: setup.shared.seed,
+        }
+    }
+
+    /// One Q-learning step, with `delta = r + d max Q(s') - Q(s, a)`.
     pub(super) fn learn(
-        &self,
-        model: &mut Model,
-        replay: &Replay,
-        places: &[Place],
+        &mut self,
+        network: &mut Network,
+        drawn: &[ReplayIndex],
         rate: f64,
         watch: &mut Stopwatch,
-    ) {
-        let (frames, recalled, device) =
-            (replay.frames(), replay.recall(places, 1), model.device());
-        let next = model.torso.forward(frames.sight(&recalled.next_stacks), Tape::Glance);
-        let features = model.study(frames.sight(&recalled.stacks));
+    ) -> Result<()> {
+        let (frames, batch) = (self.replay.frames(), self.replay.batch(drawn, 1));
+        let next = network.forward_stateless(of_sample(frames, &batch.next_stacks), Pass::Inference)?;
+        let outputs = network.forward_stateless(of_sample(frames, &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 
-        let implied = |features: &Tensor, actions: Option<&Tensor>| {
-            let (logits, values) = (model.heads.logits(features), model.heads.values(features));
-            let best = logits.argmax(1, false);
-            let (log_chances, entropies) =
-                log_chance_and_entropy(&logits, actions.unwrap_or(&best));
-            let q = (&log_chances + entropies) * self.paac.weights.entropy + &values;
-            (q.detach(), log_chances + values * 0.5)
-        };
-        let [rewards, discounts] =
-            [&recalled.rewards, &recalled.discounts].map(|it| Tensor::from_slice(it).to(device));
-        let (q, pulled) =
-            implied(&features, Some(&Tensor::from_slice(&recalled.actions).to(device)));
-        let errors = rewards + discounts * implied(&next, None).0 - q;
-        model.backward(frames, &((errors * pulled).mean(Kind::Float) * -0.5), &features);
-        watch.lap(Phase::Backward);
-
-        let _ = model.clip_and_step(self.paac.clip, rate);
-        watch.lap(Phase::Optimize);
+        let (beta, best) = (self.paac.weights.entropy, Vec::from_iter(next.rows().map(argmax)));
+        let [q, next_q] = [(&outputs, &batch.actions), (&next, &best)]
+            .map(|(outputs, actions)| implied_action_values(outputs, actions, beta));
+        let error = |row: usize| batch.rewards[row] + batch.discounts[row] * next_q[row] - q[row];
+        let loss = loss(&outputs, &batch.actions, &Vec::from_iter((0..q.len()).map(error)));
+        self.paac.step.descend(network, &loss.gradient, rate, watch);
+        Ok(())
     }
+}
+
+fn implied_action_values(outputs: &Outputs, actions: &[usize], beta: f32) -> Vec<f32> {
+    let q = |((logits, value), &action): ((&[f32], &f32), &usize)| {
+        let policy = LogSoftmax::of(logits);
+        beta * (policy.0[action] + policy.entropy()) + value
+    };
+    outputs.rows().zip(&outputs.values).zip(actions).map(q).collect()
+}
+
+/// `-0.5 delta (0.5 V + log pi(a|s))`, where no gradient flows into the TD error `delta`.
+pub fn loss(outputs: &Outputs, actions: &[usize], td_errors: &[f32]) -> Loss<0> {
+    Loss::mean(outputs, |row| {
+        let (action, weight) = (actions[row.index], -0.5 * td_errors[row.index]);
+        let policy = LogSoftmax::of(row.logits);
+        policy.add_log_probability_gradient(action, weight, row.logit_gradients);
+        *row.value_gradient = 0.5 * weight;
+        (weight * (0.5 * row.value + policy.0[action]), [])
+    })
 }

@@ -1,50 +1,199 @@
 //! Proximal policy optimisation (Schulman and others, arXiv 1707.06347).
 //!
 //! A long rollout is learned from several times over, in shuffled minibatches. A step stops counting
-//! once its action's chance has moved far enough from what it was.
+//! once its action's probability has moved far enough from what it was.
 
 use anyhow::{Result, ensure};
-use tch::{Kind, Tensor};
+use clap::{ArgAction::Set, Args};
+use paac_nn::{Arrays, Outputs, Pass};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::paac::LossWeights;
-use super::parts::policy::{self, log_chance_and_entropy};
-use super::parts::returns::{explained_variance, standardize};
+use super::paac::{ActorCriticSettings, LossWeights, Targets};
+use super::parts::actor::RolloutSettings;
+use super::parts::loss::{GradientStep, Loss};
+use super::parts::policy::{self, LogSoftmax};
+use super::parts::returns::{standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
-use super::{Actor, Algorithm, Pace, Update, mean};
-use paac_nn::{Model, Tape};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{mean_of_each, merged};
+use crate::config::parse::{count, positive};
+use crate::config::{Layer, Schedule, Shared};
+use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
-use crate::distributed::Communicator;
-use paac_nn::Arrays;
 
 const SAVED_RATE_FACTOR: &str = "ppo.rate_factor";
+const ADAPTIVE_TARGET_KL: f64 = 0.01;
 const RATE_STEP: f64 = 1.5;
 const RATE_FACTOR_LIMIT: f64 = 30.0;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Ppo {
-    pub gae_lambda: f32,
-    pub weights: LossWeights,
-    pub clip: f64,
-    pub epochs: usize,
-    pub minibatches: usize,
-    pub clip_ratio: f64,
-    pub anneal_clip_ratio: bool,
-    pub normalize_advantages: bool,
-    /// An epoch that diverges further than this from the rollout's policy is the update's last.
-    pub target_kl: Option<f64>,
-    /// Whether `rate_factor` steers the divergence towards `target_kl` instead.
-    pub adapts_rate: bool,
-    pub rate_factor: f64,
-    pub seed: u64,
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub ppo: PpoSettings,
+
+    /// Put an LSTM of 256 cells under the policy and the value
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub lstm: bool,
 }
 
-/// What the rollout says of some of its rows.
-struct Targets {
-    actions: Tensor,
-    log_chances: Tensor,
-    advantages: Tensor,
-    returns: Tensor,
+/// The settings that PPO shares with its hybrids.
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+pub struct PpoSettings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub actor_critic: ActorCriticSettings,
+
+    /// Learn returns as standard scores, by their running mean and variance
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_values: bool,
+
+    /// Passes over each rollout
+    #[arg(long, value_name = "N", default_value = "4", help_heading = "PPO")]
+    #[arg(value_parser = count::<usize>(1, 1000))]
+    pub epochs: usize,
+
+    /// Optimiser steps in each pass
+    #[arg(long, value_name = "N", default_value = "4", help_heading = "PPO")]
+    #[arg(value_parser = count::<usize>(1, 65_536))]
+    pub minibatches: usize,
+
+    /// How far from 1 the ratio of an action's new probability to its old one counts
+    #[arg(long, value_name = "X", default_value = "0.1", help_heading = "PPO")]
+    #[arg(value_parser = positive(100.0))]
+    pub clip_ratio: f64,
+
+    /// Let --clip-ratio fall to 0 at --steps
+    #[arg(long, default_value = "false", help_heading = "PPO")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub anneal_clip_ratio: bool,
+
+    /// Standardise the advantages of each minibatch
+    #[arg(long, default_value = "true", help_heading = "PPO")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_advantages: bool,
+
+    /// End an update's epochs once one diverges this far from the rollout's policy; under
+    /// --lr-schedule adaptive, aim for it instead [default: none, or 0.01 if adaptive]
+    #[arg(long, value_name = "X", value_parser = positive(100.0), help_heading = "PPO")]
+    pub target_kl: Option<f64>,
+}
+
+impl PpoSettings {
+    pub fn defaults(is_task: bool) -> Layer {
+        let always = json!({
+            "environments": 8, "t_max": 128, "gae_lambda": 0.95, "value_weight": 0.5,
+            "loss_scale": 1, "learning_rate": 2.5e-4, "clip": 0.5, "beta2": 0.999,
+            "adam_epsilon": 1e-5, "log_step": 10, "save_step": 100,
+        });
+        let on_tasks = json!({
+            "environments": 16, "t_max": 64, "beta": 0.001, "clip_ratio": 0.2,
+            "learning_rate": 5e-4, "normalize_values": true,
+        });
+        merged(Layer::new(), always, (is_task, on_tasks))
+    }
+
+    pub fn resolve(&mut self, shared: &Shared) {
+        self.actor_critic.resolve();
+        if shared.lr_schedule == Schedule::Adaptive {
+            self.target_kl.get_or_insert(ADAPTIVE_TARGET_KL);
+        }
+    }
+
+    pub fn check_environments(&self, environments: usize) -> Result<()> {
+        check_minibatches(self.minibatches, environments * self.actor_critic.rollouts.t_max)
+    }
+
+    pub fn memory(&self, environments: u64) -> MemoryNeeds {
+        let steps = environments * self.actor_critic.rollouts.t_max as u64;
+        MemoryNeeds { rollout_rows: steps.div_ceil(self.minibatches as u64), ..Default::default() }
+    }
+}
+
+pub fn check_minibatches(minibatches: usize, steps: usize) -> Result<()> {
+    ensure!(
+        minibatches <= steps,
+        "--minibatches {minibatches} is more than the {steps} steps of a rollout; lower it"
+    );
+    Ok(())
+}
+
+/// The methods of [`AlgorithmSettings`] that only pass on what a field `ppo: PpoSettings` says.
+macro_rules! as_for_ppo {
+    () => {
+        fn resolve(&mut self, shared: &$crate::config::Shared) -> anyhow::Result<()> {
+            self.ppo.resolve(shared);
+            Ok(())
+        }
+
+        fn rollouts(&self) -> Option<&RolloutSettings> {
+            Some(&self.ppo.actor_critic.rollouts)
+        }
+
+        fn normalizes_values(&self) -> bool {
+            self.ppo.normalize_values
+        }
+
+        fn loss_scale(&self) -> f64 {
+            self.ppo.actor_critic.scale()
+        }
+
+        fn adapts_rate(&self) -> bool {
+            true
+        }
+
+        fn anneals(&self) -> bool {
+            self.ppo.anneal_clip_ratio
+        }
+    };
+}
+pub(super) use as_for_ppo;
+
+impl AlgorithmSettings for Settings {
+    as_for_ppo!();
+
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Ppo::new(&self.ppo, setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        PpoSettings::defaults(is_task)
+    }
+
+    fn has_lstm(&self) -> bool {
+        self.lstm
+    }
+
+    fn runs_on_ranks(&self) -> bool {
+        true
+    }
+
+    fn check_environments(&self, environments: usize) -> Result<()> {
+        let minibatches = self.ppo.minibatches;
+        ensure!(
+            !self.lstm || minibatches <= environments,
+            "--minibatches {minibatches} is more than the {environments} environments, which an LSTM keeps whole; lower it"
+        );
+        self.ppo.check_environments(environments)
+    }
+
+    fn memory(&self, environments: u64) -> MemoryNeeds {
+        self.ppo.memory(environments)
+    }
+}
+
+pub struct Ppo {
+    settings: PpoSettings,
+    step: GradientStep,
+    /// Whether `rate_factor` steers the divergence towards the target, which then ends no epochs.
+    adapts_rate: bool,
+    pub rate_factor: f64,
+    seed: u64,
 }
 
 impl Algorithm for Ppo {
@@ -61,24 +210,24 @@ impl Algorithm for Ppo {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Tape::Follow, policy::sample, watch)?;
-        let purpose = Purpose::Shuffling { rank: actor.model.communicator.rank };
+        let rollout = actor.play(Pass::Inference, policy::sample, watch)?;
+        let purpose = Purpose::Shuffling { rank: actor.communicator.rank };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
-        let whole_games = actor.model.heads.has_memory();
-        let deal = |_| rollout.minibatches(self.minibatches, whole_games, random);
-        let epochs: Vec<_> = (0..self.epochs).map(deal).collect();
-        Ok(self.learn(actor, rollout, &epochs, pace, watch))
+        let (PpoSettings { epochs, minibatches, .. }, lstm) = (&self.settings, actor.network.spec().lstm);
+        let epochs: Vec<_> =
+            (0..*epochs).map(|_| rollout.minibatches(*minibatches, lstm, random)).collect();
+        self.learn(actor, rollout, &epochs, pace, watch)
     }
 
     fn save(&self) -> Arrays {
-        let mut tensors = Arrays::default();
-        tensors.add_json(SAVED_RATE_FACTOR, &self.rate_factor);
-        tensors
+        let mut arrays = Arrays::default();
+        arrays.add_json(SAVED_RATE_FACTOR, &self.rate_factor);
+        arrays
     }
 
-    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
+    fn restore(&mut self, arrays: &Arrays) -> Result<()> {
         if self.adapts_rate {
-            self.rate_factor = tensors.json(SAVED_RATE_FACTOR)?;
+            self.rate_factor = arrays.json(SAVED_RATE_FACTOR)?;
         }
         ensure!(self.rate_factor > 0.0, "its {SAVED_RATE_FACTOR} is invalid");
         Ok(())
@@ -86,110 +235,111 @@ impl Algorithm for Ppo {
 }
 
 impl Ppo {
+    pub fn new(settings: &PpoSettings, Setup { shared, actor, .. }: Setup) -> Self {
+        Self {
+            settings: settings.clone(),
+            step: GradientStep::new(shared.clip, actor.communicator),
+            adapts_rate: shared.lr_schedule == Schedule::Adaptive,
+            rate_factor: 1.0,
+            seed: shared.seed,
+        }
+    }
+
     /// `epochs` holds the rows of each minibatch.
     pub(super) fn learn(
         &mut self,
-        Actor { model, batch, .. }: &mut Actor,
+        Actor { network, envs, communicator, .. }: &mut Actor,
         rollout: Rollout,
         epochs: &[Vec<Vec<usize>>],
         pace: Pace,
         watch: &mut Stopwatch,
-    ) -> Update {
-        let returns = rollout.returns(self.gae_lambda);
-        let value_unit = model.study_returns(&returns);
-        let reach = self.clip_ratio * if self.anneal_clip_ratio { pace.share_left } else { 1.0 };
+    ) -> Result<Update> {
+        let settings = &self.settings;
+        let returns = rollout.returns(settings.actor_critic.gae_lambda as f32);
+        let value_unit = update_return_statistics(network, &returns, *communicator);
+        let (advantages, old) = (rollout.advantages(&returns), rollout.log_probabilities());
+        let annealing = if settings.anneal_clip_ratio { pace.share_left } else { 1.0 };
+        let (clip_ratio, weights) =
+            ((settings.clip_ratio * annealing) as f32, settings.actor_critic.weights());
+
         let mut of_epochs = Vec::new();
         for minibatches in epochs {
             let mut of_minibatches = Vec::new();
             for rows in minibatches {
-                let features = model.study(batch.frames().sight(&rollout.stacks_at(rows)));
+                let outputs = rollout.forward(network, envs.frames(), rows, Pass::Training)?;
                 watch.lap(Phase::Forward);
 
-                let (logits, values) = rollout.rethink(&model.heads, &features, rows);
-                let targets = self.targets(&rollout, &returns, rows, model);
-                let (terms, [clipped, kl]) =
-                    loss_terms(&logits, &values, &targets, reach, value_unit);
-                model.backward(batch.frames(), &self.weights.total(&terms), &features);
-                watch.lap(Phase::Backward);
-
-                let norm = model.clip_and_step(self.clip, pace.rate * self.rate_factor);
-                let [policy, value, entropy] = terms.map(|term| term.detach());
-                of_minibatches.push(Tensor::stack(&[policy, value, entropy, norm, clipped, kl], 0));
-                watch.lap(Phase::Optimize);
+                let (actions, mut advantages) = (&pick(&rollout.actions, rows), pick(&advantages, rows));
+                if settings.normalize_advantages {
+                    standardize(&mut advantages, *communicator);
+                }
+                let returns = &pick(&returns, rows);
+                let targets = Targets { actions, advantages: &advantages, returns, value_unit };
+                let loss = loss(&outputs, &targets, &pick(&old, rows), clip_ratio, weights);
+                let rate = pace.rate * self.rate_factor;
+                let norm = self.step.descend(network, &loss.gradient, rate, watch);
+                let [policy, value, entropy, clipped, kl] = loss.terms;
+                of_minibatches.push([policy, value, entropy, norm, clipped, kl]);
             }
-            let means = mean(&of_minibatches);
-            let kl = || mean_over_ranks(&means.get(-1), rollout.rows(), model.communicator);
-            let share_of_target = self.target_kl.map(|target| kl() / target);
+            let means = mean_of_each(&of_minibatches);
+            let kl = || mean_over_ranks(means[5], rollout.rows(), *communicator);
+            let share_of_target = settings.target_kl.map(|target| kl() / target);
             of_epochs.push(means);
             match share_of_target {
-                Some(share) if self.adapts_rate => self.adapt_rate(share),
+                Some(share) if self.adapts_rate => self.rate_factor = adapted(self.rate_factor, share),
                 Some(share) if share > 1.0 => break,
                 _ => {}
             }
         }
-        let means = mean(&of_epochs);
-        let explained = Tensor::from_slice(&[explained_variance(&returns, &rollout.values)]);
-        Update {
-            statistics: Tensor::cat(&[&means, &explained.to(means.device())], 0),
-            rate: pace.rate * self.rate_factor,
-            played: rollout.played,
-        }
+        let mut statistics = mean_of_each(&of_epochs);
+        statistics.push(rollout.explained_variance(&returns));
+        Ok(Update { statistics, rate: pace.rate * self.rate_factor, experience: rollout.experience })
     }
+}
 
-    fn targets(
-        &self,
-        rollout: &Rollout,
-        returns: &[f32],
-        rows: &[usize],
-        model: &Model,
-    ) -> Targets {
-        let mut advantages: Vec<_> =
-            rows.iter().map(|&row| returns[row] - rollout.values[row]).collect();
-        if self.normalize_advantages {
-            standardize(&mut advantages, model.communicator);
-        }
-        let log_chances = rows.iter().map(|&row| rollout.log_chance(row)).collect();
-        let [log_chances, advantages, returns] = [log_chances, advantages, pick(returns, rows)]
-            .map(|column| Tensor::from_slice(&column).to(model.device()));
-        let actions = Tensor::from_slice(&pick(&rollout.actions, rows)).to(model.device());
-        Targets { actions, log_chances, advantages, returns }
-    }
+/// With `r = pi(a|s) / pi_old(a|s)`: PAAC's loss, with `-min(r A, clamp(r, 1 +- clip_ratio) A)` as
+/// its first term. The last two terms are the share of `r` that is clamped, and `r - 1 - log r`,
+/// which estimates the KL divergence.
+pub fn loss(
+    outputs: &Outputs,
+    targets: &Targets,
+    old_log_probabilities: &[f32],
+    clip_ratio: f32,
+    LossWeights { value, entropy: beta, scale }: LossWeights,
+) -> Loss<5> {
+    Loss::mean(outputs, |row| {
+        let (action, advantage) = (targets.actions[row.index], targets.advantages[row.index]);
+        let policy = LogSoftmax::of(row.logits);
+        let log_ratio = policy.0[action] - old_log_probabilities[row.index];
+        let ratio = log_ratio.exp();
+        let clamped = ratio.clamp(1.0 - clip_ratio, 1.0 + clip_ratio);
+        let surrogate = (ratio * advantage).min(clamped * advantage);
+        let error = (targets.returns[row.index] - row.value) / targets.value_unit;
+        let entropy = policy.entropy();
 
-    fn adapt_rate(&mut self, share_of_target_kl: f64) {
-        let change = match share_of_target_kl {
-            ..0.5 => RATE_STEP,
-            ..=2.0 => 1.0,
-            _ => 1.0 / RATE_STEP,
-        };
-        self.rate_factor =
-            (self.rate_factor * change).clamp(1.0 / RATE_FACTOR_LIMIT, RATE_FACTOR_LIMIT);
-    }
+        if surrogate == ratio * advantage {
+            policy.add_log_probability_gradient(action, -scale * surrogate, row.logit_gradients);
+        }
+        policy.add_entropy_gradient(-scale * beta, row.logit_gradients);
+        *row.value_gradient = -2.0 * scale * value * error / targets.value_unit;
+        let kl = log_ratio.exp_m1() - log_ratio;
+        let terms = [-surrogate, error * error, entropy, f32::from(clamped != ratio), kl];
+        (scale * (terms[0] + value * terms[1] - beta * entropy), terms)
+    })
+}
+
+fn adapted(rate_factor: f64, share_of_target_kl: f64) -> f64 {
+    let change = match share_of_target_kl {
+        ..0.5 => RATE_STEP,
+        ..=2.0 => 1.0,
+        _ => 1.0 / RATE_STEP,
+    };
+    (rate_factor * change).clamp(1.0 / RATE_FACTOR_LIMIT, RATE_FACTOR_LIMIT)
 }
 
 /// Every rank gets the same number, and so ends its epochs at the same one.
-fn mean_over_ranks(mean: &Tensor, rows: usize, team: Communicator) -> f64 {
-    let all = team.gather([mean.double_value(&[]) * rows as f64, rows as f64]);
+fn mean_over_ranks(mean: f32, rows: usize, communicator: Communicator) -> f64 {
+    let all = communicator.gather([f64::from(mean) * rows as f64, rows as f64]);
     let [total, rows] = [0, 1].map(|at| all.iter().map(|theirs| theirs[at]).sum::<f64>());
     total / rows
-}
-
-/// With `r = pi(a|s) / pi_old(a|s)`: the means of `-min(r A, clamp(r, 1 +- reach) A)`,
-/// `((R - V) / value_unit)^2` and `H(pi)`; then the share of `r` out of reach, and `r - 1 - log r`,
-/// which estimates the KL divergence.
-fn loss_terms(
-    logits: &Tensor,
-    values: &Tensor,
-    targets: &Targets,
-    reach: f64,
-    value_unit: f64,
-) -> ([Tensor; 3], [Tensor; 2]) {
-    let (log_chances, entropies) = log_chance_and_entropy(logits, &targets.actions);
-    let log_ratios = log_chances - &targets.log_chances;
-    let ratios = log_ratios.exp();
-    let held = ratios.clamp(1.0 - reach, 1.0 + reach);
-    let gains = (&ratios * &targets.advantages).minimum(&(&held * &targets.advantages));
-    let errors = (&targets.returns - values) / value_unit;
-    let mean = |term: Tensor| term.mean(Kind::Float);
-    let diagnostics = [held.ne_tensor(&ratios), (&ratios - 1.0 - log_ratios).detach()];
-    ([-gains, errors.square(), entropies].map(mean), diagnostics.map(mean))
 }

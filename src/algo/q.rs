@@ -4,39 +4,99 @@
 //! exploring agent draws there.
 
 use anyhow::Result;
+use clap::Args;
+use paac_nn::{Arrays, Pass, Readout};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::parts::actor::RolloutSettings;
 use super::parts::exploration::Exploration;
+use super::parts::loss::GradientStep;
+use super::parts::observations::of_sample;
 use super::parts::rollout::Rollout;
-use super::parts::target::{Fit, Lesson, Target};
-use super::{Actor, Algorithm, Pace, Update};
-use paac_nn::Tape;
+use super::parts::target::{self, ActionValueSettings, TargetNetwork, huber_loss};
+use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused};
+use super::{Update, merged};
+use crate::config::Layer;
 use crate::phases::{Phase, Stopwatch};
-use paac_nn::Arrays;
+
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rollouts: RolloutSettings,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ActionValueSettings,
+}
+
+impl AlgorithmSettings for Settings {
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Q::new(self, setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        let always = json!({"epsilon_spread": 20, "target_every": "4k"});
+        let on_tasks = json!({
+            "environments": 64, "gamma": 0.98, "exploration_steps": "50k", "final_epsilon": 0.2,
+            "epsilon_spread": 3,
+        });
+        merged(ActionValueSettings::defaults(is_task), always, (is_task, on_tasks))
+    }
+
+    fn rollouts(&self) -> Option<&RolloutSettings> {
+        Some(&self.rollouts)
+    }
+
+    fn unused(&self) -> Vec<Unused> {
+        self.values.unused()
+    }
+
+    fn readout(&self) -> Readout {
+        self.values.readout()
+    }
+
+    fn eval_epsilon(&self) -> Option<f64> {
+        Some(self.values.exploration.eval_epsilon)
+    }
+
+    fn runs_on_ranks(&self) -> bool {
+        true
+    }
+
+    fn memory(&self, environments: u64) -> MemoryNeeds {
+        let rollout_rows = environments * self.rollouts.t_max as u64;
+        MemoryNeeds { rollout_rows, replicas: 1, ..Default::default() }
+    }
+}
 
 pub struct Q {
     pub is_sarsa: bool,
-    pub exploration: Exploration,
-    pub target: Target,
-    pub fit: Fit,
-    /// Of all ranks.
-    pub steps_per_update: u64,
+    exploration: Exploration,
+    target: TargetNetwork,
+    huber_delta: f32,
+    step: GradientStep,
+    /// The steps of all ranks in an update.
+    steps_per_update: u64,
 }
 
 impl Algorithm for Q {
     fn statistics(&self) -> &'static [&'static str] {
-        Fit::STATISTICS
+        target::STATISTICS
     }
 
     fn begin(&mut self, actor: &mut Actor) {
-        self.target.model.blend(&mut actor.model, 1.0);
+        self.target.network.polyak_update(&actor.network, 1.0);
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let choose = self.exploration.chooser(pace.steps_done);
-        let rollout = actor.play(Tape::Record, choose, watch)?;
+        let rollout = actor.play(Pass::Training, choose, watch)?;
         let next_action = |environment| {
             let q = rollout.logits_at(rollout.rows() + environment);
-            choose(environment, q, actor.batch.random(environment))
+            choose(environment, q, actor.envs.random(environment))
         };
         let next_actions: Option<Vec<_>> =
             self.is_sarsa.then(|| (0..rollout.environments).map(next_action).collect());
@@ -47,35 +107,45 @@ impl Algorithm for Q {
         self.target.save()
     }
 
-    fn restore(&mut self, tensors: &Arrays) -> Result<()> {
-        self.target.restore(tensors)
+    fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        self.target.restore(arrays)
     }
 }
 
 impl Q {
+    pub fn new(Settings { rollouts, values }: &Settings, setup: Setup) -> Self {
+        let Setup { shared, actor, .. } = setup;
+        Self {
+            is_sarsa: shared.algo == Algo::Sarsa,
+            exploration: Exploration::new(&values.exploration, setup),
+            target: TargetNetwork::of(&actor.network, values),
+            huber_delta: values.huber_delta as f32,
+            step: GradientStep::new(shared.clip, actor.communicator),
+            steps_per_update: shared.environments as u64 * rollouts.t_max as u64,
+        }
+    }
+
     pub(super) fn learn(
         &mut self,
-        Actor { model, batch, .. }: &mut Actor,
+        Actor { network, envs, .. }: &mut Actor,
         mut rollout: Rollout,
         next_actions: Option<&[usize]>,
         Pace { rate, steps_done, .. }: Pace,
         watch: &mut Stopwatch,
     ) -> Result<Update> {
-        self.target.model.take_input_scaling(model);
-        let (next, rows) = (self.target.model.judge(batch.sight(), Tape::Glance)?, rollout.rows());
+        let (target, rows) = (&mut self.target.network, rollout.rows());
+        target.copy_observation_statistics(network);
+        let next = target.forward_stateless(of_sample(envs.frames(), envs.stacks()), Pass::Inference)?;
         let next_values =
             next_actions.map(|actions| next.of_actions(actions)).unwrap_or(next.values);
-        rollout.values[rows..].copy_from_slice(&next_values);
+        rollout.outputs.values[rows..].copy_from_slice(&next_values);
         watch.lap(Phase::Forward);
 
-        let lesson = Lesson {
-            frames: batch.frames(),
-            features: rollout.recorded_features(),
-            actions: &rollout.actions,
-            targets: rollout.returns(1.0),
-        };
-        let statistics = self.fit.step(model, lesson, rate, watch);
-        self.target.follow(model, steps_done..steps_done + self.steps_per_update);
-        Ok(Update { statistics, rate, played: rollout.played })
+        let (outputs, returns) = (network.recorded_outputs(), rollout.returns(1.0));
+        let loss = huber_loss(&outputs, &rollout.actions, &returns, self.huber_delta);
+        let norm = self.step.descend(network, &loss.gradient, rate, watch);
+        self.target.follow(network, steps_done..steps_done + self.steps_per_update);
+        let statistics = [&loss.terms[..], &[norm]].concat();
+        Ok(Update { statistics, rate, experience: rollout.experience })
     }
 }

@@ -1,45 +1,126 @@
 //! Trust region policy optimisation (Schulman and others, arXiv 1502.05477).
 //!
 //! The policy takes one step along its natural gradient, as long as a limit on the KL divergence
-//! allows. The value is a network of its own, which the optimiser trains.
+//! allows. The value is a network of its own, the critic, which the optimiser trains.
 
 use anyhow::Result;
+use clap::{ArgAction::Set, Args};
+use paac_nn::{Arrays, Buffer, Network, Outputs, Pass, Readout};
 use rand::seq::IteratorRandom;
-use tch::{Kind, Tensor};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::parts::policy::{self, log_chance_and_entropy};
-use super::parts::returns::{explained_variance, standardize};
+use super::parts::actor::RolloutSettings;
+use super::parts::loss::{GradientStep, Loss};
+use super::parts::policy::{self, LogSoftmax};
+use super::parts::returns::{standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
-use super::{Actor, Algorithm, Pace, Update, mean};
-use paac_env::{FrameStore, Sight};
-use paac_nn::{Buffer, Model, Tape};
+use super::ppo::check_minibatches;
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{mean_of_each, merged};
+use crate::config::Layer;
+use crate::config::parse::{count, number, positive};
+use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
-use crate::distributed::Communicator;
 
+const SAVED_CRITIC: &str = "critic";
 const HALVINGS: i32 = 10;
 /// Conjugate gradient stops once its residual's square is this share of the first one's.
 const SOLVED: f64 = 1e-10;
 
-pub struct Trpo {
-    pub gae_lambda: f32,
-    pub max_kl: f64,
-    pub cg_steps: usize,
-    pub cg_damping: f64,
-    /// The rows from which the Fisher matrix is estimated.
-    pub cg_samples: usize,
-    /// These three are the value network's.
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[group(skip)]
+pub struct Settings {
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub rollouts: RolloutSettings,
+
+    /// Lambda of generalised advantage estimation; 1 gives n-step returns
+    #[arg(long, value_name = "X", default_value = "0.95", value_parser = number(0.0, 1.0))]
+    pub gae_lambda: f64,
+
+    /// Learn returns as standard scores, by their running mean and variance
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_values: bool,
+
+    /// The critic's passes over each rollout
+    #[arg(long, value_name = "N", default_value = "1", help_heading = "TRPO")]
+    #[arg(value_parser = count::<usize>(1, 1000))]
     pub epochs: usize,
+
+    /// The critic's optimiser steps in each pass
+    #[arg(long, value_name = "N", default_value = "16", help_heading = "TRPO")]
+    #[arg(value_parser = count::<usize>(1, 65_536))]
     pub minibatches: usize,
-    pub clip: f64,
-    pub seed: u64,
+
+    /// The most that a step may diverge from the rollout's policy
+    #[arg(long, value_name = "X", default_value = "0.01", help_heading = "TRPO")]
+    #[arg(value_parser = positive(100.0))]
+    pub target_kl: f64,
+
+    /// Most steps of conjugate gradient
+    #[arg(long, value_name = "N", default_value = "10", help_heading = "TRPO")]
+    #[arg(value_parser = count::<usize>(1, 1000))]
+    pub cg_steps: usize,
+
+    /// Added to the Fisher matrix's diagonal
+    #[arg(long, value_name = "X", default_value = "0.001", help_heading = "TRPO")]
+    #[arg(value_parser = positive(1e6))]
+    pub cg_damping: f64,
+
+    /// Steps of a rollout from which that matrix is estimated
+    #[arg(long, value_name = "N", default_value = "128", help_heading = "TRPO")]
+    #[arg(value_parser = count::<usize>(1, 65_536))]
+    pub cg_samples: usize,
 }
 
-/// The rollout's policy, against which another is measured.
-struct Before {
-    log_policy: Tensor,
-    actions: Tensor,
-    advantages: Tensor,
+impl AlgorithmSettings for Settings {
+    fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
+        Box::new(Trpo::new(self, setup))
+    }
+
+    fn defaults(is_task: bool) -> Layer {
+        let always = json!({
+            "t_max": 64, "learning_rate": 2.5e-4, "clip": 0.5, "beta2": 0.999, "adam_epsilon": 1e-5,
+            "log_step": 10, "save_step": 100,
+        });
+        let on_tasks = json!({
+            "t_max": 128, "epochs": 2, "minibatches": 8, "learning_rate": 1e-3, "cg_samples": 256,
+            "normalize_values": true,
+        });
+        merged(Layer::new(), always, (is_task, on_tasks))
+    }
+
+    fn rollouts(&self) -> Option<&RolloutSettings> {
+        Some(&self.rollouts)
+    }
+
+    fn readout(&self) -> Readout {
+        Readout::Policy
+    }
+
+    fn normalizes_values(&self) -> bool {
+        self.normalize_values
+    }
+
+    fn check_environments(&self, environments: usize) -> Result<()> {
+        check_minibatches(self.minibatches, environments * self.rollouts.t_max)
+    }
+
+    fn memory(&self, environments: u64) -> MemoryNeeds {
+        let steps = environments * self.rollouts.t_max as u64;
+        let rollout_rows = steps + steps.min(self.cg_samples as u64);
+        MemoryNeeds { rollout_rows, replicas: 1, ..Default::default() }
+    }
+}
+
+pub struct Trpo {
+    settings: Settings,
+    pub critic: Network,
+    critic_step: GradientStep,
+    seed: u64,
 }
 
 impl Algorithm for Trpo {
@@ -47,142 +128,153 @@ impl Algorithm for Trpo {
         &["policy_gain", "kl", "step_share", "entropy", "value_loss", "explained_variance"]
     }
 
-    fn begin(&mut self, Actor { model, critic, .. }: &mut Actor) {
-        critic.iter_mut().for_each(|critic| critic.blend(model, 1.0));
+    fn begin(&mut self, actor: &mut Actor) {
+        self.critic.polyak_update(&actor.network, 1.0);
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Tape::Record, policy::sample, watch)?;
-        let random = &mut random::stream(
-            self.seed,
-            Purpose::Shuffling { rank: 0 },
-            pace.updates_done as usize,
-        );
-        let samples = (0..rollout.rows()).sample(random, self.cg_samples);
-        let deal = |_| rollout.minibatches(self.minibatches, false, random);
-        let minibatches: Vec<_> = (0..self.epochs).flat_map(deal).collect();
-        Ok(self.learn(actor, rollout, (&samples, &minibatches), pace.rate, watch))
+        let rollout =
+            actor.play_with_critic(Some(&mut self.critic), Pass::Training, policy::sample, watch)?;
+        let purpose = Purpose::Shuffling { rank: 0 };
+        let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
+        let Settings { cg_samples, epochs, minibatches, .. } = self.settings;
+        let mut samples = (0..rollout.rows()).sample(random, cg_samples);
+        samples.sort_by_key(|&row| (row % rollout.environments, row));
+        let minibatches: Vec<_> =
+            (0..epochs).flat_map(|_| rollout.minibatches(minibatches, false, random)).collect();
+        self.learn(actor, rollout, (&samples, &minibatches), pace.rate, watch)
+    }
+
+    fn save(&self) -> Arrays {
+        self.critic.save().under(SAVED_CRITIC)
+    }
+
+    fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        self.critic.restore(&arrays.within(SAVED_CRITIC))
     }
 }
 
 impl Trpo {
+    pub fn new(settings: &Settings, Setup { shared, actor, .. }: Setup) -> Self {
+        let (critic, seed) = (actor.network.replica(), shared.seed);
+        let critic_step = GradientStep::new(shared.clip, actor.communicator);
+        Self { settings: settings.clone(), critic, critic_step, seed }
+    }
+
+    /// `samples` are the rows for the Fisher matrix, and `minibatches` the critic's.
     pub(super) fn learn(
-        &self,
-        Actor { model, critic, batch, .. }: &mut Actor,
+        &mut self,
+        Actor { network, envs, .. }: &mut Actor,
         rollout: Rollout,
         (samples, minibatches): (&[usize], &[Vec<usize>]),
         rate: f64,
         watch: &mut Stopwatch,
-    ) -> Update {
-        let (frames, returns) = (batch.frames(), rollout.returns(self.gae_lambda));
-        let mut advantages: Vec<_> =
-            returns.iter().zip(&rollout.values).map(|(r, v)| r - v).collect();
+    ) -> Result<Update> {
+        let (frames, returns) = (envs.frames(), rollout.returns(self.settings.gae_lambda as f32));
+        let (mut advantages, old) = (rollout.advantages(&returns), rollout.log_probabilities());
         standardize(&mut advantages, Communicator::SOLO);
-        let features = rollout.recorded_features();
-        let logits = model.heads.logits(&features);
-        let before = Before {
-            log_policy: logits.detach().log_softmax(1, Kind::Float),
-            actions: Tensor::from_slice(&rollout.actions).to(model.device()),
-            advantages: Tensor::from_slice(&advantages).to(model.device()),
-        };
-        let entropy = log_chance_and_entropy(&logits.detach(), &before.actions).1.mean(Kind::Float);
-        model.backward(frames, &before.gain(&logits), &features);
-        let step = self.natural_step(model, frames.sight(&rollout.stacks_at(samples)));
+        let before = surrogate(&network.recorded_outputs(), &rollout.actions, &advantages, &old);
+        network.backward(&before.gradient);
+        let gradient = network.read(Buffer::Gradient);
+        let sampled = rollout.forward(network, frames, samples, Pass::Training)?;
+        let step = self.natural_step(network, gradient, &sampled);
         watch.lap(Phase::Backward);
 
-        let [gain, kl, share] = self.search(model, frames, &rollout, &before, &step);
-        watch.lap(Phase::Optimize);
-
-        let critic = critic.as_mut().expect("TRPO's critic");
-        let unit = critic.study_returns(&returns);
-        let fit = |rows: &Vec<usize>| {
-            let features = critic.study(frames.sight(&rollout.stacks_at(rows)));
-            let returns = Tensor::from_slice(&pick(&returns, rows)).to(features.device());
-            let loss =
-                ((returns - critic.heads.values(&features)) / unit).square().mean(Kind::Float);
-            critic.backward(frames, &loss, &features);
-            let _ = critic.clip_and_step(self.clip, rate);
-            loss.detach()
-        };
-        let value_loss = mean(&Vec::from_iter(minibatches.iter().map(fit)));
-        watch.lap(Phase::Backward);
-
-        let [entropy, value_loss] = [entropy, value_loss].map(|term| term.double_value(&[]));
-        let explained = explained_variance(&returns, &rollout.values).into();
-        let statistics = [gain, kl, share, entropy, value_loss, explained].map(|x| x as f32);
-        let statistics = Tensor::from_slice(&statistics).to(model.device());
-        Update { statistics, rate, played: rollout.played }
-    }
-
-    /// `F^-1 g`, for the model's gradient, at the length where `s' F s / 2` is the limit.
-    fn natural_step(&self, model: &Model, samples: Sight) -> Tensor {
-        let weights = model.read(Buffer::Weights).set_requires_grad(true);
-        let (learnable, logits) =
-            (model.learnable().to(model.device()), model.logits_of(&weights, samples));
-        let kl = divergence(&logits.detach().log_softmax(1, Kind::Float), &logits);
-        let slope = Tensor::run_backward(&[kl], &[&weights], true, true).remove(0);
-        let fisher_times = |vector: &Tensor| {
-            let product =
-                Tensor::run_backward(&[slope.dot(vector)], &[&weights], true, false).remove(0);
-            product * &learnable + vector * self.cg_damping
-        };
-        let direction =
-            conjugate_gradient(fisher_times, model.read(Buffer::Gradient), self.cg_steps);
-        let curvature = dot(&direction, &fisher_times(&direction));
-        direction * if curvature > 0.0 { (2.0 * self.max_kl / curvature).sqrt() } else { 0.0 }
-    }
-
-    /// Halves `step` until it gains within the limit, and gives the gain, the KL divergence and
-    /// the share of it that was taken.
-    fn search(
-        &self,
-        model: &mut Model,
-        frames: &FrameStore,
-        rollout: &Rollout,
-        before: &Before,
-        step: &Tensor,
-    ) -> [f64; 3] {
-        let (start, rows) = (model.read(Buffer::Weights), Vec::from_iter(rollout.rows_by_game()));
-        let order = Tensor::from_slice(&Vec::from_iter(rows.iter().map(|&row| row as i64)));
-        let (stacks, order) = (rollout.stacks_at(&rows), order.argsort(0, false).to(step.device()));
-        let baseline = before.gain(&before.log_policy).double_value(&[]);
-        for share in (0..HALVINGS).map(|halvings| 0.5f64.powi(halvings)) {
-            model.write(Buffer::Weights, &(&start + step * share));
-            let features = model.torso.forward(frames.sight(&stacks), Tape::Glance);
-            let logits = model.heads.logits(&features).detach().index_select(0, &order);
-            let gain = before.gain(&logits).double_value(&[]) - baseline;
-            let kl = divergence(&before.log_policy, &logits).double_value(&[]);
-            if gain > 0.0 && kl <= self.max_kl {
-                return [gain, kl, share];
+        // The line search halves the step until it gains within the limit.
+        let (start, rows) = (network.read(Buffer::Weights), Vec::from_iter(rollout.rows_by_environment()));
+        let (actions, advantages, old) =
+            (pick(&rollout.actions, &rows), pick(&advantages, &rows), pick(&old, &rows));
+        let mut taken = None;
+        for share in (0..HALVINGS).map(|halvings| 0.5f32.powi(halvings)) {
+            let moved = start.iter().zip(&step).map(|(weight, step)| weight + share * step);
+            network.write(Buffer::Weights, &Vec::from_iter(moved));
+            let outputs = rollout.forward(network, frames, &rows, Pass::Inference)?;
+            let gain = surrogate(&outputs, &actions, &advantages, &old).terms[0] - before.terms[0];
+            let divergence = |(&row, logits)| {
+                LogSoftmax::of(rollout.logits_at(row)).kl_divergence(&LogSoftmax::of(logits))
+            };
+            let kl = rows.iter().zip(outputs.rows()).map(divergence).sum::<f32>() / rows.len() as f32;
+            if gain > 0.0 && f64::from(kl) <= self.settings.target_kl {
+                taken = Some([gain, kl, share]);
+                break;
             }
         }
-        model.write(Buffer::Weights, &start);
-        [0.0; 3]
+        if taken.is_none() {
+            network.write(Buffer::Weights, &start);
+        }
+        watch.lap(Phase::Optimize);
+
+        let unit = update_return_statistics(&mut self.critic, &returns, Communicator::SOLO);
+        let mut value_losses = Vec::new();
+        for rows in minibatches {
+            let outputs = rollout.forward(&mut self.critic, frames, rows, Pass::Training)?;
+            let loss = value_loss(&outputs, &pick(&returns, rows), unit);
+            self.critic_step.descend(&mut self.critic, &loss.gradient, rate, watch);
+            value_losses.push(loss.terms);
+        }
+        let of_values = [mean_of_each(&value_losses)[0], rollout.explained_variance(&returns)];
+        let statistics = [&taken.unwrap_or_default()[..], &[before.terms[1]], &of_values].concat();
+        Ok(Update { statistics, rate, experience: rollout.experience })
+    }
+
+    /// `F^-1 gradient`, at the length where `s' F s / 2` is the limit. The network has recorded the
+    /// rows whose outputs are `sampled`.
+    fn natural_step(&self, network: &mut Network, gradient: Vec<f32>, sampled: &Outputs) -> Vec<f32> {
+        let (learnable, damping) = (network.learnable(), self.settings.cg_damping as f32);
+        // `F = J' H J`, where `J` is the Jacobian of the logits and `H` the softmax's Fisher matrix.
+        let mut fisher_times = |vector: &[f32]| {
+            let logits = network.jacobian_vector_product(vector);
+            network.backward_retaining(&softmax_fisher_product(sampled, &logits));
+            let product = network.read(Buffer::Gradient).into_iter().zip(&learnable).zip(vector);
+            product.map(|((product, mask), vector)| product * mask + damping * vector).collect()
+        };
+        let direction = conjugate_gradient(&mut fisher_times, gradient, self.settings.cg_steps);
+        let curvature = dot(&direction, &fisher_times(&direction));
+        let length = if curvature > 0.0 { (2.0 * self.settings.target_kl / curvature).sqrt() } else { 0.0 };
+        direction.iter().map(|it| it * length as f32).collect()
     }
 }
 
-impl Before {
-    /// `mean(pi(a|s) / pi_before(a|s) * A)`.
-    fn gain(&self, logits: &Tensor) -> Tensor {
-        let [now, before] =
-            [logits, &self.log_policy].map(|it| log_chance_and_entropy(it, &self.actions).0);
-        ((now - before).exp() * &self.advantages).mean(Kind::Float)
-    }
+/// `A pi(a|s) / pi_old(a|s)`, which the policy climbs. Its terms are that and the entropy.
+pub fn surrogate(outputs: &Outputs, actions: &[usize], advantages: &[f32], old: &[f32]) -> Loss<2> {
+    Loss::mean(outputs, |row| {
+        let (action, policy) = (actions[row.index], LogSoftmax::of(row.logits));
+        let gain = advantages[row.index] * (policy.0[action] - old[row.index]).exp();
+        policy.add_log_probability_gradient(action, gain, row.logit_gradients);
+        (gain, [gain, policy.entropy()])
+    })
 }
 
-/// The mean KL divergence from one policy to that of `logits`.
-fn divergence(log_policy: &Tensor, logits: &Tensor) -> Tensor {
-    let terms = log_policy.exp() * (log_policy - logits.log_softmax(1, Kind::Float));
-    terms.sum_dim_intlist(1, false, Kind::Float).mean(Kind::Float)
+/// `((R - V) / unit)^2`.
+pub fn value_loss(outputs: &Outputs, returns: &[f32], unit: f32) -> Loss<1> {
+    Loss::mean(outputs, |row| {
+        let error = (returns[row.index] - row.value) / unit;
+        *row.value_gradient = -2.0 * error / unit;
+        (error * error, [error * error])
+    })
+}
+
+/// `(diag(p) - p p') u / rows`, for each row's policy `p` and its row `u` of `vectors`.
+fn softmax_fisher_product(outputs: &Outputs, vectors: &[f32]) -> Outputs {
+    let product = Loss::mean(outputs, |row| {
+        let vector = &vectors[row.index * row.logits.len()..][..row.logits.len()];
+        let policy = Vec::from_iter(LogSoftmax::of(row.logits).probabilities());
+        let mean: f32 = policy.iter().zip(vector).map(|(p, u)| p * u).sum();
+        for ((product, p), u) in row.logit_gradients.iter_mut().zip(policy).zip(vector) {
+            *product = p * (u - mean);
+        }
+        (0.0, [])
+    });
+    product.gradient
 }
 
 /// Approaches the `x` for which `times(x) = residual`.
 fn conjugate_gradient(
-    times: impl Fn(&Tensor) -> Tensor,
-    mut residual: Tensor,
+    mut times: impl FnMut(&[f32]) -> Vec<f32>,
+    mut residual: Vec<f32>,
     steps: usize,
-) -> Tensor {
-    let (mut solution, mut direction) = (residual.zeros_like(), residual.copy());
+) -> Vec<f32> {
+    let (mut solution, mut direction) = (vec![0.0; residual.len()], residual.clone());
     let mut square = dot(&residual, &residual);
     let enough = square * SOLVED;
     for _ in 0..steps {
@@ -190,15 +282,24 @@ fn conjugate_gradient(
             break;
         }
         let product = times(&direction);
-        let length = square / dot(&direction, &product);
-        solution += &direction * length;
-        residual -= product * length;
+        let length = (square / dot(&direction, &product)) as f32;
+        solution.iter_mut().zip(&direction).for_each(|(x, direction)| *x += length * direction);
+        residual.iter_mut().zip(&product).for_each(|(r, product)| *r -= length * product);
         let last = std::mem::replace(&mut square, dot(&residual, &residual));
-        direction = &residual + direction * (square / last);
+        let kept = (square / last) as f32;
+        direction.iter_mut().zip(&residual).for_each(|(direction, r)| *direction = r + kept * *direction);
     }
     solution
 }
 
-fn dot(a: &Tensor, b: &Tensor) -> f64 {
-    a.dot(b).double_value(&[])
+/// Short runs are summed in f32 and in lanes, which the compiler turns into vectors.
+fn dot(a: &[f32], b: &[f32]) -> f64 {
+    let of_run = |(a, b): (&[f32], &[f32])| {
+        let mut lanes = [0.0; 16];
+        for (a, b) in a.chunks(16).zip(b.chunks(16)) {
+            lanes.iter_mut().zip(a).zip(b).for_each(|((lane, a), b)| *lane += a * b);
+        }
+        lanes.iter().copied().map(f64::from).sum::<f64>()
+    };
+    a.chunks(1024).zip(b.chunks(1024)).map(of_run).sum()
 }

@@ -10,7 +10,7 @@ use paac_env::EnvId;
 use paac_nn::{Arch, DeviceChoice};
 use crate::distributed::Communicator;
 use crate::train::{self, Resources, bench};
-use crate::{report, workers};
+use crate::report;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -64,16 +64,18 @@ impl Flags {
         given.add_checked(typed);
         let mut config = Config::from_layer(&given.layer()?)?;
         // An empty replay memory would time no learning.
-        config.experiment.replay.learn_after = 0;
-        let mut means = Resources::find(&config, Communicator::SOLO)?;
-        let cores = self.workers.unwrap_or_else(workers::cores);
+        if config.experiment.algorithm.replay().is_some() {
+            config = config.overridden_by(&config::to_layer(&json!({"learn_after": 0})))?;
+        }
+        let mut resources = Resources::find(&config, Communicator::SOLO)?;
+        let cores = self.workers.unwrap_or_else(paac_pool::cores);
 
-        report::try_print(format_args!("{} on {}", config.experiment.env, means.compute))?;
+        report::try_print(format_args!("{} on {}", config.experiment.env, resources.compute))?;
         report::try_print("workers  environments   steps/s  serial")?;
         let mut timings = Vec::new();
-        for trial in bench::trials(&config, cores, means.compute.device.is_cuda()) {
-            (means.workers, config.experiment.environments) = trial;
-            let timing = match train::explain_panic(|| bench::time(&config, &means, self.seconds)) {
+        for trial in bench::trials(&config, cores, resources.compute.is_cuda()) {
+            (resources.workers, config.experiment.environments) = trial;
+            let timing = match train::explain_panic(|| bench::time(&config, &resources, self.seconds)) {
                 Err(error) if !timings.is_empty() => {
                     report::note(format_args!("note: left out: {error:#}"));
                     continue;

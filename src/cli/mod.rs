@@ -82,11 +82,11 @@ enum Command {
 }
 
 pub fn run() -> ExitCode {
-    // A negative value then gets its flag's range, not "unexpected argument".
-    let command = Command::command()
-        .mut_subcommands(|command| command.allow_negative_numbers(true).args_override_self(true));
-    let matches = match command.try_get_matches() {
+    let matches = match command().try_get_matches() {
         Ok(matches) => matches,
+        Err(error) if error.kind() == ErrorKind::DisplayHelp && is_training() => {
+            training_help().unwrap_or(error).exit()
+        }
         Err(error)
             if !error.use_stderr()
                 || error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand =>
@@ -118,10 +118,32 @@ pub fn run() -> ExitCode {
     }
 }
 
+fn command() -> clap::Command {
+    // A negative value then gets its flag's range, not "unexpected argument".
+    let lenient = |command: clap::Command| command.allow_negative_numbers(true).args_override_self(true);
+    Command::command().mut_subcommands(lenient)
+}
+
+fn is_training() -> bool {
+    std::env::args_os().nth(1).is_some_and(|word| word == "train")
+}
+
+/// The help of `paac train` depends on the flags beside `--help`.
+fn training_help() -> Option<clap::Error> {
+    let (help, words): (Vec<_>, Vec<_>) = std::env::args_os().partition(|it| it == "-h" || it == "--help");
+    let matches = command().try_get_matches_from(words).ok()?;
+    let Command::Train(flags) = Command::from_arg_matches(&matches).ok()? else { return None };
+    let general = command().find_subcommand("train")?.clone();
+    let described = match help.first()? == "-h" {
+        true => train::short_help(general),
+        false => flags.describe(general).ok()?,
+    };
+    command().mut_subcommand("train", |_| described).try_get_matches().err()
+}
+
 fn complaint(error: &clap::Error) -> String {
-    let is_training = std::env::args_os().nth(1).is_some_and(|word| word == "train");
     let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-    match (error.kind(), other_names::advice(&flag).filter(|_| is_training)) {
+    match (error.kind(), other_names::advice(&flag).filter(|_| is_training())) {
         (ErrorKind::UnknownArgument, Some(advice)) => format!("paac has no {flag}; {advice}"),
         (ErrorKind::ValueValidation | ErrorKind::InvalidValue, _) => text::one_line(error),
         _ => format!("{}; see --help", text::one_line(error)),

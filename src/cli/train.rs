@@ -2,13 +2,19 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use clap::Args;
+use clap::{Args, Command};
 use serde_json::json;
 
-use crate::config::{self, Algo, Config, Given, Layer, Optimizer, Typed};
+use crate::config::{self, Config, NAMES_OF_PAAC, Given, Layer, Optimizer, Typed};
 use crate::distributed::Communicator;
 use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
+
+/// The flags that `-h` shows, which fit one screen.
+const MAIN_FLAGS: [&str; 12] = [
+    "env", "algo", "config_name", "steps", "checkpoint", "seed", "environments", "learning_rate",
+    "workers", "fresh", "resume", "help",
+];
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -58,18 +64,41 @@ pub struct Flags {
     crayon_host: Option<String>,
 }
 
+/// Keeps only the main flags of `command`, each on one line.
+pub fn short_help(command: Command) -> Command {
+    let shorten = |arg: clap::Arg| {
+        let (is_main, help) = (MAIN_FLAGS.contains(&arg.get_id().as_str()), arg.get_help());
+        let help = help.map(ToString::to_string).unwrap_or_default();
+        let first_words = help.split([';', ':', ',', '(', '[']).next().unwrap_or_default().trim();
+        let bare = arg.hide(!is_main).help_heading(None).alias(None).hide_possible_values(true);
+        bare.help(first_words.to_owned()).hide_default_value(true)
+    };
+    let more = "`paac train --help` lists every flag, and `--algo ppo --help` those of PPO.";
+    command.mut_args(shorten).after_help(more)
+}
+
 impl Flags {
+    /// Gives `command` the flags and defaults of the algorithm and environment that these flags name.
+    pub fn describe(mut self, command: Command) -> Result<Command> {
+        let mut given = Given::default();
+        self.config_name.iter().try_for_each(|name| given.add_config(name))?;
+        self.settings.0.0.retain(|(key, _)| ["algo", "env"].contains(&key.as_str()));
+        given.add_typed(self.settings.0)?;
+        let layer = given.layer()?;
+        Ok(Typed::describe(command, &Config::from_layer(&layer)?, layer.contains_key("algo")))
+    }
+
     pub fn run(self) -> Result<ExitCode> {
-        let team = Communicator::join()?;
+        let communicator = Communicator::join()?;
         let work = || {
-            if team.leads() { self.lead(team) } else { train::follow(team).map(|()| 0) }
+            if communicator.leads() { self.lead(communicator) } else { train::follow(communicator).map(|()| 0) }
         };
         let status = train::explain_panic(work)?;
-        team.leave();
+        communicator.leave();
         Ok(ExitCode::from(status))
     }
 
-    fn lead(mut self, team: Communicator) -> Result<u8> {
+    fn lead(mut self, communicator: Communicator) -> Result<u8> {
         let mut given = Given::default();
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
         let typed = given.add_typed(std::mem::take(&mut self.settings.0))?;
@@ -85,7 +114,7 @@ impl Flags {
         }
 
         let file = plan.config.run.checkpoint.clone();
-        train::train(plan, team, move |summary| conclude(summary, &file, self.json))
+        train::train(plan, communicator, move |summary| conclude(summary, &file, self.json))
     }
 
     /// The settings that `--no-cuda` and `--use-adam` stand for.
@@ -136,7 +165,7 @@ impl Flags {
             notes.push(format!("this run has no use for the config's {}", left_out.join(", ")));
         }
         let algo = layer.get("algo").map(|name| config::plain(name).to_lowercase());
-        if let Some(name) = algo.filter(|name| Algo::NAMES_OF_PAAC.contains(&name.as_str())) {
+        if let Some(name) = algo.filter(|name| NAMES_OF_PAAC.contains(&name.as_str())) {
             notes.push(format!("{name} runs as paac, which is its synchronous form"));
         }
         Ok(notes)

@@ -4,6 +4,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::algo::Algo;
 use crate::testing;
 
 /// A run of a few updates in which every part of its algorithm has work to do.
@@ -19,7 +20,7 @@ fn small_run(algo: Algo, env: &str) -> Layer {
         layer.insert("learn_every".into(), 16.into());
     } else if matches!(algo, Algo::Es | Algo::Dvd) {
         layer.extend([("environments".into(), 4.into()), ("steps".into(), 500.into())]);
-    } else if algo.has_population() {
+    } else if matches!(algo, Algo::EsPpo | Algo::MaxPpo | Algo::AltPpo) {
         layer.extend([("sigma".into(), 0.05.into()), ("steps".into(), 300.into())]);
     }
     let experiment = Config::parse(&layer).unwrap().experiment;
@@ -72,7 +73,9 @@ fn result(config: &Config, is_trained: bool) -> String {
 fn assert_every_setting_acts(algo: Algo) {
     let (trials, mut results) = (trials(), std::collections::HashMap::new());
     // `env` and `algo` choose the run itself, and tests/cli/fine_tuning.rs has `init_from`.
-    let keys = to_layer(&testing::config(json!({})).experiment).into_iter().map(|(key, _)| key);
+    let Config { run, machine, .. } = testing::config(json!({}));
+    let is_learning = |key: &&str| [to_layer(&run), to_layer(&machine)].iter().all(|it| !it.contains_key(*key));
+    let keys = all_keys().filter(is_learning).map(String::from);
     let mut idle = Vec::new();
     for key in keys.filter(|key| !["env", "algo", "init_from"].contains(&key.as_str())) {
         let trial = trials.get(&key).unwrap_or_else(|| panic!("{key} needs a trial"));
@@ -88,9 +91,9 @@ fn assert_every_setting_acts(algo: Algo) {
         ));
         let users = users.unwrap().experiment;
         needs.retain(|key, _| users.uses(key));
-        let base = given::overridden(small_run(algo, env), &needs).unwrap();
+        let base = given::overridden(flags::normalize(&small_run(algo, env)).unwrap(), &flags::normalize(&needs).unwrap()).unwrap();
         let changed =
-            given::overridden(base.clone(), &Layer::from_iter([(key.clone(), trial[0].clone())]));
+            given::overridden(base.clone(), &flags::normalize(&Layer::from_iter([(key.clone(), trial[0].clone())])).unwrap());
         let changed = match Config::from_layer(&changed.unwrap()).map_err(|it| it.to_string()) {
             Err(error) if error.contains("does not use") || error.contains("cannot replay") => {
                 continue;

@@ -1,25 +1,38 @@
 //! The settings that say what is learned, and how.
 
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction::Set, Args, ValueEnum};
-use serde::Serialize;
-
-use super::algorithms::{
-    Algo, Bonus, PopulationFlags, PpoFlags, ReplayFlags, TrpoFlags, ValueFlags,
-};
-use super::parse::{self, count, decay, number, positive};
 use paac_env::{EnvId, Preprocessing};
 use paac_nn::{Arch, WeightInit};
+use serde::{Deserialize, Serialize};
 
-/// Only `--resume` lets any of this change within a run.
-#[derive(Args, Clone, Debug, Serialize)]
+use super::parse::{self, count, decay, number, positive};
+use crate::algo::{Algo, AnySettings};
+
+/// PAAC is the synchronous form of these.
+pub const NAMES_OF_PAAC: [&str; 2] = ["a2c", "a3c"];
+
+/// Only `--resume` lets any of this change within a run. It dereferences to the shared settings.
+#[derive(Clone, Debug, Serialize)]
 pub struct Experiment {
+    #[serde(flatten)]
+    pub shared: Shared,
+    #[serde(flatten)]
+    pub algorithm: AnySettings,
+}
+
+/// The settings that every algorithm has.
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+pub struct Shared {
     /// A Gym id (BreakoutDeterministic-v4, ALE/Pong-v5, CartPole-v1) or a game (Pong, air_raid)
     #[arg(long, value_name = "ID", default_value = "Pong-v0", help_heading = "Game")]
+    #[serde(deserialize_with = "parse::from_text")]
     pub env: EnvId,
 
-    /// The chance that a frame repeats the last frame's action [default: the id's]
+    /// The probability that a frame repeats the last frame's action [default: the id's]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0), help_heading = "Game")]
     pub sticky_probability: Option<f64>,
 
@@ -32,20 +45,15 @@ pub struct Experiment {
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub full_action_space: bool,
 
-    /// Fewest no-op steps at a game's start [default: 1 to 30 frames]
+    /// Fewest no-op steps at an episode's start [default: 1 to 30 frames]
     #[arg(long, value_name = "STEPS", help_heading = "Game")]
     #[arg(value_parser = count::<u32>(0, 10_000))]
     pub min_starting_point: Option<u32>,
 
-    /// Most no-op steps at a game's start
+    /// Most no-op steps at an episode's start
     #[arg(long, value_name = "STEPS", help_heading = "Game")]
     #[arg(value_parser = count::<u32>(0, 10_000))]
     pub max_starting_point: Option<u32>,
-
-    /// Learn as if losing a life ended the game; scores are still whole games
-    #[arg(long, default_value = "true", help_heading = "Game")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub life_loss_terminal: bool,
 
     /// Press FIRE after each start and lost life
     #[arg(long, default_value = "false", help_heading = "Game")]
@@ -55,65 +63,28 @@ pub struct Experiment {
     /// Whose wrappers to follow; sb3 is Stable-Baselines3's, for the models that `paac import` reads
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "gymnasium")]
     #[arg(help_heading = "Game")]
+    #[serde(deserialize_with = "parse::from_value_name")]
     pub preprocessing: Preprocessing,
 
-    /// Frames after which a game is cut short
+    /// Frames after which an episode is cut short
     #[arg(long, value_name = "FRAMES", default_value = "108000", help_heading = "Game")]
     #[arg(value_parser = count::<u32>(10, 1_000_000_000))]
     pub frame_limit: u32,
 
-    /// The algorithm. The defaults shown are paac's on Atari; docs/algorithms.md has the others
+    /// The algorithm; with --help, it shows that algorithm's flags and defaults
     #[arg(long, ignore_case = true, default_value = "paac", help_heading = "Learning")]
+    #[arg(value_parser = algo_names())]
     pub algo: Algo,
 
-    /// Seed of the weights, the games and the actions
+    /// Seed of the weights, the episodes and the actions
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Learning")]
     #[arg(value_parser = count::<u64>(0, u64::MAX))]
     pub seed: u64,
 
-    /// Games played side by side
+    /// Environments stepped side by side
     #[arg(short, long, visible_alias = "n_e", value_name = "N", default_value = "32")]
     #[arg(value_parser = count::<usize>(1, 65_536), help_heading = "Learning")]
     pub environments: usize,
-
-    /// Steps of each environment between updates
-    #[arg(short, long, value_name = "STEPS", default_value = "5", help_heading = "Learning")]
-    #[arg(value_parser = count::<usize>(1, 65_536))]
-    pub t_max: usize,
-
-    /// Discount
-    #[arg(short, long, value_name = "X", default_value = "0.99", help_heading = "Learning")]
-    #[arg(value_parser = number(0.0, 1.0))]
-    pub gamma: f64,
-
-    /// Lambda of generalised advantage estimation; 1 gives n-step returns
-    #[arg(long, value_name = "X", default_value = "1", help_heading = "Learning")]
-    #[arg(value_parser = number(0.0, 1.0))]
-    pub gae_lambda: f64,
-
-    /// Weight of the entropy bonus
-    #[arg(short, long, value_name = "X", default_value = "0.01", help_heading = "Learning")]
-    #[arg(value_parser = number(0.0, 100.0))]
-    pub beta: f64,
-
-    /// Weight of the squared value error
-    #[arg(long, value_name = "X", default_value = "0.25", help_heading = "Learning")]
-    #[arg(value_parser = number(0.0, 100.0))]
-    pub value_weight: f64,
-
-    /// Factor on the mean loss [default: t-max, which sums the loss over time]
-    #[arg(long, value_name = "X", value_parser = positive(1e6), help_heading = "Learning")]
-    pub loss_scale: Option<f64>,
-
-    /// A reward for seeing new frames; cts is from pseudo-counts
-    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "none")]
-    #[arg(help_heading = "Learning")]
-    pub bonus: Bonus,
-
-    /// The bonus is this over the root of a frame's count
-    #[arg(long, value_name = "X", default_value = "0.05", help_heading = "Learning")]
-    #[arg(value_parser = number(0.0, 100.0))]
-    pub bonus_scale: f64,
 
     /// The network [default: nature, or mlp for RAM and control tasks]
     #[arg(long, ignore_case = true, help_heading = "Network")]
@@ -124,20 +95,10 @@ pub struct Experiment {
     #[arg(help_heading = "Network")]
     pub weight_init: WeightInit,
 
-    /// Put an LSTM of 256 cells under the policy and the value
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub lstm: bool,
-
     /// Give the network each pixel's distance from its running mean, in standard deviations
     #[arg(long, default_value = "false", help_heading = "Network")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub normalize_inputs: bool,
-
-    /// Learn returns as standard scores, by their running mean and variance
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub normalize_values: bool,
 
     /// Start from this checkpoint's weights, with new heads if its actions differ
     #[arg(long, value_name = "FILE", value_parser = parse::path, help_heading = "Network")]
@@ -191,29 +152,32 @@ pub struct Experiment {
     #[arg(long, value_name = "X", default_value = "0.00005", help_heading = "Optimiser")]
     #[arg(value_parser = number(1e-30, 100.0))]
     pub rmsprop_epsilon: f64,
-
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub ppo: PpoFlags,
-
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub values: ValueFlags,
-
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub replay: ReplayFlags,
-
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub trpo: TrpoFlags,
-
-    #[command(flatten)]
-    #[serde(flatten)]
-    pub populations: PopulationFlags,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+impl Deref for Experiment {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
+
+impl DerefMut for Experiment {
+    fn deref_mut(&mut self) -> &mut Shared {
+        &mut self.shared
+    }
+}
+
+fn algo_names() -> impl TypedValueParser<Value = Algo> {
+    let name = |&algo: &Algo| {
+        let others = NAMES_OF_PAAC.into_iter().filter(|_| algo == Algo::Paac);
+        algo.to_possible_value().map(|name| name.aliases(others))
+    };
+    let names = PossibleValuesParser::new(Algo::value_variants().iter().filter_map(name));
+    names.map(|name| Algo::from_str(&name, true).unwrap_or(Algo::Paac))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Optimizer {
     Adam,
@@ -221,7 +185,7 @@ pub enum Optimizer {
     RmspropTf,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Schedule {
     Constant,

@@ -1,16 +1,18 @@
-//! The settings as flags of `paac train`, read as they were typed and with no default filled in.
+//! The settings as flags: what each accepts, and its own default.
+//!
+//! Only what a user writes goes through a flag's parser. It comes out as a plain JSON value, and
+//! serde builds the settings from those, so narrowing a flag cannot shut out a stored run.
 
-use std::collections::HashSet;
-use std::ffi::OsStr;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
-use clap::builder::{PossibleValue, Resettable, TypedValueParser};
-use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
+use anyhow::{Result, anyhow};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::json::{self, Entries};
-use super::{Config, other_names};
+use super::{Layer, Machine, Run, Shared, to_arguments, to_layer};
+use crate::algo::Algo;
+use crate::text;
 
 /// The optional settings whose absence means that there is no such thing.
 const UNSET_BY_NONE: [&str; 7] =
@@ -18,92 +20,91 @@ const UNSET_BY_NONE: [&str; 7] =
 /// Any word could be meant as the name itself.
 const UNSET_BY_EMPTY: [&str; 2] = ["experiment_name", "label"];
 
-static OPTIONAL: LazyLock<HashSet<String>> = LazyLock::new(|| {
-    let command = json::command();
-    let optional = command.get_arguments().filter(|arg| arg.get_default_values().is_empty());
-    optional.map(|arg| arg.get_id().to_string()).collect()
+/// The flags that one algorithm takes, with those that all share.
+struct AlgorithmFlags {
+    command: Command,
+    defaults: OnceLock<Layer>,
+}
+
+static FLAGS: LazyLock<Vec<AlgorithmFlags>> = LazyLock::new(|| {
+    let of = |algo: &Algo| {
+        let bare = Command::new("paac").no_binary_name(true).disable_help_flag(true);
+        let learning = (algo.settings_type().add_flags)(Shared::augment_args(bare));
+        let command = Machine::augment_args(Run::augment_args(learning));
+        AlgorithmFlags { command, defaults: OnceLock::new() }
+    };
+    Algo::value_variants().iter().map(of).collect()
 });
+
+/// Every flag once, as the first algorithm that has it declares it.
+static ALL: LazyLock<Vec<&'static Arg>> = LazyLock::new(|| {
+    let mut seen = std::collections::HashSet::new();
+    let every = FLAGS.iter().flat_map(|flags| flags.command.get_arguments());
+    every.filter(|arg| seen.insert(arg.get_id())).collect()
+});
+
+pub fn all() -> impl Iterator<Item = &'static Arg> {
+    ALL.iter().copied()
+}
+
+pub fn all_keys() -> impl Iterator<Item = &'static str> {
+    all().map(|arg| arg.get_id().as_str())
+}
+
+/// The flag as `algo` declares it, if it has one.
+pub fn of(algo: Algo, key: &str) -> Option<&'static Arg> {
+    FLAGS[algo as usize].command.get_arguments().find(|arg| arg.get_id() == key)
+}
+
+/// Every setting that `algo` takes, with its flag's own default.
+pub fn flag_defaults(algo: Algo) -> &'static Layer {
+    let parse = || parse(algo, &Layer::new()).expect("valid defaults");
+    FLAGS[algo as usize].defaults.get_or_init(parse)
+}
 
 /// The value that unsets an optional setting. It is `auto` where the setting then follows the id,
 /// the machine or another setting, since `--sticky-probability none` would read as 0.
 pub fn unset_word(key: &str) -> Option<&'static str> {
+    let is_optional = |arg: &Arg| arg.get_id() == key && arg.get_default_values().is_empty();
     match key {
         _ if UNSET_BY_NONE.contains(&key) => Some("none"),
         _ if UNSET_BY_EMPTY.contains(&key) => Some(""),
-        _ => OPTIONAL.contains(key).then_some("auto"),
+        _ => all().any(is_optional).then_some("auto"),
     }
 }
 
 pub fn is_unset(key: &str, value: &Value) -> bool {
-    value.as_str().zip(unset_word(key)).is_some_and(|(text, word)| text.eq_ignore_ascii_case(word))
+    value.as_str().is_some_and(|text| unset_word(key).is_some_and(|it| text.eq_ignore_ascii_case(it)))
 }
 
-/// The settings on a command line, each under the name that it was typed with.
-pub struct Typed(pub Entries);
-
-/// Every flag of [`Config`], and a hidden one for each name that another tool has for it.
-fn flags(command: Command) -> Command {
-    let keys = json::command();
-    let is_setting = |arg: &Arg| keys.get_arguments().any(|key| key.get_id() == arg.get_id());
-    let command = Config::augment_args(command).mut_args(|arg| match is_setting(&arg) {
-        true => arg.clone().value_parser(OrUnset(arg)),
-        false => arg,
-    });
-    let other = |&(name, key): &(&'static str, &str)| {
-        let ours = command.get_arguments().find(|arg| arg.get_id() == key).expect("a setting");
-        let bare = ours.clone().short(None).alias(None).default_value(None);
-        bare.id(name).long(name.replace('_', "-")).alias(name).hide(true)
-    };
-    let others: Vec<_> = other_names::SAME.iter().map(other).collect();
-    command.args(others).next_help_heading(Resettable::Reset)
-}
-
-impl Args for Typed {
-    fn augment_args(command: Command) -> Command {
-        flags(command)
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        flags(command)
-    }
-}
-
-impl FromArgMatches for Typed {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let command = json::command();
-        let keys = command.get_arguments().map(|arg| arg.get_id().as_str());
-        let names = keys.chain(other_names::SAME.map(|(name, _)| name));
-        let typed =
-            names.filter(|name| matches.value_source(name) == Some(ValueSource::CommandLine));
-        let entry =
-            |name: &str| Some((name.into(), matches.get_one::<String>(name)?.clone().into()));
-        Ok(Self(Entries(typed.filter_map(entry).collect())))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        Self::from_arg_matches(matches).map(|typed| *self = typed)
-    }
-}
-
-/// Keeps the text of what this flag's own parser accepts, or of its [`unset_word`].
-#[derive(Clone)]
-struct OrUnset(Arg);
-
-impl TypedValueParser for OrUnset {
-    type Value = String;
-
-    fn parse_ref(&self, _: &Command, _: Option<&Arg>, text: &OsStr) -> Result<String, clap::Error> {
-        let (key, kept) = (self.0.get_id().as_str(), text.to_string_lossy().into_owned());
-        if !is_unset(key, &kept.as_str().into()) {
-            let mut word = std::ffi::OsString::from(json::flag(key) + "=");
-            word.push(text);
-            let alone = Command::new("paac").no_binary_name(true).disable_help_flag(true);
-            alone.arg(self.0.clone()).try_get_matches_from([word])?;
+/// Checks each written value against its flag, and gives it as it is stored: `"2M"` as 2000000.
+pub fn normalize(written: &Layer) -> Result<Layer> {
+    let (mut left, mut values) = (written.clone(), written.clone());
+    left.retain(|key, value| !value.is_null() && !is_unset(key, value));
+    let named: Layer = left.get("algo").map(|it| ("algo".into(), it.clone())).into_iter().collect();
+    let chosen = if named.is_empty() { Algo::Paac } else { algo_of(&parse(Algo::Paac, &named)?)? };
+    for &algo in [chosen].iter().chain(Algo::value_variants()) {
+        let (own, others): (Layer, Layer) = left.into_iter().partition(|(key, _)| of(algo, key).is_some());
+        if !own.is_empty() {
+            values.extend(parse(algo, &own)?.into_iter().filter(|(key, _)| own.contains_key(key)));
         }
-        Ok(kept)
+        left = others;
     }
+    Ok(values)
+}
 
-    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
-        self.0.get_value_parser().possible_values()
-    }
+/// Of normalised or stored `values`.
+pub fn algo_of(values: &Layer) -> Result<Algo> {
+    let named = values.get("algo").filter(|name| !name.is_null());
+    Ok(named.map(Algo::deserialize).transpose()?.unwrap_or(Algo::Paac))
+}
+
+fn parse(algo: Algo, written: &Layer) -> Result<Layer> {
+    let matches = FLAGS[algo as usize].command.clone().try_get_matches_from(to_arguments(written)?);
+    let matches: ArgMatches = matches.map_err(|error| anyhow!(text::one_line(&error)))?;
+    let mut values = to_layer(&Shared::from_arg_matches(&matches)?);
+    values.extend((algo.settings_type().values_of_flags)(&matches)?);
+    values.extend(to_layer(&Run::from_arg_matches(&matches)?));
+    values.extend(to_layer(&Machine::from_arg_matches(&matches)?));
+    Ok(values)
 }

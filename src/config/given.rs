@@ -141,11 +141,11 @@ impl Given {
     }
 }
 
-/// `top` over `base`, without the settings of `base` that those of `top` exclude.
+/// `top` over `base`, without the settings of `base` that those of `top` exclude. Both are normalised.
 pub(super) fn overridden(mut base: Layer, top: &Layer) -> Result<Layer> {
     remove_contradicted(&mut base, top);
     base.extend(top.clone());
-    let experiment = Config::parse(&base)?.experiment;
+    let experiment = Config::deserialize(&base)?.experiment;
     base.retain(|key, _| top.contains_key(key) || experiment.uses(key));
     Ok(base)
 }

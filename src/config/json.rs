@@ -1,14 +1,14 @@
-//! Settings as JSON. Every value goes through its flag's parser, so both accept the same things.
+//! Settings as JSON. A written value goes through its flag's parser, so both accept the same things.
 
 use std::fmt;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use clap::{Arg, Args, Command, FromArgMatches};
+use clap::Arg;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::flags::{is_unset, unset_word};
-use super::{Config, other_names, version_1};
+use super::flags::{self, is_unset, normalize, unset_word};
+use super::{Config, Experiment, Machine, Run, Shared, other_names, version_1};
 use crate::text;
 
 /// Some settings, by key. A null stands for the default, and an optional setting's
@@ -20,9 +20,14 @@ const REMARKS: [&str; 7] =
     ["description", "version", "format_version", "hardware", "run_id", "branch_of", "changes"];
 
 impl Config {
-    /// The defaults, overridden by `layer`.
-    pub fn from_layer(layer: &Layer) -> Result<Self> {
-        let named = Self::parse(layer)?.experiment;
+    /// The defaults, overridden by what a user wrote.
+    pub fn from_layer(written: &Layer) -> Result<Self> {
+        Self::from_values(&normalize(written)?)
+    }
+
+    /// The same for values that are stored, or normalised as they would be.
+    pub(super) fn from_values(layer: &Layer) -> Result<Self> {
+        let named = Self::deserialize(layer)?.experiment;
         let given: Layer =
             layer.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let is_set = |key: &str| given.get(key).is_some_and(|value| !is_unset(key, value));
@@ -32,19 +37,27 @@ impl Config {
                 .unwrap_or_else(|| format!("leave it out, or choose another --{by}"));
             bail!("--{by} {choice} does not use {flag}; {remedy}");
         }
-        let mut config = Self::parse(&named.defaults().into_iter().chain(given).collect())?;
+        let mut config = Self::deserialize(&normalize(&named.defaults())?.into_iter().chain(given).collect())?;
         config.experiment.resolve()?;
         Ok(config)
     }
 
     /// Each setting alone is checked, but not whether they fit together.
-    pub fn parse(layer: &Layer) -> Result<Self> {
-        let mut layer = layer.clone();
-        layer.retain(|key, value| !is_unset(key, value));
-        let matches = command()
-            .try_get_matches_from(to_arguments(&layer)?)
-            .map_err(|error| anyhow!(text::one_line(&error)))?;
-        Ok(Self::from_arg_matches(&matches)?)
+    pub fn parse(written: &Layer) -> Result<Self> {
+        Self::deserialize(&normalize(written)?)
+    }
+
+    /// The flags' own defaults under `values`, with no check but of their types.
+    pub(super) fn deserialize(values: &Layer) -> Result<Self> {
+        let algo = flags::algo_of(values)?;
+        let mut all = flags::flag_defaults(algo).clone();
+        for (key, value) in values.iter().filter(|(key, it)| !it.is_null() && !is_unset(key, it)) {
+            all.entry(key).and_modify(|default| *default = value.clone());
+        }
+        let all = &Value::Object(all);
+        let (shared, algorithm) = (Shared::deserialize(all)?, (algo.settings_type().deserialize)(all)?);
+        let (run, machine) = (Run::deserialize(all)?, Machine::deserialize(all)?);
+        Ok(Self { experiment: Experiment { shared, algorithm }, run, machine })
     }
 
     /// Without the settings that this experiment has no use for.
@@ -61,7 +74,7 @@ impl Config {
 
     /// These settings, changed by the `given` ones.
     pub fn overridden_by(&self, given: &Layer) -> Result<Self> {
-        Self::from_layer(&super::given::overridden(self.to_shortest_layer(), given)?)
+        Self::from_values(&super::given::overridden(self.to_shortest_layer(), &normalize(given)?)?)
     }
 
     /// Undoes [`Self::to_layer`] as a file of that format `version` stored it.
@@ -69,7 +82,13 @@ impl Config {
         if version == 1 {
             version_1::migrate(&mut layer);
         }
-        Self::from_layer(&with_nulls_unset(layer))
+        layer.retain(|key, _| !REMARKS.contains(&key.as_str()));
+        if let Some(key) = layer.keys().find(|key| flags::all_keys().all(|known| known != *key)) {
+            bail!("unknown key {key:?}");
+        }
+        // No release has allowed a count of zero where today's flag does not, and it may divide.
+        normalize(&layer.clone().into_iter().filter(|(_, value)| value.as_u64() == Some(0)).collect())?;
+        Self::from_values(&with_nulls_unset(layer))
     }
 
     /// The fewest settings that give this config.
@@ -78,7 +97,7 @@ impl Config {
         for key in whole.keys() {
             let mut without = needed.clone();
             without.shift_remove(key);
-            if Self::from_layer(&without).is_ok_and(|config| config.to_layer() == whole) {
+            if Self::from_values(&without).is_ok_and(|config| config.to_layer() == whole) {
                 needed = without;
             }
         }
@@ -139,12 +158,12 @@ pub fn parse_entries(json: &str) -> Result<Entries> {
 
 /// Under each key's own name, whichever of its flag's names was written.
 pub fn to_checked_layer(entries: Entries) -> Result<Layer> {
-    let (command, mut layer) = (command(), Layer::new());
+    let mut layer = Layer::new();
     for (name, value) in entries.0.into_iter().filter(|(name, _)| !REMARKS.contains(&name.as_str()))
     {
         let ours = other_names::same_as(&name).unwrap_or(&name);
-        let Some(arg) = command.get_arguments().find(|arg| is_named(arg, ours)) else {
-            let keys = command.get_arguments().map(|arg| arg.get_id().to_string());
+        let Some(arg) = flags::all().find(|arg| is_named(arg, ours)) else {
+            let keys = flags::all_keys().map(String::from);
             let list = "keys are the flags of `paac train --help`";
             let remedy = other_names::advice(&name)
                 .map_or_else(|| text::suggest(&name, keys, list), String::from);
@@ -153,7 +172,7 @@ pub fn to_checked_layer(entries: Entries) -> Result<Layer> {
         let key = arg.get_id();
         ensure!(layer.insert(key.to_string(), value).is_none(), "{key} is set twice; keep one");
     }
-    Config::parse(&layer)?;
+    normalize(&layer)?;
     Ok(layer)
 }
 
@@ -180,10 +199,6 @@ pub fn differences<T: Serialize>(from: &T, to: &T) -> Vec<Difference> {
     let from = to_layer(from);
     let pair = |(key, to)| Difference { from: from.get(&key).cloned().into(), key, to };
     to_layer(to).into_iter().map(pair).filter(|pair| pair.from != pair.to).collect()
-}
-
-pub(super) fn command() -> Command {
-    Config::augment_args(Command::new("paac").no_binary_name(true).disable_help_flag(true))
 }
 
 fn is_named(arg: &Arg, name: &str) -> bool {

@@ -1,12 +1,9 @@
-//! Every setting of a run, declared once. A field of [`Config`] is a flag, a JSON key, a default and
-//! a range.
+//! Every setting of a run, declared once. A field is a flag, a JSON key, a default and a range.
+//! [`Config`] holds those that all runs share, and the chosen algorithm's own.
 //!
 //! What a user wrote is a [`Given`]. A run stores the [`Origin`] of its settings beside their values,
 //! so that a later command can tell what was typed from what was only the default of its day.
 
-mod algorithms;
-mod assemble;
-mod defaults;
 mod experiment;
 mod flags;
 mod given;
@@ -15,6 +12,7 @@ mod origin;
 pub mod other_names;
 pub mod parse;
 mod resolve;
+mod typed;
 mod uses;
 mod version_1;
 
@@ -22,46 +20,40 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{ArgAction::Set, Args};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-pub use algorithms::{Algo, Bonus};
-pub use experiment::{Experiment, Optimizer, Schedule};
-pub use flags::Typed;
+pub use experiment::{Experiment, NAMES_OF_PAAC, Optimizer, Schedule, Shared};
+pub use flags::all_keys;
+pub use typed::Typed;
 pub use given::Given;
 pub use json::*;
 pub use origin::{Origin, Refusal};
-use parse::{count, number};
+use parse::{MANY_STEPS, count, number};
 
 use crate::algo::Pace;
 use paac_atari::Emulator;
 use paac_nn::{Arch, Backend, Compute, DeviceChoice, Precision};
-use crate::workers;
 
-#[derive(Args, Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize)]
 pub struct Config {
-    #[command(flatten)]
     #[serde(flatten)]
     pub experiment: Experiment,
-
-    #[command(flatten)]
     #[serde(flatten)]
     pub run: Run,
-
-    #[command(flatten)]
     #[serde(flatten)]
     pub machine: Machine,
 }
 
 /// How long a run goes on, and where it writes.
-#[derive(Args, Clone, Debug, Serialize)]
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Run")]
 pub struct Run {
     /// Environment steps in all, rounded up to whole updates (2M, 1.15e8, 2_000_000)
     #[arg(short = 'n', long, visible_alias = "n-max", value_name = "N", default_value = "10M")]
-    #[arg(value_parser = count::<u64>(1, 10u64.pow(15)))]
+    #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
     pub steps: u64,
 
-    /// Stop sooner, once the last 100 games average this
+    /// Stop sooner, once the last 100 episodes average this
     #[arg(long, value_name = "X", value_parser = number(-1e12, 1e12))]
     pub target_score: Option<f64>,
 
@@ -86,35 +78,35 @@ pub struct Run {
 
     /// Updates between log rows
     #[arg(short, long, value_name = "UPDATES", default_value = "100")]
-    #[arg(value_parser = count::<u64>(1, 10u64.pow(15)))]
+    #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
     pub log_step: u64,
 
     /// Updates between checkpoints
     #[arg(short, long, value_name = "UPDATES", default_value = "1000")]
-    #[arg(value_parser = count::<u64>(1, 10u64.pow(15)))]
+    #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
     pub save_step: u64,
 
     /// Updates between numbered checkpoints, which stay in the run's folder [default: none]
-    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, 10u64.pow(15)))]
+    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, MANY_STEPS))]
     pub keep_step: Option<u64>,
 
     /// Updates between evaluations, which do not change what is learned [default: none]
-    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, 10u64.pow(15)))]
+    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, MANY_STEPS))]
     pub eval_step: Option<u64>,
 
-    /// Games in each of those evaluations
+    /// Episodes in each of those evaluations
     #[arg(long, value_name = "N", default_value = "10")]
     #[arg(value_parser = count::<usize>(1, 1_000_000))]
     pub eval_episodes: usize,
 
-    /// Emulate half of the environments while the network looks at the others [default: on a GPU]
+    /// Emulate half of the environments while the network runs on the others [default: on a GPU]
     #[arg(long, help_heading = "Machine")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub pipeline: Option<bool>,
 }
 
 /// What does the work.
-#[derive(Args, Clone, Debug, Serialize)]
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
     /// Threads, at most one a core; results do not depend on it [default: the cores]
@@ -124,14 +116,15 @@ pub struct Machine {
 
     /// Where the network runs: auto, cpu, cuda or cuda:N
     #[arg(long, default_value = "auto")]
+    #[serde(deserialize_with = "parse::from_text")]
     pub device: DeviceChoice,
 
     /// What runs the network: paac's own CPU kernels, or libtorch [default: native on a CPU]
     #[arg(long, value_name = "KIND", ignore_case = true)]
     pub backend: Option<Backend>,
 
-    /// Of the torso. auto is f32 on the native back end; for convolutional networks on torch it
-    /// is bf16 on a CPU that has it (on others bf16 is very slow), and TF32 convolutions on a GPU
+    /// The torso's arithmetic. auto is f32 on the native back end; for convolutional networks on
+    /// torch it is bf16 on a CPU that has it (on others bf16 is very slow), and TF32 on a GPU
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "auto")]
     pub precision: Precision,
 
@@ -152,7 +145,7 @@ impl Config {
     /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.
     pub fn last_step(&self, steps_done: u64) -> u64 {
         let (left, experiment) = (self.run.steps.saturating_sub(steps_done), &self.experiment);
-        let unit = if experiment.algo.has_population() { 1 } else { experiment.steps_per_update() };
+        let unit = if experiment.algorithm.has_population() { 1 } else { experiment.steps_per_update() };
         steps_done + left.next_multiple_of(unit)
     }
 
@@ -179,7 +172,7 @@ impl Machine {
 
     /// Threads beyond the cores would only take turns with the others, and slow them.
     pub fn workers(&self) -> usize {
-        self.workers.unwrap_or(usize::MAX).min(workers::cores())
+        self.workers.unwrap_or(usize::MAX).min(paac_pool::cores())
     }
 }
 

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::flags::normalize;
 use super::given::{BuiltIn, built_in_configs, overridden};
 use super::{Config, Difference, Given, Layer, differences, to_layer};
 
@@ -61,8 +62,8 @@ impl Origin {
         given: &Given,
         may_change: bool,
     ) -> Result<Result<Config, Refusal>> {
-        let mut given = given.layer_with(&self.built_in_configs)?;
-        let (named, learning) = (Config::parse(&given)?, to_layer(&stored.experiment));
+        let mut given = normalize(&given.layer_with(&self.built_in_configs)?)?;
+        let (named, learning) = (Config::deserialize(&given)?, to_layer(&stored.experiment));
         let mut base = stored.to_whole_layer();
         if !may_change && given.keys().any(|key| learning.contains_key(key)) {
             let is_donors = |key: &str| {
@@ -70,11 +71,10 @@ impl Origin {
             };
             base.retain(|key, _| !self.typed.contains(key) || is_donors(key));
             given.retain(|key, value| !value.is_null() || !learning.contains_key(key));
-            let (values, today) = (to_layer(&named.experiment), stored.to_whole_layer());
-            for (key, _) in self.migrated.iter().filter(|(key, old)| values.get(*key) == Some(old))
-            {
-                if let Some((given, today)) = given.get_mut(key).zip(today.get(key)) {
-                    *given = today.clone();
+            let today = stored.to_whole_layer();
+            for (key, value) in &mut given {
+                if self.migrated.get(key) == Some(value) {
+                    *value = today.get(key).cloned().unwrap_or_default();
                 }
             }
         }
@@ -88,8 +88,8 @@ impl Origin {
             return Ok(Err(Refusal { differences: choices, can_change: false }));
         }
 
-        self.remove_followers(&mut base, stored, &given, &named);
-        let config = Config::from_layer(&overridden(base, &given)?)?;
+        self.remove_followers(&mut base, stored, &given);
+        let config = Config::from_values(&overridden(base, &given)?)?;
         let differences = config.experiment.changes_from(&stored.experiment);
         let can_change = differences.iter().all(|it| !FIXED_KEYS.contains(&it.key.as_str()));
         Ok(match differences.is_empty() || can_change && may_change {
@@ -99,11 +99,11 @@ impl Origin {
     }
 
     /// Removes the stored values that only followed from a setting that now changes.
-    fn remove_followers(&self, base: &mut Layer, stored: &Config, given: &Layer, named: &Config) {
-        let changed = differences(&stored.experiment, &named.experiment);
-        let changes = |key: &str| given.contains_key(key) && changed.iter().any(|it| it.key == key);
+    fn remove_followers(&self, base: &mut Layer, stored: &Config, given: &Layer) {
+        let values = to_layer(&stored.experiment);
+        let changes = |key: &str| given.get(key).is_some_and(|new| Some(new) != values.get(key));
         let is_typed = |key: &str| self.typed.iter().any(|typed| typed == key);
-        let sums_over_time = stored.experiment.loss_scale == Some(stored.experiment.t_max as f64);
+        let sums_over_time = stored.experiment.algorithm.loss_scale() == stored.experiment.t_max() as f64;
         let is_adaptive = stored.experiment.lr_schedule == super::Schedule::Adaptive;
         let followers = [
             ("loss_scale", "t_max", sums_over_time),

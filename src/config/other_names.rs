@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use super::{Algo, Experiment};
+use super::Experiment;
+use crate::algo::Algo;
 
 /// Each name, and our key that means the same. [`check`] has the exceptions.
 pub const SAME: [(&str, &str); 27] = [
@@ -93,7 +94,7 @@ pub fn instead_of(key: &str, experiment: &Experiment) -> Option<String> {
         "batch_size" if experiment.uses("minibatches") => {
             "use --minibatches: --environments times --t-max, over a minibatch's size"
         }
-        "n_step" if experiment.algo != Algo::Dqn && experiment.uses("t_max") => {
+        "n_step" if experiment.algorithm.rollouts().is_some() => {
             "use --t-max for the steps of a rollout"
         }
         _ => return None,
@@ -107,7 +108,7 @@ pub fn check(name: &str, experiment: &Experiment) -> Result<()> {
         name != "n_steps" || experiment.algo != Algo::Dqn,
         "--n-steps is ambiguous for dqn; use --n-step for the rewards in a target, or --t-max for the steps of a rollout"
     );
-    let scale = experiment.loss_scale.filter(|_| experiment.uses("loss_scale")).unwrap_or(1.0);
+    let scale = experiment.algorithm.loss_scale();
     ensure!(
         name != "max_grad_norm" || scale == 1.0,
         "--max-grad-norm is for a mean loss, and this one is {scale} times that; add --loss-scale 1, or use --clip {}",

@@ -2,7 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use clap::ValueEnum;
 use clap::builder::TypedValueParser;
+use serde::de::{Deserialize, Deserializer, Error};
+
+/// More steps than any run takes.
+pub const MANY_STEPS: u64 = 10u64.pow(15);
 
 type Parsed<T> = Result<T, String>;
 
@@ -84,4 +89,18 @@ pub fn folder_name(text: &str) -> Parsed<String> {
     } else {
         Err("use a plain name with no slash, such as breakout-1".into())
     }
+}
+
+/// For serde, where a type is stored as its text.
+pub fn from_text<'de, D, T>(stored: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: std::str::FromStr<Err: std::fmt::Display>,
+{
+    String::deserialize(stored)?.parse().map_err(D::Error::custom)
+}
+
+/// For serde, where a choice is stored as its name.
+pub fn from_value_name<'de, D: Deserializer<'de>, T: ValueEnum>(stored: D) -> Result<T, D::Error> {
+    T::from_str(&String::deserialize(stored)?, false).map_err(D::Error::custom)
 }

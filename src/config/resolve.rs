@@ -1,19 +1,35 @@
 //! An experiment's settings, checked together, and the game and the network that they describe.
 
 use anyhow::{Result, bail, ensure};
-
-use super::{Algo, Bonus, Experiment, Machine, Optimizer, Schedule};
-use crate::algo::parts::policy::ActionSelection;
+use clap::ValueEnum;
 use paac_atari::{Action, Emulator, Rom};
-use paac_env::{EnvId, Rules, Shape, StartDelay, World};
-use paac_nn::{Arch, ModelSpec, Readout, Rule};
+use paac_env::{AtariRules, EnvFactory, EnvId, Shape, StartDelay};
+use paac_nn::{Arch, NetworkSpec};
+use serde_json::json;
+
+use super::{Config, Experiment, Layer, Machine, Optimizer, Schedule, to_layer};
+use crate::algo::Algo;
+use crate::algo::parts::actor::Bonus;
+use crate::algo::parts::observations::input_shape;
+use crate::algo::parts::policy::ActionSelection;
 use crate::distributed::Communicator;
 use crate::text;
 
-const DEFAULT_TARGET_KL: f64 = 0.01;
-const DEFAULT_START_DELAY: (u32, u32) = (1, 30);
-
 impl Experiment {
+    /// The defaults that are not the flags' own: a control task's, and over them the algorithm's.
+    pub(super) fn defaults(&self) -> Layer {
+        let mut defaults = match self.env {
+            EnvId::Atari(_) => Layer::new(),
+            EnvId::Task(task) => to_layer(&json!({
+                "steps": "1M", "target_score": task.solved_at, "environments": 16,
+                "normalize_inputs": true,
+            })),
+        };
+        defaults.extend((self.algo.settings_type().defaults)(self.env.game().is_none()));
+        defaults.retain(|key, _| self.uses(key));
+        defaults
+    }
+
     /// Fills in the defaults that depend on other settings, and checks the settings together.
     pub(super) fn resolve(&mut self) -> Result<()> {
         let (arch, env) = (self.arch(), self.env);
@@ -26,28 +42,29 @@ impl Experiment {
         }
         ensure!(
             self.rules().is_none_or(|rules| rules.longest_opening() < rules.frame_limit),
-            "--frame-limit {} ends a game within its first step; raise it, or lower --frame-skip",
+            "--frame-limit {} ends an episode within its first step; raise it, or lower --frame-skip",
             self.frame_limit
         );
-        (self.arch, self.loss_scale) = (Some(arch), Some(self.loss_weights().scale));
+        self.arch = Some(arch);
         if let StartDelay::Steps(steps) = self.start_delay() {
             let (least, most) = steps.into_inner();
             ensure!(
                 least <= most,
                 "--min-starting-point {least} is above --max-starting-point {most}; swap them"
             );
-            (self.min_starting_point, self.max_starting_point) = (Some(least), Some(most));
-        }
-        if self.algo == Algo::Trpo || self.lr_schedule == Schedule::Adaptive {
-            self.ppo.target_kl.get_or_insert(DEFAULT_TARGET_KL);
+            (self.shared.min_starting_point, self.shared.max_starting_point) = (Some(least), Some(most));
         }
         self.check_frozen_layers()?;
-        self.check_algorithm()?;
-        self.check_team(Communicator::SOLO)
+        ensure!(
+            self.algorithm.adapts_rate() || self.lr_schedule != Schedule::Adaptive,
+            "--lr-schedule adaptive is for --algo ppo and its hybrids; use linear or constant"
+        );
+        self.algorithm.resolve(&self.shared)?;
+        self.check_ranks(Communicator::SOLO)
     }
 
     fn check_frozen_layers(&self) -> Result<()> {
-        let layers = self.model().layer_names();
+        let layers = self.network().layer_names();
         for name in self.frozen_names() {
             if !layers.iter().any(|layer| is_named(layer, &name)) {
                 let list = format!("use {}, convs or torso", layers.join(", "));
@@ -60,55 +77,26 @@ impl Experiment {
         Ok(())
     }
 
-    fn check_algorithm(&self) -> Result<()> {
-        let algo = text::value_name(self.algo);
-        ensure!(
-            self.uses("clip_ratio") || self.lr_schedule != Schedule::Adaptive,
-            "--lr-schedule adaptive is for --algo ppo and its hybrids; use linear or constant"
-        );
-        ensure!(
-            self.uses("t_max") || self.environments.is_multiple_of(2),
-            "--algo {algo} plays in mirrored pairs; use an even --environments"
-        );
-        if self.uses("replay_size") {
-            ensure!(
-                !self.preprocessing.is_sb3(),
-                "--algo {algo} cannot replay --preprocessing sb3; leave that out"
-            );
-            let for_one = self.environments * (self.env.shape().stack + self.replay.n_step);
-            let (size, least) = (self.replay.replay_size, for_one.max(self.replay.learn_after));
-            ensure!(
-                size >= least,
-                "--replay-size {size} is too small ever to learn from; use {least} or more, or lower --learn-after, --n-step or --environments"
+    /// Checks that the algorithm runs on these ranks, and that each one's environments are enough.
+    pub fn check_ranks(&self, Communicator { ranks, .. }: Communicator) -> Result<()> {
+        if ranks > 1 && !self.algorithm.runs_on_ranks() {
+            let config = |algo| Config::deserialize(&to_layer(&json!({"algo": algo})));
+            let can = |algo: &&Algo| config(**algo).is_ok_and(|it| it.experiment.algorithm.runs_on_ranks());
+            let able = Algo::value_variants().iter().filter(can).map(|&it| text::value_name(it));
+            bail!(
+                "--algo {} runs on one rank only; start it without mpirun, or use one of {}",
+                text::value_name(self.algo),
+                able.collect::<Vec<_>>().join(", ")
             );
         }
-        Ok(())
-    }
-
-    /// Whether each rank's share of the environments is enough.
-    pub fn check_team(&self, Communicator { ranks, .. }: Communicator) -> Result<()> {
-        let (algo, games) = (text::value_name(self.algo), self.environments / ranks);
         ensure!(
-            ranks == 1 || Algo::ON_RANKS.contains(&self.algo),
-            "--algo {algo} runs on one rank only; start it without mpirun, or use one of {}",
-            Algo::ON_RANKS.map(text::value_name).join(", ")
-        );
-        ensure!(
-            ranks == 1 || self.bonus == Bonus::None,
+            ranks == 1 || self.algorithm.rollouts().is_none_or(|it| it.bonus == Bonus::None),
             "--bonus runs on one rank only; start it without mpirun"
         );
-        ensure!(games > 0, "{ranks} ranks need as many environments; raise --environments");
-        let (most, what) = match self.lstm {
-            true => (games, "environments, which an LSTM keeps whole"),
-            false => (games * self.t_max, "steps of a rollout"),
-        };
-        let (minibatches, each) =
-            (self.ppo.minibatches, if ranks > 1 { ", on each rank" } else { "" });
-        ensure!(
-            !self.uses("minibatches") || minibatches <= most,
-            "--minibatches {minibatches} is more than the {most} {what}{each}; lower it"
-        );
-        Ok(())
+        let environments = self.environments / ranks;
+        ensure!(environments > 0, "{ranks} ranks need as many environments; raise --environments");
+        let checked = self.algorithm.check_environments(environments);
+        checked.map_err(|error| if ranks > 1 { error.context("on each rank") } else { error })
     }
 
     fn frozen_names(&self) -> impl Iterator<Item = String> {
@@ -120,8 +108,13 @@ impl Experiment {
         self.frozen_names().any(|name| is_named(layer, &name))
     }
 
+    /// The steps of each environment in a rollout, or 1 where there are no rollouts.
+    pub fn t_max(&self) -> usize {
+        self.algorithm.rollouts().map_or(1, |rollouts| rollouts.t_max)
+    }
+
     pub fn steps_per_update(&self) -> u64 {
-        self.environments as u64 * self.t_max as u64
+        self.environments as u64 * self.t_max() as u64
     }
 
     pub fn arch(&self) -> Arch {
@@ -133,7 +126,7 @@ impl Experiment {
     }
 
     fn start_delay(&self) -> StartDelay {
-        let (low, high) = DEFAULT_START_DELAY;
+        let (low, high) = AtariRules::DEFAULT_NO_OPS.into_inner();
         match (self.min_starting_point, self.max_starting_point) {
             (None, None) => StartDelay::Frames(low..=high),
             (Some(least), most) => StartDelay::Steps(least..=most.unwrap_or(high.max(least))),
@@ -142,10 +135,10 @@ impl Experiment {
     }
 
     /// An Atari id's protocol, under the settings that change it.
-    pub fn rules(&self) -> Option<Rules> {
+    pub fn rules(&self) -> Option<AtariRules> {
         let EnvId::Atari(id) = self.env else { return None };
         let [frames_per_step, inner_skip] = self.preprocessing.frame_skips(id, self.frame_skip);
-        Some(Rules {
+        Some(AtariRules {
             game: id.game,
             observe: id.observe,
             preprocessing: self.preprocessing,
@@ -160,65 +153,53 @@ impl Experiment {
     }
 
     /// Finds the ROM, if one is needed.
-    pub fn world(&self, machine: &Machine) -> Result<World> {
+    pub fn env_factory(&self, machine: &Machine) -> Result<EnvFactory> {
         Ok(match self.env {
-            EnvId::Task(task) => World::Control(task),
-            EnvId::Atari(id) => World::Atari {
-                emulator: Emulator::choose(machine.emulator, id.game)?,
-                rom: Rom::find(id.game, machine.rom_dir.as_deref())?,
-                rules: self.rules().expect("an Atari id"),
-            },
+            EnvId::Task(task) => EnvFactory::Task(task),
+            EnvId::Atari(id) => {
+                let emulator = Emulator::choose(machine.emulator, id.game)?;
+                let consoles = emulator.load(&Rom::find(id.game, machine.rom_dir.as_deref())?)?;
+                EnvFactory::Atari { consoles, rules: self.rules().expect("an Atari id") }
+            }
         })
     }
 
     pub fn action_names(&self) -> Vec<String> {
         match self.env {
-            EnvId::Task(task) => task.actions.iter().map(|&name| name.into()).collect(),
+            EnvId::Task(task) => task.action_names(),
             EnvId::Atari(id) => {
                 id.game.action_set(self.full_action_space).into_iter().map(Action::name).collect()
             }
         }
     }
 
-    pub fn model(&self) -> ModelSpec {
-        let rule = match self.optimizer {
+    pub fn network(&self) -> NetworkSpec {
+        let optimizer = match self.optimizer {
             Optimizer::Adam => {
-                Rule::Adam { beta1: self.beta1, beta2: self.beta2, epsilon: self.adam_epsilon }
+                paac_nn::Optimizer::Adam { beta1: self.beta1, beta2: self.beta2, epsilon: self.adam_epsilon }
             }
             Optimizer::Rmsprop => {
-                Rule::RmsProp { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
+                paac_nn::Optimizer::RmsProp { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
             }
             Optimizer::RmspropTf => {
-                Rule::RmsPropTf { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
+                paac_nn::Optimizer::RmsPropTf { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
             }
         };
-        ModelSpec {
-            layers: self.arch().layers(),
-            input: self.env.shape(),
+        NetworkSpec {
+            torso: self.arch().layers(),
+            input: input_shape(self.env.shape()),
             actions: self.action_names().len(),
-            readout: self.readout(),
-            lstm: self.lstm,
+            readout: self.algorithm.readout(),
+            lstm: self.algorithm.has_lstm(),
             normalize_inputs: self.normalize_inputs,
-            normalize_values: self.normalize_values,
-            rule,
-        }
-    }
-
-    fn readout(&self) -> Readout {
-        match self.algo {
-            Algo::Q | Algo::Sarsa | Algo::Dqn if self.values.dueling => Readout::Dueling,
-            Algo::Q | Algo::Sarsa | Algo::Dqn => Readout::Q,
-            Algo::Trpo | Algo::Es | Algo::Dvd => Readout::Policy,
-            _ => Readout::ActorCritic,
+            normalize_values: self.algorithm.normalizes_values(),
+            optimizer,
         }
     }
 
     /// How the trained agent plays.
-    pub fn manner(&self) -> ActionSelection {
-        match self.uses("eval_epsilon") {
-            true => ActionSelection::Greedy { epsilon: self.values.eval_epsilon as f32 },
-            false => ActionSelection::Softmax { temperature: 1.0 },
-        }
+    pub fn action_selection(&self) -> ActionSelection {
+        self.algorithm.action_selection()
     }
 }
 

@@ -2,6 +2,7 @@ use serde_json::json;
 
 use super::*;
 use paac_env::StartDelay;
+use crate::algo::Algo;
 use crate::testing::config;
 
 fn parse_layer(json: &str) -> Result<Layer> {
@@ -72,7 +73,7 @@ fn starting_points_are_steps_and_one_bound_is_enough() {
 #[test]
 fn an_algorithms_defaults_lie_under_the_given_settings() {
     let ppo = config(json!({"algo": "PPO", "environments": 32, "t_max": null}));
-    assert_eq!((ppo.experiment.environments, ppo.experiment.t_max), (32, 128));
+    assert_eq!((ppo.experiment.environments, ppo.experiment.t_max()), (32, 128));
     assert_eq!(ppo.to_flags(), "--algo ppo --environments 32");
     assert!(ppo.to_layer().contains_key("epochs"));
     assert!(!config(json!({})).to_layer().contains_key("epochs"));
@@ -93,8 +94,8 @@ fn every_algorithms_defaults_are_valid_and_survive_their_own_json() {
     for algo in <Algo as clap::ValueEnum>::value_variants() {
         for env in ["Pong", "Pong-ram", "CartPole-v1"] {
             let original = config(json!({"algo": algo, "env": env}));
-            let (whole, foreign) = (to_layer(&original), original.experiment.foreign_keys());
-            assert!(foreign.iter().all(|(key, _)| whole.contains_key(*key)));
+            let named = original.experiment.foreign_keys().into_iter().flat_map(<[_; 2]>::from);
+            named.for_each(|key| assert!(all_keys().any(|known| known == key), "{key}"));
             assert_eq!(
                 Config::from_layer(&original.to_layer()).unwrap().to_layer(),
                 original.to_layer()
@@ -180,7 +181,7 @@ fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
         &[&whole, short, include_str!("../../configs/paper.json")],
         2000,
         |bytes| {
-            crate::testing::overwrite(&mut file, bytes);
+            paac_testing::overwrite(&mut file, bytes);
             match read_layer(file.path()).and_then(|layer| Config::from_layer(&layer)) {
                 Ok(config) => {
                     assert_eq!(
@@ -231,7 +232,7 @@ fn what_version_1_typed_is_whatever_was_not_its_default() {
     let starts = "min_starting_point max_starting_point";
     assert_eq!(
         typed(&[]).join(" "),
-        format!("env {starts} frame_limit environments t_max optimizer")
+        format!("env {starts} frame_limit environments optimizer t_max")
     );
     assert!(!typed(&changes).contains(&"t_max".into()));
 }
@@ -244,9 +245,21 @@ fn a_command_of_version_1_resumes_its_run_although_a_value_now_means_something_e
     given.add_checked(typed);
     let origin = Origin::of_version_1(&layer, &stored, [].iter());
     let target = |may_change| {
-        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().experiment.ppo.target_kl
+        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().to_layer()["target_kl"].as_f64()
     };
     assert_eq!([target(false), target(true)], [None, Some(0.02)]);
+}
+
+#[test]
+fn a_stored_value_is_read_although_its_flag_would_refuse_it_today() {
+    let mut stored = config(json!({})).to_layer();
+    stored["beta"] = 500.into();
+    assert!(Config::from_layer(&stored).is_err());
+    let config = Config::from_stored(stored.clone(), 2).unwrap();
+    let resumed = Origin::default().resume(&config, &Given::default(), false).unwrap().ok().unwrap();
+    assert_eq!(resumed.to_layer()["beta"], 500.0);
+    stored["t_max"] = 0.into();
+    assert!(Config::from_stored(stored, 2).is_err());
 }
 
 #[test]

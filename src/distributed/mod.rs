@@ -1,4 +1,5 @@
-//! The ranks of an MPI job, which train one agent together. Without MPI there is a team of one.
+//! The ranks of an MPI job, which train one agent together. A [`Communicator`] is one rank's link to
+//! the others, and without MPI there is only one rank.
 //!
 //! Every rank must make the same exchanges in the same order.
 
@@ -10,7 +11,6 @@ use std::ops::Range;
 use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tch::{Device, Tensor};
 
 /// What Open MPI, MPICH and its kin, and MVAPICH tell their ranks.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"];
@@ -79,23 +79,13 @@ impl Communicator {
 
     /// Every rank's `items`, one after another.
     pub fn concat<T: Serialize + DeserializeOwned>(self, items: Vec<T>) -> Vec<T> {
-        self.gather(items).into_iter().flatten().collect()
-    }
-
-    /// The same for the rows of a tensor, on the CPU.
-    pub fn concat_rows(self, rows: &Tensor) -> Tensor {
-        let rows = rows.to(Device::Cpu).contiguous();
-        if self == Self::SOLO {
-            return rows;
-        }
-        let mut bytes = vec![0; rows.numel() * rows.kind().elt_size_in_bytes()];
-        rows.copy_data_u8(&mut bytes, rows.numel());
-        let (all, mut size) = (mpi::gather(&bytes).concat(), rows.size());
-        size[0] = (all.len() * size[0] as usize / bytes.len()) as i64;
-        Tensor::from_data_size(&all, &size, rows.kind())
+        if self == Self::SOLO { items } else { self.gather(items).into_iter().flatten().collect() }
     }
 
     pub fn neighbours(self) -> Neighbours {
+        if self == Self::SOLO {
+            return Neighbours { local_rank: 0, on_same_cores: 1 };
+        }
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
         let cores = status.lines().find(|line| line.starts_with("Cpus_allowed:")).map(String::from);
         let places = self.gather((sysinfo::System::host_name(), cores));

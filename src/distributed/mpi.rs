@@ -1,4 +1,4 @@
-//! The two exchanges that a team makes, through the system's MPI.
+//! The two exchanges that ranks make, through the system's MPI.
 
 use std::sync::Mutex;
 
@@ -8,7 +8,7 @@ use mpi::collective::SystemOperation;
 use mpi::datatype::PartitionMut;
 use mpi::environment::{Threading, Universe};
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives};
+use mpi::traits::{Communicator as _, CommunicatorCollectives};
 
 use super::Communicator;
 

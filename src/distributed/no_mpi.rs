@@ -1,4 +1,4 @@
-//! Stands in for `mpi.rs` in the default build, where the only team is of one.
+//! Stands in for `mpi.rs` in the default build, where there is only one rank.
 
 use anyhow::{Result, bail};
 

@@ -25,12 +25,12 @@ pub use logs::{GAMES, METRICS, Metrics, RunLogs};
 pub use search::PageKeeper;
 
 use crate::checkpoint::{BranchPoint, Change, FORMAT_VERSION, Progress};
-use crate::config::Config;
+use crate::config::{Config, Layer};
 use crate::report::Hardware;
 use crate::{files, pages, text};
 use logs::EarlierRows;
 
-pub const CONFIG: &str = "config.json";
+const CONFIG: &str = "config.json";
 /// A checkpoint that lies in its run's folder, as a sweep's does.
 pub const CHECKPOINT: &str = "paac.ot";
 const RUNS: &str = "runs";
@@ -105,6 +105,13 @@ impl RunFolder {
     pub fn has_files(&self) -> bool {
         let mut entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         entries.any(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+    }
+
+    /// The settings in its `config.json`.
+    pub fn config(&self) -> Result<Config> {
+        let stored: Layer = serde_json::from_str(&text::read(&self.path.join(CONFIG), JSON_LIMIT_MB)?)?;
+        let version = stored.get("format_version").and_then(|it| it.as_i64()).unwrap_or(1);
+        Config::from_stored(stored, version)
     }
 
     pub fn remarks(&self) -> Option<Remarks> {

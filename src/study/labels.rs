@@ -65,8 +65,8 @@ fn only_follows(key: &str, settings: &[Setting]) -> bool {
         let experiment = &setting.runs[0].config.experiment;
         let mut leaders: Layer =
             config::to_layer(&json!({"env": experiment.env.title(), "algo": experiment.algo}));
-        if key == "loss_scale" && experiment.uses("t_max") {
-            leaders.insert("t_max".into(), experiment.t_max.into());
+        if key == "loss_scale" && experiment.algorithm.rollouts().is_some() {
+            leaders.insert("t_max".into(), experiment.t_max().into());
         }
         let implied = Config::from_layer(&leaders).map(|config| recipe_of(&config));
         implied.is_ok_and(|implied| implied.get(key) == setting.values.get(key))

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
 use crate::checkpoint::{self, Change, Checkpoint, RECENT_GAMES};
-use crate::config::{self, Config, Given, Layer, Schedule, parse};
+use crate::config::{self, Config, Layer, Schedule, parse};
 use crate::eval::protocol;
-use crate::run_folder::{CONFIG, Evaluation, GAMES, METRICS, RunFolder, table};
+use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, table};
 use crate::{files, text};
 
 pub struct Run {
@@ -63,10 +63,9 @@ impl Run {
     }
 
     fn of_folder(path: &Path) -> Result<Self> {
-        let (folder, mut given) = (RunFolder::at(path), Given::default());
-        let config = (given.add_config(&path.join(CONFIG)))
-            .and_then(|()| Config::from_layer(&given.layer()?))
-            .with_context(|| format!("cannot read the run in {}", path.display()))?;
+        let folder = RunFolder::at(path);
+        let config =
+            folder.config().with_context(|| format!("cannot read the run in {}", path.display()))?;
         let metrics = table::read(&path.join(METRICS), ["steps", "score_mean"])?;
         let [steps_done, logged_score] = metrics.last().copied().unwrap_or_default();
         let changes = folder.remarks().unwrap_or_default().changes;
@@ -116,7 +115,7 @@ impl Run {
         recipe.insert("changes".into(), Some(midway).filter(|it| !it.is_empty()).into());
         recipe.insert("weights".into(), "final".into());
         let follows_steps = experiment.lr_schedule == Schedule::Linear
-            || experiment.uses("anneal_clip_ratio") && experiment.ppo.anneal_clip_ratio;
+            || experiment.algorithm.anneals();
         Self {
             name: text::printable(name),
             game: experiment.env.title(),
@@ -197,6 +196,9 @@ impl Run {
 pub fn recipe_of(config: &Config) -> Layer {
     let (experiment, idle) = (&config.experiment, config.idle_keys());
     let mut recipe = config::to_layer(experiment);
+    let settings = config::to_layer(config);
+    let of_others = config::all_keys().filter(|key| !settings.contains_key(*key));
+    recipe.extend(of_others.map(|key| (key.to_owned(), Value::Null)));
     recipe.retain(|key, _| !["env", "seed"].contains(&key.as_str()));
     recipe.extend(protocol(experiment));
     for (key, value) in &mut recipe {

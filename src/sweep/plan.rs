@@ -163,14 +163,6 @@ fn checked_name(name: String) -> Result<String> {
     Ok(name)
 }
 
-impl EnvId {
-    /// In a run's name: the game's title, if that stands for the id.
-    pub fn short_name(self) -> String {
-        let title = self.title();
-        if title.parse().ok() == Some(self) { title } else { self.to_string().replace('/', "-") }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,8 +7,8 @@ use crate::eval::{protocol, protocol_in_words};
 use crate::distributed::Communicator;
 use crate::text::value_name;
 
-pub fn lines(config: &Config, place: &Place, means: &Resources) -> Vec<String> {
-    let (experiment, Resources { compute, workers, team, .. }) = (&config.experiment, means);
+pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<String> {
+    let (experiment, Resources { compute, workers, communicator, .. }) = (&config.experiment, resources);
     let (file, folder) = (config.run.checkpoint.display(), place.folder.path.display());
     let mut lines = Vec::new();
     match &place.past {
@@ -27,17 +27,17 @@ pub fn lines(config: &Config, place: &Place, means: &Resources) -> Vec<String> {
         ));
     }
     if experiment.rules().is_some() {
-        let life_loss = match experiment.uses("life_loss_terminal") && experiment.life_loss_terminal
+        let life_loss = match experiment.algorithm.rollouts().is_some_and(|it| it.life_loss_terminal)
         {
             true => "a lost life is terminal for learning, and scores are of whole episodes",
             false => "a lost life is not terminal",
         };
         lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));
     }
-    let ranks = if *team == Communicator::SOLO {
+    let ranks = if *communicator == Communicator::SOLO {
         String::new()
     } else {
-        format!(" on each of {} ranks", team.ranks)
+        format!(" on each of {} ranks", communicator.ranks)
     };
     lines.push(format!(
         "training {} with {} and {} on {compute}, {} environments, {workers} workers{ranks}; logs in {folder}",

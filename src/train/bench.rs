@@ -17,7 +17,7 @@ pub struct Timing {
     pub workers: usize,
     pub environments: usize,
     pub steps_per_s: f64,
-    /// Of the time, in which one thread worked and the others had nothing to do.
+    /// The share of the time in which one thread worked and the others had nothing to do.
     pub serial_share: f64,
 }
 
@@ -36,12 +36,12 @@ pub fn trials(config: &Config, cores: usize, on_gpu: bool) -> Vec<(usize, usize)
 }
 
 /// After one update to warm up, it trains for at least `seconds`.
-pub fn time(config: &Config, means: &Resources, seconds: f64) -> Result<Timing> {
-    check_memory(config, means)?;
-    let Learner { mut algorithm, mut actor } = Learner::initialized(config, means)?;
-    let workers = actor.model.workers.clone();
+pub fn time(config: &Config, resources: &Resources, seconds: f64) -> Result<Timing> {
+    check_memory(config, resources)?;
+    let Learner { mut algorithm, mut actor } = Learner::initialized(config, resources)?;
+    let workers = actor.network.workers().clone();
     let mut advance = |updates, steps, watch: &mut Stopwatch| -> Result<u64> {
-        Ok(algorithm.advance(&mut actor, config.pace(updates, steps), watch)?.played.steps)
+        Ok(algorithm.advance(&mut actor, config.pace(updates, steps), watch)?.experience.steps)
     };
     let first_steps = advance(0, 0, &mut Stopwatch::start())?;
     let (mut watch, shared_before, mut steps) = (Stopwatch::start(), workers.shared_time(), 0);
@@ -53,7 +53,7 @@ pub fn time(config: &Config, means: &Resources, seconds: f64) -> Result<Timing> 
     }
     let shared = (workers.shared_time() - shared_before).as_secs_f64();
     Ok(Timing {
-        workers: means.workers,
+        workers: resources.workers,
         environments: config.experiment.environments,
         steps_per_s: steps as f64 / watch.seconds(),
         serial_share: (1.0 - shared / watch.seconds()).max(0.0),

@@ -22,7 +22,7 @@ pub struct DistributedTrainer {
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-enum Order {
+enum Instruction {
     Advance(Pace),
     Save,
     Stop,
@@ -37,45 +37,45 @@ impl DistributedTrainer {
     }
 
     pub fn advance(&mut self, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        self.confer(Some(Order::Advance(pace)));
+        self.broadcast(Some(Instruction::Advance(pace)));
         self.advance_own(pace, watch)
     }
 
     pub fn save(&mut self) -> Result<Arrays> {
-        self.confer(Some(Order::Save));
+        self.broadcast(Some(Instruction::Save));
         self.learner.save()
     }
 
-    pub fn dismiss(&self) {
-        self.confer(Some(Order::Stop));
+    pub fn stop_all(&self) {
+        self.broadcast(Some(Instruction::Stop));
     }
 
     fn advance_own(&mut self, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let Learner { algorithm, actor } = &mut self.learner;
-        let update = algorithm.advance(actor, pace, watch)?.pooled(actor.model.communicator);
+        let update = algorithm.advance(actor, pace, watch)?.pooled(actor.communicator);
         watch.lap(Phase::Log);
         Ok(update)
     }
 
-    /// Gives every rank the leader's order, and any rank's request to stop.
-    fn confer(&self, order: Option<Order>) -> Order {
+    /// Gives every rank the first rank's instruction, and any rank's request to stop.
+    fn broadcast(&self, instruction: Option<Instruction>) -> Instruction {
         let signal = self.signals.stop().map(|stop| stop.signal);
-        let said = self.learner.actor.model.communicator.gather((order, signal));
+        let said = self.learner.actor.communicator.gather((instruction, signal));
         said.iter().flat_map(|(_, signal)| *signal).for_each(|it| self.signals.pass_on(it));
-        said[0].0.expect("the leader's order")
+        said[0].0.expect("the first rank's instruction")
     }
 }
 
-pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, team: Communicator) -> Result<()> {
-    if team != Communicator::SOLO {
-        let resumed = resumed.as_ref().map(|Resumed { stored, tensors }| Checkpoint {
+pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, communicator: Communicator) -> Result<()> {
+    if communicator != Communicator::SOLO {
+        let resumed = resumed.as_ref().map(|Resumed { stored, arrays }| Checkpoint {
             config: stored.clone(),
             progress: Some(progress.clone()),
-            tensors: tensors.clone(),
+            arrays: arrays.clone(),
         });
         let [resumed, donor] =
             [resumed, donor.clone()].map(|it| it.map(Checkpoint::into_bytes).transpose());
-        team.gather::<SentPlan>((
+        communicator.gather::<SentPlan>((
             serde_json::to_string(&config.to_whole_layer())?,
             resumed?,
             donor?,
@@ -84,42 +84,42 @@ pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, team: Com
     Ok(())
 }
 
-fn receive_plan(team: Communicator) -> Result<Plan> {
-    let (config, resumed, donor) = team.gather(SentPlan::default()).swap_remove(0);
+fn receive_plan(communicator: Communicator) -> Result<Plan> {
+    let (config, resumed, donor) = communicator.gather(SentPlan::default()).swap_remove(0);
     let [resumed, donor] =
         [resumed, donor].map(|it| it.as_deref().map(Checkpoint::parse).transpose());
     let (resumed, config) = (resumed?, Config::from_layer(&serde_json::from_str(&config)?)?);
     Ok(Plan {
         place: Place::of_new_run(&config),
         progress: resumed.as_ref().and_then(|it| it.progress.clone()).unwrap_or_default(),
-        resumed: resumed.map(|it| Resumed { stored: it.config, tensors: it.arrays }),
+        resumed: resumed.map(|it| Resumed { stored: it.config, arrays: it.arrays }),
         donor: donor?,
         config,
     })
 }
 
 /// Says whether there is any training to do.
-pub fn send_start(starts: bool, team: Communicator) {
-    team.gather(starts);
+pub fn send_start(starts: bool, communicator: Communicator) {
+    communicator.gather(starts);
 }
 
 /// All that a rank but the first does.
-pub fn follow(team: Communicator) -> Result<()> {
-    let plan = receive_plan(team)?;
-    let means = Resources::find(&plan.config, team)?;
-    check_memory(&plan.config, &means)?;
-    if !team.gather(false)[0] {
+pub fn follow(communicator: Communicator) -> Result<()> {
+    let plan = receive_plan(communicator)?;
+    let resources = Resources::find(&plan.config, communicator)?;
+    check_memory(&plan.config, &resources)?;
+    if !communicator.gather(false)[0] {
         return Ok(());
     }
-    let (signals, platform) = (Signals::listen()?, means.describe(&plan.config).platform());
-    let mut crew = DistributedTrainer::new(Learner::start(plan, &means, platform)?.0, signals);
+    let (signals, platform) = (Signals::listen()?, resources.describe(&plan.config).platform());
+    let mut ranks = DistributedTrainer::new(Learner::start(plan, &resources, platform)?.0, signals);
     loop {
-        match crew.confer(None) {
-            Order::Advance(pace) => {
-                drop(crew.advance_own(pace, &mut Stopwatch::start()).context(DIVERGED)?)
+        match ranks.broadcast(None) {
+            Instruction::Advance(pace) => {
+                drop(ranks.advance_own(pace, &mut Stopwatch::start()).context(DIVERGED)?)
             }
-            Order::Save => drop(crew.learner.save().context(DIVERGED)?),
-            Order::Stop => return Ok(()),
+            Instruction::Save => drop(ranks.learner.save().context(DIVERGED)?),
+            Instruction::Stop => return Ok(()),
         }
     }
 }

@@ -7,11 +7,10 @@ use anyhow::{Result, bail};
 
 use super::Resources;
 use crate::algo::parts::replay::Replay;
-use crate::config::{Algo, Config, Experiment};
+use crate::config::Config;
 use paac_atari::Emulator;
 use paac_env::growing::ALLOCATION_FAILED;
 use crate::limits::{self, Limit, LimitKind};
-use paac_nn::Arch;
 
 const ROLLOUT_FLAGS: &str = "--environments or --t-max";
 const THREAD_STACK: u64 = 2 << 20;
@@ -37,10 +36,10 @@ struct Demand {
 }
 
 /// Refuses a run that the system would end midway for lack of memory.
-pub fn check_memory(config: &Config, means: &Resources) -> Result<()> {
+pub fn check_memory(config: &Config, resources: &Resources) -> Result<()> {
     let mut limits = limits::memory_limits();
     limits.sort_by_key(|limit| limit.bytes.saturating_sub(limit.used));
-    limits.iter().try_for_each(|limit| check(&demands(config, means, limit.kind), limit))
+    limits.iter().try_for_each(|limit| check(&demands(config, resources, limit.kind), limit))
 }
 
 fn check(demands: &[Demand], limit: &Limit) -> Result<()> {
@@ -65,74 +64,44 @@ fn check(demands: &[Demand], limit: &Limit) -> Result<()> {
 }
 
 /// Estimates of what the run will add to the process, as a limit of this `kind` counts it.
-fn demands(Config { experiment, run, .. }: &Config, means: &Resources, kind: LimitKind) -> Vec<Demand> {
-    let (on_gpu, input) = (means.compute.device.is_cuda(), experiment.env.shape());
-    let bytes_per_environment = match means.world.emulator() {
+fn demands(Config { experiment, run, .. }: &Config, resources: &Resources, kind: LimitKind) -> Vec<Demand> {
+    let (on_gpu, input) = (resources.compute.is_cuda(), experiment.env.shape());
+    let bytes_per_environment = match resources.factory.emulator() {
         Some(Emulator::Ale) => 700_000,
         Some(Emulator::Native) => 400_000,
         None => 1000,
     };
-    let bytes_per_sample = match experiment.arch() {
-        _ if on_gpu => 10_000,
-        Arch::Nature => 400_000,
-        Arch::Nips => 250_000,
-        Arch::Mlp => 10_000,
-    } + if experiment.lstm { 30_000 } else { 0 };
+    let network = experiment.network();
+    let bytes_per_sample = if on_gpu { 10_000 } else { network.bytes_per_recorded_row() as u64 };
     let bytes_per_thread =
         THREAD_STACK + if kind == LimitKind::AddressSpace { THREAD_ARENA } else { 0 };
-    let weights = experiment.network().weight_count() as u64;
+    let weights = network.weight_count() as u64;
     let playing_network = weights * BYTES_PER_PLAYING_WEIGHT;
     // Each worker plays a population's members on a network of its own, which is never saved.
-    let bytes_per_member = if experiment.algo.has_population() { playing_network } else { 0 };
+    let bytes_per_member = if experiment.algorithm.has_population() { playing_network } else { 0 };
     let evaluation = run.eval_step.map_or(0, |_| playing_network);
 
-    let environments = means.communicator.share(experiment.environments).len() as u64;
-    let (steps, batch) =
-        (environments * experiment.t_max as u64, experiment.replay.batch_size as u64);
-    let (on_policy, replayed) = match experiment.algo {
-        Algo::Paac | Algo::Q | Algo::Sarsa => (steps, 0),
-        Algo::Trpo => (steps + steps.min(experiment.trpo.cg_samples as u64), 0),
-        Algo::Pgq => (steps, batch.saturating_sub(steps)),
-        Algo::Dqn => (environments, 2 * batch),
-        Algo::Es | Algo::Dvd => (0, 0),
-        _ => (steps.div_ceil(experiment.ppo.minibatches as u64), 0),
-    };
+    let environments = resources.communicator.share(experiment.environments).len() as u64;
+    let (steps, needs) = (environments * experiment.t_max() as u64, experiment.algorithm.memory(environments));
     let rollout = environments * bytes_per_environment
         + steps * (input.frame_bytes() as u64 + 100)
-        + on_policy * bytes_per_sample;
-    let replay = if experiment.uses("replay_size") && !on_gpu {
-        let stored = run.steps.saturating_add(steps) as usize;
-        Replay::peak_bytes(experiment.replay.replay_size, stored, input)
-    } else {
-        0
-    };
-    let (per_weight, networks_flag) = other_networks(experiment);
+        + needs.rollout_rows * bytes_per_sample;
+    let stored = run.steps.saturating_add(steps) as usize;
+    let replay = experiment.algorithm.replay().map(|it| Replay::peak_bytes(it.replay_size, stored, input));
+    let per_weight = needs.replicas * BYTES_PER_WEIGHT + needs.weight_copies * size_of::<f32>() as u64;
     let demand = |bytes, flags| Demand { bytes, flags };
     vec![
         demand(WORKING_MEMORY + OTHER_THREADS * bytes_per_thread, None),
         demand(weights * BYTES_PER_WEIGHT + bytes_per_member + evaluation, None),
-        demand(weights * per_weight, networks_flag),
+        demand(weights * per_weight, needs.count_flag),
         demand(
-            (means.workers as u64 - 1) * (bytes_per_thread + bytes_per_member),
+            (resources.workers as u64 - 1) * (bytes_per_thread + bytes_per_member),
             Some("--workers"),
         ),
         demand(rollout, Some(ROLLOUT_FLAGS)),
-        demand(replayed * bytes_per_sample, Some("--batch-size")),
-        demand(replay, Some("--replay-size")),
+        demand(needs.replay_rows * bytes_per_sample, Some("--batch-size")),
+        demand(replay.unwrap_or(0), Some("--replay-size")),
     ]
-}
-
-/// The bytes for each weight in the networks beside the actor's, and the flag that sets their number.
-fn other_networks(experiment: &Experiment) -> (u64, Option<&'static str>) {
-    let (learners, population) = (experiment.replay.learners, experiment.populations.population);
-    match experiment.algo {
-        Algo::Dqn if learners > 1 => (learners as u64 * BYTES_PER_WEIGHT, Some("--learners")),
-        Algo::Dvd => (population as u64 * BYTES_PER_WEIGHT, Some("--population")),
-        // These keep only their members' weights, of which a merge makes two more copies.
-        Algo::EsPpo | Algo::MaxPpo => (population as u64 * 4 * 3, Some("--population")),
-        Algo::Dqn | Algo::Q | Algo::Sarsa | Algo::Trpo => (BYTES_PER_WEIGHT, None),
-        _ => (0, None),
-    }
 }
 
 /// Turns the panic with which a failed allocation is reported, on any thread, into an error.
@@ -163,7 +132,6 @@ mod tests {
     use std::thread;
 
     use anyhow::anyhow;
-    use tch::{Device, Kind, Tensor};
 
     use super::*;
     use paac_env::growing::GrowingVec;
@@ -187,10 +155,8 @@ mod tests {
     fn a_failed_allocation_names_the_flags_to_lower_and_any_other_panic_goes_on() {
         const TOO_MANY: usize = 1 << 60;
         let error = |work: fn() -> Result<()>| explain_panic(work).unwrap_err().to_string();
-        let in_libtorch = || {
-            drop(Tensor::empty(TOO_MANY as i64, (Kind::Uint8, Device::Cpu)));
-            Ok(())
-        };
+        // These are the words of libtorch's allocator.
+        let in_libtorch = || panic!("{}", "DefaultCPUAllocator: can't allocate memory".to_owned());
         let on_another_thread = || {
             let thread = thread::spawn(|| GrowingVec::<u8>::new(TOO_MANY).grow(TOO_MANY));
             thread.join().map_err(|_| anyhow!("the last checkpoint is whole"))
@@ -200,10 +166,7 @@ mod tests {
             assert!(!error.contains("checkpoint"), "{error}");
         }
 
-        let fails_with = |text: &str| {
-            let of_tch = tch::TchError::Torch(text.into());
-            explain_panic(|| -> Result<()> { panic!("{of_tch:?}") })
-        };
+        let fails_with = |text: &str| explain_panic(|| -> Result<()> { panic!("Torch({text:?})") });
         let error = fails_with("CUDA out of memory. Tried to allocate 2.00 GiB").unwrap_err();
         assert!(error.to_string().starts_with("the GPU ran out of memory; lower --environments"));
         assert!(panic::catch_unwind(|| fails_with("shapes differ").is_ok()).is_err());

@@ -2,7 +2,7 @@
 
 mod banner;
 pub mod bench;
-mod crew;
+mod distributed;
 mod lock;
 mod memory;
 mod place;
@@ -17,14 +17,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-pub use crew::follow;
+pub use distributed::follow;
 pub use memory::{check_memory, explain_panic};
 pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Resources};
 pub use signals::Signals;
 pub use summary::Summary;
 
-use crew::DistributedTrainer;
+use distributed::DistributedTrainer;
 use lock::RunLock;
 use place::Past;
 use trainer::Trainer;
@@ -38,19 +38,19 @@ use crate::{pages, report};
 const DIVERGED: &str =
     "training diverged, and the last checkpoint was left as it was (try a lower --lr)";
 
-/// Leads `team`, and gives the exit status. If a signal cuts an update short, the process ends after
+/// Leads `communicator`, and gives the exit status. If a signal cuts an update short, the process ends after
 /// `conclude`.
 pub fn train(
     plan: Plan,
-    team: Communicator,
+    communicator: Communicator,
     conclude: impl Fn(&Summary) + Send + Sync + 'static,
 ) -> Result<u8> {
     let (config, place, conclude) = (&plan.config.clone(), &plan.place.clone(), Arc::new(conclude));
-    config.experiment.check_team(team)?;
-    crew::send_plan(&plan, team)?;
-    let means = Resources::find(config, team)?;
-    check_memory(config, &means)?;
-    let (compute, hardware) = (means.compute, means.describe(config));
+    config.experiment.check_ranks(communicator)?;
+    distributed::send_plan(&plan, communicator)?;
+    let resources = Resources::find(config, communicator)?;
+    check_memory(config, &resources)?;
+    let (compute, hardware) = (resources.compute, resources.describe(config));
     let (file, so_far) = (config.run.checkpoint.display(), &plan.progress);
     let unchanged = Summary::new(so_far, so_far.steps, &Stopwatch::start(), &hardware);
     if is_finished(config, so_far) {
@@ -63,7 +63,7 @@ pub fn train(
             }
         });
         conclude(&unchanged);
-        crew::send_start(false, team);
+        distributed::send_start(false, communicator);
         return Ok(0);
     }
 
@@ -73,29 +73,29 @@ pub fn train(
     let mut writer =
         CheckpointWriter::start(place.folder.clone(), signals.clone(), conclude.clone())?;
     writer.send(Job::Standby(None, unchanged))?;
-    crew::send_start(true, team);
-    let (learner, progress, notes) = Learner::start(plan, &means, hardware.platform())?;
-    let mut crew = DistributedTrainer::new(learner, signals.clone());
+    distributed::send_start(true, communicator);
+    let (learner, progress, notes) = Learner::start(plan, &resources, hardware.platform())?;
+    let mut ranks = DistributedTrainer::new(learner, signals.clone());
 
-    let (folder, tensors) = (&place.folder, crew.save().context(DIVERGED)?);
-    lock = RunLock::take(config, place, tensors.byte_count())?;
+    let (folder, arrays) = (&place.folder, ranks.save().context(DIVERGED)?);
+    lock = RunLock::take(config, place, arrays.byte_count())?;
     let history = lock.prepare(config, place, progress.steps)?;
     if let Past::Parent(parent) = &place.past {
-        folder.inherit(parent, progress.steps, &pages::listed(&tensors))?;
+        folder.inherit(parent, progress.steps, &pages::listed(&arrays))?;
     }
-    let statistics = crew.learner.algorithm.statistics();
+    let statistics = ranks.learner.algorithm.statistics();
     let logs = folder.open(config, &hardware, statistics, &progress, history)?;
     // A branch is saved at once, so that a kill does not leave its folder without a checkpoint.
-    let first = Checkpoint { config: config.clone(), progress: Some(progress.clone()), tensors };
+    let first = Checkpoint { config: config.clone(), progress: Some(progress.clone()), arrays };
     if let Some(first) = Some(first).filter(|_| place.is_branch()) {
         writer.send(Job::Save(first, Occasion::default()))?;
         let summary = Summary::new(&progress, progress.steps, &Stopwatch::start(), &hardware);
         writer.send(Job::Standby(None, summary))?;
     }
     compute.fallback.into_iter().for_each(report::note);
-    notes.into_iter().chain(banner::lines(config, place, &means)).for_each(report::note);
+    notes.into_iter().chain(banner::lines(config, place, &resources)).for_each(report::note);
     let summary =
-        Trainer::new(config, compute, hardware, crew, progress, logs).run(&mut writer, &signals)?;
+        Trainer::new(config, compute, hardware, ranks, progress, logs).run(&mut writer, &signals)?;
     conclude(&summary);
     Ok(summary.exit_status())
 }

@@ -33,7 +33,7 @@ pub struct Plan {
 pub struct Resumed {
     /// With the file that was read as its `checkpoint`.
     pub stored: Config,
-    pub tensors: Arrays,
+    pub arrays: Arrays,
 }
 
 impl Plan {
@@ -67,7 +67,7 @@ impl Plan {
     }
 
     fn new_run(given: &Layer) -> Result<Self> {
-        let (config, donor) = match Config::parse(given)?.experiment.init_from {
+        let (config, donor) = match Config::parse(given)?.experiment.shared.init_from {
             Some(path) => with_donor(given, &path).map(|(config, donor)| (config, Some(donor)))?,
             None => (Config::from_layer(given)?, None),
         };
@@ -84,7 +84,7 @@ impl Plan {
             anyhow!("cannot resume from {name}: {error:#}; {remedy}")
         })?;
         let folder = RunFolder::of(file, &checkpoint);
-        let Checkpoint { config: mut stored, progress, tensors } = checkpoint;
+        let Checkpoint { config: mut stored, progress, arrays } = checkpoint;
         let Some(mut progress) = progress else {
             let (word, env) = (text::shell_word(&name.to_string()), stored.experiment.env);
             let new = files::with_stem_suffix(file, "-tuned");
@@ -129,7 +129,7 @@ impl Plan {
             config,
             place,
             progress,
-            resumed: Some(Resumed { stored, tensors }),
+            resumed: Some(Resumed { stored, arrays }),
             donor: None,
         })
     }

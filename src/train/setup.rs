@@ -7,15 +7,14 @@ use anyhow::{Context, Result, ensure};
 
 use super::place::Place;
 use super::plan::{Plan, Resumed};
-use crate::algo::{Actor, Algorithm};
+use crate::algo::{Actor, Algorithm, Setup};
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, Config, Experiment, Layer};
-use paac_env::{Batch, MakeEnv, World};
-use paac_nn::{Backend, Buffer, Compute, DeviceChoice, Model};
+use paac_env::{EnvFactory, MakeEnv, VectorEnv};
+use paac_nn::{Arrays, Backend, Compute, DeviceChoice, Network};
 use crate::random::{self, Purpose};
 use crate::report::Hardware;
 use crate::distributed::Communicator;
-use paac_nn::Arrays;
 use paac_pool::Workers;
 
 pub struct Learner {
@@ -26,58 +25,59 @@ pub struct Learner {
 /// What one rank works with.
 #[derive(Clone)]
 pub struct Resources {
-    pub world: Arc<World>,
+    pub factory: Arc<EnvFactory>,
     pub compute: Compute,
     pub workers: usize,
-    pub team: Communicator,
+    pub communicator: Communicator,
 }
 
 impl Resources {
-    pub fn find(Config { experiment, machine, .. }: &Config, team: Communicator) -> Result<Self> {
-        let (mut compute, neighbours) = (machine.compute(experiment.arch())?, team.neighbours());
+    pub fn find(Config { experiment, machine, .. }: &Config, communicator: Communicator) -> Result<Self> {
+        let (mut compute, neighbours) = (machine.compute(experiment.arch())?, communicator.neighbours());
         if machine.device == DeviceChoice::Auto {
             compute = compute.on_gpu_of(neighbours.local_rank);
         }
-        let backends = team.gather(compute.backend() == Backend::Native);
+        let backends = communicator.gather(compute.backend() == Backend::Native);
         ensure!(
             backends.iter().all(|&backend| backend == backends[0]),
             "some ranks have a GPU and some have none; use --device cpu, or other machines"
         );
         let sharing = if machine.workers.is_some() { 1 } else { neighbours.on_same_cores };
         let workers = (machine.workers() / sharing).max(1);
-        Ok(Self { world: Arc::new(experiment.env_factory(machine)?), compute, workers, team })
+        Ok(Self { factory: Arc::new(experiment.env_factory(machine)?), compute, workers, communicator })
     }
 
     pub fn describe(&self, config: &Config) -> Hardware {
         let shares = self.communicator.share_sizes(config.experiment.environments);
-        Hardware::describe(self.compute, self.world.emulator(), self.workers, shares)
+        Hardware::describe(self.compute, self.factory.emulator(), self.workers, shares)
     }
 }
 
 impl Learner {
-    /// On started games, with weights that are yet to be drawn or restored.
-    pub fn new(config: &Config, means: &Resources, first_update: u64) -> Result<Self> {
-        let (experiment, Resources { world, compute, workers, team }) =
-            (&config.experiment, means.clone());
-        let (workers, new_game): (_, MakeEnv) =
-            (Rc::new(Workers::new(workers)?), Arc::new(move || world.environment()));
-        let seat = |index| {
+    /// On started episodes, with weights that are yet to be drawn or restored.
+    pub fn new(config: &Config, resources: &Resources, first_update: u64) -> Result<Self> {
+        let (experiment, Resources { factory, compute, workers, communicator }) =
+            (&config.experiment, resources.clone());
+        let (workers, make_env): (_, MakeEnv) =
+            (Rc::new(Workers::new(workers)?), Arc::new(move || factory.make()));
+        let slot = |index| {
             let random = random::stream(experiment.seed, Purpose::Training { first_update }, index);
-            Ok((new_game()?, random))
+            Ok((make_env()?, random))
         };
-        let environments = team.share(experiment.environments).map(seat).collect::<Result<_>>()?;
-        let mut model = Model::new(experiment.network(), compute, &workers);
-        model.freeze(|layer| experiment.is_frozen(layer));
-        model.communicator = team;
-        let batch = Batch::new(environments, experiment.t_max, compute.device, workers);
-        let mut actor = experiment.actor(model, batch);
-        actor.is_pipelined = config.run.pipeline.unwrap_or(compute.device.is_cuda());
-        Ok(Self { algorithm: experiment.algorithm(&actor.model, new_game), actor })
+        let slots = communicator.share(experiment.environments).map(slot).collect::<Result<_>>()?;
+        let mut network = Network::new(experiment.network(), compute, &workers);
+        network.freeze(|layer| experiment.is_frozen(layer));
+        let envs = VectorEnv::new(slots, experiment.t_max(), workers);
+        let mut actor = Actor::new(network, envs, experiment.algorithm.rollouts().cloned());
+        actor.communicator = communicator;
+        actor.is_pipelined = config.run.pipeline.unwrap_or(compute.is_cuda());
+        let setup = Setup { shared: experiment, actor: &actor, make_env: &make_env };
+        Ok(Self { algorithm: experiment.algorithm.build(setup), actor })
     }
 
     /// A new run's, with its first weights.
-    pub fn initialized(config: &Config, means: &Resources) -> Result<Self> {
-        let mut learner = Self::new(config, means, 0)?;
+    pub fn initialized(config: &Config, resources: &Resources) -> Result<Self> {
+        let mut learner = Self::new(config, resources, 0)?;
         begin(&mut learner, config, None)?;
         Ok(learner)
     }
@@ -85,11 +85,11 @@ impl Learner {
     /// As the plan has it, with the lines that tell the user how that went.
     pub fn start(
         plan: Plan,
-        means: &Resources,
+        resources: &Resources,
         platform: Layer,
     ) -> Result<(Self, Progress, Vec<String>)> {
         let Plan { config, place, progress, resumed, donor } = plan;
-        let mut learner = Self::new(&config, means, progress.updates)?;
+        let mut learner = Self::new(&config, resources, progress.updates)?;
         let notes = match resumed {
             None => begin(&mut learner, &config, donor)?,
             Some(resumed) => {
@@ -104,33 +104,34 @@ impl Learner {
 
     /// All that later updates depend on.
     pub fn save(&mut self) -> Result<Arrays> {
-        let mut tensors = self.actor.save()?;
-        tensors.append(self.algorithm.save());
-        Ok(tensors)
+        let mut arrays = self.actor.save()?;
+        arrays.append(self.algorithm.save());
+        self.algorithm.replay().into_iter().for_each(|replay| arrays.append(replay.save()));
+        Ok(arrays)
     }
 }
 
 /// Sets the first weights, and gives the line that tells the user what came from a `donor`.
 fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> Result<Vec<String>> {
-    let (model, ours) = (&mut learner.actor.model, &config.experiment);
-    model.initialize(ours.weight_init, ours.seed);
+    let (network, ours) = (&mut learner.actor.network, &config.experiment);
+    network.initialize(ours.weight_init, &mut random::stream(ours.seed, Purpose::Weights, 0));
     let mut notes = Vec::new();
     if let (Some(path), Some(donor)) = (&ours.init_from, donor) {
         let (file, theirs) = (path.display(), &donor.config.experiment);
-        let heads = |of: &Experiment| (of.action_names(), of.lstm, of.model().readout);
+        let heads = |of: &Experiment| (of.action_names(), of.network().lstm, of.network().readout);
         let keeps_heads = heads(ours) == heads(theirs);
         let wanted = |part: &str| match part {
             "policy" => keeps_heads,
-            "value" | "returns" => keeps_heads && ours.normalize_values == theirs.normalize_values,
-            "lstm_input" | "lstm_state" => theirs.lstm,
+            "value" | "returns" => keeps_heads && ours.network().normalize_values == theirs.network().normalize_values,
+            "lstm_input" | "lstm_state" => theirs.network().lstm,
             // Another game's pixels have other means.
             "input" => ours.env.suits_agents_of(&theirs.env),
             _ => true,
         };
-        model.adopt(&donor.arrays, wanted).with_context(|| {
+        network.adopt(&donor.arrays, wanted).with_context(|| {
             format!("{file} does not fit its own config (give --init-from another file)")
         })?;
-        let layers = ours.model().layer_names();
+        let layers = ours.network().layer_names();
         let new: Vec<_> = layers.into_iter().filter(|layer| !wanted(layer)).collect();
         let but = if new.is_empty() { "" } else { ", but for new " };
         notes.push(format!("starting from the weights of {file}{but}{}", new.join(", ")));
@@ -144,7 +145,7 @@ fn resume(
     Learner { algorithm, actor }: &mut Learner,
     (config, place, platform): (&Config, &Place, &Layer),
     progress: &Progress,
-    Resumed { stored, mut tensors }: Resumed,
+    Resumed { stored, mut arrays }: Resumed,
 ) -> Result<Vec<String>> {
     let (before, now) = (&stored.experiment, &config.experiment);
     let mut notes = vec![format!(
@@ -156,16 +157,16 @@ fn resume(
     let changed = now.changes_from(before);
     notes.extend(changed.iter().map(|difference| format!("note: {}", difference.as_change())));
 
-    actor.model.restore(&[Buffer::Weights], &tensors)?;
+    actor.network.restore_weights(&arrays)?;
     // Momentum would carry a newly frozen layer on.
     if (before.optimizer, &before.freeze) == (now.optimizer, &now.freeze) {
-        actor.model.restore_optimizer(&tensors)?;
+        actor.network.restore_optimizer(&arrays)?;
     } else {
-        tensors.0.retain(|(name, _)| !name.contains("optimizer."));
+        arrays.0.retain(|(name, _)| !name.contains("optimizer."));
         notes.push("note: the optimiser starts without its running means".into());
     }
-    algorithm.restore(&tensors)?;
-    actor.restore_parts(&tensors)?;
+    algorithm.restore(&arrays)?;
+    actor.restore_bonus(&arrays)?;
 
     let moved = config::differences(&progress.platform, platform);
     if !moved.is_empty() {
@@ -178,23 +179,26 @@ fn resume(
         notes.push("note: a GPU's sums vary, so this run is not exactly an unbroken one".into());
     }
     let same_emulator = moved.iter().all(|difference| difference.key != "emulator");
-    let same_games =
+    let same_episodes =
         same_emulator && (before.environments, before.rules()) == (now.environments, now.rules());
-    if same_games {
-        actor.restore_games(&tensors)?;
+    if same_episodes {
+        actor.restore_episodes(&arrays)?;
     } else {
         notes.push("note: the games in progress restart".into());
     }
     let pages = place.source().unwrap_or(&place.folder).replay_pages();
     // The stored rewards and discounts are those of the settings of their time.
-    let replayed = |of: &Experiment| (of.replay.replay_size, of.gamma, of.life_loss_terminal);
-    if actor.replay.is_some() && !(same_games && replayed(before) == replayed(now)) {
-        notes.push("note: the replay memory starts empty".into());
-    } else if !actor.restore_replay(&tensors, &pages)? {
-        notes.push(format!(
-            "note: the replay memory starts empty, since not all of it is in {}",
-            pages.display()
-        ));
+    let replayed = |of: &Experiment| {
+        let discounts = of.algorithm.rollouts().map(|it| (it.gamma, it.life_loss_terminal));
+        (of.algorithm.replay().map(|it| it.replay_size), discounts)
+    };
+    if let Some(replay) = algorithm.replay() {
+        if !same_episodes || replayed(before) != replayed(now) {
+            notes.push("note: the replay memory starts empty".into());
+        } else if !replay.restore(&arrays, &pages)? {
+            let pages = pages.display();
+            notes.push(format!("note: the replay memory starts empty, since not all of it is in {pages}"));
+        }
     }
 
     let sums = progress.unlogged.statistics_sum.len();

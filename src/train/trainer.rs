@@ -1,13 +1,12 @@
 //! The training loop: iterate, log, save, stop.
 
 use anyhow::{Context, Result, ensure};
-use tch::{Kind, Tensor};
 
-use super::crew::DistributedTrainer;
+use super::distributed::DistributedTrainer;
 use super::signals::Signals;
 use super::writer::{CheckpointWriter, Job, Occasion};
 use super::{DIVERGED, Summary};
-use crate::algo::Played;
+use crate::algo::Experience;
 use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
 use crate::config::Config;
@@ -24,12 +23,10 @@ pub struct Trainer<'a> {
     config: &'a Config,
     compute: Compute,
     hardware: Hardware,
-    crew: DistributedTrainer,
+    ranks: DistributedTrainer,
     progress: Progress,
     logs: RunLogs,
     meter: Meter,
-    /// That of `progress.unlogged`, kept on the device so that nothing waits for it.
-    statistics_sum: Tensor,
     first_step: u64,
     earlier_seconds: f64,
     stopwatch: Stopwatch,
@@ -40,14 +37,11 @@ impl<'a> Trainer<'a> {
         config: &'a Config,
         compute: Compute,
         hardware: Hardware,
-        crew: DistributedTrainer,
+        ranks: DistributedTrainer,
         progress: Progress,
         logs: RunLogs,
     ) -> Self {
-        let mut sum = progress.unlogged.statistics_sum.clone();
-        sum.resize(crew.learner.algorithm.statistics().len(), 0.0);
         Self {
-            statistics_sum: Tensor::from_slice(&sum).to(compute.device),
             first_step: progress.steps,
             earlier_seconds: progress.seconds,
             meter: Meter::new(progress.steps, config.last_step(progress.steps)),
@@ -55,7 +49,7 @@ impl<'a> Trainer<'a> {
             config,
             compute,
             hardware,
-            crew,
+            ranks,
             progress,
             logs,
         }
@@ -82,7 +76,7 @@ impl<'a> Trainer<'a> {
             let occasion = Occasion { scheduled, numbered, requested: signals.take_save_request() };
             let stop = signals.stop().filter(|_| !is_last);
             let is_long = self.stopwatch.seconds() - start > LONG_UPDATE
-                || self.config.experiment.algo.has_population();
+                || self.config.experiment.algorithm.has_population();
             if scheduled || occasion.requested || stop.is_some() {
                 writer.send(Job::Save(self.checkpoint()?, occasion))?;
             }
@@ -91,7 +85,7 @@ impl<'a> Trainer<'a> {
             }
             if is_last || stop.is_some() {
                 writer.finish()?;
-                self.crew.dismiss();
+                self.ranks.stop_all();
                 self.stopwatch.lap(Phase::Save);
                 return Ok(Summary { signal: stop.map(|stop| stop.signal), ..self.summary() });
             }
@@ -110,20 +104,23 @@ impl<'a> Trainer<'a> {
     fn update(&mut self, writer: &mut CheckpointWriter) -> Result<f64> {
         let progress = &mut self.progress;
         let pace = self.config.pace(progress.updates, progress.steps);
-        let update = self.crew.advance(pace, &mut self.stopwatch).context(DIVERGED)?;
-        for page in self.crew.learner.actor.replay.iter_mut().flat_map(Replay::take_pages) {
+        let update = self.ranks.advance(pace, &mut self.stopwatch).context(DIVERGED)?;
+        for page in self.ranks.learner.algorithm.replay().into_iter().flat_map(Replay::take_pages) {
             writer.send(Job::Page(page))?;
         }
-        let Played { steps, finished_games } = update.played;
+        let Experience { steps, episodes } = update.experience;
         progress.updates += 1;
         progress.steps += steps;
         progress.seconds = self.earlier_seconds + self.stopwatch.seconds();
         progress.unlogged.updates += 1;
         progress.unlogged.steps += steps;
-        self.statistics_sum += update.statistics.to_kind(Kind::Double);
-        for game in finished_games {
-            progress.add_game(game);
-            self.logs.add_game(progress, &game)?;
+        let sums = &mut progress.unlogged.statistics_sum;
+        sums.resize(update.statistics.len(), 0.0);
+        sums.iter_mut().zip(update.statistics).for_each(|(sum, it)| *sum += f64::from(it));
+        ensure!(sums.iter().all(|sum| sum.is_finite()), "{DIVERGED}: a loss or gradient is not finite");
+        for episode in episodes {
+            progress.add_game(episode);
+            self.logs.add_game(progress, &episode)?;
         }
         self.meter.tick(progress, &self.stopwatch);
         Ok(update.rate)
@@ -154,22 +151,10 @@ impl<'a> Trainer<'a> {
         Ok(true)
     }
 
-    fn fetch_statistics(&mut self) -> Result<()> {
-        let sum: Vec<f64> = (&self.statistics_sum).try_into()?;
-        ensure!(
-            sum.iter().all(|sum| sum.is_finite()),
-            "{DIVERGED}: a loss or gradient is not finite"
-        );
-        self.progress.unlogged.statistics_sum = sum;
-        Ok(())
-    }
-
     fn log(&mut self, learning_rate: f64) -> Result<()> {
-        self.fetch_statistics()?;
         let next = Unlogged { start_seconds: self.progress.seconds, ..Unlogged::default() };
         let Unlogged { updates, steps, start_seconds, statistics_sum } =
             std::mem::replace(&mut self.progress.unlogged, next);
-        let _ = self.statistics_sum.zero_();
         let statistics = statistics_sum.iter().map(|sum| (sum / updates as f64) as f32).collect();
         let steps_per_s = steps as f64 / (self.progress.seconds - start_seconds);
         self.logs
@@ -179,14 +164,13 @@ impl<'a> Trainer<'a> {
     }
 
     fn checkpoint(&mut self) -> Result<Checkpoint> {
-        self.fetch_statistics()?;
         // A resume can drop rows past its checkpoint, but cannot make up missing ones.
         self.logs.flush()?;
-        let tensors = self.crew.save().context(DIVERGED)?;
+        let arrays = self.ranks.save().context(DIVERGED)?;
         Ok(Checkpoint {
             config: self.config.clone(),
             progress: Some(self.progress.clone()),
-            tensors,
+            arrays,
         })
     }
 

@@ -131,7 +131,7 @@ fn a_label_names_every_difference_but_those_that_the_algorithm_brings() {
     ] {
         sandbox.make_run(name, config, &[1.0]);
     }
-    let label = "algo=ppo gae_lambda=0.5 arch=nips normalize_inputs=true";
+    let label = "algo=ppo arch=nips normalize_inputs=true gae_lambda=0.5";
     assert_eq!(names(&sandbox.json("report"))[1], label);
     sandbox.run("plot -o plot.svg");
     assert!(label.split(' ').all(|part| sandbox.read("plot.svg").contains(part)));
@@ -213,7 +213,7 @@ fn settings_are_named_by_their_runs_or_else_by_what_tells_them_apart() {
     assert_eq!(names(&sandbox.json("report")), ["base", "small"]);
     sandbox.make_run("smaller_3", small(3), &[3.0]);
     let report = sandbox.json("report");
-    assert_eq!(names(&report), ["gamma=0.99 arch=nature", "gamma=0.9 arch=nips"]);
+    assert_eq!(names(&report), ["arch=nature gamma=0.99", "arch=nips gamma=0.9"]);
     assert_eq!(report["settings"][1]["values"], json!({"arch": "nips", "gamma": 0.9}));
 }
 

@@ -1,195 +1,276 @@
-//! A model that plays a batch of games.
+//! The rollout collector: a network that plays a vector environment.
 
 use std::ops::Range;
-use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use clap::{ArgAction::Set, Args, ValueEnum};
+use paac_env::{SavedSlot, SavedVectorEnv, VectorEnv};
+use paac_nn::{Array, Arrays, CUT_EVERY, Element, HiddenState, Moments, Network};
+use paac_nn::{Observations, Outputs, Pass};
+use serde::{Deserialize, Serialize};
 
 use super::cts::Cts;
-use super::replay::Replay;
+use super::observations::{of_batch, of_sample, of_step};
 use super::rollout::Rollout;
-use paac_env::{Batch, Sight};
-use paac_nn::{CUT_EVERY, Memory, Model, Response, Tape};
+use crate::algo::Unused;
+use crate::config::parse::{count, number};
+use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
-use paac_nn::Arrays;
 
-const SAVED_MEMORY: &str = "environments.memory";
-const SAVED_CRITIC: &str = "critic";
+const SAVED_SLOTS: &str = "environments.state";
+const SAVED_FRAMES: &str = "environments.frames";
+const SAVED_HIDDEN_STATE: &str = "environments.memory";
 
-/// How long a rollout is, and how far a reward reaches back.
-#[derive(Clone, Copy, Debug)]
-pub struct Horizon {
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[command(next_help_heading = "Learning")]
+pub struct RolloutSettings {
+    /// Steps of each environment between updates
+    #[arg(short, long, value_name = "STEPS", default_value = "5")]
+    #[arg(value_parser = count::<usize>(1, 65_536))]
     pub t_max: usize,
-    pub gamma: f32,
+
+    /// Discount
+    #[arg(short, long, value_name = "X", default_value = "0.99", value_parser = number(0.0, 1.0))]
+    pub gamma: f64,
+
+    /// Learn as if losing a life ended the episode; scores are still of whole episodes
+    #[arg(long, default_value = "true", help_heading = "Game")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub life_loss_terminal: bool,
+
+    /// A reward for seeing new frames; cts is from pseudo-counts
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "none")]
+    pub bonus: Bonus,
+
+    /// The bonus is this over the root of a frame's count
+    #[arg(long, value_name = "X", default_value = "0.05", value_parser = number(0.0, 100.0))]
+    pub bonus_scale: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum Bonus {
+    None,
+    Cts,
+}
+
+impl RolloutSettings {
+    pub fn unused(&self) -> Vec<Unused> {
+        Unused::where_true([("bonus_scale", "bonus", self.bonus == Bonus::None)])
+    }
 }
 
 pub struct Actor {
-    pub model: Model,
-    pub batch: Batch,
-    /// If there is one, the values are its and not the model's.
-    pub critic: Option<Model>,
-    /// It is given every rollout.
-    pub replay: Option<Replay>,
-    /// Its bonus is added to every reward.
-    pub bonus: Option<Cts>,
-    /// Whether half of the games are stepped while the network looks at the other half.
+    pub network: Network,
+    pub envs: VectorEnv,
+    /// The ranks over which statistics and gradients are pooled.
+    pub communicator: Communicator,
+    /// Whether half of the environments are stepped while the network runs on the other half.
     pub is_pipelined: bool,
-    horizon: Horizon,
-    memory: Memory,
+    settings: Option<RolloutSettings>,
+    hidden: HiddenState,
+    /// The density model whose bonus is added to every reward.
+    bonus: Option<Cts>,
 }
 
-/// The networks, apart from the batch that is being stepped.
-struct Mind<'a> {
-    model: &'a mut Model,
-    critic: Option<&'a mut Model>,
+/// The policy's network, and the one that gives the values if that is another.
+struct Networks<'a> {
+    policy: &'a mut Network,
+    critic: Option<&'a mut Network>,
 }
 
 impl Actor {
-    pub fn new(model: Model, batch: Batch, horizon: Horizon) -> Self {
-        let memory = model.heads.blank_memory(batch.size());
-        let (critic, replay, bonus, is_pipelined) = Default::default();
-        Self { model, batch, critic, replay, bonus, is_pipelined, horizon, memory }
+    /// Without `settings` it holds the network and the environments, and plays no rollouts.
+    pub fn new(network: Network, envs: VectorEnv, settings: Option<RolloutSettings>) -> Self {
+        let with_bonus = settings.as_ref().filter(|settings| settings.bonus == Bonus::Cts);
+        Self {
+            bonus: with_bonus.map(|settings| Cts::new(envs.frames().shape(), settings.bonus_scale)),
+            hidden: network.initial_hidden_state(envs.size()),
+            communicator: Communicator::SOLO,
+            is_pipelined: false,
+            network,
+            envs,
+            settings,
+        }
     }
 
-    /// `choose` gives an environment's action, from its logits and its random stream.
+    /// Collects a rollout. `choose` gives an environment's action, from its logits and its random
+    /// stream. Under [`Pass::Training`] the network records the rollout's rows to learn from them.
     pub fn play(
         &mut self,
-        tape: Tape,
+        pass: Pass,
+        choose: impl FnMut(usize, &[f32], &mut Stream) -> usize,
+        watch: &mut Stopwatch,
+    ) -> Result<Rollout> {
+        self.play_with_critic(None, pass, choose, watch)
+    }
+
+    /// As [`Self::play`], with the rollout's values from `critic` if there is one.
+    pub fn play_with_critic(
+        &mut self,
+        mut critic: Option<&mut Network>,
+        pass: Pass,
         mut choose: impl FnMut(usize, &[f32], &mut Stream) -> usize,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
-        self.prepare();
-        let Self { model, batch, critic, memory, horizon, .. } = self;
-        let mut mind = Mind { model, critic: critic.as_mut() };
-        let mut rollout = Rollout::new(batch.size(), memory.clone());
-        // In each turn one part is looked at and then stepped. After the last, each is only looked at.
-        let parts = parts(batch.size(), self.is_pipelined);
-        let turns = horizon.t_max * parts.len();
+        let Self { network, envs, hidden, settings, .. } = self;
+        let settings = settings.as_ref().expect("the settings of rollouts");
+        envs.begin_rollout();
+        update_observation_statistics(network, of_step(envs), self.communicator);
+        critic.iter_mut().for_each(|critic| critic.copy_observation_statistics(network));
+        let (mut networks, id) = (Networks { policy: network, critic }, envs.rollout_id());
+        let mut rollout = Rollout::new(envs.size(), hidden.clone());
+
+        // In each turn the network runs on one part, which is then stepped. After the last step it
+        // runs on each part once more, for the values that the returns end in.
+        let parts = parts(envs.size(), self.is_pipelined);
+        let turns = settings.t_max * parts.len();
         let part_of = |turn: usize| parts[turn % parts.len()].clone();
-        let look = |mind: &mut Mind, memory: &mut Memory, sight: Sight, turn: usize| {
-            let part = part_of(turn);
-            let (memory, tape) =
-                if turn < turns { (memory, tape) } else { (&mut memory.clone(), Tape::Skip) };
-            memory.with_part(part.clone(), |memory| mind.respond(sight.part(part), tape, memory))
+        let infer = |networks: &mut Networks, hidden: &mut HiddenState, all: Observations, turn| {
+            let observations = all.part(part_of(turn));
+            match turn < turns {
+                true => networks.forward(observations, hidden, pass),
+                false => networks.forward(observations, &mut hidden.clone(), Pass::Inference),
+            }
         };
 
-        let mut looked_ahead = None;
+        let mut inferred_ahead = None;
         for turn in 0..turns + parts.len() {
-            let part = part_of(turn);
-            let response = looked_ahead.take();
-            let response =
-                response.unwrap_or_else(|| look(&mut mind, memory, batch.sight(), turn))?;
-            rollout.add_response(batch.sight().part(part.clone()).stacks, &response.outputs);
+            let (part, outputs) = (part_of(turn), inferred_ahead.take());
+            let outputs: Outputs =
+                outputs.unwrap_or_else(|| infer(&mut networks, hidden, of_step(envs), turn))?;
+            rollout.stacks.extend(envs.observations().part(part.clone()).stacks);
+            rollout.outputs.append(&outputs);
             if turn >= turns {
                 continue;
             }
-            rollout.features.extend((tape == Tape::Record).then_some(response.features));
-            let act = |(index, logits)| choose(index, logits, batch.random(index)) as i64;
-            rollout.actions.extend(part.clone().zip(response.outputs.rows()).map(act));
+            let act = |(index, logits)| choose(index, logits, envs.random(index));
+            rollout.actions.extend(part.clone().zip(outputs.rows()).map(act));
             watch.lap(Phase::Forward);
 
-            let chosen =
-                rollout.actions[rollout.rewards.len()..].iter().map(|&it| Some(it as usize));
+            let chosen = rollout.actions[rollout.rewards.len()..].iter().copied().map(Some);
             if parts.len() == 1 {
-                batch.step(chosen);
+                envs.step(chosen);
             } else {
-                looked_ahead = Some(batch.step_while(part.clone(), chosen, |sight| {
-                    let response = look(&mut mind, memory, sight, turn + 1);
+                inferred_ahead = Some(envs.step_while(part.clone(), chosen, |batch| {
+                    let outputs = infer(&mut networks, hidden, of_batch(batch, id), turn + 1);
                     watch.lap(Phase::Forward);
-                    response
+                    outputs
                 }));
             }
             watch.lap(Phase::Emulate);
-            mind.record_outcomes(batch, part, *horizon, memory, &mut rollout)?;
+            networks.record_outcomes(envs, part, settings, hidden, &mut rollout)?;
         }
         watch.lap(Phase::Forward);
 
         if let Some(cts) = &mut self.bonus {
-            cts.add_bonuses(&mut rollout, self.batch.frames(), &self.model.workers);
+            cts.add_bonuses(&mut rollout, self.envs.frames(), self.network.workers());
+            watch.lap(Phase::Emulate);
         }
-        self.replay.iter_mut().for_each(|replay| replay.add(&rollout, self.batch.frames()));
-        watch.lap(Phase::Emulate);
         Ok(rollout)
     }
 
-    /// A rollout builds on no earlier pass, since a checkpoint holds none.
-    fn prepare(&mut self) {
-        self.model.torso.forget_frames();
-        self.model.study_inputs(self.batch.sight());
-        if let Some(critic) = &mut self.critic {
-            critic.torso.forget_frames();
-            critic.take_input_scaling(&self.model);
-        }
-    }
-
-    /// The model and the games in progress. Weights whose output is not finite are an error.
+    /// The network and the episodes in progress, of all ranks. Weights whose output is not finite
+    /// are an error.
     pub fn save(&mut self) -> Result<Arrays> {
-        self.model.respond(self.batch.sight(), Tape::Skip, &mut self.memory.clone())?;
-        let mut tensors = self.model.save();
-        tensors.append(self.batch.save(self.model.communicator));
-        tensors.append(self.memory.save(SAVED_MEMORY, self.model.communicator));
-        self.critic.iter().for_each(|critic| tensors.append(critic.save().under(SAVED_CRITIC)));
-        self.replay.iter().for_each(|replay| tensors.append(replay.save()));
-        self.bonus.iter().for_each(|cts| tensors.append(cts.save()));
-        Ok(tensors)
+        let now = of_sample(self.envs.frames(), self.envs.stacks());
+        self.network.forward(now, &mut self.hidden.clone(), Pass::Inference)?;
+        let (mut arrays, communicator) = (self.network.save(), self.communicator);
+
+        let SavedVectorEnv { slots, stacks } = self.envs.save();
+        let slots = communicator.concat(slots);
+        arrays.add_bytes(SAVED_SLOTS, postcard::to_stdvec(&slots).expect("plain data"));
+        let frames = Array::from_bytes(&self.frames_shape(slots.len()), communicator.concat(stacks));
+        arrays.add(SAVED_FRAMES, frames);
+        if let Some(ours) = self.hidden.to_array() {
+            let all = communicator.concat(ours.floats().expect("floats").to_vec());
+            arrays.add(SAVED_HIDDEN_STATE, Array::from_floats(&[slots.len(), ours.shape()[1]], all));
+        }
+        self.bonus.iter().for_each(|cts| arrays.append(cts.save()));
+        Ok(arrays)
     }
 
-    /// What has been learned beside the model.
-    pub fn restore_parts(&mut self, tensors: &Arrays) -> Result<()> {
-        let of_critic = tensors.within(SAVED_CRITIC);
-        self.critic.iter_mut().try_for_each(|critic| critic.restore_twin(&of_critic))?;
-        self.bonus.iter_mut().try_for_each(|cts| cts.restore(tensors))
+    pub fn restore_bonus(&mut self, arrays: &Arrays) -> Result<()> {
+        self.bonus.iter_mut().try_for_each(|cts| cts.restore(arrays))
     }
 
-    pub fn restore_games(&mut self, tensors: &Arrays) -> Result<()> {
-        self.batch.restore(tensors, self.model.communicator)?;
-        self.memory.restore(SAVED_MEMORY, tensors, self.model.communicator)
+    /// Takes this rank's share of the episodes that any number of ranks saved.
+    pub fn restore_episodes(&mut self, arrays: &Arrays) -> Result<()> {
+        let slots: Vec<SavedSlot> = postcard::from_bytes(arrays.bytes(SAVED_SLOTS)?)
+            .with_context(|| format!("its {SAVED_SLOTS} is invalid"))?;
+        let (share, size) =
+            (self.communicator.share(slots.len()), self.envs.frames().shape().observation_bytes());
+        let frames = arrays.shaped(SAVED_FRAMES, Element::Byte, &self.frames_shape(slots.len()))?;
+        let frames = &frames.raw_bytes()[share.start * size..share.end * size];
+        self.envs.restore(&slots[share.clone()], frames)?;
+        if let Some(ours) = self.hidden.to_array() {
+            let shape = [slots.len(), ours.shape()[1]];
+            let all = arrays.shaped(SAVED_HIDDEN_STATE, Element::Float, &shape)?;
+            self.hidden = HiddenState::from_array(all)?.select(&Vec::from_iter(share));
+        }
+        Ok(())
     }
 
-    /// Says whether all that there was to restore is still in the folder of `pages`.
-    pub fn restore_replay(&mut self, tensors: &Arrays, pages: &Path) -> Result<bool> {
-        self.replay.as_mut().map_or(Ok(true), |replay| replay.restore(tensors, pages))
+    fn frames_shape(&self, environments: usize) -> [usize; 4] {
+        let shape = self.envs.frames().shape();
+        [environments, shape.stack, shape.height, shape.row_bytes()]
     }
 }
 
-impl Mind<'_> {
-    fn respond(&mut self, sight: Sight, tape: Tape, memory: &mut Memory) -> Result<Response> {
-        let mut response = self.model.respond(sight, tape, memory)?;
+/// Adds the newest frames of every rank's `observations`, if the network normalises its inputs.
+pub fn update_observation_statistics(
+    network: &mut Network,
+    observations: Observations,
+    communicator: Communicator,
+) {
+    if network.spec().normalize_inputs {
+        let moments = communicator.gather(Moments::of_observations(observations));
+        network.update_observation_statistics(&moments);
+    }
+}
+
+impl Networks<'_> {
+    fn forward(
+        &mut self,
+        observations: Observations,
+        hidden: &mut HiddenState,
+        pass: Pass,
+    ) -> Result<Outputs> {
+        let mut outputs = self.policy.forward(observations, hidden, pass)?;
         if let Some(critic) = &mut self.critic {
-            let tape = if tape == Tape::Skip { tape } else { Tape::Follow };
-            response.outputs.values = critic.judge(sight, tape)?.values;
+            outputs.values = critic.forward_stateless(observations, Pass::Inference)?.values;
         }
-        Ok(response)
+        Ok(outputs)
     }
 
     fn record_outcomes(
         &mut self,
-        batch: &Batch,
+        envs: &VectorEnv,
         part: Range<usize>,
-        Horizon { gamma, life_loss_terminal, .. }: Horizon,
-        memory: &mut Memory,
+        settings: &RolloutSettings,
+        hidden: &mut HiddenState,
         rollout: &mut Rollout,
     ) -> Result<()> {
-        let first = rollout.rewards.len();
-        for (index, transition) in part.clone().zip(batch.transitions().skip(part.start)) {
+        let gamma = settings.gamma as f32;
+        for (index, transition) in part.clone().zip(envs.transitions().skip(part.start)) {
             let outcome = transition.outcome;
-            let terminal = outcome.game_over || life_loss_terminal && outcome.life_lost;
+            let terminal = outcome.game_over || settings.life_loss_terminal && outcome.life_lost;
             let mut reward = outcome.clipped_reward();
-            // A game cut by the limit still had a future, which the next observation is no part of.
-            if let Some(stacks) = transition.last_stack.as_ref().filter(|_| !terminal) {
-                let sight = Sight { frames: batch.frames(), stacks, first_row: index };
-                let last = self.respond(sight, Tape::Skip, &mut memory.select(&[index]))?;
-                reward += gamma * last.outputs.values[0];
+            // A truncated episode still had a future, which the next observation is no part of.
+            if let Some(stack) = transition.last_stack.as_ref().filter(|_| !terminal) {
+                let (last, state) = (of_sample(envs.frames(), stack), &mut hidden.select(&[index]));
+                reward += gamma * self.forward(last, state, Pass::Inference)?.values[0];
+            }
+            if outcome.ends_episode() {
+                hidden.reset(index);
             }
             rollout.rewards.push(reward);
             rollout.discounts.push(if terminal || outcome.limit_reached { 0.0 } else { gamma });
-            rollout.ends_game.push(outcome.ends_game());
-            rollout.played.finished_games.extend(transition.finished);
+            rollout.ends_episode.push(outcome.ends_episode());
+            rollout.experience.episodes.extend(transition.finished);
         }
-        rollout.played.steps += part.len() as u64;
-        memory.with_part(part, |memory| memory.forget(&rollout.ends_game[first..]));
+        rollout.experience.steps += part.len() as u64;
         Ok(())
     }
 }

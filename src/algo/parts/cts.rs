@@ -6,7 +6,6 @@
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use tch::{Device, Kind, Tensor};
 
 use super::rollout::Rollout;
 use paac_env::{Element, FrameStore, Shape};
@@ -18,7 +17,7 @@ const LEVELS: usize = 8;
 const DEPTH: usize = 4;
 /// Each level's count before any is seen.
 const PRIOR: f64 = 1.0 / LEVELS as f64;
-/// Few enough that the product of their chances stays far from underflow.
+/// Few enough that the product of their probabilities stays far from underflow.
 const PIXELS_PER_TASK: usize = 14;
 
 #[derive(Serialize, Deserialize)]
@@ -36,7 +35,7 @@ struct Node {
     total: u32,
     /// By the next neighbour's level; 0 for none.
     children: [u16; LEVELS],
-    /// Of its own counts, against what its child says.
+    /// The weight of its own counts, against what its child says.
     weight: f32,
 }
 
@@ -51,7 +50,7 @@ impl Cts {
     /// To each reward, for the frame that it came with.
     pub fn add_bonuses(&mut self, rollout: &mut Rollout, frames: &FrameStore, workers: &Workers) {
         let after = &rollout.stacks[rollout.environments * frames.shape().stack..];
-        let levels = coarsen(frames.shape(), &frames.newest_inputs(after));
+        let levels = coarsen(frames.shape(), &frames.select(&frames.newest(after)));
         let bonuses = self.learn(&levels, coarse_size(frames.shape()), workers);
         rollout.rewards.iter_mut().zip(bonuses).for_each(|(reward, bonus)| *reward += bonus);
     }
@@ -67,16 +66,16 @@ impl Cts {
         let switches: Vec<_> = (seen..).take(frames.len()).map(|n| 1.0 / (n + 2) as f64).collect();
         let tasks = self.trees.chunks_mut(PIXELS_PER_TASK).enumerate();
         let parts = workers.map(tasks, |(task, trees)| {
-            let mut chances = vec![[1.0; 2]; frames.len()];
+            let mut probabilities = vec![[1.0; 2]; frames.len()];
             for (pixel, tree) in (task * PIXELS_PER_TASK..).zip(trees) {
                 let neighbours = neighbours(pixel, size);
-                for ((frame, product), &switch) in frames.clone().zip(&mut chances).zip(&switches) {
+                for ((frame, product), &switch) in frames.clone().zip(&mut probabilities).zip(&switches) {
                     let context = neighbours.map(|at| at.map_or(0, |at| frame[at]));
                     let [before, after] = learn_pixel(tree, context, frame[pixel].into(), switch);
                     *product = [product[0] * before, product[1] * after];
                 }
             }
-            Vec::from_iter(chances.into_iter().map(|both| both.map(f64::ln)))
+            Vec::from_iter(probabilities.into_iter().map(|both| both.map(f64::ln)))
         });
         self.frames_seen = seen.saturating_add(frames.len() as u64);
         let bonus = |frame: usize| {
@@ -89,13 +88,14 @@ impl Cts {
     }
 
     pub fn save(&self) -> Arrays {
-        let bytes = postcard::to_stdvec(self).expect("plain data");
-        Arrays(vec![(SAVED.into(), Tensor::from_slice(&bytes))])
+        let mut arrays = Arrays::default();
+        arrays.add_bytes(SAVED, postcard::to_stdvec(self).expect("plain data"));
+        arrays
     }
 
-    pub fn restore(&mut self, tensors: &Arrays) -> Result<()> {
+    pub fn restore(&mut self, arrays: &Arrays) -> Result<()> {
         let invalid = || format!("its {SAVED} is invalid");
-        let saved: Self = postcard::from_bytes(&tensors.bytes(SAVED)?).with_context(invalid)?;
+        let saved: Self = postcard::from_bytes(arrays.bytes(SAVED)?).with_context(invalid)?;
         let is_valid = |tree: &Vec<Node>| {
             let fits = |node: &Node| node.children.iter().all(|&at| usize::from(at) < tree.len());
             (1..1 << 15).contains(&tree.len())
@@ -108,7 +108,7 @@ impl Cts {
     }
 }
 
-/// The chance of `level` before and after learning it. A node mixes its own estimate with its
+/// The probability of `level` before and after learning it. A node mixes its own estimate with its
 /// child's; its weight then becomes the posterior, of which the share `switch` changes sides.
 #[inline]
 fn learn_pixel(tree: &mut Vec<Node>, context: [u8; DEPTH], level: usize, switch: f64) -> [f64; 2] {
@@ -120,20 +120,20 @@ fn learn_pixel(tree: &mut Vec<Node>, context: [u8; DEPTH], level: usize, switch:
         }
         path[depth + 1] = tree[path[depth]].children[neighbour].into();
     }
-    let mut chances = tree[path[DEPTH]].count(level);
+    let mut probabilities = tree[path[DEPTH]].count(level);
     for &at in path[..DEPTH].iter().rev() {
         let (own, weight) = (tree[at].count(level), f64::from(tree[at].weight));
-        let before = chances[0] + weight * (own[0] - chances[0]);
+        let before = probabilities[0] + weight * (own[0] - probabilities[0]);
         let posterior = weight * own[0] / before;
         let weight = posterior + switch * (1.0 - 2.0 * posterior);
         tree[at].weight = weight as f32;
-        chances = [before, chances[1] + weight * (own[1] - chances[1])];
+        probabilities = [before, probabilities[1] + weight * (own[1] - probabilities[1])];
     }
-    chances
+    probabilities
 }
 
 impl Node {
-    /// Its own estimate of `level`'s chance, before and after counting it.
+    /// Its own estimate of `level`'s probability, before and after counting it.
     #[inline]
     fn count(&mut self, level: usize) -> [f64; 2] {
         let (count, total) = (f64::from(self.counts[level]) + PRIOR, f64::from(self.total) + 1.0);
@@ -150,14 +150,23 @@ fn coarse_size(shape: Shape) -> (usize, usize) {
 }
 
 /// A screen is halved, and a control task's numbers are squashed by `tanh`.
-fn coarsen(shape: Shape, inputs: &Tensor) -> Vec<u8> {
-    let from_0_to_1 = match shape.element {
-        Element::Float => (inputs.tanh() + 1.0) / 2.0,
-        Element::Byte if shape == Shape::SCREEN => inputs.avg_pool2d(2, 2, 0, false, true, None),
-        Element::Byte => inputs.shallow_clone(),
-    };
-    let levels = (from_0_to_1 * LEVELS as f64).clamp_(0.0, LEVELS as f64 - 1.0);
-    levels.to_kind(Kind::Uint8).to(Device::Cpu).view(-1).try_into().expect("bytes")
+fn coarsen(shape: Shape, frames: &[u8]) -> Vec<u8> {
+    let level = |from_0_to_1: f32| ((from_0_to_1 * LEVELS as f32) as u8).min(LEVELS as u8 - 1);
+    match shape.element {
+        Element::Float => {
+            let numbers = frames.as_chunks().0.iter().map(|&bytes| f32::from_ne_bytes(bytes));
+            numbers.map(|number| level((number.tanh() + 1.0) / 2.0)).collect()
+        }
+        Element::Byte if shape == Shape::SCREEN => {
+            let blocks = frames.chunks(2 * shape.width).flat_map(|rows| {
+                let (upper, lower) = rows.split_at(shape.width);
+                upper.chunks(2).zip(lower.chunks(2))
+            });
+            let sum = |pair: &[u8]| f32::from(pair[0]) + f32::from(pair[1]);
+            blocks.map(|(upper, lower)| level((sum(upper) + sum(lower)) / (4.0 * 255.0))).collect()
+        }
+        Element::Byte => frames.iter().map(|&byte| level(f32::from(byte) / 255.0)).collect(),
+    }
 }
 
 /// Left, above, above left and above right; in a single row, the four before.

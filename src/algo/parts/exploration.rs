@@ -1,14 +1,55 @@
-//! How an agent that learns action values strays from the best action.
+//! How an agent that learns action values explores.
 
-use clap::ValueEnum;
-use serde::Serialize;
+use clap::{Args, ValueEnum};
+use serde::{Deserialize, Serialize};
 
 use super::policy::ActionSelection;
+use crate::algo::{Setup, Unused};
+use crate::config::parse::{MANY_STEPS, count, number};
 use crate::random::Stream;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+pub struct ExplorationSettings {
+    /// How epsilon falls from 1; or softmax, over Q / --temperature
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "linear")]
+    pub exploration: ExplorationKind,
+
+    /// The steps in which epsilon falls
+    #[arg(long, value_name = "STEPS", default_value = "250k", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub exploration_steps: u64,
+
+    /// The first environment's last epsilon
+    #[arg(long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 1.0))]
+    pub final_epsilon: f64,
+
+    /// The last environment's epsilon is this many times the first one's
+    #[arg(long, value_name = "X", default_value = "1", value_parser = number(1.0, 1e6))]
+    pub epsilon_spread: f64,
+
+    /// The temperature of softmax exploration
+    #[arg(long, value_name = "X", default_value = "0.02", value_parser = number(1e-6, 1e6))]
+    pub temperature: f64,
+
+    /// The probability of a random action in evaluation, and in the episodes of es and dvd
+    #[arg(long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 1.0))]
+    pub eval_epsilon: f64,
+}
+
+impl ExplorationSettings {
+    pub fn unused(&self) -> Vec<Unused> {
+        let [is_softmax, is_constant] =
+            [ExplorationKind::Softmax, ExplorationKind::Constant].map(|it| it == self.exploration);
+        Unused::where_true([
+            ("temperature", "exploration", !is_softmax),
+            ("final_epsilon epsilon_spread", "exploration", is_softmax),
+            ("exploration_steps", "exploration", is_softmax || is_constant),
+        ])
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Straying {
+pub enum ExplorationKind {
     Constant,
     Linear,
     Exponential,
@@ -17,36 +58,48 @@ pub enum Straying {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Exploration {
-    pub kind: Straying,
-    /// The first environment's. They rise evenly in the logarithm to `spread` times that.
+    pub kind: ExplorationKind,
+    /// The first environment's last epsilon. The others' rise evenly in the logarithm to `spread` times that.
     pub final_epsilon: f64,
     pub spread: f64,
-    /// In which epsilon falls from 1.
+    /// The steps in which epsilon falls from 1.
     pub steps: u64,
     pub temperature: f32,
-    /// Of all ranks, and the number of this rank's first.
+    /// The environments of all ranks, and the number of this rank's first.
     pub environments: usize,
     pub first_environment: usize,
 }
 
 impl Exploration {
-    pub fn manner(&self, steps_done: u64, environment: usize) -> ActionSelection {
-        let rung = (self.first_environment + environment) as f64;
-        let rung = rung / (self.environments - 1).max(1) as f64;
-        let last = (self.final_epsilon * self.spread.powf(rung)).min(1.0);
+    pub fn new(settings: &ExplorationSettings, Setup { shared, actor, .. }: Setup) -> Self {
+        Self {
+            kind: settings.exploration,
+            final_epsilon: settings.final_epsilon,
+            spread: settings.epsilon_spread,
+            steps: settings.exploration_steps,
+            temperature: settings.temperature as f32,
+            environments: shared.environments,
+            first_environment: actor.communicator.share(shared.environments).start,
+        }
+    }
+
+    pub fn action_selection(&self, steps_done: u64, environment: usize) -> ActionSelection {
+        let position = (self.first_environment + environment) as f64;
+        let position = position / (self.environments - 1).max(1) as f64;
+        let last = (self.final_epsilon * self.spread.powf(position)).min(1.0);
         let done = (steps_done as f64 / self.steps as f64).min(1.0);
         let epsilon = match self.kind {
-            Straying::Constant => last,
-            Straying::Linear => 1.0 + (last - 1.0) * done,
-            Straying::Exponential => last.powf(done),
-            Straying::Softmax => return ActionSelection::Softmax { temperature: self.temperature },
+            ExplorationKind::Constant => last,
+            ExplorationKind::Linear => 1.0 + (last - 1.0) * done,
+            ExplorationKind::Exponential => last.powf(done),
+            ExplorationKind::Softmax => return ActionSelection::Softmax { temperature: self.temperature },
         };
-        ActionSelection::Greedy { epsilon: epsilon as f32 }
+        ActionSelection::EpsilonGreedy { epsilon: epsilon as f32 }
     }
 
     /// For [`crate::algo::Actor::play`].
     pub fn chooser(self, steps_done: u64) -> impl Fn(usize, &[f32], &mut Stream) -> usize + Copy {
-        move |environment, q, random| self.manner(steps_done, environment).policy(q).sample(random)
+        move |environment, q, random| self.action_selection(steps_done, environment).policy(q).sample(random)
     }
 }
 
@@ -55,7 +108,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn epsilon_falls_by_its_schedule_to_each_environments_own_rung() {
+    fn epsilon_falls_by_its_schedule_to_each_environments_own_last_value() {
         let epsilon = |kind, steps_done, environment| {
             let (final_epsilon, spread, environments, first_environment) = (0.01, 16.0, 5, 1);
             let exploration = Exploration {
@@ -67,18 +120,18 @@ mod tests {
                 environments,
                 first_environment,
             };
-            let ActionSelection::Greedy { epsilon } = exploration.manner(steps_done, environment) else {
+            let ActionSelection::EpsilonGreedy { epsilon } = exploration.action_selection(steps_done, environment) else {
                 panic!()
             };
             (epsilon * 1000.0).round()
         };
-        assert_eq!([0, 1, 3].map(|at| epsilon(Straying::Constant, 0, at)), [20.0, 40.0, 160.0]);
+        assert_eq!([0, 1, 3].map(|at| epsilon(ExplorationKind::Constant, 0, at)), [20.0, 40.0, 160.0]);
         assert_eq!(
-            [0, 50, 900].map(|done| epsilon(Straying::Linear, done, 1)),
+            [0, 50, 900].map(|done| epsilon(ExplorationKind::Linear, done, 1)),
             [1000.0, 520.0, 40.0]
         );
         assert_eq!(
-            [0, 50, 900].map(|done| epsilon(Straying::Exponential, done, 1)),
+            [0, 50, 900].map(|done| epsilon(ExplorationKind::Exponential, done, 1)),
             [1000.0, 200.0, 40.0]
         );
     }

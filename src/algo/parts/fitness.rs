@@ -1,82 +1,84 @@
-//! Whole games, each played on one worker by a member of a population.
+//! Fitness evaluation: whole episodes, each played on one worker by a member of a population.
 
 use std::ops::Range;
-use std::rc::Rc;
 
 use anyhow::Result;
+use paac_env::{Episode, MakeEnv, VectorEnv};
+use paac_nn::{Network, Pass};
 use rand::RngExt;
-use tch::Tensor;
 
+use super::observations::of_step;
 use super::policy::ActionSelection;
-use crate::algo::Played;
-use paac_env::{Batch, Episode, MakeEnv};
-use paac_nn::{Model, Tape};
+use crate::algo::Experience;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
-use paac_pool::Workers;
 
 #[derive(Clone)]
-pub struct Arena {
-    pub new_game: MakeEnv,
-    pub manner: ActionSelection,
+pub struct FitnessEvaluator {
+    pub make_env: MakeEnv,
+    pub action_selection: ActionSelection,
     pub seed: u64,
 }
 
-pub struct Trials {
-    games: Vec<Episode>,
-    /// From each game, one observation at random.
-    pub glimpses: Tensor,
+pub struct Fitness {
+    episodes: Vec<Episode>,
+    /// The bytes of one observation from each episode, drawn at random.
+    pub observations: Vec<Vec<u8>>,
 }
 
-impl Arena {
-    /// A game for each of `entries`, with its `weights`. Those with the same `fixture` have the same
-    /// luck, so that their scores differ by their play.
-    pub fn play(
+impl FitnessEvaluator {
+    /// An episode for each of `members`, played by a network like `network` with its `weights`.
+    /// Members with the same `seed_of` share the environment's randomness, so that their scores
+    /// differ by their play.
+    pub fn evaluate(
         &self,
-        model: &Model,
-        (generation, entries): (u64, Range<usize>),
+        network: &Network,
+        (generation, members): (u64, Range<usize>),
         weights: impl Fn(usize) -> Vec<f32> + Sync,
-        fixture: impl Fn(usize) -> usize + Sync,
+        seed_of: impl Fn(usize) -> usize + Sync,
         watch: &mut Stopwatch,
-    ) -> Result<Trials> {
-        let trials = model.map_members(entries, weights, |entry, member, workers| {
-            let stream = |index| random::stream(self.seed, Purpose::Trial { generation }, index);
-            self.play_game(member, workers, stream(2 * fixture(entry)), stream(2 * entry + 1))
+    ) -> Result<Fitness> {
+        let recipe = network.member_recipe();
+        let results = network.workers().map(members, |member| {
+            let stream = |index| random::stream(self.seed, Purpose::Fitness { generation }, index);
+            let network = recipe.build(&weights(member));
+            self.play_episode(network, stream(2 * seed_of(member)), stream(2 * member + 1))
         });
-        let (games, glimpses): (_, Vec<_>) = trials.into_iter().collect::<Result<_>>()?;
+        let (episodes, observations) = results.into_iter().collect::<Result<_>>()?;
         watch.lap(Phase::Emulate);
-        Ok(Trials { games, glimpses: Tensor::cat(&glimpses, 0) })
+        Ok(Fitness { episodes, observations })
     }
 
-    fn play_game(
+    fn play_episode(
         &self,
-        mut member: Model,
-        workers: Rc<Workers>,
-        luck: Stream,
-        mut glance: Stream,
-    ) -> Result<(Episode, Tensor)> {
-        let mut batch = Batch::new(vec![((self.new_game)()?, luck)], 1, member.device(), workers);
-        let mut glimpse = Tensor::new();
+        mut network: Network,
+        of_env: Stream,
+        mut of_sampling: Stream,
+    ) -> Result<(Episode, Vec<u8>)> {
+        let mut env = VectorEnv::new(vec![((self.make_env)()?, of_env)], 1, network.workers().clone());
+        let mut sampled = Vec::new();
         loop {
-            if glance.random_range(0..=batch.game_so_far(0).steps) == 0 {
-                glimpse = batch.frames().gather(batch.stacks());
+            // Reservoir sampling leaves each step's observation equally likely.
+            if of_sampling.random_range(0..=env.episode_so_far(0).steps) == 0 {
+                sampled = env.frames().gather(env.stacks());
             }
-            let logits = member.judge(batch.sight(), Tape::Follow)?.logits;
-            let action = self.manner.policy(&logits).sample(batch.random(0));
-            batch.step([Some(action)].into_iter());
-            if let Some(game) = batch.transitions().find_map(|transition| transition.finished) {
-                return Ok((game, glimpse));
+            let logits = network.forward_stateless(of_step(&env), Pass::Inference)?.logits;
+            let action = self.action_selection.policy(&logits).sample(env.random(0));
+            env.step([Some(action)].into_iter());
+            if let Some(episode) = env.transitions().find_map(|transition| transition.finished) {
+                return Ok((episode, sampled));
             }
         }
     }
 }
 
-impl Trials {
+impl Fitness {
     pub fn scores(&self) -> Vec<f32> {
-        self.games.iter().map(|game| game.score as f32).collect()
+        self.episodes.iter().map(|episode| episode.score as f32).collect()
     }
 
-    pub fn played(self) -> Played {
-        Played { steps: self.games.iter().map(|game| game.steps).sum(), finished_games: self.games }
+    pub fn into_experience(self) -> Experience {
+        let steps = self.episodes.iter().map(|episode| episode.steps).sum();
+        Experience { steps, episodes: self.episodes }
     }
 }

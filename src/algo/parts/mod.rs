@@ -1,13 +1,16 @@
-//! What the algorithms are built from. The mathematics is in pure functions.
+//! What algorithms are made of. [`actor::Actor`] collects a [`rollout::Rollout`], a loss turns the
+//! network's outputs into a [`loss::Loss`], and [`loss::GradientStep`] descends it. The other parts
+//! are for the algorithms that want them.
 
 pub mod actor;
-pub mod arena;
-pub mod cloud;
 pub mod cts;
 pub mod exploration;
+pub mod fitness;
+pub mod loss;
+pub mod observations;
+pub mod perturbations;
 pub mod policy;
 pub mod replay;
 pub mod returns;
 pub mod rollout;
-pub mod slopes;
 pub mod target;

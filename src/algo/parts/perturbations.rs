@@ -1,11 +1,10 @@
-//! Mirrored Gaussian perturbations of a model's weights. They are drawn again from their seeds
+//! Mirrored Gaussian perturbations of a network's weights. They are drawn again from their seeds
 //! whenever they are needed, so no worker or rank ever sends one to another.
 
 use rand::RngExt;
 use rand_distr::StandardNormal;
-use tch::Tensor;
 
-use paac_nn::{Buffer, Model, host};
+use paac_nn::{Buffer, Network};
 use crate::random::{self, Purpose};
 use paac_pool::Workers;
 
@@ -16,7 +15,7 @@ const STRETCH: usize = 16_384;
 pub type Noise = Box<dyn Fn(usize, usize, &mut [f32]) + Sync>;
 
 /// Member `2k` is the centre plus `sigma` times the k-th noise, and member `2k + 1` is minus that.
-pub struct Cloud {
+pub struct Perturbations {
     centre: Vec<f32>,
     learnable: Vec<f32>,
     sigma: f32,
@@ -31,11 +30,9 @@ pub fn gaussian(seed: u64, generation: u64, agent: usize) -> Noise {
     })
 }
 
-impl Cloud {
-    pub fn around(model: &Model, sigma: f32, noise: Noise) -> Self {
-        let [centre, learnable] =
-            [model.read(Buffer::Weights), model.learnable()].each_ref().map(host::to_vec);
-        Self { centre, learnable, sigma, noise }
+impl Perturbations {
+    pub fn around(network: &Network, sigma: f32, noise: Noise) -> Self {
+        Self { centre: network.read(Buffer::Weights), learnable: network.learnable(), sigma, noise }
     }
 
     pub fn member(&self, member: usize) -> Vec<f32> {
@@ -47,7 +44,7 @@ impl Cloud {
     }
 
     /// The gradient of the loss `-fitness`, estimated as `-mean(fitness * noise) / sigma`.
-    pub fn gradient(&self, fitness: &[f32], workers: &Workers) -> Tensor {
+    pub fn gradient(&self, fitness: &[f32], workers: &Workers) -> Vec<f32> {
         let mut gradient = vec![0.0; self.centre.len()];
         workers.for_each(gradient.chunks_mut(STRETCH).enumerate(), |(stretch, sums)| {
             for (pair, [plus, minus]) in fitness.as_chunks().0.iter().enumerate() {
@@ -55,7 +52,7 @@ impl Cloud {
                 self.add_noise(pair, factor, stretch, sums);
             }
         });
-        Tensor::from_slice(&gradient)
+        gradient
     }
 
     fn add_noise(&self, pair: usize, factor: f32, stretch: usize, sums: &mut [f32]) {

@@ -1,11 +1,10 @@
-//! Policies: choosing actions on the host, and the softmax's terms in a loss.
+//! Policies: choosing actions, and the softmax's terms in a loss with their gradients.
 
 use rand::RngExt;
-use tch::{Kind, Tensor};
 
 use crate::random::Stream;
 
-/// One observation's chance of each action.
+/// One observation's probability of each action.
 pub struct Policy(pub Vec<f32>);
 
 /// How logits, or action values, become a policy.
@@ -14,8 +13,8 @@ pub enum ActionSelection {
     Softmax {
         temperature: f32,
     },
-    /// The largest; or, with the chance `epsilon`, any.
-    Greedy {
+    /// The largest; or, with the probability `epsilon`, any.
+    EpsilonGreedy {
         epsilon: f32,
     },
 }
@@ -24,10 +23,10 @@ impl ActionSelection {
     pub fn policy(self, logits: &[f32]) -> Policy {
         match self {
             Self::Softmax { temperature } => Policy::softmax(logits, temperature),
-            Self::Greedy { epsilon } => {
-                let mut chances = vec![epsilon / logits.len() as f32; logits.len()];
-                chances[largest(logits)] += 1.0 - epsilon;
-                Policy(chances)
+            Self::EpsilonGreedy { epsilon } => {
+                let mut probabilities = vec![epsilon / logits.len() as f32; logits.len()];
+                probabilities[argmax(logits)] += 1.0 - epsilon;
+                Policy(probabilities)
             }
         }
     }
@@ -38,32 +37,25 @@ pub fn sample(_environment: usize, logits: &[f32], random: &mut Stream) -> usize
     Policy::softmax(logits, 1.0).sample(random)
 }
 
-/// The place of the first that no other exceeds.
-pub fn largest(numbers: &[f32]) -> usize {
+/// The index of the first number that no other exceeds.
+pub fn argmax(numbers: &[f32]) -> usize {
     (0..numbers.len()).fold(0, |best, at| if numbers[at] > numbers[best] { at } else { best })
 }
 
 impl Policy {
     pub fn softmax(logits: &[f32], temperature: f32) -> Self {
-        let top = logits[largest(logits)];
-        let mut chances: Vec<_> =
+        let top = logits[argmax(logits)];
+        let mut probabilities: Vec<_> =
             logits.iter().map(|it| ((it - top) / temperature).exp()).collect();
-        let sum: f32 = chances.iter().sum();
-        chances.iter_mut().for_each(|chance| *chance /= sum);
-        Self(chances)
-    }
-
-    /// Finite even where the chance itself rounds to zero.
-    pub fn log_softmax(logits: &[f32]) -> impl Iterator<Item = f32> {
-        let top = logits[largest(logits)];
-        let log_sum = logits.iter().map(|it| (it - top).exp()).sum::<f32>().ln();
-        logits.iter().map(move |it| it - top - log_sum)
+        let sum: f32 = probabilities.iter().sum();
+        probabilities.iter_mut().for_each(|probability| *probability /= sum);
+        Self(probabilities)
     }
 
     pub fn sample(&self, random: &mut Stream) -> usize {
         let mut left: f32 = random.random();
-        let passes = |chance: &f32| {
-            left -= chance;
+        let passes = |probability: &f32| {
+            left -= probability;
             left < 0.0
         };
         // Rounding can leave the sum a hair under 1.
@@ -71,19 +63,52 @@ impl Policy {
     }
 
     pub fn most_likely(&self) -> usize {
-        largest(&self.0)
+        argmax(&self.0)
     }
 
     pub fn entropy(&self) -> f32 {
-        self.0.iter().filter(|&&chance| chance > 0.0).map(|chance| -chance * chance.ln()).sum()
+        self.0.iter().filter(|&&probability| probability > 0.0).map(|probability| -probability * probability.ln()).sum()
     }
 }
 
-/// `log pi(a|s)` and `H(pi)`, each `[N]`, from logits `[N, actions]` and actions `[N]`.
-pub fn log_chance_and_entropy(logits: &Tensor, actions: &Tensor) -> (Tensor, Tensor) {
-    let log_policy = logits.log_softmax(1, Kind::Float);
-    let entropy = -(log_policy.exp() * &log_policy).sum_dim_intlist(1, false, Kind::Float);
-    (log_policy.gather(1, &actions.unsqueeze(1), false).squeeze_dim(1), entropy)
+/// `log pi(a|s)` for each action. It is finite even where the probability itself rounds to zero.
+pub struct LogSoftmax(pub Vec<f32>);
+
+impl LogSoftmax {
+    pub fn of(logits: &[f32]) -> Self {
+        let top = logits[argmax(logits)];
+        let log_sum = logits.iter().map(|it| (it - top).exp()).sum::<f32>().ln();
+        Self(logits.iter().map(|it| it - top - log_sum).collect())
+    }
+
+    pub fn probabilities(&self) -> impl Iterator<Item = f32> {
+        self.0.iter().map(|log| log.exp())
+    }
+
+    pub fn entropy(&self) -> f32 {
+        self.probabilities().zip(&self.0).map(|(p, log)| -p * log).sum()
+    }
+
+    /// `KL(self || other)`.
+    pub fn kl_divergence(&self, other: &Self) -> f32 {
+        let log_ratios = self.0.iter().zip(&other.0).map(|(ours, theirs)| ours - theirs);
+        self.probabilities().zip(log_ratios).map(|(p, log_ratio)| p * log_ratio).sum()
+    }
+
+    /// Adds `weight` times `d log pi(action) / d logit[i] = [i = action] - p[i]`.
+    pub fn add_log_probability_gradient(&self, action: usize, weight: f32, gradients: &mut [f32]) {
+        for (index, (gradient, p)) in gradients.iter_mut().zip(self.probabilities()).enumerate() {
+            *gradient += weight * (f32::from(index == action) - p);
+        }
+    }
+
+    /// Adds `weight` times `d H / d logit[i] = -p[i] (log p[i] + H)`.
+    pub fn add_entropy_gradient(&self, weight: f32, gradients: &mut [f32]) {
+        let entropy = self.entropy();
+        for ((gradient, p), log) in gradients.iter_mut().zip(self.probabilities()).zip(&self.0) {
+            *gradient -= weight * p * (log + entropy);
+        }
+    }
 }
 
 #[cfg(test)]
@@ -103,10 +128,10 @@ mod tests {
     }
 
     #[test]
-    fn each_manner_gives_its_chances() {
+    fn each_action_selection_gives_its_probabilities() {
         let logits = [0.0, 2.0 * 3f32.ln()];
-        assert_eq!(ActionSelection::Greedy { epsilon: 0.5 }.policy(&logits).0, [0.25, 0.75]);
-        let Policy(chances) = ActionSelection::Softmax { temperature: 2.0 }.policy(&logits);
-        assert!((chances[0] - 0.25).abs() < 1e-7 && (chances[1] - 0.75).abs() < 1e-7);
+        assert_eq!(ActionSelection::EpsilonGreedy { epsilon: 0.5 }.policy(&logits).0, [0.25, 0.75]);
+        let Policy(probabilities) = ActionSelection::Softmax { temperature: 2.0 }.policy(&logits);
+        assert!((probabilities[0] - 0.25).abs() < 1e-7 && (probabilities[1] - 0.75).abs() < 1e-7);
     }
 }

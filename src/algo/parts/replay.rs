@@ -10,25 +10,67 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable};
 use rand::RngExt;
-use tch::{Device, Tensor};
+use clap::Args;
+use serde::{Deserialize, Serialize};
 
 use super::rollout::Rollout;
-use paac_env::{FrameStore, Shape};
+use paac_env::{FrameStore, Shape, VectorEnv};
 use paac_env::growing::{self, GrowingVec};
 use crate::pages::{self, Page, PageId};
+use crate::config::Shared;
+use crate::config::parse::count;
 use crate::random::Stream;
+use crate::text;
 use paac_nn::Arrays;
 
 const SAVED_TAIL: &str = "replay.tail";
 const PAGE_BYTES: usize = 8 << 20;
-/// A game's own return is summed until the discount falls below this.
+/// A Monte Carlo return is summed until the discount falls below this.
 const NEGLIGIBLE_WEIGHT: f32 = 1e-4;
 const INVALID: &str = "its replay memory is invalid";
 
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[command(next_help_heading = "Replay")]
+pub struct ReplaySettings {
+    /// Transitions kept; a million screens take 7 GB
+    #[arg(long, value_name = "N", default_value = "1M", value_parser = count::<usize>(1, 1_000_000_000))]
+    pub replay_size: usize,
+
+    /// Transitions kept before any is learned from
+    #[arg(long, value_name = "N", default_value = "20k", value_parser = count::<usize>(0, 1_000_000_000))]
+    pub learn_after: usize,
+
+    /// Transitions in each optimiser step
+    #[arg(long, value_name = "N", default_value = "32", value_parser = count::<usize>(1, 65_536))]
+    pub batch_size: usize,
+
+    /// For each such optimiser step: dqn's environment steps, or pgq's updates
+    #[arg(long, value_name = "N", default_value = "4", value_parser = count::<u64>(1, 1_000_000))]
+    pub learn_every: u64,
+}
+
+impl ReplaySettings {
+    /// Checks that transitions of `n_step` steps can ever be drawn.
+    pub fn check(&self, shared: &Shared, n_step: usize) -> Result<()> {
+        ensure!(
+            !shared.preprocessing.is_sb3(),
+            "--algo {} cannot replay --preprocessing sb3; leave that out",
+            text::value_name(shared.algo)
+        );
+        let for_one = shared.environments * (shared.env.shape().stack + n_step);
+        let (size, least) = (self.replay_size, for_one.max(self.learn_after));
+        ensure!(
+            size >= least,
+            "--replay-size {size} is too small ever to learn from; use {least} or more, or lower --learn-after, --n-step or --environments"
+        );
+        Ok(())
+    }
+}
+
 pub struct Replay {
     frames: FrameStore,
-    /// With the frames' indices.
-    steps: GrowingVec<Step>,
+    /// Each has the index of its frame.
+    steps: GrowingVec<SavedStep>,
     environments: usize,
     actions: usize,
     ring_planes: usize,
@@ -42,33 +84,34 @@ pub struct Replay {
 /// What was done on seeing a frame, and what came of it.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
-struct Step {
+struct SavedStep {
     reward: f32,
     discount: f32,
     action: u16,
-    ends_game: u16,
+    ends_episode: u16,
 }
 
 /// A transition: an environment and a plane.
-pub type Place = (usize, usize);
+pub type ReplayIndex = (usize, usize);
 
 /// Some transitions of several steps each. Their observations are in [`Replay::frames`].
 #[derive(Default)]
-pub struct Recalled {
-    pub stacks: Vec<i64>,
-    pub actions: Vec<i64>,
+pub struct ReplayBatch {
+    pub stacks: Vec<usize>,
+    pub actions: Vec<usize>,
     /// The discounted sum over the steps.
     pub rewards: Vec<f32>,
     /// The product over the steps: the weight of the value of `next_stacks`.
     pub discounts: Vec<f32>,
-    pub next_stacks: Vec<i64>,
+    pub next_stacks: Vec<usize>,
 }
 
 impl Replay {
-    pub fn new(capacity: usize, environments: usize, actions: usize, like: &FrameStore) -> Self {
-        let (shape, ring_planes) = (like.shape(), capacity.div_ceil(environments));
+    pub fn new(capacity: usize, envs: &VectorEnv) -> Self {
+        let (environments, actions) = (envs.size(), envs.action_names().len());
+        let (shape, ring_planes) = (envs.frames().shape(), capacity.div_ceil(environments));
         Self {
-            frames: FrameStore::growing(shape, environments, ring_planes, like.device()),
+            frames: FrameStore::growing(shape, environments, ring_planes),
             steps: GrowingVec::new(ring_planes * environments),
             page_planes: (PAGE_BYTES / (environments * Self::bytes_per_step(shape)))
                 .clamp(1, ring_planes),
@@ -83,13 +126,13 @@ impl Replay {
 
     /// The most that a memory of `capacity` takes once it has been given `steps` transitions.
     pub fn peak_bytes(capacity: usize, steps: usize, shape: Shape) -> u64 {
-        let ring = growing::room_for(steps, capacity) as u64 * Self::bytes_per_step(shape) as u64;
+        let ring = growing::room_for(steps, capacity) as u64 * (Self::bytes_per_step(shape) + FrameStore::STAMP_BYTES) as u64;
         // A page is gathered, packed and compressed, while the one before it may await its write.
         ring + 4 * ring.min(PAGE_BYTES as u64)
     }
 
     fn bytes_per_step(shape: Shape) -> usize {
-        shape.frame_bytes() + size_of::<Step>()
+        shape.frame_bytes() + size_of::<SavedStep>()
     }
 
     pub fn frames(&self) -> &FrameStore {
@@ -100,32 +143,34 @@ impl Replay {
         let newest = frames.newest(&rollout.stacks);
         for first in (0..rollout.rows()).step_by(self.environments) {
             let rows = first..first + self.environments;
-            let step = |row: usize| Step {
+            let step = |row: usize| SavedStep {
                 reward: rollout.rewards[row],
                 discount: rollout.discounts[row],
                 action: rollout.actions[row] as u16,
-                ends_game: rollout.ends_game[row].into(),
+                ends_episode: rollout.ends_episode[row].into(),
             };
-            self.push(&Vec::from_iter(rows.clone().map(step)), &frames.select(&newest[rows]));
+            let plane = self.push(&Vec::from_iter(rows.clone().map(step)));
+            self.frames.write_from(plane, frames, &newest[rows]);
             if self.held.end.is_multiple_of(self.page_planes) {
                 self.close_page();
             }
         }
     }
 
-    fn push(&mut self, steps: &[Step], frames: &Tensor) {
+    /// Gives the plane of the ring that the steps' frames go to.
+    fn push(&mut self, steps: &[SavedStep]) -> usize {
         let (first, end) = (self.index((0, self.held.end)), self.held.end + 1);
         self.steps.grow(first + steps.len());
         self.steps[first..][..steps.len()].copy_from_slice(steps);
-        self.frames.write(self.held.end % self.ring_planes, frames);
         self.held = self.held.start.max(end.saturating_sub(self.ring_planes))..end;
+        (end - 1) % self.ring_planes
     }
 
-    fn index(&self, (environment, plane): Place) -> usize {
+    fn index(&self, (environment, plane): ReplayIndex) -> usize {
         plane % self.ring_planes * self.environments + environment
     }
 
-    /// `count` transitions of `length` steps, game by game in order of time; or `None` while there
+    /// `count` transitions of `length` steps, by environment and in order of time; or `None` while there
     /// are fewer than `least` to draw from.
     pub fn draw(
         &self,
@@ -133,34 +178,34 @@ impl Replay {
         length: usize,
         least: usize,
         random: &mut Stream,
-    ) -> Option<Vec<Place>> {
+    ) -> Option<Vec<ReplayIndex>> {
         let planes =
             self.held.start + self.frames.shape().stack - 1..self.held.end.saturating_sub(length);
         if planes.is_empty() || self.held.len() * self.environments < least {
             return None;
         }
-        let place =
+        let index =
             |_| (random.random_range(0..self.environments), random.random_range(planes.clone()));
-        let mut places: Vec<_> = (0..count).map(place).collect();
-        places.sort_unstable();
-        Some(places)
+        let mut indices: Vec<_> = (0..count).map(index).collect();
+        indices.sort_unstable();
+        Some(indices)
     }
 
-    pub fn recall(&self, places: &[Place], length: usize) -> Recalled {
-        let mut recalled = Recalled::default();
-        for &(environment, plane) in places {
+    pub fn batch(&self, indices: &[ReplayIndex], length: usize) -> ReplayBatch {
+        let mut batch = ReplayBatch::default();
+        for &(environment, plane) in indices {
             let (reward, discount) = self.sum_rewards(environment, plane..plane + length, 0.0);
-            self.add_stack((environment, plane), &mut recalled.stacks);
-            recalled.actions.push(self.steps[self.index((environment, plane))].action.into());
-            recalled.rewards.push(reward);
-            recalled.discounts.push(discount);
-            self.add_stack((environment, plane + length), &mut recalled.next_stacks);
+            self.add_stack((environment, plane), &mut batch.stacks);
+            batch.actions.push(self.steps[self.index((environment, plane))].action.into());
+            batch.rewards.push(reward);
+            batch.discounts.push(discount);
+            self.add_stack((environment, plane + length), &mut batch.next_stacks);
         }
-        recalled
+        batch
     }
 
-    /// The discounted rewards from `place` to the next terminal, if that has come yet.
-    pub fn own_return(&self, (environment, plane): Place) -> Option<f32> {
+    /// The discounted rewards from `index` to the next terminal, if that has come yet.
+    pub fn monte_carlo_return(&self, (environment, plane): ReplayIndex) -> Option<f32> {
         let (sum, weight) = self.sum_rewards(environment, plane..self.held.end, NEGLIGIBLE_WEIGHT);
         (weight <= NEGLIGIBLE_WEIGHT).then_some(sum)
     }
@@ -176,13 +221,13 @@ impl Replay {
         (sum, weight)
     }
 
-    /// As in play, a game's first frame stands in for those before it.
-    fn add_stack(&self, (environment, plane): Place, stacks: &mut Vec<i64>) {
+    /// As in play, an episode's first frame stands in for those before it.
+    fn add_stack(&self, (environment, plane): ReplayIndex, stacks: &mut Vec<usize>) {
         let oldest = plane + 1 - self.frames.shape().stack;
-        let ends_game =
-            |&plane: &usize| self.steps[self.index((environment, plane))].ends_game != 0;
-        let first = (oldest..plane).rfind(ends_game).map_or(oldest, |last| last + 1);
-        stacks.extend((oldest..=plane).map(|at| self.index((environment, at.max(first))) as i64));
+        let ends_episode =
+            |&plane: &usize| self.steps[self.index((environment, plane))].ends_episode != 0;
+        let first = (oldest..plane).rfind(ends_episode).map_or(oldest, |last| last + 1);
+        stacks.extend((oldest..=plane).map(|at| self.index((environment, at.max(first))))); 
     }
 
     fn close_page(&mut self) {
@@ -202,13 +247,12 @@ impl Replay {
 
     /// One LZ4 block: every transition's step, and then every frame.
     fn pack(&self, planes: Range<usize>) -> Vec<u8> {
-        let firsts = planes.map(|plane| self.index((0, plane)) as i64);
-        let indices: Vec<_> = firsts.flat_map(|at| at..at + self.environments as i64).collect();
-        let steps: Vec<_> = indices.iter().map(|&index| self.steps[index as usize]).collect();
-        let mut bytes = vec![0; indices.len() * Self::bytes_per_step(self.frames.shape())];
-        let (of_steps, of_frames) = bytes.split_at_mut(size_of_val(&steps[..]));
-        of_steps.copy_from_slice(bytemuck::cast_slice(&steps));
-        self.frames.select(&indices).to(Device::Cpu).copy_data_u8(of_frames, of_frames.len());
+        let firsts = planes.map(|plane| self.index((0, plane)));
+        let indices: Vec<_> = firsts.flat_map(|at| at..at + self.environments).collect();
+        let steps: Vec<_> = indices.iter().map(|&index| self.steps[index]).collect();
+        let mut bytes = bytemuck::cast_slice(&steps).to_vec();
+        bytes.reserve_exact(indices.len() * self.frames.shape().frame_bytes());
+        indices.iter().for_each(|&index| bytes.extend_from_slice(self.frames.frame(index)));
         lz4_flex::compress(&bytes)
     }
 
@@ -219,29 +263,31 @@ impl Replay {
             lz4_flex::decompress(packed, self.page_planes * plane_bytes).context(INVALID)?;
         let planes = bytes.len() / plane_bytes;
         ensure!(bytes.len() == planes * plane_bytes, INVALID);
-        let (steps, frames) = bytes.split_at(planes * self.environments * size_of::<Step>());
-        let steps: Vec<Step> = bytemuck::pod_collect_to_vec(steps);
-        let is_valid = |step: &Step| {
+        let (steps, frames) = bytes.split_at(planes * self.environments * size_of::<SavedStep>());
+        let steps: Vec<SavedStep> = bytemuck::pod_collect_to_vec(steps);
+        let is_valid = |step: &SavedStep| {
             usize::from(step.action) < self.actions && (step.reward + step.discount).is_finite()
         };
         ensure!(steps.iter().all(is_valid), INVALID);
         let frames = frames.chunks(self.environments * self.frames.shape().frame_bytes());
         for (steps, frames) in steps.chunks(self.environments).zip(frames) {
-            self.push(steps, &Tensor::from_slice(frames));
+            let plane = self.push(steps);
+            self.frames.write(plane, frames);
         }
         Ok(planes)
     }
 
     pub fn save(&self) -> Arrays {
         let tail = self.pack(self.held.end - self.held.end % self.page_planes..self.held.end);
-        let mut tensors = Arrays(vec![(SAVED_TAIL.into(), Tensor::from_slice(&tail))]);
-        tensors.add_json(pages::LIST, &self.pages);
-        tensors
+        let mut arrays = Arrays::default();
+        arrays.add_bytes(SAVED_TAIL, tail);
+        arrays.add_json(pages::LIST, &self.pages);
+        arrays
     }
 
     /// If a page is gone from `folder`, it stays empty and says so.
-    pub fn restore(&mut self, tensors: &Arrays, folder: &Path) -> Result<bool> {
-        let pages: VecDeque<PageId> = tensors.json(pages::LIST)?;
+    pub fn restore(&mut self, arrays: &Arrays, folder: &Path) -> Result<bool> {
+        let pages: VecDeque<PageId> = arrays.json(pages::LIST)?;
         let start = pages.front().map_or(0, |page| page.number as usize) * self.page_planes;
         self.held = start..start;
         for page in &pages {
@@ -251,7 +297,7 @@ impl Replay {
             };
             ensure!(self.unpack(&packed)? == self.page_planes, INVALID);
         }
-        ensure!(self.unpack(&tensors.bytes(SAVED_TAIL)?)? < self.page_planes, INVALID);
+        ensure!(self.unpack(arrays.bytes(SAVED_TAIL)?)? < self.page_planes, INVALID);
         self.pages = pages;
         Ok(true)
     }

@@ -1,5 +1,7 @@
 //! Targets for the value, and how well it meets them. All are time-major.
 
+use paac_nn::{Moments, Network};
+
 use crate::distributed::Communicator;
 
 /// `R[t] = r[t] + d[t] ((1 - lambda) V[t+1] + lambda R[t+1])`, with `R[T] = V[T]`.
@@ -23,8 +25,8 @@ pub fn explained_variance(returns: &[f32], values: &[f32]) -> f32 {
 }
 
 /// To a mean of 0 and a sample standard deviation of 1 over all ranks. A lone number stays as it is.
-pub fn standardize(numbers: &mut [f32], team: Communicator) {
-    let parts = team.gather((numbers.len() as f64, mean_and_squares(numbers)));
+pub fn standardize(numbers: &mut [f32], communicator: Communicator) {
+    let parts = communicator.gather((numbers.len() as f64, mean_and_squares(numbers)));
     let count: f64 = parts.iter().map(|(count, _)| count).sum();
     let mean: f64 = parts.iter().map(|(own, (mean, _))| own / count * mean).sum();
     let squares =
@@ -41,8 +43,27 @@ pub fn standard_scores(numbers: &[f32]) -> Vec<f32> {
     scores
 }
 
-/// The mean of each run of `length`.
-pub fn means_of_runs(numbers: &[f32], length: usize) -> Vec<f32> {
+/// Adds every rank's `returns` to the network's statistics, if it normalises values. It gives the
+/// unit in which the value's errors are measured.
+pub fn update_return_statistics(
+    network: &mut Network,
+    returns: &[f32],
+    communicator: Communicator,
+) -> f32 {
+    if network.spec().normalize_values {
+        network.update_return_statistics(&communicator.gather(Moments::of_returns(returns)));
+    }
+    network.value_scale().unit as f32
+}
+
+/// The standard deviation is the population form.
+pub fn mean_and_deviation(numbers: &[f32]) -> [f32; 2] {
+    let (mean, squares) = mean_and_squares(numbers);
+    [mean as f32, (squares / numbers.len() as f64).sqrt() as f32]
+}
+
+/// The mean of each chunk of `length`.
+pub fn chunk_means(numbers: &[f32], length: usize) -> Vec<f32> {
     numbers.chunks(length).map(|run| mean_and_squares(run).0 as f32).collect()
 }
 

@@ -1,41 +1,34 @@
 //! What an actor brings back.
 
+use anyhow::Result;
+use paac_env::FrameStore;
+use paac_nn::{HiddenState, Network, Outputs, Pass};
 use rand::seq::SliceRandom;
-use tch::Tensor;
 
-use super::policy::Policy;
-use super::returns::lambda_returns;
-use crate::algo::Played;
-use paac_nn::{Heads, Memory, Outputs};
+use super::observations::of_sample;
+use super::policy::LogSoftmax;
+use super::returns::{explained_variance, lambda_returns};
+use crate::algo::Experience;
 use crate::random::Stream;
 
 /// `t_max` steps of every environment. Step `t` of environment `e` is row `t * environments + e`.
 #[derive(Default)]
 pub struct Rollout {
     pub environments: usize,
-    /// These three have one more step than the rest: the observations after the last action.
-    pub stacks: Vec<i64>,
-    pub logits: Vec<f32>,
-    pub values: Vec<f32>,
-    /// In the order of the rows, if they were recorded.
-    pub features: Vec<Tensor>,
-    pub actions: Vec<i64>,
+    /// These two have one more step than the rest: the observations after the last action.
+    pub stacks: Vec<usize>,
+    pub outputs: Outputs,
+    pub actions: Vec<usize>,
     pub rewards: Vec<f32>,
     pub discounts: Vec<f32>,
-    pub ends_game: Vec<bool>,
-    pub played: Played,
-    first_memory: Memory,
+    pub ends_episode: Vec<bool>,
+    pub experience: Experience,
+    initial_hidden_state: HiddenState,
 }
 
 impl Rollout {
-    pub(super) fn new(environments: usize, first_memory: Memory) -> Self {
-        Self { environments, first_memory, ..Self::default() }
-    }
-
-    pub(super) fn add_response(&mut self, stacks: &[i64], outputs: &Outputs) {
-        self.stacks.extend(stacks);
-        self.logits.extend(&outputs.logits);
-        self.values.extend(&outputs.values);
+    pub(super) fn new(environments: usize, initial_hidden_state: HiddenState) -> Self {
+        Self { environments, initial_hidden_state, ..Self::default() }
     }
 
     pub fn rows(&self) -> usize {
@@ -43,65 +36,63 @@ impl Rollout {
     }
 
     pub fn returns(&self, lambda: f32) -> Vec<f32> {
-        lambda_returns(&self.rewards, &self.discounts, &self.values, lambda)
+        lambda_returns(&self.rewards, &self.discounts, &self.outputs.values, lambda)
     }
 
-    pub fn stacks_at(&self, rows: &[usize]) -> Vec<i64> {
-        let depth = self.stacks.len() / self.values.len();
-        rows.iter().flat_map(|row| &self.stacks[row * depth..][..depth]).copied().collect()
+    /// `R - V` for each row, with the values that the rollout had.
+    pub fn advantages(&self, returns: &[f32]) -> Vec<f32> {
+        returns.iter().zip(&self.outputs.values).map(|(target, value)| target - value).collect()
+    }
+
+    pub fn explained_variance(&self, returns: &[f32]) -> f32 {
+        explained_variance(returns, &self.outputs.values)
     }
 
     pub fn logits_at(&self, row: usize) -> &[f32] {
-        let actions = self.logits.len() / self.values.len();
-        &self.logits[row * actions..][..actions]
+        self.outputs.rows().nth(row).expect("a row")
     }
 
-    /// Of a row's action, when the softmax policy chose it.
-    pub fn log_chance(&self, row: usize) -> f32 {
-        Policy::log_softmax(self.logits_at(row)).nth(self.actions[row] as usize).expect("an action")
+    /// `log pi(a|s)` of each row's action, under the softmax policy that chose it.
+    pub fn log_probabilities(&self) -> Vec<f32> {
+        let rows = self.outputs.rows().zip(&self.actions);
+        rows.map(|(logits, &action)| LogSoftmax::of(logits).0[action]).collect()
     }
 
-    /// Every row's features, to compute a loss from.
-    pub fn recorded_features(&self) -> Tensor {
-        Tensor::cat(&self.features, 0).set_requires_grad(true)
+    /// Runs `network` again on some `rows`, which are in [`Self::rows_by_environment`]'s order. An
+    /// LSTM needs all the rows of an environment or none.
+    pub fn forward(
+        &self,
+        network: &mut Network,
+        frames: &FrameStore,
+        rows: &[usize],
+        pass: Pass,
+    ) -> Result<Outputs> {
+        let depth = frames.shape().stack;
+        let stacks = rows.iter().flat_map(|row| &self.stacks[row * depth..][..depth]);
+        let stacks: Vec<_> = stacks.copied().collect();
+        let firsts: Vec<_> = rows.iter().copied().filter(|&row| row < self.environments).collect();
+        let (initial, ends) = (self.initial_hidden_state.select(&firsts), pick(&self.ends_episode, rows));
+        network.forward_sequences(of_sample(frames, &stacks), &initial, &ends, pass)
     }
 
-    /// Logits and values from the `features` of `rows`, with their graph. An LSTM needs all the
-    /// steps of an environment or none, in any order.
-    pub fn rethink(&self, heads: &Heads, features: &Tensor, rows: &[usize]) -> (Tensor, Tensor) {
-        if !heads.has_memory() {
-            return (heads.logits(features), heads.values(features));
-        }
-        let mut order: Vec<_> = (0..rows.len() as i64).collect();
-        order.sort_by_key(|&at| rows[at as usize]);
-        let in_time: Vec<_> = order.iter().map(|&at| rows[at as usize]).collect();
-        let first_step = &in_time[..in_time.partition_point(|&row| row < self.environments)];
-        let ends_game: Vec<_> = in_time.iter().map(|&row| self.ends_game[row]).collect();
-
-        let order = Tensor::from_slice(&order).to(features.device());
-        let memory = self.first_memory.select(first_step);
-        let thoughts = heads.unroll(&features.index_select(0, &order), memory, &ends_game);
-        let thoughts = thoughts.index_select(0, &order.argsort(0, false));
-        (heads.logits(&thoughts), heads.values(&thoughts))
-    }
-
-    /// Game by game in order of time, so that neighbours look alike.
-    pub fn rows_by_game(&self) -> impl Iterator<Item = usize> {
+    /// Environment by environment in order of time, so that neighbours look alike.
+    pub fn rows_by_environment(&self) -> impl Iterator<Item = usize> {
         (0..self.environments).flat_map(|first| (first..self.rows()).step_by(self.environments))
     }
 
-    /// Deals out the rows, or `whole_games`, evenly. Each minibatch is in [`Self::rows_by_game`].
+    /// Shuffles the rows, or `whole_environments`, evenly into minibatches. Each of those is in
+    /// [`Self::rows_by_environment`]'s order.
     pub fn minibatches(
         &self,
         count: usize,
-        whole_games: bool,
+        whole_environments: bool,
         random: &mut Stream,
     ) -> Vec<Vec<usize>> {
-        let cards = if whole_games { self.environments } else { self.rows() };
-        let mut homes: Vec<_> = (0..cards).map(|card| card % count).collect();
-        homes.shuffle(random);
+        let units = if whole_environments { self.environments } else { self.rows() };
+        let mut minibatch_of: Vec<_> = (0..units).map(|unit| unit % count).collect();
+        minibatch_of.shuffle(random);
         let mut minibatches = vec![Vec::new(); count];
-        self.rows_by_game().for_each(|row| minibatches[homes[row % cards]].push(row));
+        self.rows_by_environment().for_each(|row| minibatches[minibatch_of[row % units]].push(row));
         minibatches
     }
 }

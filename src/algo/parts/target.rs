@@ -1,99 +1,105 @@
-//! A lagging copy of the network, and the step that moves action values towards its targets.
+//! What the algorithms that learn action values share: a target network, and the Huber loss.
 
 use std::ops::Range;
 
 use anyhow::Result;
-use tch::{Kind, Reduction, Tensor};
+use clap::{ArgAction::Set, Args};
+use paac_nn::{Arrays, Network, Outputs, Readout};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 
-use super::slopes;
-use paac_env::FrameStore;
-use paac_nn::{Buffer, Model};
-use crate::phases::{Phase, Stopwatch};
-use paac_nn::Arrays;
+use super::exploration::ExplorationSettings;
+use super::loss::Loss;
+use crate::algo::{Unused, merged};
+use crate::config::Layer;
+use crate::config::parse::{MANY_STEPS, count, positive};
 
+/// The names of [`huber_loss`]'s terms, and then of the gradient's norm.
+pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
 const SAVED: &str = "target";
 
-#[derive(Clone, Copy, Debug)]
-pub enum Lag {
-    CopiedEvery {
-        steps: u64,
-    },
-    /// After each optimiser step it moves this share of the way.
-    Polyak(f64),
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[command(next_help_heading = "Action values")]
+pub struct ActionValueSettings {
+    /// Q = V + A - mean A
+    #[arg(long, default_value = "false")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub dueling: bool,
+
+    /// Errors up to this size count by their square, and larger ones in proportion
+    #[arg(long, value_name = "X", default_value = "1", value_parser = positive(1e30))]
+    pub huber_delta: f64,
+
+    /// Steps between copies to the target network
+    #[arg(long, value_name = "STEPS", default_value = "10k", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub target_every: u64,
+
+    /// Instead, move the target network this share of the way after each optimiser step
+    #[arg(long, value_name = "X", value_parser = positive(1.0))]
+    pub polyak: Option<f64>,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub exploration: ExplorationSettings,
 }
 
-pub struct Target {
-    pub model: Model,
-    lag: Lag,
+impl ActionValueSettings {
+    pub fn defaults(is_task: bool) -> Layer {
+        let always = json!({"learning_rate": 2.5e-4, "clip": 10, "adam_epsilon": 1e-5});
+        let on_tasks = json!({"learning_rate": 1e-3, "dueling": true, "huber_delta": 1000});
+        merged(Layer::new(), always, (is_task, on_tasks))
+    }
+
+    pub fn unused(&self) -> Vec<Unused> {
+        let mut unused = Unused::where_true([("target_every", "polyak", self.polyak.is_some())]);
+        unused.extend(self.exploration.unused());
+        unused
+    }
+
+    pub fn readout(&self) -> Readout {
+        if self.dueling { Readout::Dueling } else { Readout::Q }
+    }
 }
 
-impl Target {
-    pub fn of(online: &Model, lag: Lag) -> Self {
-        Self { model: online.twin(), lag }
+/// A lagging copy of the online network, whose values the targets end in.
+pub struct TargetNetwork {
+    pub network: Network,
+    copy_every: u64,
+    polyak: Option<f64>,
+}
+
+impl TargetNetwork {
+    pub fn of(online: &Network, settings: &ActionValueSettings) -> Self {
+        let ActionValueSettings { target_every, polyak, .. } = *settings;
+        Self { network: online.play_only_copy(), copy_every: target_every, polyak }
     }
 
     /// After the optimiser step that was due in these environment `steps`.
-    pub fn follow(&mut self, online: &mut Model, steps: Range<u64>) {
-        match self.lag {
-            Lag::CopiedEvery { steps: every } if steps.start / every == steps.end / every => {}
-            Lag::CopiedEvery { .. } => self.model.blend(online, 1.0),
-            Lag::Polyak(share) => self.model.blend(online, share),
+    pub fn follow(&mut self, online: &Network, steps: Range<u64>) {
+        let is_due = steps.start / self.copy_every != steps.end / self.copy_every;
+        if let Some(share) = self.polyak.or(is_due.then_some(1.0)) {
+            self.network.polyak_update(online, share);
         }
     }
 
     pub fn save(&self) -> Arrays {
-        self.model.named_tensors(&[Buffer::Weights]).under(SAVED)
+        self.network.save().under(SAVED)
     }
 
-    pub fn restore(&mut self, tensors: &Arrays) -> Result<()> {
-        self.model.restore_twin(&tensors.within(SAVED))
+    pub fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        self.network.restore(&arrays.within(SAVED))
     }
 }
 
-/// How action values are moved towards their targets.
-#[derive(Clone, Copy)]
-pub struct Fit {
-    pub huber_delta: f64,
-    pub clip: f64,
-}
-
-/// Observations that a model has recorded, the actions taken there, and what those should be worth.
-pub struct Lesson<'a> {
-    pub frames: &'a FrameStore,
-    pub features: Tensor,
-    pub actions: &'a [i64],
-    pub targets: Vec<f32>,
-}
-
-impl Fit {
-    /// The names of what [`Self::step`] gives.
-    pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
-
-    /// One optimiser step on the mean Huber loss.
-    pub fn step(
-        self,
-        model: &mut Model,
-        Lesson { frames, features, actions, targets }: Lesson,
-        rate: f64,
-        watch: &mut Stopwatch,
-    ) -> Tensor {
-        let means = if model.heads.are_native() {
-            let (outputs, delta) = (model.heads.outputs(&features), self.huber_delta as f32);
-            let (means, slopes) = slopes::of_huber(&outputs, (actions, &targets), delta);
-            model.backward_from(frames, &slopes, &features);
-            Tensor::from_slice(&means)
-        } else {
-            let actions = Tensor::from_slice(actions).to(model.device()).unsqueeze(1);
-            let targets = Tensor::from_slice(&targets).to(model.device());
-            let q = model.heads.logits(&features).gather(1, &actions, false).squeeze_dim(1);
-            let loss = q.huber_loss(&targets, Reduction::Mean, self.huber_delta);
-            model.backward(frames, &loss, &features);
-            Tensor::stack(&[loss, q.mean(Kind::Float)], 0).detach()
-        };
-        watch.lap(Phase::Backward);
-
-        let norm = model.clip_and_step(self.clip, rate);
-        watch.lap(Phase::Optimize);
-        Tensor::cat(&[means, norm.view(1)], 0)
-    }
+/// With `e = Q(s, a) - target`: `e^2 / 2` up to `|e| = delta`, and then `delta (|e| - delta / 2)`.
+/// Its terms are that and `Q(s, a)`.
+pub fn huber_loss(outputs: &Outputs, actions: &[usize], targets: &[f32], delta: f32) -> Loss<2> {
+    Loss::mean(outputs, |row| {
+        let action = actions[row.index];
+        let error = row.logits[action] - targets[row.index];
+        let clamped = error.clamp(-delta, delta);
+        row.logit_gradients[action] = clamped;
+        let loss = clamped * (error - clamped / 2.0);
+        (loss, [loss, row.logits[action]])
+    })
 }

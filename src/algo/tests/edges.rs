@@ -3,14 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use tch::Tensor;
 
 use super::probes::{Probe, values};
-use crate::algo::paac::loss_terms;
+use crate::algo::paac::{self, LossWeights, Targets};
 use crate::algo::parts::policy::{self, Policy};
 use crate::algo::parts::rollout::Rollout;
 use paac_env::Outcome;
-use paac_nn::{Buffer, Tape};
+use paac_nn::{Buffer, Outputs, Pass};
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
 use crate::distributed::Communicator;
@@ -29,7 +28,7 @@ fn one_step(
         "env": "Pong-ram", "environments": 1, "t_max": 1, "gamma": 0.5, "life_loss_terminal": life_loss_terminal,
     }));
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
-    (actor.play(Tape::Record, policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut actor))
+    (actor.play(Pass::Training, policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut actor))
 }
 
 #[test]
@@ -52,7 +51,7 @@ fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
     for (terminal, discount) in [(true, 0.0), (false, 0.5)] {
         let (rollout, _) = one_step(terminal, |_, _| (Outcome { life_lost: true, ..SCORES }, 2));
         assert_eq!((rollout.rewards, rollout.discounts), (vec![1.0], vec![discount]));
-        assert!(rollout.played.finished_games.is_empty());
+        assert!(rollout.experience.episodes.is_empty());
     }
 }
 
@@ -61,8 +60,8 @@ fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
     let mut rollout = Rollout::default();
     (rollout.environments, rollout.actions) = (5, vec![0; 35]);
     let random = &mut stream(1, Purpose::Shuffling { rank: 0 }, 0);
-    for (whole_games, sizes) in [(false, [12, 12, 11]), (true, [14, 14, 7])] {
-        let [first, second] = [(); 2].map(|()| rollout.minibatches(3, whole_games, random));
+    for (whole_environments, sizes) in [(false, [12, 12, 11]), (true, [14, 14, 7])] {
+        let [first, second] = [(); 2].map(|()| rollout.minibatches(3, whole_environments, random));
         assert!(first != second && first.iter().map(Vec::len).eq(sizes));
         assert!(first.iter().all(|rows| rows.is_sorted_by_key(|row| (row % 5, *row))));
         assert!(BTreeSet::from_iter(first.concat()).into_iter().eq(0..35));
@@ -71,16 +70,10 @@ fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
 
 #[test]
 fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
-    let settings = testing::config(json!({"t_max": 1, "value_weight": 0.25})).experiment.paac();
-    let logits = Tensor::from_slice2(&[[1000f32, -1000.0]]).set_requires_grad(true);
-    let [values, returns] = [0f32, 1.0].map(|value| Tensor::from_slice(&[value]));
-    let terms = loss_terms(&logits, &values, &Tensor::from_slice(&[1i64]), &returns);
-    let (total, entropy) = (settings.weights.total(&terms), &terms[2]);
-    assert_eq!((total.double_value(&[]), entropy.double_value(&[])), (2000.25, 0.0));
-    assert_eq!(
-        Tensor::run_backward(&[total], &[&logits], false, false)[0],
-        Tensor::from_slice2(&[[1f32, -1.0]])
-    );
+    let outputs = Outputs { logits: vec![1000.0, -1000.0], values: vec![0.0] };
+    let targets = Targets { actions: &[1], advantages: &[1.0], returns: &[1.0], value_unit: 1.0 };
+    let loss = paac::loss(&outputs, &targets, LossWeights { value: 0.25, entropy: 0.01, scale: 1.0 });
+    assert_eq!((loss.value, loss.terms[2], loss.gradient.logits), (2000.25, 0.0, vec![1.0, -1.0]));
 
     let policy = Policy::softmax(&[1000.0, -1000.0], 1.0);
     assert_eq!((&policy.0[..], policy.entropy()), (&[1.0, 0.0][..], 0.0));
@@ -90,8 +83,8 @@ fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
 fn finite_weights_whose_output_overflows_are_neither_played_nor_saved() {
     let config = testing::config(json!({"env": "Pong-ram", "environments": 1}));
     let mut actor = actor_on(&config, |_| Probe::new(1, |_, _| (SCORES, 0)));
-    actor.model.write(Buffer::Weights, &actor.model.read(Buffer::Weights).full_like(1e30));
-    let played = actor.play(Tape::Record, policy::sample, &mut Stopwatch::start());
+    actor.network.write(Buffer::Weights, &vec![1e30; actor.network.spec().weight_count()]);
+    let played = actor.play(Pass::Training, policy::sample, &mut Stopwatch::start());
     for error in [played.err(), actor.save().err()] {
         assert!(format!("{:#}", error.unwrap()).contains("not finite"));
     }
@@ -101,16 +94,16 @@ fn finite_weights_whose_output_overflows_are_neither_played_nor_saved() {
 fn five_real_threads_give_one_threads_bits_even_where_there_are_fewer_cores() {
     for settings in [
         json!({"arch": "nips", "environments": 70, "t_max": 2, "frame_limit": 40, "steps": 280, "pipeline": true}),
-        json!({"arch": "nips", "environments": 20, "steps": 200, "backend": "torch", "bonus": "cts"}),
+        json!({"arch": "nips", "environments": 20, "steps": 200, "backend": testing::BACKENDS.last(), "bonus": "cts"}),
         json!({"env": "CartPole-v1", "algo": "dvd", "environments": 4, "steps": 600}),
     ] {
         let config = testing::config(settings);
         let [one, five] = [1, 5].map(|workers| {
-            let means = Resources { workers, ..Resources::find(&config, Communicator::SOLO).unwrap() };
+            let resources = Resources { workers, ..Resources::find(&config, Communicator::SOLO).unwrap() };
             let Learner { mut algorithm, mut actor } =
-                Learner::initialized(&config, &means).unwrap();
+                Learner::initialized(&config, &resources).unwrap();
             testing::train(&config, &mut *algorithm, &mut actor);
-            actor.model.read(Buffer::Weights)
+            actor.network.read(Buffer::Weights)
         });
         assert!(one == five);
     }

@@ -1,15 +1,14 @@
 //! Tiny games that each need one part of learning to work.
 
-use std::sync::Arc;
-
 use rand::RngExt;
 use serde_json::{Value, json};
-use tch::{Device, Tensor};
 
 use crate::algo::Actor;
-use crate::algo::parts::policy::{Policy, largest};
+use crate::algo::trpo::Trpo;
+use crate::algo::parts::observations::of_sample;
+use crate::algo::parts::policy::{Policy, argmax};
 use paac_env::{Environment, FrameStore, Outcome, Shape};
-use paac_nn::{Tape, host};
+use paac_nn::{Outputs, Pass};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing::{self, actor_on};
@@ -46,7 +45,7 @@ impl Environment for Probe {
         vec![String::new(); 2]
     }
 
-    fn start(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
+    fn reset(&mut self, random: &mut Stream, frame: &mut [u8]) -> f64 {
         self.state = random.random_range(0..self.start_states);
         show(self.state, frame);
         0.0
@@ -68,22 +67,19 @@ impl Environment for Probe {
     }
 }
 
-fn features_of_every_state(actor: &mut Actor) -> Tensor {
-    let mut frames = FrameStore::new(SHAPE, STATES, 1, Device::Cpu);
-    let [plane] = frames.planes_mut([0]);
-    plane.chunks_mut(STATES).enumerate().for_each(|(state, frame)| show(state, frame));
-    actor.model.torso.forward(frames.sight(&[0, 1, 2, 3]), Tape::Skip)
+fn outputs_of_every_state(actor: &mut Actor) -> Outputs {
+    let mut bytes = vec![0; STATES * STATES];
+    bytes.chunks_mut(STATES).enumerate().for_each(|(state, frame)| show(state, frame));
+    let (frames, stacks) = FrameStore::from_observations(SHAPE, bytes);
+    actor.network.forward_stateless(of_sample(&frames, &stacks), Pass::Inference).unwrap()
 }
 
 pub fn values(actor: &mut Actor) -> Vec<f32> {
-    let features = features_of_every_state(actor);
-    actor.model.heads.values(&features).detach().try_into().unwrap()
+    outputs_of_every_state(actor).values
 }
 
 fn policies(actor: &mut Actor) -> Vec<Policy> {
-    let features = features_of_every_state(actor);
-    let logits = host::to_vec(&actor.model.heads.logits(&features));
-    logits.chunks(2).map(|logits| Policy::softmax(logits, 1.0)).collect()
+    outputs_of_every_state(actor).rows().map(|logits| Policy::softmax(logits, 1.0)).collect()
 }
 
 fn trained(probe: Probe, beta: f64) -> Actor {
@@ -99,7 +95,7 @@ fn trained_with(probe: Probe, changes: Value) -> Actor {
     let config = testing::config(settings);
     let mut actor = actor_on(&config, |_| probe);
     let mut algorithm =
-        config.experiment.algorithm(&actor.model, Arc::new(move || Ok(Box::new(probe))));
+        testing::built(&config, &actor, |setup| config.experiment.algorithm.build(setup));
     testing::train(&config, &mut *algorithm, &mut actor);
     actor
 }
@@ -142,9 +138,9 @@ fn the_value_learns_the_future_beyond_the_limit() {
 #[test]
 fn the_policy_learns_each_states_action() {
     let probe = Probe::new(STATES, |state, action| ending(f64::from(action == state % 2)));
-    let chances: Vec<_> =
+    let probabilities: Vec<_> =
         policies(&mut trained(probe, 0.01)).iter().map(|policy| policy.0[1]).collect();
-    assert_near(&chances, &[0.0, 1.0, 0.0, 1.0]);
+    assert_near(&probabilities, &[0.0, 1.0, 0.0, 1.0]);
 }
 
 #[test]
@@ -169,6 +165,20 @@ fn ppo_learns_each_states_action_and_its_value_in_units_of_reward() {
 }
 
 #[test]
+fn trpos_critic_learns_each_states_value() {
+    let probe = Probe::new(STATES, |state, _| ending([-1.0, 0.0, 0.5, 1.0][state]));
+    let config = testing::config(json!({
+        "env": "Pong-ram", "algo": "trpo", "environments": 16, "t_max": 2, "minibatches": 2,
+        "cg_steps": 1, "learning_rate": 1e-3, "steps": 6400,
+    }));
+    let mut actor = actor_on(&config, |_| probe);
+    let mut trpo = testing::built(&config, &actor, |setup| Trpo::new(&testing::settings(&config), setup));
+    testing::train(&config, &mut trpo, &mut actor);
+    actor.network = trpo.critic;
+    assert_near(&values(&mut actor), &[-1.0, 0.0, 0.5, 1.0]);
+}
+
+#[test]
 fn only_an_lstm_recalls_a_cue_that_is_out_of_sight() {
     // The cue is state 0 or 1. The states after it, from `STATES` on, all look alike.
     let probe = Probe::new(2, |state, action| match state {
@@ -180,9 +190,9 @@ fn only_an_lstm_recalls_a_cue_that_is_out_of_sight() {
         let steps = if algo == "ppo" { 2400 } else { 9600 };
         let settings = json!({"algo": algo, "lstm": lstm, "gae_lambda": 1, "t_max": 5, "gamma": 0.9, "steps": steps});
         let (mut actor, watch) = (trained_with(probe, settings), &mut Stopwatch::start());
-        let play = |_| actor.play(Tape::Follow, |_, logits, _| largest(logits), watch).unwrap();
+        let play = |_| actor.play(Pass::Inference, |_, logits, _| argmax(logits), watch).unwrap();
         let games: Vec<_> =
-            (0..20).map(play).flat_map(|rollout| rollout.played.finished_games).collect();
+            (0..20).map(play).flat_map(|rollout| rollout.experience.episodes).collect();
         let mean = games.iter().map(|game| game.score).sum::<f64>() / games.len() as f64;
         assert!((mean - expected).abs() < 0.06, "{algo} with lstm {lstm} scores {mean}");
     }

@@ -5,16 +5,16 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tch::{Kind, Tensor};
 
-use crate::algo::Actor;
+use crate::algo::{Actor, Setup};
 use crate::algo::parts::rollout::Rollout;
-use crate::config::Experiment;
+use crate::config::Config;
 use paac_env::{Environment, Outcome, Shape};
-use paac_nn::{Backend, Buffer, Model, Tape};
+use paac_nn::{Array, Buffer, Network, Pass};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
-use crate::testing::{self, noise};
+use crate::testing;
+use paac_testing::noise;
 
 /// A tensor's norm, then its products with three sign vectors.
 type Digests = HashMap<String, [f64; 4]>;
@@ -35,11 +35,11 @@ struct Init {
     bias_offset: f64,
 }
 
-pub struct ScriptedGame {
+pub struct ScriptedEnv {
     key: u32,
 }
 
-impl Environment for ScriptedGame {
+impl Environment for ScriptedEnv {
     fn shape(&self) -> Shape {
         Shape::SCREEN
     }
@@ -48,14 +48,14 @@ impl Environment for ScriptedGame {
         vec![String::new(); 4]
     }
 
-    fn start(&mut self, _: &mut Stream, frame: &mut [u8]) -> f64 {
+    fn reset(&mut self, _: &mut Stream, frame: &mut [u8]) -> f64 {
         self.key += 1;
         noise(self.key, frame.len()).zip(frame).for_each(|(x, pixel)| *pixel = x as u8);
         0.0
     }
 
     fn step(&mut self, action: usize, random: &mut Stream, frame: &mut [u8]) -> Outcome {
-        self.start(random, frame);
+        self.reset(random, frame);
         let event = noise(self.key, 1).sum::<u32>() as usize % 13;
         Outcome {
             reward: [-3.0, 0.0, 0.5, 2.0][(action + event) % 4],
@@ -74,33 +74,29 @@ impl Environment for ScriptedGame {
     }
 }
 
-fn set_scripted_weights(model: &mut Model, init: &Init) {
-    let scripted = |(key, (name, tensor)): (u32, (String, Tensor))| {
-        let (is_bias, bound) =
-            (tensor.dim() == 1, init.gain * (3.0 / tensor.get(0).numel() as f64).sqrt());
+fn set_scripted_weights(network: &mut Network, init: &Init) {
+    let scripted = |(key, (name, array)): (u32, (String, Array))| {
+        let (shape, count) = (array.shape(), array.floats().unwrap().len());
+        let (is_bias, bound) = (shape.len() == 1, init.gain * (3.0 / (count / shape[0]) as f64).sqrt());
         let scale =
             |x: f64| if is_bias { x * 0.1 + init.bias_offset.copysign(x) } else { x * bound };
-        let uniform = noise(key, tensor.numel()).map(|x| (f64::from(x % 2001) - 1000.0) / 1000.0);
-        (
-            name,
-            Tensor::from_slice(&uniform.map(|x| scale(x) as f32).collect::<Vec<_>>())
-                .view_as(&tensor),
-        )
+        let uniform = noise(key, count).map(|x| (f64::from(x % 2001) - 1000.0) / 1000.0);
+        (name, Array::from_floats(shape, uniform.map(|x| scale(x) as f32).collect()))
     };
-    let weights = (init.seed..).zip(layers(model)).map(scripted).collect();
-    model.adopt(&weights, |part| !["input", "returns"].contains(&part)).unwrap();
+    let weights = (init.seed..).zip(layers(network)).map(scripted).collect();
+    network.adopt(&weights, |part| !["input", "returns"].contains(&part)).unwrap();
 }
 
-fn layers(model: &Model) -> Vec<(String, Tensor)> {
-    let mut tensors = model.named_tensors(&[Buffer::Weights]).0;
+fn layers(network: &Network) -> Vec<(String, Array)> {
+    let mut tensors = network.arrays(&[Buffer::Weights]).0;
     tensors.retain(|(name, _)| name.ends_with("weight") || name.ends_with("bias"));
     tensors
 }
 
-fn assert_matches(tensors: Vec<(String, Tensor)>, expected: &Digests, tolerance: f64) {
+fn assert_matches(tensors: Vec<(String, Array)>, expected: &Digests, tolerance: f64) {
     assert_eq!(tensors.len(), expected.len());
     for (name, tensor) in tensors {
-        let values = Vec::<f64>::try_from(tensor.to_kind(Kind::Double).view(-1)).unwrap();
+        let values = Vec::from_iter(tensor.floats().unwrap().iter().copied().map(f64::from));
         let product = |key| {
             noise(key, values.len())
                 .zip(&values)
@@ -129,7 +125,7 @@ fn assert_matches(tensors: Vec<(String, Tensor)>, expected: &Digests, tolerance:
 /// A case as it is played.
 pub struct Script<'a> {
     pub actor: Actor,
-    pub experiment: Experiment,
+    pub config: Config,
     case: &'a Case,
     actions_taken: usize,
     updates: usize,
@@ -142,36 +138,48 @@ impl Case {
 
     /// Has `train` play it on each back end, and checks how the weights have changed.
     pub fn check(&self, train: impl Fn(&mut Script)) {
-        for backend in [Backend::Native, Backend::Torch] {
+        for &backend in testing::BACKENDS {
             println!("{} on {backend:?}", self.config);
             let mut config = testing::config(self.config.clone());
             config.machine.backend = Some(backend);
-            let game = |index| ScriptedGame { key: 1000 * (index as u32 + 1) };
+            let game = |index| ScriptedEnv { key: 1000 * (index as u32 + 1) };
             let mut actor = testing::actor_on(&config, game);
-            set_scripted_weights(&mut actor.model, &self.init);
-            let (start, experiment) = (layers(&actor.model), config.experiment);
-            let mut script = Script { actor, experiment, case: self, actions_taken: 0, updates: 0 };
+            set_scripted_weights(&mut actor.network, &self.init);
+            let start = layers(&actor.network);
+            let mut script = Script { actor, config, case: self, actions_taken: 0, updates: 0 };
             train(&mut script);
             assert!(script.updates >= self.statistics.len().max(1));
-            let ends = layers(&script.actor.model).into_iter().zip(start);
-            let change = ends.map(|((name, end), (_, start))| (name, end - start));
+            let ends = layers(&script.actor.network).into_iter().zip(start);
+            let change = ends.map(|((name, end), (_, start))| {
+                let pairs = end.floats().unwrap().iter().zip(start.floats().unwrap());
+                (name, Array::from_floats(end.shape(), pairs.map(|(end, start)| end - start).collect()))
+            });
             assert_matches(change.collect(), &self.change, 1e-3);
         }
     }
 }
 
 impl Script<'_> {
-    pub fn play(&mut self, tape: Tape) -> Rollout {
+    /// The algorithm that `new` makes of the case's settings.
+    pub fn build<S: DeserializeOwned, A>(&self, new: impl FnOnce(&S, Setup) -> A) -> A {
+        testing::built(&self.config, &self.actor, |setup| new(&testing::settings(&self.config), setup))
+    }
+
+    pub fn play(&mut self, pass: Pass) -> Rollout {
+        self.play_with_critic(None, pass)
+    }
+
+    pub fn play_with_critic(&mut self, critic: Option<&mut Network>, pass: Pass) -> Rollout {
         let choose = |_, _: &[f32], _: &mut Stream| {
             self.actions_taken += 1;
             (self.actions_taken - 1) % 7 % 4
         };
-        self.actor.play(tape, choose, &mut Stopwatch::start()).unwrap()
+        self.actor.play_with_critic(critic, pass, choose, &mut Stopwatch::start()).unwrap()
     }
 
     /// After each update.
-    pub fn check(&mut self, statistics: Option<Tensor>) {
-        let ours = statistics.map(|it| Vec::<f64>::try_from(it).unwrap()).unwrap_or_default();
+    pub fn check(&mut self, statistics: &[f32]) {
+        let ours = Vec::from_iter(statistics.iter().copied().map(f64::from));
         let theirs = self.case.statistics.get(self.updates).cloned().unwrap_or_default();
         let is_near = |(a, b): (&f64, &f64)| (a - b).abs() < 1e-4 * b.abs().max(1.0);
         self.updates += 1;
@@ -181,7 +189,7 @@ impl Script<'_> {
             self.updates
         );
         if let Some(expected) = self.case.first_gradient.as_ref().filter(|_| self.updates == 1) {
-            assert_matches(self.actor.model.named_tensors(&[Buffer::Gradient]).0, expected, 1e-4);
+            assert_matches(self.actor.network.arrays(&[Buffer::Gradient]).0, expected, 1e-4);
         }
     }
 }
@@ -202,6 +210,8 @@ pub fn uniform(key: u32, count: usize) -> Vec<f32> {
 #[track_caller]
 pub fn assert_equals_numpys(name: &str, ours: &[Vec<f32>]) {
     let theirs: Vec<Vec<f32>> = expected("algorithms.json", &format!("/small/{name}"));
-    let [a, b] = [ours, &theirs].map(Tensor::from_slice2);
-    assert!(a.size() == b.size() && a.allclose(&b, 1e-4, 1e-6, false), "{ours:?}, not {theirs:?}");
+    let is_near = |(a, b): (f32, f32)| (a - b).abs() <= 1e-6 + 1e-4 * b.abs();
+    let is_equal = ours.iter().map(Vec::len).eq(theirs.iter().map(Vec::len))
+        && ours.concat().into_iter().zip(theirs.concat()).all(is_near);
+    assert!(is_equal, "{ours:?}, not {theirs:?}");
 }

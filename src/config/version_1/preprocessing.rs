@@ -41,7 +41,6 @@ mod tests {
     use super::*;
     use crate::config::{Config, to_layer};
     use crate::random::{Purpose, stream};
-    use crate::testing;
 
     fn migrated(settings: &Value) -> Layer {
         let mut layer = to_layer(settings);
@@ -52,16 +51,16 @@ mod tests {
     /// A CRC-32 of the frames and outcomes of 150 steps.
     fn trace(settings: &Layer) -> u32 {
         let Config { experiment, machine, .. } = Config::from_layer(settings).unwrap();
-        let mut environment = experiment.env_factory(&machine).unwrap().environment().unwrap();
+        let mut environment = experiment.env_factory(&machine).unwrap().make().unwrap();
         let (mut random, mut frame) = (stream(1, Purpose::Evaluation, 0), [0; 84 * 84]);
         let mut checksum = crc32fast::Hasher::new();
-        environment.start(&mut random, &mut frame);
-        for draw in testing::noise(1, 150) {
+        environment.reset(&mut random, &mut frame);
+        for draw in paac_testing::noise(1, 150) {
             let outcome = environment.step(draw as usize % 3, &mut random, &mut frame);
             checksum.update(&frame);
             checksum.update(&[outcome.reward as u8, outcome.life_lost.into()]);
-            if outcome.ends_game() {
-                environment.start(&mut random, &mut frame);
+            if outcome.ends_episode() {
+                environment.reset(&mut random, &mut frame);
             }
         }
         checksum.finalize()
