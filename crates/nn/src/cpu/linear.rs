@@ -7,13 +7,13 @@ use super::Cpu;
 use super::kernels::{self, MAX_BLOCK_SIDE};
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::simd::{LANES, Line, Simd, add, vectorised};
+use super::product::{Finish, SIDE, multiply, part};
+use super::simd::{LANES, Line, add, vectorised};
 use crate::LayerSpec;
 
-/// The lines along a full block's side.
-const SIDE: usize = MAX_BLOCK_SIDE / LANES;
-/// The sums of this many rows fit the first-level cache beside a block.
-const ROWS_PER_TASK: usize = 64;
+/// Up to this many rows, it is quicker for each task to transpose the blocks that it needs than to
+/// write out all of `W'`.
+const MANY_ROWS: usize = 256;
 
 #[derive(Clone, Copy)]
 pub struct Linear {
@@ -21,9 +21,9 @@ pub struct Linear {
     pub outputs: usize,
 }
 
-/// `W'` in bands, by which the gradient of a linear map's outputs is multiplied.
+/// `W'`, for a map that takes the input gradients of many small batches, as an LSTM's does.
 pub struct Transposed {
-    inputs: usize,
+    linear: Linear,
     bands: Vec<Line>,
 }
 
@@ -60,14 +60,29 @@ impl Linear {
         }
     }
 
+    /// The block of `bands` for some inputs and some outputs, and the number of lines in its rows.
+    fn block(self, bands: &[Line], down: usize, across: usize) -> (&[Line], usize) {
+        let height = self.input_width() * LANES;
+        let band = bands.chunks(height * SIDE).nth(across).expect("a band");
+        let width = band.len() / height;
+        (band.chunks(width * MAX_BLOCK_SIDE).nth(down).expect("a block"), width)
+    }
+
+    fn product(self, cpu: Cpu, bands: &[Line], input: &Matrix, finish: Finish) -> Matrix {
+        let level = cpu.level;
+        multiply(cpu, input, self.outputs, finish, |down, across, terms, sums| {
+            kernels::add_products(level, terms, self.block(bands, down, across).0, sums);
+        })
+    }
+
     pub fn forward(self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
         let (bias, bands) = weights.split_at(self.width());
-        multiply(cpu, input, bands, self.outputs, Finish::AddBias(bias))
+        self.product(cpu, bands, input, Finish::AddBias(bias))
     }
 
     pub fn forward_with_relu(self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
         let (bias, bands) = weights.split_at(self.width());
-        multiply(cpu, input, bands, self.outputs, Finish::AddBiasThenRelu(bias))
+        self.product(cpu, bands, input, Finish::AddBiasThenRelu(bias))
     }
 
     /// The derivative of the output as the weights move in `direction`. An input that does not depend
@@ -82,7 +97,7 @@ impl Linear {
     ) -> Matrix {
         let tangent = self.forward(cpu, direction, input);
         let Some(input_tangent) = input_tangent else { return tangent };
-        multiply(cpu, input_tangent, &weights[self.width()..], self.outputs, Finish::Add(&tangent))
+        self.product(cpu, &weights[self.width()..], input_tangent, Finish::Add(&tangent))
     }
 
     /// Adds the gradient of the weights and the bias to `gradient`.
@@ -108,94 +123,39 @@ impl Linear {
         });
     }
 
+    pub fn input_gradient(self, cpu: Cpu, weights: &[Line], output_gradient: &Matrix) -> Matrix {
+        if output_gradient.rows() > MANY_ROWS {
+            return self.transposed(cpu, weights).input_gradient(cpu, output_gradient);
+        }
+        let (level, bands) = (cpu.level, &weights[self.width()..]);
+        multiply(cpu, output_gradient, self.inputs, Finish::Nothing, |across, down, terms, sums| {
+            let (block, width) = self.block(bands, down, across);
+            let transposed = &mut [Line::ZERO; MAX_BLOCK_SIDE * SIDE][..block.len()];
+            kernels::transpose(level, block, width, transposed);
+            kernels::add_products(level, terms, transposed, sums);
+        })
+    }
+
     pub fn transposed(self, cpu: Cpu, weights: &[Line]) -> Transposed {
-        let (level, bands, height) =
-            (cpu.level, &weights[self.width()..], self.input_width() * LANES);
+        let (level, bands) = (cpu.level, &weights[self.width()..]);
         let mut transposed = vec![Line::ZERO; bands.len()];
         let tasks = transposed.chunks_mut(self.width() * LANES * SIDE).enumerate();
-        // Transposing a line takes about as long as multiplying it by eight rows.
-        cpu.for_each(8 * bands.len() * LANES, tasks, |(down, mut rest)| {
-            for band in bands.chunks(height * SIDE) {
-                let width = band.len() / height;
-                let block = band.chunks(width * MAX_BLOCK_SIDE).nth(down).expect("a block");
+        cpu.workers.for_each(tasks, |(down, mut rest)| {
+            for across in 0..self.width().div_ceil(SIDE) {
+                let (block, width) = self.block(bands, down, across);
                 let target = rest.split_off_mut(..block.len()).expect("room for each block");
                 kernels::transpose(level, block, width, target);
             }
         });
-        Transposed { inputs: self.inputs, bands: transposed }
+        Transposed {
+            linear: Self { inputs: self.outputs, outputs: self.inputs },
+            bands: transposed,
+        }
     }
 }
 
 impl Transposed {
     pub fn input_gradient(&self, cpu: Cpu, output_gradient: &Matrix) -> Matrix {
-        multiply(cpu, output_gradient, &self.bands, self.inputs, Finish::Nothing)
+        self.linear.product(cpu, &self.bands, output_gradient, Finish::Nothing)
     }
-}
-
-/// What becomes of a product's sums, while they are still in the cache of the thread that made them.
-#[derive(Clone, Copy)]
-enum Finish<'a> {
-    Nothing,
-    Add(&'a Matrix),
-    AddBias(&'a [Line]),
-    /// This ReLU lets NaN through.
-    AddBiasThenRelu(&'a [Line]),
-}
-
-/// The columns of a row that go with the block at `index`.
-#[inline(always)]
-fn part(matrix: &Matrix, row: usize, index: usize) -> &[Line] {
-    &matrix.lines(row)[index * SIDE..matrix.width().min((index + 1) * SIDE)]
-}
-
-/// `input x bands`. A row's result does not depend on the other rows, nor on how tasks are cut.
-fn multiply(cpu: Cpu, input: &Matrix, bands: &[Line], columns: usize, finish: Finish) -> Matrix {
-    let mut output = Matrix::zeros(input.rows(), columns);
-    let (level, height, width) = (cpu.level, input.width() * LANES, output.width());
-    assert_eq!(bands.len(), height * width);
-    let mut targets =
-        Vec::from_iter((0..width.div_ceil(SIDE)).map(|_| Vec::with_capacity(input.rows())));
-    for row in output.all_lines_mut().chunks_mut(width) {
-        targets.iter_mut().zip(row.chunks_mut(SIDE)).for_each(|(of_band, part)| of_band.push(part));
-    }
-    let mut tasks = Vec::new();
-    for (across, (band, targets)) in bands.chunks(height * SIDE).zip(&mut targets).enumerate() {
-        let groups = (0..).step_by(ROWS_PER_TASK).zip(targets.chunks_mut(ROWS_PER_TASK));
-        tasks.extend(groups.map(|(first, rows)| (first, across, band, rows)));
-    }
-    // A thread takes neighbouring tasks. So a large batch is split by rows, and a small one by bands,
-    // for which each thread reads the same weights as last time.
-    tasks.sort_by_key(|task| task.0);
-
-    cpu.for_each(
-        input.rows() * bands.len() * LANES,
-        tasks.into_iter(),
-        |(first, across, band, rows)| {
-            let (width, mut sums) = (band.len() / height, [Line::ZERO; ROWS_PER_TASK * SIDE]);
-            let mut terms = Vec::with_capacity(rows.len());
-            for (down, block) in band.chunks(width * MAX_BLOCK_SIDE).enumerate() {
-                terms.clear();
-                terms.extend((0..rows.len()).map(|row| (part(input, first + row, down), row)));
-                kernels::add_products(level, &terms, block, &mut sums);
-            }
-            vectorised!(level, |simd| for (index, (row, sums)) in
-                rows.iter_mut().zip(sums.chunks_mut(width)).enumerate()
-            {
-                match finish {
-                    Finish::Nothing => {}
-                    Finish::Add(more) => add(simd, sums, part(more, first + index, across)),
-                    Finish::AddBias(bias) | Finish::AddBiasThenRelu(bias) => {
-                        add(simd, sums, &bias[across * SIDE..])
-                    }
-                }
-                for (line, sum) in row.iter_mut().zip(sums) {
-                    let sum = simd.load(sum);
-                    let is_rectified = matches!(finish, Finish::AddBiasThenRelu(_));
-                    *line =
-                        simd.store(if is_rectified { simd.where_positive(sum, sum) } else { sum });
-                }
-            });
-        },
-    );
-    output
 }

@@ -158,7 +158,7 @@ impl Lstm {
         let (input_gradient, state_gradient) = gradient.split_at_mut(self.input.lines());
         STATE.add_weight_gradient(cpu, &pass.outputs_before, &of_gates, state_gradient);
         self.input.add_weight_gradient(cpu, features, &of_gates, input_gradient);
-        self.input.transposed(cpu, of_input).input_gradient(cpu, &of_gates)
+        self.input.input_gradient(cpu, of_input, &of_gates)
     }
 
     /// The derivative of the outputs as the weights move in a packed `direction`.

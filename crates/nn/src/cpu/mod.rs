@@ -19,6 +19,7 @@ mod model;
 mod optimizer;
 mod orthogonal;
 mod packing;
+mod product;
 mod simd;
 #[cfg(test)]
 mod tests;

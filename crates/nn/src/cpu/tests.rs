@@ -18,7 +18,7 @@ fn sums([rows, columns, depth]: [usize; 3], term: impl Fn(usize, usize, usize) -
 #[test]
 fn a_linear_map_and_its_gradients_equal_plain_loops() {
     let workers = Workers::new(2).unwrap();
-    for (rows, inputs, outputs) in [(1, 4, 256), (3, 70, 1), (70, 100, 37), (133, 176, 150)] {
+    for (rows, inputs, outputs) in [(1, 4, 256), (3, 70, 1), (70, 100, 37), (261, 176, 150)] {
         let (linear, flat) = (Linear { inputs, outputs }, signed_noise(1, (inputs + 1) * outputs));
         let (w, bias) = flat.split_at(inputs * outputs);
         let x = Vec::from_iter(signed_noise(2, rows * inputs).iter().map(|x| x.max(0.0)));
@@ -38,6 +38,7 @@ fn a_linear_map_and_its_gradients_equal_plain_loops() {
             assert_close(&linear.forward(cpu, &weights, &x).to_vec(), &y, 1e-5, "y");
             let ours = linear.transposed(cpu, &weights).input_gradient(cpu, &dy);
             assert_close(&ours.to_vec(), &dx, 1e-5, "the gradient of x");
+            assert_eq!(linear.input_gradient(cpu, &weights, &dy).to_vec(), ours.to_vec());
             let (mut packed, mut ours) = (vec![Line::ZERO; linear.lines()], vec![0.0; flat.len()]);
             linear.add_weight_gradient(cpu, &x, &dy, &mut packed);
             linear.strips(&mut |strip| strip.unpack(floats(&packed), &mut ours));
@@ -51,7 +52,10 @@ fn the_activations_equal_the_standard_librarys() {
     let extremes = [1e-20, -1e-6, 1e30, -1e30, f32::INFINITY, f32::NEG_INFINITY];
     for x in (-40_000..40_000).map(|x| x as f32 / 1000.0).chain(extremes) {
         let (sigmoid, tanh) = (1.0 / (1.0 + f64::from(-x).exp()), f64::from(x).tanh());
-        assert!((f64::from(activations::sigmoid(x)) - sigmoid).abs() <= 4e-7 * sigmoid + 1e-12, "{x}");
+        assert!(
+            (f64::from(activations::sigmoid(x)) - sigmoid).abs() <= 4e-7 * sigmoid + 1e-12,
+            "{x}"
+        );
         assert!((f64::from(activations::tanh(x)) - tanh).abs() <= 4e-7 * tanh.abs(), "{x}");
     }
     assert!(activations::sigmoid(f32::NAN).is_nan() && activations::tanh(f32::NAN).is_nan());

@@ -1,4 +1,5 @@
-//! The delta cache: one layer's record of some observations, each kept as its changes from an earlier one.
+//! The delta cache: one layer's record of some observations, each kept as its changes from an
+//! earlier one.
 //!
 //! A layer is linear up to its activation, so `sum(now) = sum(before) + W (input - input before)`.
 //! An output cell gets a new version only where an input that it sees has changed. Versions form a

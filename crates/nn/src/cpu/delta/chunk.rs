@@ -12,8 +12,8 @@ use crate::cpu::kernels;
 use crate::cpu::simd::{Level, Line, vectorised};
 use crate::{CUT_EVERY, InputShape, Observations, Pass, Rows};
 
-/// A step's chunk has this many rows whatever the workers, on which results must not depend. More rows share a background's dense work
-/// better, and fewer serve more threads.
+/// A step's chunk has this many rows for any number of workers, so that results do not depend on
+/// that. More rows share a background's dense work better, and fewer serve more threads.
 pub const ROWS: usize = CUT_EVERY;
 /// Changes are worked on about this many at a time, so that they stay in the cache for every tap.
 pub const CACHED: usize = 384;
@@ -36,7 +36,7 @@ struct Latest {
 }
 
 pub struct Chunk {
-    /// One for each convolution, then the dense layer's.
+    /// A cache for each convolution, then the dense layer's.
     pub caches: Vec<DeltaCache>,
     /// For each observation, its base.
     bases: Vec<usize>,

@@ -1,5 +1,5 @@
-//! The dense layer over the convolutions. Its work is cut by weight and spans many chunks, so that its megabytes are read
-//! seldom.
+//! The dense layer over the convolutions. Its work is cut by weight and spans many chunks, so that
+//! its megabytes are read seldom.
 
 use super::cache::{ALL_CHANGES, activation};
 use super::chunk::{Chunk, Parameters};

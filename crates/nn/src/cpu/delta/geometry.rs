@@ -25,7 +25,7 @@ pub struct LayerGeometry {
     pub positions: usize,
     /// For each input cell, the taps that see it and the output position of each.
     pub reach: Vec<Vec<(u16, u16)>>,
-    /// Where the bias and the weights lie in a packed buffer. The dense layer's weights come last of all.
+    /// Where the bias and the weights lie in a packed buffer. The dense layer's weights come last.
     pub bias: Range<usize>,
     pub weights: Range<usize>,
     /// The window's side in cells, and a cell's in inputs.

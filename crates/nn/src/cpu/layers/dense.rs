@@ -38,7 +38,7 @@ impl NativeLayer for Dense {
     ) -> Option<Matrix> {
         let of_sums = through_relu(cpu, pass.output, output_gradient);
         self.0.add_weight_gradient(cpu, pass.input, &of_sums, gradient);
-        (!pass.is_first).then(|| self.0.transposed(cpu, pass.weights).input_gradient(cpu, &of_sums))
+        (!pass.is_first).then(|| self.0.input_gradient(cpu, pass.weights, &of_sums))
     }
 
     fn tangent(
