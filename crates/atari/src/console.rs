@@ -1,4 +1,4 @@
-//! The Console seam: an Atari 2600 with a game in it, run one frame at a time.
+//! The [`Console`] trait: an Atari 2600 with a game in it, run one frame at a time.
 
 use anyhow::{Result, bail};
 
@@ -35,30 +35,31 @@ impl Action {
     }
 }
 
-/// ale-py 0.12.1 is the reference. Frame skip, sticky actions, the frame limit and the correction
-/// of scores that wrap belong to `env`.
+/// A console behaves as ale-py 0.12.1 does. Frame skip, sticky actions, the frame limit and the
+/// correction of scores that wrap belong to the environment above it.
 pub trait Console: Send {
-    /// The game's minimal action set.
+    /// Gives the game's minimal action set.
     fn actions(&self) -> &[Action];
 
-    /// Gymnasium's full action space: all 18, but for Skiing, which takes those that fire for NOOP.
+    /// Gives Gymnasium's full action space. That is all 18 actions, except in Skiing, which treats
+    /// those that fire as NOOP.
     fn full_actions(&self) -> Vec<Action> {
         Action::all().collect()
     }
 
     fn screen_height(&self) -> usize;
 
-    /// Starts a new game and draws its first screen.
+    /// Starts a new episode and draws its first screen.
     fn reset(&mut self);
 
-    /// Runs one frame with any of [`Action::all`] and gives its reward; once the game is over it
-    /// does nothing. The screen may be read only after a frame with `draw`.
+    /// Runs one frame with any of [`Action::all`] and gives its reward. Once the episode is over,
+    /// it does nothing. The screen may be read only after a frame with `draw`.
     fn step(&mut self, action: Action, draw: bool) -> i32;
 
     /// Writes `screen_height` rows of [`SCREEN_WIDTH`] grey levels.
     fn read_screen(&self, grey: &mut [u8]);
 
-    /// As `read_screen`, in red, green and blue.
+    /// Writes the same screen as `read_screen`, in red, green and blue.
     fn read_colours(&self, rgb: &mut [[u8; 3]]);
 
     /// Brings `screen` up to date, and gives the rows that may have changed.
@@ -78,7 +79,7 @@ pub trait Console: Send {
 
     fn game_over(&self) -> bool;
 
-    /// All that the future depends on.
+    /// Gives all the state that later frames depend on.
     fn save(&self) -> Vec<u8>;
 
     /// Goes on from what a console of this kind saved with this game.

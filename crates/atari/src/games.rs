@@ -20,11 +20,11 @@ const OTHER_ALE_GAMES: &str = "atlantis2 backgammon basic_math blackjack casino 
 pub struct Game {
     /// The ROM's name, such as `space_invaders`.
     pub name: String,
-    /// Of the standard dump.
+    /// The checksum of the standard dump.
     pub md5: String,
     pub actions: usize,
     pub ale_match: AleMatch,
-    /// DeepMind's measurements, as published with DQN Zoo, for the games of Atari-57.
+    /// Both scores are DeepMind's, as published with DQN Zoo for the games of Atari-57.
     random_score: Option<f64>,
     human_score: Option<f64>,
 }
@@ -74,12 +74,12 @@ impl Game {
         bail!("unknown game {name:?}; {suggestion}`paac games` lists them")
     }
 
-    /// The name in environment ids, such as `SpaceInvaders`.
+    /// Gives the name in environment ids, such as `SpaceInvaders`.
     pub fn title(&self) -> String {
         title(&self.name)
     }
 
-    /// The minimal set, or Gymnasium's full one.
+    /// Gives the minimal action set, or Gymnasium's full one.
     pub fn action_set(&self, full: bool) -> Vec<Action> {
         super::native::action_set(&self.name, full)
     }
@@ -88,7 +88,7 @@ impl Game {
         format!("{}.bin", self.name)
     }
 
-    /// 0 for random play and 1 for DeepMind's human tester.
+    /// Scales a score so that random play is 0 and DeepMind's human tester is 1.
     pub fn human_normalized(&self, score: f64) -> Option<f64> {
         let (random, human) = (self.random_score?, self.human_score?);
         Some((score - random) / (human - random))

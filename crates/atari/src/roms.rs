@@ -13,7 +13,7 @@ use super::Game;
 const LARGEST_ROM: u64 = 16 * 1024;
 const WHEEL: &str = "ale-py==0.12.1";
 
-/// The standard dump of a game.
+/// The bytes of a game's standard dump.
 #[derive(Clone)]
 pub struct Rom {
     game: &'static Game,
@@ -29,7 +29,7 @@ impl Rom {
         &self.bytes
     }
 
-    /// The built-in copy, or one from `rom_dir` or, without that, the data folder.
+    /// Gives the built-in copy if there is one, or else the copy in `rom_dir` or the data folder.
     pub fn find(game: &'static Game, rom_dir: Option<&Path>) -> Result<Self> {
         let title = game.title();
         let folder = folder(rom_dir)?;
@@ -53,7 +53,8 @@ impl Rom {
     }
 }
 
-/// The folder that ROMs are read from: `rom_dir`, which must exist, or the one in the data folder.
+/// Gives the folder that ROMs are read from: `rom_dir`, which must exist, or the one in the data
+/// folder.
 pub fn folder(rom_dir: Option<&Path>) -> Result<PathBuf> {
     if let Some(folder) = rom_dir {
         ensure!(
@@ -75,7 +76,7 @@ pub fn holds_other_dump(folder: &Path, game: &Game) -> bool {
         .is_ok_and(|file| recognise(file).is_none_or(|(found, _)| found != game))
 }
 
-/// The standard ROMs under `path`, whatever their names.
+/// Finds the standard ROMs under `path`, whatever their names.
 pub fn in_folder(path: &Path) -> impl Iterator<Item = (&'static Game, Vec<u8>)> + use<> {
     let entries = WalkDir::new(path).follow_links(true).into_iter().flatten();
     entries
@@ -83,7 +84,8 @@ pub fn in_folder(path: &Path) -> impl Iterator<Item = (&'static Game, Vec<u8>)> 
         .filter_map(|entry| recognise(File::open(entry.path()).ok()?))
 }
 
-/// Copies the standard ROMs from a folder, ROM or zip file, or from the ale-py wheel, and counts them.
+/// Copies the standard ROMs from a folder, ROM or zip file, or from the ale-py wheel, and counts
+/// them.
 pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
     let mut roms = match source {
         Some(path) => in_folder_or_zip(path)?,
@@ -214,7 +216,8 @@ mod tests {
     #[test]
     fn a_missing_rom_is_an_error_that_names_the_remedy_unless_it_is_built_in() {
         let folder = tempfile::tempdir().unwrap();
-        let missing = Game::all().iter().filter_map(|game| Rom::find(game, Some(folder.path())).err());
+        let missing =
+            Game::all().iter().filter_map(|game| Rom::find(game, Some(folder.path())).err());
         let errors: Vec<_> = missing.map(|error| error.to_string()).collect();
         assert_eq!(errors.len(), if cfg!(feature = "ale") { 64 - 31 } else { 64 });
         let remedy = format!("run `paac roms install --rom-dir {}`", folder.path().display());

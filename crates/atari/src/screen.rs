@@ -18,7 +18,7 @@ impl Rows {
         self.0[row / 64] |= 1 << (row % 64);
     }
 
-    /// A bit for `first` and each of the seven rows after it.
+    /// Gives a bit for the row `first` and for each of the seven after it.
     pub fn eight_from(&self, first: usize) -> u8 {
         let word = |index: usize| u128::from(self.0.get(index).copied().unwrap_or(0));
         ((word(first / 64 + 1) << 64 | word(first / 64)) >> (first % 64)) as u8
@@ -31,11 +31,12 @@ impl BitOrAssign for Rows {
     }
 }
 
-/// Grey levels, for [`super::Console::refresh`]. Use it with one console only.
+/// A screen of grey levels that [`super::Console::refresh`] keeps up to date. Row versions are a
+/// console's own, so a screen must be used with one console only.
 #[derive(Clone)]
 pub struct Screen {
     pub(crate) grey: Vec<u8>,
-    /// What the console calls the content of each row. Zero is black.
+    /// The console's version number for each row. Version zero is a black row.
     pub(crate) versions: Vec<u64>,
 }
 

@@ -48,7 +48,10 @@ fn consoles_from_one_factory_start_alike_and_play_apart() {
         first.reset();
         (0..50).for_each(|_| _ = first.step(Action::FIRE, false));
         assert_ne!(first.ram(), at_power_on);
-        assert_eq!((factory.power_on().unwrap().ram(), factory.emulator()), (at_power_on, emulator));
+        assert_eq!(
+            (factory.power_on().unwrap().ram(), factory.emulator()),
+            (at_power_on, emulator)
+        );
     }
 }
 

@@ -15,7 +15,7 @@ pub struct GrowingVec<T> {
     max_length: usize,
 }
 
-/// The room that is reserved for `length` items.
+/// Gives the room that is reserved for `length` items.
 pub fn room_for(length: usize, max_length: usize) -> usize {
     length.saturating_add(length / 16).min(max_length)
 }

@@ -24,7 +24,7 @@ impl EnvId {
         }
     }
 
-    /// The game's or the task's name.
+    /// Gives the game's or the task's name.
     pub fn title(&self) -> String {
         self.game().map_or(self.to_string(), Game::title)
     }
@@ -35,7 +35,7 @@ impl EnvId {
         if title.parse().ok() == Some(self) { title } else { self.to_string().replace('/', "-") }
     }
 
-    /// 0 for random play and 1 for DeepMind's human tester.
+    /// Scales a score so that random play is 0 and DeepMind's human tester is 1.
     pub fn human_normalized(&self, score: f64) -> Option<f64> {
         self.game()?.human_normalized(score)
     }
@@ -47,7 +47,8 @@ impl EnvId {
         }
     }
 
-    /// Whether only the protocol differs.
+    /// Whether the two ids differ at most in their protocol, so that one's agent can play the
+    /// other.
     pub fn suits_agents_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Atari(a), Self::Atari(b)) => (a.game, a.observe) == (b.game, b.observe),

@@ -40,7 +40,7 @@ pub fn damage(samples: &[impl AsRef<[u8]>], cases: u64, mut check: impl FnMut(&[
     println!("{done} cases of seed {seed}");
 }
 
-/// This thread's time on a processor, which other work on the machine does not stretch.
+/// Gives this thread's time on a processor, which other work on the machine does not stretch.
 fn busy_time() -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the call only writes `time`.

@@ -1,4 +1,4 @@
-//! The console that `ale-sys` provides: ALE 0.6, on Stella.
+//! ALE 0.6, on Stella, through `ale-sys`. [`AleConsole`] is its [`Console`].
 
 mod state;
 
@@ -6,6 +6,8 @@ use std::ffi::{CStr, CString};
 use std::sync::{PoisonError, RwLock};
 
 use anyhow::{Context, Result, ensure};
+// `ale-sys` builds C++ but does not link its standard library.
+use link_cplusplus as _;
 
 use crate::{Action, Console, RAM_BYTES, Rom, SCREEN_WIDTH};
 
@@ -27,12 +29,13 @@ const TEXTS: [(&CStr, &CStr); 3] =
 const LOG_ERRORS_ONLY: i32 = 2;
 
 pub struct AleConsole {
-    /// Live, with a game loaded, and owned by this value alone: every call below relies on that.
+    /// This instance is live, has a game loaded, and is owned by this value alone. Every call below
+    /// relies on that.
     handle: *mut ale_sys::ALEInterface,
     actions: Vec<Action>,
     height: usize,
-    /// ALE's own state leaves out the screen and parts of the TIA, but a reset clears those. So a
-    /// game is saved as the state before its reset and each frame's action, and is played again.
+    /// ALE's own state leaves out the screen and parts of the TIA, but a reset clears those. So an
+    /// episode is saved as the state before its reset and each frame's action, and is replayed.
     before_reset: Vec<u8>,
     played: Vec<u8>,
 }

@@ -1,4 +1,4 @@
-//! The circuit board: its state apart from the TIA's, and which chip answers at which address.
+//! The motherboard: the state outside the TIA, and which chip answers at which address.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -6,10 +6,10 @@ use super::cartridge::{Cartridge, EXTRA_RAM, Windows};
 use super::controls::Controls;
 use super::cpu::{Bus, Cpu};
 use super::games::Controller;
+use super::properties::GameProperties;
 use super::riot::Timer;
 use super::tia::registers::{VBLANK, VSYNC, WSYNC};
 use super::tia::{CYCLES_A_LINE, Tia, Write};
-use super::wiring::Wiring;
 
 /// The clock of a frame that never ends stops here, after a quarter of an hour.
 pub const LATEST_CYCLE: u32 = 1 << 30;
@@ -20,14 +20,14 @@ pub const NO_VSYNC: u32 = u32::MAX;
 pub struct Motherboard {
     pub ram: [u8; 128],
     pub cpu: Cpu,
-    /// Since the start of the line on which the frame began.
+    /// The cycles since the start of the line on which the frame began.
     pub cycle: u32,
     pub frame_start: u32,
     /// Stella draws no further than this.
     pub last_tia_access: u32,
     /// From this cycle on, switching VSYNC off ends the frame.
     pub vsync_done: u32,
-    /// 1 from the start of a frame to its end.
+    /// This is 1 from the start of a frame to its end, and otherwise 0.
     pub in_frame: u32,
     pub timer: Timer,
     pub windows: Windows,
@@ -36,7 +36,8 @@ pub struct Motherboard {
 }
 
 impl Motherboard {
-    /// Whether running could have left it so, as far as running on depends on that.
+    /// Whether emulation could have reached this state. Only what later emulation relies on is
+    /// checked.
     pub fn is_possible(&self) -> bool {
         let Cpu { carry, overflow, decimal, no_interrupts, .. } = self.cpu;
         carry | overflow | decimal | no_interrupts <= 1
@@ -44,18 +45,18 @@ impl Motherboard {
     }
 }
 
-/// What stays the same while a game runs.
+/// The cartridge and settings, which never change while a game runs.
 #[derive(Clone)]
 pub struct Setup {
     pub cartridge: Cartridge,
-    pub wiring: Wiring,
+    pub properties: GameProperties,
     pub controller: Controller,
 }
 
 impl Setup {
     pub fn new(name: &str, rom: &[u8], controller: Controller) -> Self {
-        let wiring = Wiring::of(name, rom.len());
-        Self { cartridge: Cartridge::new(rom, wiring.scheme), wiring, controller }
+        let properties = GameProperties::of(name, rom.len());
+        Self { cartridge: Cartridge::new(rom, properties.scheme), properties, controller }
     }
 }
 
@@ -78,8 +79,8 @@ impl Chip {
     }
 }
 
-/// The board as the processor sees it during one instruction.
-pub struct Wires<'a> {
+/// The bus through which the processor reaches the other chips during one instruction.
+pub struct SystemBus<'a> {
     pub board: &'a mut Motherboard,
     tia: &'a mut Tia,
     setup: &'a Setup,
@@ -87,11 +88,11 @@ pub struct Wires<'a> {
     last_read: u8,
     /// Only a processor that is reading can be stopped.
     just_wrote: bool,
-    /// Whether it has written anything, or read anything that depends on the clock.
+    /// Whether the processor has written anything, or read anything that depends on the clock.
     pub timed: bool,
 }
 
-impl<'a> Wires<'a> {
+impl<'a> SystemBus<'a> {
     pub fn new(board: &'a mut Motherboard, tia: &'a mut Tia, setup: &'a Setup) -> Self {
         Self { board, tia, setup, last_read: 0, just_wrote: false, timed: false }
     }
@@ -125,7 +126,7 @@ impl<'a> Wires<'a> {
 
     fn write_tia(&mut self, register: u8, value: u8) {
         let board = &mut *self.board;
-        let (now, overtime) = (board.cycle, self.setup.wiring.overtime());
+        let (now, overtime) = (board.cycle, self.setup.properties.overtime());
         board.last_tia_access = now;
         if now >= overtime {
             board.in_frame = 0;
@@ -141,11 +142,11 @@ impl<'a> Wires<'a> {
             }
             _ => {}
         }
-        self.tia.tape.push(Write::new(self.setup.wiring.tape_time(now), register, value));
+        self.tia.write_log.push(Write::new(self.setup.properties.log_time(now), register, value));
     }
 }
 
-impl Bus for Wires<'_> {
+impl Bus for SystemBus<'_> {
     #[inline(always)]
     fn read(&mut self, address: u16) -> u8 {
         self.last_read = match Chip::at(address) {

@@ -13,17 +13,17 @@ pub const EXTRA_RAM: usize = 128;
 /// The ways to switch banks, under their usual names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheme {
-    /// 2K or 4K.
+    /// The ROM is 2K or 4K, and has no banks.
     Fixed,
-    /// Two banks.
+    /// The ROM has two banks.
     F8,
-    /// Two banks and 128 bytes of RAM.
+    /// The ROM has two banks, and the cartridge has 128 bytes of RAM.
     F8Sc,
-    /// Four banks.
+    /// The ROM has four banks.
     F6,
-    /// Three windows that each show any of eight slices.
+    /// Three windows each show any of eight slices.
     E0,
-    /// Two banks, which Stella tells apart by bit 13 of the address.
+    /// The ROM has two banks, which Stella tells apart by bit 13 of the address.
     Fe,
 }
 
@@ -40,7 +40,7 @@ pub struct Cartridge {
 pub struct Windows([u8; 16]);
 
 impl Windows {
-    /// One bank for addresses with bit 13 clear, and one for the rest.
+    /// Maps one bank at the addresses with bit 13 clear, and one at the rest.
     pub fn onto_banks(banks: [usize; 2]) -> Self {
         Self(std::array::from_fn(|window| (4 * banks[window / 8] + window % 4) as u8))
     }
@@ -57,7 +57,7 @@ impl Cartridge {
         Self { rom: std::array::from_fn(|_| repeated.next().unwrap_or(0)), scheme }
     }
 
-    /// Of the part of the ROM that can show.
+    /// Gives the size of the part of the ROM that can be mapped.
     pub fn size(&self) -> usize {
         match self.scheme {
             Scheme::Fixed => BANK,
@@ -74,7 +74,7 @@ impl Cartridge {
         })
     }
 
-    /// The addresses, within the cartridge's 4K, that switch banks when touched.
+    /// Gives the addresses, within the cartridge's 4K, that switch banks when accessed.
     pub fn hotspots(&self) -> Range<u16> {
         match self.scheme {
             Scheme::Fixed | Scheme::Fe => 0x1000..0x1000,
@@ -84,13 +84,14 @@ impl Cartridge {
         }
     }
 
-    /// The addresses, within its 4K, where its RAM is written and where it is read.
+    /// Gives the addresses, within the cartridge's 4K, where its RAM is written and where it is
+    /// read.
     pub fn ram_ports(&self) -> [Range<u16>; 2] {
         let size = if self.scheme == Scheme::F8Sc { EXTRA_RAM as u16 } else { 0 };
         [0..size, size..2 * size]
     }
 
-    /// The addresses, within its 4K, between its RAM and its hotspots.
+    /// Gives the addresses, within the cartridge's 4K, between its RAM and its hotspots.
     pub fn plain(&self) -> Range<u16> {
         self.ram_ports()[1].end..self.hotspots().start
     }

@@ -11,7 +11,7 @@ const RIGHT: u8 = 8;
 const DIRECTIONS: [u8; 8] =
     [UP, RIGHT, LEFT, DOWN, UP | RIGHT, UP | LEFT, DOWN | RIGHT, DOWN | LEFT];
 
-/// Colour on, both difficulties on B, and neither Reset nor Select held.
+/// At rest, colour is on, both difficulties are on B, and neither Reset nor Select is held.
 const SWITCHES_AT_REST: u8 = 0x3F;
 
 // A paddle's position is its resistance, in ohms.
@@ -30,7 +30,7 @@ pub struct Controls {
     pub high_after: [u32; 8],
     /// SWCHA, SWACNT, SWCHB and SWBCNT.
     pub ports: [u8; 4],
-    /// The two paddles. Zero, until ALE first sets them.
+    /// The two paddles' resistances, which are zero until ALE first sets them.
     ohms: [u32; 2],
     /// When the paddles' capacitors began to charge, unless they are `grounded`.
     released_at: u32,
@@ -84,17 +84,17 @@ impl Controls {
         u8::from(fire) << (7 - paddle)
     }
 
-    /// Bit 7 of VBLANK.
+    /// Whether the paddles' capacitors are grounded, which is bit 7 of VBLANK.
     pub fn paddles_grounded(&self) -> bool {
         self.grounded != 0
     }
 
-    /// Call [`Self::time_paddles`] next.
+    /// Grounds or releases the paddles' capacitors. [`Self::time_paddles`] must be called next.
     pub fn toggle_paddle_ground(&mut self, now: u32) {
         (self.grounded, self.released_at) = ((!self.paddles_grounded()).into(), now);
     }
 
-    /// Follows the clock as that is put back.
+    /// Shifts the stored times when the clock is rewound.
     pub fn rewind(&mut self, cycles: u32) {
         self.released_at = self.released_at.wrapping_sub(cycles);
     }

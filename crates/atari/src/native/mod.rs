@@ -1,21 +1,22 @@
-//! The Atari 2600 in Rust, equal to ale-py's frame for frame. docs/emulator.md is the tour.
+//! The Atari 2600 in Rust, equal to ale-py's frame for frame. [`NativeConsole`] is its [`Console`],
+//! and docs/emulator.md describes its parts.
 
 mod board;
 mod cartridge;
+mod chipset;
 mod controls;
 mod cpu;
 mod games;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_jit.rs")]
 mod jit;
-mod machine;
+mod mt19937;
 mod palette;
+mod properties;
 mod riot;
 mod snapshot;
 #[cfg(test)]
 mod tests;
 mod tia;
-mod mt19937;
-mod wiring;
 
 use std::sync::Arc;
 
@@ -23,12 +24,12 @@ use anyhow::{Context, Result};
 
 use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
 use board::Setup;
+use chipset::Chipset;
 pub use games::ScoreCounter;
-use games::{Input, GameRules, Tally};
+use games::{EpisodeState, GameRules, Input};
 use jit::Compiled;
-use machine::Machine;
 use palette::Palette;
-use wiring::Wiring;
+use properties::GameProperties;
 
 /// What all the consoles that play one game share.
 struct Shared {
@@ -39,17 +40,17 @@ struct Shared {
     checksum: u32,
 }
 
-/// A clone is another console in the same state.
+/// A console of the native emulator. A clone is another console in the same state.
 #[derive(Clone)]
 pub struct NativeConsole {
     shared: Arc<Shared>,
-    machine: Machine,
-    tally: Tally,
+    chipset: Chipset,
+    episode: EpisodeState,
 }
 
 pub fn action_set(name: &str, full: bool) -> Vec<Action> {
     let minimal = GameRules::of(name).expect("every game has rules").actions().iter().copied();
-    let ignores_firing = Wiring::of(name, 0).ignores_firing;
+    let ignores_firing = GameProperties::of(name, 0).ignores_firing;
     match full {
         true => Action::all().filter(|action| !(ignores_firing && action.fires())).collect(),
         false => minimal.map(Action).collect(),
@@ -62,10 +63,11 @@ impl NativeConsole {
         let rules = GameRules::of(name)
             .with_context(|| format!("the native emulator has no rules for {name}"))?;
         let setup = Setup::new(name, rom, rules.controller);
-        let (machine, compiled) = (Machine::new(&setup), Compiled::new(&setup));
+        let (chipset, compiled) = (Chipset::new(&setup), Compiled::new(&setup));
         let actions = action_set(name, false);
         let shared = Shared { setup, compiled, rules, actions, checksum: crc32fast::hash(rom) };
-        let mut console = Self { shared: Arc::new(shared), machine, tally: Tally::default() };
+        let mut console =
+            Self { shared: Arc::new(shared), chipset, episode: EpisodeState::default() };
         // ALE's loading ends with a reset, which leaves its traces in the RAM.
         console.reset();
         Ok(console)
@@ -73,16 +75,16 @@ impl NativeConsole {
 
     fn run_frame(&mut self, input: Input) {
         let Shared { setup, compiled, .. } = &*self.shared;
-        self.machine.board.controls.hold(input, setup.controller);
-        self.machine.run_frame(setup, compiled.as_ref());
+        self.chipset.board.controls.hold(input, setup.controller);
+        self.chipset.run_frame(setup, compiled.as_ref());
     }
 
     fn palette(&self) -> &'static Palette {
-        if self.shared.setup.wiring.pal { &palette::PAL } else { &palette::NTSC }
+        if self.shared.setup.properties.pal { &palette::PAL } else { &palette::NTSC }
     }
 
-    fn rows(&self) -> &[Vec<tia::Stroke>] {
-        &self.machine.tia.pages[0].rows
+    fn rows(&self) -> &[Vec<tia::Span>] {
+        &self.chipset.tia.buffers[0].rows
     }
 }
 
@@ -96,52 +98,53 @@ impl Console for NativeConsole {
     }
 
     fn screen_height(&self) -> usize {
-        self.shared.setup.wiring.shown.len()
+        self.shared.setup.properties.shown.len()
     }
 
     fn reset(&mut self) {
-        self.machine.board.controls.centre_paddles();
-        self.machine.reset(&self.shared.setup);
-        self.tally = self.shared.rules.play_start(|input| {
+        self.chipset.board.controls.centre_paddles();
+        self.chipset.reset(&self.shared.setup);
+        self.episode = self.shared.rules.play_start(|input| {
             self.run_frame(input);
             self.ram()
         });
     }
 
-    // Pixels are made only when they are read, so every frame can be.
+    // Pixels are made only when they are read, so `draw` would save nothing.
     fn step(&mut self, action: Action, _draw: bool) -> i32 {
-        if self.tally.over() {
+        if self.episode.over() {
             return 0;
         }
-        let ignored = self.shared.setup.wiring.ignores_firing && action.fires();
+        let ignored = self.shared.setup.properties.ignores_firing && action.fires();
         self.run_frame(Input::Action(if ignored { Action::NOOP.0 } else { action.0 }));
-        self.tally.update(self.shared.rules, &self.machine.board.ram)
+        self.episode.update(self.shared.rules, &self.chipset.board.ram)
     }
 
     fn read_screen(&self, grey: &mut [u8]) {
         assert_eq!(grey.len(), self.screen_height() * SCREEN_WIDTH);
-        for (strokes, row) in self.rows().iter().zip(grey.as_chunks_mut().0) {
-            tia::paint(strokes, &self.palette().greys, row);
+        for (spans, row) in self.rows().iter().zip(grey.as_chunks_mut().0) {
+            tia::paint(spans, &self.palette().greys, row);
         }
     }
 
     fn read_colours(&self, rgb: &mut [[u8; 3]]) {
         assert_eq!(rgb.len(), self.screen_height() * SCREEN_WIDTH);
         let (unchanged, mut indices) = (std::array::from_fn(|index| index as u8), [0; _]);
-        for (strokes, row) in self.rows().iter().zip(rgb.as_chunks_mut().0) {
-            tia::paint(strokes, &unchanged, &mut indices);
+        for (spans, row) in self.rows().iter().zip(rgb.as_chunks_mut().0) {
+            tia::paint(spans, &unchanged, &mut indices);
             *row = indices.map(|index| self.palette().colours[usize::from(index)]);
         }
     }
 
     fn refresh(&self, screen: &mut Screen) -> Rows {
         assert_eq!(screen.versions.len(), self.screen_height());
-        let (page, pixels) = (&self.machine.tia.pages[0], screen.grey.as_chunks_mut().0);
+        let (buffer, pixels) = (&self.chipset.tia.buffers[0], screen.grey.as_chunks_mut().0);
         let mut changed = Rows::default();
-        for (row, (held, &current)) in screen.versions.iter_mut().zip(&page.versions).enumerate() {
+        for (row, (held, &current)) in screen.versions.iter_mut().zip(&buffer.versions).enumerate()
+        {
             if *held != current {
                 *held = current;
-                tia::paint(&page.rows[row], &self.palette().greys, &mut pixels[row]);
+                tia::paint(&buffer.rows[row], &self.palette().greys, &mut pixels[row]);
                 changed.insert(row);
             }
         }
@@ -149,20 +152,20 @@ impl Console for NativeConsole {
     }
 
     fn ram(&self) -> [u8; RAM_BYTES] {
-        self.machine.board.ram
+        self.chipset.board.ram
     }
 
     fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) -> Result<()> {
-        self.machine.board.ram = *ram;
+        self.chipset.board.ram = *ram;
         Ok(())
     }
 
     fn lives(&self) -> i32 {
-        self.tally.lives()
+        self.episode.lives()
     }
 
     fn game_over(&self) -> bool {
-        self.tally.over()
+        self.episode.over()
     }
 
     fn save(&self) -> Vec<u8> {

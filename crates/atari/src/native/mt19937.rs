@@ -1,4 +1,4 @@
-//! MT19937, from which Stella takes what the hardware leaves to chance.
+//! The MT19937 generator, from which Stella draws the state that the hardware leaves undefined.
 
 use bytemuck::{Pod, Zeroable};
 

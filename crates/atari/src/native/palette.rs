@@ -9,7 +9,7 @@ pub struct Palette {
 pub static NTSC: Palette = Palette::new(&NTSC_COLOURS);
 pub static PAL: Palette = Palette::new(&PAL_COLOURS);
 
-/// RGB by half the colour number: a hue a row, from dark to bright.
+/// The RGB values are indexed by half the colour number. Each row is a hue, from dark to bright.
 #[rustfmt::skip]
 const NTSC_COLOURS: [u32; 128] = [
     0x000000, 0x4A4A4A, 0x6F6F6F, 0x8E8E8E, 0xAAAAAA, 0xC0C0C0, 0xD6D6D6, 0xECECEC,

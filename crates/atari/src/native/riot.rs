@@ -5,13 +5,13 @@ use bytemuck::{Pod, Zeroable};
 /// No setting takes this many cycles to run out.
 pub const LONGEST_WAIT: u32 = 256 << 10;
 
-/// Works out its count from the time, so it needs no ticking. Times wrap.
+/// The timer computes its count from the clock, so it needs no ticking. Times wrap around.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
 pub struct Timer {
     /// The last cycle on which the count is still zero.
     pub expiry: u32,
-    /// It ticks every `1 << shift` cycles.
+    /// The timer ticks every `1 << shift` cycles.
     pub shift: u32,
     /// How long after the expiry a read first noticed it, or zero.
     pub noticed_after: u32,
@@ -24,12 +24,13 @@ impl Timer {
         Self { expiry: now.wrapping_add(u32::from(count) << shift), shift, noticed_after: 0 }
     }
 
-    /// As a reset leaves it.
-    pub fn by_chance(random: u32) -> Self {
+    /// Makes the timer as a reset leaves it, with a random count.
+    pub fn after_reset(random: u32) -> Self {
         Self::new(25 + (random % 75) as u8, 2, 0)
     }
 
-    /// INTIM. Past zero it falls by one a cycle until it is read, and then slowly again.
+    /// Reads INTIM. Past zero, the count falls by one a cycle until it is read, and then slowly
+    /// again.
     pub fn count(&mut self, now: u32) -> u8 {
         let cycles_left = self.expiry.wrapping_sub(now);
         let ticks_left = cycles_left.wrapping_shr(self.shift) as u8;
@@ -46,7 +47,7 @@ impl Timer {
         }
     }
 
-    /// TIMINT.
+    /// Reads TIMINT.
     pub fn flag(&self, now: u32) -> u8 {
         u8::from(self.expiry.wrapping_sub(now) >= LONGEST_WAIT && self.noticed_after == 0) << 7
     }

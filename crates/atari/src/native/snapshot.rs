@@ -1,22 +1,24 @@
-//! A console as bytes. A frame that ends early shows older ones, so both pages are part of it.
+//! Saved states. A frame that ends early shows parts of older ones, so a state holds both frame
+//! buffers.
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice};
 
 use super::NativeConsole;
 use super::board::Motherboard;
-use super::games::Tally;
-use super::tia::{self, Stroke, Write};
+use super::games::EpisodeState;
 use super::mt19937::Mt19937;
+use super::tia::{self, Span, Write};
 
 /// Checkpoints hold this format, so it must stay readable. If the layout or the meaning of any part
 /// changes, give the new format a new tag and convert this one.
 const FORMAT: [u8; 4] = *b"VCS1";
-// In place of a row's count of strokes. Each stroke has a pixel of its own, so they are fewer.
+// These markers replace a row's count of spans. Each span has a pixel of its own, so no count is
+// this high.
 const AS_ABOVE: u8 = u8::MAX;
-const AS_ON_FIRST_PAGE: u8 = u8::MAX - 1;
+const AS_IN_FIRST_BUFFER: u8 = u8::MAX - 1;
 
-/// After this come the unplayed writes, each row of each page, and a CRC-32 of it all.
+/// The header is followed by the pending writes, each row of each frame buffer, and a CRC-32.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Header {
@@ -24,30 +26,30 @@ struct Header {
     rom_checksum: u32,
     board: Motherboard,
     tia: tia::State,
-    chance: Mt19937,
-    tally: [u8; Tally::BYTES],
-    unplayed_writes: u32,
+    rng: Mt19937,
+    episode: [u8; EpisodeState::BYTES],
+    pending_writes: u32,
 }
 
 pub fn save(console: &NativeConsole) -> Vec<u8> {
-    let (machine, unplayed) = (&console.machine, console.machine.tia.unplayed());
+    let (chipset, pending) = (&console.chipset, console.chipset.tia.pending());
     let header = Header {
         format: FORMAT,
         rom_checksum: console.shared.checksum,
-        board: machine.board,
-        tia: machine.tia.state,
-        chance: machine.chance,
-        tally: console.tally.to_bytes(),
-        unplayed_writes: unplayed.len() as u32,
+        board: chipset.board,
+        tia: chipset.tia.state,
+        rng: chipset.rng,
+        episode: console.episode.to_bytes(),
+        pending_writes: pending.len() as u32,
     };
-    let mut bytes = [bytes_of(&header), cast_slice(unplayed)].concat();
-    let rows: Vec<_> = machine.tia.pages.iter().flat_map(|page| &page.rows).collect();
+    let mut bytes = [bytes_of(&header), cast_slice(pending)].concat();
+    let rows: Vec<_> = chipset.tia.buffers.iter().flat_map(|buffer| &buffer.rows).collect();
     for (index, row) in rows.iter().enumerate() {
         let repeats = |distance| index.checked_sub(distance).is_some_and(|at| rows[at] == *row);
         if repeats(1) {
             bytes.push(AS_ABOVE);
         } else if repeats(rows.len() / 2) {
-            bytes.push(AS_ON_FIRST_PAGE);
+            bytes.push(AS_IN_FIRST_BUFFER);
         } else {
             bytes.push(row.len() as u8);
             bytes.extend_from_slice(cast_slice(row));
@@ -57,7 +59,7 @@ pub fn save(console: &NativeConsole) -> Vec<u8> {
     bytes
 }
 
-/// Changes nothing if it fails.
+/// Leaves the console unchanged if the state is refused.
 pub fn restore(console: &mut NativeConsole, saved: &[u8]) -> Result<()> {
     const DAMAGED: &str = "the emulator's saved state is damaged";
     ensure!(
@@ -74,14 +76,14 @@ pub fn restore(console: &mut NativeConsole, saved: &[u8]) -> Result<()> {
     );
 
     let setup = &console.shared.setup;
-    let unplayed: Vec<Write> = reader.many(header.unplayed_writes as usize).context(DAMAGED)?;
-    let rows = reader.rows(setup.wiring.shown.len()).context(DAMAGED)?;
+    let pending: Vec<Write> = reader.many(header.pending_writes as usize).context(DAMAGED)?;
+    let rows = reader.rows(setup.properties.shown.len()).context(DAMAGED)?;
     ensure!(reader.0.is_empty() && header.board.is_possible(), DAMAGED);
-    let now = setup.wiring.tape_time(header.board.last_tia_access);
-    let machine = &mut console.machine;
-    machine.tia.restore(header.tia, unplayed, rows, now.into()).context(DAMAGED)?;
-    (machine.board, machine.chance) = (header.board, header.chance);
-    console.tally = Tally::from_bytes(header.tally);
+    let now = setup.properties.log_time(header.board.last_tia_access);
+    let chipset = &mut console.chipset;
+    chipset.tia.restore(header.tia, pending, rows, now.into()).context(DAMAGED)?;
+    (chipset.board, chipset.rng) = (header.board, header.rng);
+    console.episode = EpisodeState::from_bytes(header.episode);
     Ok(())
 }
 
@@ -96,14 +98,14 @@ impl Reader<'_> {
         (0..count).map(|_| self.one()).collect()
     }
 
-    /// Of both pages.
-    fn rows(&mut self, height: usize) -> Option<Vec<Vec<Stroke>>> {
-        let mut rows: Vec<Vec<Stroke>> = Vec::new();
+    /// Reads the rows of both frame buffers.
+    fn rows(&mut self, height: usize) -> Option<Vec<Vec<Span>>> {
+        let mut rows: Vec<Vec<Span>> = Vec::new();
         for index in 0..2 * height {
             let row = match self.one()? {
                 AS_ABOVE => rows.last()?.clone(),
-                AS_ON_FIRST_PAGE => rows[index.checked_sub(height)?].clone(),
-                strokes => self.many(strokes.into())?,
+                AS_IN_FIRST_BUFFER => rows[index.checked_sub(height)?].clone(),
+                spans => self.many(spans.into())?,
             };
             rows.push(row);
         }

@@ -4,15 +4,14 @@ use bytemuck::Zeroable;
 use paac_testing::{Pcg64, fuzz, random_stream, shared_fixture};
 use rand::RngExt;
 
-use super::board::{Motherboard, Wires};
+use super::board::{Motherboard, SystemBus};
 use super::cartridge::{Cartridge, LARGEST_ROM, Scheme};
 use super::cpu::Cpu;
+use super::properties::GameProperties;
 use super::riot::Timer;
 use super::tia::Tia;
-use super::wiring::Wiring;
 use super::*;
 use crate::{Game, Rom};
-
 
 /// One game for each kind of cartridge.
 const CARTRIDGES: [&str; 6] =
@@ -40,16 +39,16 @@ fn play(console: &mut NativeConsole, frames: std::ops::Range<usize>) {
 /// Plays the start of a game from power-on. `load` would add a reset, which damage can make slow.
 fn assert_compiling_changes_nothing(name: &str, rom: &[u8], frames: u8) {
     let setup = Setup::new(name, rom, GameRules::of(name).unwrap().controller);
-    let (compiled, mut quick) = (Compiled::new(&setup), Machine::new(&setup));
+    let (compiled, mut quick) = (Compiled::new(&setup), Chipset::new(&setup));
     let mut plain = quick.clone();
     for frame in 0..frames {
         let input = if frame / 4 == 5 { Input::Reset } else { Input::Action(frame / 4 % 18) };
-        for (machine, compiled) in [(&mut quick, compiled.as_ref()), (&mut plain, None)] {
-            machine.board.controls.hold(input, setup.controller);
-            machine.run_frame(&setup, compiled);
+        for (chipset, compiled) in [(&mut quick, compiled.as_ref()), (&mut plain, None)] {
+            chipset.board.controls.hold(input, setup.controller);
+            chipset.run_frame(&setup, compiled);
         }
         assert_eq!(quick.board, plain.board, "{name}, frame {frame}");
-        assert!(quick.tia.tape == plain.tia.tape, "{name}, frame {frame}");
+        assert!(quick.tia.write_log == plain.tia.write_log, "{name}, frame {frame}");
     }
 }
 
@@ -74,13 +73,13 @@ fn fuzzed_cartridges_of_any_size_load_and_reset() {
     });
 }
 
-/// Any state in which a frame can be, with the program counter in the cartridge.
+/// Gives any state that a frame can be in, with the program counter in the cartridge.
 fn random_board(setup: &Setup, random: &mut Pcg64) -> Motherboard {
     let mut board = Motherboard { in_frame: 1, ..Motherboard::zeroed() };
     random.fill(&mut board.ram);
     random.fill(&mut board.extra_ram);
     random.fill(&mut board.controls.ports);
-    board.cycle = random.random_range(0..setup.wiring.overtime());
+    board.cycle = random.random_range(0..setup.properties.overtime());
     board.controls.high_after =
         board.controls.high_after.map(|_| board.cycle + random.random_range(0..20));
     board.timer =
@@ -96,7 +95,7 @@ fn random_board(setup: &Setup, random: &mut Pcg64) -> Motherboard {
     board
 }
 
-/// Noise in which the operands often name the TIA, the RIOT and the hotspots.
+/// Gives random bytes in which the operands often name the TIA, the RIOT and the hotspots.
 fn random_program(random: &mut Pcg64) -> Vec<u8> {
     let mut program = Vec::new();
     while program.len() < LARGEST_ROM {
@@ -122,21 +121,21 @@ fn fuzzed_programs_run_the_same_compiled_as_interpreted_from_any_state() {
         fuzz::damage(&[random_program(&mut random)], 3, |program| {
             let setup = Setup {
                 cartridge: Cartridge::new(program, scheme),
-                wiring: Wiring { scheme, ..Wiring::of("pong", 0) },
+                properties: GameProperties { scheme, ..GameProperties::of("pong", 0) },
                 controller: games::Controller::LeftJoystick,
             };
             let Some(compiled) = Compiled::new(&setup) else { return };
-            let (mut tia, mut tape, mut total) = (Tia::new(&setup.wiring), Vec::new(), 0);
+            let (mut tia, mut write_log, mut total) = (Tia::new(&setup.properties), Vec::new(), 0);
             for _ in 0..20_000 {
                 let before = random_board(&setup, &mut random);
                 let (mut board, mut expected, mut cpu) = (before, before, before.cpu);
-                let instructions = compiled.run(&mut board, &mut tape);
+                let instructions = compiled.run(&mut board, &mut write_log);
                 for _ in 0..instructions {
-                    cpu.step(&mut Wires::new(&mut expected, &mut tia, &setup));
+                    cpu.step(&mut SystemBus::new(&mut expected, &mut tia, &setup));
                 }
                 assert_eq!(board, Motherboard { cpu, ..expected }, "{scheme:?} from {before:?}");
-                assert!(tape == tia.tape, "{scheme:?} from {before:?}");
-                tape.clear();
+                assert!(write_log == tia.write_log, "{scheme:?} from {before:?}");
+                write_log.clear();
                 tia.reset();
                 total += instructions;
             }
@@ -151,7 +150,7 @@ fn a_state_saved_in_an_unfinished_frame_goes_on_exactly() {
     let (mut original, mut restored) = (load("qbert"), load("qbert"));
     play(&mut original, 0..100);
     (0..3).for_each(|_| original.run_frame(Input::Reset));
-    assert_eq!(original.machine.board.in_frame, 1);
+    assert_eq!(original.chipset.board.in_frame, 1);
     restored.restore(&original.save()).unwrap();
     for frame in 0..100 {
         play(&mut original, frame..frame + 1);

@@ -43,19 +43,19 @@ impl Observe {
 impl AtariId {
     pub fn frames_per_step(&self) -> RangeInclusive<u32> {
         match self.family {
-            // At 4 the lasers blink out of sight.
+            // With a skip of 4 frames, the blinking lasers would never be seen.
             Family::Deterministic if self.game.name == "space_invaders" => 3..=3,
             Family::Plain if self.version != 5 => 2..=4,
             _ => 4..=4,
         }
     }
 
-    /// The frames in a step of Gymnasium's environment of this id, before any wrapper.
+    /// Gives the frames in a step of Gymnasium's environment of this id, before any wrapper.
     pub fn own_frame_skip(&self) -> RangeInclusive<u32> {
         if self.family == Family::NoFrameskip { 1..=1 } else { self.frames_per_step() }
     }
 
-    /// The chance that a frame repeats the action of the frame before.
+    /// Gives the probability that a frame repeats the action of the frame before.
     pub fn sticky_probability(&self) -> f64 {
         if self.version == 4 { 0.0 } else { 0.25 }
     }

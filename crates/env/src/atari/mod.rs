@@ -35,7 +35,11 @@ impl AtariEnv {
         };
         rules.auto_fire = rules.presses_fire();
         let height = console.screen_height();
-        let preprocessor = if rules.is_sb3() { Preprocessor::in_colour(height) } else { Preprocessor::new(height) };
+        let preprocessor = if rules.is_sb3() {
+            Preprocessor::in_colour(height)
+        } else {
+            Preprocessor::new(height)
+        };
         let score_counter = ScoreCounter::of(&rules.game.name);
         Self {
             console,
@@ -52,7 +56,8 @@ impl AtariEnv {
         self.console.game_over() || self.frames_played >= self.rules.frame_limit
     }
 
-    /// The frames of the next step, and the distance between the two that are pooled if it varies.
+    /// Draws the frames of the next step, and the distance between the two that are pooled if it
+    /// varies.
     fn step_length(&self, random: &mut Pcg64) -> (u32, Option<u32>) {
         if self.rules.inner_skip.start() == self.rules.inner_skip.end() {
             return (random.random_range(self.rules.frames_per_step.clone()), None);
@@ -62,7 +67,7 @@ impl AtariEnv {
         (earlier + last, Some(last))
     }
 
-    /// The frames in `count` steps of the environment under the wrappers.
+    /// Draws the frames in `count` steps of the environment under the wrappers.
     fn inner_steps_length(&self, count: u32, random: &mut Pcg64) -> u32 {
         match self.rules.inner_skip.clone().into_inner() {
             (least, most) if least == most => count * least,
@@ -114,7 +119,7 @@ impl AtariEnv {
         [Action::FIRE].into_iter().chain(second).map(|action| self.press(action, random)).sum()
     }
 
-    /// One step that the player has no say in.
+    /// Takes one step that the agent has no say in.
     fn press(&mut self, action: Action, random: &mut Pcg64) -> f64 {
         if self.ended() { 0.0 } else { self.take_step(action, random) }
     }
@@ -163,11 +168,11 @@ impl Environment for AtariEnv {
             if !self.ended() {
                 break points;
             }
-            // Otherwise a delay longer than the game would never let one start.
+            // Without this, a delay longer than the episode would never let one start.
             no_ops /= 2;
         };
         if self.rules.observe == Observe::Screen && !(self.rules.is_sb3() && self.rules.auto_fire) {
-            // A game's first frame is one screen, pooled only with itself.
+            // An episode's first frame is one screen, pooled only with itself.
             self.preprocessor.capture(&*self.console);
             self.preprocessor.capture(&*self.console);
         }

@@ -1,15 +1,15 @@
-//! What an agent sees of a console: its last two screens, pooled and resized. Only the rows that
-//! changed are worked out again.
+//! Atari preprocessing: a console's last two screens are max-pooled and resized to one frame. Only
+//! the rows that changed are computed again.
 
 use std::mem;
 
-use crate::Shape;
 use super::resize::Resizer;
+use crate::Shape;
 use paac_atari::{Console, Rows, SCREEN_WIDTH, Screen};
 
 pub struct Preprocessor {
     screens: [Screen; 2],
-    /// In place of `screens`, where they are pooled before they turn grey.
+    /// These replace `screens` if the screens are pooled before they turn grey.
     colours: Option<[Vec<[u8; 3]>; 2]>,
     /// The rows of either screen that changed since `frame` was made.
     changed: Rows,
@@ -63,7 +63,7 @@ impl Preprocessor {
     }
 }
 
-/// With OpenCV's weights, which are in 15 bits.
+/// Pools two pixels and turns the result grey, with OpenCV's 15-bit weights.
 fn pooled_grey((a, b): (&[u8; 3], &[u8; 3])) -> u8 {
     let [red, green, blue] = [0, 1, 2].map(|channel| u32::from(a[channel].max(b[channel])));
     ((9798 * red + 19_235 * green + 3735 * blue + (1 << 14)) >> 15) as u8

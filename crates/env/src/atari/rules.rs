@@ -24,7 +24,7 @@ pub struct AtariRules {
     pub inner_skip: RangeInclusive<u32>,
     pub sticky_probability: f64,
     pub start_delay: StartDelay,
-    /// Press FIRE for one step after each start and each lost life.
+    /// Whether FIRE is pressed for one step after each reset and each lost life.
     pub auto_fire: bool,
     pub frame_limit: u32,
 }
@@ -43,7 +43,7 @@ pub enum Preprocessing {
     Sb3SingleFrames,
 }
 
-/// How long a game runs on no-ops before the player takes over.
+/// How long an episode runs on no-ops before the agent takes over.
 #[derive(Clone, Debug, PartialEq)]
 pub enum StartDelay {
     /// Each of these no-ops lasts [`AtariRules::inner_skip`] frames.
@@ -94,7 +94,7 @@ impl AtariRules {
         self.auto_fire && actions.contains(&Action::FIRE)
     }
 
-    /// The most frames that one step can take, or the automatic presses that open a game.
+    /// Gives the most frames that one step can take, or the automatic presses that open an episode.
     pub fn longest_opening(&self) -> u32 {
         let steps = if self.is_sb3() && self.presses_fire() { 2 } else { 1 };
         steps * self.frames_per_step.end()
@@ -106,8 +106,8 @@ impl Preprocessing {
         matches!(self, Self::Sb3 | Self::Sb3SingleFrames)
     }
 
-    /// [`AtariRules::frames_per_step`] and [`AtariRules::inner_skip`] on `id`. A `frame_skip` is the frames of
-    /// a whole step.
+    /// Gives [`AtariRules::frames_per_step`] and [`AtariRules::inner_skip`] for `id`. A
+    /// `frame_skip` is the number of frames in a whole step.
     pub fn frame_skips(self, id: AtariId, frame_skip: Option<u32>) -> [RangeInclusive<u32>; 2] {
         match (self, frame_skip) {
             (Self::Sb3, None) => {
@@ -123,8 +123,9 @@ impl Preprocessing {
         }
     }
 
-    /// The distance between the two frames that are pooled in a step of `frames`. Under SB3, a step
-    /// of 12 or more is four of an id that skips frames itself and shows only the last of each.
+    /// Gives the distance between the two frames that are pooled in a step of `frames`. Under SB3,
+    /// a step of 12 or more is four steps of an id that skips frames itself and shows only the last
+    /// of each.
     pub(super) fn pooling_gap(self, frames: u32) -> u32 {
         if self.is_sb3() && frames >= 12 { frames / SB3_ACTION_REPEAT } else { 1 }
     }

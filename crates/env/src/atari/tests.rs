@@ -230,10 +230,7 @@ fn an_episode_that_ends_during_an_automatic_fire_is_reset_again() {
 #[test]
 fn episodes_start_after_1_to_30_no_op_frames() {
     let console = ScriptedConsole::new(&[100]);
-    let mut atari = AtariEnv::new(
-        Box::new(console.clone()),
-        testing::rules("Pong-ram"),
-    );
+    let mut atari = AtariEnv::new(Box::new(console.clone()), testing::rules("Pong-ram"));
     let mut random = random_stream(1);
     (0..400).for_each(|_| _ = atari.reset(&mut random, &mut [0; RAM_BYTES]));
     let delays: std::collections::BTreeSet<_> = console.episodes().iter().map(Vec::len).collect();
@@ -243,9 +240,8 @@ fn episodes_start_after_1_to_30_no_op_frames() {
 #[test]
 fn v0_steps_last_2_to_4_frames_and_a_quarter_of_new_actions_start_late() {
     let console = ScriptedConsole::new(&[usize::MAX]);
-    let mut envs = console.under(
-        AtariRules { start_delay: NO_DELAY, ..testing::rules("Pong-ram-v0") },
-    );
+    let mut envs =
+        console.under(AtariRules { start_delay: NO_DELAY, ..testing::rules("Pong-ram-v0") });
     let (mut lengths, mut late) = ([0; 5], 0);
     for _ in 0..3000 {
         let first_frame = console.episode_and_frame().1;
@@ -280,12 +276,10 @@ fn sb3_on_a_v4_id_pools_the_ends_of_the_last_two_of_four_random_skips() {
 
 #[test]
 fn a_ram_id_observes_the_ram() {
-    let mut envs = ScriptedConsole::new(&[40]).under(AtariRules { observe: Observe::Ram, ..bare() });
+    let mut envs =
+        ScriptedConsole::new(&[40]).under(AtariRules { observe: Observe::Ram, ..bare() });
     step(&mut envs, 0);
-    assert_eq!(
-        envs.frames().gather(envs.stacks()),
-        Tensor::from_slice(&[54u8; 128]).preprocessor([1, 1, 1, 128])
-    );
+    assert_eq!(envs.frames().gather(envs.stacks()), [54; RAM_BYTES]);
 }
 
 #[test]

@@ -133,7 +133,7 @@ mod tests {
     use serde::Deserialize;
 
     use super::*;
-        use crate::testing;
+    use crate::testing;
 
     /// An episode that tests/fixtures/make_control.py played in Gymnasium.
     #[derive(Deserialize)]
@@ -161,8 +161,7 @@ mod tests {
             let (task, dynamics) = tasks.iter().find(|(task, _)| task.id == theirs.id).unwrap();
             let (mut ours, mut seen) = (ControlEnv::new(dynamics), vec![0f32; task.shape().width]);
             ours.state[..theirs.start.len()].copy_from_slice(&theirs.start);
-            let (random, frame) =
-                (&mut random_stream(1), bytemuck::cast_slice_mut(&mut seen));
+            let (random, frame) = (&mut random_stream(1), bytemuck::cast_slice_mut(&mut seen));
             let step = |digit: u8| ours.step(usize::from(digit - b'0'), random, frame);
             let outcomes: Vec<_> = theirs.actions.bytes().map(step).collect();
 
@@ -170,7 +169,10 @@ mod tests {
             assert_eq!(end, Some(outcomes.len() - 1), "{}", theirs.id);
             assert_eq!(outcomes[outcomes.len() - 1].game_over, theirs.game_over);
             assert_eq!(outcomes.iter().map(|outcome| outcome.reward).sum::<f64>(), theirs.score);
-            assert_eq!((seen.len(), task.solved_at), (theirs.last_observation.len(), theirs.solved_at));
+            assert_eq!(
+                (seen.len(), task.solved_at),
+                (theirs.last_observation.len(), theirs.solved_at)
+            );
             let is_near =
                 seen.iter().zip(&theirs.last_observation).all(|(a, b)| (a - b).abs() < 1e-5);
             assert!(is_near, "{}: {seen:?}, not {:?}", theirs.id, theirs.last_observation);

@@ -6,7 +6,7 @@ use super::State;
 
 const GRAVITY: f64 = 9.8;
 
-/// Barto, Sutton and Anderson (1983), without friction, by Euler's method.
+/// Follows Barto, Sutton and Anderson (1983), without friction, by Euler's method.
 pub fn cart_pole(state: &mut State, action: usize) -> (f64, bool) {
     const POLE_MASS: f64 = 0.1;
     const MASS: f64 = 1.0 + POLE_MASS;
@@ -21,7 +21,7 @@ pub fn cart_pole(state: &mut State, action: usize) -> (f64, bool) {
     (1.0, state[0].abs() > 2.4 || state[2].abs() > 12f64.to_radians())
 }
 
-/// Moore (1990).
+/// Follows Moore (1990).
 pub fn mountain_car([position, speed, ..]: &mut State, action: usize) -> (f64, bool) {
     const WALL: f64 = -1.2;
     let pull = [-0.001, 0.0, 0.001][action] - 0.0025 * (3.0 * *position).cos();
@@ -33,13 +33,13 @@ pub fn mountain_car([position, speed, ..]: &mut State, action: usize) -> (f64, b
     (-1.0, *position >= 0.5 && *speed >= 0.0)
 }
 
-/// Sutton and Barto's book, by one step of the classic Runge-Kutta method.
+/// Follows Sutton and Barto's book, by one step of the classic Runge-Kutta method.
 pub fn acrobot(state: &mut State, action: usize) -> (f64, bool) {
     const SECONDS: f64 = 0.2;
-    let (mut slope, mut next) = ([0.0; 4], *state);
+    let (mut rates, mut next) = ([0.0; 4], *state);
     for (ahead, weight) in [(0.0, 1.0), (0.5, 2.0), (0.5, 2.0), (1.0, 1.0)] {
-        slope = acrobot_rates(moved(*state, slope, ahead * SECONDS), action as f64 - 1.0);
-        next = moved(next, slope, weight / 6.0 * SECONDS);
+        rates = acrobot_rates(moved(*state, rates, ahead * SECONDS), action as f64 - 1.0);
+        next = moved(next, rates, weight / 6.0 * SECONDS);
     }
     let [upper, lower] = [next[0], next[1]].map(|angle| angle - TAU * (angle / TAU).round());
     *state = [upper, lower, next[2].clamp(-4.0 * PI, 4.0 * PI), next[3].clamp(-9.0 * PI, 9.0 * PI)];

@@ -65,7 +65,17 @@ impl VectorEnv {
             .flat_map(|first| repeat_n(black.unwrap_or(first), shape.stack - 1).chain([first]))
             .collect();
         let (staging, rollout_id) = (Default::default(), unique_ids(1).start);
-        Self { slots, frames, staging, stacks, newest_plane, ring_planes, black, rollout_id, workers }
+        Self {
+            slots,
+            frames,
+            staging,
+            stacks,
+            newest_plane,
+            ring_planes,
+            black,
+            rollout_id,
+            workers,
+        }
     }
 
     pub fn size(&self) -> usize {
@@ -112,9 +122,9 @@ impl VectorEnv {
         self.slots.iter().map(|slot| &slot.latest)
     }
 
-    /// Names the steps since construction, [`Self::restore`] or [`Self::begin_rollout`], uniquely in
-    /// the process. A checkpoint holds no cache, so a cache must not outlive this id if a resumed
-    /// run is to be exact.
+    /// Gives an id that is unique in the process, and new at construction, [`Self::restore`] and
+    /// [`Self::begin_rollout`]. A checkpoint holds no cache, so a resumed run is exact only if no
+    /// cache outlives this id.
     pub fn rollout_id(&self) -> u64 {
         self.rollout_id
     }

@@ -37,7 +37,8 @@ fn play(envs: &mut VectorEnv, steps: usize) -> Vec<(String, Vec<u8>)> {
 #[test]
 fn every_game_goes_on_exactly_through_its_next_reset() {
     for &emulator in Emulator::AVAILABLE {
-        for game in Game::all().iter().filter(|game| Emulator::choose(Some(emulator), game).is_ok()) {
+        for game in Game::all().iter().filter(|game| Emulator::choose(Some(emulator), game).is_ok())
+        {
             let rules = AtariRules { frame_limit: 150, ..rules(&format!("{}-v0", game.title())) };
             let [mut original, mut restored] = original_and_restored(emulator, rules, 70);
             let is_same = play(&mut original, 50) == play(&mut restored, 50);

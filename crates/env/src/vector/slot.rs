@@ -42,7 +42,8 @@ impl EnvSlot {
         self.episode = Episode { score, ..Episode::default() };
     }
 
-    /// If the episode ends, its final frame goes to `last_frame` and the next one's first to `frame`.
+    /// If the episode ends, its final frame goes to `last_frame`, and the next episode's first goes
+    /// to `frame`.
     pub fn step(&mut self, action: usize, frame: &mut [u8], last_frame: &mut [u8]) -> Transition {
         let outcome = self.environment.step(action, &mut self.random, frame);
         self.episode.score += outcome.reward;

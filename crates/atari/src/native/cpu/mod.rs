@@ -1,4 +1,4 @@
-//! The 6507, one instruction at a time. This is the reference for the compiled code of `jit`.
+//! The interpreter of the 6507, [`Cpu`], which is the reference for the compiled code of `jit`.
 //!
 //! As in Stella's quicker core, an instruction's cycles all pass before it touches memory, and
 //! only the stack instructions make the hardware's idle accesses.
@@ -28,7 +28,8 @@ pub trait Bus {
 #[repr(C)]
 pub struct Cpu {
     pub pc: u16,
-    /// Stands for two flags: zero if its low byte is, and negative if either byte is.
+    /// The last result holds two flags: zero if its low byte is zero, and negative if either byte
+    /// is negative.
     pub result: u16,
     pub a: u8,
     pub x: u8,

@@ -27,7 +27,7 @@ pub enum Access {
 pub struct Instruction {
     pub op: Op,
     pub mode: Mode,
-    /// Without the extra ones for a taken branch or a read across a page.
+    /// The cycles, without the extra ones for a taken branch or a read across a page.
     pub cycles: u8,
 }
 
@@ -85,7 +85,7 @@ const fn cycles(op: Op, mode: Mode) -> u8 {
         (Brk, _) => return 7,
         (Jsr | Rts | Rti, _) => return 6,
         (_, Ind) => return 5,
-        // The hardware takes 3 for this LAX.
+        // The hardware takes 3 cycles for this LAX.
         (Pla | Plp, _) | (Lax, Zp) => return 4,
         (Pha | Php | Jmp, _) => return 3,
         (_, Imp | Imm | Rel) => return 2,
@@ -102,7 +102,7 @@ const fn cycles(op: Op, mode: Mode) -> u8 {
 }
 
 impl Op {
-    /// What it does with an operand in memory, if it has one.
+    /// Tells how the operation accesses an operand in memory, if it has one.
     pub const fn access(self) -> Access {
         match self {
             Sta | Stx | Sty | Sax | Sha | Shs | Shx | Shy => Access::Write,
@@ -111,7 +111,7 @@ impl Op {
         }
     }
 
-    /// The two documented operations that an undocumented one performs in turn.
+    /// Gives the two documented operations that an undocumented one performs in turn.
     pub fn halves(self) -> Option<(Op, Op)> {
         match self {
             Slo => Some((Asl, Ora)),
@@ -126,7 +126,7 @@ impl Op {
 }
 
 impl Mode {
-    /// Of the whole instruction, in bytes.
+    /// Gives the length in bytes of a whole instruction in this mode.
     pub fn length(self) -> u16 {
         match self {
             Imp => 1,

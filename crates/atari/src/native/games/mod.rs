@@ -1,26 +1,26 @@
-//! Each game's rules as ale-py 0.12.1 applies them in the default mode and difficulty: its
+//! Each game's [`GameRules`], as ale-py 0.12.1 applies them in the default mode and difficulty: its
 //! actions, how it starts, and where its RAM shows the score, the lives and the end.
 //!
 //! The rules only read RAM, and every action of a minimal set reaches the console unchanged.
 
 mod actions;
+mod episode;
 mod overflow;
 mod quirks;
 mod ram;
 mod score;
 mod start;
 mod table;
-mod tally;
 
+pub use episode::EpisodeState;
 pub use overflow::ScoreCounter;
 pub use start::Input;
-pub use tally::Tally;
 
+use episode::Lives;
 use overflow::Overflow;
 use ram::{Ram, Test};
 use score::{Reward, Score};
 use start::{Start, StartStep};
-use tally::Lives;
 
 /// One game's rules.
 #[derive(Debug)]
@@ -31,7 +31,8 @@ pub struct GameRules {
     actions: &'static [u8],
     score: Score,
     reward: Reward,
-    /// `None` if the score cannot outgrow its counter, or if the game just stops counting there.
+    /// This is `None` if the score cannot outgrow its counter, or if the game just stops counting
+    /// there.
     overflow: Option<Overflow>,
     lives: Lives,
     end: Test,
@@ -54,7 +55,7 @@ impl GameRules {
         table::GAMES.iter().find(|rules| rules.name == name)
     }
 
-    /// The minimal action set, as ALE's codes in ALE's order.
+    /// Gives the minimal action set, as ALE's codes in ALE's order.
     pub fn actions(&self) -> &'static [u8] {
         self.actions
     }

@@ -7,7 +7,7 @@
 use std::mem;
 
 use super::score::{Reward, Score};
-use super::{Ram, GameRules};
+use super::{GameRules, Ram};
 use crate::Console;
 
 /// What a game does when its score reaches the number given.
@@ -30,7 +30,7 @@ pub struct ScoreCounter {
 }
 
 impl ScoreCounter {
-    /// `None` if ale-py's rewards for the game of this ROM name need no correction.
+    /// Gives `None` if ale-py's rewards for the game of this ROM name need no correction.
     pub fn of(name: &str) -> Option<Self> {
         let rules = GameRules::of(name)?;
         let overflow = rules.overflow?;
@@ -44,7 +44,7 @@ impl ScoreCounter {
         self.score = self.read(Ram(&console.ram()));
     }
 
-    /// The true reward of the frame that `console` just ran, for which it paid `paid`.
+    /// Gives the true reward of the frame that `console` just ran, for which it reported `paid`.
     #[inline]
     pub fn correct(&mut self, paid: i32, console: &dyn Console) -> i32 {
         // Most frames score nothing. Some games clear their score as they end, which is no wrap.
@@ -96,7 +96,7 @@ pub fn journey_escape_dollars(ram: Ram) -> i32 {
 mod tests {
     use super::*;
 
-    /// The reward when the bytes from `address` on change from `before` to `after`.
+    /// Gives the reward when the bytes from `address` on change from `before` to `after`.
     fn reward(game: &str, address: usize, before: &[u8], after: &[u8]) -> i32 {
         let mut counter = ScoreCounter::of(game).unwrap();
         let rewards = [before, after].map(|bytes| {

@@ -1,13 +1,13 @@
 //! The rules that do not fit the table's columns.
 
+use super::episode::EpisodeState;
 use super::ram::{Ram, bits, high, low};
 use super::score::Score;
-use super::tally::Tally;
 
-/// Notes in the tally's memory that play has begun, and says whether it has.
-fn begun(tally: &mut Tally, begins_now: bool) -> bool {
-    tally.memory |= i32::from(begins_now);
-    tally.memory != 0
+/// Notes in the episode's memory that play has begun, and says whether it has.
+fn begun(episode: &mut EpisodeState, begins_now: bool) -> bool {
+    episode.memory |= i32::from(begins_now);
+    episode.memory != 0
 }
 
 /// The only point is for bringing the chalice to the yellow castle.
@@ -16,10 +16,10 @@ pub fn adventure_score(ram: Ram) -> i32 {
 }
 
 /// The count blinks one lower at times, so a drop of one is believed only while the ship dies.
-pub fn beam_rider_lives(tally: &mut Tally, ram: Ram) {
+pub fn beam_rider_lives(episode: &mut EpisodeState, ram: Ram) {
     let shown = ram.at(0x85) + 1;
-    if shown + 1 != tally.count || ram.at(0x8C) == 1 {
-        tally.count = shown;
+    if shown + 1 != episode.count || ram.at(0x8C) == 1 {
+        episode.count = shown;
     }
 }
 
@@ -39,17 +39,17 @@ pub fn boxing_knockout(ram: Ram) -> bool {
     boxing_punches(ram).contains(&KNOCKOUT)
 }
 
-pub fn breakout_lives(tally: &mut Tally, ram: Ram) {
-    tally.count = ram.at(0xB9);
-    tally.over &= begun(tally, tally.count == 5);
+pub fn breakout_lives(episode: &mut EpisodeState, ram: Ram) {
+    episode.count = ram.at(0xB9);
+    episode.over &= begun(episode, episode.count == 5);
 }
 
-pub fn chopper_command_lives(tally: &mut Tally, ram: Ram) {
-    tally.count = low(0xE4).read(ram);
-    tally.over &= begun(tally, ram.at(0xC2) & 1 == 1);
+pub fn chopper_command_lives(episode: &mut EpisodeState, ram: Ram) {
+    episode.count = low(0xE4).read(ram);
+    episode.over &= begun(episode, ram.at(0xC2) & 1 == 1);
 }
 
-/// Before the first game the score's bytes hold a marker.
+/// Before the first episode, the score's bytes hold a marker.
 pub fn demon_attack_score(ram: Ram) -> i32 {
     const PAIRS: [u8; 3] = [0x81, 0x83, 0x85];
     match PAIRS.map(|pair| ram.at(pair)) {
@@ -70,7 +70,7 @@ pub fn enduro_score(ram: Ram) -> i32 {
     }
 }
 
-/// One bit a carrot.
+/// RAM has one bit for each carrot.
 pub fn gopher_lives(ram: Ram) -> i32 {
     bits(0xB4, 0x07).read(ram).count_ones() as i32
 }
@@ -101,28 +101,28 @@ pub fn pong_score(ram: Ram) -> i32 {
 
 /// A signed byte counts down from two, and may jump back there when the last life goes. Extra
 /// lives are never added to the count.
-pub fn qbert_lives(tally: &mut Tally, ram: Ram) {
+pub fn qbert_lives(episode: &mut EpisodeState, ram: Ram) {
     let lost = 2 - i32::from(ram.at(0x88) as i8);
-    let lost_before = std::mem::replace(&mut tally.memory, lost);
-    tally.count = tally.count.wrapping_sub((lost - 1 == lost_before).into());
-    tally.over |= (lost_before, lost) == (3, 0);
+    let lost_before = std::mem::replace(&mut episode.memory, lost);
+    episode.count = episode.count.wrapping_sub((lost - 1 == lost_before).into());
+    episode.over |= (lost_before, lost) == (3, 0);
 }
 
-/// RAM points at the glyph for the spare jets. It is blank both before and after a game.
-pub fn riverraid_lives(tally: &mut Tally, ram: Ram) {
+/// RAM points at the glyph for the spare jets. It is blank both before and after an episode.
+pub fn riverraid_lives(episode: &mut EpisodeState, ram: Ram) {
     const BLANK: i32 = 0x58;
     const LAST_JET: i32 = 0x59;
     let glyph = ram.at(0xC0);
-    tally.over = (tally.memory, glyph) == (LAST_JET, BLANK);
-    tally.memory = glyph;
-    tally.count = match glyph {
+    episode.over = (episode.memory, glyph) == (LAST_JET, BLANK);
+    episode.memory = glyph;
+    episode.count = match glyph {
         BLANK => 4,
         LAST_JET => 1,
         _ => glyph / 8 + 1,
     };
 }
 
-/// Tanks destroyed, in squadrons of twelve.
+/// The score is the tanks destroyed, which RAM counts in squadrons of twelve.
 pub fn robotank_score(ram: Ram) -> i32 {
     12 * ram.at(0xB6) + ram.at(0xB5)
 }
@@ -132,8 +132,8 @@ pub fn skiing_score(ram: Ram) -> i32 {
     -(6000 * ram.at(0xE8) + Score::Bcd(&[0xE9, 0xEA], 1).read(ram))
 }
 
-pub fn star_gunner_lives(tally: &mut Tally, ram: Ram) {
-    tally.count = if begun(tally, ram.at(0x87) == 5) { low(0x87).read(ram) } else { 5 };
+pub fn star_gunner_lives(episode: &mut EpisodeState, ram: Ram) {
+    episode.count = if begun(episode, ram.at(0x87) == 5) { low(0x87).read(ram) } else { 5 };
 }
 
 pub fn surround_won(ram: Ram) -> bool {
@@ -154,9 +154,9 @@ pub fn tennis_set_won(ram: Ram) -> bool {
 }
 
 /// The count is valid only on the playing screen.
-pub fn time_pilot_lives(tally: &mut Tally, ram: Ram) {
+pub fn time_pilot_lives(episode: &mut EpisodeState, ram: Ram) {
     if low(0x80).read(ram) == 2 {
-        tally.count = bits(0x8B, 0x07).read(ram) + 1;
+        episode.count = bits(0x8B, 0x07).read(ram) + 1;
     }
 }
 
@@ -172,8 +172,8 @@ pub fn wizard_of_wor_score(ram: Ram) -> i32 {
 }
 
 /// The count drops as a warrior enters the maze, so it is read only while he waits outside.
-pub fn wizard_of_wor_lives(tally: &mut Tally, ram: Ram) {
+pub fn wizard_of_wor_lives(episode: &mut EpisodeState, ram: Ram) {
     if ram.at(0xD7) & 1 == 0 {
-        tally.count = low(0x8D).read(ram);
+        episode.count = low(0x8D).read(ram);
     }
 }

@@ -9,7 +9,7 @@ impl Ram<'_> {
         self.0[usize::from(address & 0x7F)].into()
     }
 
-    /// Two decimal digits, one a nibble. A nibble above nine counts at face value.
+    /// Reads two decimal digits, one from each nibble. A nibble above nine counts at face value.
     pub fn bcd(self, address: u8) -> i32 {
         let byte = self.at(address);
         10 * (byte >> 4) + (byte & 0xF)

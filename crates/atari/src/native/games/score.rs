@@ -21,7 +21,7 @@ pub enum Numerals {
     TenIsBlank,
     /// An offset into a font of eight bytes a glyph, with the blank at 0x80.
     Glyphs,
-    /// The same, but anything other than the start of a digit's glyph is a blank.
+    /// A digit is as in `Glyphs`, but anything other than the start of a digit's glyph is a blank.
     ExactGlyphs,
 }
 
@@ -56,7 +56,7 @@ impl Numerals {
 /// What a change of score pays.
 #[derive(Clone, Copy, Debug)]
 pub enum Reward {
-    /// The change itself, even the large loss when the digits roll over.
+    /// The reward is the change itself, even the large loss when the digits roll over.
     Change,
     /// Any fall is taken for the digits rolling over at this score.
     WrapsAt(i32),

@@ -2,7 +2,7 @@
 
 use super::actions::NOOP;
 use super::ram::byte;
-use super::{Ram, GameRules, Tally, Test};
+use super::{EpisodeState, GameRules, Ram, Test};
 
 const BOOT_FRAMES: u8 = 60;
 const RESET_FRAMES: u8 = 4;
@@ -21,13 +21,14 @@ pub enum Input {
 /// A game's own part of a reset. After the chips are reset and the paddles centred, come:
 ///
 /// 1. 60 idle frames, then 4 with Reset held;
-/// 2. the clearing of the tally;
+/// 2. the clearing of the episode's state;
 /// 3. the steps of `mode`;
 /// 4. 4 more frames with Reset held;
 /// 5. `opening_frames` frames of `opening_action`.
 ///
-/// Every frame after the clearing updates the tally, except those with Select held, and their
-/// rewards are dropped. Loading a game runs this same sequence once. [`GameRules::play_start`] runs it.
+/// Every frame after the clearing updates the episode's state, except those with Select held, and
+/// their rewards are dropped. Loading a game runs this same sequence once.
+/// [`GameRules::play_start`] runs it.
 #[derive(Clone, Copy, Debug)]
 pub struct Start {
     pub mode: &'static [StartStep],
@@ -45,7 +46,7 @@ pub enum StartStep {
     SelectUntil(u8, Test),
     /// Idles for this many frames. As in play, no frame runs while the game counts as over.
     Wait(u8),
-    /// One frame of an action and one idle frame, with the same proviso as `Wait`.
+    /// Plays one frame of an action and one idle frame, with the same proviso as `Wait`.
     Tap(u8),
     TapUntil(u8, Test),
     /// Taps an action until the byte at an address changes.
@@ -55,17 +56,18 @@ pub enum StartStep {
 impl GameRules {
     /// Plays all the frames of a reset, as [`Start`] lists them, on a console whose chips have just
     /// been reset. `run_frame` runs one frame and gives the RAM after it.
-    pub fn play_start(&self, run_frame: impl FnMut(Input) -> [u8; 128]) -> Tally {
-        let mut player = Player { rules: self, run_frame, ram: [0; 128], tally: Tally::default() };
+    pub fn play_start(&self, run_frame: impl FnMut(Input) -> [u8; 128]) -> EpisodeState {
+        let mut player =
+            Player { rules: self, run_frame, ram: [0; 128], episode: EpisodeState::default() };
         player.hold(Input::Action(NOOP), BOOT_FRAMES);
         player.take(StartStep::Reset);
-        player.tally = Tally::new(self);
+        player.episode = EpisodeState::new(self);
         for &step in self.start.mode {
             player.take(step);
         }
         player.take(StartStep::Reset);
         player.hold(Input::Action(self.start.opening_action), self.start.opening_frames);
-        player.tally
+        player.episode
     }
 }
 
@@ -73,7 +75,7 @@ struct Player<'a, F> {
     rules: &'a GameRules,
     run_frame: F,
     ram: [u8; 128],
-    tally: Tally,
+    episode: EpisodeState,
 }
 
 impl<F: FnMut(Input) -> [u8; 128]> Player<'_, F> {
@@ -108,7 +110,7 @@ impl<F: FnMut(Input) -> [u8; 128]> Player<'_, F> {
     }
 
     fn act(&mut self, action: u8) {
-        if !self.tally.over() {
+        if !self.episode.over() {
             self.hold(Input::Action(action), 1);
         }
     }
@@ -117,7 +119,7 @@ impl<F: FnMut(Input) -> [u8; 128]> Player<'_, F> {
         for _ in 0..frames {
             self.ram = (self.run_frame)(input);
             if input != Input::Select {
-                self.tally.update(self.rules, &self.ram);
+                self.episode.update(self.rules, &self.ram);
             }
         }
     }
@@ -128,7 +130,7 @@ mod tests {
     use super::Input::{Action, Reset, Select};
     use super::*;
 
-    /// The runs of equal inputs in a reset, on a console whose RAM reacts to them as given.
+    /// Gives the runs of equal inputs in a reset, on a console whose RAM reacts to them as given.
     fn runs(game: &str, react: impl Fn(Input, &mut [u8; 128])) -> Vec<(Input, usize)> {
         let (mut inputs, mut ram) = (Vec::new(), [0; 128]);
         GameRules::of(game).unwrap().play_start(|input| {

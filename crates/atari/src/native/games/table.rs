@@ -2,6 +2,7 @@
 
 use super::Controller::{FirstPaddle, RightJoystick, SecondPaddle};
 use super::actions::*;
+use super::episode::Lives::{self, Always, Count, One, Spare, Tracked};
 use super::overflow::Overflow::{Misread, StopsAt};
 use super::overflow::{enduro_cars_passed, journey_escape_dollars};
 use super::quirks::*;
@@ -11,14 +12,13 @@ use super::score::Numerals::{ExactGlyphs, Glyphs, Plain, TenIsBlank};
 use super::score::Reward::{Clamped, Ignoring, InRounds, WhilePlaying, WrapsAt};
 use super::score::Score::{self, Bcd, Digits, Lead};
 use super::start::StartStep::{Reset, Select, SelectUntil, Tap, TapToChange, TapUntil, Wait};
-use super::tally::Lives::{self, Always, Count, One, Spare, Tracked};
 use super::{GameRules, game};
 
 const MILLION: i32 = 1_000_000;
 
 #[rustfmt::skip]
 pub static GAMES: [GameRules; 64] = [
-    // Always boots into the default mode, so ALE's presses of random length never happen.
+    // Adventure always boots into the default mode, so ALE's presses of random length never happen.
     game("adventure", ALL, Score::Computed(adventure_score))
         .lives(Always(1)).ends(Any(&[byte(0xE0).is(2), byte(0xB9).is(0x12)]))
         .mode(&[Reset]),
@@ -93,7 +93,7 @@ pub static GAMES: [GameRules; 64] = [
     game("demon_attack", HORIZONTAL_FIRING, Score::Computed(demon_attack_score)).wraps_at(MILLION)
         .lives(Spare(byte(0xF2))).ends(All(&[byte(0xF2).is(0), byte(0xF1).is(0xBD)]))
         .mode(&[SelectUntil(1, byte(0xEA).is(1)), Reset]),
-    // Walks down a menu, whose cursor is at 0xB0, and turns four options off.
+    // Double Dunk's start walks down a menu, whose cursor is at 0xB0, and turns four options off.
     game("double_dunk", ALL, Lead(0xF6, 0xF7))
         .ends(All(&[byte(0xFE).is(0xE7), When(double_dunk_won)]))
         .mode(&[Select(1), TapToChange(DOWN, 0xB0),

@@ -10,24 +10,24 @@ use crate::native::cartridge::{BANK, Cartridge, LARGEST_ROM, SLICE, Scheme, Wind
 use crate::native::cpu::opcodes::{INSTRUCTIONS, Instruction, Mode, Op};
 use crate::native::tia::registers::USED_BITS;
 
-/// In the units of the clock register.
+/// One cycle, in the units of the clock register.
 pub const CYCLE: i32 = 1 << 16;
 
 /// The instruction that is being compiled.
 #[derive(Clone, Copy)]
 pub struct Site {
-    /// In the ROM.
+    /// The instruction's offset in the ROM.
     pub offset: usize,
     pub instruction: Instruction,
     pub operand: u16,
-    /// What the clock register is behind by, before the instruction and then during it. Adding
-    /// only at jumps saves most instructions an addition.
-    pub owed_before: i32,
-    pub owed: i32,
+    /// The time not yet added to the clock register, before the instruction and then during it.
+    /// Adding only at jumps saves most instructions an addition.
+    pub pending_before: i32,
+    pub pending: i32,
     bail: Option<DynamicLabel>,
 }
 
-type Aside<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
+type ColdPath<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
 
 pub struct Emitter<'a> {
     pub code: VecAssembler<X64Relocation>,
@@ -37,12 +37,13 @@ pub struct Emitter<'a> {
     /// The size of the pieces of ROM that are mapped whole. `origin` is the current one's address.
     unit: usize,
     labels: Vec<DynamicLabel>,
-    /// For each byte of the ROM that is compiled, where its code starts and what is owed there.
+    /// For each compiled byte of the ROM, this holds where its code starts and the time pending
+    /// there.
     starts: Vec<Option<(usize, i32)>>,
-    /// The bytes that direct jumps may lead to. Nothing is owed there.
+    /// The bytes that direct jumps may lead to. No time is pending at them.
     targets: Vec<bool>,
-    /// Code that seldom runs, which goes after the rest.
-    asides: Vec<(Site, Aside<'a>)>,
+    /// The cold paths, which seldom run and so are placed after the rest.
+    cold_paths: Vec<(Site, ColdPath<'a>)>,
 }
 
 impl<'a> Emitter<'a> {
@@ -54,11 +55,11 @@ impl<'a> Emitter<'a> {
             code,
             cartridge,
             site: Site::at(cartridge, 0, 0),
-            overtime: setup.wiring.overtime() as i32 * CYCLE,
+            overtime: setup.properties.overtime() as i32 * CYCLE,
             unit: if cartridge.scheme == Scheme::E0 { SLICE } else { BANK },
             starts: vec![None; size],
             targets: vec![false; size],
-            asides: Vec::new(),
+            cold_paths: Vec::new(),
         }
     }
 
@@ -75,9 +76,9 @@ impl<'a> Emitter<'a> {
                 self.chain(offset);
             }
         }
-        while let Some((site, aside)) = self.asides.pop() {
+        while let Some((site, cold_path)) = self.cold_paths.pop() {
             self.site = site;
-            aside(&mut self);
+            cold_path(&mut self);
         }
         asm!(self; ->used_bits:; .bytes USED_BITS);
 
@@ -87,8 +88,8 @@ impl<'a> Emitter<'a> {
         buffer.copy_from_slice(&bytes);
         let code = buffer.make_exec().ok()?;
         let entry = |offset: usize| {
-            let (start, owed) = self.starts.get(offset).copied().flatten().unwrap_or((leave, 0));
-            Entry { address: code.as_ptr() as usize + start, owed: owed.into() }
+            let (start, pending) = self.starts.get(offset).copied().flatten().unwrap_or((leave, 0));
+            Entry { address: code.as_ptr() as usize + start, pending: pending.into() }
         };
         let entries = (0..LARGEST_ROM).map(entry).collect();
         Some((code, entries))
@@ -98,7 +99,7 @@ impl<'a> Emitter<'a> {
     fn enter_and_leave(&mut self) -> usize {
         asm!(self
             ; push rbx ; push rbp ; push r12 ; push r13 ; push r14 ; push r15
-            ; mov board, rdi ; mov tape, rsi ; mov rom, rdx ; mov entries, rcx
+            ; mov board, rdi ; mov write_log, rsi ; mov rom, rdx ; mov entries, rcx
             ; mov ebp, [board + field!(cycle)] ; shl clock, 16
             ; movzx a, BYTE [board + field!(cpu.a)]
             ; movzx x, BYTE [board + field!(cpu.x)]
@@ -119,7 +120,7 @@ impl<'a> Emitter<'a> {
             ; mov [board + field!(cpu.carry)], carry_byte
             ; mov [board + field!(cpu.result)], dx
             ; mov [board + field!(cpu.pc)], cx
-            ; mov rax, tape ; mov rdx, clock
+            ; mov rax, write_log ; mov rdx, clock
             ; pop r15 ; pop r14 ; pop r13 ; pop r12 ; pop rbp ; pop rbx
             ; ret
         );
@@ -130,17 +131,17 @@ impl<'a> Emitter<'a> {
     /// ends or they fall in step with compiled ones.
     fn chain(&mut self, mut offset: usize) {
         let unit_end = (offset / self.unit + 1) * self.unit;
-        self.site.owed = 0;
+        self.site.pending = 0;
         while offset < unit_end {
-            if let Some((_, owed)) = self.starts[offset] {
-                self.pay_down_to(owed);
+            if let Some((_, pending)) = self.starts[offset] {
+                self.advance_clock_leaving(pending);
                 return asm!(self; jmp =>self.labels[offset]);
             }
-            if self.targets[offset] || self.site.owed > 1000 * CYCLE {
-                self.pay_down_to(0);
+            if self.targets[offset] || self.site.pending > 1000 * CYCLE {
+                self.advance_clock_leaving(0);
             }
-            self.site = Site::at(self.cartridge, offset, self.site.owed);
-            self.starts[offset] = Some((self.code.offset().0, self.site.owed_before));
+            self.site = Site::at(self.cartridge, offset, self.site.pending);
+            self.starts[offset] = Some((self.code.offset().0, self.site.pending_before));
             asm!(self; =>self.labels[offset]);
             let next = self.site.next();
             let fetched_plainly =
@@ -150,51 +151,52 @@ impl<'a> Emitter<'a> {
             }
             offset = next;
         }
-        self.leave_at(offset as i32 - (unit_end - self.unit) as i32, self.site.owed);
+        self.leave_at(offset as i32 - (unit_end - self.unit) as i32, self.site.pending);
     }
 
-    pub fn pay_down_to(&mut self, owed: i32) {
-        if self.site.owed != owed {
-            asm!(self; add clock, self.site.owed - owed);
+    pub fn advance_clock_leaving(&mut self, pending: i32) {
+        if self.site.pending != pending {
+            asm!(self; add clock, self.site.pending - pending);
         }
-        self.site.owed = owed;
+        self.site.pending = pending;
     }
 
-    /// The distance from `origin` to the current instruction.
+    /// Gives the distance from `origin` to the current instruction.
     pub fn past_origin(&self) -> i32 {
         (self.site.offset % self.unit) as i32
     }
 
-    fn leave_at(&mut self, past_origin: i32, owed: i32) {
-        asm!(self; add clock, owed; lea ecx, [origin + past_origin]; jmp ->leave);
+    fn leave_at(&mut self, past_origin: i32, pending: i32) {
+        asm!(self; add clock, pending; lea ecx, [origin + past_origin]; jmp ->leave);
     }
 
     fn leave_to_interpreter(&mut self) {
-        self.leave_at(self.past_origin(), self.site.owed_before);
+        self.leave_at(self.past_origin(), self.site.pending_before);
     }
 
-    /// A label that hands this instruction to the interpreter. Jump to it before changing anything.
+    /// Gives a label that hands this instruction to the interpreter. Code must jump to it before
+    /// changing anything.
     pub fn bail(&mut self) -> DynamicLabel {
-        let label = self.site.bail.unwrap_or_else(|| self.aside(Self::leave_to_interpreter));
+        let label = self.site.bail.unwrap_or_else(|| self.cold_path(Self::leave_to_interpreter));
         *self.site.bail.insert(label)
     }
 
-    pub fn aside(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> DynamicLabel {
+    pub fn cold_path(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> DynamicLabel {
         let label = self.code.new_dynamic_label();
         let labelled = move |this: &mut Self| {
             asm!(this; =>label);
             emit(this);
         };
-        self.asides.push((self.site, Box::new(labelled)));
+        self.cold_paths.push((self.site, Box::new(labelled)));
         label
     }
 
     pub fn bail_in_overtime(&mut self) {
         let bail = self.bail();
-        asm!(self; cmp clock, self.overtime - self.site.owed; jge =>bail);
+        asm!(self; cmp clock, self.overtime - self.site.pending; jge =>bail);
     }
 
-    /// The windows as they are whenever this instruction runs, if that is known.
+    /// Gives the windows as they are whenever this instruction runs, if that is known.
     pub fn known_windows(&self) -> Option<Windows> {
         match self.cartridge.scheme {
             Scheme::E0 => None,
@@ -203,7 +205,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// The byte of the ROM that this branch, jump or call leads to, if that is known.
+    /// Gives the byte of the ROM that this branch, jump or call leads to, if that is known.
     pub fn direct_target(&self) -> Option<usize> {
         let Site { offset, instruction, operand, .. } = self.site;
         match (instruction.op, instruction.mode) {
@@ -222,9 +224,9 @@ impl<'a> Emitter<'a> {
         self.labels[offset]
     }
 
-    /// For JMP and JSR.
+    /// Emits the jump of a JMP or JSR.
     pub fn jump_to_operand(&mut self) {
-        self.pay_down_to(0);
+        self.advance_clock_leaving(0);
         let address = i32::from(self.site.operand);
         if let Some(target) = self.direct_target() {
             asm!(self; mov r15d, address & -(self.unit as i32); jmp =>self.labels[target]);
@@ -234,7 +236,7 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Nothing may be owed.
+    /// Emits a jump to the address in `ecx`. No time may be pending.
     pub fn jump_to_ecx(&mut self) {
         asm!(self; test ch, 0x10; jz ->leave; mov r15d, ecx; and r15d, -(self.unit as i32));
         self.look_up_window();
@@ -257,13 +259,13 @@ impl<'a> Emitter<'a> {
 }
 
 impl Site {
-    pub fn at(cartridge: &Cartridge, offset: usize, owed_before: i32) -> Self {
+    pub fn at(cartridge: &Cartridge, offset: usize, pending_before: i32) -> Self {
         let byte = |ahead: usize| cartridge.rom[(offset + ahead) % LARGEST_ROM];
         let instruction = INSTRUCTIONS[usize::from(byte(0))];
         let high = if instruction.mode.length() == 3 { byte(2) } else { 0 };
-        let owed = owed_before + i32::from(instruction.cycles) * CYCLE + 1;
+        let pending = pending_before + i32::from(instruction.cycles) * CYCLE + 1;
         let operand = u16::from_le_bytes([byte(1), high]);
-        Self { offset, instruction, operand, owed_before, owed, bail: None }
+        Self { offset, instruction, operand, pending_before, pending, bail: None }
     }
 
     pub fn next(&self) -> usize {

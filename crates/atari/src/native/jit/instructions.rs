@@ -8,7 +8,7 @@ use super::memory::{A, OPERAND, X, Y};
 use crate::native::cpu::opcodes::{Access, Mode, Op};
 use crate::native::cpu::{ALWAYS_SET, NEGATIVE, crosses_page};
 
-/// Where the stack pointer points within the board, less the pointer.
+/// The stack's offset in the motherboard, to which the stack pointer is added.
 const STACK: i32 = field!(ram) - 128;
 
 impl Emitter<'_> {
@@ -55,7 +55,7 @@ impl Emitter<'_> {
         Some(())
     }
 
-    /// Keeps the operand and `rax`.
+    /// Emits an operation that reads its operand. The code preserves the operand and `rax`.
     fn consume(&mut self, op: Op) {
         match op {
             Op::And => asm!(self; and a, ecx; mov result, a),
@@ -165,8 +165,9 @@ impl Emitter<'_> {
         if distance < 0 || self.direct_target().is_none() {
             self.bail_in_overtime();
         }
-        // Pay for taking it, and be owed the difference if it is not taken.
-        self.pay_down_to(
+        // The clock is advanced as for a taken branch. If it is not taken, the difference stays
+        // pending.
+        self.advance_clock_leaving(
             -CYCLE * (1 + i32::from(crosses_page(next, next.wrapping_add_signed(distance.into())))),
         );
         match op {
@@ -177,7 +178,7 @@ impl Emitter<'_> {
         }
         let target = match self.direct_target() {
             Some(target) => self.label(target),
-            None => self.aside(move |this| {
+            None => self.cold_path(move |this| {
                 asm!(this; lea ecx, [origin + this.past_origin() + 2 + i32::from(distance)]);
                 this.jump_to_ecx();
             }),
@@ -191,7 +192,7 @@ impl Emitter<'_> {
     fn jump_through_ram(&mut self) -> Option<()> {
         let Site { operand: pointer @ 0x80..0xFF, .. } = self.site else { return None };
         self.bail_in_overtime();
-        self.pay_down_to(0);
+        self.advance_clock_leaving(0);
         asm!(self; movzx ecx, WORD [board + STACK + i32::from(pointer)]);
         self.jump_to_ecx();
         Some(())
@@ -208,11 +209,11 @@ impl Emitter<'_> {
         self.bail_in_overtime();
         self.expect_stack(0x80, 0xFD);
         asm!(self; movzx ecx, WORD [board + s + STACK + 1]);
-        // It reads the byte at that address, which could switch banks.
+        // The instruction reads the byte at that address, which could switch banks.
         self.test_for_rom();
         let bail = self.bail();
         asm!(self; jae =>bail; add s, 2; inc ecx);
-        self.pay_down_to(0);
+        self.advance_clock_leaving(0);
         self.jump_to_ecx();
     }
 }

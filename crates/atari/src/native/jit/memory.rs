@@ -16,7 +16,7 @@ use crate::native::tia::registers::{USED_BITS, VBLANK, VSYNC, WSYNC};
 pub const A: Rq = Rq::RBX;
 pub const X: Rq = Rq::RSI;
 pub const Y: Rq = Rq::RDI;
-/// Holds operands, and addresses until then.
+/// This register holds the operand, and before that its address.
 pub const OPERAND: Rq = Rq::RCX;
 
 const RAM: i32 = field!(ram);
@@ -92,7 +92,7 @@ impl Emitter<'_> {
     pub fn push(&mut self, from: Rq) {
         let done = self.code.new_dynamic_label();
         // Many games point the stack at the TIA, to switch objects on with PHP.
-        let to_tia = self.aside(move |this| {
+        let to_tia = self.cold_path(move |this| {
             asm!(this; mov ecx, r10d);
             this.write_tia_at_ecx(from);
             asm!(this; jmp =>done);
@@ -107,7 +107,7 @@ impl Emitter<'_> {
     /// After pushing to the TIA, games pull from it to put the stack pointer back.
     pub fn pull_to_a(&mut self) {
         let (done, bail) = (self.code.new_dynamic_label(), self.bail());
-        let from_tia = self.aside(move |this| {
+        let from_tia = self.cold_path(move |this| {
             asm!(this; lea ecx, [s + 1 - 8]; test ecx, 0x88; jnz =>bail; and ecx, 7);
             this.read_pin_at_ecx(A);
             asm!(this; jmp =>done);
@@ -119,7 +119,7 @@ impl Emitter<'_> {
         );
     }
 
-    /// Bails unless the stack pointer is between these.
+    /// Exits to the interpreter unless the stack pointer is from `least` to `most`.
     pub fn expect_stack(&mut self, least: i32, most: i32) {
         let bail = self.bail();
         asm!(self; lea eax, [s - least]; cmp eax, most - least; ja =>bail);
@@ -207,7 +207,7 @@ impl Emitter<'_> {
     ) {
         let done = self.code.new_dynamic_label();
         if limit < 256 {
-            let beyond = self.aside(move |this| {
+            let beyond = self.cold_path(move |this| {
                 this.address_to_ecx();
                 general(this);
                 asm!(this; jmp =>done);
@@ -237,7 +237,8 @@ impl Emitter<'_> {
                     ; movzx ecx, WORD [board + rcx + RAM]
                 );
             }
-            // By bytes, since a word would have to wait for a recent store to either.
+            // The pointer is loaded by bytes, since a word would have to wait for a recent store to
+            // either.
             Mode::IndY if (0x80..0xFF).contains(&base) => asm!(self
                 ; movzx eax, BYTE [board + RAM + base - 128]
                 ; movzx ecx, BYTE [board + RAM + base - 127]
@@ -264,7 +265,7 @@ impl Emitter<'_> {
 
     fn read_anywhere(&mut self, into: Rq) {
         let (done, bail) = (self.code.new_dynamic_label(), self.bail());
-        let not_rom = self.aside(move |this| {
+        let not_rom = self.cold_path(move |this| {
             if let Some(port) = Some(this.cartridge.ram_ports()[1].start).filter(|&port| port > 0) {
                 asm!(this
                     ; lea spare, [rcx - 0x1000 - i32::from(port)] ; test spare, 0x1F80 ; jnz >not_extra
@@ -292,7 +293,7 @@ impl Emitter<'_> {
 
     fn write_anywhere(&mut self, from: Rq) {
         let (done, bail) = (self.code.new_dynamic_label(), self.bail());
-        let not_tia = self.aside(move |this| {
+        let not_tia = self.cold_path(move |this| {
             this.test_for_ram();
             asm!(this; jne =>bail; and ecx, 127; mov [board + rcx + RAM], Rb(from); jmp =>done);
         });
@@ -301,15 +302,15 @@ impl Emitter<'_> {
         asm!(self; =>done);
     }
 
-    /// Puts a write on the tape.
+    /// Appends a write to the TIA's write log.
     fn record(&mut self, register: i32, from: Rq) {
-        asm!(self; lea eax, [clock + self.site.owed]; and eax, -CYCLE);
+        asm!(self; lea eax, [clock + self.site.pending]; and eax, -CYCLE);
         match USED_BITS[register as usize] {
             0 => asm!(self; add eax, register * 256),
             0xFF => asm!(self; lea eax, [rax + Rq(from) + register * 256]),
             bits => asm!(self; lea eax, [rax + Rq(from) + register * 256]; and al, bits as i8),
         }
-        asm!(self; mov [tape], eax; add tape, 4);
+        asm!(self; mov [write_log], eax; add write_log, 4);
     }
 
     /// `from` may be any register but `rcx` and `spare`.
@@ -320,13 +321,13 @@ impl Emitter<'_> {
             ; and ecx, 63 ; cmp ecx, WSYNC.into() ; jbe =>bail
             ; lea r12, [->used_bits] ; movzx spare, BYTE [r12 + rcx] ; and spare, Rd(from)
             ; shl ecx, 8 ; add ecx, spare
-            ; lea spare, [clock + self.site.owed] ; and spare, -CYCLE ; add ecx, spare
-            ; mov [tape], ecx ; add tape, 4
+            ; lea spare, [clock + self.site.pending] ; and spare, -CYCLE ; add ecx, spare
+            ; mov [write_log], ecx ; add write_log, 4
         );
     }
 
     fn cycle_to_eax(&mut self) {
-        asm!(self; lea eax, [clock + self.site.owed]; shr eax, 16);
+        asm!(self; lea eax, [clock + self.site.pending]; shr eax, 16);
     }
 
     fn read_pin_at_ecx(&mut self, into: Rq) {
@@ -347,9 +348,9 @@ impl Emitter<'_> {
             ; mov [board + field!(last_tia_access)], eax
             ; add eax, LINE - 1 ; imul eax, eax, (1 << 22) / LINE + 1 ; shr eax, 22
             ; imul eax, eax, LINE * CYCLE
-            ; add ebp, self.site.owed ; movzx ebp, bp ; add ebp, eax
+            ; add ebp, self.site.pending ; movzx ebp, bp ; add ebp, eax
         );
-        self.site.owed = 0;
+        self.site.pending = 0;
     }
 
     fn expect_same_paddle_ground(&mut self, vblank: Rq) {
@@ -368,14 +369,14 @@ impl Emitter<'_> {
         );
     }
 
-    /// INTIM or TIMINT, until the timer runs out.
+    /// Reads INTIM or TIMINT. The interpreter takes over once the timer has run out.
     fn read_timer(&mut self, flag: bool, into: Rq) {
         self.count_to_eax();
         self.skip_waiting(flag);
         if flag { asm!(self; xor Rd(into), Rd(into)) } else { asm!(self; mov Rd(into), eax) }
     }
 
-    /// Also leaves the timer's shift in `cl`, and the cycles that it has left in `spare`.
+    /// Puts the timer's count in `eax`, its shift in `cl`, and its remaining cycles in `spare`.
     fn count_to_eax(&mut self) {
         let bail = self.bail();
         self.cycle_to_eax();

@@ -1,8 +1,10 @@
-//! A cartridge's program, compiled once to x86-64 and shared by all the consoles that play it.
+//! The compiler from 6507 code to x86-64. A cartridge is compiled once, into a [`Compiled`] that
+//! all its consoles share.
 //!
 //! Code and data cannot be told apart, so every byte of the ROM is compiled as if an instruction
-//! began there. Only the common cases are. Before anything else (a bank switch, a collision read,
-//! decimal sums, the end of a frame) the code leaves, and the interpreter runs one instruction.
+//! began there. Only the common cases are compiled. Before anything else (a bank switch, a
+//! collision read, decimal sums, the end of a frame) the code exits, and the interpreter runs one
+//! instruction.
 
 /// Assembles with names for the registers that hold the console's state. `eax`, `ecx` and `spare`
 /// are free. `clock` has the cycle above bit 16 and the count of instructions below it.
@@ -15,13 +17,13 @@ macro_rules! asm {
             ; .alias result, edx ; .alias result_byte, dl
             ; .alias carry, r9d ; .alias carry_byte, r9b
             ; .alias clock, rbp ; .alias origin, r15 ; .alias spare, r12d
-            ; .alias board, r14 ; .alias tape, r8 ; .alias rom, r11 ; .alias entries, r13
+            ; .alias board, r14 ; .alias write_log, r8 ; .alias rom, r11 ; .alias entries, r13
             ; $($code)*
         )
     };
 }
 
-/// Where a field is in the board.
+/// Gives a field's offset in the motherboard.
 macro_rules! field {
     ($($path:tt)*) => { std::mem::offset_of!($crate::native::board::Motherboard, $($path)*) as i32 };
 }
@@ -43,16 +45,17 @@ use emitter::Emitter;
 struct Entry {
     address: usize,
     /// What that code will add to the clock for the instructions that come before it.
-    owed: i64,
+    pending: i64,
 }
 
 #[repr(C)]
 struct Exit {
-    tape_end: *mut Write,
+    log_end: *mut Write,
     clock: u64,
 }
 
-type Enter = unsafe extern "sysv64" fn(*mut Motherboard, *mut Write, *const u8, *const Entry) -> Exit;
+type Enter =
+    unsafe extern "sysv64" fn(*mut Motherboard, *mut Write, *const u8, *const Entry) -> Exit;
 
 pub struct Compiled {
     code: ExecutableBuffer,
@@ -71,32 +74,32 @@ impl Compiled {
             code,
             entries,
             cartridge: setup.cartridge.clone(),
-            overtime: setup.wiring.overtime(),
+            overtime: setup.properties.overtime(),
         })
     }
 
-    /// Runs until the interpreter is needed, and counts the instructions. They are too few to
+    /// Runs until the interpreter is needed, and counts the instructions. One run has too few to
     /// reach a step's limit.
     #[inline]
-    pub fn run(&self, board: &mut Motherboard, tape: &mut Vec<Write>) -> u32 {
+    pub fn run(&self, board: &mut Motherboard, write_log: &mut Vec<Write>) -> u32 {
         if board.cycle >= self.overtime {
             return 0;
         }
-        tape.reserve((self.overtime - board.cycle) as usize / 3 + 1);
-        let length = tape.len();
+        write_log.reserve((self.overtime - board.cycle) as usize / 3 + 1);
+        let length = write_log.len();
         // SAFETY: the code starts with a function of this type. It indexes the board and the two
-        // tables only by numbers that it has masked or checked. A write to the tape takes three
-        // cycles or more and comes before overtime, so there is room for it, and all that lies
-        // before `tape_end` has been written.
+        // tables only by numbers that it has masked or checked. A logged write takes three cycles
+        // or more and comes before overtime, so there is room for it, and all that lies before
+        // `log_end` has been written.
         let clock = unsafe {
             let enter = std::mem::transmute::<*const u8, Enter>(self.code.as_ptr());
-            let start = tape.as_mut_ptr();
+            let start = write_log.as_mut_ptr();
             let exit =
                 enter(board, start.add(length), self.cartridge.rom.as_ptr(), self.entries.as_ptr());
-            tape.set_len(exit.tape_end.offset_from_unsigned(start));
+            write_log.set_len(exit.log_end.offset_from_unsigned(start));
             exit.clock
         };
-        if let Some(write) = tape[length..].last() {
+        if let Some(write) = write_log[length..].last() {
             board.last_tia_access = board.last_tia_access.max(write.cycle());
         }
         board.cycle = (clock >> 16) as u32;

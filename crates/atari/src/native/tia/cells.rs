@@ -1,28 +1,28 @@
-//! The TIA's state as a row of bytes that notes which of them are used.
+//! The TIA's state as an array of one-byte cells, with a record of which are read and written.
 
 /// The objects that move, then the playfield. Missile `n` belongs to player `n`.
 pub const PLAYERS: [usize; 2] = [0, 1];
 pub const MISSILES: [usize; 2] = [2, 3];
 pub const BALL: usize = 4;
-pub const MOVERS: usize = 5;
+pub const MOVABLES: usize = 5;
 pub const PLAYFIELD: usize = 5;
 pub const OBJECTS: usize = 6;
 
-// One cell for each mover.
+// Each of these has one cell for each movable object.
 pub const POSITION: usize = 0;
-pub const MOTION: usize = POSITION + MOVERS;
-pub const GRAPHICS: usize = MOTION + MOVERS;
-pub const OLD_GRAPHICS: usize = GRAPHICS + MOVERS;
+pub const MOTION: usize = POSITION + MOVABLES;
+pub const GRAPHICS: usize = MOTION + MOVABLES;
+pub const OLD_GRAPHICS: usize = GRAPHICS + MOVABLES;
 /// Whether the old graphics show. A missile's are empty, so this also hides one on its player.
-pub const SHOWS_OLD: usize = OLD_GRAPHICS + MOVERS;
+pub const SHOWS_OLD: usize = OLD_GRAPHICS + MOVABLES;
 
-// One cell for each player.
-pub const NUSIZ: usize = SHOWS_OLD + MOVERS;
+// Each of these has one cell for each player.
+pub const NUSIZ: usize = SHOWS_OLD + MOVABLES;
 pub const REFLECTED: usize = NUSIZ + 2;
-/// For the rest of a line in which the player was placed.
+/// A player's first copy is hidden for the rest of the line in which the player was placed.
 pub const FIRST_COPY_HIDDEN: usize = REFLECTED + 2;
 
-/// Player 0's, player 1's, the playfield's and the background's.
+/// The colours of player 0, player 1, the playfield and the background.
 pub const COLOUR: usize = FIRST_COPY_HIDDEN + 2;
 /// PF0, PF1 and PF2.
 pub const PATTERN: usize = COLOUR + 4;
@@ -39,7 +39,7 @@ pub const LAST_HMOVE: usize = BAR + 1;
 /// The phase, 1 to 4, of the glitch that scatters missile 0 as stars, or 0. It is 4 more once a
 /// write has given the missile back its usual look.
 pub const STARS: usize = LAST_HMOVE + 2;
-/// 1 in a PAL frame that has lost its colour.
+/// This cell is 1 in a PAL frame that has lost its colour.
 pub const COLOUR_LOST: usize = STARS + 1;
 pub const CELLS: usize = COLOUR_LOST + 1;
 
@@ -49,7 +49,7 @@ pub type CellSet = u64;
 /// The cells that some stretch of the frame has used.
 #[derive(Clone, Copy, Default)]
 pub struct Usage {
-    /// Those whose first values have mattered.
+    /// The cells that were read before they were written.
     pub read: CellSet,
     pub written: CellSet,
 }
@@ -64,8 +64,8 @@ impl<'a> Cells<'a> {
         Self { values, usage: Usage::default() }
     }
 
-    /// Hands the values to a function that notes its own usage. Then this one's can stay in
-    /// registers, and most of that one's is worked out while compiling.
+    /// Lends the values to a function that records its own usage. This value's usage can then stay
+    /// in registers, and most of the function's is known at compile time.
     #[inline(always)]
     pub fn lend(&mut self, borrower: impl FnOnce(&mut [u8; CELLS]) -> Usage) {
         let theirs = borrower(self.values);
@@ -90,12 +90,13 @@ impl<'a> Cells<'a> {
         self.values[cell] = value;
     }
 
-    /// What a mover shows now: a player's eight pixels, or whether the others are on.
+    /// Gives what a movable object shows now: a player's eight pixels, or whether another object is
+    /// on.
     #[inline(always)]
-    pub fn graphics(&mut self, mover: usize) -> u8 {
-        match self.is(SHOWS_OLD + mover) {
-            true => self.get(OLD_GRAPHICS + mover),
-            false => self.get(GRAPHICS + mover),
+    pub fn graphics(&mut self, movable: usize) -> u8 {
+        match self.is(SHOWS_OLD + movable) {
+            true => self.get(OLD_GRAPHICS + movable),
+            false => self.get(GRAPHICS + movable),
         }
     }
 

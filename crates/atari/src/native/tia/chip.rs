@@ -22,18 +22,18 @@ pub const HIDDEN_STAR: u8 = 3;
 /// Where the copies of a player or missile start, by NUSIZ's low bits.
 pub const COPIES: [&[u8]; 8] =
     [&[0], &[0, 16], &[0, 32], &[0, 16, 32], &[0, 64], &[0], &[0, 32, 64], &[0]];
-/// The width of each of a player's pixels, likewise.
+/// The width of each of a player's pixels, by NUSIZ's low bits.
 pub const STRETCH: [u8; 8] = [1, 1, 1, 1, 1, 2, 1, 4];
 
-/// Turns the chip's state into pixels and collisions. It is told before each change that shows.
+/// A beam turns the chip's state into pixels and collisions. It is told before each visible change.
 pub trait Beam {
-    /// Whether it must be told that `cell` takes this value at pixel `x`.
+    /// Whether the beam must be told that `cell` takes this value at pixel `x`.
     fn notices(&self, cells: &mut Cells, x: u8, cell: usize, value: u8) -> bool;
 
-    /// Everything left of pixel `x` is final.
+    /// Draws everything left of pixel `x`, which is final.
     fn draw(&mut self, cells: &mut Cells, x: u8);
 
-    /// The same, but only `object` is about to change.
+    /// Draws as `draw` does, when only `object` is about to change.
     fn draw_object(&mut self, cells: &mut Cells, x: u8, _object: usize) {
         self.draw(cells, x);
     }
@@ -53,13 +53,13 @@ pub struct Scanline<'a, 'c, B> {
     x: u8,
 }
 
-// All of it is inlined, so that the cells' usage stays in registers.
+// Every method is inlined, so that the cells' usage stays in registers.
 impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
     pub fn new(cells: &'a mut Cells<'c>, beam: &'a mut B, line: u32, hmove_bars: bool) -> Self {
         Self { cells, beam, first_cycle: line * CYCLES_A_LINE, hmove_bars, will_wrap: false, x: 0 }
     }
 
-    /// For a line that has another of the screen after it.
+    /// Sets whether another visible line follows this one.
     pub fn wrapping(self, will_wrap: bool) -> Self {
         Self { will_wrap, ..self }
     }
@@ -71,14 +71,14 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
         self.beam.draw(self.cells, self.x);
     }
 
-    /// Takes the writes up to the cycle `until` off the front of `tape`.
+    /// Applies the writes up to the cycle `until`, and takes them off the front of `write_log`.
     #[inline(always)]
-    pub fn play(&mut self, tape: &mut &[Write], until: u32) {
-        while let Some((&write, rest)) = tape.split_first()
+    pub fn replay(&mut self, write_log: &mut &[Write], until: u32) {
+        while let Some((&write, rest)) = write_log.split_first()
             && write.cycle() <= until
         {
             self.write(write);
-            *tape = rest;
+            *write_log = rest;
         }
     }
 
@@ -124,7 +124,7 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
             VDELBL => self.change(BALL, SHOWS_OLD + BALL, value & 1),
             RESMP0..=RESMP1 => self.lock_missile(nth(RESMP0), value >> 1 & 1),
             HMOVE => self.move_all(cycle_in_line(), write),
-            HMCLR => (0..MOVERS).for_each(|mover| self.cells.set(MOTION + mover, 0)),
+            HMCLR => (0..MOVABLES).for_each(|movable| self.cells.set(MOTION + movable, 0)),
             CXCLR => {
                 self.beam.draw(self.cells, self.x);
                 self.beam.clear_collisions();
@@ -175,15 +175,15 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
     }
 
     #[inline(always)]
-    fn enable(&mut self, mover: usize, value: u8) {
-        self.change(mover, GRAPHICS + mover, value >> 1 & 1);
+    fn enable(&mut self, movable: usize, value: u8) {
+        self.change(movable, GRAPHICS + movable, value >> 1 & 1);
     }
 
-    /// Copies a mover's graphics to its delay register.
+    /// Copies a movable object's graphics to its delay register.
     #[inline(always)]
-    fn age(&mut self, mover: usize) {
-        let graphics = self.cells.get(GRAPHICS + mover);
-        self.change(mover, OLD_GRAPHICS + mover, graphics);
+    fn age(&mut self, movable: usize) {
+        let graphics = self.cells.get(GRAPHICS + movable);
+        self.change(movable, OLD_GRAPHICS + movable, graphics);
     }
 
     #[inline(always)]
@@ -207,7 +207,7 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
             match distance.rem_euclid(WIDTH.into()) as u8 {
                 // A copy that was about to start does so at the new place.
                 0..4 => hidden = false,
-                // One that has started gets a little further.
+                // A copy that has started is drawn a little further.
                 distance if distance < 4 + 8 * STRETCH[size] => self.reach(pixel_at(clock + 11)),
                 _ => {}
             }
@@ -217,7 +217,7 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
     }
 
     #[inline(always)]
-    fn place(&mut self, mover: usize, cycle_in_line: u32, write: Write) {
+    fn place(&mut self, movable: usize, cycle_in_line: u32, write: Write) {
         // Stella corrects a few placings that come while HMOVE is still at work.
         let position = match (write.register(), cycle_in_line) {
             (RESM0, 23) if self.follows_hmove(write, 20) => 8,
@@ -227,8 +227,8 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
             (RESBL, 20 | 23) if self.follows_hmove(write, 18) => 10,
             _ => beam_position(cycle_in_line),
         };
-        self.change(mover, POSITION + mover, position);
-        self.end_star_look(mover);
+        self.change(movable, POSITION + movable, position);
+        self.end_star_look(movable);
     }
 
     #[inline(always)]
@@ -244,15 +244,15 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
     }
 
     #[inline(always)]
-    fn set_motion(&mut self, mover: usize, write: Write) {
+    fn set_motion(&mut self, movable: usize, write: Write) {
         let motion = write.value() >> 4;
         if (write.register(), motion) == (HMM0, 6)
-            && self.cells.get(MOTION + mover) == 7
+            && self.cells.get(MOTION + movable) == 7
             && self.follows_hmove(write, 21)
         {
             self.cells.set(STARS, 1);
         }
-        self.cells.set(MOTION + mover, motion);
+        self.cells.set(MOTION + movable, motion);
     }
 
     #[inline(always)]
@@ -265,14 +265,14 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
         // Each pulse moves an object left, and the bar holds all of them back by eight pixels.
         // A late HMOVE has no time for its last pulses, and one before the blank loses its first.
         let clock = 3 * (cycle_in_line % 75) as i32;
-        for mover in 0..MOVERS {
-            let pulses = i32::from(self.cells.get(MOTION + mover) ^ 8);
+        for movable in 0..MOVABLES {
+            let pulses = i32::from(self.cells.get(MOTION + movable) ^ 8);
             let distance = match early {
                 true => 8 - pulses.min((70 - clock) / 4),
                 false => ((222 - clock) / 4 - pulses).min(0),
             };
             if distance != 0 {
-                self.shift(mover, distance);
+                self.shift(movable, distance);
             }
         }
         self.show_first_copies();
@@ -281,10 +281,12 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
     }
 
     #[inline(always)]
-    fn shift(&mut self, mover: usize, distance: i32) {
-        let position = i32::from(self.cells.get(POSITION + mover)) + distance;
-        self.cells
-            .set(POSITION + mover, ((position + i32::from(WIDTH)) as u32 % u32::from(WIDTH)) as u8);
+    fn shift(&mut self, movable: usize, distance: i32) {
+        let position = i32::from(self.cells.get(POSITION + movable)) + distance;
+        self.cells.set(
+            POSITION + movable,
+            ((position + i32::from(WIDTH)) as u32 % u32::from(WIDTH)) as u8,
+        );
     }
 
     #[inline(always)]
@@ -298,11 +300,11 @@ impl<'a, 'c, B: Beam> Scanline<'a, 'c, B> {
     }
 
     #[inline(always)]
-    fn end_star_look(&mut self, mover: usize) {
-        if mover == MISSILES[0]
+    fn end_star_look(&mut self, movable: usize) {
+        if movable == MISSILES[0]
             && let phase @ 1..=4 = self.cells.get(STARS)
         {
-            self.change(mover, STARS, phase + 4);
+            self.change(movable, STARS, phase + 4);
         }
     }
 }
@@ -312,19 +314,19 @@ static TAKES_EFFECT_AT: [[u8; 128]; 64] = table!(|register| table!(|cycle| {
     let delay = match register as u8 {
         VBLANK | REFP0 | REFP1 | GRP0 | GRP1 => 1,
         NUSIZ0 | NUSIZ1 | RESM0 | RESM1 => 8,
-        // Until the next of the playfield's wide pixels but one.
+        // The delay lasts until the next of the playfield's wide pixels but one.
         PF0..=PF2 => [4, 5, 2, 3][cycle % 4],
         _ => 0,
     };
     pixel_at(3 * cycle as u32 + delay)
 }));
 
-/// Every clock past the end of the line gives one more than its width.
+/// Gives the pixel at a clock. Every clock past the end of the line gives the width plus one.
 const fn pixel_at(clock: u32) -> u8 {
     if clock > CLOCKS_A_LINE { WIDTH + 1 } else { clock.saturating_sub(HBLANK) as u8 }
 }
 
-/// Where a missile or the ball lands if it is placed now. A player lands one pixel further.
+/// Gives where a missile or the ball lands if it is placed now. A player lands one pixel further.
 fn beam_position(cycle_in_line: u32) -> u8 {
     (3 * cycle_in_line).checked_sub(HBLANK).map_or(2, |x| (x as u8 + 4) % WIDTH)
 }

@@ -41,7 +41,7 @@ pub static AMONG: [u16; 1 << OBJECTS] = table!(|objects| {
 /// What some stretch of the frame does to the latches.
 #[derive(Clone, Copy)]
 pub struct Collisions {
-    /// The earlier ones that outlast it: all or none.
+    /// The earlier latches that stay set, which are all or none.
     pub kept: u16,
     pub found: u16,
 }
@@ -50,7 +50,7 @@ impl Collisions {
     pub const NONE: Self = Self { kept: !0, found: 0 };
     pub const CLEARED: Self = Self { kept: 0, found: 0 };
 
-    /// What these writes would do if all the objects that are ever switched on were to meet.
+    /// Gives what these writes would do if all the objects that are ever switched on were to meet.
     pub fn at_most(cells: &[u8; CELLS], writes: &[Write]) -> Self {
         /// For each register, the object that it can switch on and the bits that do so.
         static SWITCHES: [(u8, u8); 64] = table!(|register| match register as u8 {
@@ -60,9 +60,9 @@ impl Collisions {
             _ => (0, 0),
         });
         let mut objects = u8::from(cells[PATTERN..][..3] != [0; 3]) << PLAYFIELD;
-        for mover in 0..MOVERS {
+        for movable in 0..MOVABLES {
             objects |=
-                u8::from(cells[GRAPHICS + mover] | cells[OLD_GRAPHICS + mover] != 0) << mover;
+                u8::from(cells[GRAPHICS + movable] | cells[OLD_GRAPHICS + movable] != 0) << movable;
         }
         let mut kept = !0;
         for write in writes {

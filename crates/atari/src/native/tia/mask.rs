@@ -9,7 +9,7 @@ use super::chip::{COPIES, HIDDEN_STAR, STRETCH, WIDE_STAR};
 
 const PIXELS: usize = WIDTH as usize;
 
-/// The leftmost pixel is bit 0 of the first word.
+/// A mask has a bit for each pixel of a scanline. The leftmost is bit 0 of the first word.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Mask([u64; 3]);
 
@@ -28,17 +28,17 @@ impl Mask {
         self
     }
 
-    /// The pixels from `start` up to `end`.
+    /// Gives the pixels from `start` up to `end`.
     #[inline(always)]
     pub fn span(start: u8, end: u8) -> Self {
         static LEFT_OF: [Mask; PIXELS + 1] = table!(|x| Mask::EMPTY.with(0, x));
         LEFT_OF[usize::from(end)] & !LEFT_OF[usize::from(start)]
     }
 
-    /// Where `object` would be on a line that had no more writes, unless it is switched off.
+    /// Gives the pixels of `object` on a line with no more writes, unless it is switched off.
     ///
     /// Copies lie a multiple of 16 pixels apart, and a line is five times 32 pixels long. So a
-    /// mover is a pattern that repeats all along the line, seen through slots.
+    /// movable object is a pattern that repeats along the line, masked by the slots of its copies.
     #[inline(always)]
     pub fn of(object: usize, cells: &mut Cells) -> Option<Self> {
         if object == PLAYFIELD {
@@ -60,7 +60,7 @@ impl Mask {
         self.0[0] | self.0[1] | self.0[2] == 0
     }
 
-    /// Thirty-two pixels a word.
+    /// Gives the mask in words of 32 pixels.
     #[inline(always)]
     pub fn words(self) -> [u32; 5] {
         array::from_fn(|word| (self.0[word / 2] >> (word % 2 * 32)) as u32)
@@ -70,7 +70,8 @@ impl Mask {
 /// The pixels that a player's copies cover, by its position.
 type Slots = [Mask; PIXELS];
 
-/// By whether the first copy is hidden, and NUSIZ's low bits. A stretched player starts a pixel late.
+/// The slots, by whether the first copy is hidden and by NUSIZ's low bits. A stretched player
+/// starts a pixel late.
 static SLOTS: [[Slots; 8]; 2] = table!(|hidden| table!(|size| table!(|position| {
     let (mut slots, mut copy, stretch) = (Mask::EMPTY, hidden, STRETCH[size] as usize);
     while copy < COPIES[size].len() {
@@ -92,7 +93,7 @@ static PATTERNS: [[[u32; 256]; 2]; 3] = table!(|doublings| table!(|reflected| ta
     pixels.rotate_left((doublings > 0) as u32)
 })));
 
-/// By whether the right half is mirrored, the register and its value.
+/// The playfield's pixels, by whether the right half is mirrored, the register and its value.
 static PLAYFIELDS: [[[Mask; 256]; 3]; 2] = table!(|mirrored| table!(|register| table!(|byte| {
     let byte = if register == 1 { (byte as u8).reverse_bits() } else { byte as u8 };
     let (mut pixels, mut bit) = (Mask::EMPTY, if register == 0 { 4 } else { 0 });
@@ -161,7 +162,7 @@ impl BitOr for Mask {
     }
 }
 
-/// Sets the spare bits too, so it is only for use with `&`.
+/// The complement sets the spare bits too, so it is only for use with `&`.
 impl Not for Mask {
     type Output = Self;
 

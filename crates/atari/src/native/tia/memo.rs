@@ -1,4 +1,4 @@
-//! What a band of scanlines did the last time, so that it need not be played again.
+//! Memoisation of a band of scanlines, so that a band which repeats need not be replayed.
 
 use std::array;
 
@@ -6,14 +6,14 @@ use super::Write;
 use super::cells::{CELLS, CellSet, Usage};
 use super::collisions::Collisions;
 
-/// Bands with more writes than this are rare, and are played every time.
+/// Bands with more writes than this are rare, and are replayed every time.
 const MOST_WRITES: usize = 78;
 
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub struct Memo {
     before: [u8; CELLS],
-    /// All ones for a cell that was read, or else zero. `written` is alike.
+    /// Each byte is all ones if its cell was read, and otherwise zero. `written` is alike.
     read: [u8; CELLS],
     after: [u8; CELLS],
     written: [u8; CELLS],
@@ -23,7 +23,7 @@ pub struct Memo {
 }
 
 impl Memo {
-    /// Fits nothing.
+    /// This memo matches no band.
     pub const BLANK: Self = Self {
         before: [0; CELLS],
         read: [0; CELLS],
@@ -54,7 +54,7 @@ impl Memo {
         self.count = u32::MAX;
     }
 
-    /// The recorded writes, if the chip has the values now that mattered to them then.
+    /// Gives the recorded writes, if every cell that the band read has the same value now.
     #[inline(always)]
     pub fn writes_from(&self, cells: &[u8; CELLS]) -> Option<&[Write]> {
         let differences =
@@ -63,7 +63,7 @@ impl Memo {
         (differences.fold(0, |all, cell| all | cell) == 0).then(|| bytemuck::cast_slice(writes))
     }
 
-    /// Leaves the chip as playing the band would, and counts its writes.
+    /// Leaves the cells as replaying the band would, and counts its writes.
     #[inline(always)]
     pub fn apply(&self, cells: &mut [u8; CELLS]) -> usize {
         *cells = array::from_fn(|cell| {

@@ -1,8 +1,8 @@
-//! The TIA, which runs behind the processor. Writes go on a tape, and that is played only when the
-//! game asks about collisions or the frame ends. It is played in bands of a few scanlines, and a
-//! band that repeats one of the last two frames' is skipped.
+//! The television chip, [`Tia`], which is emulated lazily. Writes go into a log, which is replayed
+//! only when the game reads a collision or the frame ends. The log is replayed in bands of a few
+//! scanlines, and a band that repeats one of the last two frames' is skipped.
 
-/// An array worked out while compiling, from each index.
+/// Builds an array at compile time from a function of the index.
 macro_rules! table {
     (|$index:ident| $element:expr) => {{
         let $index = 0usize;
@@ -16,15 +16,15 @@ macro_rules! table {
     }};
 }
 
-mod renderer;
 mod cells;
 mod chip;
 mod collisions;
+mod frame_buffer;
 mod mask;
 mod memo;
-mod page;
-mod picture;
 pub mod registers;
+mod renderer;
+mod span;
 #[cfg(test)]
 mod tests;
 
@@ -32,19 +32,20 @@ use std::ops::Range;
 
 use bytemuck::{Pod, Zeroable};
 
-use super::wiring::Wiring;
-use renderer::ScanlineRenderer;
-use cells::{CELLS, COLOUR_LOST, Cells, MOVERS, POSITION, Usage};
+use super::properties::GameProperties;
+use cells::{CELLS, COLOUR_LOST, Cells, MOVABLES, POSITION, Usage};
 use chip::{CLOCKS_A_LINE, LAST_UNSEEN_CYCLE, Scanline};
 use collisions::Collisions;
-use page::Page;
-pub use picture::{Stroke, paint};
+use frame_buffer::FrameBuffer;
+use renderer::ScanlineRenderer;
+pub use span::{Span, paint};
 
 pub const CYCLES_A_LINE: u32 = 76;
 const WIDTH: u8 = 160;
 const LINES_A_BAND: u32 = 4;
 
-/// From the highest bits down: the cycle within the frame, the register and the value.
+/// A write holds, from the highest bits down, the cycle within the frame, the register and the
+/// value.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Write(u32);
@@ -80,97 +81,97 @@ pub struct State {
 pub struct Tia {
     pub state: State,
     /// This frame's writes, in order of time.
-    pub tape: Vec<Write>,
-    played: usize,
-    /// This frame's page, then the last one's.
-    pub pages: [Page; 2],
-    /// The latest that any row has.
+    pub write_log: Vec<Write>,
+    replayed: usize,
+    /// This frame's buffer, then the last frame's.
+    pub buffers: [FrameBuffer; 2],
+    /// The highest version that any row has.
     version: u64,
     shown: Range<u32>,
     hmove_bars: bool,
-    scratch: Vec<Stroke>,
+    scratch: Vec<Span>,
 }
 
 impl Tia {
-    pub fn new(wiring: &Wiring) -> Self {
+    pub fn new(properties: &GameProperties) -> Self {
         Self {
             state: State::zeroed(),
-            tape: Vec::new(),
-            played: 0,
-            pages: [(); 2].map(|()| Page::black(wiring.shown.len())),
+            write_log: Vec::new(),
+            replayed: 0,
+            buffers: [(); 2].map(|()| FrameBuffer::black(properties.shown.len())),
             version: 0,
-            shown: wiring.shown.clone(),
-            hmove_bars: wiring.hmove_bars,
+            shown: properties.shown.clone(),
+            hmove_bars: properties.hmove_bars,
             scratch: Vec::new(),
         }
     }
 
     pub fn reset(&mut self) {
-        (self.state, self.played) = (State::zeroed(), 0);
-        self.tape.clear();
-        self.pages.iter_mut().for_each(Page::clear);
+        (self.state, self.replayed) = (State::zeroed(), 0);
+        self.write_log.clear();
+        self.buffers.iter_mut().for_each(FrameBuffer::clear);
     }
 
-    /// The end of the tape, in a frame that has not ended.
-    pub fn unplayed(&self) -> &[Write] {
-        &self.tape[self.played..]
+    /// Gives the writes that are not replayed yet, in a frame that has not ended.
+    pub fn pending(&self) -> &[Write] {
+        &self.write_log[self.replayed..]
     }
 
     /// Takes on a state saved at the cycle `now`, unless no TIA could have been in it.
     pub fn restore(
         &mut self,
         state: State,
-        unplayed: Vec<Write>,
-        rows: Vec<Vec<Stroke>>,
+        pending: Vec<Write>,
+        rows: Vec<Vec<Span>>,
         now: u32,
     ) -> Option<()> {
         let band_start = self.shown.start + u32::from(state.next_band) * LINES_A_BAND;
-        let played_to =
+        let replayed_to =
             if state.next_band == 0 { 0 } else { band_start.min(self.shown.end) * CYCLES_A_LINE };
-        let times = [played_to + 1].into_iter().chain(unplayed.iter().map(|write| write.cycle()));
+        let times = [replayed_to + 1].into_iter().chain(pending.iter().map(|write| write.cycle()));
         let in_order = times.chain([now.max(1)]).is_sorted();
-        let on_screen = state.cells[POSITION..][..MOVERS].iter().all(|&x| x < WIDTH);
-        if !in_order || !on_screen || !rows.iter().all(|row| picture::is_possible(row)) {
+        let on_screen = state.cells[POSITION..][..MOVABLES].iter().all(|&x| x < WIDTH);
+        if !in_order || !on_screen || !rows.iter().all(|row| span::is_possible(row)) {
             return None;
         }
-        (self.state, self.tape, self.played) = (state, unplayed, 0);
-        for (page, rows) in self.pages.iter_mut().zip(rows.chunks(self.shown.len())) {
+        (self.state, self.write_log, self.replayed) = (state, pending, 0);
+        for (buffer, rows) in self.buffers.iter_mut().zip(rows.chunks(self.shown.len())) {
             self.version += 1;
-            page.restore(rows, self.version);
+            buffer.restore(rows, self.version);
         }
         Some(())
     }
 
-    /// The clock is put back by `rewind` cycles.
+    /// Begins a frame, at which the clock is rewound by `rewind` cycles.
     pub fn begin_frame(&mut self, rewind: u32, colour_lost: bool) {
         let mut cells = Cells::new(&mut self.state.cells);
         let last_hmove = cells.last_hmove().wrapping_sub(rewind as u16) as i16;
         cells.set_last_hmove(last_hmove.max(-100) as u16);
         cells.set(COLOUR_LOST, colour_lost.into());
-        (self.state.next_band, self.played) = (0, 0);
-        self.tape.clear();
-        self.pages.swap(0, 1);
+        (self.state.next_band, self.replayed) = (0, 0);
+        self.write_log.clear();
+        self.buffers.swap(0, 1);
     }
 
     pub fn end_frame(&mut self, now: u32) {
         self.state = self.show_as_far_as(now);
-        self.played = self.tape.len();
+        self.replayed = self.write_log.len();
     }
 
-    /// Brings the page up to `now`, and gives the state there. The frame can still go on.
+    /// Draws the frame buffer up to `now`, and gives the state there. The frame can still go on.
     pub fn show_as_far_as(&mut self, now: u32) -> State {
         self.catch_up(now);
-        let (mut state, writes) = (self.state, self.played..self.tape.len());
+        let (mut state, writes) = (self.state, self.replayed..self.write_log.len());
         if let Some(lines) = self.band() {
-            self.pages[0].memos[usize::from(state.next_band)].forget();
+            self.buffers[0].memos[usize::from(state.next_band)].forget();
             self.version += 1;
-            let (_, collisions) = self.play(&mut state.cells, lines, writes, 3 * now, true);
+            let (_, collisions) = self.replay(&mut state.cells, lines, writes, 3 * now, true);
             state.collisions = collisions.after(state.collisions);
         }
         state
     }
 
-    /// One of the eight collision registers, in the top two bits.
+    /// Reads one of the eight collision registers, whose latches are the top two bits.
     pub fn collision_register(&mut self, register: u16, now: u32) -> u8 {
         self.catch_up(now);
         let latches = match self.band().filter(|lines| now > lines.start * CYCLES_A_LINE) {
@@ -180,16 +181,17 @@ impl Tia {
         (latches >> (2 * register) << 6) as u8
     }
 
-    /// Only the `wanted` ones are right. Playing half a band is wasted work, so it comes last.
+    /// Gives the latches, of which only the `wanted` ones are right. Replaying part of a band is
+    /// wasted work, so it is the last resort.
     fn latches_within_band(&mut self, lines: Range<u32>, wanted: u16, now: u32) -> u16 {
         let State { mut cells, collisions: earlier, next_band } = self.state;
-        let so_far = self.unplayed();
+        let so_far = self.pending();
         let at_most = Collisions::at_most(&cells, so_far);
         if at_most.adds_none_of(wanted, earlier) {
             return at_most.after(earlier);
         }
-        // If the band is going as it did before, and changed nothing then, it has not yet.
-        let memo = &self.pages[0].memos[usize::from(next_band)];
+        // If the band has so far repeated its memo, which set no wanted latch, it has set none now.
+        let memo = &self.buffers[0].memos[usize::from(next_band)];
         if memo.collisions.kept != 0
             && memo.collisions.adds_none_of(wanted, earlier)
             && memo.writes_from(&cells).is_some_and(|writes| agree(writes, so_far, now))
@@ -197,78 +199,78 @@ impl Tia {
             return earlier;
         }
         let (_, collisions) =
-            self.play(&mut cells, lines, self.played..self.tape.len(), 3 * now, false);
+            self.replay(&mut cells, lines, self.replayed..self.write_log.len(), 3 * now, false);
         collisions.after(earlier)
     }
 
-    /// The lines of the next band to play, unless the screen is done.
+    /// Gives the lines of the next band to replay, unless the screen is done.
     fn band(&self) -> Option<Range<u32>> {
         let start = self.shown.start + u32::from(self.state.next_band) * LINES_A_BAND;
         (start < self.shown.end).then(|| start..self.shown.end.min(start + LINES_A_BAND))
     }
 
-    /// Plays all of the tape but for a band that is unfinished at `now`.
+    /// Replays the whole write log, except for a band that is unfinished at `now`.
     fn catch_up(&mut self, now: u32) {
-        self.play_off_screen(self.shown.start * CYCLES_A_LINE);
+        self.replay_off_screen(self.shown.start * CYCLES_A_LINE);
         while let Some(lines) = self.band() {
             if lines.end * CYCLES_A_LINE >= now {
                 return;
             }
-            self.play_band(lines);
+            self.replay_band(lines);
         }
-        self.play_off_screen(u32::MAX);
+        self.replay_off_screen(u32::MAX);
     }
 
-    fn play_off_screen(&mut self, until: u32) {
+    fn replay_off_screen(&mut self, until: u32) {
         let (mut cells, mut collisions) = (Cells::new(&mut self.state.cells), Collisions::NONE);
-        let mut tape = &self.tape[self.played..];
-        while let Some(next) = tape.first().filter(|next| next.cycle() <= until) {
+        let mut write_log = &self.write_log[self.replayed..];
+        while let Some(next) = write_log.first().filter(|next| next.cycle() <= until) {
             let line = next.cycle().saturating_sub(1) / CYCLES_A_LINE;
             let mut scanline = Scanline::new(&mut cells, &mut collisions, line, self.hmove_bars);
-            scanline.play(&mut tape, (line + 1) * CYCLES_A_LINE);
+            scanline.replay(&mut write_log, (line + 1) * CYCLES_A_LINE);
         }
-        self.played = self.tape.len() - tape.len();
+        self.replayed = self.write_log.len() - write_log.len();
         self.state.collisions = collisions.after(self.state.collisions);
     }
 
     #[inline(always)]
-    fn play_band(&mut self, lines: Range<u32>) {
+    fn replay_band(&mut self, lines: Range<u32>) {
         let (band, end) = (usize::from(self.state.next_band), lines.end * CYCLES_A_LINE);
-        let [page, other] = &mut self.pages;
-        let repeats = |page: &Page| {
-            let writes = page.memos[band].writes_from(&self.state.cells);
-            writes.is_some_and(|writes| agree(&self.tape[self.played..], writes, end))
+        let [buffer, other] = &mut self.buffers;
+        let repeats = |buffer: &FrameBuffer| {
+            let writes = buffer.memos[band].writes_from(&self.state.cells);
+            writes.is_some_and(|writes| agree(&self.write_log[self.replayed..], writes, end))
         };
-        let repeats_own_page = repeats(page);
-        if repeats_own_page || repeats(other) {
-            if !repeats_own_page {
-                page.copy_band(other, band);
+        let repeats_own_buffer = repeats(buffer);
+        if repeats_own_buffer || repeats(other) {
+            if !repeats_own_buffer {
+                buffer.copy_band(other, band);
             }
-            self.played += page.memos[band].apply(&mut self.state.cells);
+            self.replayed += buffer.memos[band].apply(&mut self.state.cells);
         } else {
-            self.play_new_band(lines);
+            self.replay_new_band(lines);
         }
-        self.state.collisions = self.pages[0].memos[band].collisions.after(self.state.collisions);
+        self.state.collisions = self.buffers[0].memos[band].collisions.after(self.state.collisions);
         self.state.next_band += 1;
     }
 
     #[inline(never)]
-    fn play_new_band(&mut self, lines: Range<u32>) {
+    fn replay_new_band(&mut self, lines: Range<u32>) {
         let end = lines.end * CYCLES_A_LINE;
         let count =
-            self.tape[self.played..].iter().take_while(|write| write.cycle() <= end).count();
-        let writes = self.played..self.played + count;
+            self.write_log[self.replayed..].iter().take_while(|write| write.cycle() <= end).count();
+        let writes = self.replayed..self.replayed + count;
         self.version += 1;
         let mut cells = self.state.cells;
-        let (usage, collisions) = self.play(&mut cells, lines, writes.clone(), 3 * end + 1, true);
-        let memo = &mut self.pages[0].memos[usize::from(self.state.next_band)];
-        memo.record(&self.state.cells, &self.tape[writes], &cells, usage, collisions);
+        let (usage, collisions) = self.replay(&mut cells, lines, writes.clone(), 3 * end + 1, true);
+        let memo = &mut self.buffers[0].memos[usize::from(self.state.next_band)];
+        memo.record(&self.state.cells, &self.write_log[writes], &cells, usage, collisions);
         self.state.cells = cells;
-        self.played += count;
+        self.replayed += count;
     }
 
-    /// Plays a band as far as the clock `until`, from a copy of the state.
-    fn play(
+    /// Replays a band as far as the clock `until`, from a copy of the state.
+    fn replay(
         &mut self,
         cells: &mut [u8; CELLS],
         lines: Range<u32>,
@@ -276,20 +278,20 @@ impl Tia {
         until: u32,
         show: bool,
     ) -> (Usage, Collisions) {
-        let (mut cells, mut tape) = (Cells::new(cells), &self.tape[writes]);
+        let (mut cells, mut write_log) = (Cells::new(cells), &self.write_log[writes]);
         let mut renderer = ScanlineRenderer::new(&mut self.scratch);
         for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
             let first_cycle = line * CYCLES_A_LINE;
             Scanline::new(&mut cells, &mut renderer.collisions, line, self.hmove_bars)
-                .play(&mut tape, first_cycle + LAST_UNSEEN_CYCLE);
+                .replay(&mut write_log, first_cycle + LAST_UNSEEN_CYCLE);
             renderer.begin_line();
             let mut scanline = Scanline::new(&mut cells, &mut renderer, line, self.hmove_bars)
                 .wrapping(line + 1 < self.shown.end);
-            scanline.play(&mut tape, first_cycle + CYCLES_A_LINE);
+            scanline.replay(&mut write_log, first_cycle + CYCLES_A_LINE);
             scanline.finish(until - line * CLOCKS_A_LINE);
             if show {
-                let ([page, other], row) = (&mut self.pages, line - self.shown.start);
-                page.show(other, row as usize, renderer.strokes, self.version);
+                let ([buffer, other], row) = (&mut self.buffers, line - self.shown.start);
+                buffer.show(other, row as usize, renderer.spans, self.version);
             }
         }
         (cells.usage, renderer.collisions)

@@ -35,8 +35,8 @@ pub const HMOVE: u8 = 0x2A;
 pub const HMCLR: u8 = 0x2B;
 pub const CXCLR: u8 = 0x2C;
 
-/// The bits of each register that matter to the picture. The tape holds no others, so that more
-/// bands repeat.
+/// The bits of each register that matter to the picture. The write log holds no others, so that
+/// more bands repeat.
 pub static USED_BITS: [u8; 64] = table!(|register| match register as u8 {
     VBLANK | ENAM0..=ENABL | RESMP0..=RESMP1 => 0x02,
     NUSIZ0..=NUSIZ1 | CTRLPF => 0x37,

@@ -1,31 +1,31 @@
-//! The fast beam. It gathers each object's pixels as a mask, and only when colours change or the
-//! line ends does it work out collisions and priority, with a few operations on whole masks.
+//! The scanline renderer. It gathers each object's pixels as a mask. Only when colours change or
+//! the line ends does it work out collisions and priority, with a few operations on whole masks.
 
 use super::cells::*;
 use super::chip::{Beam, PRIORITY, SCORE};
 use super::collisions::{AMONG, Collisions, PAIRS};
 use super::mask::Mask;
-use super::picture::Stroke;
+use super::span::Span;
 
 pub const BAR_WIDTH: u8 = 8;
 
 pub struct ScanlineRenderer<'a> {
-    pub strokes: &'a mut Vec<Stroke>,
+    pub spans: &'a mut Vec<Span>,
     pub collisions: Collisions,
-    /// Where the stroke in the making starts.
+    /// The pixel at which the current span starts.
     start: u8,
-    /// A bit for each object that has changed during that stroke.
+    /// A bit for each object that has changed during that span.
     changed: u8,
     /// Each such object's pixels before its latest change, and where that was.
     earlier: [(Mask, u8); OBJECTS],
-    /// A bit for each object that has been switched on during the stroke.
+    /// A bit for each object that has been switched on during the span.
     present: u8,
 }
 
 impl<'a> ScanlineRenderer<'a> {
-    pub fn new(strokes: &'a mut Vec<Stroke>) -> Self {
+    pub fn new(spans: &'a mut Vec<Span>) -> Self {
         Self {
-            strokes,
+            spans,
             collisions: Collisions::NONE,
             start: 0,
             changed: 0,
@@ -35,11 +35,11 @@ impl<'a> ScanlineRenderer<'a> {
     }
 
     pub fn begin_line(&mut self) {
-        self.strokes.clear();
+        self.spans.clear();
         (self.start, self.changed, self.present) = (0, 0, 0);
     }
 
-    /// The object's pixels in this stroke, as far as `x`.
+    /// Gives the object's pixels in the current span, as far as `x`.
     #[inline(always)]
     fn pixels(&mut self, cells: &mut Cells, x: u8, object: usize) -> Mask {
         let (earlier, start) = match self.changed >> object & 1 {
@@ -52,9 +52,9 @@ impl<'a> ScanlineRenderer<'a> {
     }
 
     #[inline(never)]
-    fn finish_stroke(&mut self, values: &mut [u8; CELLS], x: u8) -> Usage {
+    fn finish_span(&mut self, values: &mut [u8; CELLS], x: u8) -> Usage {
         let cells = &mut Cells::new(values);
-        let mut stroke = Stroke::black(x);
+        let mut span = Span::black(x);
         if !cells.is(BLANKED) {
             let pixels = [
                 self.pixels(cells, x, PLAYERS[0]),
@@ -65,13 +65,13 @@ impl<'a> ScanlineRenderer<'a> {
                 self.pixels(cells, x, PLAYFIELD),
             ];
             self.collide(pixels);
-            self.colour(cells, pixels, &mut stroke);
+            self.colour(cells, pixels, &mut span);
         }
         if self.start < BAR_WIDTH && cells.is(BAR) {
-            stroke.black_until = BAR_WIDTH.into();
+            span.black_until = BAR_WIDTH.into();
             cells.set(BAR, (x < BAR_WIDTH).into());
         }
-        self.strokes.push(stroke);
+        self.spans.push(span);
         (self.start, self.changed, self.present) = (x, 0, 0);
         cells.usage
     }
@@ -94,7 +94,7 @@ impl<'a> ScanlineRenderer<'a> {
     }
 
     #[inline(always)]
-    fn colour(&self, cells: &mut Cells, pixels: [Mask; OBJECTS], stroke: &mut Stroke) {
+    fn colour(&self, cells: &mut Cells, pixels: [Mask; OBJECTS], span: &mut Span) {
         let [player_0, player_1, missile_0, missile_1, ball, playfield] = pixels;
         let [mut first, mut second, field] =
             [player_0 | missile_0, player_1 | missile_1, ball | playfield];
@@ -109,14 +109,14 @@ impl<'a> ScanlineRenderer<'a> {
             }
             _ => (first, second) = (first & !field, second & !field),
         }
-        stroke.planes = [(first | field & !second).words(), (first | second).words()];
+        span.planes = [(first | field & !second).words(), (first | second).words()];
         // A colour that does not show is left unread, so that the line does not depend on it.
         let lost = cells.get(COLOUR_LOST);
         let mut shade = |colour: usize, pixels: Mask| match pixels.is_empty() {
             true => 0,
             false => cells.get(COLOUR + colour) | lost,
         };
-        stroke.colours = [shade(3, Mask::LEFT), shade(2, field), shade(1, second), shade(0, first)];
+        span.colours = [shade(3, Mask::LEFT), shade(2, field), shade(1, second), shade(0, first)];
     }
 }
 
@@ -124,7 +124,7 @@ impl Beam for ScanlineRenderer<'_> {
     #[inline(always)]
     fn draw(&mut self, cells: &mut Cells, x: u8) {
         if x > self.start {
-            cells.lend(|values| self.finish_stroke(values, x));
+            cells.lend(|values| self.finish_span(values, x));
         }
     }
 

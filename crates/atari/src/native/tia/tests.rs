@@ -18,7 +18,7 @@ type Pixels = [u8; WIDTH as usize];
 struct PlainBeam<'a> {
     row: &'a mut Pixels,
     latches: &'a mut u16,
-    /// Starts at the end on a line that is off the screen.
+    /// The next pixel to draw. On a line that is off the screen, it starts at the end.
     x: u8,
 }
 
@@ -51,7 +51,7 @@ impl PlainBeam<'_> {
         }
         let [first, second] = [0, 1].map(|side| here[PLAYERS[side]] || here[MISSILES[side]]);
         let (field, layering) = (here[BALL] || here[PLAYFIELD], cells.get(LAYERING));
-        let alone = (0..MOVERS).all(|mover| cells.graphics(mover) == 0);
+        let alone = (0..MOVABLES).all(|movable| cells.graphics(movable) == 0);
         let scores = here[PLAYFIELD] && (layering == SCORE || layering & SCORE != 0 && alone);
         let colour = match () {
             _ if field && layering & PRIORITY != 0 && !scores => 2,
@@ -93,18 +93,23 @@ fn covers(object: usize, x: u8, cells: &mut Cells) -> bool {
     })
 }
 
-/// Plays a frame from its start to the cycle `now`.
-fn play_plainly(mut state: State, mut tape: &[Write], now: u32, page: &mut [Pixels]) -> State {
+/// Replays a frame from its start to the cycle `now`.
+fn replay_plainly(
+    mut state: State,
+    mut write_log: &[Write],
+    now: u32,
+    buffer: &mut [Pixels],
+) -> State {
     let mut cells = Cells::new(&mut state.cells);
     for line in 0..now.div_ceil(CYCLES_A_LINE) {
         let (row, x) = match SHOWN.contains(&line) {
-            true => (&mut page[(line - SHOWN.start) as usize], 0),
+            true => (&mut buffer[(line - SHOWN.start) as usize], 0),
             false => (&mut [0; _], WIDTH),
         };
         let mut beam = PlainBeam { row, latches: &mut state.collisions, x };
         let mut scanline = Scanline::new(&mut cells, &mut beam, line, true)
             .wrapping(SHOWN.contains(&line) && SHOWN.contains(&(line + 1)));
-        scanline.play(&mut tape, now.min((line + 1) * CYCLES_A_LINE));
+        scanline.replay(&mut write_log, now.min((line + 1) * CYCLES_A_LINE));
         scanline.finish(3 * now - line * CLOCKS_A_LINE);
     }
     state
@@ -122,28 +127,30 @@ fn random_write(random: &mut Pcg64) -> Write {
 #[test]
 fn masks_bands_and_memos_give_the_pixels_and_collisions_of_plain_drawing() {
     let mut random = random_stream(1);
-    let wiring = Wiring { shown: SHOWN, ..Wiring::of("pong", 0) };
+    let properties = GameProperties { shown: SHOWN, ..GameProperties::of("pong", 0) };
     let indices = std::array::from_fn(|index| index as u8);
     for case in 0..150 {
-        let mut tia = Tia::new(&wiring);
-        let mut pages = [(); 2].map(|()| vec![[0; _]; SHOWN.len()]);
-        let mut tape: Vec<_> = (0..2 * case + 1).map(|_| random_write(&mut random)).collect();
+        let mut tia = Tia::new(&properties);
+        let mut buffers = [(); 2].map(|()| vec![[0; _]; SHOWN.len()]);
+        let mut write_log: Vec<_> = (0..2 * case + 1).map(|_| random_write(&mut random)).collect();
         // Frames that differ in one write share most of their bands.
         for frame in 0..30 {
-            let changed = random.random_range(0..tape.len());
-            tape[changed] = random_write(&mut random);
-            tape.sort_by_key(|write| write.cycle());
-            tape.dedup_by_key(|write| write.cycle().div_ceil(3));
+            let changed = random.random_range(0..write_log.len());
+            write_log[changed] = random_write(&mut random);
+            write_log.sort_by_key(|write| write.cycle());
+            write_log.dedup_by_key(|write| write.cycle().div_ceil(3));
             tia.begin_frame(LAST_CYCLE, frame % 7 == 0);
-            pages.swap(0, 1);
+            buffers.swap(0, 1);
             let start = tia.state;
             let record_until = |tia: &mut Tia, now: u32| {
-                tia.tape = tape.iter().copied().filter(|write| write.cycle() <= now).collect();
+                tia.write_log =
+                    write_log.iter().copied().filter(|write| write.cycle() <= now).collect();
             };
 
             let now = random.random_range(1..LAST_CYCLE);
             record_until(&mut tia, now);
-            let latches = play_plainly(start, &tape, now, &mut pages[0].clone()).collisions;
+            let latches =
+                replay_plainly(start, &write_log, now, &mut buffers[0].clone()).collisions;
             for register in 0..8 {
                 let expected = (latches >> (2 * register) & 3) as u8;
                 assert_eq!(tia.collision_register(register, now) >> 6, expected, "case {case}");
@@ -152,11 +159,12 @@ fn masks_bands_and_memos_give_the_pixels_and_collisions_of_plain_drawing() {
             let end = if frame % 5 == 4 { now } else { LAST_CYCLE };
             record_until(&mut tia, end);
             tia.end_frame(end);
-            let State { cells, collisions, .. } = play_plainly(start, &tape, end, &mut pages[0]);
+            let State { cells, collisions, .. } =
+                replay_plainly(start, &write_log, end, &mut buffers[0]);
             assert_eq!(tia.state, State { cells, collisions, ..tia.state }, "case {case}");
-            for (strokes, expected) in tia.pages[0].rows.iter().zip(&pages[0]) {
+            for (spans, expected) in tia.buffers[0].rows.iter().zip(&buffers[0]) {
                 let mut row = [0; _];
-                paint(strokes, &indices, &mut row);
+                paint(spans, &indices, &mut row);
                 assert_eq!(&row, expected, "case {case}, frame {frame}");
             }
         }

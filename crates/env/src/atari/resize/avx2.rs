@@ -5,7 +5,7 @@ use std::array;
 
 use bytemuck::{cast, pod_read_unaligned};
 
-use super::{Overlap, Rows, SCREEN_WIDTH, SIDE, Resizer};
+use super::{Overlap, Resizer, Rows, SCREEN_WIDTH, SIDE};
 
 /// Four neighbouring frame pixels, whose first two sources all lie within eight screen pixels.
 #[derive(Clone, Copy)]
@@ -13,13 +13,13 @@ struct Quad {
     first: usize,
     /// The bytes of each pixel's two sums among those eight.
     picks: [u8; 16],
-    /// For its first two sources, then for the next two.
+    /// The weights of each pixel's first two sources, and then of its next two.
     weights: [[u16; 8]; 2],
 }
 
-/// A value proves that the processor has AVX2.
+/// A value of this type exists only if the processor has AVX2.
 pub struct Avx2 {
-    /// The last few repeat, to fill whole vectors.
+    /// The last few quads repeat, to fill whole vectors.
     quads: [[Quad; 2]; 12],
 }
 

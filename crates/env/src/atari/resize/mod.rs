@@ -1,4 +1,4 @@
-//! Two screens to one 84x84 frame: the pixel-wise maximum, then area resampling.
+//! [`Resizer`] turns two screens into one 84x84 frame, by a pixel-wise maximum and area resampling.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
@@ -44,7 +44,7 @@ impl Overlap<4> {
         rows.eight_from(self.first) & self.sources != 0
     }
 
-    /// `start` plus the weighted sum of these rows of the pooled screens.
+    /// Gives `start` plus the weighted sum of these rows of the pooled screens.
     #[inline(always)]
     fn weigh(&self, screens: [&[u8]; 2], start: u16) -> [u16; SCREEN_WIDTH] {
         let [earlier, later] = screens.map(|screen| screen.as_chunks::<SCREEN_WIDTH>().0);
@@ -60,7 +60,7 @@ impl Overlap<4> {
 
 impl Resizer {
     pub fn new(screen_height: usize) -> Self {
-        // So that four rows cover a frame's row, and their weighted sum fits in 16 bits.
+        // At these heights, four rows cover a frame's row, and their weighted sum fits in 16 bits.
         assert!((SIDE..=3 * SIDE).contains(&screen_height));
         let columns = array::from_fn(|column| Overlap::new(column, SCREEN_WIDTH));
         Self {
@@ -113,7 +113,7 @@ mod tests {
     use paac_testing::random_stream;
     use rand::RngExt;
 
-    /// The mean of the screen over the rectangle that one frame pixel covers.
+    /// Gives the mean of the screen over the rectangle that one frame pixel covers.
     fn area_mean(screen: &[u8], height: usize, row: usize, column: usize) -> f64 {
         let share = |target: usize, source: usize, length: usize| {
             let size = length as f64 / SIDE as f64;

@@ -1,27 +1,27 @@
-//! The running account of a game: its score, its lives and whether it is over.
+//! The state of an episode: its score, its lives and whether it is over.
 
 use std::{array, mem};
 
 use super::ram::Field;
-use super::{Ram, Reward, GameRules};
+use super::{GameRules, Ram, Reward};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lives {
-    /// This many, even after the end. The other kinds all fall to zero there.
+    /// The game has this many lives, even after the end. The other kinds all fall to zero there.
     Always(i32),
     One,
     Count(Field),
-    /// A count that leaves out the life in play.
+    /// The count in RAM leaves out the life in play.
     Spare(Field),
     Computed(fn(Ram) -> i32),
-    /// For games where one frame's RAM is not enough: the first count, and a function that keeps
-    /// it. That runs after the test for the end, and may overrule it.
-    Tracked(i32, fn(&mut Tally, Ram)),
+    /// One frame's RAM is not enough, so this holds the first count and a function that updates it.
+    /// The function runs after the test for the end, and may overrule it.
+    Tracked(i32, fn(&mut EpisodeState, Ram)),
 }
 
 /// All that the rules remember between frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Tally {
+pub struct EpisodeState {
     score: i32,
     /// The lives as last read. `lives` is the number to report, which may fall to zero at the end.
     pub(super) count: i32,
@@ -31,11 +31,11 @@ pub struct Tally {
     pub(super) over: bool,
 }
 
-impl Tally {
+impl EpisodeState {
     pub const BYTES: usize = 20;
 
-    /// The tally as it is cleared partway through a reset. The score and lives that a game starts
-    /// with are read from RAM in the frames that remain of that reset.
+    /// Makes the state as it is cleared partway through a reset. The score and lives that an
+    /// episode starts with are read from RAM in the frames that remain of that reset.
     pub fn new(rules: &GameRules) -> Self {
         match rules.lives {
             Lives::Tracked(count, _) => Self { count, ..Self::default() },
@@ -55,7 +55,8 @@ impl Tally {
         self.lives
     }
 
-    /// Once this holds, ALE runs no frame and pays nothing until the next reset.
+    /// Whether the episode is over. ALE then runs no frame and gives no reward until the next
+    /// reset.
     pub fn over(&self) -> bool {
         self.over
     }
@@ -65,7 +66,7 @@ impl Tally {
         array::from_fn(|index| words[index / 4].to_le_bytes()[index % 4])
     }
 
-    /// Any bytes will do: sums with remembered numbers wrap, so damage cannot cause a panic.
+    /// Accepts any bytes: sums with remembered numbers wrap, so damage cannot cause a panic.
     pub fn from_bytes(bytes: [u8; Self::BYTES]) -> Self {
         let (words, _) = bytes.as_chunks();
         let [score, count, lives, memory, over] =
@@ -117,13 +118,13 @@ mod tests {
     /// Each frame writes some bytes over the last one's RAM, and gives (reward, lives, over).
     fn play(game: &str, frames: &[&[(usize, u8)]]) -> Vec<(i32, i32, bool)> {
         let rules = GameRules::of(game).unwrap();
-        let (mut tally, mut ram) = (Tally::new(rules), [0; 128]);
+        let (mut episode, mut ram) = (EpisodeState::new(rules), [0; 128]);
         let mut outcomes = Vec::new();
         for &writes in frames {
             for &(address, value) in writes {
                 ram[address - 0x80] = value;
             }
-            outcomes.push((tally.update(rules, &ram), tally.lives(), tally.over()));
+            outcomes.push((episode.update(rules, &ram), episode.lives(), episode.over()));
         }
         outcomes
     }
@@ -169,7 +170,7 @@ mod tests {
     }
 
     #[test]
-    fn a_tracked_game_cannot_end_before_it_begins() {
+    fn a_tracked_episode_cannot_end_before_it_begins() {
         let outcomes = play("breakout", &[&[], &[(0xB9, 5)], &[(0xB9, 0)]]);
         assert_eq!(outcomes, [(0, 0, false), (0, 5, false), (0, 0, true)]);
     }
@@ -185,22 +186,26 @@ mod tests {
 
     #[test]
     fn bytes_keep_every_field() {
-        let tally = Tally { score: -2, count: 3, lives: 4, memory: 0x159, over: true };
+        let episode = EpisodeState { score: -2, count: 3, lives: 4, memory: 0x159, over: true };
         let bytes = [254, 255, 255, 255, 3, 0, 0, 0, 4, 0, 0, 0, 0x59, 1, 0, 0, 1, 0, 0, 0];
-        assert_eq!(tally.to_bytes(), bytes);
-        assert_eq!(Tally::from_bytes(bytes), tally);
+        assert_eq!(episode.to_bytes(), bytes);
+        assert_eq!(EpisodeState::from_bytes(bytes), episode);
     }
 
     #[test]
-    fn a_damaged_tally_and_any_ram_cause_no_overflow() {
+    fn a_damaged_state_and_any_ram_cause_no_overflow() {
         for rules in &GAMES {
             for word in [i32::MIN, -1, 0, i32::MAX] {
                 for byte in 0..=u8::MAX {
-                    let mut tally =
-                        Tally { score: word, count: word, memory: word, ..Tally::default() };
-                    tally.update(rules, &[byte; 128]);
+                    let mut episode = EpisodeState {
+                        score: word,
+                        count: word,
+                        memory: word,
+                        ..EpisodeState::default()
+                    };
+                    episode.update(rules, &[byte; 128]);
                     // Qbert's count falls only just after one particular memory.
-                    Tally { count: word, memory: 0, ..tally }.update(rules, &[byte; 128]);
+                    EpisodeState { count: word, memory: 0, ..episode }.update(rules, &[byte; 128]);
                 }
             }
         }

@@ -1,4 +1,4 @@
-//! How each game is plugged in: its cartridge and its part of the picture.
+//! Each game's properties in Stella: its kind of cartridge and its visible scanlines.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::cartridge::{BANK, Scheme};
 use super::tia::CYCLES_A_LINE;
 
 #[derive(Clone, Debug)]
-pub struct Wiring {
+pub struct GameProperties {
     pub scheme: Scheme,
     /// The scanlines that make up the screen.
     pub shown: Range<u32>,
@@ -19,8 +19,8 @@ pub struct Wiring {
     pub ignores_firing: bool,
 }
 
-impl Wiring {
-    /// As Stella sets up the game with this ROM name and size.
+impl GameProperties {
+    /// Gives the properties that Stella has for the game with this ROM name and size.
     pub fn of(name: &str, rom_bytes: usize) -> Self {
         let scheme = match name {
             "elevator_action" => Scheme::F8Sc,
@@ -50,19 +50,20 @@ impl Wiring {
         }
     }
 
-    /// The same game in the frames that Stella runs to find out its television standard.
+    /// Gives the properties during the frames that Stella runs to detect the television standard.
     pub fn while_probing(&self) -> Self {
         let height = if self.pal { 210 } else { self.shown.len() as u32 };
         Self { pal: false, shown: self.shown.start..self.shown.start + height, ..self.clone() }
     }
 
-    /// From this cycle of a frame on, any write to the TIA ends it.
+    /// Gives the cycle of a frame from which any write to the TIA ends the frame.
     pub fn overtime(&self) -> u32 {
         CYCLES_A_LINE * if self.pal { 343 } else { 291 }
     }
 
-    /// A cycle as the TIA's tape holds it. In overtime only the place within the line matters.
-    pub fn tape_time(&self, cycle: u32) -> u16 {
+    /// Gives a cycle as the TIA's write log holds it. In overtime, only the place within the line
+    /// matters.
+    pub fn log_time(&self, cycle: u32) -> u16 {
         cycle.min(self.overtime() + cycle % CYCLES_A_LINE) as u16
     }
 }

@@ -1,47 +1,48 @@
-//! The whole console, run a frame at a time.
+//! All the console's chips, run a frame at a time.
 
 use bytemuck::Zeroable;
 
-use super::board::{Motherboard, LATEST_CYCLE, NO_VSYNC, Setup, Wires};
+use super::board::{LATEST_CYCLE, Motherboard, NO_VSYNC, Setup, SystemBus};
 use super::cartridge::Scheme;
 use super::controls::Controls;
 use super::cpu::Cpu;
 use super::jit::Compiled;
+use super::mt19937::Mt19937;
 use super::riot::Timer;
 use super::tia::{CYCLES_A_LINE, Tia};
-use super::mt19937::Mt19937;
 
 /// ale-py's `system_random_seed`.
 const SEED: u32 = 4_753_849;
 const PROBING_FRAMES: usize = 60;
-/// After this many, a step ends even if its frame does not.
+/// After this many instructions, a step ends even if its frame does not.
 const MOST_INSTRUCTIONS: u32 = 25_000;
 const LONGEST_IDLE_LOOP: u32 = 8;
 
 #[derive(Clone)]
-pub struct Machine {
+pub struct Chipset {
     pub board: Motherboard,
     pub tia: Tia,
-    pub chance: Mt19937,
+    pub rng: Mt19937,
 }
 
-impl Machine {
-    /// As Stella hands it to ALE, having run it for a second to see what kind of picture it makes.
+impl Chipset {
+    /// Makes the chipset as Stella hands it to ALE, after a second's run to detect the television
+    /// standard.
     pub fn new(setup: &Setup) -> Self {
-        let probing = Setup { wiring: setup.wiring.while_probing(), ..setup.clone() };
-        let mut chance = Mt19937::new(SEED);
+        let probing = Setup { properties: setup.properties.while_probing(), ..setup.clone() };
+        let mut rng = Mt19937::new(SEED);
         let board = Motherboard {
-            ram: chance.bytes(),
-            timer: Timer::by_chance(chance.draw()),
-            controls: Controls::new(setup.controller, setup.wiring.boots_as_expert),
+            ram: rng.bytes(),
+            timer: Timer::after_reset(rng.draw()),
+            controls: Controls::new(setup.controller, setup.properties.boots_as_expert),
             ..Motherboard::zeroed()
         };
-        let mut machine = Self { board, tia: Tia::new(&probing.wiring), chance };
-        machine.reset(&probing);
-        (0..PROBING_FRAMES).for_each(|_| machine.run_frame(&probing, None));
-        machine.tia = Tia::new(&setup.wiring);
-        machine.reset(setup);
-        machine
+        let mut chipset = Self { board, tia: Tia::new(&probing.properties), rng };
+        chipset.reset(&probing);
+        (0..PROBING_FRAMES).for_each(|_| chipset.run_frame(&probing, None));
+        chipset.tia = Tia::new(&setup.properties);
+        chipset.reset(setup);
+        chipset
     }
 
     /// Resets the chips. The RAM keeps its contents.
@@ -49,14 +50,14 @@ impl Machine {
         let board = &mut self.board;
         (board.cycle, board.frame_start, board.last_tia_access) = (0, 0, 0);
         (board.vsync_done, board.in_frame) = (NO_VSYNC, 0);
-        board.timer = Timer::by_chance(self.chance.draw());
+        board.timer = Timer::after_reset(self.rng.draw());
         if setup.cartridge.scheme == Scheme::F8Sc {
-            board.extra_ram = self.chance.bytes();
+            board.extra_ram = self.rng.bytes();
         }
         board.windows = setup.cartridge.windows_at_reset();
         board.controls.reset();
         self.tia.reset();
-        board.cpu = Cpu::reset(&mut Wires::new(board, &mut self.tia, setup));
+        board.cpu = Cpu::reset(&mut SystemBus::new(board, &mut self.tia, setup));
     }
 
     /// Runs `compiled` code where there is any, and interprets the rest.
@@ -68,8 +69,8 @@ impl Machine {
         let mut instructions = 0;
         while self.board.in_frame != 0 && instructions < MOST_INSTRUCTIONS {
             if let Some(compiled) = compiled {
-                instructions += compiled.run(&mut self.board, &mut self.tia.tape);
-                if self.board.cycle >= setup.wiring.overtime() && instructions % 256 == 0 {
+                instructions += compiled.run(&mut self.board, &mut self.tia.write_log);
+                if self.board.cycle >= setup.properties.overtime() && instructions % 256 == 0 {
                     instructions += self.skip_idling(setup, MOST_INSTRUCTIONS - instructions);
                     continue;
                 }
@@ -86,13 +87,13 @@ impl Machine {
         self.board.last_tia_access = self.board.last_tia_access.min(LATEST_CYCLE);
     }
 
-    /// Runs one instruction, and tells if the clock or a write had a part in it.
+    /// Runs one instruction, and tells whether it wrote anything or depended on the clock.
     fn interpret(&mut self, setup: &Setup) -> bool {
         let mut cpu = self.board.cpu;
-        let mut wires = Wires::new(&mut self.board, &mut self.tia, setup);
-        cpu.step(&mut wires);
-        wires.board.cpu = cpu;
-        wires.timed
+        let mut bus = SystemBus::new(&mut self.board, &mut self.tia, setup);
+        cpu.step(&mut bus);
+        bus.board.cpu = cpu;
+        bus.timed
     }
 
     /// Runs up to `most` instructions, and counts them. If the first few are a loop that nothing in
@@ -112,15 +113,15 @@ impl Machine {
         LONGEST_IDLE_LOOP.min(most)
     }
 
-    /// Puts the clock back by whole lines.
+    /// Rewinds the clock by whole lines.
     fn begin_frame(&mut self, setup: &Setup) {
         let board = &mut self.board;
         let lines = board.cycle / CYCLES_A_LINE;
         let rewind = lines * CYCLES_A_LINE;
-        // The tape has its own time once a frame runs far too long.
-        let on_tape =
-            u32::from(setup.wiring.tape_time(board.cycle)) / CYCLES_A_LINE * CYCLES_A_LINE;
-        self.tia.begin_frame(on_tape, setup.wiring.pal && lines % 2 == 1);
+        // The write log's time differs from the clock once a frame runs far too long.
+        let in_log =
+            u32::from(setup.properties.log_time(board.cycle)) / CYCLES_A_LINE * CYCLES_A_LINE;
+        self.tia.begin_frame(in_log, setup.properties.pal && lines % 2 == 1);
         board.cycle -= rewind;
         (board.frame_start, board.last_tia_access, board.in_frame) = (board.cycle, 0, 1);
         if board.vsync_done != NO_VSYNC {

@@ -1,22 +1,22 @@
-//! The two screens that frames go to in turn, as in Stella. A frame that ends early leaves the
-//! rest of its page as it was.
+//! The two frame buffers, which frames use in turn, as in Stella. A frame that ends early leaves
+//! the rest of its buffer as it was.
 
 use super::memo::Memo;
-use super::picture::Stroke;
+use super::span::Span;
 use super::{LINES_A_BAND, WIDTH};
 
 const ROWS_A_BAND: usize = LINES_A_BAND as usize;
 
 #[derive(Clone)]
-pub struct Page {
-    pub rows: Vec<Vec<Stroke>>,
-    /// For each row, a number that it shares only with the same strokes in that row. Zero is black.
+pub struct FrameBuffer {
+    pub rows: Vec<Vec<Span>>,
+    /// Each row's version, which it shares only with the same spans in that row. Zero is black.
     pub versions: Vec<u64>,
-    /// How each band of those rows came about.
+    /// The memo of each band of those rows.
     pub(super) memos: Vec<Memo>,
 }
 
-impl Page {
+impl FrameBuffer {
     pub(super) fn black(height: usize) -> Self {
         Self {
             rows: vec![Vec::new(); height],
@@ -31,7 +31,7 @@ impl Page {
         self.memos.iter_mut().for_each(Memo::forget);
     }
 
-    pub(super) fn restore(&mut self, rows: &[Vec<Stroke>], version: u64) {
+    pub(super) fn restore(&mut self, rows: &[Vec<Span>], version: u64) {
         self.clear();
         self.rows.clone_from_slice(rows);
         self.versions.fill(version);
@@ -48,31 +48,26 @@ impl Page {
         }
     }
 
-    /// Puts `strokes` at the start of a row. It takes `version` if neither page has it so already.
+    /// Puts `spans` at the start of a row. The row takes `version` unless either buffer has that
+    /// content already.
     #[inline(always)]
-    pub(super) fn show(
-        &mut self,
-        other: &Self,
-        row: usize,
-        strokes: &mut Vec<Stroke>,
-        version: u64,
-    ) {
-        let end = strokes.last().map_or(0, |stroke| stroke.end);
+    pub(super) fn show(&mut self, other: &Self, row: usize, spans: &mut Vec<Span>, version: u64) {
+        let end = spans.last().map_or(0, |span| span.end);
         if end < WIDTH.into() {
-            strokes.extend(self.rows[row].iter().filter(|stroke| stroke.end > end));
+            spans.extend(self.rows[row].iter().filter(|span| span.end > end));
         }
-        if self.rows[row] != *strokes {
-            copy(strokes, &mut self.rows[row]);
-            let seen = other.rows[row] == *strokes;
+        if self.rows[row] != *spans {
+            copy(spans, &mut self.rows[row]);
+            let seen = other.rows[row] == *spans;
             self.versions[row] = if seen { other.versions[row] } else { version };
         }
     }
 }
 
-/// Most rows have one stroke, and a growing `Vec` would make room for four.
+/// Most rows have one span, and a growing `Vec` would make room for four.
 #[inline(always)]
-fn copy(strokes: &[Stroke], row: &mut Vec<Stroke>) {
+fn copy(spans: &[Span], row: &mut Vec<Span>) {
     row.clear();
-    row.reserve_exact(strokes.len());
-    row.extend_from_slice(strokes);
+    row.reserve_exact(spans.len());
+    row.extend_from_slice(spans);
 }

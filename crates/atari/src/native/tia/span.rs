@@ -1,4 +1,4 @@
-//! A row of the screen as the beam leaves it: a few strokes, which become pixels only on demand.
+//! A row of the screen as a few spans, which become pixels only on demand.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -9,44 +9,45 @@ pub type Pixels = [u8; WIDTH as usize];
 /// A stretch of a row in up to four colours. It starts where the one before it ends.
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
 #[repr(C)]
-pub struct Stroke {
+pub struct Span {
     /// The low and the high bit of each pixel's choice among the colours.
     pub planes: [[u32; 5]; 2],
-    /// Palette indices.
+    /// The four colours, as palette indices.
     pub colours: [u8; 4],
     /// Pixels left of this one are black.
     pub black_until: u16,
     pub end: u16,
 }
 
-impl Stroke {
+impl Span {
     pub fn black(end: u8) -> Self {
         Self { end: end.into(), ..Self::zeroed() }
     }
 }
 
-/// Whether a beam could have left these.
-pub fn is_possible(strokes: &[Stroke]) -> bool {
-    strokes.is_sorted_by(|left, right| left.end < right.end)
-        && strokes.iter().all(|stroke| stroke.end.max(stroke.black_until) <= WIDTH.into())
+/// Whether the renderer could have produced these spans.
+pub fn is_possible(spans: &[Span]) -> bool {
+    spans.is_sorted_by(|left, right| left.end < right.end)
+        && spans.iter().all(|span| span.end.max(span.black_until) <= WIDTH.into())
 }
 
-/// Writes what `shades` gives for each pixel's palette index. It must give 0 for black.
-pub fn paint(strokes: &[Stroke], shades: &[u8; 256], row: &mut Pixels) {
+/// Writes each pixel's entry in `shades`, which is indexed by palette index and must be 0 for
+/// black.
+pub fn paint(spans: &[Span], shades: &[u8; 256], row: &mut Pixels) {
     let mut start = 0;
-    for stroke in strokes {
-        let colours = stroke.colours.map(|colour| shades[usize::from(colour)]);
+    for span in spans {
+        let colours = span.colours.map(|colour| shades[usize::from(colour)]);
         if start == 0 {
-            spread(&stroke.planes, colours, row);
+            spread(&span.planes, colours, row);
         } else {
             let mut whole = [0; WIDTH as usize];
-            spread(&stroke.planes, colours, &mut whole);
+            spread(&span.planes, colours, &mut whole);
             row[start..].copy_from_slice(&whole[start..]);
         }
-        if usize::from(stroke.black_until) > start {
-            row[start..stroke.black_until.into()].fill(0);
+        if usize::from(span.black_until) > start {
+            row[start..span.black_until.into()].fill(0);
         }
-        start = stroke.end.into();
+        start = span.end.into();
     }
     if start < row.len() {
         row[start..].fill(0);
