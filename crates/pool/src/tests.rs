@@ -1,4 +1,3 @@
-
 use super::*;
 use std::collections::HashSet;
 use std::sync::Barrier;
