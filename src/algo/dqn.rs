@@ -145,7 +145,8 @@ impl Algorithm for Dqn {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Inference, self.exploration.chooser(pace.steps_done), watch)?;
+        let rollout =
+            actor.play(Pass::Inference, self.exploration.chooser(pace.steps_done), watch)?;
         self.replay.add(&rollout, actor.envs.frames());
         watch.lap(Phase::Emulate);
         let (network, experience) = (&mut actor.network, rollout.experience);
@@ -154,8 +155,12 @@ impl Algorithm for Dqn {
         let random = &mut random::stream(self.seed, Purpose::Replay, pace.updates_done as usize);
         let ReplaySettings { batch_size, learn_after, learn_every, .. } = self.settings.replay;
         let mut statistics = Vec::new();
-        for turn in pace.steps_done / learn_every..(pace.steps_done + experience.steps) / learn_every {
-            if let Some(drawn) = self.replay.draw(batch_size, self.settings.n_step, learn_after, random) {
+        for turn in
+            pace.steps_done / learn_every..(pace.steps_done + experience.steps) / learn_every
+        {
+            if let Some(drawn) =
+                self.replay.draw(batch_size, self.settings.n_step, learn_after, random)
+            {
                 statistics.push(self.learn(network, &drawn, (turn, pace.rate), watch)?);
             }
         }
@@ -192,7 +197,9 @@ impl Dqn {
             replay: Replay::new(settings.replay.replay_size, &actor.envs),
             exploration: Exploration::new(&settings.values.exploration, setup),
             networks: match settings.learners {
-                1 => Networks::Single(Box::new(TargetNetwork::of(&actor.network, &settings.values))),
+                1 => {
+                    Networks::Single(Box::new(TargetNetwork::of(&actor.network, &settings.values)))
+                }
                 count => Networks::Elastic((0..count).map(|_| actor.network.replica()).collect()),
             },
             step: GradientStep::new(shared.clip, actor.communicator),
@@ -224,10 +231,12 @@ impl Dqn {
             monte_carlo.map_or(target, |sum| target + mixed * (sum - target))
         };
         let targets: Vec<_> = drawn.iter().enumerate().map(target_of).collect();
-        let outputs = online.forward_stateless(of_sample(replay.frames(), &batch.stacks), Pass::Training)?;
+        let outputs =
+            online.forward_stateless(of_sample(replay.frames(), &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 
-        let loss = huber_loss(&outputs, &batch.actions, &targets, settings.values.huber_delta as f32);
+        let loss =
+            huber_loss(&outputs, &batch.actions, &targets, settings.values.huber_delta as f32);
         let norm = self.step.descend(online, &loss.gradient, rate, watch);
         self.networks.synchronize(actors, turn, settings);
         watch.lap(Phase::Optimize);

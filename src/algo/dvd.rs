@@ -169,11 +169,12 @@ impl Dvd {
         rate: f64,
     ) -> Vec<f32> {
         let bonuses = standard_scores(diversities);
-        let ascend = |((agent, perturbations), scores): ((&mut Network, &Perturbations), &[f32])| {
-            let both = standard_scores(scores).into_iter().zip(&bonuses);
-            let fitness: Vec<_> = both.map(|(score, bonus)| score + lambda * bonus).collect();
-            self.es.ascend(agent, perturbations, &fitness, rate)
-        };
+        let ascend =
+            |((agent, perturbations), scores): ((&mut Network, &Perturbations), &[f32])| {
+                let both = standard_scores(scores).into_iter().zip(&bonuses);
+                let fitness: Vec<_> = both.map(|(score, bonus)| score + lambda * bonus).collect();
+                self.es.ascend(agent, perturbations, &fitness, rate)
+            };
         let agents = self.agents.iter_mut().zip(perturbations);
         agents.zip(scores.chunks(bonuses.len())).map(ascend).collect()
     }

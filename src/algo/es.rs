@@ -113,7 +113,12 @@ impl Algorithm for Es {
 }
 
 impl Es {
-    pub fn new(sigma: f64, members: usize, action_selection: ActionSelection, setup: Setup) -> Self {
+    pub fn new(
+        sigma: f64,
+        members: usize,
+        action_selection: ActionSelection,
+        setup: Setup,
+    ) -> Self {
         let (make_env, &Shared { seed, clip, .. }) = (setup.make_env.clone(), setup.shared);
         let evaluator = FitnessEvaluator { make_env, action_selection, seed };
         Self { evaluator, members, sigma: sigma as f32, clip }
@@ -143,5 +148,9 @@ impl Es {
 pub fn observe(actor: &mut Actor, fitness: &Fitness) {
     let shape = actor.envs.frames().shape();
     let (frames, stacks) = FrameStore::from_observations(shape, fitness.observations.concat());
-    update_observation_statistics(&mut actor.network, of_sample(&frames, &stacks), actor.communicator);
+    update_observation_statistics(
+        &mut actor.network,
+        of_sample(&frames, &stacks),
+        actor.communicator,
+    );
 }

@@ -60,7 +60,8 @@ impl AlgorithmSettings for Settings {
     }
 
     fn defaults(is_task: bool) -> Layer {
-        let (always, on_tasks) = (json!({"log_step": 1, "save_step": 10}), json!({"member_updates": 1}));
+        let (always, on_tasks) =
+            (json!({"log_step": 1, "save_step": 10}), json!({"member_updates": 1}));
         merged(PpoSettings::defaults(is_task), always, (is_task, on_tasks))
     }
 

@@ -116,7 +116,9 @@ fn mean_of_each(updates: &[impl AsRef<[f32]>]) -> Vec<f32> {
 /// Under `NAME1`, `NAME2` and so on.
 fn save_replicas(replicas: &[Network], name: &str) -> Arrays {
     let numbered = (1..).zip(replicas);
-    numbered.flat_map(|(number, replica)| replica.save().under(&format!("{name}{number}")).0).collect()
+    numbered
+        .flat_map(|(number, replica)| replica.save().under(&format!("{name}{number}")).0)
+        .collect()
 }
 
 fn restore_replicas(replicas: &mut [Network], name: &str, arrays: &Arrays) -> Result<()> {

@@ -71,7 +71,8 @@ impl ActorCriticSettings {
     }
 
     pub fn weights(&self) -> LossWeights {
-        let [value, entropy, scale] = [self.value_weight, self.beta, self.scale()].map(|it| it as f32);
+        let [value, entropy, scale] =
+            [self.value_weight, self.beta, self.scale()].map(|it| it as f32);
         LossWeights { value, entropy, scale }
     }
 }
@@ -167,8 +168,12 @@ impl Paac {
         let outputs = network.recorded_outputs();
         let errors = returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
         let advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
-        let targets =
-            Targets { actions: &rollout.actions, advantages: &advantages, returns: &returns, value_unit };
+        let targets = Targets {
+            actions: &rollout.actions,
+            advantages: &advantages,
+            returns: &returns,
+            value_unit,
+        };
 
         let Loss { terms, gradient, .. } = loss(&outputs, &targets, self.weights);
         let norm = self.step.descend(network, &gradient, rate, watch);

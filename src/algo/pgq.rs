@@ -118,8 +118,10 @@ impl Pgq {
         watch: &mut Stopwatch,
     ) -> Result<()> {
         let (frames, batch) = (self.replay.frames(), self.replay.batch(drawn, 1));
-        let next = network.forward_stateless(of_sample(frames, &batch.next_stacks), Pass::Inference)?;
-        let outputs = network.forward_stateless(of_sample(frames, &batch.stacks), Pass::Training)?;
+        let next =
+            network.forward_stateless(of_sample(frames, &batch.next_stacks), Pass::Inference)?;
+        let outputs =
+            network.forward_stateless(of_sample(frames, &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 
         let (beta, best) = (self.paac.weights.entropy, Vec::from_iter(next.rows().map(argmax)));

@@ -213,7 +213,8 @@ impl Algorithm for Ppo {
         let rollout = actor.play(Pass::Inference, policy::sample, watch)?;
         let purpose = Purpose::Shuffling { rank: actor.communicator.rank };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
-        let (PpoSettings { epochs, minibatches, .. }, lstm) = (&self.settings, actor.network.spec().lstm);
+        let (PpoSettings { epochs, minibatches, .. }, lstm) =
+            (&self.settings, actor.network.spec().lstm);
         let epochs: Vec<_> =
             (0..*epochs).map(|_| rollout.minibatches(*minibatches, lstm, random)).collect();
         self.learn(actor, rollout, &epochs, pace, watch)
@@ -269,7 +270,8 @@ impl Ppo {
                 let outputs = rollout.forward(network, envs.frames(), rows, Pass::Training)?;
                 watch.lap(Phase::Forward);
 
-                let (actions, mut advantages) = (&pick(&rollout.actions, rows), pick(&advantages, rows));
+                let (actions, mut advantages) =
+                    (&pick(&rollout.actions, rows), pick(&advantages, rows));
                 if settings.normalize_advantages {
                     standardize(&mut advantages, *communicator);
                 }
@@ -286,14 +288,20 @@ impl Ppo {
             let share_of_target = settings.target_kl.map(|target| kl() / target);
             of_epochs.push(means);
             match share_of_target {
-                Some(share) if self.adapts_rate => self.rate_factor = adapted(self.rate_factor, share),
+                Some(share) if self.adapts_rate => {
+                    self.rate_factor = adapted(self.rate_factor, share)
+                }
                 Some(share) if share > 1.0 => break,
                 _ => {}
             }
         }
         let mut statistics = mean_of_each(&of_epochs);
         statistics.push(rollout.explained_variance(&returns));
-        Ok(Update { statistics, rate: pace.rate * self.rate_factor, experience: rollout.experience })
+        Ok(Update {
+            statistics,
+            rate: pace.rate * self.rate_factor,
+            experience: rollout.experience,
+        })
     }
 }
 

@@ -135,7 +135,8 @@ impl Q {
     ) -> Result<Update> {
         let (target, rows) = (&mut self.target.network, rollout.rows());
         target.copy_observation_statistics(network);
-        let next = target.forward_stateless(of_sample(envs.frames(), envs.stacks()), Pass::Inference)?;
+        let next =
+            target.forward_stateless(of_sample(envs.frames(), envs.stacks()), Pass::Inference)?;
         let next_values =
             next_actions.map(|actions| next.of_actions(actions)).unwrap_or(next.values);
         rollout.outputs.values[rows..].copy_from_slice(&next_values);

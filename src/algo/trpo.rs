@@ -133,8 +133,12 @@ impl Algorithm for Trpo {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout =
-            actor.play_with_critic(Some(&mut self.critic), Pass::Training, policy::sample, watch)?;
+        let rollout = actor.play_with_critic(
+            Some(&mut self.critic),
+            Pass::Training,
+            policy::sample,
+            watch,
+        )?;
         let purpose = Purpose::Shuffling { rank: 0 };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let Settings { cg_samples, epochs, minibatches, .. } = self.settings;
@@ -181,7 +185,8 @@ impl Trpo {
         watch.lap(Phase::Backward);
 
         // The line search halves the step until it gains within the limit.
-        let (start, rows) = (network.read(Buffer::Weights), Vec::from_iter(rollout.rows_by_environment()));
+        let (start, rows) =
+            (network.read(Buffer::Weights), Vec::from_iter(rollout.rows_by_environment()));
         let (actions, advantages, old) =
             (pick(&rollout.actions, &rows), pick(&advantages, &rows), pick(&old, &rows));
         let mut taken = None;
@@ -193,7 +198,8 @@ impl Trpo {
             let divergence = |(&row, logits)| {
                 LogSoftmax::of(rollout.logits_at(row)).kl_divergence(&LogSoftmax::of(logits))
             };
-            let kl = rows.iter().zip(outputs.rows()).map(divergence).sum::<f32>() / rows.len() as f32;
+            let kl =
+                rows.iter().zip(outputs.rows()).map(divergence).sum::<f32>() / rows.len() as f32;
             if gain > 0.0 && f64::from(kl) <= self.settings.target_kl {
                 taken = Some([gain, kl, share]);
                 break;
@@ -219,7 +225,12 @@ impl Trpo {
 
     /// `F^-1 gradient`, at the length where `s' F s / 2` is the limit. The network has recorded the
     /// rows whose outputs are `sampled`.
-    fn natural_step(&self, network: &mut Network, gradient: Vec<f32>, sampled: &Outputs) -> Vec<f32> {
+    fn natural_step(
+        &self,
+        network: &mut Network,
+        gradient: Vec<f32>,
+        sampled: &Outputs,
+    ) -> Vec<f32> {
         let (learnable, damping) = (network.learnable(), self.settings.cg_damping as f32);
         // `F = J' H J`, where `J` is the Jacobian of the logits and `H` the softmax's Fisher matrix.
         let mut fisher_times = |vector: &[f32]| {
@@ -230,7 +241,8 @@ impl Trpo {
         };
         let direction = conjugate_gradient(&mut fisher_times, gradient, self.settings.cg_steps);
         let curvature = dot(&direction, &fisher_times(&direction));
-        let length = if curvature > 0.0 { (2.0 * self.settings.target_kl / curvature).sqrt() } else { 0.0 };
+        let length =
+            if curvature > 0.0 { (2.0 * self.settings.target_kl / curvature).sqrt() } else { 0.0 };
         direction.iter().map(|it| it * length as f32).collect()
     }
 }
@@ -287,7 +299,10 @@ fn conjugate_gradient(
         residual.iter_mut().zip(&product).for_each(|(r, product)| *r -= length * product);
         let last = std::mem::replace(&mut square, dot(&residual, &residual));
         let kept = (square / last) as f32;
-        direction.iter_mut().zip(&residual).for_each(|(direction, r)| *direction = r + kept * *direction);
+        direction
+            .iter_mut()
+            .zip(&residual)
+            .for_each(|(direction, r)| *direction = r + kept * *direction);
     }
     solution
 }

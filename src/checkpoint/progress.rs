@@ -6,8 +6,8 @@ use std::hash::{BuildHasher, RandomState};
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Difference, Layer, Origin};
-use paac_env::Episode;
 use crate::files::Link;
+use paac_env::Episode;
 
 pub const RECENT_GAMES: usize = 100;
 

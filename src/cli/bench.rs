@@ -6,11 +6,11 @@ use serde_json::json;
 
 use crate::config::parse::{self, count, positive};
 use crate::config::{self, Config, Given};
+use crate::distributed::Communicator;
+use crate::report;
+use crate::train::{self, Resources, bench};
 use paac_env::EnvId;
 use paac_nn::{Arch, DeviceChoice};
-use crate::distributed::Communicator;
-use crate::train::{self, Resources, bench};
-use crate::report;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -75,13 +75,14 @@ impl Flags {
         let mut timings = Vec::new();
         for trial in bench::trials(&config, cores, resources.compute.is_cuda()) {
             (resources.workers, config.experiment.environments) = trial;
-            let timing = match train::explain_panic(|| bench::time(&config, &resources, self.seconds)) {
-                Err(error) if !timings.is_empty() => {
-                    report::note(format_args!("note: left out: {error:#}"));
-                    continue;
-                }
-                timing => timing?,
-            };
+            let timing =
+                match train::explain_panic(|| bench::time(&config, &resources, self.seconds)) {
+                    Err(error) if !timings.is_empty() => {
+                        report::note(format_args!("note: left out: {error:#}"));
+                        continue;
+                    }
+                    timing => timing?,
+                };
             let (speed, serial) = (timing.steps_per_s, 100.0 * timing.serial_share);
             report::try_print(format_args!(
                 "{:>7}{:>14}{speed:>10.0}{serial:>7.1}%",

@@ -28,9 +28,9 @@ use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 use crate::config::other_names;
-use paac_nn::DeviceChoice;
 use crate::report::note;
 use crate::text;
+use paac_nn::DeviceChoice;
 
 const USAGE_ERROR: u8 = 2;
 const BUG: &str = "error: paac stopped on the fault above; please report it. Any checkpoint that was already saved is whole";
@@ -120,7 +120,8 @@ pub fn run() -> ExitCode {
 
 fn command() -> clap::Command {
     // A negative value then gets its flag's range, not "unexpected argument".
-    let lenient = |command: clap::Command| command.allow_negative_numbers(true).args_override_self(true);
+    let lenient =
+        |command: clap::Command| command.allow_negative_numbers(true).args_override_self(true);
     Command::command().mut_subcommands(lenient)
 }
 
@@ -130,7 +131,8 @@ fn is_training() -> bool {
 
 /// The help of `paac train` depends on the flags beside `--help`.
 fn training_help() -> Option<clap::Error> {
-    let (help, words): (Vec<_>, Vec<_>) = std::env::args_os().partition(|it| it == "-h" || it == "--help");
+    let (help, words): (Vec<_>, Vec<_>) =
+        std::env::args_os().partition(|it| it == "-h" || it == "--help");
     let matches = command().try_get_matches_from(words).ok()?;
     let Command::Train(flags) = Command::from_arg_matches(&matches).ok()? else { return None };
     let general = command().find_subcommand("train")?.clone();

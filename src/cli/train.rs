@@ -5,15 +5,25 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, Command};
 use serde_json::json;
 
-use crate::config::{self, Config, NAMES_OF_PAAC, Given, Layer, Optimizer, Typed};
+use crate::config::{self, Config, Given, Layer, NAMES_OF_PAAC, Optimizer, Typed};
 use crate::distributed::Communicator;
 use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
 
 /// The flags that `-h` shows, which fit one screen.
 const MAIN_FLAGS: [&str; 12] = [
-    "env", "algo", "config_name", "steps", "checkpoint", "seed", "environments", "learning_rate",
-    "workers", "fresh", "resume", "help",
+    "env",
+    "algo",
+    "config_name",
+    "steps",
+    "checkpoint",
+    "seed",
+    "environments",
+    "learning_rate",
+    "workers",
+    "fresh",
+    "resume",
+    "help",
 ];
 
 #[derive(Args)]
@@ -91,7 +101,11 @@ impl Flags {
     pub fn run(self) -> Result<ExitCode> {
         let communicator = Communicator::join()?;
         let work = || {
-            if communicator.leads() { self.lead(communicator) } else { train::follow(communicator).map(|()| 0) }
+            if communicator.leads() {
+                self.lead(communicator)
+            } else {
+                train::follow(communicator).map(|()| 0)
+            }
         };
         let status = train::explain_panic(work)?;
         communicator.leave();

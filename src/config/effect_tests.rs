@@ -67,14 +67,19 @@ fn result(config: &Config, is_trained: bool) -> String {
         is_trained.then(|| testing::train(config, &mut *learner.algorithm, &mut learner.actor));
     let saved = learner.save().unwrap();
     let games = saved.within("environments").crc32();
-    format!("{} {games} {scores:?} {:?}", saved.within("model").crc32(), config.experiment.action_selection())
+    format!(
+        "{} {games} {scores:?} {:?}",
+        saved.within("model").crc32(),
+        config.experiment.action_selection()
+    )
 }
 
 fn assert_every_setting_acts(algo: Algo) {
     let (trials, mut results) = (trials(), std::collections::HashMap::new());
     // `env` and `algo` choose the run itself, and tests/cli/fine_tuning.rs has `init_from`.
     let Config { run, machine, .. } = testing::config(json!({}));
-    let is_learning = |key: &&str| [to_layer(&run), to_layer(&machine)].iter().all(|it| !it.contains_key(*key));
+    let is_learning =
+        |key: &&str| [to_layer(&run), to_layer(&machine)].iter().all(|it| !it.contains_key(*key));
     let keys = all_keys().filter(is_learning).map(String::from);
     let mut idle = Vec::new();
     for key in keys.filter(|key| !["env", "algo", "init_from"].contains(&key.as_str())) {
@@ -91,9 +96,15 @@ fn assert_every_setting_acts(algo: Algo) {
         ));
         let users = users.unwrap().experiment;
         needs.retain(|key, _| users.uses(key));
-        let base = given::overridden(flags::normalize(&small_run(algo, env)).unwrap(), &flags::normalize(&needs).unwrap()).unwrap();
-        let changed =
-            given::overridden(base.clone(), &flags::normalize(&Layer::from_iter([(key.clone(), trial[0].clone())])).unwrap());
+        let base = given::overridden(
+            flags::normalize(&small_run(algo, env)).unwrap(),
+            &flags::normalize(&needs).unwrap(),
+        )
+        .unwrap();
+        let changed = given::overridden(
+            base.clone(),
+            &flags::normalize(&Layer::from_iter([(key.clone(), trial[0].clone())])).unwrap(),
+        );
         let changed = match Config::from_layer(&changed.unwrap()).map_err(|it| it.to_string()) {
             Err(error) if error.contains("does not use") || error.contains("cannot replay") => {
                 continue;

@@ -74,7 +74,9 @@ pub fn unset_word(key: &str) -> Option<&'static str> {
 }
 
 pub fn is_unset(key: &str, value: &Value) -> bool {
-    value.as_str().is_some_and(|text| unset_word(key).is_some_and(|it| text.eq_ignore_ascii_case(it)))
+    value
+        .as_str()
+        .is_some_and(|text| unset_word(key).is_some_and(|it| text.eq_ignore_ascii_case(it)))
 }
 
 /// Checks each written value against its flag, and gives it as it is stored: `"2M"` as 2000000.
@@ -84,7 +86,8 @@ pub fn normalize(written: &Layer) -> Result<Layer> {
     let named: Layer = left.get("algo").map(|it| ("algo".into(), it.clone())).into_iter().collect();
     let chosen = if named.is_empty() { Algo::Paac } else { algo_of(&parse(Algo::Paac, &named)?)? };
     for &algo in [chosen].iter().chain(Algo::value_variants()) {
-        let (own, others): (Layer, Layer) = left.into_iter().partition(|(key, _)| of(algo, key).is_some());
+        let (own, others): (Layer, Layer) =
+            left.into_iter().partition(|(key, _)| of(algo, key).is_some());
         if !own.is_empty() {
             values.extend(parse(algo, &own)?.into_iter().filter(|(key, _)| own.contains_key(key)));
         }

@@ -37,7 +37,8 @@ impl Config {
                 .unwrap_or_else(|| format!("leave it out, or choose another --{by}"));
             bail!("--{by} {choice} does not use {flag}; {remedy}");
         }
-        let mut config = Self::deserialize(&normalize(&named.defaults())?.into_iter().chain(given).collect())?;
+        let mut config =
+            Self::deserialize(&normalize(&named.defaults())?.into_iter().chain(given).collect())?;
         config.experiment.resolve()?;
         Ok(config)
     }
@@ -55,7 +56,8 @@ impl Config {
             all.entry(key).and_modify(|default| *default = value.clone());
         }
         let all = &Value::Object(all);
-        let (shared, algorithm) = (Shared::deserialize(all)?, (algo.settings_type().deserialize)(all)?);
+        let (shared, algorithm) =
+            (Shared::deserialize(all)?, (algo.settings_type().deserialize)(all)?);
         let (run, machine) = (Run::deserialize(all)?, Machine::deserialize(all)?);
         Ok(Self { experiment: Experiment { shared, algorithm }, run, machine })
     }
@@ -87,7 +89,9 @@ impl Config {
             bail!("unknown key {key:?}");
         }
         // No release has allowed a count of zero where today's flag does not, and it may divide.
-        normalize(&layer.clone().into_iter().filter(|(_, value)| value.as_u64() == Some(0)).collect())?;
+        normalize(
+            &layer.clone().into_iter().filter(|(_, value)| value.as_u64() == Some(0)).collect(),
+        )?;
         Self::from_values(&with_nulls_unset(layer))
     }
 

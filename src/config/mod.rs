@@ -24,11 +24,11 @@ use serde::{Deserialize, Serialize};
 
 pub use experiment::{Experiment, NAMES_OF_PAAC, Optimizer, Schedule, Shared};
 pub use flags::all_keys;
-pub use typed::Typed;
 pub use given::Given;
 pub use json::*;
 pub use origin::{Origin, Refusal};
 use parse::{MANY_STEPS, count, number};
+pub use typed::Typed;
 
 use crate::algo::Pace;
 use paac_atari::Emulator;
@@ -145,7 +145,8 @@ impl Config {
     /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.
     pub fn last_step(&self, steps_done: u64) -> u64 {
         let (left, experiment) = (self.run.steps.saturating_sub(steps_done), &self.experiment);
-        let unit = if experiment.algorithm.has_population() { 1 } else { experiment.steps_per_update() };
+        let unit =
+            if experiment.algorithm.has_population() { 1 } else { experiment.steps_per_update() };
         steps_done + left.next_multiple_of(unit)
     }
 

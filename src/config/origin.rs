@@ -103,7 +103,8 @@ impl Origin {
         let values = to_layer(&stored.experiment);
         let changes = |key: &str| given.get(key).is_some_and(|new| Some(new) != values.get(key));
         let is_typed = |key: &str| self.typed.iter().any(|typed| typed == key);
-        let sums_over_time = stored.experiment.algorithm.loss_scale() == stored.experiment.t_max() as f64;
+        let sums_over_time =
+            stored.experiment.algorithm.loss_scale() == stored.experiment.t_max() as f64;
         let is_adaptive = stored.experiment.lr_schedule == super::Schedule::Adaptive;
         let followers = [
             ("loss_scale", "t_max", sums_over_time),

@@ -42,7 +42,7 @@ impl Experiment {
         }
         ensure!(
             self.rules().is_none_or(|rules| rules.longest_opening() < rules.frame_limit),
-            "--frame-limit {} ends an episode within its first step; raise it, or lower --frame-skip",
+            "--frame-limit {} ends a game within its first step; raise it, or lower --frame-skip",
             self.frame_limit
         );
         self.arch = Some(arch);
@@ -52,7 +52,8 @@ impl Experiment {
                 least <= most,
                 "--min-starting-point {least} is above --max-starting-point {most}; swap them"
             );
-            (self.shared.min_starting_point, self.shared.max_starting_point) = (Some(least), Some(most));
+            (self.shared.min_starting_point, self.shared.max_starting_point) =
+                (Some(least), Some(most));
         }
         self.check_frozen_layers()?;
         ensure!(
@@ -81,7 +82,9 @@ impl Experiment {
     pub fn check_ranks(&self, Communicator { ranks, .. }: Communicator) -> Result<()> {
         if ranks > 1 && !self.algorithm.runs_on_ranks() {
             let config = |algo| Config::deserialize(&to_layer(&json!({"algo": algo})));
-            let can = |algo: &&Algo| config(**algo).is_ok_and(|it| it.experiment.algorithm.runs_on_ranks());
+            let can = |algo: &&Algo| {
+                config(**algo).is_ok_and(|it| it.experiment.algorithm.runs_on_ranks())
+            };
             let able = Algo::value_variants().iter().filter(can).map(|&it| text::value_name(it));
             bail!(
                 "--algo {} runs on one rank only; start it without mpirun, or use one of {}",
@@ -175,9 +178,11 @@ impl Experiment {
 
     pub fn network(&self) -> NetworkSpec {
         let optimizer = match self.optimizer {
-            Optimizer::Adam => {
-                paac_nn::Optimizer::Adam { beta1: self.beta1, beta2: self.beta2, epsilon: self.adam_epsilon }
-            }
+            Optimizer::Adam => paac_nn::Optimizer::Adam {
+                beta1: self.beta1,
+                beta2: self.beta2,
+                epsilon: self.adam_epsilon,
+            },
             Optimizer::Rmsprop => {
                 paac_nn::Optimizer::RmsProp { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
             }

@@ -1,9 +1,9 @@
 use serde_json::json;
 
 use super::*;
-use paac_env::StartDelay;
 use crate::algo::Algo;
 use crate::testing::config;
+use paac_env::StartDelay;
 
 fn parse_layer(json: &str) -> Result<Layer> {
     to_checked_layer(parse_entries(json)?)
@@ -245,7 +245,8 @@ fn a_command_of_version_1_resumes_its_run_although_a_value_now_means_something_e
     given.add_checked(typed);
     let origin = Origin::of_version_1(&layer, &stored, [].iter());
     let target = |may_change| {
-        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().to_layer()["target_kl"].as_f64()
+        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().to_layer()["target_kl"]
+            .as_f64()
     };
     assert_eq!([target(false), target(true)], [None, Some(0.02)]);
 }
@@ -256,7 +257,8 @@ fn a_stored_value_is_read_although_its_flag_would_refuse_it_today() {
     stored["beta"] = 500.into();
     assert!(Config::from_layer(&stored).is_err());
     let config = Config::from_stored(stored.clone(), 2).unwrap();
-    let resumed = Origin::default().resume(&config, &Given::default(), false).unwrap().ok().unwrap();
+    let resumed =
+        Origin::default().resume(&config, &Given::default(), false).unwrap().ok().unwrap();
     assert_eq!(resumed.to_layer()["beta"], 500.0);
     stored["t_max"] = 0.into();
     assert!(Config::from_stored(stored, 2).is_err());
@@ -278,4 +280,15 @@ fn every_optional_setting_can_be_unset_and_stays_so_when_stored() {
 
     let endless = config(json!({"env": "CartPole-v1", "target_score": "none"})).to_layer();
     assert_eq!(Config::from_stored(endless, 2).unwrap().run.target_score, None);
+}
+
+#[test]
+fn a_frame_limit_that_the_automatic_presses_would_reach_is_refused() {
+    let config = |frame_limit: u32| {
+        Config::from_layer(&to_layer(&json!({
+            "env": "ALE/Pong-v5", "preprocessing": "sb3", "auto_fire": true, "frame_limit": frame_limit,
+        })))
+    };
+    assert!(config(32).unwrap_err().to_string().contains("--frame-limit 32 ends a game"));
+    assert!(config(33).is_ok());
 }

@@ -35,8 +35,10 @@ impl Args for Typed {
 impl FromArgMatches for Typed {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         let names = flags::all_keys().chain(other_names::SAME.map(|(name, _)| name));
-        let typed = names.filter(|name| matches.value_source(name) == Some(ValueSource::CommandLine));
-        let entry = |name: &str| Some((name.into(), matches.get_one::<String>(name)?.clone().into()));
+        let typed =
+            names.filter(|name| matches.value_source(name) == Some(ValueSource::CommandLine));
+        let entry =
+            |name: &str| Some((name.into(), matches.get_one::<String>(name)?.clone().into()));
         Ok(Self(Entries(typed.filter_map(entry).collect())))
     }
 
@@ -54,7 +56,8 @@ impl Typed {
         command.mut_args(|arg| {
             let key = arg.get_id().to_string();
             let Some(own) = flags::of(algo, &key) else {
-                let is_hidden = arg.is_hide_set() || only_own && flags::all_keys().any(|it| it == key);
+                let is_hidden =
+                    arg.is_hide_set() || only_own && flags::all_keys().any(|it| it == key);
                 return arg.hide(is_hidden);
             };
             let help = own.get_help().map(ToString::to_string).unwrap_or_default();

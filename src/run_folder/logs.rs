@@ -9,8 +9,8 @@ use anyhow::{Context, Result};
 use super::events::Events;
 use super::table::Table;
 use crate::checkpoint::Progress;
-use paac_env::Episode;
 use crate::files;
+use paac_env::Episode;
 
 pub const METRICS: &str = "metrics.csv";
 pub const GAMES: &str = "games.csv";

@@ -109,7 +109,8 @@ impl RunFolder {
 
     /// The settings in its `config.json`.
     pub fn config(&self) -> Result<Config> {
-        let stored: Layer = serde_json::from_str(&text::read(&self.path.join(CONFIG), JSON_LIMIT_MB)?)?;
+        let stored: Layer =
+            serde_json::from_str(&text::read(&self.path.join(CONFIG), JSON_LIMIT_MB)?)?;
         let version = stored.get("format_version").and_then(|it| it.as_i64()).unwrap_or(1);
         Config::from_stored(stored, version)
     }

@@ -64,8 +64,9 @@ impl Run {
 
     fn of_folder(path: &Path) -> Result<Self> {
         let folder = RunFolder::at(path);
-        let config =
-            folder.config().with_context(|| format!("cannot read the run in {}", path.display()))?;
+        let config = folder
+            .config()
+            .with_context(|| format!("cannot read the run in {}", path.display()))?;
         let metrics = table::read(&path.join(METRICS), ["steps", "score_mean"])?;
         let [steps_done, logged_score] = metrics.last().copied().unwrap_or_default();
         let changes = folder.remarks().unwrap_or_default().changes;
@@ -114,8 +115,8 @@ impl Run {
         let midway = of_learning.iter().map(midway).collect::<Vec<_>>().join(",");
         recipe.insert("changes".into(), Some(midway).filter(|it| !it.is_empty()).into());
         recipe.insert("weights".into(), "final".into());
-        let follows_steps = experiment.lr_schedule == Schedule::Linear
-            || experiment.algorithm.anneals();
+        let follows_steps =
+            experiment.lr_schedule == Schedule::Linear || experiment.algorithm.anneals();
         Self {
             name: text::printable(name),
             game: experiment.env.title(),

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::config::{self, Config, Entries, Given, parse};
-use paac_env::EnvId;
 use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
+use paac_env::EnvId;
 
 const BUILT_IN: [(&str, &str); 2] = [
     ("six-games", include_str!("../../configs/sweeps/six-games.json")),

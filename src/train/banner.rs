@@ -3,12 +3,13 @@
 use super::Resources;
 use super::place::{Past, Place};
 use crate::config::Config;
-use crate::eval::{protocol, protocol_in_words};
 use crate::distributed::Communicator;
+use crate::eval::{protocol, protocol_in_words};
 use crate::text::value_name;
 
 pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<String> {
-    let (experiment, Resources { compute, workers, communicator, .. }) = (&config.experiment, resources);
+    let (experiment, Resources { compute, workers, communicator, .. }) =
+        (&config.experiment, resources);
     let (file, folder) = (config.run.checkpoint.display(), place.folder.path.display());
     let mut lines = Vec::new();
     match &place.past {
@@ -27,11 +28,11 @@ pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<Strin
         ));
     }
     if experiment.rules().is_some() {
-        let life_loss = match experiment.algorithm.rollouts().is_some_and(|it| it.life_loss_terminal)
-        {
-            true => "a lost life is terminal for learning, and scores are of whole episodes",
-            false => "a lost life is not terminal",
-        };
+        let life_loss =
+            match experiment.algorithm.rollouts().is_some_and(|it| it.life_loss_terminal) {
+                true => "a lost life is terminal for learning, and scores are of whole episodes",
+                false => "a lost life is not terminal",
+            };
         lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));
     }
     let ranks = if *communicator == Communicator::SOLO {

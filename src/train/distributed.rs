@@ -12,8 +12,8 @@ use super::{DIVERGED, Learner, Resources, Signals, check_memory};
 use crate::algo::{Pace, Update};
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
-use crate::phases::{Phase, Stopwatch};
 use crate::distributed::Communicator;
+use crate::phases::{Phase, Stopwatch};
 use paac_nn::Arrays;
 
 pub struct DistributedTrainer {
@@ -66,7 +66,10 @@ impl DistributedTrainer {
     }
 }
 
-pub fn send_plan(Plan { config, progress, resumed, donor, .. }: &Plan, communicator: Communicator) -> Result<()> {
+pub fn send_plan(
+    Plan { config, progress, resumed, donor, .. }: &Plan,
+    communicator: Communicator,
+) -> Result<()> {
     if communicator != Communicator::SOLO {
         let resumed = resumed.as_ref().map(|Resumed { stored, arrays }| Checkpoint {
             config: stored.clone(),

@@ -8,9 +8,9 @@ use anyhow::{Result, bail};
 use super::Resources;
 use crate::algo::parts::replay::Replay;
 use crate::config::Config;
+use crate::limits::{self, Limit, LimitKind};
 use paac_atari::Emulator;
 use paac_env::growing::ALLOCATION_FAILED;
-use crate::limits::{self, Limit, LimitKind};
 
 const ROLLOUT_FLAGS: &str = "--environments or --t-max";
 const THREAD_STACK: u64 = 2 << 20;
@@ -64,7 +64,11 @@ fn check(demands: &[Demand], limit: &Limit) -> Result<()> {
 }
 
 /// Estimates of what the run will add to the process, as a limit of this `kind` counts it.
-fn demands(Config { experiment, run, .. }: &Config, resources: &Resources, kind: LimitKind) -> Vec<Demand> {
+fn demands(
+    Config { experiment, run, .. }: &Config,
+    resources: &Resources,
+    kind: LimitKind,
+) -> Vec<Demand> {
     let (on_gpu, input) = (resources.compute.is_cuda(), experiment.env.shape());
     let bytes_per_environment = match resources.factory.emulator() {
         Some(Emulator::Ale) => 700_000,
@@ -82,13 +86,16 @@ fn demands(Config { experiment, run, .. }: &Config, resources: &Resources, kind:
     let evaluation = run.eval_step.map_or(0, |_| playing_network);
 
     let environments = resources.communicator.share(experiment.environments).len() as u64;
-    let (steps, needs) = (environments * experiment.t_max() as u64, experiment.algorithm.memory(environments));
+    let (steps, needs) =
+        (environments * experiment.t_max() as u64, experiment.algorithm.memory(environments));
     let rollout = environments * bytes_per_environment
         + steps * (input.frame_bytes() as u64 + 100)
         + needs.rollout_rows * bytes_per_sample;
     let stored = run.steps.saturating_add(steps) as usize;
-    let replay = experiment.algorithm.replay().map(|it| Replay::peak_bytes(it.replay_size, stored, input));
-    let per_weight = needs.replicas * BYTES_PER_WEIGHT + needs.weight_copies * size_of::<f32>() as u64;
+    let replay =
+        experiment.algorithm.replay().map(|it| Replay::peak_bytes(it.replay_size, stored, input));
+    let per_weight =
+        needs.replicas * BYTES_PER_WEIGHT + needs.weight_copies * size_of::<f32>() as u64;
     let demand = |bytes, flags| Demand { bytes, flags };
     vec![
         demand(WORKING_MEMORY + OTHER_THREADS * bytes_per_thread, None),
@@ -134,16 +141,19 @@ mod tests {
     use anyhow::anyhow;
 
     use super::*;
-    use paac_env::growing::GrowingVec;
     use crate::distributed::Communicator;
     use crate::testing;
+    use paac_env::growing::GrowingVec;
 
     #[test]
     fn default_dqn_is_refused_in_a_cgroup_of_4_gb_and_fits_in_one_of_8() {
         let settings = serde_json::json!({"env": "Pong", "algo": "dqn", "device": "cpu"});
         let config = testing::config(settings);
-        let demands =
-            demands(&config, &Resources::find(&config, Communicator::SOLO).unwrap(), LimitKind::Cgroup);
+        let demands = demands(
+            &config,
+            &Resources::find(&config, Communicator::SOLO).unwrap(),
+            LimitKind::Cgroup,
+        );
         let within =
             |bytes| check(&demands, &Limit { kind: LimitKind::Cgroup, bytes, used: 1 << 27 });
         let error = within(4 << 30).unwrap_err().to_string();

@@ -31,8 +31,8 @@ use trainer::Trainer;
 use writer::{CheckpointWriter, Job, Occasion};
 
 use crate::checkpoint::Checkpoint;
-use crate::phases::Stopwatch;
 use crate::distributed::Communicator;
+use crate::phases::Stopwatch;
 use crate::{pages, report};
 
 const DIVERGED: &str =
@@ -94,8 +94,8 @@ pub fn train(
     }
     compute.fallback.into_iter().for_each(report::note);
     notes.into_iter().chain(banner::lines(config, place, &resources)).for_each(report::note);
-    let summary =
-        Trainer::new(config, compute, hardware, ranks, progress, logs).run(&mut writer, &signals)?;
+    let summary = Trainer::new(config, compute, hardware, ranks, progress, logs)
+        .run(&mut writer, &signals)?;
     conclude(&summary);
     Ok(summary.exit_status())
 }

@@ -9,8 +9,8 @@ use super::place::Place;
 use crate::checkpoint::{self, Change, Checkpoint, Progress};
 use crate::config::{self, Config, Difference, Given, Layer, Origin, Refusal};
 use crate::run_folder::RunFolder;
-use paac_nn::Arrays;
 use crate::{files, text};
+use paac_nn::Arrays;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
@@ -125,13 +125,7 @@ impl Plan {
         let steps = progress.steps;
         let changes = differences.into_iter().map(|difference| Change { steps, difference });
         progress.changes.extend(changes);
-        Ok(Self {
-            config,
-            place,
-            progress,
-            resumed: Some(Resumed { stored, arrays }),
-            donor: None,
-        })
+        Ok(Self { config, place, progress, resumed: Some(Resumed { stored, arrays }), donor: None })
     }
 }
 

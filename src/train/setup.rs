@@ -10,11 +10,11 @@ use super::plan::{Plan, Resumed};
 use crate::algo::{Actor, Algorithm, Setup};
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, Config, Experiment, Layer};
-use paac_env::{EnvFactory, MakeEnv, VectorEnv};
-use paac_nn::{Arrays, Backend, Compute, DeviceChoice, Network};
+use crate::distributed::Communicator;
 use crate::random::{self, Purpose};
 use crate::report::Hardware;
-use crate::distributed::Communicator;
+use paac_env::{EnvFactory, MakeEnv, VectorEnv};
+use paac_nn::{Arrays, Backend, Compute, DeviceChoice, Network};
 use paac_pool::Workers;
 
 pub struct Learner {
@@ -32,8 +32,12 @@ pub struct Resources {
 }
 
 impl Resources {
-    pub fn find(Config { experiment, machine, .. }: &Config, communicator: Communicator) -> Result<Self> {
-        let (mut compute, neighbours) = (machine.compute(experiment.arch())?, communicator.neighbours());
+    pub fn find(
+        Config { experiment, machine, .. }: &Config,
+        communicator: Communicator,
+    ) -> Result<Self> {
+        let (mut compute, neighbours) =
+            (machine.compute(experiment.arch())?, communicator.neighbours());
         if machine.device == DeviceChoice::Auto {
             compute = compute.on_gpu_of(neighbours.local_rank);
         }
@@ -44,7 +48,12 @@ impl Resources {
         );
         let sharing = if machine.workers.is_some() { 1 } else { neighbours.on_same_cores };
         let workers = (machine.workers() / sharing).max(1);
-        Ok(Self { factory: Arc::new(experiment.env_factory(machine)?), compute, workers, communicator })
+        Ok(Self {
+            factory: Arc::new(experiment.env_factory(machine)?),
+            compute,
+            workers,
+            communicator,
+        })
     }
 
     pub fn describe(&self, config: &Config) -> Hardware {
@@ -122,7 +131,9 @@ fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> R
         let keeps_heads = heads(ours) == heads(theirs);
         let wanted = |part: &str| match part {
             "policy" => keeps_heads,
-            "value" | "returns" => keeps_heads && ours.network().normalize_values == theirs.network().normalize_values,
+            "value" | "returns" => {
+                keeps_heads && ours.network().normalize_values == theirs.network().normalize_values
+            }
             "lstm_input" | "lstm_state" => theirs.network().lstm,
             // Another game's pixels have other means.
             "input" => ours.env.suits_agents_of(&theirs.env),
@@ -197,7 +208,9 @@ fn resume(
             notes.push("note: the replay memory starts empty".into());
         } else if !replay.restore(&arrays, &pages)? {
             let pages = pages.display();
-            notes.push(format!("note: the replay memory starts empty, since not all of it is in {pages}"));
+            notes.push(format!(
+                "note: the replay memory starts empty, since not all of it is in {pages}"
+            ));
         }
     }
 

@@ -3,10 +3,10 @@
 use serde::Serialize;
 
 use crate::checkpoint::Progress;
-use paac_atari::Emulator;
-use paac_nn::Backend;
 use crate::phases::{Phase, Stopwatch};
 use crate::report::Hardware;
+use paac_atari::Emulator;
+use paac_nn::Backend;
 
 /// The output of `--json`.
 #[derive(Serialize)]

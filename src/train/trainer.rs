@@ -11,10 +11,10 @@ use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
 use crate::config::Config;
 use crate::eval;
-use paac_nn::Compute;
 use crate::phases::{Phase, Stopwatch};
 use crate::report::{Hardware, Meter};
 use crate::run_folder::{Metrics, RunLogs};
+use paac_nn::Compute;
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.
 const LONG_UPDATE: f64 = 1.0;
@@ -117,7 +117,10 @@ impl<'a> Trainer<'a> {
         let sums = &mut progress.unlogged.statistics_sum;
         sums.resize(update.statistics.len(), 0.0);
         sums.iter_mut().zip(update.statistics).for_each(|(sum, it)| *sum += f64::from(it));
-        ensure!(sums.iter().all(|sum| sum.is_finite()), "{DIVERGED}: a loss or gradient is not finite");
+        ensure!(
+            sums.iter().all(|sum| sum.is_finite()),
+            "{DIVERGED}: a loss or gradient is not finite"
+        );
         for episode in episodes {
             progress.add_game(episode);
             self.logs.add_game(progress, &episode)?;

@@ -181,11 +181,13 @@ impl Actor {
         let SavedVectorEnv { slots, stacks } = self.envs.save();
         let slots = communicator.concat(slots);
         arrays.add_bytes(SAVED_SLOTS, postcard::to_stdvec(&slots).expect("plain data"));
-        let frames = Array::from_bytes(&self.frames_shape(slots.len()), communicator.concat(stacks));
+        let frames =
+            Array::from_bytes(&self.frames_shape(slots.len()), communicator.concat(stacks));
         arrays.add(SAVED_FRAMES, frames);
         if let Some(ours) = self.hidden.to_array() {
             let all = communicator.concat(ours.floats().expect("floats").to_vec());
-            arrays.add(SAVED_HIDDEN_STATE, Array::from_floats(&[slots.len(), ours.shape()[1]], all));
+            arrays
+                .add(SAVED_HIDDEN_STATE, Array::from_floats(&[slots.len(), ours.shape()[1]], all));
         }
         self.bonus.iter().for_each(|cts| arrays.append(cts.save()));
         Ok(arrays)

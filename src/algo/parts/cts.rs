@@ -69,7 +69,9 @@ impl Cts {
             let mut probabilities = vec![[1.0; 2]; frames.len()];
             for (pixel, tree) in (task * PIXELS_PER_TASK..).zip(trees) {
                 let neighbours = neighbours(pixel, size);
-                for ((frame, product), &switch) in frames.clone().zip(&mut probabilities).zip(&switches) {
+                for ((frame, product), &switch) in
+                    frames.clone().zip(&mut probabilities).zip(&switches)
+                {
                     let context = neighbours.map(|at| at.map_or(0, |at| frame[at]));
                     let [before, after] = learn_pixel(tree, context, frame[pixel].into(), switch);
                     *product = [product[0] * before, product[1] * after];

@@ -92,14 +92,18 @@ impl Exploration {
             ExplorationKind::Constant => last,
             ExplorationKind::Linear => 1.0 + (last - 1.0) * done,
             ExplorationKind::Exponential => last.powf(done),
-            ExplorationKind::Softmax => return ActionSelection::Softmax { temperature: self.temperature },
+            ExplorationKind::Softmax => {
+                return ActionSelection::Softmax { temperature: self.temperature };
+            }
         };
         ActionSelection::EpsilonGreedy { epsilon: epsilon as f32 }
     }
 
     /// For [`crate::algo::Actor::play`].
     pub fn chooser(self, steps_done: u64) -> impl Fn(usize, &[f32], &mut Stream) -> usize + Copy {
-        move |environment, q, random| self.action_selection(steps_done, environment).policy(q).sample(random)
+        move |environment, q, random| {
+            self.action_selection(steps_done, environment).policy(q).sample(random)
+        }
     }
 }
 
@@ -120,12 +124,17 @@ mod tests {
                 environments,
                 first_environment,
             };
-            let ActionSelection::EpsilonGreedy { epsilon } = exploration.action_selection(steps_done, environment) else {
+            let ActionSelection::EpsilonGreedy { epsilon } =
+                exploration.action_selection(steps_done, environment)
+            else {
                 panic!()
             };
             (epsilon * 1000.0).round()
         };
-        assert_eq!([0, 1, 3].map(|at| epsilon(ExplorationKind::Constant, 0, at)), [20.0, 40.0, 160.0]);
+        assert_eq!(
+            [0, 1, 3].map(|at| epsilon(ExplorationKind::Constant, 0, at)),
+            [20.0, 40.0, 160.0]
+        );
         assert_eq!(
             [0, 50, 900].map(|done| epsilon(ExplorationKind::Linear, done, 1)),
             [1000.0, 520.0, 40.0]

@@ -55,7 +55,8 @@ impl FitnessEvaluator {
         of_env: Stream,
         mut of_sampling: Stream,
     ) -> Result<(Episode, Vec<u8>)> {
-        let mut env = VectorEnv::new(vec![((self.make_env)()?, of_env)], 1, network.workers().clone());
+        let mut env =
+            VectorEnv::new(vec![((self.make_env)()?, of_env)], 1, network.workers().clone());
         let mut sampled = Vec::new();
         loop {
             // Reservoir sampling leaves each step's observation equally likely.

@@ -23,7 +23,8 @@ impl<const TERMS: usize> Loss<TERMS> {
         let logit_gradients = gradient.logits.chunks_mut(outputs.logits.len() / rows);
         for (index, (logits, logit_gradients)) in outputs.rows().zip(logit_gradients).enumerate() {
             let (value, value_gradient) = (outputs.values[index], &mut gradient.values[index]);
-            let (loss, terms) = of_row(Row { index, logits, value, logit_gradients, value_gradient });
+            let (loss, terms) =
+                of_row(Row { index, logits, value, logit_gradients, value_gradient });
             sum += f64::from(loss);
             sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(term));
         }

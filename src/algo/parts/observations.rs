@@ -25,5 +25,11 @@ pub fn of_batch(batch: ObservationBatch, rollout: u64) -> Observations {
 /// A minibatch, or any other observations that are not a step of a rollout.
 pub fn of_sample<'a>(frames: &'a FrameStore, stacks: &'a [usize]) -> Observations<'a> {
     let shape = input_shape(frames.shape());
-    Observations { shape, frames: frames.bytes(), stamps: frames.stamps(), stacks, rows: Rows::Sample }
+    Observations {
+        shape,
+        frames: frames.bytes(),
+        stamps: frames.stamps(),
+        stacks,
+        rows: Rows::Sample,
+    }
 }

@@ -4,8 +4,8 @@
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
-use paac_nn::{Buffer, Network};
 use crate::random::{self, Purpose};
+use paac_nn::{Buffer, Network};
 use paac_pool::Workers;
 
 /// Each stretch of this many weights has its own random stream, so that threads can share the work.

@@ -67,7 +67,11 @@ impl Policy {
     }
 
     pub fn entropy(&self) -> f32 {
-        self.0.iter().filter(|&&probability| probability > 0.0).map(|probability| -probability * probability.ln()).sum()
+        self.0
+            .iter()
+            .filter(|&&probability| probability > 0.0)
+            .map(|probability| -probability * probability.ln())
+            .sum()
     }
 }
 

@@ -9,18 +9,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytemuck::{Pod, Zeroable};
-use rand::RngExt;
 use clap::Args;
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::rollout::Rollout;
-use paac_env::{FrameStore, Shape, VectorEnv};
-use paac_env::growing::{self, GrowingVec};
-use crate::pages::{self, Page, PageId};
 use crate::config::Shared;
 use crate::config::parse::count;
+use crate::pages::{self, Page, PageId};
 use crate::random::Stream;
 use crate::text;
+use paac_env::growing::{self, GrowingVec};
+use paac_env::{FrameStore, Shape, VectorEnv};
 use paac_nn::Arrays;
 
 const SAVED_TAIL: &str = "replay.tail";
@@ -126,7 +126,8 @@ impl Replay {
 
     /// The most that a memory of `capacity` takes once it has been given `steps` transitions.
     pub fn peak_bytes(capacity: usize, steps: usize, shape: Shape) -> u64 {
-        let ring = growing::room_for(steps, capacity) as u64 * (Self::bytes_per_step(shape) + FrameStore::STAMP_BYTES) as u64;
+        let ring = growing::room_for(steps, capacity) as u64
+            * (Self::bytes_per_step(shape) + FrameStore::STAMP_BYTES) as u64;
         // A page is gathered, packed and compressed, while the one before it may await its write.
         ring + 4 * ring.min(PAGE_BYTES as u64)
     }
@@ -227,7 +228,7 @@ impl Replay {
         let ends_episode =
             |&plane: &usize| self.steps[self.index((environment, plane))].ends_episode != 0;
         let first = (oldest..plane).rfind(ends_episode).map_or(oldest, |last| last + 1);
-        stacks.extend((oldest..=plane).map(|at| self.index((environment, at.max(first))))); 
+        stacks.extend((oldest..=plane).map(|at| self.index((environment, at.max(first)))));
     }
 
     fn close_page(&mut self) {

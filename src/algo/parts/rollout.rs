@@ -71,7 +71,8 @@ impl Rollout {
         let stacks = rows.iter().flat_map(|row| &self.stacks[row * depth..][..depth]);
         let stacks: Vec<_> = stacks.copied().collect();
         let firsts: Vec<_> = rows.iter().copied().filter(|&row| row < self.environments).collect();
-        let (initial, ends) = (self.initial_hidden_state.select(&firsts), pick(&self.ends_episode, rows));
+        let (initial, ends) =
+            (self.initial_hidden_state.select(&firsts), pick(&self.ends_episode, rows));
         network.forward_sequences(of_sample(frames, &stacks), &initial, &ends, pass)
     }
 

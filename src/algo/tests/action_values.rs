@@ -3,8 +3,8 @@
 use super::scripted::{Case, Script, expected};
 use crate::algo::parts::replay::ReplayIndex;
 use crate::algo::{Algorithm, Pace, dqn::Dqn, pgq::Pgq, q::Q};
-use paac_nn::Pass;
 use crate::phases::Stopwatch;
+use paac_nn::Pass;
 
 fn check_cases(algorithms: &[&str], count: usize, train: impl Fn(&mut Script) + Copy) {
     let mut cases: Vec<Case> = expected("algorithms.json", "/cases");
@@ -23,8 +23,7 @@ fn scripted_places(turn: usize) -> Vec<ReplayIndex> {
 #[test]
 fn q_and_sarsa_equal_pytorchs_with_copied_and_averaged_targets() {
     check_cases(&["q", "sarsa"], 2, |script| {
-        let (mut q, rate) =
-            (script.build(Q::new), script.config.experiment.learning_rate);
+        let (mut q, rate) = (script.build(Q::new), script.config.experiment.learning_rate);
         q.begin(&mut script.actor);
         for updates_done in 0..4 {
             let rollout = script.play(Pass::Training);
@@ -40,10 +39,11 @@ fn q_and_sarsa_equal_pytorchs_with_copied_and_averaged_targets() {
 #[test]
 fn dqn_equals_pytorchs_plain_with_every_kind_of_target_and_with_elastic_averaging() {
     check_cases(&["dqn"], 3, |script| {
-        let (mut dqn, rate) =
-            (script.build(Dqn::new), script.config.experiment.learning_rate);
+        let (mut dqn, rate) = (script.build(Dqn::new), script.config.experiment.learning_rate);
         dqn.begin(&mut script.actor);
-        (0..4).for_each(|_| dqn.replay.add(&script.play(Pass::Inference), script.actor.envs.frames()));
+        (0..4).for_each(|_| {
+            dqn.replay.add(&script.play(Pass::Inference), script.actor.envs.frames())
+        });
         for turn in 0..6 {
             let (network, watch) = (&mut script.actor.network, &mut Stopwatch::start());
             let statistics = dqn.learn(network, &scripted_places(turn), (turn as u64, rate), watch);
@@ -56,7 +56,9 @@ fn dqn_equals_pytorchs_plain_with_every_kind_of_target_and_with_elastic_averagin
 fn pgqs_q_learning_steps_equal_pytorchs() {
     check_cases(&["pgq"], 1, |script| {
         let (mut pgq, rate) = (script.build(Pgq::new), script.config.experiment.learning_rate);
-        (0..4).for_each(|_| pgq.replay.add(&script.play(Pass::Inference), script.actor.envs.frames()));
+        (0..4).for_each(|_| {
+            pgq.replay.add(&script.play(Pass::Inference), script.actor.envs.frames())
+        });
         for turn in 0..3 {
             let (network, watch) = (&mut script.actor.network, &mut Stopwatch::start());
             pgq.learn(network, &scripted_places(turn), rate, watch).unwrap();

@@ -8,13 +8,13 @@ use super::probes::{Probe, values};
 use crate::algo::paac::{self, LossWeights, Targets};
 use crate::algo::parts::policy::{self, Policy};
 use crate::algo::parts::rollout::Rollout;
-use paac_env::Outcome;
-use paac_nn::{Buffer, Outputs, Pass};
+use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::distributed::Communicator;
 use crate::testing::{self, actor_on};
 use crate::train::{Learner, Resources};
+use paac_env::Outcome;
+use paac_nn::{Buffer, Outputs, Pass};
 
 const SCORES: Outcome =
     Outcome { reward: 5.0, life_lost: false, game_over: false, limit_reached: false };
@@ -28,7 +28,10 @@ fn one_step(
         "env": "Pong-ram", "environments": 1, "t_max": 1, "gamma": 0.5, "life_loss_terminal": life_loss_terminal,
     }));
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
-    (actor.play(Pass::Training, policy::sample, &mut Stopwatch::start()).unwrap(), values(&mut actor))
+    (
+        actor.play(Pass::Training, policy::sample, &mut Stopwatch::start()).unwrap(),
+        values(&mut actor),
+    )
 }
 
 #[test]
@@ -72,7 +75,8 @@ fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
 fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
     let outputs = Outputs { logits: vec![1000.0, -1000.0], values: vec![0.0] };
     let targets = Targets { actions: &[1], advantages: &[1.0], returns: &[1.0], value_unit: 1.0 };
-    let loss = paac::loss(&outputs, &targets, LossWeights { value: 0.25, entropy: 0.01, scale: 1.0 });
+    let loss =
+        paac::loss(&outputs, &targets, LossWeights { value: 0.25, entropy: 0.01, scale: 1.0 });
     assert_eq!((loss.value, loss.terms[2], loss.gradient.logits), (2000.25, 0.0, vec![1.0, -1.0]));
 
     let policy = Policy::softmax(&[1000.0, -1000.0], 1.0);
@@ -99,7 +103,8 @@ fn five_real_threads_give_one_threads_bits_even_where_there_are_fewer_cores() {
     ] {
         let config = testing::config(settings);
         let [one, five] = [1, 5].map(|workers| {
-            let resources = Resources { workers, ..Resources::find(&config, Communicator::SOLO).unwrap() };
+            let resources =
+                Resources { workers, ..Resources::find(&config, Communicator::SOLO).unwrap() };
             let Learner { mut algorithm, mut actor } =
                 Learner::initialized(&config, &resources).unwrap();
             testing::train(&config, &mut *algorithm, &mut actor);

@@ -18,7 +18,9 @@ fn outputs() -> Outputs {
 }
 
 #[track_caller]
-pub fn assert_gradient_is_the_derivative<const TERMS: usize>(loss: impl Fn(&Outputs) -> Loss<TERMS>) {
+pub fn assert_gradient_is_the_derivative<const TERMS: usize>(
+    loss: impl Fn(&Outputs) -> Loss<TERMS>,
+) {
     const STEP: f32 = 1e-2;
     let Outputs { logits, values } = loss(&outputs()).gradient;
     assert!(logits.iter().chain(&values).any(|gradient| gradient.abs() > 0.02));
@@ -29,13 +31,18 @@ pub fn assert_gradient_is_the_derivative<const TERMS: usize>(loss: impl Fn(&Outp
             loss(&moved).value
         };
         let derivative = (moved_by(STEP) - moved_by(-STEP)) / (2.0 * STEP);
-        assert!((gradient - derivative).abs() < 2e-4, "output {index}: {gradient}, not {derivative}");
+        assert!(
+            (gradient - derivative).abs() < 2e-4,
+            "output {index}: {gradient}, not {derivative}"
+        );
     }
 }
 
 /// Log-probabilities under which the actions of [`outputs`] have these ratios.
 fn old_log_probabilities(ratios: [f32; ROWS]) -> Vec<f32> {
-    let old = |((logits, action), ratio): ((&[f32], usize), f32)| LogSoftmax::of(logits).0[action] - ratio.ln();
+    let old = |((logits, action), ratio): ((&[f32], usize), f32)| {
+        LogSoftmax::of(logits).0[action] - ratio.ln()
+    };
     outputs().rows().zip(ACTIONS).zip(ratios).map(old).collect()
 }
 
@@ -52,7 +59,8 @@ fn paacs_and_ppos() {
 #[test]
 fn the_huber_loss_within_and_beyond_its_delta() {
     let errors = [-3.0, -0.4, 0.0, 0.3, 0.9, 2.0];
-    let targets: Vec<_> = outputs().of_actions(&ACTIONS).iter().zip(errors).map(|(q, it)| q + it).collect();
+    let targets: Vec<_> =
+        outputs().of_actions(&ACTIONS).iter().zip(errors).map(|(q, it)| q + it).collect();
     assert_gradient_is_the_derivative(|outputs| huber_loss(outputs, &ACTIONS, &targets, 0.5));
 }
 

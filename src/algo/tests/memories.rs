@@ -9,13 +9,13 @@ use crate::algo::parts::cts::Cts;
 use crate::algo::parts::policy;
 use crate::algo::parts::replay::Replay;
 use crate::algo::parts::rollout::Rollout;
-use paac_env::{Outcome, Shape};
-use paac_testing::fuzz;
-use paac_nn::Pass;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use paac_nn::Arrays;
 use crate::testing;
+use paac_env::{Outcome, Shape};
+use paac_nn::Arrays;
+use paac_nn::Pass;
+use paac_testing::fuzz;
 use paac_testing::noise;
 
 /// On a game of four steps with no reward.

@@ -5,20 +5,20 @@ use serde_json::{Value, json};
 use super::scripted::{assert_equals_numpys, uniform};
 use crate::algo::dvd::{Bandit, Dvd, diversities};
 use crate::algo::es::Es;
-use crate::algo::parts::observations::{input_shape, of_sample};
-use crate::algo::ppo::Ppo;
 use crate::algo::es_ppo::Merge;
+use crate::algo::parts::observations::{input_shape, of_sample};
 use crate::algo::parts::perturbations::{Perturbations, gaussian};
 use crate::algo::parts::returns::standard_scores;
+use crate::algo::ppo::Ppo;
 use crate::algo::{Algorithm, Pace};
 use crate::config::Config;
-use paac_env::{FrameStore, Shape};
-use paac_nn::{Buffer, Layer, Network, NetworkSpec};
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
 use crate::testing;
-use paac_testing::noise;
 use crate::train::Learner;
+use paac_env::{FrameStore, Shape};
+use paac_nn::{Buffer, Layer, Network, NetworkSpec};
+use paac_testing::noise;
 
 const INPUT: Shape = Shape { width: 4, ..Shape::RAM };
 const WEIGHTS: usize = 76;
@@ -39,7 +39,8 @@ fn ppo(config: &Config, learner: &Learner) -> Ppo {
 
 fn scripted_agent(config: &Config, agent: u32) -> Network {
     let torso = &[Layer::Dense { width: 8 }];
-    let spec = NetworkSpec { torso, input: input_shape(INPUT), actions: 3, ..config.experiment.network() };
+    let spec =
+        NetworkSpec { torso, input: input_shape(INPUT), actions: 3, ..config.experiment.network() };
     let mut network = testing::network(config, spec);
     network.write(Buffer::Weights, &uniform(50 + agent, WEIGHTS));
     network
@@ -65,7 +66,8 @@ fn weights(network: &Network) -> Vec<f32> {
 #[test]
 fn es_steps_as_numpy_does_and_not_at_all_on_equal_scores() {
     let config = config("es");
-    let (es, mut network) = (es(&config, &testing::learner(&config), 0.5, 6), scripted_agent(&config, 0));
+    let (es, mut network) =
+        (es(&config, &testing::learner(&config), 0.5, 6), scripted_agent(&config, 0));
     let after = scripted_scores().map(|scores| {
         let perturbations = scripted_perturbations(&network, 0);
         es.ascend(&mut network, &perturbations, &standard_scores(&scores), 0.01);
@@ -79,11 +81,14 @@ fn es_steps_as_numpy_does_and_not_at_all_on_equal_scores() {
 fn dvds_diversities_and_steps_equal_numpys() {
     let config = config("dvd");
     let network = scripted_agent(&config, 0);
-    let mut dvd = testing::built(&config, &testing::learner(&config).actor, |setup| Dvd::new(&testing::settings(&config), setup));
+    let mut dvd = testing::built(&config, &testing::learner(&config).actor, |setup| {
+        Dvd::new(&testing::settings(&config), setup)
+    });
     dvd.agents = (0..3).map(|agent| scripted_agent(&config, agent)).collect();
     let perturbations: Vec<_> =
         dvd.agents.iter().zip(0..).map(|(it, agent)| scripted_perturbations(it, agent)).collect();
-    let (frames, stacks) = FrameStore::from_observations(INPUT, noise(3, 20).map(|x| x as u8).collect());
+    let (frames, stacks) =
+        FrameStore::from_observations(INPUT, noise(3, 20).map(|x| x as u8).collect());
     let volumes = diversities(&network, &perturbations, 6, of_sample(&frames, &stacks)).unwrap();
     assert_equals_numpys("diversities", std::slice::from_ref(&volumes));
     dvd.ascend(&perturbations, &scripted_scores().concat(), (0.5, &volumes), 0.01);
@@ -164,8 +169,7 @@ fn max_ppo_keeps_the_perturbed_and_trained_member_whose_game_scored_most() {
     let [(mut whole, ..), (mut by_hand, config)] =
         [(); 2].map(|()| learner(json!({"algo": "max-ppo", "sigma": 0.05})));
     let (pace, watch) = (config.pace(0, 0), &mut Stopwatch::start());
-    let games =
-        whole.algorithm.advance(&mut whole.actor, pace, watch).unwrap().experience.episodes;
+    let games = whole.algorithm.advance(&mut whole.actor, pace, watch).unwrap().experience.episodes;
     let scores: Vec<_> = games[games.len() - 5..].iter().map(|game| game.score).collect();
     let best = (0..5).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap();
     let (mut ppo, perturbations) = (

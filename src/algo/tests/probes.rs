@@ -4,14 +4,14 @@ use rand::RngExt;
 use serde_json::{Value, json};
 
 use crate::algo::Actor;
-use crate::algo::trpo::Trpo;
 use crate::algo::parts::observations::of_sample;
 use crate::algo::parts::policy::{Policy, argmax};
-use paac_env::{Environment, FrameStore, Outcome, Shape};
-use paac_nn::{Outputs, Pass};
+use crate::algo::trpo::Trpo;
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing::{self, actor_on};
+use paac_env::{Environment, FrameStore, Outcome, Shape};
+use paac_nn::{Outputs, Pass};
 
 pub const STATES: usize = 4;
 const SHAPE: Shape = Shape { width: STATES, ..Shape::RAM };
@@ -172,7 +172,8 @@ fn trpos_critic_learns_each_states_value() {
         "cg_steps": 1, "learning_rate": 1e-3, "steps": 6400,
     }));
     let mut actor = actor_on(&config, |_| probe);
-    let mut trpo = testing::built(&config, &actor, |setup| Trpo::new(&testing::settings(&config), setup));
+    let mut trpo =
+        testing::built(&config, &actor, |setup| Trpo::new(&testing::settings(&config), setup));
     testing::train(&config, &mut trpo, &mut actor);
     actor.network = trpo.critic;
     assert_near(&values(&mut actor), &[-1.0, 0.0, 0.5, 1.0]);

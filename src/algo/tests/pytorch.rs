@@ -2,8 +2,8 @@
 
 use super::scripted::{Case, expected};
 use crate::algo::{Algo, Algorithm, Pace, paac::Paac, ppo::Ppo, trpo::Trpo};
-use paac_nn::Pass;
 use crate::phases::Stopwatch;
+use paac_nn::Pass;
 
 /// Two epochs of two minibatches, of whole environments if `units` is their number.
 fn scripted_epochs(rows: usize, units: usize) -> [Vec<Vec<usize>>; 2] {

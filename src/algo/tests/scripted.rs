@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::algo::{Actor, Setup};
 use crate::algo::parts::rollout::Rollout;
+use crate::algo::{Actor, Setup};
 use crate::config::Config;
-use paac_env::{Environment, Outcome, Shape};
-use paac_nn::{Array, Buffer, Network, Pass};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing;
+use paac_env::{Environment, Outcome, Shape};
+use paac_nn::{Array, Buffer, Network, Pass};
 use paac_testing::noise;
 
 /// A tensor's norm, then its products with three sign vectors.
@@ -77,7 +77,8 @@ impl Environment for ScriptedEnv {
 fn set_scripted_weights(network: &mut Network, init: &Init) {
     let scripted = |(key, (name, array)): (u32, (String, Array))| {
         let (shape, count) = (array.shape(), array.floats().unwrap().len());
-        let (is_bias, bound) = (shape.len() == 1, init.gain * (3.0 / (count / shape[0]) as f64).sqrt());
+        let (is_bias, bound) =
+            (shape.len() == 1, init.gain * (3.0 / (count / shape[0]) as f64).sqrt());
         let scale =
             |x: f64| if is_bias { x * 0.1 + init.bias_offset.copysign(x) } else { x * bound };
         let uniform = noise(key, count).map(|x| (f64::from(x % 2001) - 1000.0) / 1000.0);
@@ -152,7 +153,13 @@ impl Case {
             let ends = layers(&script.actor.network).into_iter().zip(start);
             let change = ends.map(|((name, end), (_, start))| {
                 let pairs = end.floats().unwrap().iter().zip(start.floats().unwrap());
-                (name, Array::from_floats(end.shape(), pairs.map(|(end, start)| end - start).collect()))
+                (
+                    name,
+                    Array::from_floats(
+                        end.shape(),
+                        pairs.map(|(end, start)| end - start).collect(),
+                    ),
+                )
             });
             assert_matches(change.collect(), &self.change, 1e-3);
         }
@@ -162,7 +169,9 @@ impl Case {
 impl Script<'_> {
     /// The algorithm that `new` makes of the case's settings.
     pub fn build<S: DeserializeOwned, A>(&self, new: impl FnOnce(&S, Setup) -> A) -> A {
-        testing::built(&self.config, &self.actor, |setup| new(&testing::settings(&self.config), setup))
+        testing::built(&self.config, &self.actor, |setup| {
+            new(&testing::settings(&self.config), setup)
+        })
     }
 
     pub fn play(&mut self, pass: Pass) -> Rollout {

@@ -1,5 +1,6 @@
 //! The native back end against libtorch, and what only this back end has.
 
+mod archive;
 mod delta;
 
 use tch::Tensor;
