@@ -37,7 +37,7 @@ impl Slot {
 
 fn steps_a_second(emulator: Emulator, rom: &Rom) -> Result<f64> {
     let settings = json!({"env": rom.game().title()});
-    let rules = Config::from_layer(settings.as_object().unwrap())?.experiment.rules().unwrap();
+    let rules = Config::from_map(settings.as_object().unwrap())?.experiment.rules().unwrap();
     let factory = EnvFactory::Atari { consoles: emulator.load(rom)?, rules };
     let mut slots = Vec::new();
     for index in 0..ENVIRONMENTS {

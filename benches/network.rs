@@ -65,7 +65,7 @@ impl Contender {
             "env": env, "arch": arch, "environments": 32, "t_max": 5, "learning_rate": 0,
             "device": "cpu", "backend": backend, "precision": precision,
         });
-        let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
+        let config = Config::from_map(settings.as_object().unwrap()).unwrap();
         let experiment = &config.experiment;
         let resources = Resources::find(&config, Communicator::SOLO).unwrap();
         let (mut learner, compute) =

@@ -16,7 +16,7 @@ fn phases(criterion: &mut Criterion) {
             "env": "Breakout", "arch": arch, "environments": ENVIRONMENTS, "t_max": T_MAX,
             "device": "cpu",
         });
-        let config = Config::from_layer(settings.as_object().unwrap()).unwrap();
+        let config = Config::from_map(settings.as_object().unwrap()).unwrap();
         let resources = Resources::find(&config, Communicator::SOLO).unwrap();
         let Learner { mut algorithm, mut actor } =
             Learner::initialized(&config, &resources).unwrap();

@@ -4,6 +4,7 @@
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod algo;
+mod analysis;
 mod checkpoint;
 mod cli;
 mod config;
@@ -18,7 +19,6 @@ mod phases;
 mod random;
 mod report;
 mod run_folder;
-mod study;
 mod sweep;
 #[cfg(test)]
 mod testing;

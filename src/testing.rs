@@ -27,7 +27,7 @@ pub fn fixture(name: &str) -> PathBuf {
 }
 
 pub fn config(settings: Value) -> Config {
-    Config::from_layer(settings.as_object().unwrap()).unwrap()
+    Config::from_map(settings.as_object().unwrap()).unwrap()
 }
 
 /// The algorithm's settings, or a group of them, as their own type.

@@ -9,7 +9,7 @@ use super::es::Es;
 use super::parts::actor::RolloutSettings;
 use super::ppo::{Ppo, PpoSettings, as_for_ppo};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::config::parse::{count, number};
 use crate::phases::Stopwatch;
 
@@ -47,7 +47,7 @@ impl AlgorithmSettings for Settings {
         })
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         PpoSettings::defaults(is_task)
     }
 

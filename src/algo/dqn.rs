@@ -17,7 +17,7 @@ use super::parts::target::{self, ActionValueSettings, TargetNetwork, huber_loss}
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
 use super::{mean_of_each, merged, restore_replicas, save_replicas};
 use crate::config::parse::{count, number, positive};
-use crate::config::{Layer, Shared};
+use crate::config::{SettingsMap, Shared};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
@@ -69,7 +69,7 @@ impl AlgorithmSettings for Settings {
         Box::new(Dqn::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({"environments": 16, "t_max": 4, "learning_rate": 1e-4});
         let on_tasks = json!({
             "steps": "150k", "learning_rate": 1e-3, "replay_size": "100k", "learn_after": "1k",

@@ -22,7 +22,7 @@ use super::parts::returns::{chunk_means, mean_and_deviation, standard_scores};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{restore_replicas, save_replicas};
 use crate::config::parse::count;
-use crate::config::{Layer, Shared};
+use crate::config::{SettingsMap, Shared};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
 
@@ -50,7 +50,7 @@ impl AlgorithmSettings for Settings {
         Box::new(Dvd::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         es::Settings::defaults(is_task)
     }
 

@@ -18,7 +18,7 @@ use super::parts::policy::ActionSelection;
 use super::parts::returns::{mean_and_deviation, standard_scores};
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
 use crate::config::parse::number;
-use crate::config::{Layer, Shared};
+use crate::config::{SettingsMap, Shared};
 use crate::phases::{Phase, Stopwatch};
 use crate::text;
 
@@ -40,13 +40,13 @@ impl AlgorithmSettings for Settings {
         Box::new(Es::new(self.sigma, setup.shared.environments, self.action_selection(), setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         // One observation at a time is no work for a GPU.
         let always = json!({
             "learning_rate": 0.01, "clip": 1e6, "beta2": 0.999, "adam_epsilon": 1e-8,
             "log_step": 1, "save_step": 10, "device": "cpu",
         });
-        merged(Layer::new(), always, (is_task, json!({})))
+        merged(SettingsMap::new(), always, (is_task, json!({})))
     }
 
     fn resolve(&mut self, shared: &Shared) -> Result<()> {

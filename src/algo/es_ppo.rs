@@ -14,7 +14,7 @@ use super::parts::returns::{chunk_means, standard_scores};
 use super::ppo::{Ppo, PpoSettings, as_for_ppo};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, Experience, MemoryNeeds, Pace, Setup};
 use super::{Update, mean_of_each, merged};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::config::parse::{count, number};
 use crate::phases::Stopwatch;
 
@@ -59,7 +59,7 @@ impl AlgorithmSettings for Settings {
         })
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         let (always, on_tasks) =
             (json!({"log_step": 1, "save_step": 10}), json!({"member_updates": 1}));
         merged(PpoSettings::defaults(is_task), always, (is_task, on_tasks))

@@ -32,6 +32,7 @@ list::algorithms! {
     dvd: Dvd,
     es_ppo: EsPpo | MaxPpo,
     alt_ppo: AltPpo,
+    #[cfg(feature = "examples")] reinforce: Reinforce,
 }
 
 pub trait Algorithm {

@@ -15,7 +15,7 @@ use super::parts::returns::update_return_statistics;
 use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
 use crate::config::parse::{number, positive};
-use crate::config::{Layer, Shared};
+use crate::config::{SettingsMap, Shared};
 use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -82,12 +82,12 @@ impl AlgorithmSettings for Settings {
         Box::new(Paac::new(&self.actor_critic, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         let on_tasks = json!({
             "t_max": 16, "gae_lambda": 0.95, "beta": 0.001, "loss_scale": 1, "learning_rate": 1e-3,
             "normalize_values": true,
         });
-        merged(Layer::new(), json!({}), (is_task, on_tasks))
+        merged(SettingsMap::new(), json!({}), (is_task, on_tasks))
     }
 
     fn resolve(&mut self, _: &Shared) -> Result<()> {

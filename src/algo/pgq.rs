@@ -16,7 +16,7 @@ use super::parts::observations::of_sample;
 use super::parts::policy::{self, LogSoftmax, argmax};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update, merged};
-use crate::config::{Layer, Shared};
+use crate::config::{SettingsMap, Shared};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
@@ -37,7 +37,7 @@ impl AlgorithmSettings for Settings {
         Box::new(Pgq::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({"replay_size": "100k", "learn_after": "10k"});
         merged(paac::Settings::defaults(is_task), always, (is_task, json!({})))
     }

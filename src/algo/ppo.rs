@@ -18,7 +18,7 @@ use super::parts::rollout::{Rollout, pick};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{mean_of_each, merged};
 use crate::config::parse::{count, positive};
-use crate::config::{Layer, Schedule, Shared};
+use crate::config::{Schedule, SettingsMap, Shared};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
@@ -85,7 +85,7 @@ pub struct PpoSettings {
 }
 
 impl PpoSettings {
-    pub fn defaults(is_task: bool) -> Layer {
+    pub fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({
             "environments": 8, "t_max": 128, "gae_lambda": 0.95, "value_weight": 0.5,
             "loss_scale": 1, "learning_rate": 2.5e-4, "clip": 0.5, "beta2": 0.999,
@@ -95,7 +95,7 @@ impl PpoSettings {
             "environments": 16, "t_max": 64, "beta": 0.001, "clip_ratio": 0.2,
             "learning_rate": 5e-4, "normalize_values": true,
         });
-        merged(Layer::new(), always, (is_task, on_tasks))
+        merged(SettingsMap::new(), always, (is_task, on_tasks))
     }
 
     pub fn resolve(&mut self, shared: &Shared) {
@@ -161,7 +161,7 @@ impl AlgorithmSettings for Settings {
         Box::new(Ppo::new(&self.ppo, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         PpoSettings::defaults(is_task)
     }
 

@@ -17,7 +17,7 @@ use super::parts::rollout::Rollout;
 use super::parts::target::{self, ActionValueSettings, TargetNetwork, huber_loss};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused};
 use super::{Update, merged};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::phases::{Phase, Stopwatch};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -37,7 +37,7 @@ impl AlgorithmSettings for Settings {
         Box::new(Q::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({"epsilon_spread": 20, "target_every": "4k"});
         let on_tasks = json!({
             "environments": 64, "gamma": 0.98, "exploration_steps": "50k", "final_epsilon": 0.2,

@@ -16,11 +16,11 @@ use super::parts::actor::RolloutSettings;
 use super::parts::policy::ActionSelection;
 use super::parts::replay::ReplaySettings;
 use super::{Actor, Algorithm};
-use crate::config::{Layer, Shared, to_layer};
+use crate::config::{SettingsMap, Shared, to_map};
 
 /// A struct of flags, each of which is a config key too. Only `build` and `rollouts` must be written:
 /// the other methods describe an actor-critic that learns once from each whole rollout.
-pub trait AlgorithmSettings: Debug + Send + Sync + ToLayer {
+pub trait AlgorithmSettings: Debug + Send + Sync + ToMap {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm>;
 
     /// The settings of the actor's rollouts, unless the algorithm plays only whole episodes.
@@ -28,11 +28,11 @@ pub trait AlgorithmSettings: Debug + Send + Sync + ToLayer {
 
     /// The defaults that are not the flags' own, on Atari or on a control task. They may be of the
     /// settings that all algorithms share.
-    fn defaults(_is_task: bool) -> Layer
+    fn defaults(_is_task: bool) -> SettingsMap
     where
         Self: Sized,
     {
-        Layer::new()
+        SettingsMap::new()
     }
 
     /// Fills in the defaults that follow other settings, and checks the settings together.
@@ -147,19 +147,23 @@ impl Unused {
 }
 
 /// `base` under the defaults of `always`, and those under `on_tasks` on a control task.
-pub fn merged(mut base: Layer, always: Value, (is_task, on_tasks): (bool, Value)) -> Layer {
-    base.extend(to_layer(&always));
-    base.extend(to_layer(&on_tasks).into_iter().filter(|_| is_task));
+pub fn merged(
+    mut base: SettingsMap,
+    always: Value,
+    (is_task, on_tasks): (bool, Value),
+) -> SettingsMap {
+    base.extend(to_map(&always));
+    base.extend(to_map(&on_tasks).into_iter().filter(|_| is_task));
     base
 }
 
-pub trait ToLayer {
-    fn to_layer(&self) -> Layer;
+pub trait ToMap {
+    fn to_map(&self) -> SettingsMap;
 }
 
-impl<T: Serialize> ToLayer for T {
-    fn to_layer(&self) -> Layer {
-        to_layer(self)
+impl<T: Serialize> ToMap for T {
+    fn to_map(&self) -> SettingsMap {
+        to_map(self)
     }
 }
 
@@ -184,23 +188,23 @@ impl Deref for AnySettings {
 
 impl Serialize for AnySettings {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        (*self.0).to_layer().serialize(serializer)
+        (*self.0).to_map().serialize(serializer)
     }
 }
 
 /// The functions of one algorithm's type of settings that need no value of it.
 pub struct SettingsType {
     pub add_flags: fn(Command) -> Command,
-    pub values_of_flags: fn(&ArgMatches) -> Result<Layer>,
+    pub values_of_flags: fn(&ArgMatches) -> Result<SettingsMap>,
     pub deserialize: fn(&Value) -> Result<AnySettings>,
-    pub defaults: fn(bool) -> Layer,
+    pub defaults: fn(bool) -> SettingsMap,
 }
 
 impl SettingsType {
     pub fn of<T: AlgorithmSettings + Args + DeserializeOwned + 'static>() -> Self {
         Self {
             add_flags: T::augment_args,
-            values_of_flags: |matches| Ok(T::from_arg_matches(matches)?.to_layer()),
+            values_of_flags: |matches| Ok(T::from_arg_matches(matches)?.to_map()),
             deserialize: |values| Ok(AnySettings(Arc::new(T::deserialize(values)?))),
             defaults: T::defaults,
         }

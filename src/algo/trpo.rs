@@ -18,7 +18,7 @@ use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{mean_of_each, merged};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::config::parse::{count, number, positive};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
@@ -81,7 +81,7 @@ impl AlgorithmSettings for Settings {
         Box::new(Trpo::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> Layer {
+    fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({
             "t_max": 64, "learning_rate": 2.5e-4, "clip": 0.5, "beta2": 0.999, "adam_epsilon": 1e-5,
             "log_step": 10, "save_step": 100,
@@ -90,7 +90,7 @@ impl AlgorithmSettings for Settings {
             "t_max": 128, "epochs": 2, "minibatches": 8, "learning_rate": 1e-3, "cg_samples": 256,
             "normalize_values": true,
         });
-        merged(Layer::new(), always, (is_task, on_tasks))
+        merged(SettingsMap::new(), always, (is_task, on_tasks))
     }
 
     fn rollouts(&self) -> Option<&RolloutSettings> {

@@ -14,11 +14,11 @@ use anyhow::{Context, Result, ensure};
 use paac_nn::Arrays;
 
 pub use archive::{FORMAT_VERSION, root_folder};
-pub use progress::{BranchPoint, Change, Progress, RECENT_GAMES, Unlogged};
+pub use progress::{BranchPoint, Change, Progress, RECENT_EPISODES, Unlogged};
 
 use archive::Newer;
 
-use crate::config::{Config, Layer, Origin};
+use crate::config::{Config, Origin, SettingsMap};
 use crate::pages;
 
 /// These settings are paths on one machine, so a checkpoint does not store them.
@@ -34,7 +34,7 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn into_bytes(self) -> Result<Vec<u8>> {
-        let (mut settings, mut all) = (self.config.to_layer(), Arrays::default());
+        let (mut settings, mut all) = (self.config.to_map(), Arrays::default());
         settings.retain(|key, _| !PATH_KEYS.contains(&key.as_str()));
         all.add_json("config", &settings);
         if let Some(progress) = &self.progress {
@@ -77,7 +77,7 @@ impl Checkpoint {
 
     fn read(zip: impl Read + Seek, wanted: impl Fn(&str) -> bool) -> Result<Self> {
         let (version, mut arrays) = archive::read(zip, wanted)?;
-        let settings: Layer = arrays.json("config")?;
+        let settings: SettingsMap = arrays.json("config")?;
         let config = Config::from_stored(settings.clone(), version)
             .context("its config is invalid, or from a newer paac")?;
         let progress = arrays.get("progress").ok().map(|_| arrays.json("progress"));

@@ -5,11 +5,11 @@ use std::hash::{BuildHasher, RandomState};
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Difference, Layer, Origin};
+use crate::config::{Difference, Origin, SettingsMap};
 use crate::files::Link;
 use paac_env::Episode;
 
-pub const RECENT_GAMES: usize = 100;
+pub const RECENT_EPISODES: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Progress {
@@ -31,7 +31,7 @@ pub struct Progress {
     pub unlogged: Unlogged,
     pub changes: Vec<Change>,
     /// What did the work, as far as that can change a bit of the result.
-    pub platform: Layer,
+    pub platform: SettingsMap,
 }
 
 /// The save of another run from which a branch went on.
@@ -76,15 +76,15 @@ impl Progress {
         (self.branch_of, self.run_id) = (Some(self.as_branch_point()), new_id());
     }
 
-    pub fn add_game(&mut self, game: Episode) {
+    pub fn add_episode(&mut self, game: Episode) {
         self.games += 1;
         self.recent_games.push_back(game);
-        if self.recent_games.len() > RECENT_GAMES {
+        if self.recent_games.len() > RECENT_EPISODES {
             self.recent_games.pop_front();
         }
     }
 
-    /// The mean, the least and the most over the recent games, if any has ended.
+    /// The mean, the least and the most over the recent episodes, if any has ended.
     pub fn recent(&self, measure: fn(&Episode) -> f64) -> Option<[f64; 3]> {
         let values = self.recent_games.iter().map(measure);
         let mean = values.clone().sum::<f64>() / values.len() as f64;
@@ -95,9 +95,9 @@ impl Progress {
         self.recent(|game| game.score).map(|[mean, ..]| mean)
     }
 
-    /// It takes a full count of recent games, since a lucky first few prove nothing.
+    /// It takes a full count of recent episodes, since a lucky first few prove nothing.
     pub fn has_reached(&self, target_score: Option<f64>) -> bool {
-        let is_full = self.recent_games.len() >= RECENT_GAMES;
+        let is_full = self.recent_games.len() >= RECENT_EPISODES;
         target_score.is_some_and(|target| is_full && self.score_mean() >= Some(target))
     }
 }

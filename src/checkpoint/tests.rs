@@ -17,7 +17,7 @@ fn weights() -> Arrays {
 fn saved() -> Vec<u8> {
     let config = testing::config(json!({"env": "Qbert", "seed": 9, "rom_dir": "private"}));
     let mut progress = Progress { updates: 3, steps: 480, ..Progress::default() };
-    progress.add_game(episode(25.0));
+    progress.add_episode(episode(25.0));
     Checkpoint { config, progress: Some(progress), arrays: weights() }.into_bytes().unwrap()
 }
 
@@ -126,16 +126,16 @@ fn each_kind_of_bad_file_is_refused_with_its_cause() {
 fn the_mean_score_is_of_the_last_100_episodes() {
     let mut progress = Progress::default();
     assert_eq!(progress.score_mean(), None);
-    (1..=150).for_each(|score| progress.add_game(episode(score.into())));
+    (1..=150).for_each(|score| progress.add_episode(episode(score.into())));
     assert_eq!((progress.games, progress.score_mean()), (150, Some(100.5)));
 }
 
 #[test]
 fn a_target_is_reached_only_by_a_full_count_of_episodes() {
     let mut progress = Progress::default();
-    (0..99).for_each(|_| progress.add_game(episode(3.0)));
+    (0..99).for_each(|_| progress.add_episode(episode(3.0)));
     assert!(!progress.has_reached(Some(1.0)));
-    progress.add_game(episode(3.0));
+    progress.add_episode(episode(3.0));
     assert_eq!(
         [Some(3.0), Some(3.1), None].map(|target| progress.has_reached(target)),
         [true, false, false]

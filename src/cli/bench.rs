@@ -56,16 +56,16 @@ pub struct Flags {
 impl Flags {
     pub fn run(self) -> Result<()> {
         let mut given = Given::default();
-        given.add_checked(config::to_layer(&json!({"env": "Breakout"})));
+        given.add_checked(config::to_map(&json!({"env": "Breakout"})));
         self.config.iter().try_for_each(|name| given.add_config(name))?;
         let typed = json!({"env": self.env, "arch": self.arch, "device": self.device, "rom_dir": self.rom_dir});
-        let mut typed = config::to_layer(&typed);
+        let mut typed = config::to_map(&typed);
         typed.retain(|_, value| !value.is_null());
         given.add_checked(typed);
-        let mut config = Config::from_layer(&given.layer()?)?;
+        let mut config = Config::from_map(&given.merged()?)?;
         // An empty replay memory would time no learning.
         if config.experiment.algorithm.replay().is_some() {
-            config = config.overridden_by(&config::to_layer(&json!({"learn_after": 0})))?;
+            config = config.overridden_by(&config::to_map(&json!({"learn_after": 0})))?;
         }
         let mut resources = Resources::find(&config, Communicator::SOLO)?;
         let cores = self.workers.unwrap_or_else(paac_pool::cores);

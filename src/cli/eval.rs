@@ -35,7 +35,7 @@ pub struct Flags {
     #[arg(long)]
     save: bool,
 
-    /// Write the first game to this .gif, or to this .mp4 through ffmpeg
+    /// Write the first episode to this .gif, or to this .mp4 through ffmpeg
     #[arg(long, value_name = "FILE")]
     #[arg(value_parser = output::parser(&[("gif", VideoFormat::Gif), ("mp4", VideoFormat::Mp4)]))]
     record: Option<Output<VideoFormat>>,

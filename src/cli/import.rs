@@ -58,7 +58,7 @@ impl Flags {
 
         let model = Sb3Model::open(&self.model)
             .map_err(|error| anyhow!("cannot import {source}: {error}"))?;
-        let config = Config::from_layer(&config::to_layer(&json!({
+        let config = Config::from_map(&config::to_map(&json!({
             "env": env, "arch": "nature", "preprocessing": "sb3", "auto_fire": true, "frame_skip": frame_skip,
             "sticky_probability": sticky_probability, "full_action_space": full_action_space,
         })))?;

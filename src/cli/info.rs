@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::agent;
 use crate::checkpoint::{Change, Checkpoint};
-use crate::config::{self, Layer};
+use crate::config::{self, SettingsMap};
 use crate::run_folder::RunFolder;
 use crate::{eval, report, text};
 
@@ -28,13 +28,13 @@ struct Info {
     env: String,
     actions: usize,
     parameters: u64,
-    protocol: Layer,
+    protocol: SettingsMap,
     weights: String,
     /// The run's folder, if that is found.
     folder: Option<String>,
     /// A file that holds only an agent has none.
     progress: Option<ProgressInfo>,
-    config: Layer,
+    config: SettingsMap,
 }
 
 #[derive(Serialize)]
@@ -85,7 +85,7 @@ impl Info {
                 score_mean: progress.score_mean(),
                 changes: progress.changes.clone(),
             }),
-            config: config.to_layer(),
+            config: config.to_map(),
         }
     }
 

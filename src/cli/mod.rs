@@ -50,7 +50,7 @@ Examples:
 enum Command {
     /// Train an agent, or go on from its checkpoint
     Train(Box<train::Flags>),
-    /// Score a checkpoint over whole games
+    /// Score a checkpoint over whole episodes
     Eval(eval::Flags),
     /// Watch an agent play, in a local web page
     Watch(watch::Flags),

@@ -15,7 +15,7 @@ pub struct Play {
     #[command(flatten)]
     pub agent: Agent,
 
-    /// Seed of the games and the actions [default: the run's own]
+    /// Seed of the episodes and the actions [default: the run's own]
     #[arg(long, value_name = "N", value_parser = count::<u64>(0, u64::MAX))]
     seed: Option<u64>,
 

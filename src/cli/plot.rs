@@ -4,9 +4,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::output::{self, Output};
+use crate::analysis::{self, Axis, Comparison, Figure, Run};
 use crate::config::parse::count;
 use crate::report;
-use crate::study::{self, Axis, Figure, Run, Study};
 
 #[derive(Clone, Copy)]
 enum Kind {
@@ -35,7 +35,7 @@ pub struct Flags {
     #[arg(short, long, value_name = "AXIS", ignore_case = true, default_value = "steps")]
     x_axis: Axis,
 
-    /// Draw the mean of this many latest games
+    /// Draw the mean of this many latest episodes
     #[arg(long, value_name = "GAMES", default_value = "100")]
     #[arg(value_parser = count::<usize>(1, 1_000_000_000))]
     smooth: usize,
@@ -43,10 +43,14 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<()> {
-        let study = Study::of(Run::find_all(&self.runs)?);
-        let (panels, empty) = study::panels(&study, self.x_axis, self.smooth)?;
-        let figure =
-            Figure { study: &study, panels: &panels, axis: self.x_axis, window: self.smooth };
+        let comparison = Comparison::of(Run::find_all(&self.runs)?);
+        let (panels, empty) = analysis::panels(&comparison, self.x_axis, self.smooth)?;
+        let figure = Figure {
+            comparison: &comparison,
+            panels: &panels,
+            axis: self.x_axis,
+            window: self.smooth,
+        };
         let output = self.output.unwrap_or_else(|| {
             let numbered = (2..).map(|number| format!("plot-{number}.png").into());
             let mut paths = [PathBuf::from("plot.png")].into_iter().chain(numbered);
@@ -59,7 +63,10 @@ impl Flags {
             Kind::Png => figure.to_png()?,
             Kind::Svg => figure.to_svg()?.into_bytes(),
         })?;
-        study.warnings.iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
+        comparison
+            .warnings
+            .iter()
+            .for_each(|warning| report::note(format_args!("warning: {warning}")));
         if !empty.is_empty() {
             report::note(format_args!("warning: left out, with no game in the log: {empty}"));
         }

@@ -4,9 +4,9 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
+use crate::analysis::{Comparison, Format, Report, Request, Run, Source};
 use crate::config::{self, parse};
 use crate::report;
-use crate::study::{Format, Report, Request, Run, Source, Study};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -29,7 +29,7 @@ pub struct Flags {
     #[arg(long)]
     use_max: bool,
 
-    /// Use the evaluations with this chance of a sticky action [default: as in training]
+    /// Use the evaluations with this probability of a sticky action [default: as in training]
     #[arg(long, value_name = "X", value_parser = parse::number(0.0, 1.0))]
     sticky_probability: Option<f64>,
 
@@ -48,7 +48,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<()> {
-        let mut protocol = config::to_layer(&json!({
+        let mut protocol = config::to_map(&json!({
             "use_max": self.use_max.then_some(true),
             "sticky_probability": self.sticky_probability,
             "frame_skip": self.frame_skip,
@@ -59,7 +59,7 @@ impl Flags {
             "training has only its own protocol; leave out --score training, or the protocol's flags"
         );
         let request = Request { source: self.score, protocol };
-        let table = Report::of(&Study::of(Run::find_all(&self.runs)?), &request)?;
+        let table = Report::of(&Comparison::of(Run::find_all(&self.runs)?), &request)?;
         table.warnings.iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
         Ok(report::try_print(table.to(if self.json { Format::Json } else { self.format })?)?)
     }

@@ -5,7 +5,7 @@ use anyhow::{Result, bail, ensure};
 use clap::{Args, Command};
 use serde_json::json;
 
-use crate::config::{self, Config, Given, Layer, NAMES_OF_PAAC, Optimizer, Typed};
+use crate::config::{self, Config, Given, NAMES_OF_PAAC, OptimizerKind, SettingsMap, Typed};
 use crate::distributed::Communicator;
 use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
@@ -94,8 +94,8 @@ impl Flags {
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
         self.settings.0.0.retain(|(key, _)| ["algo", "env"].contains(&key.as_str()));
         given.add_typed(self.settings.0)?;
-        let layer = given.layer()?;
-        Ok(Typed::describe(command, &Config::from_layer(&layer)?, layer.contains_key("algo")))
+        let map = given.merged()?;
+        Ok(Typed::describe(command, &Config::from_map(&map)?, map.contains_key("algo")))
     }
 
     pub fn run(self) -> Result<ExitCode> {
@@ -132,25 +132,25 @@ impl Flags {
     }
 
     /// The settings that `--no-cuda` and `--use-adam` stand for.
-    fn shorthands(&self, typed: &Layer) -> Result<Layer> {
-        let (named, mut layer) = (Config::parse(typed)?, Layer::new());
+    fn shorthands(&self, typed: &SettingsMap) -> Result<SettingsMap> {
+        let (named, mut map) = (Config::parse(typed)?, SettingsMap::new());
         if self.no_cuda {
-            layer.insert("device".into(), json!(super::without_cuda(named.machine.device)?));
+            map.insert("device".into(), json!(super::without_cuda(named.machine.device)?));
         }
         if self.use_adam {
-            let is_adam = named.experiment.optimizer == Optimizer::Adam;
+            let is_adam = named.experiment.optimizer == OptimizerKind::Adam;
             ensure!(
                 is_adam || !typed.contains_key("optimizer"),
                 "--use-adam contradicts --optimizer; keep one"
             );
-            layer.insert("optimizer".into(), json!(Optimizer::Adam));
+            map.insert("optimizer".into(), json!(OptimizerKind::Adam));
         }
-        Ok(layer)
+        Ok(map)
     }
 
     /// Of all that was given and does nothing, or does something else than its name says.
-    fn notes(&self, given: &Given, typed: &Layer, config: &Config) -> Result<Vec<String>> {
-        let (layer, mut notes) = (given.layer()?, Vec::new());
+    fn notes(&self, given: &Given, typed: &SettingsMap, config: &Config) -> Result<Vec<String>> {
+        let (map, mut notes) = (given.merged()?, Vec::new());
         if self.epsilon.is_some() {
             let algo = text::value_name(config.experiment.algo);
             let meant = ["final_epsilon", "temperature", "eval_epsilon"];
@@ -164,10 +164,10 @@ impl Flags {
         }
         // A run's own config.json has every key, so a config's key counts only if it is not the default.
         let is_chosen = |key: &str| {
-            let mut without = config.to_whole_layer();
+            let mut without = config.to_whole_map();
             without.shift_remove(key);
-            layer.contains_key(key)
-                && Config::from_layer(&without).is_ok_and(|it| it.to_layer() != config.to_layer())
+            map.contains_key(key)
+                && Config::from_map(&without).is_ok_and(|it| it.to_map() != config.to_map())
         };
         for (key, lack) in config.idle_keys() {
             if config.experiment.uses(key) && (typed.contains_key(key) || is_chosen(key)) {
@@ -178,7 +178,7 @@ impl Flags {
         if !left_out.is_empty() {
             notes.push(format!("this run has no use for the config's {}", left_out.join(", ")));
         }
-        let algo = layer.get("algo").map(|name| config::plain(name).to_lowercase());
+        let algo = map.get("algo").map(|name| config::plain(name).to_lowercase());
         if let Some(name) = algo.filter(|name| NAMES_OF_PAAC.contains(&name.as_str())) {
             notes.push(format!("{name} runs as paac, which is its synchronous form"));
         }

@@ -8,8 +8,8 @@ use crate::algo::Algo;
 use crate::testing;
 
 /// A run of a few updates in which every part of its algorithm has work to do.
-fn small_run(algo: Algo, env: &str) -> Layer {
-    let mut layer = to_layer(&json!({
+fn small_run(algo: Algo, env: &str) -> SettingsMap {
+    let mut map = to_map(&json!({
         "env": env, "algo": algo, "workers": 1, "device": "cpu", "steps": 96, "environments": 2,
         "t_max": 16, "frame_limit": 160, "epochs": 2, "minibatches": 2, "clip_ratio": 0.01,
         "replay_size": 200, "learn_after": 8, "batch_size": 4, "learn_every": 2, "n_step": 2,
@@ -17,21 +17,21 @@ fn small_run(algo: Algo, env: &str) -> Layer {
         "es_every": 1, "eval_epsilon": 0.5, "sigma": 0.5, "member_updates": 1,
     }));
     if algo == Algo::Dqn {
-        layer.insert("learn_every".into(), 16.into());
+        map.insert("learn_every".into(), 16.into());
     } else if matches!(algo, Algo::Es | Algo::Dvd) {
-        layer.extend([("environments".into(), 4.into()), ("steps".into(), 500.into())]);
+        map.extend([("environments".into(), 4.into()), ("steps".into(), 500.into())]);
     } else if matches!(algo, Algo::EsPpo | Algo::MaxPpo | Algo::AltPpo) {
-        layer.extend([("sigma".into(), 0.05.into()), ("steps".into(), 300.into())]);
+        map.extend([("sigma".into(), 0.05.into()), ("steps".into(), 300.into())]);
     }
-    let experiment = Config::parse(&layer).unwrap().experiment;
-    layer.retain(|key, _| experiment.uses(key));
-    layer
+    let experiment = Config::parse(&map).unwrap().experiment;
+    map.retain(|key, _| experiment.uses(key));
+    map
 }
 
 /// For each learning setting: a value that is not the small run's, and what else it needs to act.
-fn trials() -> Layer {
+fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
-    let mut trials = to_layer(&json!({
+    let mut trials = to_map(&json!({
         "sticky_probability": [0.9], "frame_skip": [2], "full_action_space": [true],
         "min_starting_point": [9], "max_starting_point": [0], "auto_fire": [true],
         "life_loss_terminal": [false, {"frame_limit": 400, "auto_fire": true, "frame_skip": 12}],
@@ -46,7 +46,7 @@ fn trials() -> Layer {
     }));
     let (softmax, elastic) =
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));
-    trials.extend(to_layer(&json!({
+    trials.extend(to_map(&json!({
         "epochs": [1], "minibatches": [1], "clip_ratio": [1e-4], "anneal_clip_ratio": [true],
         "normalize_advantages": [false], "target_kl": [1e-9], "dueling": [false],
         "huber_delta": [0.01], "target_every": ["1M"], "polyak": [0.5], "exploration": ["constant"],
@@ -55,7 +55,7 @@ fn trials() -> Layer {
         "batch_size": [2], "learn_every": [3], "n_step": [1], "double": [false, {"target_every": "1M"}],
         "mixed_target": [0.9], "learners": [2], "elastic_alpha": [0.4, elastic],
         "elastic_every": [2, elastic], "cg_steps": [1], "cg_damping": [10], "cg_samples": [16],
-        "sigma": [0.2], "population": [3], "member_updates": [2], "member_games": [2], "es_every": [2],
+        "sigma": [0.2], "population": [3], "member_updates": [2], "member_games": [2], "es_every": [2], "logit_penalty": [9],
     })));
     trials
 }
@@ -79,7 +79,7 @@ fn assert_every_setting_acts(algo: Algo) {
     // `env` and `algo` choose the run itself, and tests/cli/fine_tuning.rs has `init_from`.
     let Config { run, machine, .. } = testing::config(json!({}));
     let is_learning =
-        |key: &&str| [to_layer(&run), to_layer(&machine)].iter().all(|it| !it.contains_key(*key));
+        |key: &&str| [to_map(&run), to_map(&machine)].iter().all(|it| !it.contains_key(*key));
     let keys = all_keys().filter(is_learning).map(String::from);
     let mut idle = Vec::new();
     for key in keys.filter(|key| !["env", "algo", "init_from"].contains(&key.as_str())) {
@@ -90,8 +90,8 @@ fn assert_every_setting_acts(algo: Algo) {
             _ if on_task.contains(&(&key, "env")) => "Breakout-ram",
             _ => "CartPole-v1",
         };
-        let mut needs = trial.get(1).map(to_layer).unwrap_or_default();
-        let users = Config::parse(&to_layer(
+        let mut needs = trial.get(1).map(to_map).unwrap_or_default();
+        let users = Config::parse(&to_map(
             &json!({"algo": algo, "env": env, "bonus": "cts", "learners": needs.get("learners")}),
         ));
         let users = users.unwrap().experiment;
@@ -103,9 +103,9 @@ fn assert_every_setting_acts(algo: Algo) {
         .unwrap();
         let changed = given::overridden(
             base.clone(),
-            &flags::normalize(&Layer::from_iter([(key.clone(), trial[0].clone())])).unwrap(),
+            &flags::normalize(&SettingsMap::from_iter([(key.clone(), trial[0].clone())])).unwrap(),
         );
-        let changed = match Config::from_layer(&changed.unwrap()).map_err(|it| it.to_string()) {
+        let changed = match Config::from_map(&changed.unwrap()).map_err(|it| it.to_string()) {
             Err(error) if error.contains("does not use") || error.contains("cannot replay") => {
                 continue;
             }
@@ -118,7 +118,7 @@ fn assert_every_setting_acts(algo: Algo) {
         let is_trained = key != "arch";
         let before = results
             .entry(Value::from(base.clone()).to_string())
-            .or_insert_with(|| result(&Config::from_layer(&base).unwrap(), is_trained));
+            .or_insert_with(|| result(&Config::from_map(&base).unwrap(), is_trained));
         if *before == result(&changed, is_trained) {
             idle.push(key);
         }

@@ -111,7 +111,7 @@ pub struct Shared {
     /// The update rule; rmsprop is PyTorch's form and rmsprop-tf TensorFlow's
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "adam")]
     #[arg(help_heading = "Optimiser")]
-    pub optimizer: Optimizer,
+    pub optimizer: OptimizerKind,
 
     /// Learning rate at the start
     #[arg(long, visible_alias = "lr", value_name = "X", default_value = "0.0007")]
@@ -179,7 +179,7 @@ fn algo_names() -> impl TypedValueParser<Value = Algo> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
-pub enum Optimizer {
+pub enum OptimizerKind {
     Adam,
     Rmsprop,
     RmspropTf,

@@ -10,7 +10,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, ValueEnum};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Layer, Machine, Run, Shared, to_arguments, to_layer};
+use super::{Machine, RunSettings, SettingsMap, Shared, to_arguments, to_map};
 use crate::algo::Algo;
 use crate::text;
 
@@ -23,14 +23,14 @@ const UNSET_BY_EMPTY: [&str; 2] = ["experiment_name", "label"];
 /// The flags that one algorithm takes, with those that all share.
 struct AlgorithmFlags {
     command: Command,
-    defaults: OnceLock<Layer>,
+    defaults: OnceLock<SettingsMap>,
 }
 
 static FLAGS: LazyLock<Vec<AlgorithmFlags>> = LazyLock::new(|| {
     let of = |algo: &Algo| {
         let bare = Command::new("paac").no_binary_name(true).disable_help_flag(true);
         let learning = (algo.settings_type().add_flags)(Shared::augment_args(bare));
-        let command = Machine::augment_args(Run::augment_args(learning));
+        let command = Machine::augment_args(RunSettings::augment_args(learning));
         AlgorithmFlags { command, defaults: OnceLock::new() }
     };
     Algo::value_variants().iter().map(of).collect()
@@ -57,8 +57,8 @@ pub fn of(algo: Algo, key: &str) -> Option<&'static Arg> {
 }
 
 /// Every setting that `algo` takes, with its flag's own default.
-pub fn flag_defaults(algo: Algo) -> &'static Layer {
-    let parse = || parse(algo, &Layer::new()).expect("valid defaults");
+pub fn flag_defaults(algo: Algo) -> &'static SettingsMap {
+    let parse = || parse(algo, &SettingsMap::new()).expect("valid defaults");
     FLAGS[algo as usize].defaults.get_or_init(parse)
 }
 
@@ -80,13 +80,14 @@ pub fn is_unset(key: &str, value: &Value) -> bool {
 }
 
 /// Checks each written value against its flag, and gives it as it is stored: `"2M"` as 2000000.
-pub fn normalize(written: &Layer) -> Result<Layer> {
+pub fn normalize(written: &SettingsMap) -> Result<SettingsMap> {
     let (mut left, mut values) = (written.clone(), written.clone());
     left.retain(|key, value| !value.is_null() && !is_unset(key, value));
-    let named: Layer = left.get("algo").map(|it| ("algo".into(), it.clone())).into_iter().collect();
+    let named: SettingsMap =
+        left.get("algo").map(|it| ("algo".into(), it.clone())).into_iter().collect();
     let chosen = if named.is_empty() { Algo::Paac } else { algo_of(&parse(Algo::Paac, &named)?)? };
     for &algo in [chosen].iter().chain(Algo::value_variants()) {
-        let (own, others): (Layer, Layer) =
+        let (own, others): (SettingsMap, SettingsMap) =
             left.into_iter().partition(|(key, _)| of(algo, key).is_some());
         if !own.is_empty() {
             values.extend(parse(algo, &own)?.into_iter().filter(|(key, _)| own.contains_key(key)));
@@ -97,17 +98,17 @@ pub fn normalize(written: &Layer) -> Result<Layer> {
 }
 
 /// Of normalised or stored `values`.
-pub fn algo_of(values: &Layer) -> Result<Algo> {
+pub fn algo_of(values: &SettingsMap) -> Result<Algo> {
     let named = values.get("algo").filter(|name| !name.is_null());
     Ok(named.map(Algo::deserialize).transpose()?.unwrap_or(Algo::Paac))
 }
 
-fn parse(algo: Algo, written: &Layer) -> Result<Layer> {
+fn parse(algo: Algo, written: &SettingsMap) -> Result<SettingsMap> {
     let matches = FLAGS[algo as usize].command.clone().try_get_matches_from(to_arguments(written)?);
     let matches: ArgMatches = matches.map_err(|error| anyhow!(text::one_line(&error)))?;
-    let mut values = to_layer(&Shared::from_arg_matches(&matches)?);
+    let mut values = to_map(&Shared::from_arg_matches(&matches)?);
     values.extend((algo.settings_type().values_of_flags)(&matches)?);
-    values.extend(to_layer(&Run::from_arg_matches(&matches)?));
-    values.extend(to_layer(&Machine::from_arg_matches(&matches)?));
+    values.extend(to_map(&RunSettings::from_arg_matches(&matches)?));
+    values.extend(to_map(&Machine::from_arg_matches(&matches)?));
     Ok(values)
 }

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 
 use super::json::{self, Entries};
-use super::{Config, Layer, other_names, parse};
+use super::{Config, SettingsMap, other_names, parse};
 use crate::text;
 
 const BUILT_IN: [(&str, &str); 4] = [
@@ -22,29 +22,29 @@ const BUILT_IN: [(&str, &str); 4] = [
 const LIMIT_MB: u64 = 1;
 
 /// The built-in configs of one release, by name.
-pub type BuiltIn = BTreeMap<String, Layer>;
+pub type BuiltIn = BTreeMap<String, SettingsMap>;
 
 #[derive(Clone, Default)]
 pub struct Given {
-    sources: Vec<Source>,
+    sources: Vec<SettingsSource>,
     /// The names under which settings were written, which may be another tool's.
     names: Vec<String>,
 }
 
 #[derive(Clone)]
-enum Source {
+enum SettingsSource {
     BuiltIn(String),
     /// A config file. A later source may leave some of its settings without a use.
-    File(Layer),
+    File(SettingsMap),
     /// Flags, or a sweep's own keys. One that has no use is an error.
-    Typed(Layer),
+    Typed(SettingsMap),
 }
 
 pub fn built_in_configs() -> BuiltIn {
     let parse = |(name, json): (&str, &str)| {
-        let mut layer: Layer = serde_json::from_str(json).expect("a valid built-in config");
-        layer.shift_remove("description");
-        (name.to_owned(), layer)
+        let mut map: SettingsMap = serde_json::from_str(json).expect("a valid built-in config");
+        map.shift_remove("description");
+        (name.to_owned(), map)
     };
     BUILT_IN.map(parse).into()
 }
@@ -53,67 +53,67 @@ impl Given {
     /// Adds the built-in config of that name, or else the file.
     pub fn add_config(&mut self, name: &Path) -> Result<()> {
         if let Some((name, _)) = BUILT_IN.iter().find(|(known, _)| name == Path::new(known)) {
-            self.sources.push(Source::BuiltIn(name.to_string()));
+            self.sources.push(SettingsSource::BuiltIn(name.to_string()));
             return Ok(());
         }
         let text = text::read(&parse::expand_home(name), LIMIT_MB).map_err(|error| {
             let (name, names) = (name.display(), BUILT_IN.map(|(name, _)| name).join(", "));
             anyhow!("cannot read the config {name}: {error}; name a JSON file or one of {names}")
         })?;
-        let layer = json::parse_entries(&text).and_then(|entries| self.check(entries));
-        let layer = layer.with_context(|| format!("in the config {}", name.display()))?;
-        self.sources.push(Source::File(layer));
+        let map = json::parse_entries(&text).and_then(|entries| self.check(entries));
+        let map = map.with_context(|| format!("in the config {}", name.display()))?;
+        self.sources.push(SettingsSource::File(map));
         Ok(())
     }
 
     /// Adds flags, or a sweep's own keys, and gives them under their usual names.
-    pub fn add_typed(&mut self, entries: Entries) -> Result<Layer> {
-        let layer = self.check(entries)?;
-        self.add_checked(layer.clone());
-        Ok(layer)
+    pub fn add_typed(&mut self, entries: Entries) -> Result<SettingsMap> {
+        let map = self.check(entries)?;
+        self.add_checked(map.clone());
+        Ok(map)
     }
 
-    pub fn add_checked(&mut self, layer: Layer) {
-        self.sources.push(Source::Typed(layer));
+    pub fn add_checked(&mut self, map: SettingsMap) {
+        self.sources.push(SettingsSource::Typed(map));
     }
 
-    fn check(&mut self, entries: Entries) -> Result<Layer> {
+    fn check(&mut self, entries: Entries) -> Result<SettingsMap> {
         self.names.extend(entries.0.iter().map(|(name, _)| name.replace('-', "_")));
-        json::to_checked_layer(entries)
+        json::to_checked_map(entries)
     }
 
     /// Takes `keys` out of the config files so far.
     pub fn ignore_in_files(&mut self, keys: &[&str]) {
         for source in &mut self.sources {
-            if let Source::File(layer) = source {
-                layer.retain(|key, _| !keys.contains(&key.as_str()));
+            if let SettingsSource::File(map) = source {
+                map.retain(|key, _| !keys.contains(&key.as_str()));
             }
         }
     }
 
-    /// All sources as one layer, with today's built-in configs.
-    pub fn layer(&self) -> Result<Layer> {
-        self.layer_with(&BuiltIn::new())
+    /// All sources as one map, with today's built-in configs.
+    pub fn merged(&self) -> Result<SettingsMap> {
+        self.merged_with(&BuiltIn::new())
     }
 
     /// A config that `built_in` lacks is today's.
-    pub fn layer_with(&self, built_in: &BuiltIn) -> Result<Layer> {
-        let (mut all, mut typed) = (Layer::new(), Layer::new());
+    pub fn merged_with(&self, built_in: &BuiltIn) -> Result<SettingsMap> {
+        let (mut all, mut typed) = (SettingsMap::new(), SettingsMap::new());
         let mut source_of = BTreeMap::new();
         for (index, source) in self.sources.iter().enumerate() {
-            let layer = match source {
-                Source::BuiltIn(name) => {
+            let map = match source {
+                SettingsSource::BuiltIn(name) => {
                     built_in.get(name).cloned().unwrap_or_else(|| built_in_configs()[name].clone())
                 }
-                Source::File(layer) => layer.clone(),
-                Source::Typed(layer) => {
-                    typed.extend(layer.clone());
-                    layer.clone()
+                SettingsSource::File(map) => map.clone(),
+                SettingsSource::Typed(map) => {
+                    typed.extend(map.clone());
+                    map.clone()
                 }
             };
-            remove_contradicted(&mut all, &layer);
-            source_of.extend(layer.keys().map(|key| (key.clone(), index)));
-            all.extend(layer);
+            remove_contradicted(&mut all, &map);
+            source_of.extend(map.keys().map(|key| (key.clone(), index)));
+            all.extend(map);
         }
         // Where no later source chose, a config's own stray key is refused and not left out.
         let foreign = Config::parse(&all)?.experiment.foreign_keys();
@@ -132,17 +132,17 @@ impl Given {
 
     /// The keys of its config files and built-in configs that `config` has no use for.
     pub fn left_out(&self, config: &Config) -> Vec<String> {
-        let keys = |source: &Source| match source {
-            Source::BuiltIn(name) => built_in_configs()[name].keys().cloned().collect(),
-            Source::File(layer) => layer.keys().cloned().collect(),
-            Source::Typed(_) => Vec::new(),
+        let keys = |source: &SettingsSource| match source {
+            SettingsSource::BuiltIn(name) => built_in_configs()[name].keys().cloned().collect(),
+            SettingsSource::File(map) => map.keys().cloned().collect(),
+            SettingsSource::Typed(_) => Vec::new(),
         };
         self.sources.iter().flat_map(keys).filter(|key| !config.experiment.uses(key)).collect()
     }
 }
 
 /// `top` over `base`, without the settings of `base` that those of `top` exclude. Both are normalised.
-pub(super) fn overridden(mut base: Layer, top: &Layer) -> Result<Layer> {
+pub(super) fn overridden(mut base: SettingsMap, top: &SettingsMap) -> Result<SettingsMap> {
     remove_contradicted(&mut base, top);
     base.extend(top.clone());
     let experiment = Config::deserialize(&base)?.experiment;
@@ -150,15 +150,15 @@ pub(super) fn overridden(mut base: Layer, top: &Layer) -> Result<Layer> {
     Ok(base)
 }
 
-fn remove_contradicted(base: &mut Layer, top: &Layer) {
-    let word = |layer: &Layer, key: &str| {
-        layer.get(key).filter(|value| !value.is_null()).map(|it| json::plain(it).to_lowercase())
+fn remove_contradicted(base: &mut SettingsMap, top: &SettingsMap) {
+    let word = |map: &SettingsMap, key: &str| {
+        map.get(key).filter(|value| !value.is_null()).map(|it| json::plain(it).to_lowercase())
     };
-    let number = |layer: &Layer, key: &str| parse::whole_number(&word(layer, key)?);
-    let is_cuda = |layer: &Layer| word(layer, "device").is_some_and(|it| it.starts_with("cuda"));
-    let is_native = |layer: &Layer| word(layer, "backend").is_some_and(|it| it == "native");
-    let is_bf16 = |layer: &Layer| word(layer, "precision").is_some_and(|it| it == "bf16");
-    let cross = |low: &Layer, high: &Layer| {
+    let number = |map: &SettingsMap, key: &str| parse::whole_number(&word(map, key)?);
+    let is_cuda = |map: &SettingsMap| word(map, "device").is_some_and(|it| it.starts_with("cuda"));
+    let is_native = |map: &SettingsMap| word(map, "backend").is_some_and(|it| it == "native");
+    let is_bf16 = |map: &SettingsMap| word(map, "precision").is_some_and(|it| it == "bf16");
+    let cross = |low: &SettingsMap, high: &SettingsMap| {
         let ends = number(low, "min_starting_point").zip(number(high, "max_starting_point"));
         ends.is_some_and(|(least, most)| least > most)
     };

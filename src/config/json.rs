@@ -8,12 +8,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::flags::{self, is_unset, normalize, unset_word};
-use super::{Config, Experiment, Machine, Run, Shared, other_names, version_1};
+use super::{Config, Experiment, Machine, RunSettings, Shared, other_names, version_1};
 use crate::text;
 
 /// Some settings, by key. A null stands for the default, and an optional setting's
 /// [`unset_word`] for no value whatever the default.
-pub type Layer = serde_json::Map<String, Value>;
+pub type SettingsMap = serde_json::Map<String, Value>;
 
 /// Keys that describe a config, as in a run's own `config.json`.
 const REMARKS: [&str; 7] =
@@ -21,18 +21,18 @@ const REMARKS: [&str; 7] =
 
 impl Config {
     /// The defaults, overridden by what a user wrote.
-    pub fn from_layer(written: &Layer) -> Result<Self> {
+    pub fn from_map(written: &SettingsMap) -> Result<Self> {
         Self::from_values(&normalize(written)?)
     }
 
     /// The same for values that are stored, or normalised as they would be.
-    pub(super) fn from_values(layer: &Layer) -> Result<Self> {
-        let named = Self::deserialize(layer)?.experiment;
-        let given: Layer =
-            layer.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
+    pub(super) fn from_values(map: &SettingsMap) -> Result<Self> {
+        let named = Self::deserialize(map)?.experiment;
+        let given: SettingsMap =
+            map.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let is_set = |key: &str| given.get(key).is_some_and(|value| !is_unset(key, value));
         if let Some((key, by)) = named.foreign_keys().into_iter().find(|(key, _)| is_set(key)) {
-            let (flag, choice) = (flag(key), plain(&to_layer(&named)[by]));
+            let (flag, choice) = (flag(key), plain(&to_map(&named)[by]));
             let remedy = other_names::instead_of(key, &named)
                 .unwrap_or_else(|| format!("leave it out, or choose another --{by}"));
             bail!("--{by} {choice} does not use {flag}; {remedy}");
@@ -44,12 +44,12 @@ impl Config {
     }
 
     /// Each setting alone is checked, but not whether they fit together.
-    pub fn parse(written: &Layer) -> Result<Self> {
+    pub fn parse(written: &SettingsMap) -> Result<Self> {
         Self::deserialize(&normalize(written)?)
     }
 
     /// The flags' own defaults under `values`, with no check but of their types.
-    pub(super) fn deserialize(values: &Layer) -> Result<Self> {
+    pub(super) fn deserialize(values: &SettingsMap) -> Result<Self> {
         let algo = flags::algo_of(values)?;
         let mut all = flags::flag_defaults(algo).clone();
         for (key, value) in values.iter().filter(|(key, it)| !it.is_null() && !is_unset(key, it)) {
@@ -58,50 +58,50 @@ impl Config {
         let all = &Value::Object(all);
         let (shared, algorithm) =
             (Shared::deserialize(all)?, (algo.settings_type().deserialize)(all)?);
-        let (run, machine) = (Run::deserialize(all)?, Machine::deserialize(all)?);
+        let (run, machine) = (RunSettings::deserialize(all)?, Machine::deserialize(all)?);
         Ok(Self { experiment: Experiment { shared, algorithm }, run, machine })
     }
 
     /// Without the settings that this experiment has no use for.
-    pub fn to_layer(&self) -> Layer {
-        let (mut layer, foreign) = (to_layer(self), self.experiment.foreign_keys());
-        layer.retain(|key, _| foreign.iter().all(|(foreign, _)| foreign != key));
-        layer
+    pub fn to_map(&self) -> SettingsMap {
+        let (mut map, foreign) = (to_map(self), self.experiment.foreign_keys());
+        map.retain(|key, _| foreign.iter().all(|(foreign, _)| foreign != key));
+        map
     }
 
     /// The settings that give this config under any defaults.
-    pub fn to_whole_layer(&self) -> Layer {
-        with_nulls_unset(self.to_layer())
+    pub fn to_whole_map(&self) -> SettingsMap {
+        with_nulls_unset(self.to_map())
     }
 
     /// These settings, changed by the `given` ones.
-    pub fn overridden_by(&self, given: &Layer) -> Result<Self> {
-        Self::from_values(&super::given::overridden(self.to_shortest_layer(), &normalize(given)?)?)
+    pub fn overridden_by(&self, given: &SettingsMap) -> Result<Self> {
+        Self::from_values(&super::given::overridden(self.to_shortest_map(), &normalize(given)?)?)
     }
 
-    /// Undoes [`Self::to_layer`] as a file of that format `version` stored it.
-    pub fn from_stored(mut layer: Layer, version: i64) -> Result<Self> {
+    /// Undoes [`Self::to_map`] as a file of that format `version` stored it.
+    pub fn from_stored(mut map: SettingsMap, version: i64) -> Result<Self> {
         if version == 1 {
-            version_1::migrate(&mut layer);
+            version_1::migrate(&mut map);
         }
-        layer.retain(|key, _| !REMARKS.contains(&key.as_str()));
-        if let Some(key) = layer.keys().find(|key| flags::all_keys().all(|known| known != *key)) {
+        map.retain(|key, _| !REMARKS.contains(&key.as_str()));
+        if let Some(key) = map.keys().find(|key| flags::all_keys().all(|known| known != *key)) {
             bail!("unknown key {key:?}");
         }
         // No release has allowed a count of zero where today's flag does not, and it may divide.
         normalize(
-            &layer.clone().into_iter().filter(|(_, value)| value.as_u64() == Some(0)).collect(),
+            &map.clone().into_iter().filter(|(_, value)| value.as_u64() == Some(0)).collect(),
         )?;
-        Self::from_values(&with_nulls_unset(layer))
+        Self::from_values(&with_nulls_unset(map))
     }
 
     /// The fewest settings that give this config.
-    fn to_shortest_layer(&self) -> Layer {
-        let (whole, mut needed) = (self.to_layer(), self.to_whole_layer());
+    fn to_shortest_map(&self) -> SettingsMap {
+        let (whole, mut needed) = (self.to_map(), self.to_whole_map());
         for key in whole.keys() {
             let mut without = needed.clone();
             without.shift_remove(key);
-            if Self::from_values(&without).is_ok_and(|config| config.to_layer() == whole) {
+            if Self::from_values(&without).is_ok_and(|config| config.to_map() == whole) {
                 needed = without;
             }
         }
@@ -110,7 +110,7 @@ impl Config {
 
     /// The fewest flags that give this config, quoted for a shell.
     pub fn to_flags(&self) -> String {
-        let needed = self.to_shortest_layer();
+        let needed = self.to_shortest_map();
         let words = needed.iter().map(|(key, value)| match plain(value) {
             dashed if dashed.starts_with('-') => {
                 format!("{}={}", flag(key), text::shell_word(&dashed))
@@ -122,9 +122,9 @@ impl Config {
 }
 
 /// As a program is given them, with no shell between.
-pub fn to_arguments(layer: &Layer) -> Result<Vec<String>> {
+pub fn to_arguments(map: &SettingsMap) -> Result<Vec<String>> {
     let mut flags = Vec::new();
-    for (key, value) in layer {
+    for (key, value) in map {
         match value {
             Value::Null => {}
             Value::Array(_) | Value::Object(_) => bail!("{key} must be a single value"),
@@ -135,11 +135,11 @@ pub fn to_arguments(layer: &Layer) -> Result<Vec<String>> {
 }
 
 /// In stored settings a null is no value, although the default may have one.
-fn with_nulls_unset(mut layer: Layer) -> Layer {
-    for (key, value) in layer.iter_mut().filter(|(_, value)| value.is_null()) {
+fn with_nulls_unset(mut map: SettingsMap) -> SettingsMap {
+    for (key, value) in map.iter_mut().filter(|(_, value)| value.is_null()) {
         *value = unset_word(key).into();
     }
-    layer
+    map
 }
 
 /// A run's own `config.json` gives the settings that repeat it, whichever release wrote it.
@@ -153,16 +153,16 @@ pub fn parse_entries(json: &str) -> Result<Entries> {
         return Ok(entries);
     }
     let is_version_1 = !has("format_version");
-    let mut layer = to_checked_layer(entries)?;
+    let mut map = to_checked_map(entries)?;
     if is_version_1 {
-        version_1::migrate(&mut layer);
+        version_1::migrate(&mut map);
     }
-    Ok(Entries(with_nulls_unset(layer).into_iter().collect()))
+    Ok(Entries(with_nulls_unset(map).into_iter().collect()))
 }
 
 /// Under each key's own name, whichever of its flag's names was written.
-pub fn to_checked_layer(entries: Entries) -> Result<Layer> {
-    let mut layer = Layer::new();
+pub fn to_checked_map(entries: Entries) -> Result<SettingsMap> {
+    let mut map = SettingsMap::new();
     for (name, value) in entries.0.into_iter().filter(|(name, _)| !REMARKS.contains(&name.as_str()))
     {
         let ours = other_names::same_as(&name).unwrap_or(&name);
@@ -174,10 +174,10 @@ pub fn to_checked_layer(entries: Entries) -> Result<Layer> {
             bail!("unknown key {name:?}; {remedy}");
         };
         let key = arg.get_id();
-        ensure!(layer.insert(key.to_string(), value).is_none(), "{key} is set twice; keep one");
+        ensure!(map.insert(key.to_string(), value).is_none(), "{key} is set twice; keep one");
     }
-    normalize(&layer)?;
-    Ok(layer)
+    normalize(&map)?;
+    Ok(map)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -200,9 +200,9 @@ impl fmt::Display for Difference {
 }
 
 pub fn differences<T: Serialize>(from: &T, to: &T) -> Vec<Difference> {
-    let from = to_layer(from);
+    let from = to_map(from);
     let pair = |(key, to)| Difference { from: from.get(&key).cloned().into(), key, to };
-    to_layer(to).into_iter().map(pair).filter(|pair| pair.from != pair.to).collect()
+    to_map(to).into_iter().map(pair).filter(|pair| pair.from != pair.to).collect()
 }
 
 fn is_named(arg: &Arg, name: &str) -> bool {
@@ -222,9 +222,9 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-pub fn to_layer(settings: &impl Serialize) -> Layer {
+pub fn to_map(settings: &impl Serialize) -> SettingsMap {
     match serde_json::to_value(settings) {
-        Ok(Value::Object(layer)) => layer,
+        Ok(Value::Object(map)) => map,
         _ => unreachable!("settings are structs of numbers and UTF-8 text"),
     }
 }

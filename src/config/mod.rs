@@ -22,7 +22,7 @@ use anyhow::Result;
 use clap::{ArgAction::Set, Args};
 use serde::{Deserialize, Serialize};
 
-pub use experiment::{Experiment, NAMES_OF_PAAC, Optimizer, Schedule, Shared};
+pub use experiment::{Experiment, NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
 pub use flags::all_keys;
 pub use given::Given;
 pub use json::*;
@@ -39,7 +39,7 @@ pub struct Config {
     #[serde(flatten)]
     pub experiment: Experiment,
     #[serde(flatten)]
-    pub run: Run,
+    pub run: RunSettings,
     #[serde(flatten)]
     pub machine: Machine,
 }
@@ -47,7 +47,7 @@ pub struct Config {
 /// How long a run goes on, and where it writes.
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Run")]
-pub struct Run {
+pub struct RunSettings {
     /// Environment steps in all, rounded up to whole updates (2M, 1.15e8, 2_000_000)
     #[arg(short = 'n', long, visible_alias = "n-max", value_name = "N", default_value = "10M")]
     #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
@@ -158,7 +158,7 @@ impl Config {
     }
 }
 
-impl Run {
+impl RunSettings {
     /// The name that a new run's folder gets.
     pub fn name(&self) -> String {
         let stem = || self.checkpoint.file_stem().unwrap_or_default().display().to_string();

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::flags::normalize;
 use super::given::{BuiltIn, built_in_configs, overridden};
-use super::{Config, Difference, Given, Layer, differences, to_layer};
+use super::{Config, Difference, Given, SettingsMap, differences, to_map};
 
 /// The settings that cannot change on resuming.
 const FIXED_KEYS: [&str; 13] = [
@@ -31,7 +31,7 @@ pub struct Origin {
     /// As that command's release had them.
     pub built_in_configs: BuiltIn,
     /// The first command's values that a migration replaced, since they mean something else today.
-    pub migrated: Layer,
+    pub migrated: SettingsMap,
 }
 
 /// The command is for another experiment than the stored one.
@@ -43,13 +43,13 @@ pub struct Refusal {
 
 impl Origin {
     /// Of a run that starts now.
-    pub fn new(given: &Layer, config: &Config) -> Self {
-        let keys = to_layer(&config.experiment).into_iter().map(|(key, _)| key);
+    pub fn new(given: &SettingsMap, config: &Config) -> Self {
+        let keys = to_map(&config.experiment).into_iter().map(|(key, _)| key);
         let typed = keys.filter(|key| given.get(key).is_some_and(|value| !value.is_null()));
         Self {
             typed: typed.collect(),
             built_in_configs: built_in_configs(),
-            migrated: Layer::new(),
+            migrated: SettingsMap::new(),
         }
     }
 
@@ -62,16 +62,16 @@ impl Origin {
         given: &Given,
         may_change: bool,
     ) -> Result<Result<Config, Refusal>> {
-        let mut given = normalize(&given.layer_with(&self.built_in_configs)?)?;
-        let (named, learning) = (Config::deserialize(&given)?, to_layer(&stored.experiment));
-        let mut base = stored.to_whole_layer();
+        let mut given = normalize(&given.merged_with(&self.built_in_configs)?)?;
+        let (named, learning) = (Config::deserialize(&given)?, to_map(&stored.experiment));
+        let mut base = stored.to_whole_map();
         if !may_change && given.keys().any(|key| learning.contains_key(key)) {
             let is_donors = |key: &str| {
                 named.experiment.init_from.is_some() && Config::NETWORK_KEYS.contains(&key)
             };
             base.retain(|key, _| !self.typed.contains(key) || is_donors(key));
             given.retain(|key, value| !value.is_null() || !learning.contains_key(key));
-            let today = stored.to_whole_layer();
+            let today = stored.to_whole_map();
             for (key, value) in &mut given {
                 if self.migrated.get(key) == Some(value) {
                     *value = today.get(key).cloned().unwrap_or_default();
@@ -99,8 +99,8 @@ impl Origin {
     }
 
     /// Removes the stored values that only followed from a setting that now changes.
-    fn remove_followers(&self, base: &mut Layer, stored: &Config, given: &Layer) {
-        let values = to_layer(&stored.experiment);
+    fn remove_followers(&self, base: &mut SettingsMap, stored: &Config, given: &SettingsMap) {
+        let values = to_map(&stored.experiment);
         let changes = |key: &str| given.get(key).is_some_and(|new| Some(new) != values.get(key));
         let is_typed = |key: &str| self.typed.iter().any(|typed| typed == key);
         let sums_over_time =

@@ -7,7 +7,7 @@ use paac_env::{AtariRules, EnvFactory, EnvId, Shape, StartDelay};
 use paac_nn::{Arch, NetworkSpec};
 use serde_json::json;
 
-use super::{Config, Experiment, Layer, Machine, Optimizer, Schedule, to_layer};
+use super::{Config, Experiment, Machine, OptimizerKind, Schedule, SettingsMap, to_map};
 use crate::algo::Algo;
 use crate::algo::parts::actor::Bonus;
 use crate::algo::parts::observations::input_shape;
@@ -17,10 +17,10 @@ use crate::text;
 
 impl Experiment {
     /// The defaults that are not the flags' own: a control task's, and over them the algorithm's.
-    pub(super) fn defaults(&self) -> Layer {
+    pub(super) fn defaults(&self) -> SettingsMap {
         let mut defaults = match self.env {
-            EnvId::Atari(_) => Layer::new(),
-            EnvId::Task(task) => to_layer(&json!({
+            EnvId::Atari(_) => SettingsMap::new(),
+            EnvId::Task(task) => to_map(&json!({
                 "steps": "1M", "target_score": task.solved_at, "environments": 16,
                 "normalize_inputs": true,
             })),
@@ -33,10 +33,11 @@ impl Experiment {
     /// Fills in the defaults that depend on other settings, and checks the settings together.
     pub(super) fn resolve(&mut self) -> Result<()> {
         let (arch, env) = (self.arch(), self.env);
-        match (env.shape() == Shape::SCREEN, arch == Arch::Mlp) {
+        match (env.shape() == Shape::SCREEN, !arch.is_convolutional()) {
             (false, false) => bail!("{env} does not observe a screen; use --arch mlp"),
             (true, true) => bail!(
-                "--arch mlp is for RAM ids and control tasks; use --arch nature or nips with {env}"
+                "--arch {} is for RAM ids and control tasks; use --arch nature or nips with {env}",
+                text::value_name(arch)
             ),
             _ => {}
         }
@@ -81,7 +82,7 @@ impl Experiment {
     /// Checks that the algorithm runs on these ranks, and that each one's environments are enough.
     pub fn check_ranks(&self, Communicator { ranks, .. }: Communicator) -> Result<()> {
         if ranks > 1 && !self.algorithm.runs_on_ranks() {
-            let config = |algo| Config::deserialize(&to_layer(&json!({"algo": algo})));
+            let config = |algo| Config::deserialize(&to_map(&json!({"algo": algo})));
             let can = |algo: &&Algo| {
                 config(**algo).is_ok_and(|it| it.experiment.algorithm.runs_on_ranks())
             };
@@ -178,15 +179,15 @@ impl Experiment {
 
     pub fn network(&self) -> NetworkSpec {
         let optimizer = match self.optimizer {
-            Optimizer::Adam => paac_nn::Optimizer::Adam {
+            OptimizerKind::Adam => paac_nn::Optimizer::Adam {
                 beta1: self.beta1,
                 beta2: self.beta2,
                 epsilon: self.adam_epsilon,
             },
-            Optimizer::Rmsprop => {
+            OptimizerKind::Rmsprop => {
                 paac_nn::Optimizer::RmsProp { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
             }
-            Optimizer::RmspropTf => {
+            OptimizerKind::RmspropTf => {
                 paac_nn::Optimizer::RmsPropTf { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
             }
         };

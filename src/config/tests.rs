@@ -5,18 +5,18 @@ use crate::algo::Algo;
 use crate::testing::config;
 use paac_env::StartDelay;
 
-fn parse_layer(json: &str) -> Result<Layer> {
-    to_checked_layer(parse_entries(json)?)
+fn parse_map(json: &str) -> Result<SettingsMap> {
+    to_checked_map(parse_entries(json)?)
 }
 
-fn read_layer(name: &std::path::Path) -> Result<Layer> {
+fn read_map(name: &std::path::Path) -> Result<SettingsMap> {
     let mut given = Given::default();
     given.add_config(name)?;
-    given.layer()
+    given.merged()
 }
 
 fn complaint(json: &str) -> String {
-    format!("{:#}", parse_layer(json).and_then(|layer| Config::from_layer(&layer)).unwrap_err())
+    format!("{:#}", parse_map(json).and_then(|map| Config::from_map(&map)).unwrap_err())
 }
 
 #[test]
@@ -75,8 +75,8 @@ fn an_algorithms_defaults_lie_under_the_given_settings() {
     let ppo = config(json!({"algo": "PPO", "environments": 32, "t_max": null}));
     assert_eq!((ppo.experiment.environments, ppo.experiment.t_max()), (32, 128));
     assert_eq!(ppo.to_flags(), "--algo ppo --environments 32");
-    assert!(ppo.to_layer().contains_key("epochs"));
-    assert!(!config(json!({})).to_layer().contains_key("epochs"));
+    assert!(ppo.to_map().contains_key("epochs"));
+    assert!(!config(json!({})).to_map().contains_key("epochs"));
 }
 
 #[test]
@@ -84,9 +84,9 @@ fn a_config_survives_its_own_json() {
     let original = config(
         json!({"env": "air_raid", "learning_rate": 1.234_567_890_123e-7, "device": "cuda:1"}),
     )
-    .to_layer();
-    let reread = Config::from_layer(&parse_layer(&json!(original).to_string()).unwrap()).unwrap();
-    assert_eq!(reread.to_layer(), original);
+    .to_map();
+    let reread = Config::from_map(&parse_map(&json!(original).to_string()).unwrap()).unwrap();
+    assert_eq!(reread.to_map(), original);
 }
 
 #[test]
@@ -96,21 +96,17 @@ fn every_algorithms_defaults_are_valid_and_survive_their_own_json() {
             let original = config(json!({"algo": algo, "env": env}));
             let named = original.experiment.foreign_keys().into_iter().flat_map(<[_; 2]>::from);
             named.for_each(|key| assert!(all_keys().any(|known| known == key), "{key}"));
-            assert_eq!(
-                Config::from_layer(&original.to_layer()).unwrap().to_layer(),
-                original.to_layer()
-            );
+            assert_eq!(Config::from_map(&original.to_map()).unwrap().to_map(), original.to_map());
         }
     }
 }
 
 #[test]
 fn keys_may_be_spelled_as_any_of_their_flags() {
-    let layer =
-        parse_layer(r#"{"lr": 0, "n_e": 3, "t-max": 2, "n_max": "1k", "description": "mine"}"#)
-            .unwrap();
+    let map = parse_map(r#"{"lr": 0, "n_e": 3, "t-max": 2, "n_max": "1k", "description": "mine"}"#)
+        .unwrap();
     assert_eq!(
-        json!(layer),
+        json!(map),
         json!({"learning_rate": 0, "environments": 3, "t_max": 2, "steps": "1k"})
     );
 }
@@ -158,9 +154,9 @@ fn every_file_in_configs_is_built_in_by_its_name() {
         .collect();
     assert!(files.len() >= 2);
     for path in files.iter().map(|file| file.path()).filter(|path| path.is_file()) {
-        let built_in = read_layer(path.file_stem().unwrap().as_ref()).unwrap();
-        assert_eq!(built_in, read_layer(&path).unwrap());
-        Config::from_layer(&built_in).unwrap();
+        let built_in = read_map(path.file_stem().unwrap().as_ref()).unwrap();
+        assert_eq!(built_in, read_map(&path).unwrap());
+        Config::from_map(&built_in).unwrap();
     }
 }
 
@@ -174,7 +170,7 @@ fn a_config_prints_as_only_the_flags_that_it_needs_quoted_for_a_shell() {
 #[test]
 fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
     let whole =
-        json!(config(json!({"env": "ALE/Qbert-ram-v5", "keep_step": 9})).to_layer()).to_string();
+        json!(config(json!({"env": "ALE/Qbert-ram-v5", "keep_step": 9})).to_map()).to_string();
     let short = r#"{"env": "BreakoutDeterministic-v4", "steps": "1.5M", "device": "cuda:1"}"#;
     let mut file = tempfile::NamedTempFile::new().unwrap();
     paac_testing::fuzz::damage(
@@ -182,11 +178,11 @@ fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
         2000,
         |bytes| {
             paac_testing::overwrite(&mut file, bytes);
-            match read_layer(file.path()).and_then(|layer| Config::from_layer(&layer)) {
+            match read_map(file.path()).and_then(|map| Config::from_map(&map)) {
                 Ok(config) => {
                     assert_eq!(
-                        Config::from_layer(&config.to_layer()).unwrap().to_layer(),
-                        config.to_layer()
+                        Config::from_map(&config.to_map()).unwrap().to_map(),
+                        config.to_map()
                     );
                     assert!(
                         config.last_step(0) >= config.run.steps && config.pace(0, 0).rate >= 0.0
@@ -203,19 +199,22 @@ fn the_first_command_resumes_its_run_after_the_defaults_and_a_built_in_config_ha
     let command = |typed: serde_json::Value| {
         let mut given = Given::default();
         given.add_config("fast".as_ref()).unwrap();
-        given.add_checked(to_layer(&typed));
+        given.add_checked(to_map(&typed));
         given
     };
     // A release whose `fast` was PPO, and whose defaults had another gamma and more environments.
-    let fast = to_layer(&json!({"algo": "ppo", "epochs": 7}));
+    let fast = to_map(&json!({"algo": "ppo", "epochs": 7}));
     let stored =
         config(json!({"algo": "ppo", "epochs": 7, "gamma": 0.9, "environments": 99, "seed": 4}));
     let typed = ["algo", "epochs", "seed"].map(String::from).into();
-    let origin =
-        Origin { typed, built_in_configs: [("fast".into(), fast)].into(), migrated: Layer::new() };
+    let origin = Origin {
+        typed,
+        built_in_configs: [("fast".into(), fast)].into(),
+        migrated: SettingsMap::new(),
+    };
     let resume = |typed| origin.resume(&stored, &command(typed), false).unwrap();
 
-    assert_eq!(resume(json!({"seed": 4})).ok().unwrap().to_layer(), stored.to_layer());
+    assert_eq!(resume(json!({"seed": 4})).ok().unwrap().to_map(), stored.to_map());
     for (typed, key) in [(json!({}), "seed"), (json!({"seed": 4, "gamma": 0.99}), "gamma")] {
         assert_eq!(resume(typed).err().unwrap().differences[0].key, key);
     }
@@ -224,11 +223,10 @@ fn the_first_command_resumes_its_run_after_the_defaults_and_a_built_in_config_ha
 #[test]
 fn what_version_1_typed_is_whatever_was_not_its_default() {
     let stored = include_str!("../../tests/fixtures/version-1/runs/paac-ale/config.json");
-    let layer = to_checked_layer(serde_json::from_str(stored).unwrap()).unwrap();
-    let config = Config::from_stored(layer.clone(), 1).unwrap();
+    let map = to_checked_map(serde_json::from_str(stored).unwrap()).unwrap();
+    let config = Config::from_stored(map.clone(), 1).unwrap();
     let changes = [Difference { key: "t_max".into(), from: json!(5), to: json!(20) }];
-    let typed =
-        |changes: &[Difference]| Origin::of_version_1(&layer, &config, changes.iter()).typed;
+    let typed = |changes: &[Difference]| Origin::of_version_1(&map, &config, changes.iter()).typed;
     let starts = "min_starting_point max_starting_point";
     assert_eq!(
         typed(&[]).join(" "),
@@ -239,13 +237,13 @@ fn what_version_1_typed_is_whatever_was_not_its_default() {
 
 #[test]
 fn a_command_of_version_1_resumes_its_run_although_a_value_now_means_something_else() {
-    let typed = to_layer(&json!({"algo": "ppo", "target_kl": 0.02}));
-    let layer = Config::from_layer(&typed).unwrap().to_layer();
-    let (stored, mut given) = (Config::from_stored(layer.clone(), 1).unwrap(), Given::default());
+    let typed = to_map(&json!({"algo": "ppo", "target_kl": 0.02}));
+    let map = Config::from_map(&typed).unwrap().to_map();
+    let (stored, mut given) = (Config::from_stored(map.clone(), 1).unwrap(), Given::default());
     given.add_checked(typed);
-    let origin = Origin::of_version_1(&layer, &stored, [].iter());
+    let origin = Origin::of_version_1(&map, &stored, [].iter());
     let target = |may_change| {
-        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().to_layer()["target_kl"]
+        origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().to_map()["target_kl"]
             .as_f64()
     };
     assert_eq!([target(false), target(true)], [None, Some(0.02)]);
@@ -253,13 +251,13 @@ fn a_command_of_version_1_resumes_its_run_although_a_value_now_means_something_e
 
 #[test]
 fn a_stored_value_is_read_although_its_flag_would_refuse_it_today() {
-    let mut stored = config(json!({})).to_layer();
+    let mut stored = config(json!({})).to_map();
     stored["beta"] = 500.into();
-    assert!(Config::from_layer(&stored).is_err());
+    assert!(Config::from_map(&stored).is_err());
     let config = Config::from_stored(stored.clone(), 2).unwrap();
     let resumed =
         Origin::default().resume(&config, &Given::default(), false).unwrap().ok().unwrap();
-    assert_eq!(resumed.to_layer()["beta"], 500.0);
+    assert_eq!(resumed.to_map()["beta"], 500.0);
     stored["t_max"] = 0.into();
     assert!(Config::from_stored(stored, 2).is_err());
 }
@@ -272,20 +270,20 @@ fn every_optional_setting_can_be_unset_and_stays_so_when_stored() {
         "target_score": 1, "experiment_name": "a", "label": "a", "keep_step": 1, "eval_step": 1,
         "pipeline": true, "workers": 1, "backend": "native", "emulator": "native", "rom_dir": "a",
     });
-    let keys = to_layer(&set).into_iter().map(|(key, _)| key);
-    let unset: Layer =
+    let keys = to_map(&set).into_iter().map(|(key, _)| key);
+    let unset: SettingsMap =
         keys.filter_map(|key| Some((key.clone(), flags::unset_word(&key)?.into()))).collect();
     let after = config(set).overridden_by(&unset).unwrap();
-    assert_eq!(after.to_layer(), config(json!({"algo": "dqn"})).to_layer());
+    assert_eq!(after.to_map(), config(json!({"algo": "dqn"})).to_map());
 
-    let endless = config(json!({"env": "CartPole-v1", "target_score": "none"})).to_layer();
+    let endless = config(json!({"env": "CartPole-v1", "target_score": "none"})).to_map();
     assert_eq!(Config::from_stored(endless, 2).unwrap().run.target_score, None);
 }
 
 #[test]
 fn a_frame_limit_that_the_automatic_presses_would_reach_is_refused() {
     let config = |frame_limit: u32| {
-        Config::from_layer(&to_layer(&json!({
+        Config::from_map(&to_map(&json!({
             "env": "ALE/Pong-v5", "preprocessing": "sb3", "auto_fire": true, "frame_limit": frame_limit,
         })))
     };

@@ -51,7 +51,7 @@ impl Typed {
     /// Gives `command` the help and the defaults that its settings have in `config`. With `only_own`,
     /// the flags of other algorithms are hidden.
     pub fn describe(command: Command, config: &Config, only_own: bool) -> Command {
-        let (algo, values) = (config.experiment.algo, json::to_layer(config));
+        let (algo, values) = (config.experiment.algo, json::to_map(config));
         let of_algorithm = config.experiment.defaults();
         command.mut_args(|arg| {
             let key = arg.get_id().to_string();

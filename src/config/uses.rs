@@ -1,6 +1,6 @@
 //! Which settings an experiment has a use for. The others are refused, and never stored.
 
-use super::{Config, Difference, Experiment, Optimizer, differences, flags};
+use super::{Config, Difference, Experiment, OptimizerKind, differences, flags};
 use crate::algo::Unused;
 
 const ATARI_KEYS: &str = "preprocessing min_starting_point max_starting_point life_loss_terminal \
@@ -40,7 +40,7 @@ impl Config {
     pub fn idle_keys(&self) -> Vec<(&'static str, &'static str)> {
         let experiment = &self.experiment;
         let (is_adam, is_atari) =
-            (experiment.optimizer == Optimizer::Adam, experiment.env.game().is_some());
+            (experiment.optimizer == OptimizerKind::Adam, experiment.env.game().is_some());
         let rules = [
             ("alpha rmsprop_epsilon", "--optimizer rmsprop", is_adam),
             ("beta1 beta2 adam_epsilon", "--optimizer adam", !is_adam),

@@ -4,16 +4,16 @@ use serde_json::{Value, json};
 
 use super::{Options, Summary};
 use crate::checkpoint::Checkpoint;
-use crate::config::{self, Experiment, Layer};
+use crate::config::{self, Experiment, SettingsMap};
 
 /// An experiment's protocol, with all that its id implies spelled out. A control task has none.
-pub fn protocol(experiment: &Experiment) -> Layer {
-    let Some(rules) = experiment.rules() else { return Layer::new() };
+pub fn protocol(experiment: &Experiment) -> SettingsMap {
+    let Some(rules) = experiment.rules() else { return SettingsMap::new() };
     let frame_skip = match rules.frames_per_step.into_inner() {
         (least, most) if least == most => json!(least),
         (least, most) => json!(format!("{least} to {most}")),
     };
-    config::to_layer(&json!({
+    config::to_map(&json!({
         "sticky_probability": rules.sticky_probability,
         "frame_skip": frame_skip,
         "full_action_space": rules.full_action_space,
@@ -26,7 +26,7 @@ pub fn protocol(experiment: &Experiment) -> Layer {
 }
 
 /// Gives a line such as "no sticky actions, 4 frames a step, the minimal action set, ...".
-pub fn protocol_in_words(protocol: &Layer) -> String {
+pub fn protocol_in_words(protocol: &SettingsMap) -> String {
     let value = |key: &str| protocol.get(key).filter(|value| !value.is_null());
     let plain = |key: &str| value(key).map(config::plain);
     let starts = plain("min_starting_point").zip(plain("max_starting_point"));
@@ -60,17 +60,17 @@ pub fn protocol_in_words(protocol: &Layer) -> String {
 
 impl Summary {
     /// The summary with what was evaluated and how, as the run's folder keeps it.
-    pub fn to_record(&self, checkpoint: &Checkpoint, options: &Options) -> Layer {
+    pub fn to_record(&self, checkpoint: &Checkpoint, options: &Options) -> SettingsMap {
         let mut protocol = protocol(&checkpoint.config.experiment);
         protocol.insert("episodes".into(), options.episodes.into());
         protocol.insert("use_max".into(), options.use_max.into());
-        let mut record = config::to_layer(&json!({
+        let mut record = config::to_map(&json!({
             "trained_steps": checkpoint.progress.as_ref().map(|progress| progress.steps),
             "weights": checkpoint.weights_id(),
             "seed": options.seed_for(checkpoint),
             "protocol": protocol,
         }));
-        record.extend(config::to_layer(self));
+        record.extend(config::to_map(self));
         record
     }
 }

@@ -96,7 +96,9 @@ mod tests {
         game: String,
         steps: usize,
         crc32: u32,
+        #[cfg(feature = "ale")]
         ale_steps: usize,
+        #[cfg(feature = "ale")]
         ale_crc32: u32,
     }
 

@@ -32,6 +32,9 @@ impl Export {
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let (experiment, spec) =
             (&checkpoint.config.experiment, checkpoint.config.experiment.network());
+        if let Some((name, _)) = torso_layers(&spec).find(|(_, it)| matches!(it, Layer::Plain(_))) {
+            anyhow::bail!("no other program can run the layer {name}; export to a .ot file");
+        }
         let compute = Compute::choose(
             DeviceChoice::Cpu,
             Some(Backend::Native),
@@ -59,7 +62,7 @@ impl Export {
             ValueSource::None => None,
         };
 
-        let mut config = checkpoint.config.to_layer();
+        let mut config = checkpoint.config.to_map();
         // A file that is passed around should not tell of its maker's folders.
         config.retain(|key, _| !["checkpoint", "rom_dir", "init_from"].contains(&key.as_str()));
         let (gym_make, preprocessing) = gymnasium_recipe(experiment);
@@ -150,7 +153,7 @@ pub(super) fn torso_layers(spec: &NetworkSpec) -> impl Iterator<Item = (String, 
 fn describe_layer((name, layer): (String, Layer)) -> Value {
     match layer {
         Layer::Conv { stride, .. } => json!({"name": name, "stride": stride}),
-        Layer::Dense { .. } => json!({"name": name, "stride": null}),
+        Layer::Dense { .. } | Layer::Plain(_) => json!({"name": name, "stride": null}),
     }
 }
 

@@ -158,6 +158,7 @@ impl Graph {
 
     fn torso_layer(&mut self, layer: Layer, name: &str, input: &str) -> String {
         match layer {
+            Layer::Plain(_) => unreachable!("`Export::of` refuses plain layers"),
             Layer::Conv { stride, .. } => {
                 let strides = Attribute::integers("strides", [stride as i64; 2]);
                 let sums = self.layer("Conv", name, input, strides);

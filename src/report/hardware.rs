@@ -5,7 +5,7 @@ use paac_nn::{Backend, Compute};
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
-use crate::config::{self, Layer};
+use crate::config::{self, SettingsMap};
 use crate::limits;
 
 const PLATFORM_KEYS: [&str; 6] = ["cpu", "device", "backend", "simd", "precision", "emulator"];
@@ -52,8 +52,8 @@ impl Hardware {
     }
 
     /// The parts that can change a bit of a result.
-    pub fn platform(&self) -> Layer {
-        let mut parts = config::to_layer(self);
+    pub fn platform(&self) -> SettingsMap {
+        let mut parts = config::to_map(self);
         parts.retain(|key, _| PLATFORM_KEYS.contains(&key.as_str()));
         parts.insert("version".into(), env!("CARGO_PKG_VERSION").into());
         let ranks = self.environments_per_rank.len();

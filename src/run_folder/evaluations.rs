@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{JSON_LIMIT_MB, RunFolder};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::{files, text};
 
 const LATEST: &str = "evaluation.json";
@@ -25,7 +25,7 @@ pub struct Evaluation {
     pub weights: Option<String>,
     pub seed: Option<u64>,
     /// With `episodes` and `use_max`.
-    pub protocol: Layer,
+    pub protocol: SettingsMap,
     pub score_mean: f64,
     #[serde(default)]
     pub games_cut_short: u64,
@@ -47,7 +47,7 @@ impl Evaluation {
     }
 
     /// Where its protocol is not the `trained` one. `use_max` counts, and `episodes` does not.
-    pub fn departures_from(&self, trained: &Layer) -> Layer {
+    pub fn departures_from(&self, trained: &SettingsMap) -> SettingsMap {
         let mut departures = self.protocol.clone();
         departures.retain(|key, value| match key.as_str() {
             "episodes" => false,
@@ -77,7 +77,7 @@ impl RunFolder {
     }
 
     /// Gives the file that keeps `record`.
-    pub fn add_evaluation(&self, record: &Layer) -> Result<PathBuf> {
+    pub fn add_evaluation(&self, record: &SettingsMap) -> Result<PathBuf> {
         let (latest, json) = (self.path.join(LATEST), format!("{:#}\n", json!(record)));
         let add = || -> Result<PathBuf> {
             // Format version 1 kept its evaluation nowhere else.

@@ -96,7 +96,7 @@ impl RunLogs {
         }
     }
 
-    pub fn add_game(&mut self, progress: &Progress, game: &Episode) -> Result<()> {
+    pub fn add_episode(&mut self, progress: &Progress, game: &Episode) -> Result<()> {
         let (Progress { steps, seconds, .. }, Episode { score, steps: length, .. }) =
             (progress, game);
         let cut_short = u8::from(game.cut_short);

@@ -25,7 +25,7 @@ pub use logs::{GAMES, METRICS, Metrics, RunLogs};
 pub use search::PageKeeper;
 
 use crate::checkpoint::{BranchPoint, Change, FORMAT_VERSION, Progress};
-use crate::config::{Config, Layer};
+use crate::config::{Config, SettingsMap};
 use crate::report::Hardware;
 use crate::{files, pages, text};
 use logs::EarlierRows;
@@ -109,7 +109,7 @@ impl RunFolder {
 
     /// The settings in its `config.json`.
     pub fn config(&self) -> Result<Config> {
-        let stored: Layer =
+        let stored: SettingsMap =
             serde_json::from_str(&text::read(&self.path.join(CONFIG), JSON_LIMIT_MB)?)?;
         let version = stored.get("format_version").and_then(|it| it.as_i64()).unwrap_or(1);
         Config::from_stored(stored, version)
@@ -150,7 +150,7 @@ impl RunFolder {
         progress: &Progress,
         History(rows): History,
     ) -> Result<RunLogs> {
-        let mut record = config.to_layer();
+        let mut record = config.to_map();
         record.extend([
             ("version".into(), json!(env!("CARGO_PKG_VERSION"))),
             ("format_version".into(), json!(FORMAT_VERSION)),

@@ -20,7 +20,7 @@ pub struct Saves {
     /// A folder of format version 1 does not say.
     pub latest: Option<Save>,
     /// Copies of a folder that trained on apart have the same run id, but not the same starts.
-    starts: Vec<Start>,
+    starts: Vec<StartRecord>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -30,7 +30,7 @@ pub struct Save {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Start {
+struct StartRecord {
     id: String,
     first_step: u64,
 }
@@ -56,7 +56,9 @@ impl RunFolder {
 
     pub(super) fn record_start(&self, checkpoint: &Path, progress: &Progress) -> Result<()> {
         let mut saves = self.saves_of(checkpoint, progress);
-        saves.starts.push(Start { id: progress.start_id.clone(), first_step: progress.steps });
+        saves
+            .starts
+            .push(StartRecord { id: progress.start_id.clone(), first_step: progress.steps });
         saves.latest.take_if(|latest| latest.steps != progress.steps);
         saves.latest.get_or_insert(Save { steps: progress.steps, weights: None });
         self.write_json(FILE, json!(saves))

@@ -1,4 +1,4 @@
-//! Many runs from one file: each is trained, then evaluated, in a process of its own.
+//! Many runs from one file: a [`Sweep`] trains and then evaluates each in a process of its own.
 
 mod child;
 mod plan;
@@ -15,7 +15,7 @@ use plan::PlannedRun;
 pub use plan::Sweep;
 
 use crate::checkpoint::Checkpoint;
-use crate::config::{self, Layer};
+use crate::config::{self, SettingsMap};
 use crate::run_folder::{Evaluation, RunFolder};
 use crate::train::{self, Signals};
 use crate::{eval, report};
@@ -137,7 +137,7 @@ impl Runner<'_> {
     }
 
     fn train_and_evaluate(&self, run: &PlannedRun, workers: usize) -> Result<()> {
-        let paac = |words: &[&str], mut flags: Layer| {
+        let paac = |words: &[&str], mut flags: SettingsMap| {
             flags.insert("workers".into(), workers.into());
             let mut command = Command::new(&self.program);
             child::run(
@@ -149,8 +149,8 @@ impl Runner<'_> {
         // A run goes on with the built-in configs that it started with.
         let file = &run.config.run.checkpoint;
         let started = Checkpoint::peek(file).ok().and_then(|it| it.progress).unwrap_or_default();
-        paac(&["train"], run.given.layer_with(&started.origin.built_in_configs)?)?;
-        let mut flags = config::to_layer(&run.config.machine);
+        paac(&["train"], run.given.merged_with(&started.origin.built_in_configs)?)?;
+        let mut flags = config::to_map(&run.config.machine);
         flags.insert("checkpoint".into(), file.to_string_lossy().into());
         flags.insert("episodes".into(), self.sweep.episodes.into());
         paac(&["eval", "--save"], flags)

@@ -109,8 +109,8 @@ impl Sweep {
             let env: EnvId = game.parse().with_context(|| format!("in games, {game:?}"))?;
             for (prefix, label, given) in &settings {
                 let (name, mut given) = (format!("{prefix}-{}", env.short_name()), given.clone());
-                given.add_checked(config::to_layer(&json!({"env": env, "label": label})));
-                let config = given.layer().and_then(|layer| Config::from_layer(&layer));
+                given.add_checked(config::to_map(&json!({"env": env, "label": label})));
+                let config = given.merged().and_then(|map| Config::from_map(&map));
                 let config = config.and_then(|config| given.check_names(&config).map(|()| config));
                 unseeded.push((name.clone(), given, config.with_context(|| format!("in {name}"))?));
             }
@@ -123,7 +123,7 @@ impl Sweep {
                 ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
                 let checkpoint = RunFolder::named(&name).path.join(CHECKPOINT);
                 let own = json!({"seed": seed, "checkpoint": checkpoint, "experiment_name": name});
-                given.add_checked(config::to_layer(&own));
+                given.add_checked(config::to_map(&own));
                 (config.experiment.seed, config.run.checkpoint) = (seed, checkpoint);
                 runs.push(PlannedRun { name, given, config });
             }
@@ -186,7 +186,7 @@ mod tests {
         assert_eq!(runs.len(), 8);
         assert_eq!(brief(0), ("grid-plain-Pong-seed7", 0.001, 2_000_000));
         assert_eq!(brief(7), ("grid-old-ALE-Qbert-v5-seed3", 0.0224, 100));
-        assert_eq!(runs[7].given.layer().unwrap()["seed"], 3);
+        assert_eq!(runs[7].given.merged().unwrap()["seed"], 3);
     }
 
     #[test]

@@ -79,7 +79,7 @@ pub fn send_plan(
         let [resumed, donor] =
             [resumed, donor.clone()].map(|it| it.map(Checkpoint::into_bytes).transpose());
         communicator.gather::<SentPlan>((
-            serde_json::to_string(&config.to_whole_layer())?,
+            serde_json::to_string(&config.to_whole_map())?,
             resumed?,
             donor?,
         ));
@@ -91,7 +91,7 @@ fn receive_plan(communicator: Communicator) -> Result<Plan> {
     let (config, resumed, donor) = communicator.gather(SentPlan::default()).swap_remove(0);
     let [resumed, donor] =
         [resumed, donor].map(|it| it.as_deref().map(Checkpoint::parse).transpose());
-    let (resumed, config) = (resumed?, Config::from_layer(&serde_json::from_str(&config)?)?);
+    let (resumed, config) = (resumed?, Config::from_map(&serde_json::from_str(&config)?)?);
     Ok(Plan {
         place: Place::of_new_run(&config),
         progress: resumed.as_ref().and_then(|it| it.progress.clone()).unwrap_or_default(),

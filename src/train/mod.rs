@@ -1,4 +1,5 @@
-//! A run of training, from its set-up to its last checkpoint.
+//! A run of training, from its set-up to its last checkpoint. A [`Plan`] says what a command asks
+//! for, a [`Learner`] is built from it, and `trainer.rs` has the loop.
 
 mod banner;
 pub mod bench;

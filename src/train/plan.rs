@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::lock;
 use super::place::Place;
 use crate::checkpoint::{self, Change, Checkpoint, Progress};
-use crate::config::{self, Config, Difference, Given, Layer, Origin, Refusal};
+use crate::config::{self, Config, Difference, Given, Origin, Refusal, SettingsMap};
 use crate::run_folder::RunFolder;
 use crate::{files, text};
 use paac_nn::Arrays;
@@ -39,8 +39,8 @@ pub struct Resumed {
 impl Plan {
     /// Changes no file.
     pub fn make(given: &Given, start: Start) -> Result<Self> {
-        let mut layer = given.layer()?;
-        let mut file = Config::parse(&layer)?.run.checkpoint;
+        let mut map = given.merged()?;
+        let mut file = Config::parse(&map)?.run.checkpoint;
         if file.is_dir() {
             let folder = file.display();
             ensure!(
@@ -56,31 +56,30 @@ impl Plan {
                 !RunFolder::keeps(&file),
                 "{name} is a name that its folder's run keeps; give --checkpoint another"
             );
-            Self::new_run(&layer)?
+            Self::new_run(&map)?
         } else {
-            layer.insert("checkpoint".into(), file.to_string_lossy().into());
-            Self::go_on(&file, given, &layer, start)?
+            map.insert("checkpoint".into(), file.to_string_lossy().into());
+            Self::go_on(&file, given, &map, start)?
         };
         given.check_names(&plan.config)?;
         lock::check_free(&plan.config, &plan.place)?;
         Ok(plan)
     }
 
-    fn new_run(given: &Layer) -> Result<Self> {
+    fn new_run(given: &SettingsMap) -> Result<Self> {
         let (config, donor) = match Config::parse(given)?.experiment.shared.init_from {
             Some(path) => with_donor(given, &path).map(|(config, donor)| (config, Some(donor)))?,
-            None => (Config::from_layer(given)?, None),
+            None => (Config::from_map(given)?, None),
         };
         let (place, origin) = (Place::of_new_run(&config), Origin::new(given, &config));
         Ok(Self { config, place, progress: Progress::new(origin), resumed: None, donor })
     }
 
-    /// `layer` is `given` under today's built-in configs, for the advice to start anew.
-    fn go_on(file: &Path, given: &Given, layer: &Layer, start: Start) -> Result<Self> {
+    /// `map` is `given` under today's built-in configs, for the advice to start anew.
+    fn go_on(file: &Path, given: &Given, map: &SettingsMap, start: Start) -> Result<Self> {
         let name = file.display();
         let checkpoint = Checkpoint::load(file).map_err(|error| {
-            let remedy =
-                checkpoint::remedy(&error, file).unwrap_or_else(|| start_anew(layer, None));
+            let remedy = checkpoint::remedy(&error, file).unwrap_or_else(|| start_anew(map, None));
             anyhow!("cannot resume from {name}: {error:#}; {remedy}")
         })?;
         let folder = RunFolder::of(file, &checkpoint);
@@ -100,7 +99,7 @@ impl Plan {
                 let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
                 let apply =
                     if can_change { "add --resume to go on under the given flags, " } else { "" };
-                let anew = start_anew(layer, Some(&stored).filter(|_| start == Start::Resume));
+                let anew = start_anew(map, Some(&stored).filter(|_| start == Start::Resume));
                 bail!("{name} holds another experiment ({}); {apply}{anew}", list.join("; "));
             }
         };
@@ -109,7 +108,7 @@ impl Plan {
         if RunFolder::keeps(file)
             && let Some(branch) = earlier_branch(file, &progress, &config)
         {
-            return Self::go_on(&branch, given, layer, start);
+            return Self::go_on(&branch, given, map, start);
         }
         let place = match is_finished(&config, &progress) {
             true => Place::unchanged(folder, &config),
@@ -146,7 +145,7 @@ fn earlier_branch(file: &Path, progress: &Progress, config: &Config) -> Option<P
 }
 
 /// The config of a new run that starts from the weights in `path`, and that checkpoint.
-fn with_donor(given: &Layer, path: &Path) -> Result<(Config, Checkpoint)> {
+fn with_donor(given: &SettingsMap, path: &Path) -> Result<(Config, Checkpoint)> {
     let file = path.display();
     let donor = Checkpoint::load(path).map_err(|error| {
         let remedy = checkpoint::remedy(&error, path);
@@ -160,10 +159,10 @@ fn with_donor(given: &Layer, path: &Path) -> Result<(Config, Checkpoint)> {
         theirs.env,
         ours.env
     );
-    let mut layer = donor.config.to_layer();
-    layer.retain(|key, _| Config::NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
-    layer.extend(given.clone());
-    let config = Config::from_layer(&layer)?;
+    let mut map = donor.config.to_map();
+    map.retain(|key, _| Config::NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
+    map.extend(given.clone());
+    let config = Config::from_map(&map)?;
     let mut differences = config::differences(theirs, &config.experiment).into_iter();
     if let Some(clash) = differences.find(|it| ["arch", "normalize_inputs"].contains(&&*it.key)) {
         bail!("{file} has {clash}; leave that flag out, or --init-from");
@@ -172,9 +171,9 @@ fn with_donor(given: &Layer, path: &Path) -> Result<(Config, Checkpoint)> {
 }
 
 /// The advice to start the experiment that is `given`, over any `inherited` settings that fit.
-fn start_anew(given: &Layer, inherited: Option<&Config>) -> String {
+fn start_anew(given: &SettingsMap, inherited: Option<&Config>) -> String {
     let over_inherited = inherited.and_then(|stored| stored.overridden_by(given).ok());
-    let config = over_inherited.map_or_else(|| Config::from_layer(given), Ok);
+    let config = over_inherited.map_or_else(|| Config::from_map(given), Ok);
     let Ok(config) = config.or_else(|_| Config::parse(given)) else {
         return "add --fresh to set it aside".into();
     };

@@ -9,7 +9,7 @@ use super::place::Place;
 use super::plan::{Plan, Resumed};
 use crate::algo::{Actor, Algorithm, Setup};
 use crate::checkpoint::{Checkpoint, Progress};
-use crate::config::{self, Config, Experiment, Layer};
+use crate::config::{self, Config, Experiment, SettingsMap};
 use crate::distributed::Communicator;
 use crate::random::{self, Purpose};
 use crate::report::Hardware;
@@ -95,7 +95,7 @@ impl Learner {
     pub fn start(
         plan: Plan,
         resources: &Resources,
-        platform: Layer,
+        platform: SettingsMap,
     ) -> Result<(Self, Progress, Vec<String>)> {
         let Plan { config, place, progress, resumed, donor } = plan;
         let mut learner = Self::new(&config, resources, progress.updates)?;
@@ -154,7 +154,7 @@ fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> R
 /// Restores all that still fits the config, and gives the lines that tell the user what did not.
 fn resume(
     Learner { algorithm, actor }: &mut Learner,
-    (config, place, platform): (&Config, &Place, &Layer),
+    (config, place, platform): (&Config, &Place, &SettingsMap),
     progress: &Progress,
     Resumed { stored, mut arrays }: Resumed,
 ) -> Result<Vec<String>> {
@@ -195,7 +195,7 @@ fn resume(
     if same_episodes {
         actor.restore_episodes(&arrays)?;
     } else {
-        notes.push("note: the games in progress restart".into());
+        notes.push("note: the episodes in progress restart".into());
     }
     let pages = place.source().unwrap_or(&place.folder).replay_pages();
     // The stored rewards and discounts are those of the settings of their time.

@@ -122,8 +122,8 @@ impl<'a> Trainer<'a> {
             "{DIVERGED}: a loss or gradient is not finite"
         );
         for episode in episodes {
-            progress.add_game(episode);
-            self.logs.add_game(progress, &episode)?;
+            progress.add_episode(episode);
+            self.logs.add_episode(progress, &episode)?;
         }
         self.meter.tick(progress, &self.stopwatch);
         Ok(update.rate)

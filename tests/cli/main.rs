@@ -12,6 +12,8 @@ mod eval;
 mod exact_resume;
 mod exchange;
 mod export;
+#[cfg(feature = "examples")]
+mod extending;
 mod faults;
 mod fine_tuning;
 mod history;

@@ -144,7 +144,7 @@ fn scores_whose_episodes_the_frame_limit_ended_are_marked() {
     let is_marked = |words: &str| {
         let (table, _) = sandbox.run("report");
         assert!(
-            table.contains("0.0 (1)*") && table.contains("153.5*") && table.contains(words),
+            table.contains(" (1)*") && table.matches("*\n").count() == 4 && table.contains(words),
             "{table}"
         );
     };

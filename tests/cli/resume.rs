@@ -74,7 +74,7 @@ fn resume_applies_and_records_changed_learning_settings() {
     assert!(!notes.contains("restart"), "{notes}");
     let (_, notes) = sandbox.run("train --resume -n 65 -e 2 --optimizer rmsprop");
     assert!(
-        notes.contains("games in progress restart") && notes.contains("optimiser starts"),
+        notes.contains("episodes in progress restart") && notes.contains("optimiser starts"),
         "{notes}"
     );
     sandbox.run("train --resume -n 71 --optimizer adam");
@@ -86,7 +86,7 @@ fn resume_applies_and_records_changed_learning_settings() {
     assert_eq!(sandbox.column("runs/paac/metrics.csv", "learning_rate")[1..3], [0.0007, 0.002]);
     let config = sandbox.config("paac");
     assert_eq!([&config["gamma"], &config["loss_scale"]], [&json!(0.5), &json!(3.0)]);
-    assert_eq!(config["changes"][0], json!({"steps": 40, "key": "t_max", "from": 5, "to": 3}));
+    assert_eq!(config["changes"][1], json!({"steps": 40, "key": "t_max", "from": 5, "to": 3}));
 
     for flags in ["--seed 2", "--arch nature", "--env Pong"] {
         let error = sandbox.refusal(&format!("train --resume -n 99 {flags}"));
@@ -120,7 +120,7 @@ fn a_move_to_other_machinery_works_and_says_whether_it_is_exact_in_this_build() 
     ]) {
         let (_, notes) = sandbox.run(&format!("train -n {steps} {flags}"));
         assert_eq!(notes.contains("no longer exactly"), !exact, "{notes}");
-        assert_eq!(notes.contains("games in progress restart"), restarts, "{notes}");
+        assert_eq!(notes.contains("episodes in progress restart"), restarts, "{notes}");
     }
 }
 

@@ -239,7 +239,7 @@ impl Drop for User {
 #[test]
 fn nothing_saved_is_lost_and_each_checkpoint_is_reported_with_its_own_score() {
     let setting = |name, usual| std::env::var(name).map_or(usual, |text| text.parse().unwrap());
-    for seed in (setting("PAAC_FUZZ_SEED", 1)..).take(setting("PAAC_SEQUENCES", 3) as usize) {
+    for seed in (setting("PAAC_FUZZ_SEED", 1)..).take(setting("PAAC_SEQUENCES", 4) as usize) {
         let (sandbox, random) = (Sandbox::new(), Pcg64::seed_from_u64(seed));
         fs::create_dir(sandbox.path("sub")).unwrap();
         let (done, saves, kept, evaluated) = Default::default();

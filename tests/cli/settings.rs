@@ -166,6 +166,33 @@ fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refuse
 }
 
 #[test]
+fn the_help_shows_an_algorithms_own_flags_and_defaults_and_its_short_form_fits_one_screen() {
+    let sandbox = Sandbox::new();
+    let help = |flags: &str| {
+        let words = sandbox.run(&format!("train {flags}")).0;
+        words.split_whitespace().collect::<Vec<_>>().join(" ")
+    };
+    let default_of = |help: &str, flag: &str| {
+        let rest = help.split_once(&format!("{flag} <"))?.1.split_once("[default: ")?.1;
+        Some(rest.split_once(']')?.0.to_owned())
+    };
+    for (flags, flag, expected) in [
+        ("--help", "--t-max", Some("5")),
+        ("--help", "--replay-size", Some("1M")),
+        ("--algo ppo --help", "--t-max", Some("128")),
+        ("--algo ppo --help", "--loss-scale", Some("1.0")),
+        ("--algo ppo --help", "--replay-size", None),
+        ("--help --algo trpo", "--minibatches", Some("16")),
+        ("--algo dqn --env CartPole-v1 --help", "--batch-size", Some("128")),
+    ] {
+        assert_eq!(default_of(&help(flags), flag).as_deref(), expected, "{flags}: {flag}");
+    }
+    let (short, _) = sandbox.run("train -h");
+    assert!(short.lines().count() <= 24 && short.lines().all(|line| line.len() <= 80), "{short}");
+    assert!(short.contains("--env <ID>"));
+}
+
+#[test]
 fn a_tilde_is_the_home_folder_where_no_shell_expands_it() {
     let sandbox = Sandbox::new();
     sandbox.write("home/mine.json", r#"{"checkpoint": "~/y.ot"}"#);

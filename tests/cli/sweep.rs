@@ -145,7 +145,8 @@ fn a_sweep_goes_on_past_a_failed_run_and_tries_it_again() {
         "{stderr}"
     );
     assert_eq!(list(&sandbox), ["0 new grid-lost-Pong-seed1", "1 done grid-fine-Pong-seed1"]);
-    fs::create_dir(sandbox.path("roms")).unwrap();
+    let installed = paac_atari::roms::folder(None).unwrap();
+    std::os::unix::fs::symlink(installed, sandbox.path("roms")).unwrap();
     assert!(sandbox.run("sweep grid.json").0.contains("2 of 2 runs are done"));
 }
 

@@ -23,6 +23,8 @@
 
 mod atari;
 mod control;
+#[cfg(feature = "examples")]
+mod corridor;
 mod environment;
 mod factory;
 mod frames;

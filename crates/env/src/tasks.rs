@@ -6,7 +6,13 @@ use anyhow::{Result, ensure};
 
 use crate::{EnvId, Environment, Shape, control};
 
-static BUILT_IN: &[&Task] = &[&control::CART_POLE, &control::MOUNTAIN_CAR, &control::ACROBOT];
+static BUILT_IN: &[&Task] = &[
+    &control::CART_POLE,
+    &control::MOUNTAIN_CAR,
+    &control::ACROBOT,
+    #[cfg(feature = "examples")]
+    &crate::corridor::CORRIDOR,
+];
 
 static REGISTERED: RwLock<Vec<&'static Task>> = RwLock::new(Vec::new());
 

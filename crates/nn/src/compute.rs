@@ -55,6 +55,12 @@ impl Compute {
         precision: Precision,
         arch: Arch,
     ) -> Result<Self> {
+        let is_native_only = arch.layers().iter().any(|layer| matches!(layer, Layer::Plain(_)));
+        ensure!(
+            !is_native_only || backend != Some(Backend::Torch) && precision != Precision::Bf16,
+            "only the native back end runs this network; leave out --backend and --precision"
+        );
+        let backend = if is_native_only { Some(Backend::Native) } else { backend };
         let device = match (backend, device) {
             (Some(Backend::Native), DeviceChoice::Cuda(_)) => {
                 bail!(
@@ -137,7 +143,7 @@ impl fmt::Display for Compute {
 impl Precision {
     /// Unasked, bf16 goes only to convolutions: it would round an MLP's inputs to 8 bits.
     pub(crate) fn is_bf16(self, arch: Arch, bf16_is_fast: bool) -> bool {
-        let is_convolutional = matches!(arch.layers(), [Layer::Conv { .. }, ..]);
+        let is_convolutional = arch.is_convolutional();
         self == Self::Bf16 || self == Self::Auto && bf16_is_fast && is_convolutional
     }
 }

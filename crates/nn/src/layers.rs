@@ -9,7 +9,7 @@ use std::ops::Range;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{InputShape, LSTM_CELLS, Optimizer, Readout};
+use crate::{InputShape, LSTM_CELLS, Optimizer, PlainLayer, Readout};
 
 // The variants have no doc comments, since clap would print them in the help.
 /// The named torsos.
@@ -19,6 +19,8 @@ pub enum Arch {
     Nature,
     Nips,
     Mlp,
+    #[cfg(feature = "examples")]
+    MlpNorm,
 }
 
 impl Arch {
@@ -33,7 +35,16 @@ impl Arch {
             Self::Nature => const { &[conv(32, 8, 4), conv(64, 4, 2), conv(64, 3, 1), dense(512)] },
             Self::Nips => const { &[conv(16, 8, 4), conv(32, 4, 2), dense(256)] },
             Self::Mlp => const { &[dense(256), dense(256)] },
+            #[cfg(feature = "examples")]
+            Self::MlpNorm => {
+                const { &[dense(64), Layer::Plain(&crate::rms_norm::RmsNorm), dense(64)] }
+            }
         }
+    }
+
+    /// Whether it takes screens, and not vectors.
+    pub fn is_convolutional(self) -> bool {
+        matches!(self.layers(), [Layer::Conv { .. }, ..])
     }
 }
 
@@ -44,12 +55,18 @@ pub enum Layer {
     Conv { channels: usize, kernel: usize, stride: usize },
     /// A linear map of the flattened input, and then a ReLU.
     Dense { width: usize },
+    /// A kind that only the native back end runs, from its plain loops.
+    Plain(&'static dyn PlainLayer),
 }
 
 impl Layer {
     /// The stem of the layer's name, the shape of its output, and its tensors.
     fn describe(self, input: [usize; 3]) -> (&'static str, [usize; 3], Vec<TensorSpec>) {
         match self {
+            Self::Plain(layer) => {
+                let (output, tensors) = layer.describe(input);
+                (layer.stem(), output, tensors)
+            }
             Self::Conv { channels, kernel, stride } => {
                 let [inputs, height, width] = input;
                 assert!(kernel <= height.min(width), "{self:?} does not fit {input:?}");

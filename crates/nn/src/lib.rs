@@ -20,6 +20,9 @@ mod network;
 mod observations;
 mod optimizer;
 mod outputs;
+mod plain_layer;
+#[cfg(any(test, feature = "examples"))]
+mod rms_norm;
 mod statistics;
 #[cfg(test)]
 mod testing;
@@ -37,4 +40,5 @@ pub use network::{Buffer, MemberRecipe, Network, Pass};
 pub use observations::{CUT_EVERY, InputShape, Observations, Rows};
 pub use optimizer::Optimizer;
 pub use outputs::{Outputs, Readout, ValueScale};
+pub use plain_layer::PlainLayer;
 pub use statistics::{InputNormalization, Moments};

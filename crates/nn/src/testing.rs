@@ -229,6 +229,13 @@ pub fn every_kind() -> Vec<NetworkSpec> {
     ]
 }
 
+/// Those, and one that only the native back end runs.
+pub fn every_native_kind() -> Vec<NetworkSpec> {
+    const NORM: Layer = Layer::Plain(&crate::rms_norm::RmsNorm);
+    let torso = &[NORM, Layer::Dense { width: 21 }, NORM];
+    [every_kind(), vec![NetworkSpec { torso, ..spec(Arch::Mlp) }]].concat()
+}
+
 pub fn native(level: Level) -> Compute {
     let mut compute = Compute::choose(DeviceChoice::Cpu, None, Precision::F32, Arch::Mlp).unwrap();
     compute.level = Some(level);

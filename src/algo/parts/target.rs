@@ -11,7 +11,7 @@ use serde_json::json;
 use super::exploration::ExplorationSettings;
 use super::loss::Loss;
 use crate::algo::{Unused, merged};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::config::parse::{MANY_STEPS, count, positive};
 
 /// The names of [`huber_loss`]'s terms, and then of the gradient's norm.
@@ -44,10 +44,10 @@ pub struct ActionValueSettings {
 }
 
 impl ActionValueSettings {
-    pub fn defaults(is_task: bool) -> Layer {
+    pub fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({"learning_rate": 2.5e-4, "clip": 10, "adam_epsilon": 1e-5});
         let on_tasks = json!({"learning_rate": 1e-3, "dueling": true, "huber_delta": 1000});
-        merged(Layer::new(), always, (is_task, on_tasks))
+        merged(SettingsMap::new(), always, (is_task, on_tasks))
     }
 
     pub fn unused(&self) -> Vec<Unused> {

@@ -1,4 +1,4 @@
-//! What the mathematics sees at the ends of lives and games.
+//! What the mathematics sees at the ends of lives and episodes.
 
 use std::collections::BTreeSet;
 

@@ -18,9 +18,7 @@ fn outputs() -> Outputs {
 }
 
 #[track_caller]
-pub fn assert_gradient_is_the_derivative<const TERMS: usize>(
-    loss: impl Fn(&Outputs) -> Loss<TERMS>,
-) {
+fn assert_gradient_is_the_derivative<const TERMS: usize>(loss: impl Fn(&Outputs) -> Loss<TERMS>) {
     const STEP: f32 = 1e-2;
     let Outputs { logits, values } = loss(&outputs()).gradient;
     assert!(logits.iter().chain(&values).any(|gradient| gradient.abs() > 0.02));
@@ -70,4 +68,11 @@ fn pgqs_and_trpos() {
     assert_gradient_is_the_derivative(|outputs| pgq::loss(outputs, &ACTIONS, &numbers));
     assert_gradient_is_the_derivative(|outputs| trpo::surrogate(outputs, &ACTIONS, &numbers, &old));
     assert_gradient_is_the_derivative(|outputs| trpo::value_loss(outputs, &numbers, 1.5));
+}
+
+#[cfg(feature = "examples")]
+#[test]
+fn the_examples() {
+    let (returns, loss) = (uniform(4, ROWS), crate::algo::reinforce::loss);
+    assert_gradient_is_the_derivative(|outputs| loss(outputs, &ACTIONS, &returns, 0.3));
 }

@@ -18,7 +18,7 @@ use paac_nn::Pass;
 use paac_testing::fuzz;
 use paac_testing::noise;
 
-/// On a game of four steps with no reward.
+/// On episodes of four steps with no reward.
 fn actor(mut settings: Value) -> Actor {
     settings["env"] = "Pong-ram".into();
     let rule = |state, _| (Outcome { game_over: state == 3, ..Outcome::default() }, state + 1);

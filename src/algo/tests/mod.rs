@@ -1,6 +1,6 @@
 mod action_values;
 mod edges;
-pub mod gradients;
+mod gradients;
 mod memories;
 mod populations;
 mod probes;

@@ -1,4 +1,4 @@
-//! Tiny games that each need one part of learning to work.
+//! Tiny environments that each need one part of learning to work.
 
 use rand::RngExt;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ use paac_nn::{Outputs, Pass};
 pub const STATES: usize = 4;
 const SHAPE: Shape = Shape { width: STATES, ..Shape::RAM };
 
-/// A game of two actions that shows its state one-hot, or from `STATES` on not at all.
+/// An environment of two actions that shows its state one-hot, or from `STATES` on not at all.
 #[derive(Clone, Copy)]
 pub struct Probe {
     start_states: usize,

@@ -1,4 +1,4 @@
-//! The games, weights and choices that the scripts in tests/fixtures use too.
+//! The environments, weights and choices that the scripts in tests/fixtures use too.
 
 use std::collections::HashMap;
 

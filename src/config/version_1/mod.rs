@@ -9,19 +9,19 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::given::BuiltIn;
-use super::{Config, Difference, Layer, Origin, plain, to_layer};
+use super::{Config, Difference, Origin, SettingsMap, plain, to_map};
 
 #[derive(Deserialize)]
 struct Release {
-    defaults: Layer,
+    defaults: SettingsMap,
     /// By algorithm, where they differ from `defaults`.
-    on_atari: BTreeMap<String, Layer>,
-    on_control_tasks: BTreeMap<String, Layer>,
+    on_atari: BTreeMap<String, SettingsMap>,
+    on_control_tasks: BTreeMap<String, SettingsMap>,
     configs: BuiltIn,
 }
 
 /// Turns stored settings into those that give the same behaviour today.
-pub(super) fn migrate(settings: &mut Layer) {
+pub(super) fn migrate(settings: &mut SettingsMap) {
     preprocessing::migrate(settings);
     let is = |key: &str, word: &str| settings.get(key).is_some_and(|value| value == word);
     // PPO stored a target that only its adaptive schedule read.
@@ -34,7 +34,7 @@ impl Origin {
     /// Version 1 did not store what was typed, so that is whatever was not its default before the
     /// run's `changes`.
     pub fn of_version_1<'a>(
-        stored: &Layer,
+        stored: &SettingsMap,
         config: &Config,
         changes: impl DoubleEndedIterator<Item = &'a Difference>,
     ) -> Self {
@@ -61,8 +61,8 @@ impl Origin {
         let is_typed = |key: &String| {
             first.get(key).is_some_and(|value| value != defaults.get(key).unwrap_or(&Value::Null))
         };
-        let keys = to_layer(&config.experiment).into_iter().map(|(key, _)| key);
-        let (mut migrated, today) = (stored.clone(), to_layer(&config.experiment));
+        let keys = to_map(&config.experiment).into_iter().map(|(key, _)| key);
+        let (mut migrated, today) = (stored.clone(), to_map(&config.experiment));
         migrated.retain(|key, old| today.get(key).is_some_and(|today| today != old));
         Self { typed: keys.filter(is_typed).collect(), built_in_configs: release.configs, migrated }
     }

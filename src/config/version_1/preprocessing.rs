@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use paac_atari::Action;
 use paac_env::{AtariId, Observe, Preprocessing};
 
 /// Converts the settings of a checkpoint or a `config.json` of format version 1, which always name
 /// their `env`. Whatever is invalid is left for the parser to report.
-pub fn migrate(settings: &mut Layer) {
+pub fn migrate(settings: &mut SettingsMap) {
     let id = settings.get("env").and_then(Value::as_str).and_then(|id| id.parse::<AtariId>().ok());
     let Some(id) = id else { return };
     let frame_skip = settings.get("frame_skip").and_then(Value::as_u64);
@@ -39,18 +39,18 @@ pub fn migrate(settings: &mut Layer) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::{Config, to_layer};
+    use crate::config::{Config, to_map};
     use crate::random::{Purpose, stream};
 
-    fn migrated(settings: &Value) -> Layer {
-        let mut layer = to_layer(settings);
-        migrate(&mut layer);
-        layer
+    fn migrated(settings: &Value) -> SettingsMap {
+        let mut map = to_map(settings);
+        migrate(&mut map);
+        map
     }
 
     /// A CRC-32 of the frames and outcomes of 150 steps.
-    fn trace(settings: &Layer) -> u32 {
-        let Config { experiment, machine, .. } = Config::from_layer(settings).unwrap();
+    fn trace(settings: &SettingsMap) -> u32 {
+        let Config { experiment, machine, .. } = Config::from_map(settings).unwrap();
         let mut environment = experiment.env_factory(&machine).unwrap().make().unwrap();
         let (mut random, mut frame) = (stream(1, Purpose::Evaluation, 0), [0; 84 * 84]);
         let mut checksum = crc32fast::Hasher::new();
@@ -86,7 +86,7 @@ mod tests {
             (imported("FreewayNoFrameskip-v4", None, true), 2_511_308_413),
         ] {
             assert_eq!(trace(&migrated(&settings)), checksum, "{settings}");
-            assert_ne!(trace(&to_layer(&settings)), checksum, "{settings}");
+            assert_ne!(trace(&to_map(&settings)), checksum, "{settings}");
         }
     }
 
@@ -102,7 +102,7 @@ mod tests {
             json!({"env": "CartPole-v1"}),
             json!({"env": 7, "frame_skip": 1}),
         ] {
-            assert_eq!(migrated(&settings), to_layer(&settings));
+            assert_eq!(migrated(&settings), to_map(&settings));
         }
     }
 }

@@ -26,6 +26,9 @@ fn run_layer(layer: Layer, tensors: &[Tensor], input: &Tensor) -> Tensor {
             input.conv2d(&tensors[0], Some(&tensors[1]), stride as i64, 0, 1, 1).relu_()
         }
         Layer::Dense { .. } => input.flatten(1, -1).linear(&tensors[0], Some(&tensors[1])).relu_(),
+        Layer::Plain(_) => {
+            unreachable!("Compute::choose keeps plain layers on the native back end")
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod conv;
 mod dense;
+mod plain;
 
 use super::Cpu;
 use super::matrix::Matrix;
@@ -54,6 +55,7 @@ pub fn native_layer(layer: Layer, spec: &LayerSpec) -> Box<dyn NativeLayer> {
     match layer {
         Layer::Conv { kernel, stride, .. } => Box::new(conv::Conv::new(spec, kernel, stride)),
         Layer::Dense { .. } => Box::new(dense::Dense::new(spec)),
+        Layer::Plain(layer) => Box::new(plain::RowByRow::new(layer, spec)),
     }
 }
 

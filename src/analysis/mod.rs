@@ -1,4 +1,5 @@
-//! Run folders read back and compared: tables of scores, and learning curves.
+//! Run folders read back and compared. A [`Comparison`] groups runs into settings, of which a
+//! [`Report`] tabulates the scores and a [`Figure`] draws the learning curves.
 
 mod curves;
 mod figure;
@@ -15,7 +16,7 @@ pub use figure::Figure;
 pub use formats::Format;
 pub use run::Run;
 pub use scores::Report;
-pub use settings::Study;
+pub use settings::Comparison;
 pub use source::{Request, Source};
 
 /// The first few of `names`, for a message.

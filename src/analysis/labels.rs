@@ -7,7 +7,7 @@ use serde_json::json;
 use super::Run;
 use super::run::recipe_of;
 use super::settings::{Setting, list};
-use crate::config::{self, Config, Layer};
+use crate::config::{self, Config, SettingsMap};
 use crate::text;
 
 /// The first kind of label that tells all settings apart: the runs' `--label`, the words that their
@@ -63,12 +63,12 @@ fn shared_name(runs: &[Run]) -> String {
 fn only_follows(key: &str, settings: &[Setting]) -> bool {
     let is_implied = |setting: &Setting| {
         let experiment = &setting.runs[0].config.experiment;
-        let mut leaders: Layer =
-            config::to_layer(&json!({"env": experiment.env.title(), "algo": experiment.algo}));
+        let mut leaders: SettingsMap =
+            config::to_map(&json!({"env": experiment.env.title(), "algo": experiment.algo}));
         if key == "loss_scale" && experiment.algorithm.rollouts().is_some() {
             leaders.insert("t_max".into(), experiment.t_max().into());
         }
-        let implied = Config::from_layer(&leaders).map(|config| recipe_of(&config));
+        let implied = Config::from_map(&leaders).map(|config| recipe_of(&config));
         implied.is_ok_and(|implied| implied.get(key) == setting.values.get(key))
     };
     key != "algo" && settings.iter().all(is_implied)

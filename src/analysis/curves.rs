@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-use super::{Run, Study, statistics};
+use super::{Comparison, Run, statistics};
 use crate::run_folder::{GAMES, METRICS};
 
 const POINTS: usize = 400;
@@ -22,7 +22,7 @@ pub struct Panel {
 }
 
 pub struct Curve {
-    /// An index into the study's settings.
+    /// An index into the comparison's settings.
     pub setting: usize,
     pub points: Vec<Point>,
 }
@@ -44,11 +44,11 @@ struct Trace {
 
 /// A panel a game, with each score the mean of the last `window` games. Also gives the names of
 /// the runs that have no game to show.
-pub fn panels(study: &Study, axis: Axis, window: usize) -> Result<(Vec<Panel>, String)> {
+pub fn panels(comparison: &Comparison, axis: Axis, window: usize) -> Result<(Vec<Panel>, String)> {
     let (mut panels, mut empty) = (Vec::new(), Vec::new());
-    for game in study.games() {
+    for game in comparison.games() {
         let mut curves = Vec::new();
-        for (index, setting) in study.settings.iter().enumerate() {
+        for (index, setting) in comparison.settings.iter().enumerate() {
             let mut traces = Vec::new();
             for run in setting.runs_of(game) {
                 match Trace::read(run, axis, window)? {

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::run::Score;
 use super::{Run, some_of};
-use crate::config::Layer;
+use crate::config::SettingsMap;
 use crate::eval::protocol;
 use crate::run_folder::Evaluation;
 
@@ -19,7 +19,7 @@ pub enum Source {
     /// The mean of the evaluations in its folder
     #[value(alias = "eval")]
     Evaluation,
-    /// The mean of its last 100 games in training
+    /// The mean of its last 100 episodes in training
     #[value(alias = "train")]
     Training,
 }
@@ -28,13 +28,13 @@ pub enum Source {
 pub struct Request {
     pub source: Option<Source>,
     /// The parts of the evaluations' protocol that are not as in training.
-    pub protocol: Layer,
+    pub protocol: SettingsMap,
 }
 
 pub struct Scores {
     pub source: Source,
     /// How the protocol of the scores departs from each run's own.
-    pub departures: Layer,
+    pub departures: SettingsMap,
     /// In the order of the runs.
     pub of_runs: Vec<Option<Score>>,
     pub warnings: Vec<String>,
@@ -50,7 +50,7 @@ impl Request {
             _ => run.evaluations(),
         };
         let saved = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
-        let under = |departures: Layer| {
+        let under = |departures: SettingsMap| {
             let of_run = |(run, saved): (&&Run, &Vec<_>)| pooled(run, saved, &departures);
             (runs.iter().zip(&saved).map(of_run).collect::<Vec<_>>(), departures)
         };
@@ -87,13 +87,13 @@ impl Request {
             ));
         }
         let of_runs = runs.iter().map(|run| run.training_score()).collect::<Result<_>>()?;
-        Ok(Scores { source: Source::Training, departures: Layer::new(), of_runs, warnings })
+        Ok(Scores { source: Source::Training, departures: SettingsMap::new(), of_runs, warnings })
     }
 }
 
 /// All the episodes of those `saved` evaluations that depart from training just so. Evaluations with
 /// one seed play the same episodes, so only the longest of them counts.
-fn pooled(run: &Run, saved: &[Evaluation], departures: &Layer) -> Option<Score> {
+fn pooled(run: &Run, saved: &[Evaluation], departures: &SettingsMap) -> Option<Score> {
     let mut wanted = protocol(&run.config.experiment);
     wanted.extend(departures.clone());
     let is_greedy = wanted.shift_remove("use_max").is_some();

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::Value;
 
-use crate::checkpoint::{self, Change, Checkpoint, RECENT_GAMES};
-use crate::config::{self, Config, Layer, Schedule, parse};
+use crate::checkpoint::{self, Change, Checkpoint, RECENT_EPISODES};
+use crate::config::{self, Config, Schedule, SettingsMap, parse};
 use crate::eval::protocol;
 use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, table};
 use crate::{files, text};
@@ -22,7 +22,7 @@ pub struct Run {
     /// The game's title.
     pub game: String,
     /// Every setting that bears on a score, but for the game and the seed.
-    pub recipe: Layer,
+    pub recipe: SettingsMap,
     /// Its checkpoint's steps, or those of the last row of metrics.
     pub steps_done: u64,
     /// The steps at which a schedule that had begun was stretched to more steps.
@@ -167,7 +167,7 @@ impl Run {
             None => {
                 let games = self.log(GAMES, ["steps", "cut_short"])?.into_iter().rev();
                 let games = games.filter(|[steps, _]| *steps <= Some(self.steps_done as f64));
-                games.take(RECENT_GAMES).map(|[_, cut]| cut == Some(1.0)).collect()
+                games.take(RECENT_EPISODES).map(|[_, cut]| cut == Some(1.0)).collect()
             }
         };
         let (episodes, cut_short) = (were_cut.len(), were_cut.iter().filter(|&&it| it).count());
@@ -194,10 +194,10 @@ impl Run {
 }
 
 /// What a config does not use is null, so that the defaults of other algorithms tell no runs apart.
-pub fn recipe_of(config: &Config) -> Layer {
+pub fn recipe_of(config: &Config) -> SettingsMap {
     let (experiment, idle) = (&config.experiment, config.idle_keys());
-    let mut recipe = config::to_layer(experiment);
-    let settings = config::to_layer(config);
+    let mut recipe = config::to_map(experiment);
+    let settings = config::to_map(config);
     let of_others = config::all_keys().filter(|key| !settings.contains_key(*key));
     recipe.extend(of_others.map(|key| (key.to_owned(), Value::Null)));
     recipe.retain(|key, _| !["env", "seed"].contains(&key.as_str()));

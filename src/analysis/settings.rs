@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Run, group_by, labels, some_of};
-use crate::config::{self, Layer};
+use crate::config::{self, SettingsMap};
 use crate::eval::protocol;
 use crate::text;
 
 /// Runs that differ in one of these are never one setting, although they are of different games.
 const NEVER_POOLED: [&str; 3] = ["algo", "changes", "weights"];
 
-pub struct Study {
+pub struct Comparison {
     pub settings: Vec<Setting>,
     pub warnings: Vec<String>,
 }
@@ -21,11 +21,11 @@ pub struct Study {
 pub struct Setting {
     pub name: String,
     /// Its values of the keys in which runs of one game differ.
-    pub values: Layer,
+    pub values: SettingsMap,
     pub runs: Vec<Run>,
 }
 
-impl Study {
+impl Comparison {
     pub fn of(runs: Vec<Run>) -> Self {
         let mut warnings = Vec::new();
         let runs = without_repeats(runs, &mut warnings);
@@ -68,7 +68,7 @@ impl Study {
             telling.extend((within_a_game || is_always_telling).then(|| key.clone()));
         }
 
-        let values = |run: &Run| -> Layer {
+        let values = |run: &Run| -> SettingsMap {
             telling.iter().map(|key| (key.clone(), run.recipe[key].clone())).collect()
         };
         let groups = group_by(runs, values).into_iter();
@@ -104,7 +104,7 @@ fn spread<'a>(values: impl Iterator<Item = (&'a Value, &'a str)>) -> Option<Stri
     (groups.len() > 1).then(|| groups.iter().map(describe).collect::<Vec<_>>().join("; "))
 }
 
-pub(super) fn list(values: &Layer) -> String {
+pub(super) fn list(values: &SettingsMap) -> String {
     let pairs = values.iter().map(|(key, value)| format!("{key}={}", shown(value)));
     pairs.collect::<Vec<_>>().join(" ")
 }

@@ -11,7 +11,7 @@ use resvg::{tiny_skia, usvg};
 
 use super::curves::{Panel, Point};
 use super::settings::Setting;
-use super::{Axis, Study};
+use super::{Axis, Comparison};
 
 /// plotters rounds to whole units, so it draws in quarters of a pixel.
 const PIXEL: u32 = 4;
@@ -30,7 +30,7 @@ const MOST_PANELS_DOUBLED: usize = 16;
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
 pub struct Figure<'a> {
-    pub study: &'a Study,
+    pub comparison: &'a Comparison,
     pub panels: &'a [Panel],
     pub axis: Axis,
     /// The games that each score is the mean of.
@@ -45,7 +45,7 @@ impl<'a> Figure<'a> {
         let (width, panels_height) = (columns as u32 * PANEL.0, rows as u32 * PANEL.1);
         let letters = ((width / PIXEL - LEGEND_INDENT) / LEGEND_LETTER) as usize;
         let lines_of = |setting: &'a Setting| textwrap::wrap(&setting.name, letters);
-        let legend: Vec<_> = self.study.settings.iter().map(lines_of).collect();
+        let legend: Vec<_> = self.comparison.settings.iter().map(lines_of).collect();
         let height =
             panels_height + (legend.iter().map(Vec::len).sum::<usize>() as u32 + 2) * LEGEND_LINE;
 
@@ -132,7 +132,7 @@ impl<'a> Figure<'a> {
             ((x * PIXEL) as i32, (2 * line as i32 + 1) * LEGEND_LINE as i32 / 2)
         };
         let style = |size| font(size).pos(Pos::new(HPos::Left, VPos::Center));
-        let settings = &self.study.settings;
+        let settings = &self.comparison.settings;
         let mut line = 0;
         for (index, label) in labels.iter().enumerate() {
             area.draw(&PathElement::new([at(20, line), at(44, line)], pen(index)))?;

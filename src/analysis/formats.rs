@@ -85,7 +85,7 @@ impl Report {
     fn notes(&self) -> Vec<String> {
         let source = match self.score_source {
             Source::Evaluation => "evaluation",
-            Source::Training => "training (each run's last 100 games)",
+            Source::Training => "training (each run's last 100 episodes)",
         };
         let range = |of: fn(&RunScore) -> u64| {
             let all = || self.games().flat_map(|game| &game.runs).map(of);

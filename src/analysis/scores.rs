@@ -8,8 +8,8 @@ use serde::Serialize;
 use super::run::Score;
 use super::settings::Setting;
 use super::statistics::{self, Estimate};
-use super::{Request, Run, Source, Study, some_of};
-use crate::config::Layer;
+use super::{Comparison, Request, Run, Source, some_of};
+use crate::config::SettingsMap;
 use crate::eval::protocol;
 
 /// The output of `--format json`.
@@ -24,7 +24,7 @@ pub struct Report {
 #[derive(Serialize)]
 pub struct SettingScores {
     pub name: String,
-    pub values: Layer,
+    pub values: SettingsMap,
     pub games: Vec<GameScores>,
     /// Absent where no game has a human score.
     pub human_normalized: Option<Aggregates>,
@@ -39,7 +39,7 @@ pub struct GameScores {
     pub score_sample_std: Option<f64>,
     pub human_normalized_score: Option<f64>,
     /// That under which the scores were played.
-    pub protocol: Layer,
+    pub protocol: SettingsMap,
     pub runs: Vec<RunScore>,
 }
 
@@ -64,15 +64,15 @@ pub struct Aggregates {
 }
 
 impl Report {
-    pub fn of(study: &Study, request: &Request) -> Result<Self> {
-        let runs: Vec<_> = study.runs().collect();
+    pub fn of(comparison: &Comparison, request: &Request) -> Result<Self> {
+        let runs: Vec<_> = comparison.runs().collect();
         let scores = request.scores(&runs)?;
         let (source, mut warnings) =
-            (scores.source, [&study.warnings[..], &scores.warnings].concat());
+            (scores.source, [&comparison.warnings[..], &scores.warnings].concat());
         let of_runs: HashMap<_, _> =
             runs.iter().map(|&run| &raw const *run).zip(&scores.of_runs).collect();
         let score = |run: &Run| of_runs[&&raw const *run].clone();
-        let scoreless = study.runs().filter(|run| score(run).is_none());
+        let scoreless = comparison.runs().filter(|run| score(run).is_none());
         let scoreless = some_of(scoreless.map(|run| run.name.as_str()));
         let (lack, remedy) = match source {
             Source::Training => ("no game in the log", "train for longer"),
@@ -81,8 +81,10 @@ impl Report {
                 "run `paac eval --save`, or use --score training",
             ),
         };
-        let settings =
-            study.settings.iter().map(|it| SettingScores::of(study, it, &scores.departures, score));
+        let settings = comparison
+            .settings
+            .iter()
+            .map(|it| SettingScores::of(comparison, it, &scores.departures, score));
         let settings: Vec<_> = settings.filter(|setting| !setting.games.is_empty()).collect();
         ensure!(!settings.is_empty(), "there is {lack} of {scoreless}; {remedy}");
         if !scoreless.is_empty() {
@@ -96,16 +98,16 @@ impl Report {
 
 impl SettingScores {
     fn of(
-        study: &Study,
+        comparison: &Comparison,
         setting: &Setting,
-        departures: &Layer,
+        departures: &SettingsMap,
         score: impl Fn(&Run) -> Option<Score>,
     ) -> Self {
         let of_game = |game: &str| {
             let scored = setting.runs_of(game).filter_map(|run| Some((run, score(run)?)));
             GameScores::of(scored.collect(), departures)
         };
-        let games: Vec<_> = study.games().into_iter().filter_map(of_game).collect();
+        let games: Vec<_> = comparison.games().into_iter().filter_map(of_game).collect();
         let normalized =
             |game: &GameScores| game.runs.iter().map(|run| run.human_normalized_score).collect();
         let normalized: Vec<Vec<f64>> = games.iter().filter_map(normalized).collect();
@@ -123,7 +125,7 @@ impl SettingScores {
 }
 
 impl GameScores {
-    fn of(scored: Vec<(&Run, Score)>, departures: &Layer) -> Option<Self> {
+    fn of(scored: Vec<(&Run, Score)>, departures: &SettingsMap) -> Option<Self> {
         let &(first, _) = scored.first()?;
         let scores: Vec<_> = scored.iter().map(|(_, score)| score.mean).collect();
         let score_mean = statistics::mean(&scores);
