@@ -92,8 +92,10 @@ impl Events {
     ) -> io::Result<Option<u64>> {
         let (mut steps, mut wall_time, mut scalars) = (None, self.origin, Vec::new());
         for (column, cell) in cells {
-            match (column, cell.parse::<f64>()) {
-                ("steps", _) => steps = cell.parse().ok(),
+            // A spreadsheet may have saved the log with other capitals, spaces or decimal points.
+            let column = &*column.to_lowercase();
+            match (column, cell.trim().parse::<f64>()) {
+                ("steps", number) => steps = number.ok().map(|steps| steps as u64),
                 ("seconds", Ok(seconds)) => wall_time += seconds,
                 ("updates", _) | (_, Err(_)) => {}
                 (_, Ok(value)) => {

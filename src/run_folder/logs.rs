@@ -156,7 +156,8 @@ struct Log {
 impl Log {
     /// Leaves the file with the rows of `earlier` and no others.
     fn open(path: &Path, columns: &str, earlier: &Table) -> Result<Self> {
-        let place_of = |name| earlier.header.iter().position(|known| known == name);
+        let place_of =
+            |name| earlier.header.iter().position(|known| known.eq_ignore_ascii_case(name));
         let mut places: Vec<_> = columns.split(',').map(place_of).collect();
         let added: Vec<_> =
             (0..earlier.header.len()).filter(|&at| !places.contains(&Some(at))).collect();
@@ -203,6 +204,7 @@ mod tests {
             ("steps,score\r\n20,1\r\n\r\n60,4\r\n", "steps,score\n20,1\n50,9\n"),
             ("steps,score\r60,4\r40,2\r20,1", "steps,score\n20,1\n40,2\n50,9\n"),
             ("note,score,steps\n\"a, b\",1,20\n", "steps,score,note\n20,1,\"a, b\"\n50,9,\n"),
+            ("Steps,Score\n20.0, 1\n", "steps,score\n20.0, 1\n50,9\n"),
             ("steps\n20\n", "steps,score\n20,\n50,9\n"),
             ("steps,score\n20,1\n6", "steps,score\n20,1\n50,9\n"),
             ("steps,score\n20,1\n\0\0\0,4\n", "steps,score\n20,1\n50,9\n"),

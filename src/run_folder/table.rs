@@ -72,7 +72,7 @@ fn for_each_row<const N: usize>(
     header.trim();
     let mut columns = [0; N];
     for (column, name) in columns.iter_mut().zip(names) {
-        *column = (header.iter().position(|known| known == name))
+        *column = (header.iter().position(|known| known.eq_ignore_ascii_case(name)))
             .with_context(|| format!("its first line has no {name} between commas"))?;
     }
 
@@ -115,7 +115,7 @@ mod tests {
     fn a_log_that_was_saved_by_hand_or_is_still_growing_reads_as_a_clean_one() {
         for log in [
             LOG,
-            "steps, score ,length\r\n\r\n20,,7\r\n,,\r\n40, -2.5,8",
+            "Steps, SCORE ,length\r\n\r\n20,,7\r\n,,\r\n40, -2.5,8",
             "steps,score,length\r40,-2.5,8\r20,,7\r",
             "length,score,steps\n7,,20\n8,\"-2.5\",4e1\n",
             "steps,score,length\n20,,7\n40,-2.5,8\n60,1",

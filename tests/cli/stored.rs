@@ -39,7 +39,7 @@ fn unpacked(version: &str) -> Sandbox {
     sandbox
 }
 
-const VERSIONS: [&str; 1] = ["version-1"];
+const VERSIONS: [&str; 2] = ["version-1", "version-2"];
 
 #[test]
 fn every_algorithms_stored_run_resumes_by_its_first_command_with_its_logs_and_replay_in_this_build()
