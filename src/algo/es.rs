@@ -41,10 +41,9 @@ impl AlgorithmSettings for Settings {
     }
 
     fn defaults(is_task: bool) -> SettingsMap {
-        // One observation at a time is no work for a GPU.
         let always = json!({
             "learning_rate": 0.01, "clip": 1e6, "beta2": 0.999, "adam_epsilon": 1e-8,
-            "log_step": 1, "save_step": 10, "device": "cpu",
+            "log_step": 1, "save_step": 10,
         });
         merged(SettingsMap::new(), always, (is_task, json!({})))
     }

@@ -1,4 +1,4 @@
-//! The command line: one file a subcommand.
+//! The command line: one file a subcommand, each with its `Flags`. The main type is [`Command`].
 
 mod agent;
 mod bench;

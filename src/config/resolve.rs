@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use paac_atari::{Action, Emulator, Rom};
 use paac_env::{AtariRules, EnvFactory, EnvId, Shape, StartDelay};
-use paac_nn::{Arch, NetworkSpec};
+use paac_nn::{Arch, DeviceChoice, NetworkSpec};
 use serde_json::json;
 
 use super::{Config, Experiment, Machine, OptimizerKind, Schedule, SettingsMap, to_map};
@@ -26,6 +26,10 @@ impl Experiment {
             })),
         };
         defaults.extend((self.algo.settings_type().defaults)(self.env.game().is_none()));
+        // Without rollouts the network sees one observation at a time, which is no work for a GPU.
+        if self.algorithm.rollouts().is_none() {
+            defaults.insert("device".into(), json!(DeviceChoice::Cpu));
+        }
         defaults.retain(|key, _| self.uses(key));
         defaults
     }

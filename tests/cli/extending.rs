@@ -17,9 +17,9 @@ fn the_manual_shows_each_example_as_it_is() {
 
 #[test]
 fn each_of_the_manuals_commands_learns_to_walk_right() {
-    let commands: Vec<_> = MANUAL.lines().filter_map(|line| line.strip_prefix("paac ")).collect();
+    let commands: Vec<_> = MANUAL.lines().filter(|line| line.starts_with("paac train")).collect();
     assert_eq!(commands.len(), 3);
-    for command in commands {
+    for command in commands.iter().filter_map(|line| line.strip_prefix("paac ")) {
         let sandbox = Sandbox::new();
         sandbox.run(&format!("{command} -n 16"));
         assert!(
