@@ -107,7 +107,7 @@ fn vector_level() -> Verdict {
     match native.map(|compute| compute.simd_name()) {
         Ok(Some(level)) if level != "portable" => Verdict::Ok(level.into()),
         Ok(_) => Verdict::Note(
-            "portable, which is slower than avx2".into(),
+            "portable, which is the slowest".into(),
             "unset PAAC_SIMD if it is set; on this processor --backend torch may be faster".into(),
         ),
         Err(error) => Verdict::Problem("none can be chosen".into(), error.to_string()),

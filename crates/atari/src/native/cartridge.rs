@@ -58,6 +58,7 @@ impl Cartridge {
     }
 
     /// Gives the size of the part of the ROM that can be mapped.
+    #[cfg(target_arch = "x86_64")]
     pub fn size(&self) -> usize {
         match self.scheme {
             Scheme::Fixed => BANK,
@@ -92,11 +93,13 @@ impl Cartridge {
     }
 
     /// Gives the addresses, within the cartridge's 4K, between its RAM and its hotspots.
+    #[cfg(target_arch = "x86_64")]
     pub fn plain(&self) -> Range<u16> {
         self.ram_ports()[1].end..self.hotspots().start
     }
 
     /// Whether reading `address` gives a byte of the ROM and does nothing else.
+    #[cfg(target_arch = "x86_64")]
     pub fn is_plain(&self, address: u16) -> bool {
         self.plain().contains(&(address & 0xFFF)) || address & 0xFFF >= self.hotspots().end
     }

@@ -16,6 +16,8 @@ mod linear;
 mod lstm;
 mod matrix;
 mod model;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod optimizer;
 mod orthogonal;
 mod packing;

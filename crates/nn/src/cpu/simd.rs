@@ -78,6 +78,8 @@ pub enum Level {
     Avx512(super::x86::Avx512),
     #[cfg(target_arch = "x86_64")]
     Avx2(super::x86::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon,
     Portable,
 }
 
@@ -89,6 +91,8 @@ impl Level {
             super::x86::Avx512::detect().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
             super::x86::Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Some(Self::Neon),
             Some(Self::Portable),
         ];
         levels.into_iter().flatten().collect()
@@ -114,6 +118,8 @@ impl Level {
             Self::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon => "neon",
             Self::Portable => "portable",
         }
     }
@@ -134,6 +140,11 @@ macro_rules! vectorised {
                 #[inline(always)]
                 |$simd| $body,
             ),
+            #[cfg(target_arch = "aarch64")]
+            $crate::cpu::Level::Neon => {
+                let $simd = $crate::cpu::neon::Neon;
+                $body
+            }
             $crate::cpu::Level::Portable => {
                 let $simd = $crate::cpu::simd::Portable;
                 $body

@@ -4,7 +4,7 @@ use paac_pool::Workers;
 
 use super::linear::Linear;
 use super::matrix::Matrix;
-use super::simd::{Line, floats, floats_mut};
+use super::simd::{LANES, Line, Simd, floats, floats_mut, vectorised};
 use super::{Cpu, CpuEngine, Level, activations};
 use crate::testing::*;
 use crate::{Arch, Buffer, Element, InputShape, NetworkSpec, Pass};
@@ -13,6 +13,25 @@ use crate::{Arch, Buffer, Element, InputShape, NetworkSpec, Pass};
 fn sums([rows, columns, depth]: [usize; 3], term: impl Fn(usize, usize, usize) -> f32) -> Vec<f32> {
     let sum = |at: usize| (0..depth).map(|k| term(at / columns, at % columns, k)).sum();
     (0..rows * columns).map(sum).collect()
+}
+
+#[test]
+fn every_level_treats_zeros_and_nan_as_scalar_code_does() {
+    let values = [0.0, -0.0, 1.5, -2.0, f32::NAN, f32::from_bits(1), f32::NEG_INFINITY];
+    let (zeros, ones) = (Line([-0.0; LANES]), Line([1.0; LANES]));
+    for level in Level::available() {
+        for (lane, value) in (0..LANES).flat_map(|lane| values.map(|value| (lane, value))) {
+            let (mut line, mut expected) = (Line::ZERO, [0.0; LANES]);
+            line.0[lane] = value;
+            expected[lane] = if value <= 0.0 { 0.0 } else { 1.0 };
+            let (lanes, kept) = vectorised!(level, |simd| {
+                let kept = simd.where_positive(simd.load(&line), simd.load(&ones));
+                (simd.nonzero([&zeros, &line, &zeros]), simd.store(kept))
+            });
+            assert_eq!(lanes, u16::from(value != 0.0) << lane, "{value} on {level:?}");
+            assert_eq!(kept.0, expected, "{value} on {level:?}");
+        }
+    }
 }
 
 #[test]

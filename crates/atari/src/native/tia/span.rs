@@ -60,6 +60,11 @@ fn spread(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) {
         // SAFETY: this CPU has AVX2.
         return unsafe { spread_with_avx2(planes, colours, row) };
     }
+    #[cfg(target_arch = "aarch64")]
+    if std::arch::is_aarch64_feature_detected!("neon") {
+        // SAFETY: this CPU has NEON.
+        return unsafe { spread_with_neon(planes, colours, row) };
+    }
     spread_plainly(planes, colours, row);
 }
 
@@ -88,6 +93,23 @@ fn spread_with_avx2(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) 
         let first_two = _mm256_blendv_epi8(colour(0), colour(1), low);
         let last_two = _mm256_blendv_epi8(colour(2), colour(3), low);
         *pixels = bytemuck::cast(_mm256_blendv_epi8(first_two, last_two, high));
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+#[target_feature(enable = "neon")]
+fn spread_with_neon(planes: &[[u32; 5]; 2], colours: [u8; 4], row: &mut Pixels) {
+    use std::arch::aarch64::*;
+
+    let bit_of_pixel = bytemuck::cast([[1u8, 2, 4, 8, 16, 32, 64, 128]; 2]);
+    let [first, second, third, fourth] = colours.map(|colour| vdupq_n_u8(colour));
+    for (index, pixels) in row.as_chunks_mut::<16>().0.iter_mut().enumerate() {
+        let [low, high] = planes.each_ref().map(|plane| {
+            let [left, right, ..] = (plane[index / 2] >> (index % 2 * 16)).to_le_bytes();
+            vtstq_u8(vcombine_u8(vdup_n_u8(left), vdup_n_u8(right)), bit_of_pixel)
+        });
+        let (first_two, last_two) = (vbslq_u8(low, second, first), vbslq_u8(low, fourth, third));
+        *pixels = bytemuck::cast(vbslq_u8(high, last_two, first_two));
     }
 }
 

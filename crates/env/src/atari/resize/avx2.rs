@@ -18,12 +18,12 @@ struct Quad {
 }
 
 /// A value of this type exists only if the processor has AVX2.
-pub struct Avx2 {
+pub struct Vectorised {
     /// The last few quads repeat, to fill whole vectors.
     quads: [[Quad; 2]; 12],
 }
 
-impl Avx2 {
+impl Vectorised {
     pub fn detect(columns: &[Overlap<3>; SIDE]) -> Option<Self> {
         let quad = |index: usize| {
             let columns = &columns[(4 * index).min(SIDE - 4)..][..4];

@@ -1,7 +1,9 @@
 //! [`Resizer`] turns two screens into one 84x84 frame, by a pixel-wise maximum and area resampling.
 
-#[cfg(target_arch = "x86_64")]
-mod avx2;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+#[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
+mod simd;
 
 use std::array;
 
@@ -15,8 +17,8 @@ pub struct Resizer {
     rows: [Overlap<4>; SIDE],
     columns: [Overlap<3>; SIDE],
     one_over_total_weight: f32,
-    #[cfg(target_arch = "x86_64")]
-    avx2: Option<avx2::Avx2>,
+    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+    vectorised: Option<simd::Vectorised>,
 }
 
 /// The source pixels under one target pixel. Weights are in 84ths of a source pixel, so exact.
@@ -65,8 +67,8 @@ impl Resizer {
         let columns = array::from_fn(|column| Overlap::new(column, SCREEN_WIDTH));
         Self {
             rows: array::from_fn(|row| Overlap::new(row, screen_height)),
-            #[cfg(target_arch = "x86_64")]
-            avx2: avx2::Avx2::detect(&columns),
+            #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+            vectorised: simd::Vectorised::detect(&columns),
             columns,
             one_over_total_weight: 1.0 / (screen_height * SCREEN_WIDTH) as f32,
         }
@@ -79,9 +81,9 @@ impl Resizer {
 
     /// Rewrites only the part of `frame` that lies over the `changed` rows of the screens.
     pub fn pool_and_resize_rows(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(avx2) = &self.avx2 {
-            return avx2.pool_and_resize(self, screens, changed, frame);
+        #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+        if let Some(vectorised) = &self.vectorised {
+            return vectorised.pool_and_resize(self, screens, changed, frame);
         }
         self.pool_and_resize_plainly(screens, changed, frame);
     }
