@@ -1,7 +1,7 @@
 //! The network's share of a training step on each CPU back end, in real rollouts of 32 x 5 steps.
 //!
-//! The back ends take turns, so that a noisy machine slows them alike. Words after `--` pick the
-//! rows, as in `cargo bench --bench network -- nature Pong`.
+//! The back ends take turns, so that a noisy machine slows them alike. The games are Atari-5, unless
+//! words after `--` pick the rows, as in `cargo bench --bench network -- nature Pong noise`.
 
 use std::rc::Rc;
 
@@ -12,6 +12,9 @@ use paac_env::{Environment, Outcome, Pcg64, Shape, VectorEnv};
 use paac_pool::Workers;
 use rand::Rng;
 use serde_json::json;
+
+mod summary;
+use summary::{ATARI_5, geometric_mean};
 
 const ROUNDS: usize = 5;
 const UPDATES_PER_ROUND: u64 = 8;
@@ -103,7 +106,23 @@ fn median(of_round: impl Fn(usize) -> f64) -> f64 {
     values[ROUNDS / 2]
 }
 
-fn compare(game: &str, arch: &str) {
+/// One line of the table.
+struct Row {
+    backend: String,
+    /// Microseconds a step in each of [`PHASES`] and in the network, then the ratio to native.
+    figures: [f64; 6],
+}
+
+impl Row {
+    fn print(&self, arch: &str, game: &str) {
+        let [times @ .., ratio] = self.figures;
+        print!("{arch:<8}{game:<15}{:<17}", self.backend);
+        times.iter().for_each(|time| print!("{time:>10.1}"));
+        println!("{ratio:>11.2}");
+    }
+}
+
+fn compare(game: &str, arch: &str) -> Vec<Row> {
     let choices = [("native", "auto"), ("torch", "f32"), ("torch", "auto")].into_iter();
     let mut contenders: Vec<_> = choices
         .filter(|&(backend, _)| backend == "native" || cfg!(feature = "torch"))
@@ -119,15 +138,16 @@ fn compare(game: &str, arch: &str) {
             contender.rounds.push(times);
         }
     }
-    for contender in &contenders {
-        print!("{arch:<8}{game:<15}{:<17}", contender.name);
-        for phase in 0..PHASES.len() {
-            print!("{:>10.1}", median(|round| contender.rounds[round][phase]));
-        }
-        let ratio =
-            median(|round| contender.network_time(round) / contenders[0].network_time(round));
-        println!("{:>10.1}{ratio:>11.2}", median(|round| contender.network_time(round)));
-    }
+    let row = |contender: &Contender| {
+        let figure = |column: usize, round: usize| match column {
+            0..4 => contender.rounds[round][column],
+            4 => contender.network_time(round),
+            _ => contender.network_time(round) / contenders[0].network_time(round),
+        };
+        let figures = std::array::from_fn(|column| median(|round| figure(column, round)));
+        Row { backend: contender.name.clone(), figures }
+    };
+    contenders.iter().map(row).inspect(|row| row.print(arch, game)).collect()
 }
 
 fn main() {
@@ -138,13 +158,18 @@ fn main() {
         archs = ["nature", "nips"].map(Into::into).into();
     }
     if games.is_empty() {
-        games = ["Breakout", "Riverraid", "noise"].map(Into::into).into();
+        games = ATARI_5.map(Into::into).into();
     }
     println!(
         "{:<43}emulate   forward  backward  optimise   network  to native",
         "microseconds a step, on all cores"
     );
     for arch in &archs {
-        games.iter().for_each(|game| compare(game, arch));
+        let tables: Vec<_> = games.iter().map(|game| compare(game, arch)).collect();
+        for (index, row) in tables[0].iter().enumerate() {
+            let mean = |column| geometric_mean(tables.iter().map(|it| it[index].figures[column]));
+            let figures = std::array::from_fn(mean);
+            Row { backend: row.backend.clone(), figures }.print(arch, "geometric mean");
+        }
     }
 }

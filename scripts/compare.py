@@ -1,6 +1,7 @@
-"""Run paac and its peers in turn on one game, and print how many times faster paac is.
+"""Run paac and its peers in turn on some games, and print how many times faster paac is.
 
-Machines are noisy, so each round runs them back to back and the ratio is the median over rounds.
+Machines are noisy, so each round runs them back to back and a game's ratio is the median over rounds.
+The headline is the geometric mean of the games' ratios.
 """
 
 import argparse
@@ -12,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
+ATARI_5 = ["BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert"]
 # Each peer's arguments, and its share of --steps.
 PEERS = {
     "tuned": ("tuned --adam", 1.0),
@@ -36,23 +38,41 @@ def steps_per_s(command: list[str]) -> float:
     return float(json.loads(done.stdout.splitlines()[-1])["steps_per_s"])
 
 
-def run_paac(args: argparse.Namespace) -> float:
+def run_paac(game: str, args: argparse.Namespace) -> float:
     flags, share = PAAC_FLAGS["dqn" if args.peers == ["sb3-dqn"] else "paac"]
-    flags += f" --env {args.game}NoFrameskip-v4 --arch {args.arch} --steps {args.steps * share}"
+    flags += f" --env {game}NoFrameskip-v4 --arch {args.arch} --steps {args.steps * share}"
     if args.emulator:
         flags += f" --emulator {args.emulator}"
     return steps_per_s([str(SCRIPTS / "run"), "train", "--json", *flags.split()])
 
 
-def run_peer(name: str, args: argparse.Namespace) -> float:
+def run_peer(name: str, game: str, args: argparse.Namespace) -> float:
     arguments, share = PEERS[name]
-    flags = f"{arguments} --game {args.game} --arch {args.arch} --steps {int(args.steps * share)}"
+    flags = f"{arguments} --game {game} --arch {args.arch} --steps {int(args.steps * share)}"
     return steps_per_s([sys.executable, str(SCRIPTS / "peers.py"), *flags.split()])
+
+
+def compare(game: str, peers: list[str], args: argparse.Namespace) -> dict[str, float]:
+    """Gives paac's ratio to each peer on one game."""
+    rounds = []
+    for number in range(1, args.rounds + 1):
+        speeds = {"paac": run_paac(game, args)}
+        speeds |= {name: run_peer(name, game, args) for name in peers}
+        rounds.append(speeds)
+        figures = ", ".join(f"{name} {speed:.0f}" for name, speed in speeds.items())
+        print(f"{game}, round {number}, steps/s: {figures}", flush=True)
+    medians = {}
+    for name in peers:
+        ratios = [speeds["paac"] / speeds[name] for speeds in rounds]
+        medians[name] = statistics.median(ratios)
+        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+        print(f"{game}: paac is {medians[name]:.2f}x {name} ({spread})", flush=True)
+    return medians
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--game", default="Breakout")
+    parser.add_argument("--game", nargs="+", default=ATARI_5, help="default: Atari-5")
     parser.add_argument("--emulator", choices=["native", "ale"], help="paac's; default: its own")
     parser.add_argument("--arch", choices=["nature", "nips"], default="nature")
     parser.add_argument("--peers", nargs="+", choices=PEERS, help="default: all but sb3-dqn")
@@ -66,17 +86,10 @@ def main() -> None:
     if "sb3-dqn" in peers and len(peers) > 1:
         parser.error("sb3-dqn is compared with --algo dqn, so name it alone")
 
-    rounds = []
-    for number in range(1, args.rounds + 1):
-        speeds = {"paac": run_paac(args)}
-        speeds |= {name: run_peer(name, args) for name in peers}
-        rounds.append(speeds)
-        figures = ", ".join(f"{name} {speed:.0f}" for name, speed in speeds.items())
-        print(f"round {number}, steps/s: {figures}", flush=True)
+    by_game = [compare(game, peers, args) for game in args.game]
     for name in peers:
-        ratios = [speeds["paac"] / speeds[name] for speeds in rounds]
-        spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
-        print(f"paac is {statistics.median(ratios):.2f}x {name} ({spread})")
+        mean = statistics.geometric_mean(ratios[name] for ratios in by_game)
+        print(f"geometric mean: paac is {mean:.2f}x {name}")
 
 
 if __name__ == "__main__":

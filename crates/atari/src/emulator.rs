@@ -67,6 +67,16 @@ impl ConsoleFactory {
         }
     }
 
+    /// Makes native consoles interpret every instruction, as they do on processors other than x86-64.
+    pub fn without_compiler(mut self) -> Self {
+        match &mut self.0 {
+            Prototype::Native(console) => console.only_interprets = true,
+            #[cfg(feature = "ale")]
+            Prototype::Ale(_) => {}
+        }
+        self
+    }
+
     /// Gives a console in its power-on state. [`Console::reset`] starts its first episode.
     pub fn power_on(&self) -> Result<Box<dyn Console>> {
         Ok(match &self.0 {

@@ -46,6 +46,8 @@ pub struct NativeConsole {
     shared: Arc<Shared>,
     chipset: Chipset,
     episode: EpisodeState,
+    /// Whether to leave the compiled code unused, as processors other than x86-64 must.
+    pub(crate) only_interprets: bool,
 }
 
 pub fn action_set(name: &str, full: bool) -> Vec<Action> {
@@ -66,8 +68,8 @@ impl NativeConsole {
         let (chipset, compiled) = (Chipset::new(&setup), Compiled::new(&setup));
         let actions = action_set(name, false);
         let shared = Shared { setup, compiled, rules, actions, checksum: crc32fast::hash(rom) };
-        let mut console =
-            Self { shared: Arc::new(shared), chipset, episode: EpisodeState::default() };
+        let (shared, episode) = (Arc::new(shared), EpisodeState::default());
+        let mut console = Self { shared, chipset, episode, only_interprets: false };
         // ALE's loading ends with a reset, which leaves its traces in the RAM.
         console.reset();
         Ok(console)
@@ -76,7 +78,7 @@ impl NativeConsole {
     fn run_frame(&mut self, input: Input) {
         let Shared { setup, compiled, .. } = &*self.shared;
         self.chipset.board.controls.hold(input, setup.controller);
-        self.chipset.run_frame(setup, compiled.as_ref());
+        self.chipset.run_frame(setup, compiled.as_ref().filter(|_| !self.only_interprets));
     }
 
     fn palette(&self) -> &'static Palette {
