@@ -1,6 +1,6 @@
 """Run paac and its peers in turn on some games, and print how many times faster paac is.
 
-Machines are noisy, so each round runs them back to back and a game's ratio is the median over rounds.
+Machines are noisy, so each round runs them back to back and a game's ratio is their median.
 The headline is the geometric mean of the games' ratios.
 """
 
