@@ -40,6 +40,10 @@ pub struct Flags {
     #[arg(short, long, value_name = "N", value_parser = count::<usize>(1, 1024))]
     workers: Option<usize>,
 
+    /// The fewest environments to try [default: the config's]
+    #[arg(short, long, value_name = "N", value_parser = count::<usize>(1, 65_536))]
+    environments: Option<usize>,
+
     /// For each trial
     #[arg(long, value_name = "X", default_value = "2", value_parser = positive(3600.0))]
     seconds: f64,
@@ -58,7 +62,10 @@ impl Flags {
         let mut given = Given::default();
         given.add_checked(config::to_map(&json!({"env": "Breakout"})));
         self.config.iter().try_for_each(|name| given.add_config(name))?;
-        let typed = json!({"env": self.env, "arch": self.arch, "device": self.device, "rom_dir": self.rom_dir});
+        let typed = json!({
+            "env": self.env, "arch": self.arch, "device": self.device,
+            "environments": self.environments, "rom_dir": self.rom_dir,
+        });
         let mut typed = config::to_map(&typed);
         typed.retain(|_, value| !value.is_null());
         given.add_checked(typed);
@@ -71,7 +78,9 @@ impl Flags {
         let cores = self.workers.unwrap_or_else(paac_pool::cores);
 
         report::try_print(format_args!("{} on {}", config.experiment.env, resources.compute))?;
-        report::try_print("workers  environments   steps/s  serial")?;
+        let threads = bench::MODELLED_THREADS.map(|threads| format!("{threads:>6}")).concat();
+        report::try_print(format_args!("{:33}predicted speed-up, by threads", ""))?;
+        report::try_print(format_args!("workers  environments   steps/s{threads}"))?;
         let mut timings = Vec::new();
         for trial in bench::trials(&config, cores, resources.compute.is_cuda()) {
             (resources.workers, config.experiment.environments) = trial;
@@ -83,9 +92,10 @@ impl Flags {
                     }
                     timing => timing?,
                 };
-            let (speed, serial) = (timing.steps_per_s, 100.0 * timing.serial_share);
+            let speedups = timing.predicted_speedups.values().map(|it| format!("{it:>6.1}"));
+            let (speed, speedups) = (timing.steps_per_s, String::from_iter(speedups));
             report::try_print(format_args!(
-                "{:>7}{:>14}{speed:>10.0}{serial:>7.1}%",
+                "{:>7}{:>14}{speed:>10.0}{speedups}",
                 trial.0, trial.1
             ))?;
             timings.push(timing);

@@ -158,6 +158,8 @@ fn remove_contradicted(base: &mut SettingsMap, top: &SettingsMap) {
     let is_cuda = |map: &SettingsMap| word(map, "device").is_some_and(|it| it.starts_with("cuda"));
     let is_native = |map: &SettingsMap| word(map, "backend").is_some_and(|it| it == "native");
     let is_bf16 = |map: &SettingsMap| word(map, "precision").is_some_and(|it| it == "bf16");
+    let is_int16 = |map: &SettingsMap| word(map, "precision").is_some_and(|it| it == "int16");
+    let is_torch = |map: &SettingsMap| word(map, "backend").is_some_and(|it| it == "torch");
     let cross = |low: &SettingsMap, high: &SettingsMap| {
         let ends = number(low, "min_starting_point").zip(number(high, "max_starting_point"));
         ends.is_some_and(|(least, most)| least > most)
@@ -165,8 +167,10 @@ fn remove_contradicted(base: &mut SettingsMap, top: &SettingsMap) {
     let contradicted = [
         ("polyak", top.get("target_every").is_some_and(|value| *value != Value::Null)),
         ("backend", is_native(base) && (is_cuda(top) || is_bf16(top))),
-        ("device", is_cuda(base) && is_native(top)),
+        ("backend", is_torch(base) && is_int16(top)),
+        ("device", is_cuda(base) && (is_native(top) || is_int16(top))),
         ("precision", is_bf16(base) && is_native(top)),
+        ("precision", is_int16(base) && (is_cuda(top) || is_torch(top))),
         ("min_starting_point", cross(base, top)),
         ("max_starting_point", cross(top, base)),
     ];

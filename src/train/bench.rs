@@ -1,5 +1,7 @@
 //! Short timed runs that write nothing, to find what suits a machine.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -12,13 +14,20 @@ const NEAR_ENOUGH: f64 = 0.9;
 /// More environments than this for each worker gain nothing on a CPU.
 const MOST_PER_WORKER: usize = 32;
 
-#[derive(Clone, Copy, Serialize)]
+/// The numbers of threads that a trial's tasks are replayed on.
+pub const MODELLED_THREADS: [usize; 6] = [2, 4, 8, 16, 32, 64];
+/// A trace grows with time, so it covers no more than this of a trial.
+const TRACED_SECONDS: f64 = 10.0;
+
+#[derive(Clone, Default, Serialize)]
 pub struct Timing {
     pub workers: usize,
     pub environments: usize,
     pub steps_per_s: f64,
-    /// The share of the time in which one thread worked and the others had nothing to do.
+    /// The share of one thread's time that lies outside the pool's jobs.
     pub serial_share: f64,
+    /// For each of [`MODELLED_THREADS`], the speed that the model predicts, over one thread's.
+    pub predicted_speedups: BTreeMap<usize, f64>,
 }
 
 /// Pairs of workers and environments worth trying, starting from the config's own environments.
@@ -44,29 +53,33 @@ pub fn time(config: &Config, resources: &Resources, seconds: f64) -> Result<Timi
         Ok(algorithm.advance(&mut actor, config.pace(updates, steps), watch)?.experience.steps)
     };
     let first_steps = advance(0, 0, &mut Stopwatch::start())?;
-    let (mut watch, shared_before, mut steps) = (Stopwatch::start(), workers.shared_time(), 0);
+    let (mut watch, mut trace, mut steps) = (Stopwatch::start(), None, 0);
+    workers.start_trace();
     for updates in 1.. {
         steps += advance(updates, (first_steps + steps) % config.run.steps, &mut watch)?;
+        if watch.seconds() >= seconds.min(TRACED_SECONDS) {
+            trace = trace.or_else(|| workers.finish_trace());
+        }
         if watch.seconds() >= seconds {
             break;
         }
     }
-    let shared = (workers.shared_time() - shared_before).as_secs_f64();
+    let trace = trace.expect("the trace ends no later than the trial");
     Ok(Timing {
         workers: resources.workers,
         environments: config.experiment.environments,
         steps_per_s: steps as f64 / watch.seconds(),
-        serial_share: (1.0 - shared / watch.seconds()).max(0.0),
+        serial_share: trace.serial.div_duration_f64(trace.replay(1)),
+        predicted_speedups: MODELLED_THREADS.map(|it| (it, trace.speedup(it))).into(),
     })
 }
 
-pub fn best(timings: &[Timing]) -> Option<Timing> {
+pub fn best(timings: &[Timing]) -> Option<&Timing> {
     let fastest = timings.iter().map(|timing| timing.steps_per_s).fold(0.0, f64::max);
     let near = timings.iter().filter(|timing| timing.steps_per_s >= NEAR_ENOUGH * fastest);
     near.min_by(|a, b| {
         a.environments.cmp(&b.environments).then(b.steps_per_s.total_cmp(&a.steps_per_s))
     })
-    .copied()
 }
 
 #[cfg(test)]
@@ -88,7 +101,7 @@ mod tests {
                 workers,
                 environments,
                 steps_per_s,
-                serial_share: 0.0,
+                ..Timing::default()
             },
         );
         assert_eq!(best(&timings).map(|it| (it.workers, it.environments)), Some((4, 64)));

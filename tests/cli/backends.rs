@@ -10,7 +10,7 @@ fn native_is_the_default_and_only_bf16_falls_back_to_torch_in_this_build() {
         #[cfg(feature = "torch")]
         ("--backend torch", "torch", None),
         #[cfg(feature = "torch")]
-        ("--precision bf16", "torch", Some("so bf16 runs on torch")),
+        ("--precision bf16", "torch", Some("so it runs on torch")),
     ] {
         let (stdout, notes) = Sandbox::new().run(&format!("{TRAIN} -n 20 --json {flags}"));
         assert_eq!(last_line_as_json(&stdout)["backend"], backend);

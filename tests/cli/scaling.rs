@@ -2,13 +2,14 @@ use serde_json::json;
 
 use crate::sandbox::{Sandbox, TRAIN, streams};
 
-/// Halves of 16 and 5, in which episodes end and are cut.
+/// Halves of 11 and 10, in which episodes end and are cut.
 const GAMES: &str = "-e 21 --frame-limit 70 --precision f32";
 
 #[test]
 fn the_pipelined_loop_gives_the_plain_ones_bits_on_the_native_back_end() {
     for flags in [
         "-n 420",
+        "-n 420 --precision int16",
         "-n 420 -t 20 --algo ppo --epochs 1 --normalize-inputs",
         "-n 420 --env Breakout-ram --arch mlp --lstm",
     ] {
@@ -44,6 +45,9 @@ fn bench_times_each_choice_writes_nothing_and_gives_flags_that_train_takes() {
     let tried: Vec<_> =
         timings.iter().map(|it| json!([it["workers"], it["environments"]])).collect();
     assert_eq!(json!(tried), json!([[1, 32], [1, 64], [2, 32], [2, 64]]));
+    let speedups = ([2.0, 16.0], ["2", "16"].map(|it| &timings[0]["predicted_speedups"][it]));
+    assert!((0..2).all(|at| (0.1..=speedups.0[at]).contains(&speedups.1[at].as_f64().unwrap())));
+    assert!((0.0..1.0).contains(&timings[0]["serial_share"].as_f64().unwrap()));
     let summary = sandbox.train(&format!("-n 1 {}", result["flags"].as_str().unwrap()));
     assert!([json!([32]), json!([64])].contains(&summary["environments_per_rank"]));
 }

@@ -24,6 +24,7 @@ pub enum Precision {
     Auto,
     F32,
     Bf16,
+    Int16,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
@@ -40,6 +41,8 @@ pub struct Compute {
     pub(crate) gpu: Option<usize>,
     /// Whether the torso's products are in bf16. Weights, heads and the optimiser are always f32.
     pub(crate) bf16: bool,
+    /// The same for 16-bit integers, which only the native back end's convolutional torsos use.
+    pub(crate) int16: bool,
     tf32: bool,
     /// The native back end's instructions, or `None` for libtorch.
     pub(crate) level: Option<Level>,
@@ -60,7 +63,18 @@ impl Compute {
             !is_native_only || backend != Some(Backend::Torch) && precision != Precision::Bf16,
             "only the native back end runs this network; leave out --backend and --precision"
         );
-        let backend = if is_native_only { Some(Backend::Native) } else { backend };
+        if precision == Precision::Int16 {
+            ensure!(
+                backend != Some(Backend::Torch) && !matches!(device, DeviceChoice::Cuda(_)),
+                "--precision int16 runs only on the native back end, on a CPU; leave out either it, or --backend and --device"
+            );
+            ensure!(
+                arch.is_convolutional(),
+                "--precision int16 is for convolutional networks; use --precision f32 with this --arch"
+            );
+        }
+        let needs_native = is_native_only || precision == Precision::Int16;
+        let backend = if needs_native { Some(Backend::Native) } else { backend };
         let device = match (backend, device) {
             (Some(Backend::Native), DeviceChoice::Cuda(_)) => {
                 bail!(
@@ -80,10 +94,13 @@ impl Compute {
         let gpu = device.find_gpu()?;
         let native = gpu.is_none() && backend != Some(Backend::Torch);
         let fallback = (native && precision == Precision::Bf16)
-            .then_some("the native kernels work in f32, so bf16 runs on torch");
+            .then_some("the native kernels have no bf16, so it runs on torch");
         let level = (native && fallback.is_none()).then(Level::choose).transpose()?;
         let bf16 = precision.is_bf16(arch, level.is_none() && gpu.is_none() && cpu_has_bf16());
-        Ok(Self { gpu, bf16, tf32: gpu.is_some() && precision == Precision::Auto, level, fallback })
+        let is_auto = precision == Precision::Auto;
+        let int16_pays = level.is_some_and(Level::has_fast_int16) && arch.is_convolutional();
+        let int16 = precision == Precision::Int16 || is_auto && int16_pays;
+        Ok(Self { gpu, bf16, int16, tf32: gpu.is_some() && is_auto, level, fallback })
     }
 
     /// Deals a machine's GPUs out to its ranks in turn. On a CPU it changes nothing.
@@ -109,9 +126,10 @@ impl Compute {
     }
 
     pub fn precision_name(&self) -> &'static str {
-        match (self.bf16, self.tf32) {
-            (true, _) => "bf16",
-            (_, true) => "tf32",
+        match (self.bf16, self.int16, self.tf32) {
+            (true, ..) => "bf16",
+            (_, true, _) => "int16",
+            (.., true) => "tf32",
             _ => "f32",
         }
     }

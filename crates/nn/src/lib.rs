@@ -6,8 +6,8 @@
 //! that serves the native back end (`cpu/`) and libtorch (`torch/`, with the feature `torch`) alike.
 //!
 //! No result depends on the number of workers, on a pass of an earlier rollout, or on whether a
-//! step's batch came whole or in two parts cut at a multiple of [`CUT_EVERY`]. The last of these
-//! holds to the bit on the native back end, and to rounding on libtorch.
+//! step's batch came whole or in parts. The last of these holds to
+//! the bit on the native back end, and to rounding on libtorch.
 
 mod arrays;
 mod compute;
@@ -37,7 +37,7 @@ pub use hidden::{HiddenState, LSTM_CELLS};
 pub use init::WeightInit;
 pub use layers::{Arch, Layer, LayerRole, LayerSpec, NetworkSpec, TensorInit, TensorSpec};
 pub use network::{Buffer, MemberRecipe, Network, Pass};
-pub use observations::{CUT_EVERY, InputShape, Observations, Rows};
+pub use observations::{InputShape, Observations, Rows};
 pub use optimizer::Optimizer;
 pub use outputs::{Outputs, Readout, ValueScale};
 pub use plain_layer::PlainLayer;

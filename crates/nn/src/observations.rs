@@ -4,9 +4,6 @@ use std::ops::Range;
 
 use crate::Element;
 
-/// A step's batch may be cut in two at any multiple of this without changing a native result.
-pub const CUT_EVERY: usize = 8;
-
 /// An observation is the last `stack` frames, each of `height` by `width` numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct InputShape {

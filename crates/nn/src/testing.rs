@@ -203,6 +203,15 @@ pub fn spec(arch: Arch) -> NetworkSpec {
     }
 }
 
+/// It fits the fast path with odd widths, a stride that skips cells, and a window of one cell.
+pub const UNUSUAL: &[Layer] = &[
+    Layer::Conv { channels: 48, kernel: 12, stride: 4 },
+    Layer::Conv { channels: 96, kernel: 2, stride: 3 },
+    Layer::Conv { channels: 16, kernel: 1, stride: 1 },
+    Layer::Conv { channels: 80, kernel: 3, stride: 2 },
+    Layer::Dense { width: 128 },
+];
+
 /// Between them they take every path, with every readout, and in sizes that fill no line or block.
 pub fn every_kind() -> Vec<NetworkSpec> {
     use Layer::{Conv, Dense};
@@ -240,6 +249,16 @@ pub fn native(level: Level) -> Compute {
     let mut compute = Compute::choose(DeviceChoice::Cpu, None, Precision::F32, Arch::Mlp).unwrap();
     compute.level = Some(level);
     compute
+}
+
+pub fn in_int16(mut compute: Compute) -> Compute {
+    compute.int16 = true;
+    compute
+}
+
+/// Every level in both precisions.
+pub fn every_native() -> impl Iterator<Item = Compute> {
+    Level::available().into_iter().flat_map(|level| [native(level), in_int16(native(level))])
 }
 
 pub fn fastest() -> Compute {

@@ -3,8 +3,10 @@
 //! A job is open to any helper that turns up, and the caller waits only for those that did. So a
 //! thread that is asleep, or has lost its core to another program, holds nobody up.
 
+mod trace;
+
 use std::any::Any;
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
@@ -13,6 +15,8 @@ use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+
+pub use trace::{JobTimes, Trace};
 
 /// A job is given the number of the thread that runs it.
 type Job<'a> = &'a (dyn Fn(usize) + Sync + 'a);
@@ -30,7 +34,8 @@ pub struct Workers {
     shared: Arc<Shared>,
     helpers: Vec<JoinHandle<()>>,
     is_busy: Cell<bool>,
-    shared_time: Cell<Duration>,
+    /// The trace so far, and when its last job ended.
+    recording: RefCell<Option<(Trace, Instant)>>,
 }
 
 /// What the caller and its helpers share.
@@ -66,8 +71,8 @@ impl Workers {
             is_stopped: AtomicBool::new(false),
             caller: Mutex::new(thread::current()),
         });
-        let (is_busy, shared_time) = Default::default();
-        let mut workers = Self { shared, helpers: Vec::new(), is_busy, shared_time };
+        let (is_busy, recording) = Default::default();
+        let mut workers = Self { shared, helpers: Vec::new(), is_busy, recording };
         for index in 1..count {
             let shared = workers.shared.clone();
             let helper = thread::Builder::new().name(format!("worker {index}"));
@@ -80,9 +85,14 @@ impl Workers {
         Ok(workers)
     }
 
-    /// All the time so far in which there were tasks to share. The rest was serial.
-    pub fn shared_time(&self) -> Duration {
-        self.shared_time.get()
+    /// Starts to time every task, until [`Self::finish_trace`].
+    pub fn start_trace(&self) {
+        self.recording.replace(Some((Trace::default(), Instant::now())));
+    }
+
+    pub fn finish_trace(&self) -> Option<Trace> {
+        let (trace, last_end) = self.recording.take()?;
+        Some(Trace { serial: trace.serial + last_end.elapsed(), ..trace })
     }
 
     /// Runs `work` on every task, each on whichever thread is free, and waits for them all.
@@ -123,24 +133,33 @@ impl Workers {
             tasks.for_each(work);
             return meanwhile();
         }
-        let start = Instant::now();
-        let tasks: Vec<_> = tasks.map(|task| Mutex::new(Some(task))).collect();
-        let threads = tasks.len().min(self.helpers.len() + 1);
-        let border = |thread: usize| thread * tasks.len() / threads;
-        let part = |thread: usize| Part { next: border(thread).into(), end: border(thread + 1) };
-        let parts: Vec<_> = (0..threads).map(part).collect();
+        let tasks: Vec<_> = tasks.map(|task| Mutex::new((Some(task), Duration::ZERO))).collect();
+        let parts = trace::parts(tasks.len(), self.helpers.len() + 1);
+        let parts = Vec::from_iter(parts.map(|it| Part { next: it.start.into(), end: it.end }));
+        let is_recording = self.recording.borrow().is_some();
+        let now = || is_recording.then(Instant::now);
+        let since = |start: Option<Instant>| start.map_or(Duration::ZERO, |it| it.elapsed());
         let job = |thread: usize| {
-            for Part { next, end } in (thread..thread + threads).map(|at| &parts[at % threads]) {
+            for at in thread..thread + parts.len() {
+                let Part { next, end } = &parts[at % parts.len()];
                 while next.load(Relaxed) < *end
-                    && let Some(task) = tasks[..*end].get(next.fetch_add(1, Relaxed))
+                    && let Some(place) = tasks[..*end].get(next.fetch_add(1, Relaxed))
                 {
-                    let task = task.lock().unwrap().take();
-                    work(task.expect("a task is claimed once"));
+                    let (start, (task, time)) = (now(), &mut *place.lock().unwrap());
+                    work(task.take().expect("a task is claimed once"));
+                    *time = since(start);
                 }
             }
         };
-        let result = self.run(&job, tasks.len().saturating_sub(own_tasks), meanwhile);
-        self.shared_time.set(self.shared_time.get() + start.elapsed());
+        let start = now();
+        let (result, meanwhile) =
+            self.run(&job, tasks.len().saturating_sub(own_tasks), || (meanwhile(), since(start)));
+        if let (Some(start), Some((trace, last_end))) = (start, &mut *self.recording.borrow_mut()) {
+            let tasks = tasks.iter().map(|place| place.lock().unwrap().1).collect();
+            trace.jobs.push(JobTimes { tasks, meanwhile });
+            trace.serial += start - *last_end;
+            *last_end = Instant::now();
+        }
         result
     }
 

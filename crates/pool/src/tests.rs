@@ -80,3 +80,17 @@ fn a_pool_that_has_moved_to_another_thread_wakes_that_thread() {
     });
     is_done.recv_timeout(Duration::from_secs(10)).expect("the caller was not woken");
 }
+
+#[test]
+fn a_trace_has_each_tasks_time_and_the_time_between_jobs() {
+    let (workers, pause) = (Workers::new(2).unwrap(), Duration::from_millis(2));
+    workers.for_each(0..7, drop);
+    workers.start_trace();
+    workers.for_each(0..3, |task| thread::sleep(pause * task));
+    thread::sleep(pause);
+    workers.for_each_while(0..1, drop, || workers.for_each(0..2, |_| thread::sleep(pause)));
+    let Trace { jobs, serial } = workers.finish_trace().unwrap();
+    assert_eq!(Vec::from_iter(jobs.iter().map(|job| job.tasks.len())), [3, 1]);
+    assert!(jobs[0].tasks[2] >= 2 * pause && jobs[1].meanwhile >= 2 * pause && serial >= pause);
+    assert!(workers.finish_trace().is_none());
+}

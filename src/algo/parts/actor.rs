@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use clap::{ArgAction::Set, Args, ValueEnum};
 use paac_env::{SavedSlot, SavedVectorEnv, VectorEnv};
-use paac_nn::{Array, Arrays, CUT_EVERY, Element, HiddenState, Moments, Network};
+use paac_nn::{Array, Arrays, Element, HiddenState, Moments, Network};
 use paac_nn::{Observations, Outputs, Pass};
 use serde::{Deserialize, Serialize};
 
@@ -278,7 +278,6 @@ impl Networks<'_> {
 }
 
 fn parts(environments: usize, is_pipelined: bool) -> Vec<Range<usize>> {
-    let half = environments.div_ceil(2).next_multiple_of(CUT_EVERY);
-    let cut = if is_pipelined { half.min(environments) } else { environments };
+    let cut = if is_pipelined { environments.div_ceil(2) } else { environments };
     [0..cut, cut..environments].into_iter().filter(|part| !part.is_empty()).collect()
 }

@@ -9,7 +9,7 @@ use paac_pool::Workers;
 use super::model::Model;
 use super::optimizer::FusedStep;
 use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
-use super::{Cpu, kernels};
+use super::{Cpu, Gemm, kernels};
 use crate::engine::Engine;
 use crate::hidden::Unrolling;
 use crate::optimizer::OptimizerStep;
@@ -26,30 +26,30 @@ pub struct CpuEngine {
     /// Packed, and indexed by [`Buffer`]. Those that the network does not have are empty.
     buffers: [Vec<Line>; 4],
     /// The squared norm of the fast path's part of the gradient, if the backward pass's still holds.
-    delta_norm: Option<f64>,
+    fast_norm: Option<f64>,
 }
 
 impl CpuEngine {
     pub fn new(
         spec: &NetworkSpec,
         optimizer: Option<Optimizer>,
-        level: Level,
+        gemm: Gemm,
         workers: Rc<Workers>,
     ) -> Self {
-        let model = Model::new(spec);
+        let (level, model) = (gemm.level, Model::new(spec, gemm));
         let lines = model.ranges.last().expect("the heads").end;
         let buffers = Buffer::ALL.map(|buffer| {
             let fill = Optimizer::initial_value(optimizer, buffer);
             fill.map_or(Vec::new(), |fill| vec![Line([fill; LANES]); lines])
         });
-        Self { level, workers, model, buffers, delta_norm: None }
+        Self { level, workers, model, buffers, fast_norm: None }
     }
 }
 
 #[cfg(test)]
 impl CpuEngine {
-    pub fn delta(&self) -> Option<&super::delta::DeltaTorso> {
-        self.model.delta.as_ref()
+    pub fn model(&self) -> &Model {
+        &self.model
     }
 
     pub fn buffer_lines(&self) -> [usize; 4] {
@@ -80,7 +80,7 @@ impl Engine for CpuEngine {
     fn backward(&mut self, of_heads: &Outputs, unrolling: &Unrolling) {
         let (cpu, [weights, gradient, ..]) =
             (Cpu { level: self.level, workers: &self.workers }, &mut self.buffers);
-        self.delta_norm = Some(self.model.backward(cpu, weights, of_heads, unrolling, gradient));
+        self.fast_norm = Some(self.model.backward(cpu, weights, of_heads, unrolling, gradient));
     }
 
     fn jacobian_vector_product(&mut self, direction: &[f32], unrolling: &Unrolling) -> Outputs {
@@ -97,12 +97,12 @@ impl Engine for CpuEngine {
 
     fn zero_gradient(&mut self, layer: usize) {
         self.buffers[Buffer::Gradient as usize][self.model.ranges[layer].clone()].fill(Line::ZERO);
-        self.delta_norm = None;
+        self.fast_norm = None;
     }
 
     fn squared_gradient_norm(&mut self) -> f64 {
         let (known, lines) =
-            self.delta_norm.map_or((0.0, 0), |norm| (norm, self.model.delta_lines()));
+            self.fast_norm.map_or((0.0, 0), |norm| (norm, self.model.fast_lines()));
         let (level, rest) = (self.level, &self.buffers[Buffer::Gradient as usize][lines..]);
         let (tasks, mut sums) =
             (rest.chunks(LINES_PER_TASK), vec![0.0; rest.len().div_ceil(LINES_PER_TASK)]);
@@ -114,6 +114,7 @@ impl Engine for CpuEngine {
     }
 
     fn step(&mut self, step: OptimizerStep) {
+        self.model.notice_new_weights();
         let (level, step) = (self.level, FusedStep::new(step));
         let [weights, gradient, mean, square] =
             self.buffers.each_mut().map(|it| it.chunks_mut(LINES_PER_TASK));
@@ -139,15 +140,17 @@ impl Engine for CpuEngine {
 
     fn write(&mut self, buffer: Buffer, flat: &[f32]) {
         pack(&self.model, flat, &mut self.buffers[buffer as usize]);
-        self.delta_norm = None;
+        self.model.notice_new_weights();
+        self.fast_norm = None;
     }
 
     fn edit_gradient(&mut self, edit: &mut dyn FnMut(&mut [f32])) {
         edit(floats_mut(&mut self.buffers[Buffer::Gradient as usize]));
-        self.delta_norm = None;
+        self.fast_norm = None;
     }
 
     fn polyak_update(&mut self, source: &dyn Any, share: f32) {
+        self.model.notice_new_weights();
         let source: &Self = source.downcast_ref().expect("a network on the same back end");
         let (level, [ours, ..], [theirs, ..]) = (self.level, &mut self.buffers, &source.buffers);
         let tasks = ours.chunks_mut(LINES_PER_TASK).zip(theirs.chunks(LINES_PER_TASK));

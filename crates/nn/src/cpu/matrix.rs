@@ -79,6 +79,20 @@ impl Matrix {
         &mut self.lines[row * width..][..width]
     }
 
+    /// For each band of up to `band_width` lines, each row's part of it.
+    pub fn bands_mut(&mut self, band_width: usize) -> Vec<Vec<&mut [Line]>> {
+        let (rows, width) = (self.rows, self.width());
+        let mut bands =
+            Vec::from_iter((0..width.div_ceil(band_width)).map(|_| Vec::with_capacity(rows)));
+        for row in self.lines.chunks_mut(width) {
+            bands
+                .iter_mut()
+                .zip(row.chunks_mut(band_width))
+                .for_each(|(band, part)| band.push(part));
+        }
+        bands
+    }
+
     #[inline(always)]
     pub fn all_lines(&self) -> &[Line] {
         &self.lines

@@ -1,14 +1,14 @@
 //! The native back end, which needs nothing but Rust. The main type is [`CpuEngine`].
 //!
 //! `kernels.rs` has the products, over the vectors of `simd.rs`. On them stand `linear.rs`, the
-//! `layers/` of any torso, `lstm.rs`, and `delta/`, the fast path for convolutions over screens.
-//! `model.rs` joins those and `head.rs` into a network.
+//! `layers/` of any torso, and `lstm.rs`. `patches/` is the fast path for convolutions over screens,
+//! and `gemm/` has its products. `model.rs` joins those and `head.rs` into a network.
 //!
 //! Each sum is taken in an order that the shapes fix, so threads never change a result.
 
 mod activations;
-mod delta;
 mod engine;
+mod gemm;
 mod head;
 mod kernels;
 mod layers;
@@ -21,6 +21,8 @@ mod neon;
 mod optimizer;
 mod orthogonal;
 mod packing;
+mod patches;
+mod prefetch;
 mod product;
 mod simd;
 #[cfg(test)]
@@ -31,6 +33,7 @@ mod x86;
 use paac_pool::Workers;
 
 pub use engine::CpuEngine;
+pub use gemm::Gemm;
 pub use orthogonal::orthonormal_columns;
 pub use simd::Level;
 

@@ -4,13 +4,14 @@ use std::mem;
 use std::ops::Range;
 
 use super::Cpu;
-use super::delta::DeltaTorso;
+use super::gemm::Gemm;
 use super::head::Head;
-use super::layers::{LayerPass, NativeLayer, native_layer};
+use super::layers::{LayerPass, NativeLayer, native_layer, through_relu};
 use super::linear::Linear;
 use super::lstm::{Lstm, LstmPass};
 use super::matrix::Matrix;
 use super::packing::Strip;
+use super::patches::PatchTorso;
 use super::simd::Line;
 use crate::hidden::Unrolling;
 use crate::{InputNormalization, LayerRole, LayerSpec, NetworkSpec, Observations, Outputs, Pass};
@@ -21,7 +22,7 @@ pub struct Model {
     /// Where each layer lies in a packed buffer.
     pub ranges: Vec<Range<usize>>,
     /// The first layers of the torso, if they fit the fast path.
-    pub delta: Option<DeltaTorso>,
+    pub patches: Option<PatchTorso>,
     /// The rest of the torso. Here and below, each part comes with its place in a packed buffer.
     layers: Vec<(Box<dyn NativeLayer>, Range<usize>)>,
     lstm: Option<(Lstm, Range<usize>)>,
@@ -34,9 +35,9 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(spec: &NetworkSpec) -> Self {
-        let (specs, delta) = (spec.layers(), DeltaTorso::new(spec.torso, spec.input));
-        let mut ranges: Vec<_> = delta.iter().flat_map(DeltaTorso::ranges).collect();
+    pub fn new(spec: &NetworkSpec, gemm: Gemm) -> Self {
+        let (specs, patches) = (spec.layers(), PatchTorso::new(gemm, spec.torso, spec.input));
+        let mut ranges: Vec<_> = patches.iter().flat_map(PatchTorso::ranges).collect();
         let (mut layers, mut heads, mut lstm) = (Vec::new(), Vec::new(), None);
         for spec in &specs[ranges.len()..] {
             let start = ranges.last().map_or(0, |range| range.end);
@@ -62,34 +63,43 @@ impl Model {
             ranges.push(start..start + lines);
         }
         let (normalization, activations, lstm_pass) = Default::default();
-        Self { specs, ranges, delta, layers, lstm, heads, normalization, activations, lstm_pass }
+        Self { specs, ranges, patches, layers, lstm, heads, normalization, activations, lstm_pass }
     }
 
     /// Lists where a layer's tensors lie among its packed weights.
     pub fn strips(&self, layer: usize, visit: &mut dyn FnMut(Strip)) {
-        let delta_layers = self.delta.iter().flat_map(DeltaTorso::ranges).count();
-        match (&self.delta, self.specs[layer].role) {
-            (Some(delta), _) if layer < delta_layers => delta.strips(layer, visit),
-            (_, LayerRole::Torso(_)) => self.layers[layer - delta_layers].0.strips(visit),
+        let fast_layers = self.patches.iter().flat_map(PatchTorso::ranges).count();
+        match (&self.patches, self.specs[layer].role) {
+            (Some(patches), _) if layer < fast_layers => patches.strips(layer, visit),
+            (_, LayerRole::Torso(_)) => self.layers[layer - fast_layers].0.strips(visit),
             (_, LayerRole::Policy | LayerRole::Value) => Head::of(&self.specs[layer]).strips(visit),
             _ => Linear::of(&self.specs[layer]).strips(visit),
         }
     }
 
     /// How many lines at the start of a packed buffer are the fast path's.
-    pub fn delta_lines(&self) -> usize {
-        self.delta.iter().flat_map(DeltaTorso::ranges).last().map_or(0, |range| range.end)
+    pub fn fast_lines(&self) -> usize {
+        self.patches.iter().flat_map(PatchTorso::ranges).last().map_or(0, |range| range.end)
     }
 
     pub fn normalize_inputs(&mut self, normalization: InputNormalization) {
-        match &mut self.delta {
-            Some(delta) => delta.normalize_inputs(&normalization),
+        match &mut self.patches {
+            Some(patches) => patches.normalize_inputs(&normalization),
             None => self.normalization = Some(normalization),
         }
     }
 
+    pub fn notice_new_weights(&mut self) {
+        self.patches.iter_mut().for_each(PatchTorso::notice_new_weights);
+    }
+
+    #[cfg(all(test, feature = "torch"))]
+    pub fn recorded_features(&self) -> Vec<f32> {
+        self.activations[0].to_vec()
+    }
+
     pub fn clear(&mut self) {
-        self.delta.iter_mut().for_each(DeltaTorso::clear);
+        self.patches.iter_mut().for_each(PatchTorso::clear);
         (self.activations, self.lstm_pass) = Default::default();
     }
 
@@ -117,8 +127,8 @@ impl Model {
         unrolling: &Unrolling,
         pass: Pass,
     ) -> (Outputs, Vec<f32>) {
-        let mut top = match &mut self.delta {
-            Some(delta) => delta.forward(cpu, weights, observations, pass),
+        let mut top = match &mut self.patches {
+            Some(patches) => patches.forward(cpu.workers, weights, observations, pass),
             None => self.inputs(observations),
         };
         let (mut activations, mut states) = (Vec::new(), Vec::new());
@@ -144,7 +154,7 @@ impl Model {
         (outputs, states)
     }
 
-    /// Sets the packed `gradient`, and gives the squared norm of its first [`Self::delta_lines`].
+    /// Sets the packed `gradient`, and gives the squared norm of its first [`Self::fast_lines`].
     pub fn backward(
         &mut self,
         cpu: Cpu,
@@ -153,7 +163,7 @@ impl Model {
         unrolling: &Unrolling,
         gradient: &mut [Line],
     ) -> f64 {
-        gradient[self.delta_lines()..].fill(Line::ZERO);
+        gradient[self.fast_lines()..].fill(Line::ZERO);
         let top = self.activations.last().expect("a recorded pass");
         let mut flowing = Matrix::zeros(top.rows(), self.heads[0].0.inputs);
         for ((head, range), of_head) in self.heads.iter().zip([&of_heads.logits, &of_heads.values])
@@ -182,7 +192,9 @@ impl Model {
                 .backward(cpu, pass, flowing, &mut gradient[range.clone()])
                 .unwrap_or_default();
         }
-        self.delta.as_mut().map_or(0.0, |delta| delta.backward(cpu, weights, &flowing, gradient))
+        let Some(patches) = &mut self.patches else { return 0.0 };
+        let of_sums = through_relu(cpu, &self.activations[0], flowing);
+        patches.backward(cpu.workers, weights, &of_sums, gradient)
     }
 
     /// The derivative of the heads' recorded outputs as the weights move in a packed `direction`.
@@ -193,7 +205,13 @@ impl Model {
         direction: &[Line],
         unrolling: &Unrolling,
     ) -> Outputs {
-        let mut flowing = self.delta.as_ref().map(|delta| delta.tangent(cpu, weights, direction));
+        let mut flowing = self.patches.as_ref().map(|patches| {
+            through_relu(
+                cpu,
+                &self.activations[0],
+                patches.tangent(cpu.workers, weights, direction),
+            )
+        });
         for (index, (layer, range)) in self.layers.iter().enumerate() {
             let pass = self.layer_pass(index, weights);
             flowing = Some(layer.tangent(cpu, pass, &direction[range.clone()], flowing.as_ref()));
@@ -214,7 +232,7 @@ impl Model {
             weights: &weights[self.layers[index].1.clone()],
             input: &self.activations[index],
             output: &self.activations[index + 1],
-            is_first: index == 0 && self.delta.is_none(),
+            is_first: index == 0 && self.patches.is_none(),
         }
     }
 

@@ -36,12 +36,7 @@ pub fn multiply(
     add_block: impl Fn(usize, usize, &[Term], &mut [Line]) + Sync,
 ) -> Matrix {
     let mut output = Matrix::zeros(input.rows(), columns);
-    let (level, width) = (cpu.level, output.width());
-    let mut targets =
-        Vec::from_iter((0..width.div_ceil(SIDE)).map(|_| Vec::with_capacity(input.rows())));
-    for row in output.all_lines_mut().chunks_mut(width) {
-        targets.iter_mut().zip(row.chunks_mut(SIDE)).for_each(|(of_band, part)| of_band.push(part));
-    }
+    let (level, mut targets) = (cpu.level, output.bands_mut(SIDE));
     let mut tasks = Vec::new();
     for (across, targets) in targets.iter_mut().enumerate() {
         let groups = (0..).step_by(ROWS_PER_TASK).zip(targets.chunks_mut(ROWS_PER_TASK));

@@ -37,10 +37,15 @@ pub fn add(simd: impl Simd, totals: &mut [Line], lines: &[Line]) {
 /// Loops over [`Line`]s must use these methods. Given plain loops over the lanes too, the compiler
 /// vectorises across the lines with AVX-512's gathers, which are many times slower.
 pub trait Simd: Copy {
-    /// A [`Line`] in registers.
+    /// A [`Line`] in registers. Its lanes are floats, or the bits of integers where a method says so.
     type Vector: Copy;
-    /// How many vectors wide a tile of four rows can be and stay in registers.
+    /// How many vectors wide a tile of six rows can be and stay in registers.
     const TILE_WIDTH: usize;
+
+    #[inline(always)]
+    fn tile_width(self) -> usize {
+        Self::TILE_WIDTH
+    }
 
     /// For a block of `width` lines, how many of a tile's rows must share a column for the tile to
     /// be quicker than single rows.
@@ -64,6 +69,54 @@ pub trait Simd: Copy {
         *total = self.store(self.mul_add(vector, self.splat(factor), self.load(total)));
     }
 
+    #[inline(always)]
+    fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
+        self.mul_add(a, b, self.splat(-0.0))
+    }
+
+    /// The larger of `magnitude` and the absolute value of `vector`. NaN is the largest of all.
+    #[inline(always)]
+    fn larger_magnitude(self, magnitude: Self::Vector, vector: Self::Vector) -> Self::Vector {
+        by_lane(self, [magnitude, vector], |[magnitude, bits]| magnitude.max(bits & i32::MAX))
+    }
+
+    /// A bit for each lane whose bits differ.
+    #[inline(always)]
+    fn different(self, a: Self::Vector, b: Self::Vector) -> u16 {
+        let [a, b]: [[u32; LANES]; 2] = bytemuck::cast([self.store(a), self.store(b)]);
+        (0..LANES).fold(0, |bits, lane| bits | u16::from(a[lane] != b[lane]) << lane)
+    }
+
+    /// Puts the low 16 bits of `first` below those of `second`, in each lane.
+    #[inline(always)]
+    fn pair_lows(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
+        by_lane(self, [first, second], |[first, second]| first & 0xFFFF | second << 16)
+    }
+
+    /// The same for the high 16 bits.
+    #[inline(always)]
+    fn pair_highs(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
+        by_lane(self, [first, second], |[first, second]| first >> 16 & 0xFFFF | second & !0xFFFF)
+    }
+
+    /// Adds both products of two pairs to a 32-bit integer.
+    #[inline(always)]
+    fn add_pair_products(
+        self,
+        a: Self::Vector,
+        b: Self::Vector,
+        sums: Self::Vector,
+    ) -> Self::Vector {
+        by_lane(self, [a, b, sums], |[a, b, sum]| {
+            sum.wrapping_add((a << 16 >> 16) * (b << 16 >> 16)).wrapping_add((a >> 16) * (b >> 16))
+        })
+    }
+
+    #[inline(always)]
+    fn to_floats(self, integers: Self::Vector) -> Self::Vector {
+        by_lane(self, [integers], |[integer]| (integer as f32).to_bits() as i32)
+    }
+
     /// Swaps the rows and columns of a square.
     #[inline(always)]
     fn transpose(self, square: [&Line; LANES]) -> [Line; LANES] {
@@ -71,11 +124,25 @@ pub trait Simd: Copy {
     }
 }
 
+/// Applies `operation` to the bits of each lane.
+#[inline(always)]
+fn by_lane<S: Simd, const N: usize>(
+    simd: S,
+    vectors: [S::Vector; N],
+    operation: impl Fn([i32; N]) -> i32,
+) -> S::Vector {
+    let lines: [[i32; LANES]; N] = vectors.map(|vector| bytemuck::cast(simd.store(vector)));
+    let bits: [i32; LANES] = std::array::from_fn(|lane| operation(lines.map(|line| line[lane])));
+    simd.load(&bytemuck::cast(bits))
+}
+
 /// A set of vector instructions that this processor has.
 #[derive(Clone, Copy, Debug)]
 pub enum Level {
     #[cfg(target_arch = "x86_64")]
-    Avx512(super::x86::Avx512),
+    Avx512Vnni(super::x86::Avx512<true>),
+    #[cfg(target_arch = "x86_64")]
+    Avx512(super::x86::Avx512<false>),
     #[cfg(target_arch = "x86_64")]
     Avx2(super::x86::Avx2),
     #[cfg(target_arch = "aarch64")]
@@ -88,7 +155,9 @@ impl Level {
     pub fn available() -> Vec<Self> {
         let levels = [
             #[cfg(target_arch = "x86_64")]
-            super::x86::Avx512::detect().map(Self::Avx512),
+            super::x86::Avx512::<true>::detect().map(Self::Avx512Vnni),
+            #[cfg(target_arch = "x86_64")]
+            super::x86::Avx512::<false>::detect().map(Self::Avx512),
             #[cfg(target_arch = "x86_64")]
             super::x86::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
@@ -112,8 +181,19 @@ impl Level {
         )
     }
 
+    /// Whether it multiplies 16-bit integers faster than floats.
+    pub fn has_fast_int16(self) -> bool {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Vnni(_) | Self::Avx2(_) => true,
+            _ => false,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512Vnni(_) => "avx512-vnni",
             #[cfg(target_arch = "x86_64")]
             Self::Avx512(_) => "avx512",
             #[cfg(target_arch = "x86_64")]
@@ -130,6 +210,11 @@ impl Level {
 macro_rules! vectorised {
     ($level:expr, |$simd:pat_param| $body:expr) => {
         match $level {
+            #[cfg(target_arch = "x86_64")]
+            $crate::cpu::Level::Avx512Vnni(proof) => proof.run(
+                #[inline(always)]
+                |$simd| $body,
+            ),
             #[cfg(target_arch = "x86_64")]
             $crate::cpu::Level::Avx512(proof) => proof.run(
                 #[inline(always)]

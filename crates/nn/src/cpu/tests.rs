@@ -81,14 +81,17 @@ fn the_activations_equal_the_standard_librarys() {
 }
 
 #[test]
-fn the_delta_caches_equal_the_plain_layers() {
-    for arch in [Arch::Nature, Arch::Nips] {
+fn distinct_patches_equal_the_plain_layers() {
+    for torso in [Arch::Nature.layers(), Arch::Nips.layers(), UNUSUAL] {
         // The same pixels as floats do not fit the fast path.
         let [(fast, ours), (plain, expected)] = [Element::Byte, Element::Float].map(|element| {
             let input = InputShape { element, ..InputShape::SCREEN };
-            let spec = NetworkSpec { input, ..spec(arch) };
+            let spec = NetworkSpec { input, torso, ..spec(Arch::Nips) };
             let mut network = network(spec, fastest(), 2);
-            assert_eq!(network.engine::<CpuEngine>().delta().is_some(), element == Element::Byte);
+            assert_eq!(
+                network.engine::<CpuEngine>().model().patches.is_some(),
+                element == Element::Byte
+            );
             let outputs = rollout(&mut network, &Footage::for_spec(&spec), [9, 3], Pass::Training);
             let product = network.jacobian_vector_product(&signed_noise(2, spec.weight_count()));
             network.backward(&noise_like(&outputs));
@@ -103,6 +106,27 @@ fn the_delta_caches_equal_the_plain_layers() {
 }
 
 #[test]
+fn int16_is_close_to_f32_at_every_level() {
+    let (spec, footage) = (spec(Arch::Nature), Footage::scrolling_game());
+    let learn = |compute| {
+        let mut network = network(spec, compute, 2);
+        let outputs = rollout(&mut network, &footage, [5, 2], Pass::Training);
+        let product = network.jacobian_vector_product(&signed_noise(2, spec.weight_count()));
+        network.backward(&noise_like(&outputs));
+        (network, outputs, product)
+    };
+    let expected = learn(fastest());
+    for level in Level::available() {
+        let ours = learn(in_int16(native(level)));
+        assert!(ours.1 != expected.1);
+        assert_outputs_close(&ours.1, &expected.1, 2e-3);
+        // ReLUs near zero flip. `torch/tests` compares more tightly, with the same ReLUs active.
+        assert_close(&ours.2, &expected.2, 5e-2, "the Jacobian-vector product");
+        assert_gradients_close(&ours.0, &expected.0, 5e-2);
+    }
+}
+
+#[test]
 fn inference_gives_the_outputs_of_training_passes_and_keeps_little() {
     let (footage, id) = (Footage::still_game(InputShape::SCREEN), unique());
     let [mut inferring, mut training] = [(); 2].map(|()| network(spec(Arch::Nature), fastest(), 1));
@@ -112,12 +136,11 @@ fn inference_gives_the_outputs_of_training_passes_and_keeps_little() {
             training.forward_stateless(footage.step(&stacks, id), Pass::Training).unwrap();
         for observations in [footage.step(&stacks, id), footage.sample(&stacks)] {
             let ours = inferring.forward_stateless(observations, Pass::Inference).unwrap();
-            let [ours, expected] =
-                [&ours, &expected].map(|it| [&it.logits[..], &it.values].concat());
-            assert_close(&ours, &expected, 1e-5, "an output");
+            assert!(ours == expected);
         }
     }
-    let is_small =
-        |network: crate::Network| network.engine::<CpuEngine>().delta().unwrap().is_small();
+    let is_small = |network: crate::Network| {
+        network.engine::<CpuEngine>().model().patches.as_ref().unwrap().is_small()
+    };
     assert!(is_small(inferring) && !is_small(training));
 }

@@ -6,14 +6,15 @@ use bytemuck::cast;
 
 use super::simd::{LANES, Line, Simd};
 
+/// VNNI adds the products of two pairs of integers in one instruction.
 #[derive(Clone, Copy, Debug)]
-pub struct Avx512(());
+pub struct Avx512<const VNNI: bool>(());
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
 
 macro_rules! proof_of {
-    ($proof:ident: $($feature:tt),+) => {
+    ($proof:ty: $($feature:tt),+) => {
         impl $proof {
             pub fn detect() -> Option<Self> {
                 ($(is_x86_feature_detected!($feature))&&+).then_some(Self(()))
@@ -32,10 +33,14 @@ macro_rules! proof_of {
     };
 }
 
-proof_of!(Avx512: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
+proof_of!(Avx512<true>: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni", "bmi1", "bmi2", "popcnt");
+proof_of!(Avx512<false>: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
 proof_of!(Avx2: "avx2", "fma", "bmi1", "bmi2", "popcnt");
 
-impl Simd for Avx512 {
+/// The shuffle of bytes that swaps the halves of each lane.
+const SWAP_HALVES: [[u8; 16]; 4] = [[2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13]; 4];
+
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Vector = __m512;
     const TILE_WIDTH: usize = 4;
 
@@ -82,6 +87,61 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
+    fn larger_magnitude(self, magnitude: __m512, vector: __m512) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        cast(unsafe { _mm512_max_epi32(cast(magnitude), cast(_mm512_abs_ps(vector))) })
+    }
+
+    #[inline(always)]
+    fn different(self, a: __m512, b: __m512) -> u16 {
+        // SAFETY: `self` proves the feature.
+        unsafe { _mm512_cmpneq_epi32_mask(cast(a), cast(b)) }
+    }
+
+    #[inline(always)]
+    fn pair_lows(self, first: __m512, second: __m512) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        cast(unsafe {
+            _mm512_mask_shuffle_epi8(
+                cast(first),
+                0xCCCC_CCCC_CCCC_CCCC,
+                cast(second),
+                cast(SWAP_HALVES),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn pair_highs(self, first: __m512, second: __m512) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        cast(unsafe {
+            _mm512_mask_shuffle_epi8(
+                cast(second),
+                0x3333_3333_3333_3333,
+                cast(first),
+                cast(SWAP_HALVES),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn add_pair_products(self, a: __m512, b: __m512, sums: __m512) -> __m512 {
+        // SAFETY: `self` proves the features, and VNNI among them if the constant says so.
+        cast(unsafe {
+            match VNNI {
+                true => _mm512_dpwssd_epi32(cast(sums), cast(a), cast(b)),
+                false => _mm512_add_epi32(cast(sums), _mm512_madd_epi16(cast(a), cast(b))),
+            }
+        })
+    }
+
+    #[inline(always)]
+    fn to_floats(self, integers: __m512) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        unsafe { _mm512_cvtepi32_ps(cast(integers)) }
+    }
+
+    #[inline(always)]
     fn transpose(self, square: [&Line; LANES]) -> [Line; LANES] {
         let first_halves: __m512i = cast([0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23]);
         let mut rows = [self.splat(0.0); LANES];
@@ -103,6 +163,25 @@ impl Simd for Avx512 {
         }
         cast(rows)
     }
+}
+
+/// Makes a vector of [`Avx2`] from an expression for each of its two registers.
+macro_rules! by_half {
+    (|$half:ident| $body:expr) => {
+        // SAFETY: it is used only in the methods of `Avx2`, whose value proves the feature.
+        unsafe {
+            [
+                {
+                    let $half = 0;
+                    cast($body)
+                },
+                {
+                    let $half = 1;
+                    cast($body)
+                },
+            ]
+        }
+    };
 }
 
 impl Simd for Avx2 {
@@ -167,6 +246,58 @@ impl Simd for Avx2 {
             }
         }
         vector
+    }
+
+    #[inline(always)]
+    fn larger_magnitude(self, magnitude: Self::Vector, vector: Self::Vector) -> Self::Vector {
+        by_half!(|half| {
+            let absolute = _mm256_and_si256(cast(vector[half]), _mm256_set1_epi32(i32::MAX));
+            _mm256_max_epi32(cast(magnitude[half]), absolute)
+        })
+    }
+
+    #[inline(always)]
+    fn different(self, a: Self::Vector, b: Self::Vector) -> u16 {
+        let equal: Self::Vector = by_half!(|half| _mm256_cmpeq_epi32(cast(a[half]), cast(b[half])));
+        // SAFETY: `self` proves the feature.
+        !unsafe { _mm256_movemask_ps(equal[0]) | _mm256_movemask_ps(equal[1]) << 8 } as u16
+    }
+
+    #[inline(always)]
+    fn pair_lows(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
+        by_half!(|half| {
+            _mm256_blend_epi16::<0xAA>(
+                cast(first[half]),
+                _mm256_slli_epi32::<16>(cast(second[half])),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn pair_highs(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
+        by_half!(|half| {
+            _mm256_blend_epi16::<0xAA>(
+                _mm256_srli_epi32::<16>(cast(first[half])),
+                cast(second[half]),
+            )
+        })
+    }
+
+    #[inline(always)]
+    fn add_pair_products(
+        self,
+        a: Self::Vector,
+        b: Self::Vector,
+        sums: Self::Vector,
+    ) -> Self::Vector {
+        by_half!(|half| {
+            _mm256_add_epi32(cast(sums[half]), _mm256_madd_epi16(cast(a[half]), cast(b[half])))
+        })
+    }
+
+    #[inline(always)]
+    fn to_floats(self, integers: Self::Vector) -> Self::Vector {
+        by_half!(|half| _mm256_cvtepi32_ps(cast(integers[half])))
     }
 
     #[inline(always)]

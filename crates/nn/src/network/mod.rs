@@ -17,7 +17,7 @@ use rand::Rng;
 pub use passes::Pass;
 pub use replicas::MemberRecipe;
 
-use crate::cpu::CpuEngine;
+use crate::cpu::{CpuEngine, Gemm};
 use crate::engine::Engine;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::RunningMoments;
@@ -80,7 +80,10 @@ impl Network {
         workers: &Rc<Workers>,
     ) -> Self {
         let engine: Box<dyn Engine> = match compute.level {
-            Some(level) => Box::new(CpuEngine::new(&spec, optimizer, level, workers.clone())),
+            Some(level) => {
+                let gemm = Gemm { level, is_int16: compute.int16 };
+                Box::new(CpuEngine::new(&spec, optimizer, gemm, workers.clone()))
+            }
             #[cfg(feature = "torch")]
             None => Box::new(crate::torch::TorchEngine::new(&spec, optimizer, compute)),
             #[cfg(not(feature = "torch"))]

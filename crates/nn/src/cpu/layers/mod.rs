@@ -60,7 +60,7 @@ pub fn native_layer(layer: Layer, spec: &LayerSpec) -> Box<dyn NativeLayer> {
 }
 
 /// Multiplies a gradient or a tangent by the derivative of the ReLU that gave `output`.
-fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
+pub fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
     vectorised!(cpu.level, |simd| {
         for (line, output) in factors.all_lines_mut().iter_mut().zip(output.all_lines()) {
             *line = simd.store(simd.where_positive(simd.load(output), simd.load(line)));

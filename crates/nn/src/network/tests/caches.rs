@@ -9,10 +9,11 @@ fn recurrent() -> NetworkSpec {
 
 #[test]
 fn any_number_of_workers_gives_the_same_bits() {
-    for spec in [spec(Arch::Nature), recurrent(), spec(Arch::Mlp)] {
+    let in_f32 = [spec(Arch::Nature), recurrent(), spec(Arch::Mlp)].map(|spec| (spec, fastest()));
+    for (spec, compute) in in_f32.into_iter().chain([(spec(Arch::Nature), in_int16(fastest()))]) {
         let footage = Footage::for_spec(&spec);
         let trained = |workers, updates| {
-            let mut network = network(spec, fastest(), workers);
+            let mut network = network(spec, compute, workers);
             for _ in 0..updates {
                 let outputs = rollout(&mut network, &footage, [35, 2], Pass::Training);
                 network.backward(&outputs);
@@ -54,14 +55,14 @@ fn a_step_in_two_parts_gives_the_same_bits() {
         let (mut network, footage) = (network(spec, fastest(), 2), Footage::for_spec(&spec));
         let mut learn = |cuts| learn_in_parts(&mut network, &footage, cuts, |_, _| ());
         let whole = learn(&[0, 21]);
-        assert!(whole == learn(&[0, CUT_EVERY, 21]) && whole == learn(&[0, 2 * CUT_EVERY, 21]));
+        assert!(whole == learn(&[0, 5, 21]) && whole == learn(&[0, 16, 21]));
     }
 }
 
 #[test]
 fn inference_in_mid_rollout_leaves_the_recorded_passes_alone() {
     let (footage, other) = (Footage::for_spec(&recurrent()), Footage::scrolling_game());
-    for compute in back_ends() {
+    for compute in back_ends().chain([in_int16(fastest())]) {
         let mut network = network(recurrent(), compute, 1);
         let expected = learn_in_parts(&mut network, &footage, &[0, 21], |_, _| ());
         let disturb = |network: &mut Network, hidden: &HiddenState| {
@@ -82,7 +83,7 @@ fn inference_in_mid_rollout_leaves_the_recorded_passes_alone() {
 #[test]
 fn a_rollout_does_not_depend_on_an_earlier_one() {
     let footage = Footage::for_spec(&recurrent());
-    for compute in back_ends() {
+    for compute in back_ends().chain([in_int16(fastest())]) {
         for pass in [Pass::Inference, Pass::Training] {
             let [mut fresh, mut used] = [(); 2].map(|()| network(recurrent(), compute, 1));
             rollout(&mut used, &footage, [9, 3], pass);
@@ -96,7 +97,7 @@ fn a_rollout_does_not_depend_on_an_earlier_one() {
 #[test]
 fn frames_that_were_written_again_are_noticed() {
     let (spec, id) = (spec(Arch::Nips), unique());
-    for compute in back_ends() {
+    for compute in back_ends().chain([in_int16(fastest())]) {
         let [mut fresh, mut used] = [(); 2].map(|()| network(spec, compute, 1));
         let mut footage = Footage::for_spec(&spec);
         let stacks = footage.batch(8, 0);
@@ -129,7 +130,7 @@ fn every_change_of_the_weights_or_the_input_normalisation_is_noticed() {
     let infer = |it: &mut Network| {
         it.forward_stateless(footage.step(&stacks, id), Pass::Inference).unwrap()
     };
-    for compute in back_ends().chain(torch(Precision::Bf16)) {
+    for compute in back_ends().chain(torch(Precision::Bf16)).chain([in_int16(fastest())]) {
         let [mut ours, mut donor] = [(); 2].map(|()| network(spec, compute, 1));
         donor.initialize(WeightInit::Kaiming, &mut random());
         let changes: [&dyn Fn(&mut Network); 6] = [
@@ -172,7 +173,7 @@ fn a_pass_of_older_weights_cannot_be_learned_from() {
 fn an_output_that_is_not_finite_is_an_error() {
     for spec in [recurrent(), spec(Arch::Mlp)] {
         let footage = Footage::for_spec(&spec);
-        for compute in back_ends() {
+        for compute in back_ends().chain([in_int16(fastest())]) {
             let mut network = network(spec, compute, 1);
             let mut weights = network.read(Buffer::Weights);
             weights[network.layers()[0].range.end - 1] = f32::NAN;

@@ -1,7 +1,7 @@
 //! The native back end against libtorch, and what only this back end has.
 
 mod archive;
-mod delta;
+mod patches;
 
 use tch::Tensor;
 

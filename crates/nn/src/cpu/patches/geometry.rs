@@ -2,15 +2,21 @@
 //!
 //! A cell is one position's channels; on the screen it is 4x4 pixels of all four frames. A tap is
 //! one cell of a layer's window, and the dense layer's window is its whole input. Each tap has one
-//! block of weights `[input channels, outputs]` for each band of up to 64 outputs.
+//! block of weights `[input channels, outputs]`, or in the dense layer one for each band of 64 outputs.
 
 use std::ops::Range;
 
-use super::pixels::{CELL_SIDE, GRID_SIDE};
-use crate::cpu::kernels::MAX_BLOCK_SIDE;
+use super::cells::{CELL_SIDE, GRID_SIDE};
 use crate::cpu::packing::Strip;
 use crate::cpu::simd::LANES;
 use crate::{InputShape, Layer};
+
+/// A convolution's window has at most this many cells.
+const MOST_TAPS: usize = 16;
+/// A convolution has at most this many channels, so that int16 keeps its precision.
+const MOST_CHANNELS: usize = 256;
+/// The outputs in one band of the dense layer.
+const BAND: usize = 64;
 
 pub struct Geometry {
     pub convs: Vec<LayerGeometry>,
@@ -19,17 +25,20 @@ pub struct Geometry {
 
 /// One layer. Lengths and ranges are in lines.
 pub struct LayerGeometry {
+    /// Its place among the torso's layers.
+    pub index: usize,
     pub input_width: usize,
     pub width: usize,
     pub band_width: usize,
-    pub positions: usize,
-    /// For each input cell, the taps that see it and the output position of each.
-    pub reach: Vec<Vec<(u16, u16)>>,
+    /// These four are in cells.
+    pub input_side: usize,
+    side: usize,
+    pub kernel: usize,
+    pub stride: usize,
     /// Where the bias and the weights lie in a packed buffer. The dense layer's weights come last.
     pub bias: Range<usize>,
     pub weights: Range<usize>,
-    /// The window's side in cells, and a cell's in inputs.
-    window: usize,
+    /// A cell's side in inputs.
     cell_side: usize,
 }
 
@@ -46,21 +55,21 @@ impl Geometry {
         }
         let mut input =
             Grid { side: GRID_SIDE, cell_side: CELL_SIDE, channels: InputShape::SCREEN.stack };
-        let (mut layers, mut start) = (Vec::new(), 0);
+        let mut layers = Vec::new();
         for layer in convs {
             let &Layer::Conv { channels, kernel, stride } = layer else { return None };
             let whole_cells = [kernel, stride].iter().all(|size| size % input.cell_side == 0);
-            if !whole_cells || ![16, 32, 64].contains(&channels) {
+            let [kernel, stride] = [kernel, stride].map(|size| size / input.cell_side);
+            let whole_lines = channels.is_multiple_of(LANES) && channels <= MOST_CHANNELS;
+            if !whole_cells || !whole_lines || kernel * kernel > MOST_TAPS {
                 return None;
             }
-            let (window, stride) = (kernel / input.cell_side, stride / input.cell_side);
-            let layer = LayerGeometry::new(input, channels, window, stride, start);
-            input = Grid { side: layer.positions.isqrt(), cell_side: 1, channels };
-            start = layer.weights.end;
+            let layer = LayerGeometry::new(&layers, input, [channels; 2], kernel, stride);
+            input = Grid { side: layer.side, cell_side: 1, channels };
             layers.push(layer);
         }
-        let dense = LayerGeometry::new(input, width, input.side, 1, start);
-        width.is_multiple_of(MAX_BLOCK_SIDE).then_some(Self { convs: layers, dense })
+        let dense = LayerGeometry::new(&layers, input, [width, BAND], input.side, 1);
+        width.is_multiple_of(BAND).then_some(Self { convs: layers, dense })
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &LayerGeometry> {
@@ -76,38 +85,38 @@ struct Grid {
 }
 
 impl LayerGeometry {
-    fn new(input: Grid, outputs: usize, window: usize, stride: usize, start: usize) -> Self {
-        let side = (input.side - window) / stride + 1;
-        let mut reach = vec![Vec::new(); input.side * input.side];
-        for position in 0..side * side {
-            for tap in 0..window * window {
-                let y = position / side * stride + tap / window;
-                let x = position % side * stride + tap % window;
-                reach[y * input.side + x].push((tap as u16, position as u16));
-            }
-        }
+    fn new(
+        below: &[Self],
+        input: Grid,
+        [outputs, band]: [usize; 2],
+        kernel: usize,
+        stride: usize,
+    ) -> Self {
+        let start = below.last().map_or(0, |layer| layer.weights.end);
         let (inputs, width) = (input.channels * input.cell_side.pow(2), outputs / LANES);
         Self {
+            index: below.len(),
             input_width: inputs / LANES,
             width,
-            band_width: width.min(MAX_BLOCK_SIDE / LANES),
-            positions: side * side,
-            reach,
+            band_width: band / LANES,
+            input_side: input.side,
+            side: (input.side - kernel) / stride + 1,
+            kernel,
+            stride,
             bias: start..start + width,
-            weights: start + width..start + width + window * window * inputs * width,
-            window,
+            weights: start + width..start + width + kernel * kernel * inputs * width,
             cell_side: input.cell_side,
         }
     }
 
     /// Lists where the weights and the bias lie among this layer's lines.
     pub fn strips(&self, visit: &mut dyn FnMut(Strip)) {
-        let (cell, side) = (self.cell_side, self.window * self.cell_side);
+        let (cell, side) = (self.cell_side, self.kernel * self.cell_side);
         let (fan_in, length) = (self.taps() * self.input_width * LANES, self.band_width * LANES);
         for band in 0..self.bands() {
             for input in 0..fan_in {
                 let (channel, y, x) = (input / (side * side), input / side % side, input % side);
-                let block = self.block(y / cell * self.window + x / cell, band).start;
+                let block = self.block(y / cell * self.kernel + x / cell, band).start;
                 let row = (channel * cell + y % cell) * cell + x % cell;
                 let packed = (block - self.bias.start) * LANES + row * length;
                 visit(Strip {
@@ -123,7 +132,7 @@ impl LayerGeometry {
     }
 
     pub fn taps(&self) -> usize {
-        self.window * self.window
+        self.kernel * self.kernel
     }
 
     pub fn bands(&self) -> usize {
@@ -134,7 +143,29 @@ impl LayerGeometry {
         self.input_width * LANES * self.band_width
     }
 
-    pub fn block(&self, tap: usize, band: usize) -> Range<usize> {
+    /// The length of all of a tap's blocks.
+    pub fn tap_length(&self) -> usize {
+        self.bands() * self.block_length()
+    }
+
+    /// The row of the output in which `tap` sees row `y` of the input, if there is one.
+    pub fn output_row(&self, tap: usize, y: usize) -> Option<usize> {
+        let top = y.checked_sub(tap / self.kernel)?;
+        Some(top / self.stride).filter(|&row| top.is_multiple_of(self.stride) && row < self.side)
+    }
+
+    /// How many taps can see the same row of the input.
+    pub fn taps_per_input(&self) -> usize {
+        self.kernel.div_ceil(self.stride) * self.kernel
+    }
+
+    /// Where `tap` has its block among those of the taps that see the same row of the input.
+    pub fn share(&self, tap: usize) -> Range<usize> {
+        let index = tap / self.kernel / self.stride * self.kernel + tap % self.kernel;
+        index * self.block_length()..(index + 1) * self.block_length()
+    }
+
+    fn block(&self, tap: usize, band: usize) -> Range<usize> {
         let start = self.weights.start + (tap * self.bands() + band) * self.block_length();
         start..start + self.block_length()
     }

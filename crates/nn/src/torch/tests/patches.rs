@@ -1,12 +1,15 @@
-//! The delta caches against libtorch's dense work, which is given the same ReLU masks.
+//! Distinct patches against libtorch's dense work, which is given the same ReLU masks.
 
 use tch::{Kind, Tensor};
 
-use crate::cpu::{CpuEngine, Level};
+use crate::cpu::CpuEngine;
 use crate::testing::*;
 use crate::torch::model::split;
 use crate::torch::to_vec;
 use crate::*;
+
+/// docs/performance.md states this. It is a share of each tensor's norm.
+const INT16_TOLERANCE: f64 = 5e-3;
 
 /// Some stacks, whether they are a step and not a sample, and whether they are learned from.
 type Batch = (Vec<usize>, bool, Pass);
@@ -28,7 +31,8 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
         let [mean, scale] = [mean, scale].map(|it| Tensor::from_slice(&it).view([84, 84]));
         top = ((top - mean) * scale).clamp(-5.0, 5.0);
     }
-    let (delta, mut pairs) = (network.engine::<CpuEngine>().delta().unwrap(), leaves.chunks(2));
+    let (model, mut pairs) = (network.engine::<CpuEngine>().model(), leaves.chunks(2));
+    let limit = if network.compute().int16 { INT16_TOLERANCE } else { 1e-4 };
     for (index, (layer, pair)) in network.spec().torso.iter().zip(&mut pairs).enumerate() {
         let sums = match *layer {
             Layer::Conv { stride, .. } => {
@@ -36,16 +40,19 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
             }
             _ => top.flatten(1, -1).linear(&pair[0], Some(&pair[1])),
         };
-        let ours = Tensor::from_slice(&delta.recorded_sums(index));
+        let ours = Tensor::from_slice(&match layer {
+            Layer::Conv { .. } => model.patches.as_ref().unwrap().recorded_activations(index),
+            _ => model.recorded_features(),
+        });
         let ours =
             ours.view([sums.size()[0], -1, sums.size()[1]]).transpose(1, 2).reshape_as(&sums);
-        let error = ((&ours - &sums).norm() / sums.norm()).double_value(&[]);
-        assert!(error <= 1e-4, "layer {index} is off by {error:e}");
+        let error = ((&ours - sums.relu()).norm() / sums.relu().norm()).double_value(&[]);
+        assert!(error <= limit, "layer {index} is off by {error:e}");
         top = sums * ours.gt(0.0);
     }
     let heads = Vec::from_iter(pairs.map(|pair| top.linear(&pair[0], Some(&pair[1])).view(-1)));
     let expected = Outputs { logits: to_vec(&heads[0]), values: to_vec(&heads[1]) };
-    assert_outputs_close(&network.recorded_outputs(), &expected, 1e-4);
+    assert_outputs_close(&network.recorded_outputs(), &expected, limit);
 
     let of_outputs = noise_like(&expected);
     network.backward(&of_outputs);
@@ -55,7 +62,7 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
     let mut squared_norm = 0.0;
     for ((name, ours), expected) in network.arrays(&[Buffer::Gradient]).0.iter().zip(&expected) {
         let ours = ours.floats().unwrap();
-        assert_close(ours, &to_vec(expected), 1e-4, name);
+        assert_close(ours, &to_vec(expected), limit, name);
         squared_norm += dot(ours, ours);
     }
     assert_close(
@@ -68,10 +75,10 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
 
 fn check_everywhere(footage: Footage) {
     for arch in [Arch::Nature, Arch::Nips] {
-        for level in Level::available() {
-            let mut network = network(spec(arch), native(level), 1);
+        for compute in every_native() {
+            let mut network = network(spec(arch), compute, 1);
             for rows in [1, 7, 32, 256] {
-                println!("{arch:?}, {}, {rows} rows", level.name());
+                println!("{arch:?}, {compute}, {rows} rows");
                 let rollout = [
                     (footage.batch(rows, 0), true, Pass::Training),
                     (footage.batch(1, 9), false, Pass::Inference),
@@ -121,16 +128,26 @@ fn a_minibatch_after_a_rollout_equals_libtorchs_with_and_without_input_normalisa
             Pass::Training,
         ),
     ];
-    for level in Level::available() {
+    for compute in every_native() {
         for normalize_inputs in [false, true] {
             let spec = NetworkSpec { normalize_inputs, ..spec(Arch::Nature) };
-            check(&mut network(spec, native(level), 2), &footage, &batches);
+            check(&mut network(spec, compute, 2), &footage, &batches);
         }
     }
 }
 
 #[test]
-fn a_long_rollout_does_not_drift_from_dense_work() {
+fn other_widths_and_depths_equal_libtorchs() {
+    let (footage, spec) =
+        (Footage::scrolling_game(), NetworkSpec { torso: UNUSUAL, ..spec(Arch::Nips) });
+    for compute in every_native() {
+        let batches = [(footage.batch(19, 0), true, Pass::Training)];
+        check(&mut network(spec, compute, 2), &footage, &batches);
+    }
+}
+
+#[test]
+fn a_long_rollout_equals_libtorchs() {
     let footage = Footage::still_game(InputShape::SCREEN);
     let rollout =
         Vec::from_iter((0..600).map(|time| (footage.batch(1, time), true, Pass::Training)));

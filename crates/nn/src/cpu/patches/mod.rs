@@ -1,0 +1,214 @@
+//! Convolutions over screens that compute each distinct patch once. The main type is [`PatchTorso`].
+//!
+//! Atari draws few distinct things, and a convolution's output depends on its patch and not on where
+//! or when that was seen. So each distinct cell of the screen gets an id (`cells.rs`), as does each
+//! distinct window of ids in the layer above (`row.rs`), and each tap multiplies each of its distinct
+//! inputs once (`taps.rs`). Ids belong to one row of the grid in one [`Group`] of observations. That
+//! finds nearly all repeats, and makes the rows independent tasks.
+//!
+//! An observation's features are the same to the bit whatever it is batched with. The plain layers in
+//! `../layers` compute the same function densely.
+
+mod backward;
+mod cells;
+mod forward;
+mod geometry;
+mod group;
+mod row;
+mod table;
+mod tangent;
+mod taps;
+mod weights;
+
+use std::ops::Range;
+
+use paac_pool::Workers;
+
+use super::gemm::Gemm;
+use super::matrix::Matrix;
+use super::packing::Strip;
+use super::simd::{LANES, Line};
+use crate::{InputNormalization, InputShape, Layer, Observations, Pass, Rows};
+use backward::{Backward, GroupGradients};
+use cells::CellNormalization;
+use forward::Forward;
+use geometry::Geometry;
+use group::Group;
+use tangent::Tangent;
+use weights::QuantizedWeights;
+
+/// A step's group has this many environments for any number of workers, so that gradients do not
+/// depend on that. Larger groups find more repeats, and smaller ones serve more threads.
+const STEP_GROUP: usize = 16;
+/// A sample's group is about as large as a rollout's grows, but a small sample is still cut in two.
+const SAMPLE_GROUP: Range<usize> = 16..64;
+/// A group that only infers starts anew after this many observations, so that it stays small.
+const MOST_REMEMBERED: usize = 256;
+
+/// The first layers of a torso: its convolutions, and the dense layer over them.
+pub struct PatchTorso {
+    gemm: Gemm,
+    geometry: Geometry,
+    normalization: CellNormalization,
+    quantized: QuantizedWeights,
+    step_groups: Vec<Group>,
+    /// Samples have their own groups, so that they leave a rollout's alone. Recorded ones come first.
+    sample_groups: Vec<Group>,
+    recorded_rows: usize,
+    gradients: Vec<GroupGradients>,
+}
+
+impl PatchTorso {
+    /// Gives `None` if the torso does not begin with layers that fit the kernels.
+    pub fn new(gemm: Gemm, torso: &[Layer], input: InputShape) -> Option<Self> {
+        Some(Self {
+            gemm,
+            geometry: Geometry::of(torso, input)?,
+            normalization: CellNormalization::default(),
+            quantized: QuantizedWeights::default(),
+            step_groups: Vec::new(),
+            sample_groups: Vec::new(),
+            recorded_rows: 0,
+            gradients: Vec::new(),
+        })
+    }
+
+    /// Where each of its layers lies in a packed buffer. The first starts at 0.
+    pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
+        self.geometry.layers().map(|layer| layer.bias.start..layer.weights.end)
+    }
+
+    pub fn strips(&self, layer: usize, visit: &mut dyn FnMut(Strip)) {
+        self.geometry.layers().nth(layer).expect("a layer of this torso").strips(visit);
+    }
+
+    pub fn normalize_inputs(&mut self, normalization: &InputNormalization) {
+        self.normalization = CellNormalization::of(normalization);
+    }
+
+    pub fn notice_new_weights(&mut self) {
+        self.quantized.is_current = false;
+    }
+
+    pub fn clear(&mut self) {
+        self.recorded_rows = 0;
+        self.step_groups.iter_mut().chain(&mut self.sample_groups).for_each(Group::clear);
+    }
+
+    pub fn forward(
+        &mut self,
+        workers: &Workers,
+        weights: &[Line],
+        observations: Observations,
+        pass: Pass,
+    ) -> Matrix {
+        let Self { gemm, geometry, normalization, quantized, step_groups, sample_groups, .. } =
+            self;
+        let rows = observations.len();
+        // The first group may already hold some rows of this step.
+        let (size, first, held, groups) = match observations.rows {
+            Rows::Step { first, .. } => {
+                (STEP_GROUP, first / STEP_GROUP, first % STEP_GROUP, step_groups)
+            }
+            Rows::Sample => {
+                let first = sample_groups.partition_point(|group| !group.recorded.is_empty());
+                let size = rows.div_ceil(2).clamp(SAMPLE_GROUP.start, SAMPLE_GROUP.end);
+                (size, first, 0, sample_groups)
+            }
+        };
+        let part = |start: usize| start.saturating_sub(held)..rows.min(start + size - held);
+        let parts = (0..held + rows).step_by(size).map(|start| observations.part(part(start)));
+        let parts = Vec::from_iter(parts);
+        groups.resize_with(groups.len().max(first + parts.len()), || Group::new(*gemm, geometry));
+        let groups = &mut groups[first..][..parts.len()];
+        for group in &mut *groups {
+            let only_infers = pass == Pass::Inference && group.recorded.is_empty();
+            if !only_infers || group.observations >= MOST_REMEMBERED {
+                group.keep_only_recorded();
+            }
+        }
+
+        quantized.update(*gemm, geometry, weights, workers);
+        let weights = quantized.with(weights);
+        let features =
+            Forward { gemm: *gemm, geometry, weights, normalization }.run(groups, &parts, workers);
+        if pass == Pass::Training {
+            for (group, part) in groups.iter_mut().zip(parts) {
+                group.record(self.recorded_rows..self.recorded_rows + part.len());
+                self.recorded_rows += part.len();
+            }
+        }
+        features
+    }
+
+    /// Sets this torso's part of `gradient` from that of the dense layer's sums in the recorded
+    /// rows, and gives that part's squared norm.
+    pub fn backward(
+        &mut self,
+        workers: &Workers,
+        weights: &[Line],
+        of_sums: &Matrix,
+        gradient: &mut [Line],
+    ) -> f64 {
+        let groups = &recorded_groups(&self.step_groups, &self.sample_groups);
+        let weights = self.quantized.with(weights);
+        let backward = Backward { gemm: self.gemm, geometry: &self.geometry, weights, groups };
+        backward.run(of_sums, &mut self.gradients, gradient, workers)
+    }
+
+    /// The derivative of the dense layer's sums in the recorded rows, as the weights move in a packed
+    /// `direction`.
+    pub fn tangent(&self, workers: &Workers, weights: &[Line], direction: &[Line]) -> Matrix {
+        let (gemm, geometry, dense) = (self.gemm, &self.geometry, &self.geometry.dense);
+        let mut quantized = QuantizedWeights::default();
+        quantized.update(gemm, geometry, direction, workers);
+        let (weights, direction) = (self.quantized.with(weights), quantized.with(direction));
+        let tangent = Tangent { gemm, geometry, weights, direction };
+        let groups = recorded_groups(&self.step_groups, &self.sample_groups);
+        let of_groups = workers.map(groups.iter(), |group| tangent.run(group));
+
+        let mut sums = Matrix::zeros(self.recorded_rows, dense.width * LANES);
+        let mut bands = sums.bands_mut(dense.band_width);
+        for (group, of_bands) in groups.iter().zip(of_groups) {
+            for (rows, tangents) in bands.iter_mut().zip(of_bands) {
+                for (&row, tangent) in group.recorded.iter().zip(tangents.chunks(dense.band_width))
+                {
+                    rows[row].copy_from_slice(tangent);
+                }
+            }
+        }
+        sums
+    }
+}
+
+fn recorded_groups<'a>(of_steps: &'a [Group], of_samples: &'a [Group]) -> Vec<&'a Group> {
+    of_steps.iter().chain(of_samples).filter(|group| !group.recorded.is_empty()).collect()
+}
+
+#[cfg(test)]
+impl PatchTorso {
+    /// Every recorded row's activations in one convolution, as `[rows, positions, channels]`.
+    #[cfg(feature = "torch")]
+    pub fn recorded_activations(&self, index: usize) -> Vec<f32> {
+        let (width, mut rows) =
+            (self.geometry.convs[index].width, vec![vec![]; self.recorded_rows]);
+        for group in recorded_groups(&self.step_groups, &self.sample_groups) {
+            for (observation, &place) in group.recorded.iter().enumerate() {
+                for row in &group.grids[index + 1] {
+                    for id in row.ids_of(observation).iter().map(|&id| id as usize) {
+                        let (scale, simd) = (row.activations.row(id).scale, super::simd::Portable);
+                        let lines =
+                            (0..width).flat_map(|at| row.activations.unscaled(simd, id, at));
+                        rows[place].extend(lines.map(|number| number * scale));
+                    }
+                }
+            }
+        }
+        rows.concat()
+    }
+
+    /// Whether no group holds much more than one that only infers may.
+    pub fn is_small(&self) -> bool {
+        self.step_groups.iter().all(|group| group.observations < MOST_REMEMBERED + STEP_GROUP)
+    }
+}
