@@ -1,6 +1,8 @@
 """Compares this build's speed with another paac's, taking turns in one run.
 
-python3 scripts/speed_check.py OTHER_PAAC [--rounds N] [CASE ...]
+python3 scripts/speed_check.py OTHER_PAAC [--games atari-5|atari-57|NAME,...] [CASE ...]
+
+A speed leaves out the last save. A mean is geometric, over each game's median of the rounds.
 """
 
 import argparse
@@ -10,49 +12,73 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-PAAC = Path(__file__).parent.parent / "target/release/paac"
-AGENT = Path(__file__).parent.parent / "checkpoints/breakout.ot"
-BREAKOUT = "train --env BreakoutDeterministic-v4"
+ROOT = Path(__file__).parent.parent
+PAAC = ROOT / "target/release/paac"
 CART_POLE = "train --env CartPole-v1 --target-score 999"
 CASES = {
-    "paac": f"{BREAKOUT} --steps 24k",
-    "ppo": f"{BREAKOUT} --algo ppo --steps 6k",
-    "dqn": f"{BREAKOUT} --algo dqn --steps 2400 --learn-after 200",
-    "lstm": f"{BREAKOUT} --lstm --steps 12k",
+    "paac": "train --env {} --steps 16k",
+    "nips": "train --env {} --arch nips --steps 24k",
+    "ppo": "train --env {} --algo ppo --steps 5k",
+    "dqn": "train --env {} --algo dqn --steps 1600 --learn-after 200",
+    "lstm": "train --env {} --lstm --steps 8k",
     "cartpole": f"{CART_POLE} --steps 100k",
     "cartpole-ppo": f"{CART_POLE} --algo ppo --steps 40k",
     "cartpole-dqn": f"{CART_POLE} --algo dqn --steps 20k",
-    "eval": f"eval --checkpoint {AGENT} --episodes 16",
+    "eval": f"eval --checkpoint {ROOT / 'checkpoints/breakout.ot'} --episodes 16",
 }
+
+
+def game_ids(games: str) -> list[str]:
+    sweep = ROOT / f"configs/sweeps/{games}.json"
+    names = json.loads(sweep.read_text())["games"] if sweep.exists() else games.split(",")
+    return [f"{name}Deterministic-v4" for name in names]
 
 
 def steps_per_s(paac: Path, command: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         line = [str(paac.resolve()), *command.split(), "--device", "cpu", "--json"]
         done = subprocess.run(line, cwd=folder, capture_output=True, text=True, check=True)
-    return float(json.loads(done.stdout.splitlines()[-1])["steps_per_s"])
+    summary = json.loads(done.stdout.splitlines()[-1])
+    phases = summary.get("seconds_by_phase")
+    if phases is None:
+        return float(summary["steps_per_s"])
+    return float(summary["steps"] / (sum(phases.values()) - phases["save"]))
+
+
+def compare(name: str, command: str, other: Path, rounds: int) -> float:
+    speeds: list[tuple[float, float]] = []
+    for number in range(rounds):
+        # Each goes first in every other round, since the machine's speed drifts.
+        order = [PAAC, other][:: 1 if number % 2 else -1]
+        timed = {paac: steps_per_s(paac, command) for paac in order}
+        speeds.append((timed[PAAC], timed[other]))
+    ratios = [ours / theirs for ours, theirs in speeds]
+    ours, theirs = (statistics.median(column) for column in zip(*speeds))
+    print(
+        f"{name}: {ours:.0f} against {theirs:.0f} steps/s, a ratio of "
+        f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        flush=True,
+    )
+    return statistics.median(ratios)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path)
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--games", default="atari-5")
+    parser.add_argument("--rounds", type=int, default=3)
     flags = parser.parse_intermixed_args()
     for case in flags.cases or CASES:
-        speeds: list[tuple[float, float]] = []
-        for number in range(flags.rounds):
-            # Each goes first in every other round, since the machine's speed drifts.
-            order = [PAAC, flags.other][:: 1 if number % 2 else -1]
-            timed = {paac: steps_per_s(paac, CASES[case]) for paac in order}
-            speeds.append((timed[PAAC], timed[flags.other]))
-        ratios = [ours / theirs for ours, theirs in speeds]
-        ours, theirs = (statistics.median(column) for column in zip(*speeds))
-        print(
-            f"{case}: {ours:.0f} against {theirs:.0f} steps/s, a ratio of "
-            f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-            flush=True,
-        )
+        if "{}" not in CASES[case]:
+            compare(case, CASES[case], flags.other, flags.rounds)
+            continue
+        ratios = [
+            compare(f"{case} on {game}", CASES[case].format(game), flags.other, flags.rounds)
+            for game in game_ids(flags.games)
+        ]
+        mean = statistics.geometric_mean(ratios)
+        print(f"{case}: a mean of {mean:.2f}, from {min(ratios):.2f} to {max(ratios):.2f}")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,13 @@
 //! The native back end's buffers: weights, gradient and optimiser state, in the kernels' order.
 
 use std::any::Any;
-use std::iter;
 use std::rc::Rc;
 
 use paac_pool::Workers;
 
 use super::model::Model;
 use super::optimizer::FusedStep;
+use super::patches::PatchTorso;
 use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
 use super::{Cpu, Gemm, kernels};
 use crate::engine::Engine;
@@ -114,13 +114,23 @@ impl Engine for CpuEngine {
     }
 
     fn step(&mut self, step: OptimizerStep) {
-        self.model.notice_new_weights();
-        let (level, step) = (self.level, FusedStep::new(step));
-        let [weights, gradient, mean, square] =
-            self.buffers.each_mut().map(|it| it.chunks_mut(LINES_PER_TASK));
-        let mean = mean.chain(iter::repeat_with(Default::default));
-        self.workers.for_each(weights.zip(gradient).zip(mean).zip(square), |(((a, b), c), d)| {
-            step.apply(level, [a, b, c, d].map(floats_mut));
+        let (level, step, length) = (self.level, FusedStep::new(step), self.buffers[0].len());
+        // A block's int16 copy is made while its new weights are still in the cache.
+        let copiers = self.model.patches.iter_mut().flat_map(PatchTorso::block_copiers);
+        let mut ends = Vec::from_iter(copiers.map(|copier| (copier.range.end, Some(copier))));
+        let rest = (ends.last().map_or(0, |last| last.0)..length).step_by(LINES_PER_TASK);
+        ends.extend(rest.map(|start| (length.min(start + LINES_PER_TASK), None)));
+        let (mut buffers, mut start) = (self.buffers.each_mut().map(Vec::as_mut_slice), 0);
+        let tasks = ends.into_iter().map(|(end, copier)| {
+            let lines = end - std::mem::replace(&mut start, end);
+            (buffers.each_mut().map(|it| it.split_off_mut(..lines).unwrap_or_default()), copier)
+        });
+        self.workers.for_each(tasks, |(mut parts, copier)| {
+            step.apply(level, parts.each_mut().map(|part| floats_mut(part)));
+            if let Some(copier) = copier {
+                let block = &parts[0][parts[0].len() - copier.range.len()..];
+                copier.copy(block);
+            }
         });
     }
 

@@ -9,6 +9,9 @@ use super::packing::Strip;
 use super::simd::{LANES, Line, Simd, floats, floats_mut, vectorised};
 use crate::LayerSpec;
 
+/// A task takes this many rows.
+const ROWS_PER_TASK: usize = 8;
+
 #[derive(Clone, Copy)]
 pub struct Head {
     pub inputs: usize,
@@ -75,29 +78,38 @@ impl Head {
         gradient: &mut [Line],
         of_input: &mut Matrix,
     ) {
-        let width = self.width();
+        let (level, width, work) = (cpu.level, self.width(), of_output.len() * self.inputs);
         let (of_units, of_bias) = gradient.split_at_mut(self.outputs * width);
-        vectorised!(cpu.level, |simd| for (row, factors) in
-            of_output.chunks(self.outputs).enumerate()
-        {
-            // A loss on action values leaves all but one of a row's outputs alone.
-            for (unit, &factor) in factors.iter().enumerate().filter(|(_, it)| **it != 0.0) {
-                floats_mut(of_bias)[unit] += factor;
-                add_scaled(simd, &mut of_units[unit * width..], input.lines(row), factor);
-                add_scaled(simd, of_input.lines_mut(row), &weights[unit * width..], factor);
-            }
+        // A loss on action values leaves all but one of a row's outputs alone.
+        let matters = |(_, factor): &(usize, &f32)| **factor != 0.0;
+        let units = of_units.chunks_mut(width).zip(floats_mut(of_bias)).enumerate();
+        cpu.for_each(work, units, |(unit, (of_unit, of_bias))| {
+            let factors = of_output[unit..].iter().step_by(self.outputs).enumerate();
+            vectorised!(level, |simd| for (row, &factor) in factors.filter(matters) {
+                *of_bias += factor;
+                add_scaled(simd, of_unit, input.lines(row), factor);
+            });
+        });
+        let rows = of_input.all_lines_mut().chunks_mut(ROWS_PER_TASK * width);
+        cpu.for_each(work, rows.zip(of_output.chunks(ROWS_PER_TASK * self.outputs)), |(rows, factors)| {
+            vectorised!(level, |simd| for (row, factors) in rows.chunks_mut(width).zip(factors.chunks(self.outputs)) {
+                for (unit, &factor) in factors.iter().enumerate().filter(matters) {
+                    add_scaled(simd, row, &weights[unit * width..], factor);
+                }
+            });
         });
     }
 
     fn add_product(self, cpu: Cpu, weights: &[Line], input: &Matrix, output: &mut [f32]) {
-        vectorised!(
-            cpu.level,
-            |simd| for (row, sums) in output.chunks_mut(self.outputs).enumerate() {
+        let (level, work) = (cpu.level, output.len() * self.inputs);
+        let tasks = (0..).step_by(ROWS_PER_TASK).zip(output.chunks_mut(ROWS_PER_TASK * self.outputs));
+        cpu.for_each(work, tasks, |(first, rows)| {
+            vectorised!(level, |simd| for (row, sums) in (first..).zip(rows.chunks_mut(self.outputs)) {
                 for (sum, unit) in sums.iter_mut().zip(weights.chunks(self.width())) {
                     *sum += dot(simd, input.lines(row), unit);
                 }
-            }
-        );
+            });
+        });
     }
 }
 

@@ -66,7 +66,7 @@ pub fn transpose(level: Level, block: &[Line], width: usize, transposed: &mut [L
     vectorised!(level, |simd| for down in 0..height {
         for across in 0..width {
             let square = std::array::from_fn(|row| &block[(down * LANES + row) * width + across]);
-            for (row, line) in simd.transpose(square).into_iter().enumerate() {
+            for (row, &line) in simd.transpose(square).iter().enumerate() {
                 transposed[(across * LANES + row) * height + down] = line;
             }
         }

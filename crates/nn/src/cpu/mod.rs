@@ -38,7 +38,7 @@ pub use orthogonal::orthonormal_columns;
 pub use simd::Level;
 
 /// A job of fewer multiplications than this is over before a helper could join it.
-const WORTH_SHARING: usize = 1 << 19;
+const WORTH_SHARING: usize = 1 << 17;
 
 /// The instructions and the threads that a pass runs on.
 #[derive(Clone, Copy)]

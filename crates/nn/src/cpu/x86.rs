@@ -40,6 +40,23 @@ proof_of!(Avx2: "avx2", "fma", "bmi1", "bmi2", "popcnt");
 /// The shuffle of bytes that swaps the halves of each lane.
 const SWAP_HALVES: [[u8; 16]; 4] = [[2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13]; 4];
 
+/// The compiler splits the intrinsic for this into two instructions, which halves its speed.
+#[target_feature(enable = "avx512f", enable = "avx512vnni")]
+#[inline]
+fn vpdpwssd(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
+    // SAFETY: the instruction is enabled, and touches only these registers.
+    unsafe {
+        std::arch::asm!(
+            "vpdpwssd {}, {}, {}",
+            inout(zmm_reg) sums,
+            in(zmm_reg) a,
+            in(zmm_reg) b,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
+
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Vector = __m512;
     const TILE_WIDTH: usize = 4;
@@ -129,7 +146,7 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         // SAFETY: `self` proves the features, and VNNI among them if the constant says so.
         cast(unsafe {
             match VNNI {
-                true => _mm512_dpwssd_epi32(cast(sums), cast(a), cast(b)),
+                true => vpdpwssd(cast(sums), cast(a), cast(b)),
                 false => _mm512_add_epi32(cast(sums), _mm512_madd_epi16(cast(a), cast(b))),
             }
         })

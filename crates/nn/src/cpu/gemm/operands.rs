@@ -62,8 +62,12 @@ impl Activations {
     }
 
     #[inline(always)]
-    pub fn row(&self, row: usize) -> Operand<'_> {
-        Operand { lines: &self.lines[row * self.stride..][..self.stride], scale: self.scales[row] }
+    pub fn rows(&self, ids: &[u32]) -> impl Iterator<Item = Operand<'_>> {
+        let (lines, scales, stride) = (&self.lines[..], &self.scales[..], self.stride);
+        ids.iter().map(move |&id| Operand {
+            lines: &lines[id as usize * stride..(id as usize + 1) * stride],
+            scale: scales[id as usize],
+        })
     }
 
     /// One line of a row, before the row's scale.
@@ -184,24 +188,21 @@ impl Gemm {
                         _ => simd.pair_highs(first, second),
                     });
                 }
-                for (row, line) in simd.transpose(square.each_ref()).into_iter().enumerate() {
+                for (row, &line) in simd.transpose(square.each_ref()).iter().enumerate() {
                     lines[(across * LANES + row) * input_width + down] = line;
                 }
             }
         })
     }
 
-    /// The inputs of an outer product, from some `rows` of `width` lines. The sum runs over the
-    /// rows, so in int16 each lane holds two of them. Their scales go to [`Self::gradients`].
-    pub fn outer_inputs<'a>(
-        self,
-        rows: &[Operand<'a>],
-        width: usize,
-        room: &'a mut Vec<Line>,
-    ) -> Vec<&'a [Line]> {
+    /// The inputs of an outer product, as one matrix, from some `rows` of `width` lines. The sum runs
+    /// over the rows, so in int16 each lane holds two of them. Their scales go to [`Self::gradients`].
+    pub fn outer_inputs<'a>(self, rows: &[Operand], width: usize, room: &'a mut Vec<Line>) -> &'a [Line] {
         assert!(rows.len() <= MOST_OUTER_ROWS);
         if !self.is_int16 {
-            return rows.iter().map(|row| row.lines).collect();
+            let room = take(room, rows.len() * width);
+            room.chunks_mut(width).zip(rows).for_each(|(to, row)| to.copy_from_slice(row.lines));
+            return room;
         }
         let stride = width.next_multiple_of(2);
         let room = take(room, rows.len().div_ceil(2) * stride);
@@ -215,7 +216,7 @@ impl Gemm {
                 *odd = simd.store(simd.pair_highs(simd.load(a), simd.load(b)));
             }
         });
-        room.chunks_exact(stride).collect()
+        room
     }
 
     /// The `gradients` of the products of some `inputs`, as the block of an outer product with those
@@ -225,7 +226,7 @@ impl Gemm {
         gradients: &'a [Line],
         inputs: &[Operand],
         room: &'a mut Vec<Line>,
-    ) -> (Operand<'a>, Vec<Operand<'a>>) {
+    ) -> [Operand<'a>; 2] {
         let (count, width) = (inputs.len(), gradients.len() / inputs.len());
         let (stride, mut block) =
             (self.packed_width(width), Operand { lines: gradients, scale: 1.0 });
@@ -241,7 +242,7 @@ impl Gemm {
             });
             (rows.lines, block.lines) = (&of_rows[..count * stride], of_block);
         }
-        (block, rows.lines.chunks_exact(stride).map(|lines| Operand { lines, ..rows }).collect())
+        [block, rows]
     }
 }
 

@@ -16,7 +16,8 @@ fn by_kernels(gemm: Gemm, [x, w, g]: [&[f32]; 3], [inputs, outputs]: [usize; 2])
     let [input_width, width] = widths;
     let mut activations = Activations::new(gemm, input_width);
     vectorised!(gemm.level, |simd| x.chunks(input_width).for_each(|it| activations.push(simd, it)));
-    let rows = Vec::from_iter((0..activations.len()).map(|row| activations.row(row)));
+    let places = Vec::from_iter(0..activations.len() as u32);
+    let rows = Vec::from_iter(activations.rows(&places));
     let [mut quantized, mut transposed] = <[PackedBlocks; 2]>::default();
     let mut block = Operand { lines: &w, scale: 1.0 };
     if gemm.is_int16 {
@@ -26,13 +27,15 @@ fn by_kernels(gemm: Gemm, [x, w, g]: [&[f32]; 3], [inputs, outputs]: [usize; 2])
     gemm.transpose(block, widths, transposed.places(gemm, 1, [width, input_width]).next().unwrap());
 
     let [mut y, mut dx, mut dw] = [&g, &x, &w].map(|like| vec![Line::ZERO; like.len()]);
-    gemm.products(&rows, block, width, Destination::Set(&mut y));
+    gemm.products(&rows, block, width, &mut y);
     let (mut input_room, mut gradient_room) = (Vec::new(), Vec::new());
-    let (as_block, as_rows) = gemm.gradients(&g, &rows, &mut gradient_room);
-    let to = Destination::Add(&mut dx, &Vec::from_iter(0..rows.len() as u32));
-    gemm.products(&as_rows, transposed.blocks().get(0), input_width, to);
+    let [as_block, as_rows] = gemm.gradients(&g, &rows, &mut gradient_room);
+    gemm.add_products(as_rows, transposed.blocks().get(0), input_width, (&mut dx, &places));
     let inputs = gemm.outer_inputs(&rows, input_width, &mut input_room);
-    gemm.add_outer_products(&inputs, as_block, width, &mut dw);
+    // The block is set, added to, and set again.
+    for is_new in [true, false, true] {
+        gemm.outer_products(inputs, as_block, width, (&mut dw, is_new));
+    }
     [y, dx, dw].map(|lines| floats(&lines).to_vec())
 }
 

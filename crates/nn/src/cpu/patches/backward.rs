@@ -119,15 +119,14 @@ impl Backward<'_> {
                 .extend(&row.activations, row.column(tap % layer.kernel, 0..group.recorded.len()));
             group_starts.push(inputs.ids.len());
         }
-        let rows = Vec::from_iter(0..inputs.ids.len() as u32);
-        let mut gradients = vec![Line::ZERO; rows.len() * layer.input_width];
+        let places = Vec::from_iter(0..inputs.ids.len() as u32);
+        let mut gradients = vec![Line::ZERO; places.len() * layer.input_width];
         TRANSPOSED.with_borrow_mut(|packed| {
             self.weights.transpose(self.gemm, layer, blocks_of(tap), packed);
             let (transposed, lines) = (packed.blocks(), &mut gradients[..]);
-            let of_inputs = InputGradients { transposed, first_block: 0, rows: &rows, lines };
+            let of_inputs = InputGradients { transposed, first_block: 0, places: &places, lines };
             let recorded = self.groups.iter().flat_map(|group| &group.recorded);
             let of_outputs = recorded.map(|&row| of_sums.lines(row));
-            of_blocks.fill(Line::ZERO);
             inputs.backward(self.gemm, layer, of_outputs, of_blocks, Some(of_inputs));
         });
         let squared_norm = kernels::sum_of_squares(self.gemm.level, of_blocks);
@@ -163,18 +162,17 @@ impl Backward<'_> {
         let RowGradients { of_sums, of_weights_above, .. } = gradients;
         zero(of_sums, transposed.map_or(0, |_| row.recorded * layer.input_width));
         let shares = take(of_weights_above, layer.taps_per_input() * layer.block_length());
-        let mut inputs = TapInputs::with_capacity(0);
+        let mut inputs = TapInputs::with_capacity(group.recorded.len() * layer.input_side);
         for tap in 0..layer.taps() {
             let Some(output_y) = layer.output_row(tap, y) else { continue };
             let outputs = &group.grids[layer.index + 1][output_y];
             inputs.clear();
             inputs.extend(&row.activations, outputs.inputs_at(tap, 0..outputs.recorded));
             let share = &mut shares[layer.share(tap)];
-            share.fill(Line::ZERO);
             let of_inputs = transposed.map(|transposed| InputGradients {
                 transposed,
                 first_block: tap,
-                rows: &inputs.ids,
+                places: &inputs.ids,
                 lines: of_sums,
             });
             let of_outputs = above[output_y].of_sums.chunks_exact(layer.width);

@@ -35,7 +35,7 @@ use forward::Forward;
 use geometry::Geometry;
 use group::Group;
 use tangent::Tangent;
-use weights::QuantizedWeights;
+use weights::{BlockCopier, QuantizedWeights};
 
 /// A step's group has this many environments for any number of workers, so that gradients do not
 /// depend on that. Larger groups find more repeats, and smaller ones serve more threads.
@@ -88,6 +88,11 @@ impl PatchTorso {
 
     pub fn notice_new_weights(&mut self) {
         self.quantized.is_current = false;
+    }
+
+    /// The caller must give each of these its block of the new weights.
+    pub fn block_copiers(&mut self) -> Vec<BlockCopier<'_>> {
+        self.quantized.copiers(self.gemm, &self.geometry)
     }
 
     pub fn clear(&mut self) {
@@ -195,8 +200,9 @@ impl PatchTorso {
         for group in recorded_groups(&self.step_groups, &self.sample_groups) {
             for (observation, &place) in group.recorded.iter().enumerate() {
                 for row in &group.grids[index + 1] {
-                    for id in row.ids_of(observation).iter().map(|&id| id as usize) {
-                        let (scale, simd) = (row.activations.row(id).scale, super::simd::Portable);
+                    let ids = row.ids_of(observation);
+for (id, operand) in ids.iter().map(|&id| id as usize).zip(row.activations.rows(ids)) {
+                        let (scale, simd) = (operand.scale, super::simd::Portable);
                         let lines =
                             (0..width).flat_map(|at| row.activations.unscaled(simd, id, at));
                         rows[place].extend(lines.map(|number| number * scale));

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 
 use super::geometry::LayerGeometry;
-use crate::cpu::gemm::{Activations, Blocks, Destination, Gemm, MOST_OUTER_ROWS, Operand, take};
+use crate::cpu::gemm::{Activations, Blocks, Gemm, MOST_OUTER_ROWS, Operand, take};
 use crate::cpu::prefetch;
 use crate::cpu::simd::{Line, Simd, vectorised};
 
@@ -53,25 +53,25 @@ impl<'a> TapInputs<'a> {
     }
 
     /// Gives the current tap some more outputs, which see these `ids` in `source`.
-    pub fn extend(&mut self, source: &'a Activations, ids: impl Iterator<Item = u32>) {
-        let (first_output, first_row, before) = (self.of_outputs.len(), self.ids.len(), self.count);
-        self.of_outputs.extend(ids);
-        let outputs = &mut self.of_outputs[first_output..];
+    #[inline(always)]
+    pub fn extend(&mut self, source: &'a Activations, ids: impl ExactSizeIterator<Item = u32>) {
+        let (first_row, before) = (self.ids.len(), self.count);
         self.listed_at.resize(self.listed_at.len().max(source.len()), 0);
-        self.ids.resize(first_row + outputs.len(), 0);
-        let (ids, listed_at, mut listed) = (&mut self.ids[first_row..], &mut self.listed_at[..], 0);
+        self.ids.resize(first_row + ids.len(), 0);
+        let (listed, listed_at) = (&mut self.ids[first_row..], &mut self.listed_at[..]);
+        let (mut count, to_index) = (before, (first_row as u32).wrapping_sub(before + 1));
         // Whether an id is new cannot be predicted, so this loop has no branch on that.
-        for output in outputs {
-            let at = &mut listed_at[*output as usize];
-            let is_new = *at <= before;
-            ids[listed as usize] = *output;
-            listed += u32::from(is_new);
-            *at = std::hint::select_unpredictable(is_new, before + listed, *at);
-            *output = first_row as u32 + (*at - before - 1);
-        }
-        self.count += listed;
-        self.ids.truncate(first_row + listed as usize);
-        self.rows.extend(self.ids[first_row..].iter().map(|&id| source.row(id as usize)));
+        self.of_outputs.extend(ids.map(|id| {
+            let (at, is_new) = (listed_at[id as usize], listed_at[id as usize] <= before);
+            listed[(count - before) as usize] = id;
+            count += u32::from(is_new);
+            let at = std::hint::select_unpredictable(is_new, count, at);
+            listed_at[id as usize] = at;
+            at.wrapping_add(to_index)
+        }));
+        self.count = count;
+        self.ids.truncate(first_row + (count - before) as usize);
+        self.rows.extend(source.rows(&self.ids[first_row..]));
     }
 
     pub fn end_tap(&mut self) {
@@ -91,7 +91,7 @@ impl<'a> TapInputs<'a> {
             let (mut first_tap, mut first_row, mut start) = (0, 0, 0);
             for (tap, &end) in self.tap_ends.iter().enumerate() {
                 let products = take(room, (end - first_row) * width);
-                let to = Destination::Set(&mut products[(start - first_row) * width..]);
+                let to = &mut products[(start - first_row) * width..];
                 let block = weights.get(tap * layer.bands() + band);
                 if layer.bands() > 1 {
                     let next = (tap + 1) * layer.bands() + band;
@@ -117,7 +117,7 @@ impl<'a> TapInputs<'a> {
 
     /// The backward pass of a single tap, from the `gradients` of its outputs' sums.
     ///
-    /// It adds to the gradient of the tap's blocks. Given those blocks transposed, it also adds each
+    /// It sets the gradient of the tap's blocks. Given those blocks transposed, it also adds each
     /// distinct input's gradient to the row that is listed for that input.
     pub fn backward<'g>(
         &self,
@@ -144,15 +144,15 @@ impl<'a> TapInputs<'a> {
                 let inputs = gemm.outer_inputs(rows, layer.input_width, input_room);
                 for (band, of_block) in of_blocks.chunks_mut(layer.block_length()).enumerate() {
                     let gradients = &of_products[(band * (1 + count) + 1 + first) * width..];
-                    let (block, gradients) =
+                    let [block, gradients] =
                         gemm.gradients(&gradients[..rows.len() * width], rows, gradient_room);
-                    gemm.add_outer_products(&inputs, block, width, of_block);
-                    if let Some(InputGradients { transposed, first_block, rows, lines }) =
+                    gemm.outer_products(inputs, block, width, (of_block, first == 0));
+                    if let Some(InputGradients { transposed, first_block, places, lines }) =
                         &mut of_inputs
                     {
                         let block = transposed.get(*first_block + band);
-                        let to = Destination::Add(lines, &rows[first..]);
-                        gemm.products(&gradients, block, layer.input_width, to);
+                        let to = (&mut **lines, &places[first..][..rows.len()]);
+                        gemm.add_products(gradients, block, layer.input_width, to);
                     }
                 }
             }
@@ -164,7 +164,7 @@ impl<'a> TapInputs<'a> {
 pub struct InputGradients<'a> {
     pub transposed: Blocks<'a>,
     pub first_block: usize,
-    pub rows: &'a [u32],
+    pub places: &'a [u32],
     pub lines: &'a mut [Line],
 }
 

@@ -22,19 +22,43 @@ pub struct Weights<'a> {
     quantized: &'a [PackedBlocks],
 }
 
+/// It makes the copy of one block.
+pub struct BlockCopier<'a> {
+    gemm: Gemm,
+    /// Where the block lies in a packed buffer.
+    pub range: Range<usize>,
+    width: usize,
+    place: (&'a mut [Line], &'a mut f32),
+}
+
+impl BlockCopier<'_> {
+    pub fn copy(self, block: &[Line]) {
+        self.gemm.quantize(block, self.width, self.place);
+    }
+}
+
 impl QuantizedWeights {
     pub fn update(&mut self, gemm: Gemm, geometry: &Geometry, floats: &[Line], workers: &Workers) {
-        if !gemm.is_int16 || self.is_current {
-            return;
+        if gemm.is_int16 && !self.is_current {
+            let blocks = self.copiers(gemm, geometry).into_iter().map(|it| (&floats[it.range.clone()], it));
+            workers.for_each(blocks, |(block, copier)| copier.copy(block));
         }
-        self.layers.resize_with(geometry.layers().count(), PackedBlocks::default);
-        let tasks = geometry.layers().zip(&mut self.layers).flat_map(|(layer, packed)| {
-            let blocks = floats[layer.weights.clone()].chunks(layer.block_length());
-            let places = packed.places(gemm, blocks.len(), [layer.input_width, layer.band_width]);
-            blocks.zip(places).map(move |(block, place)| (block, layer.band_width, place))
-        });
-        workers.for_each(tasks, |(block, width, place)| gemm.quantize(block, width, place));
+    }
+
+    /// One for each block, in order. The copy is current once all have run.
+    pub fn copiers(&mut self, gemm: Gemm, geometry: &Geometry) -> Vec<BlockCopier<'_>> {
+        let mut copiers = Vec::new();
+        let layers = if gemm.is_int16 { geometry.layers().count() } else { 0 };
+        self.layers.resize_with(layers, PackedBlocks::default);
+        for (layer, packed) in geometry.layers().zip(&mut self.layers) {
+            let (length, width) = (layer.block_length(), layer.band_width);
+            let starts = layer.weights.clone().step_by(length);
+            let places = packed.places(gemm, starts.len(), [layer.input_width, width]);
+            let copier = |(start, place)| BlockCopier { gemm, range: start..start + length, width, place };
+            copiers.extend(starts.zip(places).map(copier));
+        }
         self.is_current = true;
+        copiers
     }
 
     /// `floats` are those of the last update.
