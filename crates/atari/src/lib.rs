@@ -23,6 +23,7 @@ mod console;
 mod emulator;
 mod games;
 mod native;
+mod prefetch;
 pub mod roms;
 mod screen;
 #[cfg(test)]
@@ -32,5 +33,6 @@ pub use console::{Action, Console, RAM_BYTES, SCREEN_WIDTH};
 pub use emulator::{ConsoleFactory, Emulator};
 pub use games::{AleMatch, Game};
 pub use native::ScoreCounter;
+pub use prefetch::prefetch;
 pub use roms::Rom;
 pub use screen::{Rows, Screen};

@@ -18,6 +18,13 @@ impl Rows {
         self.0[row / 64] |= 1 << (row % 64);
     }
 
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        self.0.into_iter().enumerate().flat_map(|(index, word)| {
+            let rest = std::iter::successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
+            rest.take_while(|&word| word != 0).map(move |it| 64 * index + it.trailing_zeros() as usize)
+        })
+    }
+
     /// Gives a bit for the row `first` and for each of the seven after it.
     pub fn eight_from(&self, first: usize) -> u8 {
         let word = |index: usize| u128::from(self.0.get(index).copied().unwrap_or(0));

@@ -22,6 +22,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
+use super::prefetch::prefetch;
 use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
 use board::Setup;
 use chipset::Chipset;
@@ -142,13 +143,17 @@ impl Console for NativeConsole {
         assert_eq!(screen.versions.len(), self.screen_height());
         let (buffer, pixels) = (&self.chipset.tia.buffers[0], screen.grey.as_chunks_mut().0);
         let mut changed = Rows::default();
+        prefetch(&screen.versions[..]);
         for (row, (held, &current)) in screen.versions.iter_mut().zip(&buffer.versions).enumerate()
         {
             if *held != current {
                 *held = current;
-                tia::paint(&buffer.rows[row], &self.palette().greys, &mut pixels[row]);
                 changed.insert(row);
+                prefetch(&pixels[row]);
             }
+        }
+        for row in changed.iter() {
+            tia::paint(&buffer.rows[row], &self.palette().greys, &mut pixels[row]);
         }
         changed
     }

@@ -27,6 +27,12 @@ pub const PAIRS: [(u8, [usize; 2]); 15] = {
     ]
 };
 
+/// The objects behind each latch, by its bit.
+pub static OBJECTS_OF_LATCH: [[u8; 2]; 16] = table!(|bit| {
+    let [one, other] = PAIRS[if bit > 12 { bit - 1 } else { bit }].1;
+    [one as u8, other as u8]
+});
+
 /// The latches that a set of objects sets by meeting, by that set with a bit for each object.
 pub static AMONG: [u16; 1 << OBJECTS] = table!(|objects| {
     let (mut latches, mut pair) = (0, 0);

@@ -4,6 +4,7 @@
 use super::memo::Memo;
 use super::span::Span;
 use super::{LINES_A_BAND, WIDTH};
+use crate::prefetch::prefetch;
 
 const ROWS_A_BAND: usize = LINES_A_BAND as usize;
 
@@ -37,6 +38,22 @@ impl FrameBuffer {
         self.versions.fill(version);
     }
 
+    /// Prefetches what it takes to check a band, and to find its rows.
+    #[inline(always)]
+    pub(super) fn prefetch_band(&self, band: usize) {
+        if let Some(memo) = self.memos.get(band) {
+            memo.prefetch();
+            prefetch(&self.rows[band * ROWS_A_BAND]);
+            prefetch(&self.versions[band * ROWS_A_BAND]);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn prefetch_spans(&self, band: usize) {
+        let rows = self.rows[band * ROWS_A_BAND..].iter().take(ROWS_A_BAND);
+        rows.filter_map(|row| row.first()).for_each(prefetch);
+    }
+
     #[inline(never)]
     pub(super) fn copy_band(&mut self, other: &Self, band: usize) {
         self.memos[band].clone_from(&other.memos[band]);
@@ -56,12 +73,22 @@ impl FrameBuffer {
         if end < WIDTH.into() {
             spans.extend(self.rows[row].iter().filter(|span| span.end > end));
         }
-        if self.rows[row] != *spans {
+        if !same(&self.rows[row], spans) {
             copy(spans, &mut self.rows[row]);
-            let seen = other.rows[row] == *spans;
+            let seen = same(&other.rows[row], spans);
             self.versions[row] = if seen { other.versions[row] } else { version };
         }
     }
+}
+
+/// `==` compares field by field, which takes several times as long.
+#[inline(always)]
+fn same(a: &[Span], b: &[Span]) -> bool {
+    let same_span = |(a, b): (&Span, &Span)| {
+        let [a, b]: [[u64; 6]; 2] = bytemuck::cast([*a, *b]);
+        (0..a.len()).fold(0, |bits, word| bits | a[word] ^ b[word]) == 0
+    };
+    a.len() == b.len() && a.iter().zip(b).all(same_span)
 }
 
 /// Most rows have one span, and a growing `Vec` would make room for four.
@@ -69,5 +96,5 @@ impl FrameBuffer {
 fn copy(spans: &[Span], row: &mut Vec<Span>) {
     row.clear();
     row.reserve_exact(spans.len());
-    row.extend_from_slice(spans);
+    spans.iter().for_each(|&span| row.push(span));
 }

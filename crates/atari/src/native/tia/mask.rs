@@ -9,12 +9,14 @@ use super::chip::{COPIES, HIDDEN_STAR, STRETCH, WIDE_STAR};
 
 const PIXELS: usize = WIDTH as usize;
 
-/// A mask has a bit for each pixel of a scanline. The leftmost is bit 0 of the first word.
+/// A mask has a bit for each pixel of a scanline. The leftmost is bit 0 of the first word. The last
+/// word is spare, and makes a mask one vector.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub struct Mask([u64; 3]);
+#[repr(align(32))]
+pub struct Mask([u64; 4]);
 
 impl Mask {
-    const EMPTY: Self = Self([0; 3]);
+    const EMPTY: Self = Self([0; 4]);
     pub const LEFT: Self = Self::EMPTY.with(0, PIXELS / 2);
     pub const RIGHT: Self = Self::EMPTY.with(PIXELS / 2, PIXELS / 2);
 
@@ -52,18 +54,19 @@ impl Mask {
         };
         let position = cells.get(POSITION + object);
         let pattern = u64::from(pattern.rotate_left(position.into()));
-        Some(Self([pattern << 32 | pattern; 3]) & slots[usize::from(position)])
+        Some(Self([pattern << 32 | pattern; 4]) & slots[usize::from(position)])
     }
 
     #[inline(always)]
     pub fn is_empty(self) -> bool {
-        self.0[0] | self.0[1] | self.0[2] == 0
+        self.0[0] | self.0[1] | self.0[2] | self.0[3] == 0
     }
 
     /// Gives the mask in words of 32 pixels.
     #[inline(always)]
     pub fn words(self) -> [u32; 5] {
-        array::from_fn(|word| (self.0[word / 2] >> (word % 2 * 32)) as u32)
+        let words: [u32; 8] = bytemuck::cast(self.0.map(u64::to_le));
+        array::from_fn(|word| u32::from_le(words[word]))
     }
 }
 

@@ -5,6 +5,7 @@ use std::array;
 use super::Write;
 use super::cells::{CELLS, CellSet, Usage};
 use super::collisions::Collisions;
+use crate::prefetch::prefetch;
 
 /// Bands with more writes than this are rare, and are replayed every time.
 const MOST_WRITES: usize = 78;
@@ -48,6 +49,15 @@ impl Memo {
         if let Some(kept) = self.writes.get_mut(..writes.len()) {
             kept.copy_from_slice(bytemuck::cast_slice(writes));
         }
+    }
+
+    /// Prefetches all but the end of a long list of writes.
+    #[inline(always)]
+    pub fn prefetch(&self) {
+        prefetch(&self.before);
+        prefetch(&self.after);
+        prefetch(&self.written[CELLS - 1]);
+        prefetch(&self.writes[..32]);
     }
 
     pub fn forget(&mut self) {

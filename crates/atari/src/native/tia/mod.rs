@@ -43,6 +43,8 @@ pub use span::{Span, paint};
 pub const CYCLES_A_LINE: u32 = 76;
 const WIDTH: u8 = 160;
 const LINES_A_BAND: u32 = 4;
+/// Checking this many bands takes about as long as memory does to answer.
+const BANDS_AHEAD: usize = 6;
 
 /// A write holds, from the highest bits down, the cycle within the frame, the register and the
 /// value.
@@ -151,6 +153,9 @@ impl Tia {
         (self.state.next_band, self.replayed) = (0, 0);
         self.write_log.clear();
         self.buffers.swap(0, 1);
+        for buffer in &self.buffers {
+            (0..BANDS_AHEAD).for_each(|band| buffer.prefetch_band(band));
+        }
     }
 
     pub fn end_frame(&mut self, now: u32) {
@@ -161,11 +166,11 @@ impl Tia {
     /// Draws the frame buffer up to `now`, and gives the state there. The frame can still go on.
     pub fn show_as_far_as(&mut self, now: u32) -> State {
         self.catch_up(now);
-        let (mut state, writes) = (self.state, self.replayed..self.write_log.len());
+        let mut state = self.state;
         if let Some(lines) = self.band() {
             self.buffers[0].memos[usize::from(state.next_band)].forget();
             self.version += 1;
-            let (_, collisions) = self.replay(&mut state.cells, lines, writes, 3 * now, true);
+            let (_, collisions, _) = self.replay(&mut state.cells, lines, 3 * now, true);
             state.collisions = collisions.after(state.collisions);
         }
         state
@@ -198,8 +203,7 @@ impl Tia {
         {
             return earlier;
         }
-        let (_, collisions) =
-            self.replay(&mut cells, lines, self.replayed..self.write_log.len(), 3 * now, false);
+        let (_, collisions, _) = self.replay(&mut cells, lines, 3 * now, false);
         collisions.after(earlier)
     }
 
@@ -237,6 +241,8 @@ impl Tia {
     fn replay_band(&mut self, lines: Range<u32>) {
         let (band, end) = (usize::from(self.state.next_band), lines.end * CYCLES_A_LINE);
         let [buffer, other] = &mut self.buffers;
+        buffer.prefetch_band(band + BANDS_AHEAD);
+        other.prefetch_band(band + BANDS_AHEAD);
         let repeats = |buffer: &FrameBuffer| {
             let writes = buffer.memos[band].writes_from(&self.state.cells);
             writes.is_some_and(|writes| agree(&self.write_log[self.replayed..], writes, end))
@@ -256,29 +262,27 @@ impl Tia {
 
     #[inline(never)]
     fn replay_new_band(&mut self, lines: Range<u32>) {
+        self.buffers.iter().for_each(|it| it.prefetch_spans(self.state.next_band.into()));
         let end = lines.end * CYCLES_A_LINE;
-        let count =
-            self.write_log[self.replayed..].iter().take_while(|write| write.cycle() <= end).count();
-        let writes = self.replayed..self.replayed + count;
         self.version += 1;
         let mut cells = self.state.cells;
-        let (usage, collisions) = self.replay(&mut cells, lines, writes.clone(), 3 * end + 1, true);
+        let (usage, collisions, count) = self.replay(&mut cells, lines, 3 * end + 1, true);
+        let writes = self.replayed..self.replayed + count;
         let memo = &mut self.buffers[0].memos[usize::from(self.state.next_band)];
         memo.record(&self.state.cells, &self.write_log[writes], &cells, usage, collisions);
         self.state.cells = cells;
         self.replayed += count;
     }
 
-    /// Replays a band as far as the clock `until`, from a copy of the state.
+    /// Replays a band as far as the clock `until`, from a copy of the state, and counts its writes.
     fn replay(
         &mut self,
         cells: &mut [u8; CELLS],
         lines: Range<u32>,
-        writes: Range<usize>,
         until: u32,
         show: bool,
-    ) -> (Usage, Collisions) {
-        let (mut cells, mut write_log) = (Cells::new(cells), &self.write_log[writes]);
+    ) -> (Usage, Collisions, usize) {
+        let (mut cells, mut write_log) = (Cells::new(cells), &self.write_log[self.replayed..]);
         let mut renderer = ScanlineRenderer::new(&mut self.scratch);
         for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
             let first_cycle = line * CYCLES_A_LINE;
@@ -294,7 +298,7 @@ impl Tia {
                 buffer.show(other, row as usize, renderer.spans, self.version);
             }
         }
-        (cells.usage, renderer.collisions)
+        (cells.usage, renderer.collisions, self.write_log.len() - self.replayed - write_log.len())
     }
 }
 

@@ -3,7 +3,7 @@
 
 use super::cells::*;
 use super::chip::{Beam, PRIORITY, SCORE};
-use super::collisions::{AMONG, Collisions, PAIRS};
+use super::collisions::{AMONG, Collisions, OBJECTS_OF_LATCH};
 use super::mask::Mask;
 use super::span::Span;
 
@@ -56,16 +56,24 @@ impl<'a> ScanlineRenderer<'a> {
         let cells = &mut Cells::new(values);
         let mut span = Span::black(x);
         if !cells.is(BLANKED) {
-            let pixels = [
-                self.pixels(cells, x, PLAYERS[0]),
-                self.pixels(cells, x, PLAYERS[1]),
-                self.pixels(cells, x, MISSILES[0]),
-                self.pixels(cells, x, MISSILES[1]),
-                self.pixels(cells, x, BALL),
-                self.pixels(cells, x, PLAYFIELD),
-            ];
-            self.collide(pixels);
-            self.colour(cells, pixels, &mut span);
+            let (mut pixels, mut present) = ([Mask::default(); OBJECTS], self.present);
+            let within = Mask::span(self.start, x);
+            // Each object's cells are constants here, which they would not be in a loop.
+            macro_rules! look_at {
+                ($($object:expr),+) => {$(
+                    if let Some(mask) = Mask::of($object, cells) {
+                        (pixels[$object], present) = (mask & within, present | 1 << $object);
+                    }
+                )+};
+            }
+            look_at!(PLAYERS[0], PLAYERS[1], MISSILES[0], MISSILES[1], BALL, PLAYFIELD);
+            for object in set_bits(self.changed.into()) {
+                let (earlier, start) = self.earlier[object];
+                pixels[object] = earlier | pixels[object] & Mask::span(start, x);
+            }
+            self.present = present;
+            self.collide(&pixels);
+            self.colour(cells, &pixels, &mut span);
         }
         if self.start < BAR_WIDTH && cells.is(BAR) {
             span.black_until = BAR_WIDTH.into();
@@ -77,25 +85,16 @@ impl<'a> ScanlineRenderer<'a> {
     }
 
     #[inline(always)]
-    fn collide(&mut self, pixels: [Mask; OBJECTS]) {
-        if AMONG[usize::from(self.present) % AMONG.len()] & !self.collisions.found == 0 {
-            return;
-        }
-        let (mut once, mut twice) = (Mask::default(), Mask::default());
-        for pixels in pixels {
-            (once, twice) = (once | pixels, twice | once & pixels);
-        }
-        if !twice.is_empty() {
-            for (bit, [one, other]) in PAIRS {
-                let touch = !(pixels[one] & pixels[other]).is_empty();
-                self.collisions.found |= u16::from(touch) << bit;
-            }
+    fn collide(&mut self, pixels: &[Mask; OBJECTS]) {
+        for bit in set_bits(AMONG[usize::from(self.present) % AMONG.len()] & !self.collisions.found) {
+            let [one, other] = OBJECTS_OF_LATCH[bit].map(|object| pixels[usize::from(object)]);
+            self.collisions.found |= u16::from(!(one & other).is_empty()) << bit;
         }
     }
 
     #[inline(always)]
-    fn colour(&self, cells: &mut Cells, pixels: [Mask; OBJECTS], span: &mut Span) {
-        let [player_0, player_1, missile_0, missile_1, ball, playfield] = pixels;
+    fn colour(&self, cells: &mut Cells, pixels: &[Mask; OBJECTS], span: &mut Span) {
+        let [player_0, player_1, missile_0, missile_1, ball, playfield] = *pixels;
         let [mut first, mut second, field] =
             [player_0 | missile_0, player_1 | missile_1, ball | playfield];
         match cells.get(LAYERING) {
@@ -118,6 +117,15 @@ impl<'a> ScanlineRenderer<'a> {
         };
         span.colours = [shade(3, Mask::LEFT), shade(2, field), shade(1, second), shade(0, first)];
     }
+}
+
+#[inline(always)]
+fn set_bits(mut bits: u16) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let bit = (bits != 0).then_some(bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(bit)
+    })
 }
 
 impl Beam for ScanlineRenderer<'_> {

@@ -8,7 +8,7 @@ mod simd;
 use std::array;
 
 use crate::Shape;
-use paac_atari::{Rows, SCREEN_WIDTH};
+use paac_atari::{Rows, SCREEN_WIDTH, prefetch};
 
 const SIDE: usize = Shape::SCREEN.width;
 
@@ -81,6 +81,11 @@ impl Resizer {
 
     /// Rewrites only the part of `frame` that lies over the `changed` rows of the screens.
     pub fn pool_and_resize_rows(&self, screens: [&[u8]; 2], changed: Rows, frame: &mut [u8]) {
+        for (rows, _) in self.rows_over(changed, frame) {
+            for screen in screens {
+                prefetch(&screen[rows.first * SCREEN_WIDTH..][..3 * SCREEN_WIDTH]);
+            }
+        }
         #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
         if let Some(vectorised) = &self.vectorised {
             return vectorised.pool_and_resize(self, screens, changed, frame);
