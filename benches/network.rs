@@ -14,7 +14,7 @@ use rand::Rng;
 use serde_json::json;
 
 mod summary;
-use summary::{ATARI_5, geometric_mean};
+use summary::{atari_5, geometric_mean, median};
 
 const ROUNDS: usize = 5;
 const UPDATES_PER_ROUND: u64 = 8;
@@ -79,7 +79,7 @@ impl Contender {
             let one_thread = Rc::new(Workers::new(1).unwrap());
             learner.actor.envs = VectorEnv::new(slots, experiment.t_max(), one_thread);
         }
-        let name = format!("{backend} {}", compute.simd_name().unwrap_or(compute.precision_name()));
+        let name = format!("{backend} {}", compute.precision_name());
         Self { name, config, learner, updates: 0, rounds: Vec::new() }
     }
 
@@ -100,16 +100,10 @@ impl Contender {
     }
 }
 
-fn median(of_round: impl Fn(usize) -> f64) -> f64 {
-    let mut values: Vec<_> = (0..ROUNDS).map(of_round).collect();
-    values.sort_by(f64::total_cmp);
-    values[ROUNDS / 2]
-}
-
 /// One line of the table.
 struct Row {
     backend: String,
-    /// Microseconds a step in each of [`PHASES`] and in the network, then the ratio to native.
+    /// Microseconds a step in each of [`PHASES`] and in the network, then the ratio to the first back end.
     figures: [f64; 6],
 }
 
@@ -118,12 +112,13 @@ impl Row {
         let [times @ .., ratio] = self.figures;
         print!("{arch:<8}{game:<15}{:<17}", self.backend);
         times.iter().for_each(|time| print!("{time:>10.1}"));
-        println!("{ratio:>11.2}");
+        println!("{ratio:>14.2}");
     }
 }
 
 fn compare(game: &str, arch: &str) -> Vec<Row> {
-    let choices = [("native", "auto"), ("torch", "f32"), ("torch", "auto")].into_iter();
+    let choices =
+        [("native", "auto"), ("native", "f32"), ("torch", "f32"), ("torch", "auto")].into_iter();
     let mut contenders: Vec<_> = choices
         .filter(|&(backend, _)| backend == "native" || cfg!(feature = "torch"))
         .map(|(backend, precision)| Contender::new(game, arch, backend, precision))
@@ -144,7 +139,8 @@ fn compare(game: &str, arch: &str) -> Vec<Row> {
             4 => contender.network_time(round),
             _ => contender.network_time(round) / contenders[0].network_time(round),
         };
-        let figures = std::array::from_fn(|column| median(|round| figure(column, round)));
+        let figures =
+            std::array::from_fn(|column| median((0..ROUNDS).map(|round| figure(column, round))));
         Row { backend: contender.name.clone(), figures }
     };
     contenders.iter().map(row).inspect(|row| row.print(arch, game)).collect()
@@ -158,10 +154,10 @@ fn main() {
         archs = ["nature", "nips"].map(Into::into).into();
     }
     if games.is_empty() {
-        games = ATARI_5.map(Into::into).into();
+        games = atari_5();
     }
     println!(
-        "{:<43}emulate   forward  backward  optimise   network  to native",
+        "{:<43}emulate   forward  backward  optimise   network  to the first",
         "microseconds a step, on all cores"
     );
     for arch in &archs {

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 SCRIPTS = Path(__file__).resolve().parent
-ATARI_5 = ["BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert"]
+ATARI_5 = json.loads((SCRIPTS.parent / "configs/sweeps/atari-5.json").read_text())["games"]
 # Each peer's arguments, and its share of --steps.
 PEERS = {
     "tuned": ("tuned --adam", 1.0),

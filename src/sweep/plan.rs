@@ -12,7 +12,8 @@ use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
 use paac_env::EnvId;
 
-const BUILT_IN: [(&str, &str); 2] = [
+const BUILT_IN: [(&str, &str); 3] = [
+    ("atari-5", include_str!("../../configs/sweeps/atari-5.json")),
     ("six-games", include_str!("../../configs/sweeps/six-games.json")),
     ("atari-57", include_str!("../../configs/sweeps/atari-57.json")),
 ];
@@ -199,7 +200,7 @@ mod tests {
 
     #[test]
     fn the_built_in_sweeps_cover_their_games() {
-        for (name, count) in [("six-games", 6), ("atari-57", 57)] {
+        for (name, count) in [("atari-5", 5), ("six-games", 6), ("atari-57", 57)] {
             let runs = Sweep::read(Path::new(name)).unwrap().runs;
             let games = runs.iter().filter_map(|run| run.config.experiment.env.game());
             let scored = games.filter(|game| game.human_normalized(0.0).is_some());

@@ -21,7 +21,8 @@ impl Rows {
     pub fn iter(self) -> impl Iterator<Item = usize> {
         self.0.into_iter().enumerate().flat_map(|(index, word)| {
             let rest = std::iter::successors(Some(word), |word| Some(word & word.wrapping_sub(1)));
-            rest.take_while(|&word| word != 0).map(move |it| 64 * index + it.trailing_zeros() as usize)
+            rest.take_while(|&word| word != 0)
+                .map(move |it| 64 * index + it.trailing_zeros() as usize)
         })
     }
 

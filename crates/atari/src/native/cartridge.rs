@@ -7,6 +7,8 @@ use bytemuck::{Pod, Zeroable};
 pub const LARGEST_ROM: usize = 16 * 1024;
 /// The processor sees four windows onto the ROM, each a slice of this size.
 pub const SLICE: usize = 1024;
+/// No cartridge has a hotspot below this address in its 4K.
+const FIRST_HOTSPOT: u16 = 0xFE0;
 pub const BANK: usize = 4 * SLICE;
 pub const EXTRA_RAM: usize = 128;
 
@@ -81,7 +83,7 @@ impl Cartridge {
             Scheme::Fixed | Scheme::Fe => 0x1000..0x1000,
             Scheme::F8 | Scheme::F8Sc => 0xFF8..0xFFA,
             Scheme::F6 => 0xFF6..0xFFA,
-            Scheme::E0 => 0xFE0..0xFF8,
+            Scheme::E0 => FIRST_HOTSPOT..0xFF8,
         }
     }
 
@@ -105,10 +107,14 @@ impl Cartridge {
     }
 
     /// Switches banks if `address` is a hotspot.
+    #[inline(always)]
     pub fn touch(&self, address: u16, windows: &mut Windows) {
-        if !self.hotspots().contains(&(address & 0xFFF)) {
-            return;
+        if address & 0xFFF >= FIRST_HOTSPOT && self.hotspots().contains(&(address & 0xFFF)) {
+            self.switch_banks(address, windows);
         }
+    }
+
+    fn switch_banks(&self, address: u16, windows: &mut Windows) {
         let choice = usize::from((address & 0xFFF) - self.hotspots().start);
         if self.scheme == Scheme::E0 {
             windows

@@ -2,7 +2,7 @@
 
 use bytemuck::Zeroable;
 
-use super::board::{LATEST_CYCLE, Motherboard, NO_VSYNC, Setup, SystemBus};
+use super::board::{Chip, LATEST_CYCLE, Motherboard, NO_VSYNC, Setup, SystemBus};
 use super::cartridge::Scheme;
 use super::controls::Controls;
 use super::cpu::Cpu;
@@ -68,7 +68,8 @@ impl Chipset {
         self.board.controls.time_paddles(setup.controller, self.board.frame_start);
         let mut instructions = 0;
         while self.board.in_frame != 0 && instructions < MOST_INSTRUCTIONS {
-            if let Some(compiled) = compiled {
+            // Code in the RAM, where one game keeps its kernel, is never compiled.
+            if let Some(compiled) = compiled.filter(|_| Chip::at(self.board.cpu.pc) != Chip::Ram) {
                 instructions += compiled.run(&mut self.board, &mut self.tia.write_log);
                 if self.board.cycle >= setup.properties.overtime() && instructions % 256 == 0 {
                     instructions += self.skip_idling(setup, MOST_INSTRUCTIONS - instructions);

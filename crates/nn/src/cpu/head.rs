@@ -91,20 +91,29 @@ impl Head {
             });
         });
         let rows = of_input.all_lines_mut().chunks_mut(ROWS_PER_TASK * width);
-        cpu.for_each(work, rows.zip(of_output.chunks(ROWS_PER_TASK * self.outputs)), |(rows, factors)| {
-            vectorised!(level, |simd| for (row, factors) in rows.chunks_mut(width).zip(factors.chunks(self.outputs)) {
-                for (unit, &factor) in factors.iter().enumerate().filter(matters) {
-                    add_scaled(simd, row, &weights[unit * width..], factor);
-                }
-            });
-        });
+        cpu.for_each(
+            work,
+            rows.zip(of_output.chunks(ROWS_PER_TASK * self.outputs)),
+            |(rows, factors)| {
+                vectorised!(level, |simd| for (row, factors) in
+                    rows.chunks_mut(width).zip(factors.chunks(self.outputs))
+                {
+                    for (unit, &factor) in factors.iter().enumerate().filter(matters) {
+                        add_scaled(simd, row, &weights[unit * width..], factor);
+                    }
+                });
+            },
+        );
     }
 
     fn add_product(self, cpu: Cpu, weights: &[Line], input: &Matrix, output: &mut [f32]) {
         let (level, work) = (cpu.level, output.len() * self.inputs);
-        let tasks = (0..).step_by(ROWS_PER_TASK).zip(output.chunks_mut(ROWS_PER_TASK * self.outputs));
+        let tasks =
+            (0..).step_by(ROWS_PER_TASK).zip(output.chunks_mut(ROWS_PER_TASK * self.outputs));
         cpu.for_each(work, tasks, |(first, rows)| {
-            vectorised!(level, |simd| for (row, sums) in (first..).zip(rows.chunks_mut(self.outputs)) {
+            vectorised!(level, |simd| for (row, sums) in
+                (first..).zip(rows.chunks_mut(self.outputs))
+            {
                 for (sum, unit) in sums.iter_mut().zip(weights.chunks(self.width())) {
                     *sum += dot(simd, input.lines(row), unit);
                 }

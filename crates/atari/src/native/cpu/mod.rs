@@ -47,6 +47,7 @@ impl Cpu {
         Self { pc: word(bus, RESET_VECTOR), result: 1, s: 0xFF, ..Self::zeroed() }
     }
 
+    #[inline(always)]
     pub fn step(&mut self, bus: &mut impl Bus) {
         let Instruction { op, mode, cycles } = INSTRUCTIONS[usize::from(self.fetch(bus))];
         bus.spend(cycles.into());
@@ -104,6 +105,7 @@ impl Cpu {
         address
     }
 
+    #[inline]
     fn consume(&mut self, op: Op, value: u8) {
         match op {
             Op::Lda => self.a = self.note(value),
@@ -178,6 +180,7 @@ impl Cpu {
         self.note(changed)
     }
 
+    #[inline(always)]
     fn implied(&mut self, op: Op, bus: &mut impl Bus) {
         match op {
             Op::Asl | Op::Lsr | Op::Rol | Op::Ror => self.a = self.modify(op, self.a),
@@ -225,6 +228,7 @@ impl Cpu {
         }
     }
 
+    #[inline(always)]
     fn branch(&mut self, op: Op, bus: &mut impl Bus) {
         let offset = self.fetch(bus) as i8;
         let (flag, wanted) = match op {
@@ -322,6 +326,7 @@ impl Cpu {
     }
 }
 
+#[inline(always)]
 fn word(bus: &mut impl Bus, address: u16) -> u16 {
     u16::from_le_bytes([bus.read(address), bus.read(address.wrapping_add(1))])
 }

@@ -86,7 +86,8 @@ impl<'a> ScanlineRenderer<'a> {
 
     #[inline(always)]
     fn collide(&mut self, pixels: &[Mask; OBJECTS]) {
-        for bit in set_bits(AMONG[usize::from(self.present) % AMONG.len()] & !self.collisions.found) {
+        for bit in set_bits(AMONG[usize::from(self.present) % AMONG.len()] & !self.collisions.found)
+        {
             let [one, other] = OBJECTS_OF_LATCH[bit].map(|object| pixels[usize::from(object)]);
             self.collisions.found |= u16::from(!(one & other).is_empty()) << bit;
         }

@@ -47,17 +47,27 @@ impl Gemm {
     /// row's result does not depend on the other rows.
     pub fn products(self, rows: &[Operand], block: Operand, width: usize, products: &mut [Line]) {
         let depth = block.lines.len() / width;
-        specialised!(self, |simd, INT16| for_each_tile!(simd, rows.len(), width, |top, left, ROWS, LINES| {
-            let (rows, mut factors) = (&rows[top..][..ROWS], [&[][..]; ROWS]);
-            for row in 0..ROWS {
-                factors[row] = floats(rows[row].lines);
+        specialised!(self, |simd, INT16| for_each_tile!(
+            simd,
+            rows.len(),
+            width,
+            |top, left, ROWS, LINES| {
+                let (rows, mut factors) = (&rows[top..][..ROWS], [&[][..]; ROWS]);
+                for row in 0..ROWS {
+                    factors[row] = floats(rows[row].lines);
+                }
+                let sums = tile::<_, INT16, ROWS, LINES>(
+                    simd,
+                    (factors, 1),
+                    (&block.lines[left..], width),
+                    depth,
+                );
+                for row in 0..ROWS {
+                    let lines = &mut products[(top + row) * width + left..][..LINES];
+                    set_scaled(simd, lines, &sums[row], rows[row].scale * block.scale);
+                }
             }
-            let sums = tile::<_, INT16, ROWS, LINES>(simd, (factors, 1), (&block.lines[left..], width), depth);
-            for row in 0..ROWS {
-                let lines = &mut products[(top + row) * width + left..][..LINES];
-                set_scaled(simd, lines, &sums[row], rows[row].scale * block.scale);
-            }
-        }))
+        ))
     }
 
     /// Multiplies each row of a matrix by a `block` that is `width` lines wide, and adds that to the
@@ -70,16 +80,32 @@ impl Gemm {
         (totals, places): (&mut [Line], &[u32]),
     ) {
         let (depth, scale) = (block.lines.len() / width, matrix.scale * block.scale);
-        specialised!(self, |simd, INT16| for_each_tile!(simd, places.len(), width, |top, left, ROWS, LINES| {
-            let (rows, mut factors) = (&floats(matrix.lines)[top * depth..][..ROWS * depth], [&[][..]; ROWS]);
-            for row in 0..ROWS {
-                factors[row] = &rows[row * depth..];
+        specialised!(self, |simd, INT16| for_each_tile!(
+            simd,
+            places.len(),
+            width,
+            |top, left, ROWS, LINES| {
+                let (rows, mut factors) =
+                    (&floats(matrix.lines)[top * depth..][..ROWS * depth], [&[][..]; ROWS]);
+                for row in 0..ROWS {
+                    factors[row] = &rows[row * depth..];
+                }
+                let sums = tile::<_, INT16, ROWS, LINES>(
+                    simd,
+                    (factors, 1),
+                    (&block.lines[left..], width),
+                    depth,
+                );
+                for (sums, &place) in sums.iter().zip(&places[top..][..ROWS]) {
+                    add_scaled(
+                        simd,
+                        &mut totals[place as usize * width + left..][..LINES],
+                        sums,
+                        scale,
+                    );
+                }
             }
-            let sums = tile::<_, INT16, ROWS, LINES>(simd, (factors, 1), (&block.lines[left..], width), depth);
-            for (sums, &place) in sums.iter().zip(&places[top..][..ROWS]) {
-                add_scaled(simd, &mut totals[place as usize * width + left..][..LINES], sums, scale);
-            }
-        }))
+        ))
     }
 
     /// Adds `inputs' x gradients` to a `block`, or sets it to that if it `is_new`. The operands are
@@ -93,21 +119,26 @@ impl Gemm {
     ) {
         let (depth, rows) = (gradients.lines.len() / width, block.len() / width);
         let stride = inputs.len() / depth * LANES;
-        specialised!(self, |simd, INT16| for_each_tile!(simd, rows, width, |top, left, ROWS, LINES| {
-            let mut factors = [&[][..]; ROWS];
-            for (row, factors) in factors.iter_mut().enumerate() {
-                *factors = &floats(inputs)[top + row..];
-            }
-            let of_tile = (&gradients.lines[left..], width);
-            let sums = tile::<_, INT16, ROWS, LINES>(simd, (factors, stride), of_tile, depth);
-            for (row, sums) in sums.iter().enumerate() {
-                let lines = &mut block[(top + row) * width + left..][..LINES];
-                match is_new {
-                    true => set_scaled(simd, lines, sums, gradients.scale),
-                    false => add_scaled(simd, lines, sums, gradients.scale),
+        specialised!(self, |simd, INT16| for_each_tile!(
+            simd,
+            rows,
+            width,
+            |top, left, ROWS, LINES| {
+                let mut factors = [&[][..]; ROWS];
+                for (row, factors) in factors.iter_mut().enumerate() {
+                    *factors = &floats(inputs)[top + row..];
+                }
+                let of_tile = (&gradients.lines[left..], width);
+                let sums = tile::<_, INT16, ROWS, LINES>(simd, (factors, stride), of_tile, depth);
+                for (row, sums) in sums.iter().enumerate() {
+                    let lines = &mut block[(top + row) * width + left..][..LINES];
+                    match is_new {
+                        true => set_scaled(simd, lines, sums, gradients.scale),
+                        false => add_scaled(simd, lines, sums, gradients.scale),
+                    }
                 }
             }
-        }))
+        ))
     }
 }
 

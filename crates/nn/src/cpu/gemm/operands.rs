@@ -197,7 +197,12 @@ impl Gemm {
 
     /// The inputs of an outer product, as one matrix, from some `rows` of `width` lines. The sum runs
     /// over the rows, so in int16 each lane holds two of them. Their scales go to [`Self::gradients`].
-    pub fn outer_inputs<'a>(self, rows: &[Operand], width: usize, room: &'a mut Vec<Line>) -> &'a [Line] {
+    pub fn outer_inputs<'a>(
+        self,
+        rows: &[Operand],
+        width: usize,
+        room: &'a mut Vec<Line>,
+    ) -> &'a [Line] {
         assert!(rows.len() <= MOST_OUTER_ROWS);
         if !self.is_int16 {
             let room = take(room, rows.len() * width);

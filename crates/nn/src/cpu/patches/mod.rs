@@ -201,7 +201,9 @@ impl PatchTorso {
             for (observation, &place) in group.recorded.iter().enumerate() {
                 for row in &group.grids[index + 1] {
                     let ids = row.ids_of(observation);
-for (id, operand) in ids.iter().map(|&id| id as usize).zip(row.activations.rows(ids)) {
+                    for (id, operand) in
+                        ids.iter().map(|&id| id as usize).zip(row.activations.rows(ids))
+                    {
                         let (scale, simd) = (operand.scale, super::simd::Portable);
                         let lines =
                             (0..width).flat_map(|at| row.activations.unscaled(simd, id, at));

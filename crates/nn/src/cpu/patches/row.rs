@@ -40,7 +40,11 @@ impl PatchRow {
     }
 
     /// The ids that some `observations` have in one column.
-    pub fn column(&self, x: usize, observations: Range<usize>) -> impl ExactSizeIterator<Item = u32> {
+    pub fn column(
+        &self,
+        x: usize,
+        observations: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = u32> {
         observations.map(move |observation| self.ids[observation * self.side + x])
     }
 
@@ -59,7 +63,11 @@ impl PatchRow {
     }
 
     /// The ids that some of this row's patches see at a tap.
-    pub fn inputs_at(&self, tap: usize, patches: Range<usize>) -> impl ExactSizeIterator<Item = u32> {
+    pub fn inputs_at(
+        &self,
+        tap: usize,
+        patches: Range<usize>,
+    ) -> impl ExactSizeIterator<Item = u32> {
         self.patches.keys(patches).map(move |key| key[tap])
     }
 

@@ -40,7 +40,8 @@ impl BlockCopier<'_> {
 impl QuantizedWeights {
     pub fn update(&mut self, gemm: Gemm, geometry: &Geometry, floats: &[Line], workers: &Workers) {
         if gemm.is_int16 && !self.is_current {
-            let blocks = self.copiers(gemm, geometry).into_iter().map(|it| (&floats[it.range.clone()], it));
+            let blocks =
+                self.copiers(gemm, geometry).into_iter().map(|it| (&floats[it.range.clone()], it));
             workers.for_each(blocks, |(block, copier)| copier.copy(block));
         }
     }
@@ -54,7 +55,8 @@ impl QuantizedWeights {
             let (length, width) = (layer.block_length(), layer.band_width);
             let starts = layer.weights.clone().step_by(length);
             let places = packed.places(gemm, starts.len(), [layer.input_width, width]);
-            let copier = |(start, place)| BlockCopier { gemm, range: start..start + length, width, place };
+            let copier =
+                |(start, place)| BlockCopier { gemm, range: start..start + length, width, place };
             copiers.extend(starts.zip(places).map(copier));
         }
         self.is_current = true;
