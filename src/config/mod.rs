@@ -123,8 +123,8 @@ pub struct Machine {
     #[arg(long, value_name = "KIND", ignore_case = true)]
     pub backend: Option<Backend>,
 
-    /// The torso's arithmetic. For a convolutional network, auto is int16 on a CPU with AVX2 or VNNI
-    /// but not plain AVX-512, and under --backend torch bf16 on a CPU that has it (on others bf16 is
+    /// The torso's arithmetic. For a convolutional network, auto is int16 on a CPU with AVX2 or
+    /// AVX-512, and under --backend torch bf16 on a CPU that has it (on others bf16 is
     /// very slow). It is TF32 on a GPU, and f32 everywhere else
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "auto")]
     pub precision: Precision,

@@ -19,6 +19,7 @@
 
 #[cfg(feature = "ale")]
 mod ale;
+mod avx2;
 mod console;
 mod emulator;
 mod games;

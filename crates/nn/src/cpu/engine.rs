@@ -9,15 +9,12 @@ use super::model::Model;
 use super::optimizer::FusedStep;
 use super::patches::PatchTorso;
 use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
-use super::{Cpu, Gemm, kernels};
+use super::{Cpu, Gemm, LINES_PER_TASK, kernels};
 use crate::engine::Engine;
 use crate::hidden::Unrolling;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::lerp;
 use crate::{Buffer, InputNormalization, NetworkSpec, Observations, Optimizer, Outputs, Pass};
-
-/// One task handles this many lines of a buffer.
-const LINES_PER_TASK: usize = 1024;
 
 pub struct CpuEngine {
     level: Level,

@@ -37,6 +37,8 @@ pub use gemm::Gemm;
 pub use orthogonal::orthonormal_columns;
 pub use simd::Level;
 
+/// One task handles this many lines of a buffer.
+const LINES_PER_TASK: usize = 1024;
 /// A job of fewer multiplications than this is over before a helper could join it.
 const WORTH_SHARING: usize = 1 << 17;
 

@@ -1,8 +1,13 @@
 //! An optimiser's step with the clip, as one pass over the weights.
 
+use super::prefetch::Region;
 use super::simd::{Level, vectorised};
 use crate::Optimizer;
 use crate::optimizer::{NEGLIGIBLE, OptimizerStep};
+
+/// Before each run of this many numbers, the run that lies this far ahead is prefetched.
+const RUN: usize = 64;
+const AHEAD_BYTES: usize = 2048;
 
 /// A step's numbers. Each optimiser is `weight -= rate * direction / (sqrt(m + inner) + outer)`.
 #[derive(Clone, Copy)]
@@ -38,9 +43,20 @@ impl FusedStep {
 
     /// Takes matching stretches of the buffers, in the order of [`crate::Buffer`]. The mean's is
     /// empty if the optimiser has none.
-    pub fn apply(self, level: Level, [weights, gradient, mean, mean_square]: [&mut [f32]; 4]) {
+    pub fn apply(self, level: Level, mut buffers: [&mut [f32]; 4]) {
+        vectorised!(level, |_| while !buffers[0].is_empty() {
+            let length = RUN.min(buffers[0].len());
+            let runs = buffers.each_mut().map(|it| it.split_off_mut(..length).unwrap_or_default());
+            // The step waits for memory, and the processor's own prefetcher stops at each page.
+            runs.iter().for_each(|run| Region::of(run).moved(AHEAD_BYTES).fetch_now());
+            self.apply_to_run(runs);
+        })
+    }
+
+    #[inline(always)]
+    fn apply_to_run(self, [weights, gradient, mean, mean_square]: [&mut [f32]; 4]) {
         let triples = weights.iter_mut().zip(&*gradient).zip(mean_square);
-        vectorised!(level, |_| match self.mean_share {
+        match self.mean_share {
             Some(share) => {
                 for (((weight, gradient), mean_square), mean) in triples.zip(mean) {
                     let gradient = gradient * self.scale;
@@ -54,7 +70,7 @@ impl FusedStep {
                     *weight -= gradient * self.step_size(gradient, mean_square);
                 }
             }
-        })
+        }
     }
 
     #[inline(always)]

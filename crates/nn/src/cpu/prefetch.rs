@@ -21,9 +21,10 @@ impl Region {
         Self { start, end: start + size_of_val(data) }
     }
 
-    /// As much memory again, right after it.
-    pub fn following(self) -> Self {
-        Self { start: self.end, end: 2 * self.end - self.start }
+    /// As much memory, that many `bytes` further on.
+    #[inline(always)]
+    pub fn moved(self, bytes: usize) -> Self {
+        Self { start: self.start + bytes, end: self.end + bytes }
     }
 
     /// Asks for all of it at once.

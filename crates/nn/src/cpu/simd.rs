@@ -183,11 +183,7 @@ impl Level {
 
     /// Whether it multiplies 16-bit integers faster than floats.
     pub fn has_fast_int16(self) -> bool {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx512Vnni(_) | Self::Avx2(_) => true,
-            _ => false,
-        }
+        cfg!(target_arch = "x86_64") && !matches!(self, Self::Portable)
     }
 
     pub fn name(self) -> &'static str {

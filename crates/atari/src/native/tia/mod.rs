@@ -33,6 +33,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::properties::GameProperties;
+use crate::avx2;
 use cells::{CELLS, COLOUR_LOST, Cells, MOVABLES, POSITION, Usage};
 use chip::{CLOCKS_A_LINE, LAST_UNSEEN_CYCLE, Scanline};
 use collisions::Collisions;
@@ -191,10 +192,6 @@ impl Tia {
     fn latches_within_band(&mut self, lines: Range<u32>, wanted: u16, now: u32) -> u16 {
         let State { mut cells, collisions: earlier, next_band } = self.state;
         let so_far = self.pending();
-        let at_most = Collisions::at_most(&cells, so_far);
-        if at_most.adds_none_of(wanted, earlier) {
-            return at_most.after(earlier);
-        }
         // If the band has so far repeated its memo, which set no wanted latch, it has set none now.
         let memo = &self.buffers[0].memos[usize::from(next_band)];
         if memo.collisions.kept != 0
@@ -202,6 +199,10 @@ impl Tia {
             && memo.writes_from(&cells).is_some_and(|writes| agree(writes, so_far, now))
         {
             return earlier;
+        }
+        let at_most = Collisions::at_most(&cells, so_far);
+        if at_most.adds_none_of(wanted, earlier) {
+            return at_most.after(earlier);
         }
         let (_, collisions, _) = self.replay(&mut cells, lines, 3 * now, false);
         collisions.after(earlier)
@@ -216,13 +217,20 @@ impl Tia {
     /// Replays the whole write log, except for a band that is unfinished at `now`.
     fn catch_up(&mut self, now: u32) {
         self.replay_off_screen(self.shown.start * CYCLES_A_LINE);
-        while let Some(lines) = self.band() {
-            if lines.end * CYCLES_A_LINE >= now {
-                return;
-            }
-            self.replay_band(lines);
+        let is_finished = |lines: &Range<u32>| lines.end * CYCLES_A_LINE < now;
+        if self.band().is_some_and(|lines| is_finished(&lines)) {
+            avx2::where_available(
+                #[inline(always)]
+                || {
+                    while let Some(lines) = self.band().filter(is_finished) {
+                        self.replay_band(lines);
+                    }
+                },
+            );
         }
-        self.replay_off_screen(u32::MAX);
+        if self.band().is_none() {
+            self.replay_off_screen(u32::MAX);
+        }
     }
 
     fn replay_off_screen(&mut self, until: u32) {
@@ -282,23 +290,34 @@ impl Tia {
         until: u32,
         show: bool,
     ) -> (Usage, Collisions, usize) {
-        let (mut cells, mut write_log) = (Cells::new(cells), &self.write_log[self.replayed..]);
-        let mut renderer = ScanlineRenderer::new(&mut self.scratch);
-        for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
-            let first_cycle = line * CYCLES_A_LINE;
-            Scanline::new(&mut cells, &mut renderer.collisions, line, self.hmove_bars)
-                .replay(&mut write_log, first_cycle + LAST_UNSEEN_CYCLE);
-            renderer.begin_line();
-            let mut scanline = Scanline::new(&mut cells, &mut renderer, line, self.hmove_bars)
-                .wrapping(line + 1 < self.shown.end);
-            scanline.replay(&mut write_log, first_cycle + CYCLES_A_LINE);
-            scanline.finish(until - line * CLOCKS_A_LINE);
-            if show {
-                let ([buffer, other], row) = (&mut self.buffers, line - self.shown.start);
-                buffer.show(other, row as usize, renderer.spans, self.version);
-            }
-        }
-        (cells.usage, renderer.collisions, self.write_log.len() - self.replayed - write_log.len())
+        avx2::where_available(
+            #[inline(always)]
+            move || {
+                let (mut cells, mut write_log) =
+                    (Cells::new(cells), &self.write_log[self.replayed..]);
+                let mut renderer = ScanlineRenderer::new(&mut self.scratch);
+                for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
+                    let first_cycle = line * CYCLES_A_LINE;
+                    Scanline::new(&mut cells, &mut renderer.collisions, line, self.hmove_bars)
+                        .replay(&mut write_log, first_cycle + LAST_UNSEEN_CYCLE);
+                    renderer.begin_line();
+                    let mut scanline =
+                        Scanline::new(&mut cells, &mut renderer, line, self.hmove_bars)
+                            .wrapping(line + 1 < self.shown.end);
+                    scanline.replay(&mut write_log, first_cycle + CYCLES_A_LINE);
+                    scanline.finish(until - line * CLOCKS_A_LINE);
+                    if show {
+                        let ([buffer, other], row) = (&mut self.buffers, line - self.shown.start);
+                        buffer.show(other, row as usize, renderer.spans, self.version);
+                    }
+                }
+                (
+                    cells.usage,
+                    renderer.collisions,
+                    self.write_log.len() - self.replayed - write_log.len(),
+                )
+            },
+        )
     }
 }
 

@@ -6,6 +6,7 @@ use super::chip::{Beam, PRIORITY, SCORE};
 use super::collisions::{AMONG, Collisions, OBJECTS_OF_LATCH};
 use super::mask::Mask;
 use super::span::Span;
+use crate::avx2;
 
 pub const BAR_WIDTH: u8 = 8;
 
@@ -51,7 +52,7 @@ impl<'a> ScanlineRenderer<'a> {
         earlier | mask & Mask::span(start, x)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn finish_span(&mut self, values: &mut [u8; CELLS], x: u8) -> Usage {
         let cells = &mut Cells::new(values);
         let mut span = Span::black(x);
@@ -133,7 +134,12 @@ impl Beam for ScanlineRenderer<'_> {
     #[inline(always)]
     fn draw(&mut self, cells: &mut Cells, x: u8) {
         if x > self.start {
-            cells.lend(|values| self.finish_span(values, x));
+            cells.lend(|values| {
+                avx2::where_available(
+                    #[inline(always)]
+                    move || self.finish_span(values, x),
+                )
+            });
         }
     }
 

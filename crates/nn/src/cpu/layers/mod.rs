@@ -4,10 +4,10 @@ mod conv;
 mod dense;
 mod plain;
 
-use super::Cpu;
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::simd::{Line, Simd, vectorised};
+use super::simd::{LANES, Line, Simd, vectorised};
+use super::{Cpu, LINES_PER_TASK};
 use crate::{Layer, LayerSpec};
 
 /// A layer over a batch, in which a row is one observation's `[channels, height, width]`.
@@ -61,10 +61,13 @@ pub fn native_layer(layer: Layer, spec: &LayerSpec) -> Box<dyn NativeLayer> {
 
 /// Multiplies a gradient or a tangent by the derivative of the ReLU that gave `output`.
 pub fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
-    vectorised!(cpu.level, |simd| {
-        for (line, output) in factors.all_lines_mut().iter_mut().zip(output.all_lines()) {
+    let (level, lines) = (cpu.level, output.all_lines());
+    let tasks =
+        factors.all_lines_mut().chunks_mut(LINES_PER_TASK).zip(lines.chunks(LINES_PER_TASK));
+    cpu.for_each(lines.len() * LANES, tasks, |(factors, outputs)| {
+        vectorised!(level, |simd| for (line, output) in factors.iter_mut().zip(outputs) {
             *line = simd.store(simd.where_positive(simd.load(output), simd.load(line)));
-        }
+        });
     });
     factors
 }

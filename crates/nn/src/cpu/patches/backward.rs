@@ -111,7 +111,10 @@ impl Backward<'_> {
         let layer = &self.geometry.dense;
         let blocks_of = |tap| tap * layer.bands()..(tap + 1) * layer.bands();
         let next_weights = self.weights.blocks(layer).region(blocks_of(tap + 1));
-        prefetch::during_products([next_weights, Region::of(of_blocks).following()]);
+        prefetch::during_products([
+            next_weights,
+            Region::of(of_blocks).moved(size_of_val(of_blocks)),
+        ]);
         let (mut inputs, mut group_starts) = (TapInputs::with_capacity(of_sums.rows()), vec![0]);
         for group in self.groups {
             let row = &group.top()[tap / layer.kernel];

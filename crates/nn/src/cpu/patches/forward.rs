@@ -34,10 +34,11 @@ impl Forward<'_> {
     pub fn run(self, groups: &mut [Group], parts: &[Observations], workers: &Workers) -> Matrix {
         let tables = Tables::of(groups, 0);
         let tasks = groups.iter_mut().zip(parts).flat_map(|(group, &part)| {
-            group.observations += part.len();
-            group.grids[0].iter_mut().enumerate().map(move |(y, row)| (row, part, y))
+            let kept = group.observations;
+            group.grids[0].iter_mut().enumerate().map(move |(y, row)| (row, kept, part, y))
         });
-        workers.for_each(tasks.enumerate(), |(task, (row, part, y))| {
+        workers.for_each(tasks.enumerate(), |(task, (row, kept, part, y))| {
+            row.truncate(kept);
             tables.after(task).into_iter().for_each(Region::fetch_now);
             vectorised!(self.gemm.level, |simd| row.add_cells(simd, self.normalization, part, y));
         });
@@ -46,18 +47,22 @@ impl Forward<'_> {
             let tables = Tables::of(groups, layer.index + 1);
             let tasks = groups.iter_mut().flat_map(|group| {
                 let [below, rows, ..] = &mut group.grids[layer.index..] else { unreachable!() };
-                rows.iter_mut().zip(below.windows(layer.kernel).step_by(layer.stride))
+                let (windows, kept) =
+                    (below.windows(layer.kernel).step_by(layer.stride), group.observations);
+                rows.iter_mut().zip(windows).map(move |(row, below)| (row, kept, below))
             });
-            workers.for_each(tasks.enumerate(), |(task, (row, below))| {
+            workers.for_each(tasks.enumerate(), |(task, (row, kept, below))| {
+                row.truncate(kept);
                 prefetch::during_products(tables.after(task));
                 self.convolve(layer, row, below);
             });
         }
 
-        let newest = |(group, part): (&Group, &Observations)| {
-            group.observations - part.len()..group.observations
-        };
-        let newest = Vec::from_iter(groups.iter().zip(groups.iter().zip(parts).map(newest)));
+        let newest = Vec::from_iter(groups.iter_mut().zip(parts).map(|(group, part)| {
+            let first = group.observations;
+            group.observations += part.len();
+            (&*group, first..group.observations)
+        }));
         self.dense(&newest, workers)
     }
 

@@ -11,6 +11,7 @@ use crate::cpu::gemm::{Activations, Gemm};
 pub struct Group {
     /// The rows of each grid: the screen's cells, and then each convolution's output.
     pub grids: Vec<Vec<PatchRow>>,
+    /// The rows may hold more than this. Each discards those in its next task, on its own thread.
     pub observations: usize,
     /// The recorded observations come first. For each, its place among all of the torso's.
     pub recorded: Vec<usize>,
@@ -38,10 +39,7 @@ impl Group {
     }
 
     pub fn keep_only_recorded(&mut self) {
-        if self.observations > self.recorded.len() {
-            self.observations = self.recorded.len();
-            self.grids.iter_mut().flatten().for_each(|row| row.truncate(self.observations));
-        }
+        self.observations = self.recorded.len();
     }
 
     pub fn clear(&mut self) {

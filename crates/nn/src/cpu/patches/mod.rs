@@ -40,8 +40,8 @@ use weights::{BlockCopier, QuantizedWeights};
 /// A step's group has this many environments for any number of workers, so that gradients do not
 /// depend on that. Larger groups find more repeats, and smaller ones serve more threads.
 const STEP_GROUP: usize = 16;
-/// A sample's group is about as large as a rollout's grows, but a small sample is still cut in two.
-const SAMPLE_GROUP: Range<usize> = 16..64;
+/// A sample's group is about as large as a rollout's grows, or half of the sample.
+const SAMPLE_GROUP: Range<usize> = 32..128;
 /// A group that only infers starts anew after this many observations, so that it stays small.
 const MOST_REMEMBERED: usize = 256;
 

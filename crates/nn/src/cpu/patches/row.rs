@@ -139,8 +139,11 @@ impl PatchRow {
         self.recorded = self.patches.len();
     }
 
-    /// Discards all but the recorded patches, which are those of the first `observations`.
+    /// Keeps the first `observations`, which are either all, or the recorded ones, or none.
     pub fn truncate(&mut self, observations: usize) {
+        if observations == self.changed.len() {
+            return;
+        }
         if observations == 0 {
             self.recorded = 0;
         }
