@@ -21,6 +21,32 @@ fn native_is_the_default_and_only_bf16_falls_back_to_torch_in_this_build() {
     }
 }
 
+#[test]
+fn int16_is_the_default_where_it_is_fast_and_is_refused_where_it_cannot_run() {
+    let summary = |flags: &str, simd: &str| {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&format!("{TRAIN} -n 20 --json {flags}"));
+        last_line_as_json(&streams(command.env("PAAC_SIMD", simd).output().unwrap()).0)
+    };
+    let (_, notes) = Sandbox::new().run(&format!("{TRAIN} -n 20"));
+    assert_eq!(notes.contains(", int16)"), notes.contains("(native avx"), "{notes}");
+    for (flags, simd, precision) in [
+        ("--precision f32", "", "f32"),
+        ("--env Pong-ram --arch mlp", "", "f32"),
+        ("", "portable", "f32"),
+        ("--precision int16", "portable", "int16"),
+    ] {
+        assert_eq!(summary(flags, simd)["precision"], precision, "{flags} {simd}");
+    }
+    for (flags, cause) in [
+        ("--backend torch", "only on the native back end"),
+        ("--device cuda", "only on the native back end"),
+        ("--env CartPole-v1", "use --precision f32"),
+    ] {
+        Sandbox::new().assert_refuses(&format!("train -n 20 --precision int16 {flags}"), cause);
+    }
+}
+
 #[cfg(feature = "torch")]
 #[test]
 fn a_checkpoint_goes_on_alike_on_either_back_end() {

@@ -1,5 +1,5 @@
 //! A console is stepped once among many, and the network runs in between, so its memory has left
-//! the cache by its next step. Waiting for that took a third of the time.
+//! the cache by its next step.
 
 /// Asks for `data` to be brought into the cache. It changes no result.
 #[inline(always)]

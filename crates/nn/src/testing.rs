@@ -257,6 +257,7 @@ pub fn in_int16(mut compute: Compute) -> Compute {
 }
 
 /// Every level in both precisions.
+#[cfg(feature = "torch")]
 pub fn every_native() -> impl Iterator<Item = Compute> {
     Level::available().into_iter().flat_map(|level| [native(level), in_int16(native(level))])
 }

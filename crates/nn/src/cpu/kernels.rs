@@ -1,4 +1,4 @@
-//! The products that every layer is made of. A block is a matrix of up to 64 x 64 weights, so that
+//! The products of the plain layers and the LSTM. A block is a matrix of up to 64 x 64 weights, so that
 //! it stays in the first-level cache.
 //!
 //! Rows are taken four at a time, and a column in which all four are zero is skipped. That gives

@@ -43,7 +43,7 @@ const STEP_GROUP: usize = 16;
 /// A sample's group is about as large as a rollout's grows, or half of the sample.
 const SAMPLE_GROUP: Range<usize> = 32..128;
 /// A group that only infers starts anew after this many observations, so that it stays small.
-const MOST_REMEMBERED: usize = 256;
+const MOST_REMEMBERED: usize = 128;
 
 /// The first layers of a torso: its convolutions, and the dense layer over them.
 pub struct PatchTorso {

@@ -1,15 +1,17 @@
 //! Numbers distinct keys in the order in which they are first seen.
 //!
-//! A general hash table does this too, but its memory cannot be prefetched, and a pass spent five
-//! times as long in it.
+//! `indexmap` does this too, but its entries are larger and its memory cannot be prefetched, which
+//! made lookups measurably slower.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use foldhash::fast::FixedState;
 
 use crate::cpu::prefetch::Region;
 
 const LEAST_SLOTS: usize = 64;
+/// A step reads little of a long rollout's table, so no more than this many words are prefetched.
+const MOST_PREFETCHED: usize = 8192;
 
 pub struct KeyTable {
     /// Every key has this many words.
@@ -35,7 +37,8 @@ impl KeyTable {
     }
 
     pub fn regions(&self) -> [Region; 2] {
-        [Region::of(&self.slots), Region::of(&self.keys)]
+        [&self.slots, &self.keys]
+            .map(|it| Region::of(&it[it.len().saturating_sub(MOST_PREFETCHED)..]))
     }
 
     #[inline(always)]
@@ -84,10 +87,33 @@ impl KeyTable {
 
 #[inline(always)]
 fn hash(key: &[u32]) -> usize {
-    use std::hash::Hasher;
     let mut hasher = FixedState::default().build_hasher();
     let (quads, rest) = key.as_chunks::<4>();
     quads.iter().for_each(|&quad| hasher.write_u128(bytemuck::cast(quad)));
     rest.iter().for_each(|&word| hasher.write_u32(word));
     hasher.finish() as usize
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::noise;
+
+    #[test]
+    fn ids_are_places_in_a_plain_list_as_the_table_grows_and_is_truncated() {
+        let (mut table, mut list) = (KeyTable::new(5), Vec::new());
+        for (step, draw) in noise(1, 6000).enumerate() {
+            let key = [draw % 7, 0, draw / 7 % 11, u32::MAX, draw / 77 % 13];
+            let place = list.iter().position(|it| *it == key).unwrap_or_else(|| {
+                list.push(key);
+                list.len() - 1
+            });
+            assert_eq!(table.id_of(key), place as u32);
+            if step % 1500 == 1499 {
+                list.truncate(step / 20 - 74);
+                table.truncate(list.len());
+            }
+        }
+        assert!(table.keys(0..table.len()).eq(&list));
+    }
 }

@@ -3,7 +3,7 @@
 //! Two patches that differ mostly agree at some taps. So a tap's weights are multiplied once by each
 //! of its distinct inputs, and a patch's sums are put together from those products.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 
 use super::geometry::LayerGeometry;
 use crate::cpu::gemm::{Activations, Blocks, Gemm, MOST_OUTER_ROWS, Operand, take};
@@ -17,6 +17,16 @@ const CACHED_LINES: usize = 320;
 thread_local! {
     /// Buffers that need not be allocated or zeroed for each task.
     static SCRATCH: RefCell<[Vec<Line>; 3]> = RefCell::default();
+    static LISTING: Cell<Listing> = Cell::default();
+}
+
+/// It tells which ids a list already has, and need not be cleared between two lists.
+#[derive(Default)]
+struct Listing {
+    /// The ids that this thread has listed so far.
+    count: u32,
+    /// For each id, the value that `count` had after it was last listed.
+    listed_at: Vec<u32>,
 }
 
 /// For some outputs and some taps, the inputs that they see.
@@ -27,9 +37,6 @@ pub struct TapInputs<'a> {
     tap_ends: Vec<usize>,
     /// For each tap and output, its input's index in `rows`.
     of_outputs: Vec<u32>,
-    /// For each id, the value that `count` had after it was last listed.
-    listed_at: Vec<u32>,
-    count: u32,
 }
 
 impl<'a> TapInputs<'a> {
@@ -40,8 +47,6 @@ impl<'a> TapInputs<'a> {
             ids: Vec::with_capacity(pairs),
             tap_ends: Vec::with_capacity(64),
             of_outputs: Vec::with_capacity(pairs),
-            listed_at: Vec::new(),
-            count: 0,
         }
     }
 
@@ -55,10 +60,14 @@ impl<'a> TapInputs<'a> {
     /// Gives the current tap some more outputs, which see these `ids` in `source`.
     #[inline(always)]
     pub fn extend(&mut self, source: &'a Activations, ids: impl ExactSizeIterator<Item = u32>) {
-        let (first_row, before) = (self.ids.len(), self.count);
-        self.listed_at.resize(self.listed_at.len().max(source.len()), 0);
+        let (first_row, mut listing) = (self.ids.len(), LISTING.take());
+        if listing.count > u32::MAX / 2 {
+            listing = Listing::default();
+        }
+        let before = listing.count;
+        listing.listed_at.resize(listing.listed_at.len().max(source.len()), 0);
         self.ids.resize(first_row + ids.len(), 0);
-        let (listed, listed_at) = (&mut self.ids[first_row..], &mut self.listed_at[..]);
+        let (listed, listed_at) = (&mut self.ids[first_row..], &mut listing.listed_at[..]);
         let (mut count, to_index) = (before, (first_row as u32).wrapping_sub(before + 1));
         // Whether an id is new cannot be predicted, so this loop has no branch on that.
         self.of_outputs.extend(ids.map(|id| {
@@ -69,7 +78,7 @@ impl<'a> TapInputs<'a> {
             listed_at[id as usize] = at;
             at.wrapping_add(to_index)
         }));
-        self.count = count;
+        LISTING.set(Listing { count, ..listing });
         self.ids.truncate(first_row + (count - before) as usize);
         self.rows.extend(source.rows(&self.ids[first_row..]));
     }
