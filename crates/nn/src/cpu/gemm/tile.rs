@@ -8,13 +8,13 @@ use crate::cpu::simd::{Line, Simd};
 macro_rules! for_each_tile {
     ($simd:expr, $rows:expr, $width:expr, |$top:ident, $left:ident, $height:ident, $lines:ident| $body:block) => {{
         macro_rules! of_size {
-                        ($size:literal, $first:ident) => {{
-                            const $height: usize = $size;
-                            let $top = $first;
-                            for $left in (0..$width / $lines).map(|part| part * $lines) $body
-                            $first += $size;
-                        }};
-                    }
+                            ($size:literal, $first:ident) => {{
+                                const $height: usize = $size;
+                                let $top = $first;
+                                for $left in (0..$width / $lines).map(|part| part * $lines) $body
+                                $first += $size;
+                            }};
+                        }
         macro_rules! of_width {
             ($size:literal) => {{
                 const $lines: usize = $size;

@@ -209,8 +209,7 @@ impl Backward<'_> {
             }
         }
         let norms = workers.map(tasks.into_iter(), |(layer, tap, total)| {
-            let rows =
-                |grid| buffers.iter().flat_map(move |it| it[grid as usize].iter().enumerate());
+            let rows = |grid: usize| buffers.iter().flat_map(move |it| it[grid].iter().enumerate());
             let shares: Vec<&[Line]> = match tap {
                 Some(tap) => rows(layer.index)
                     .filter(|&(y, _)| layer.output_row(tap, y).is_some())
