@@ -40,7 +40,8 @@ def first_snapshots(checkpoint: Path, count: int) -> list[dict[str, Any]]:
     """Up to `count` steps of the first game, each with its observation as an array."""
     snapshots: list[dict[str, Any]] = []
     fetch = build_opener(ProxyHandler({})).open
-    with watch(checkpoint) as (address, _):
+    # The programs that these are compared with compute in f32.
+    with watch(checkpoint, "--precision", "f32") as (address, _):
         fetch(f"{address}pause", b"")
         while len(snapshots) < count:
             for snapshot in json.load(fetch(f"{address}news?seen={len(snapshots)}"))["snapshots"]:
