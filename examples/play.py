@@ -68,10 +68,27 @@ def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
         patches = np.lib.stride_tricks.sliding_window_view(x, kernel, (1, 2))[:, ::stride, ::stride]
         return np.moveaxis(linear(name, np.moveaxis(patches, 0, 2)), 2, 0)
 
+    def impala_stage(name: str, x: Array, ends_in_relu: bool) -> Array:
+        border = [(0, 0), (1, 1), (1, 1)]
+        x = np.pad(convolve(name, np.pad(x, border), 1), border, constant_values=-np.inf)
+        x = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, ::2, ::2].max((3, 4))
+        for block in ["block1", "block2"]:
+            branch = x
+            for conv in ["conv1", "conv2"]:
+                branch = convolve(f"{name}.{block}.{conv}", np.pad(branch.clip(0), border), 1)
+            x = x + branch
+        return x.clip(0) if ends_in_relu else x
+
     def torso(prefix: str, x: Array) -> Array:
         for layer in json.loads(metadata["layers"]):
             name, stride = prefix + layer["name"], layer["stride"]
-            x = np.maximum(0, convolve(name, x, stride) if stride else linear(name, x.ravel()))
+            if "impala_stage" in layer:
+                x = impala_stage(name, x, **layer["impala_stage"])
+                continue
+            x = convolve(name, x, stride) if stride else linear(name, x.ravel())
+            if metadata.get("layer_norm") == "true":
+                x = (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5)
+            x = x.clip(0)
         return x
 
     def value(inputs: Array, features: Array, logits: Array) -> float:

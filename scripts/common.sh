@@ -24,6 +24,8 @@ fail() {
   exit 1
 }
 
+is_at_least() { printf '%s\n' "$2" "$1" | sort --version-sort --check=quiet; }
+
 # Prints the bin folder of a virtual environment that holds scripts/requirements/NAME.txt.
 python_tools() {
   local requirements=$root/scripts/requirements/$1.txt venv=$home/venv-$1

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 BUILT = Path(__file__).resolve().parent.parent / "target/release/paac"
-ALGORITHMS = "paac ppo q sarsa dqn pgq trpo es dvd es-ppo max-ppo alt-ppo".split()
+ALGORITHMS = "paac ppo q sarsa dqn pqn pgq trpo es dvd es-ppo max-ppo alt-ppo".split()
 
 
 def run(paac: Path, arguments: str, folder: str) -> dict[str, Any]:

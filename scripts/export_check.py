@@ -32,6 +32,8 @@ AGENTS = [
     "--env CartPole-v1 --lstm",
     "--env CartPole-v1 --algo q",
     "--env Breakout --algo sarsa --dueling --arch nips",
+    "--env Breakout --algo pqn --minibatches 2 --arch nips --channels 16,16,32 --hidden 64,20",
+    "--env Qbert --arch impala --channels 16,16 --hidden 32 --layer-norm --optimizer muon -n 20",
     "--env CartPole-v1 --algo es",
     "--env CartPole-v1 --algo trpo --normalize-inputs --normalize-values",
     "--env Breakout --algo trpo --arch nips",

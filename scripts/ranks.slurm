@@ -16,8 +16,13 @@
 set -u
 
 out_of_time=false
+# A requeued job gets the same flags, and --fresh would set aside all that it has done.
+flags=()
+for flag in "$@"; do
+  [[ $flag == --fresh && ${SLURM_RESTART_COUNT:-0} -gt 0 ]] || flags+=("$flag")
+done
 
-srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" "${PAAC:-paac}" train "$@" &
+srun --mpi=pmix --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" "${PAAC:-paac}" train "${flags[@]}" &
 run=$!
 # The ranks are signalled, since srun itself would kill them.
 trap 'out_of_time=true; scancel --signal=TERM "$SLURM_JOB_ID.0"' USR1

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use paac_atari::{Game, roms};
-use paac_nn::{Arch, Backend, Compute, DeviceChoice, Libtorch, Precision};
+use paac_nn::{Arch, Backend, Compute, DeviceChoice, GpuSearch, Libtorch, Precision};
 use serde::Serialize;
 
 use crate::text;
@@ -41,12 +41,7 @@ pub fn examine(rom_dir: Option<&Path>) -> Vec<Finding> {
     };
     let verdicts = [
         ("libtorch", loaded.as_ref().map_or_else(|| absent("not in this build"), libtorch)),
-        (
-            "CUDA",
-            loaded
-                .as_ref()
-                .map_or_else(|| absent("no libtorch, so training runs on the CPU"), cuda),
-        ),
+        ("CUDA", cuda()),
         ("vector level", vector_level()),
         ("ROMs", installed_roms(rom_dir)),
         ("ffmpeg", ffmpeg()),
@@ -62,43 +57,32 @@ pub fn examine(rom_dir: Option<&Path>) -> Vec<Finding> {
     verdicts.into_iter().map(finding).collect()
 }
 
-fn libtorch(Libtorch { folder, release, cpu_fault, .. }: &Libtorch) -> Verdict {
+fn libtorch(Libtorch { folder, release, fault }: &Libtorch) -> Verdict {
     let (release, expected) = (release.as_deref(), Libtorch::EXPECTED_RELEASE);
     let detail = format!("{} in {}", release.unwrap_or("an unknown release"), folder.display());
     let remedy = format!(
         "build paac with LIBTORCH at libtorch {expected}, and keep others off LD_LIBRARY_PATH"
     );
-    match cpu_fault {
+    match fault {
         Some(fault) => Verdict::Problem(format!("{detail}, which fails: {fault}"), remedy),
         None if release.is_some_and(|found| found != expected) => Verdict::Problem(detail, remedy),
         None => Verdict::Ok(detail),
     }
 }
 
-fn cuda(libtorch: &Libtorch) -> Verdict {
-    const UPDATE: &str = "update NVIDIA's driver, or train with --device cpu";
-    if libtorch.gpu_count > 0 {
-        return match &libtorch.gpu_fault {
-            None => Verdict::Ok(format!("GPUs: {}", libtorch.gpu_count)),
-            Some(fault) => Verdict::Problem(format!("the GPU fails: {fault}"), UPDATE.into()),
-        };
+fn cuda() -> Verdict {
+    match GpuSearch::any(0) {
+        GpuSearch::Found(_) => Verdict::Ok(format!("GPUs: {}", paac_nn::gpu_count())),
+        GpuSearch::Absent => Verdict::Note(
+            "no GPU, so training runs on the CPU".into(),
+            "to use an NVIDIA GPU, install its driver and run scripts/setup".into(),
+        ),
+        // The small build is its user's choice.
+        GpuSearch::Unusable(fault) if !cfg!(feature = "torch") => {
+            Verdict::Note(fault.cause, fault.remedy)
+        }
+        GpuSearch::Unusable(fault) => Verdict::Problem(fault.cause, fault.remedy),
     }
-    let has_driver = answers("nvidia-smi", "-L");
-    let (detail, remedy) = match (has_driver, libtorch.has_cuda) {
-        (false, _) => (
-            "no NVIDIA driver",
-            "to use an NVIDIA GPU, install its driver and a libtorch with CUDA",
-        ),
-        (true, false) => (
-            "this libtorch has no CUDA",
-            "run scripts/setup again, or build paac with LIBTORCH at one that has",
-        ),
-        (true, true) => (
-            "libtorch sees no GPU",
-            "check CUDA_VISIBLE_DEVICES, and that the driver is recent enough for this libtorch",
-        ),
-    };
-    Verdict::Note(format!("{detail}, so training runs on the CPU"), remedy.into())
 }
 
 fn vector_level() -> Verdict {
@@ -137,12 +121,8 @@ fn installed_roms(rom_dir: Option<&Path>) -> Verdict {
 }
 
 fn ffmpeg() -> Verdict {
-    if answers("ffmpeg", "-version") {
+    if Command::new("ffmpeg").arg("-version").output().is_ok_and(|it| it.status.success()) {
         return Verdict::Ok("on the PATH".into());
     }
     Verdict::Note("not on the PATH".into(), "install it to record MP4; GIF needs nothing".into())
-}
-
-fn answers(program: &str, flag: &str) -> bool {
-    Command::new(program).arg(flag).output().is_ok_and(|answer| answer.status.success())
 }

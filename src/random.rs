@@ -27,6 +27,8 @@ pub enum Purpose {
         generation: u64,
     },
     Bandit,
+    /// The candidates of a sweep.
+    Search,
 }
 
 pub fn stream(seed: u64, purpose: Purpose, index: usize) -> Stream {
@@ -42,6 +44,7 @@ pub fn stream(seed: u64, purpose: Purpose, index: usize) -> Stream {
         }
         Purpose::Fitness { generation } => (6, generation),
         Purpose::Bandit => (7, 0),
+        Purpose::Search => (8, 0),
     };
     Stream::seed_from_u64([seed, kind, detail, index as u64].into_iter().fold(0, mix))
 }

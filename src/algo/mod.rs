@@ -26,6 +26,7 @@ list::algorithms! {
     ppo: Ppo,
     q: Q | Sarsa,
     dqn: Dqn,
+    pqn: Pqn,
     pgq: Pgq,
     trpo: Trpo,
     es: Es,
@@ -65,7 +66,7 @@ pub trait Algorithm {
 pub struct Pace {
     pub updates_done: u64,
     pub steps_done: u64,
-    /// The share of the run's steps that is still to come: 1 at the start.
+    /// The share of the run's steps, or of its time, that is still to come: 1 at the start.
     pub share_left: f64,
     /// The scheduled learning rate.
     pub rate: f64,

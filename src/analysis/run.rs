@@ -25,6 +25,7 @@ pub struct Run {
     pub recipe: SettingsMap,
     /// Its checkpoint's steps, or those of the last row of metrics.
     pub steps_done: u64,
+    seconds_done: f64,
     /// The steps at which a schedule that had begun was stretched to more steps.
     pub extended_at: Option<u64>,
     /// The checkpoint, if one was named.
@@ -69,9 +70,12 @@ impl Run {
             .with_context(|| format!("cannot read the run in {}", path.display()))?;
         let metrics = table::read(&path.join(METRICS), ["steps", "score_mean"])?;
         let [steps_done, logged_score] = metrics.last().copied().unwrap_or_default();
+        let times = config.run.time.map(|_| table::read(&path.join(METRICS), ["seconds"]));
+        let seconds_done = times.transpose()?.and_then(|rows| rows.last()?[0]);
         let changes = folder.remarks().unwrap_or_default().changes;
         Ok(Self {
             steps_done: steps_done.unwrap_or(0.0) as u64,
+            seconds_done: seconds_done.unwrap_or(0.0),
             weights: folder.saves().and_then(|it| it.latest).map(|it| (it.steps, it.weights)),
             logged_score,
             ..Self::new(&folder.name(), Some(folder), config, &changes)
@@ -98,6 +102,7 @@ impl Run {
             }
             _ => "final".into(),
         };
+        run.seconds_done = progress.seconds;
         let weights = Some((steps, Some(checkpoint.weights_id())));
         checkpoint.arrays.0.clear();
         Ok(Self { steps_done: steps, weights, named: Some(checkpoint), ..run })
@@ -106,8 +111,9 @@ impl Run {
     fn new(name: &str, folder: Option<RunFolder>, config: Config, changes: &[Change]) -> Self {
         let experiment = &config.experiment;
         let mut recipe = recipe_of(&config);
-        let (of_steps, of_learning): (Vec<_>, Vec<_>) =
-            changes.iter().partition(|change| change.difference.key == "steps");
+        let (of_steps, of_learning): (Vec<_>, Vec<_>) = changes
+            .iter()
+            .partition(|it| config::RunSettings::LIMIT_KEYS.contains(&&*it.difference.key));
         let midway = |Change { steps, difference }: &&Change| {
             let [from, to] = [&difference.from, &difference.to].map(config::plain);
             format!("{}:{from}->{to}@{steps}", difference.key)
@@ -125,17 +131,21 @@ impl Run {
             config,
             recipe,
             steps_done: 0,
+            seconds_done: 0.0,
             named: None,
             logged_score: None,
             weights: None,
         }
     }
 
-    /// Whether its weights are its run's latest, and that has not had its steps or its target score.
+    /// Whether its weights are its run's latest, and that has not had its steps, time or target score.
     pub fn is_unfinished(&self) -> bool {
         let end = &self.config.run;
         let has_target = end.target_score.is_some_and(|it| self.training_mean() >= Some(it));
-        self.recipe["weights"] == "final" && self.steps_done < end.steps && !has_target
+        // The log rounds its seconds.
+        let has_ended =
+            self.steps_done >= end.steps || end.is_out_of_time(self.seconds_done + 0.01);
+        self.recipe["weights"] == "final" && !has_ended && !has_target
     }
 
     fn training_mean(&self) -> Option<f64> {
@@ -207,7 +217,8 @@ pub fn recipe_of(config: &Config) -> SettingsMap {
             *value = Value::Null;
         }
     }
-    recipe.insert("steps".into(), config.run.steps.into());
+    recipe.insert("steps".into(), config.run.step_limit().into());
+    recipe.insert("time".into(), config.run.time.into());
     recipe
 }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{Run, group_by, labels, some_of};
-use crate::config::{self, SettingsMap};
+use crate::config::{self, RunSettings, SettingsMap};
 use crate::eval::protocol;
 use crate::text;
 
@@ -31,8 +31,9 @@ impl Comparison {
         let runs = without_repeats(runs, &mut warnings);
         let unfinished = runs.iter().filter(|run| run.is_unfinished());
         let unfinished: Vec<_> = unfinished
-            .map(|run| {
-                format!("{} ({} of {} steps)", run.name, run.steps_done, run.config.run.steps)
+            .map(|run| match run.config.run.step_limit() {
+                Some(steps) => format!("{} ({} of {steps} steps)", run.name, run.steps_done),
+                None => format!("{} (short of {})", run.name, run.config.run.length()),
             })
             .collect();
         if !unfinished.is_empty() {
@@ -46,7 +47,7 @@ impl Comparison {
         if !extended.is_empty() && extended.len() < runs.len() {
             let names = some_of(extended.iter().map(String::as_str));
             warnings.push(format!(
-                "given more steps in mid-run, which stretched the schedule: {names}"
+                "given more steps or time in mid-run, which stretched the schedule: {names}"
             ));
         }
 
@@ -60,7 +61,9 @@ impl Comparison {
             let differs_within_an_algorithm = by_algorithm.iter().any(|(_, runs)| differs(runs));
             let values = runs.iter().map(|run| (&run.recipe[key], run.name.as_str()));
             let Some(spread) = spread(values) else { continue };
-            if key == "steps" || protocol(&runs[0].config.experiment).contains_key(key) {
+            if RunSettings::LIMIT_KEYS.contains(&key.as_str())
+                || protocol(&runs[0].config.experiment).contains_key(key)
+            {
                 warnings.push(format!("the runs differ in protocol: {key} is {spread}"));
             } else if !within_a_game && !is_always_telling && differs_within_an_algorithm {
                 warnings.push(format!("the games differ in a setting: {key} is {spread}"));

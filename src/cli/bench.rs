@@ -75,6 +75,7 @@ impl Flags {
             config = config.overridden_by(&config::to_map(&json!({"learn_after": 0})))?;
         }
         let mut resources = Resources::find(&config, Communicator::SOLO)?;
+        resources.compute.fallback.into_iter().for_each(report::note);
         let cores = self.workers.unwrap_or_else(paac_pool::cores);
 
         report::try_print(format_args!("{} on {}", config.experiment.env, resources.compute))?;
@@ -84,14 +85,15 @@ impl Flags {
         let mut timings = Vec::new();
         for trial in bench::trials(&config, cores, resources.compute.is_cuda()) {
             (resources.workers, config.experiment.environments) = trial;
-            let timing =
-                match train::explain_panic(|| bench::time(&config, &resources, self.seconds)) {
-                    Err(error) if !timings.is_empty() => {
-                        report::note(format_args!("note: left out: {error:#}"));
-                        continue;
-                    }
-                    timing => timing?,
-                };
+            let timing = match train::explain_panic(train::USE_LESS_MEMORY, || {
+                bench::time(&config, &resources, self.seconds)
+            }) {
+                Err(error) if !timings.is_empty() => {
+                    report::note(format_args!("note: left out: {error:#}"));
+                    continue;
+                }
+                timing => timing?,
+            };
             let speedups = timing.predicted_speedups.values().map(|it| format!("{it:>6.1}"));
             let (speed, speedups) = (timing.steps_per_s, String::from_iter(speedups));
             report::try_print(format_args!(

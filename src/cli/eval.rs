@@ -8,8 +8,8 @@ use super::output::{self, Output};
 use super::play::Play;
 use super::watch;
 use crate::checkpoint::Checkpoint;
-use crate::config::Experiment;
 use crate::config::parse::count;
+use crate::config::{Experiment, Workload};
 use crate::eval::{self, EpisodeRunner, Options, Summary, VideoFormat};
 use crate::report;
 use crate::run_folder::RunFolder;
@@ -65,7 +65,8 @@ impl Flags {
         let (machine, checkpoint) = (play.machine()?, play.load()?);
         let folder =
             self.save.then(|| run_folder(&play.agent.checkpoint, &checkpoint)).transpose()?;
-        let compute = machine.compute(checkpoint.config.experiment.arch())?;
+        let compute = machine.compute(checkpoint.config.experiment.arch(), Workload::Batches, 0)?;
+        compute.fallback.into_iter().for_each(report::note);
         let options = Options {
             debug: self.debug,
             shows_bar: !self.debug,
@@ -84,7 +85,6 @@ impl Flags {
             ));
         }
 
-        compute.fallback.into_iter().for_each(report::note);
         let summary = eval::evaluate(&checkpoint, &machine, compute, &options)?;
         if let Some(folder) = &folder {
             let kept = folder.add_evaluation(&summary.to_record(&checkpoint, &options))?;

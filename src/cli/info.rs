@@ -105,13 +105,15 @@ impl Info {
             lines.push(("training", "none to resume: the file holds only an agent".into()));
             return lines;
         };
-        let [steps, planned, updates, games] =
-            [progress.steps, config.run.steps, progress.updates, progress.games].map(HumanCount);
+        let [steps, updates, games] =
+            [progress.steps, progress.updates, progress.games].map(HumanCount);
+        let (unit, planned) =
+            (if config.run.time.is_some() { " steps" } else { "" }, config.run.length());
         let time = std::time::Duration::try_from_secs_f64(progress.seconds).unwrap_or_default();
         let time = FormattedDuration(time);
         lines.push((
             "training",
-            format!("{steps} of {planned} steps, {updates} updates, {games} games, {time}"),
+            format!("{steps}{unit} of {planned}, {updates} updates, {games} games, {time}"),
         ));
         lines.extend(
             progress.score_mean.map(|mean| ("score", format!("{mean:.1} over its recent games"))),

@@ -30,6 +30,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use crate::config::other_names;
 use crate::report::note;
 use crate::text;
+use crate::train::explain_panic;
 use paac_nn::DeviceChoice;
 
 const USAGE_ERROR: u8 = 2;
@@ -155,8 +156,10 @@ fn complaint(error: &clap::Error) -> String {
 fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
     match Command::from_arg_matches(matches)? {
         Command::Train(flags) => return flags.run(),
-        Command::Eval(flags) => flags.run()?,
-        Command::Watch(flags) => flags.run()?,
+        Command::Eval(flags) => {
+            explain_panic("lower --episodes, or use --device cpu", || flags.run())?
+        }
+        Command::Watch(flags) => explain_panic("use --device cpu", || flags.run())?,
         Command::Plot(flags) => flags.run()?,
         Command::Report(flags) => flags.run()?,
         Command::Sweep(flags) => return flags.run(),

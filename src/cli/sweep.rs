@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use crate::config::parse::count;
-use crate::sweep::{Outcome, Share, State, Sweep};
+use crate::sweep::{Outcome, PlannedRun, Share, State, Sweep};
 use crate::{report, text};
 
 #[derive(Args)]
@@ -15,6 +15,16 @@ use crate::{report, text};
     "seeds": [1, 2, 3],
     "common": {"steps": "2M"},
     "settings": {"default": {}, "small": {"arch": "nips"}}
+  }
+
+A search, which keeps the better half after each round:
+  {
+    "games": "atari-3-val",
+    "common": {"config": "fast", "time": "4m"},
+    "search": {
+      "values": {"lr": {"from": 3e-4, "to": 3e-3, "log": true}, "t_max": [8, 16, 32]},
+      "samples": 16, "rounds": 3
+    }
   }
 
 Examples:
@@ -34,7 +44,7 @@ pub struct Flags {
     #[arg(long, value_name = "K", value_parser = count::<usize>(0, u32::MAX.into()))]
     index: Option<usize>,
 
-    /// Runs at once [default: as many as the cores allow]
+    /// Runs at once [default: as many as the cores and GPUs allow]
     #[arg(short, long, value_name = "N", value_parser = count::<usize>(1, 1024))]
     jobs: Option<usize>,
 
@@ -46,27 +56,25 @@ pub struct Flags {
 impl Flags {
     pub fn run(self) -> Result<ExitCode> {
         let sweep = Sweep::read(&self.file)?;
-        let last = sweep.runs.len() - 1;
-        let numbers = self.index.map_or(0..=last, |index| index..=index);
-        let runs = (sweep.runs.get(numbers.clone())).with_context(|| {
-            format!("there is no run {}; use --index 0 to {last}", numbers.start())
-        })?;
-        if self.list {
-            for (number, run) in numbers.zip(runs) {
-                let state = match sweep.state(run) {
-                    State::New => "new",
-                    State::Started => "started",
-                    State::Done => "done",
-                };
-                report::try_print(format_args!("{number:<5} {state:<8} {}", run.name))?;
+        let share = Share { jobs: self.jobs, workers: self.workers };
+        let outcome = if self.list || self.index.is_some() {
+            let known = sweep.known_runs()?;
+            let last = known.len() - 1;
+            let numbers = self.index.map_or(0..=last, |index| index..=index);
+            let runs = (known.get(numbers.clone())).with_context(|| {
+                format!("there is no run {}; use --index 0 to {last}", numbers.start())
+            })?;
+            if self.list {
+                return list(&sweep, numbers.zip(runs)).map(|()| ExitCode::SUCCESS);
             }
-            return Ok(ExitCode::SUCCESS);
-        }
+            sweep.run(runs, &share)?
+        } else {
+            sweep.run_rounds(&share)?
+        };
 
-        let Outcome { done, failed, signal } =
-            sweep.run(runs, &Share { jobs: self.jobs, workers: self.workers })?;
-        let tally = format!("{done} of {} runs are done", runs.len());
-        if let Some(signal) = signal.filter(|_| done < runs.len()) {
+        let Outcome { runs, done, failed, signal } = outcome;
+        let tally = format!("{done} of {runs} runs are done");
+        if let Some(signal) = signal.filter(|_| done < runs) {
             report::print(format_args!("{tally}. The same command goes on from here"));
             return Ok(ExitCode::from(128 + signal));
         }
@@ -78,4 +86,16 @@ impl Flags {
         report::print(format_args!("{tally}. For the scores: paac report {folders}*"));
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn list<'a>(sweep: &Sweep, runs: impl Iterator<Item = (usize, &'a PlannedRun)>) -> Result<()> {
+    for (number, run) in runs {
+        let state = match sweep.state(run) {
+            State::New => "new",
+            State::Started => "started",
+            State::Done => "done",
+        };
+        report::try_print(format_args!("{number:<5} {state:<8} {}", run.name))?;
+    }
+    Ok(())
 }

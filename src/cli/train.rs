@@ -107,7 +107,7 @@ impl Flags {
                 train::follow(communicator).map(|()| 0)
             }
         };
-        let status = train::explain_panic(work)?;
+        let status = train::explain_panic(train::USE_LESS_MEMORY, work)?;
         communicator.leave();
         Ok(ExitCode::from(status))
     }

@@ -16,7 +16,9 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
         "target_every": 8, "exploration_steps": 40, "cg_steps": 3, "cg_samples": 8, "population": 2,
         "es_every": 1, "eval_epsilon": 0.5, "sigma": 0.5, "member_updates": 1,
     }));
-    if algo == Algo::Dqn {
+    if algo == Algo::Pqn {
+        map.extend([("layer_norm".into(), false.into()), ("dueling".into(), true.into())]);
+    } else if algo == Algo::Dqn {
         map.insert("learn_every".into(), 16.into());
     } else if matches!(algo, Algo::Es | Algo::Dvd) {
         map.extend([("environments".into(), 4.into()), ("steps".into(), 500.into())]);
@@ -38,7 +40,8 @@ fn trials() -> SettingsMap {
         "preprocessing": ["sb3", {"auto_fire": true}], "frame_limit": [60],
         "seed": [2], "environments": [6], "t_max": [12], "gamma": [0.5], "gae_lambda": [0.5],
         "beta": [0.5], "value_weight": [2], "loss_scale": [1e-4], "bonus": ["cts"],
-        "bonus_scale": [1, {"bonus": "cts"}], "arch": ["nips"], "weight_init": ["uniform"],
+        "bonus_scale": [1, {"bonus": "cts"}], "arch": ["nips"], "channels": ["16"], "hidden": ["9"],
+        "layer_norm": [true], "weight_init": ["uniform"],
         "lstm": [true], "normalize_inputs": [false], "normalize_values": [false],
         "freeze": ["dense1"], "optimizer": ["rmsprop"], "learning_rate": [0.02],
         "lr_schedule": ["constant"], "clip": [1e-5], "beta1": [0.1], "beta2": [0.1],
@@ -47,7 +50,7 @@ fn trials() -> SettingsMap {
     let (softmax, elastic) =
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));
     trials.extend(to_map(&json!({
-        "epochs": [1], "minibatches": [1], "clip_ratio": [1e-4], "anneal_clip_ratio": [true],
+        "q_lambda": [0.1], "epochs": [1], "minibatches": [1], "clip_ratio": [1e-4], "anneal_clip_ratio": [true],
         "normalize_advantages": [false], "target_kl": [1e-9], "dueling": [false],
         "huber_delta": [0.01], "target_every": ["1M"], "polyak": [0.5], "exploration": ["constant"],
         "exploration_steps": ["1M"], "final_epsilon": [0.9], "epsilon_spread": [100],
@@ -86,7 +89,7 @@ fn assert_every_setting_acts(algo: Algo) {
         let trial = trials.get(&key).unwrap_or_else(|| panic!("{key} needs a trial"));
         let on_task = testing::config(json!({"env": "CartPole-v1"})).experiment.foreign_keys();
         let env = match key.as_str() {
-            "arch" => "Breakout",
+            "arch" | "channels" => "Breakout",
             _ if on_task.contains(&(&key, "env")) => "Breakout-ram",
             _ => "CartPole-v1",
         };
@@ -115,7 +118,7 @@ fn assert_every_setting_acts(algo: Algo) {
             continue;
         }
         // A network shows in its first weights, and training on screens is slow.
-        let is_trained = key != "arch";
+        let is_trained = env != "Breakout";
         let before = results
             .entry(Value::from(base.clone()).to_string())
             .or_insert_with(|| result(&Config::from_map(&base).unwrap(), is_trained));

@@ -9,11 +9,13 @@ use paac_env::{EnvId, Preprocessing};
 use paac_nn::{Arch, WeightInit};
 use serde::{Deserialize, Serialize};
 
-use super::parse::{self, count, decay, number, positive};
+use super::parse::{self, Widths, count, decay, number, positive};
 use crate::algo::{Algo, AnySettings};
 
 /// PAAC is the synchronous form of these.
 pub const NAMES_OF_PAAC: [&str; 2] = ["a2c", "a3c"];
+/// A seventh convolution would not fit what is left of a screen.
+const MOST_CONVS: usize = 6;
 
 /// Only `--resume` lets any of this change within a run. It dereferences to the shared settings.
 #[derive(Clone, Debug, Serialize)]
@@ -90,6 +92,21 @@ pub struct Shared {
     #[arg(long, ignore_case = true, help_heading = "Network")]
     pub arch: Option<Arch>,
 
+    /// The channels of each convolution or IMPALA stage, such as 32,64,64 [default: the network's]
+    #[arg(long, value_name = "LIST", help_heading = "Network")]
+    #[arg(value_parser = parse::widths(MOST_CONVS, 16, 256))]
+    pub channels: Option<Widths>,
+
+    /// The width of each dense layer, such as 512 or 256,256 [default: the network's]
+    #[arg(long, value_name = "LIST", help_heading = "Network")]
+    #[arg(value_parser = parse::widths(8, 1, 8192))]
+    pub hidden: Option<Widths>,
+
+    /// Standardise the channels of each position before each convolution's and dense layer's ReLU
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub layer_norm: bool,
+
     /// How the first weights are drawn
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "orthogonal")]
     #[arg(help_heading = "Network")]
@@ -108,7 +125,7 @@ pub struct Shared {
     #[arg(long, value_name = "LAYERS", help_heading = "Network")]
     pub freeze: Option<String>,
 
-    /// The update rule; rmsprop is PyTorch's form and rmsprop-tf TensorFlow's
+    /// The update rule; muon leaves biases and heads to Adam, rmsprop is PyTorch's form and rmsprop-tf TensorFlow's
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "adam")]
     #[arg(help_heading = "Optimiser")]
     pub optimizer: OptimizerKind,
@@ -128,7 +145,7 @@ pub struct Shared {
     #[arg(value_parser = positive(1e30))]
     pub clip: f64,
 
-    /// Adam's decay of the mean gradient
+    /// Adam's and Muon's decay of the mean gradient
     #[arg(long, value_name = "X", default_value = "0.9", help_heading = "Optimiser")]
     #[arg(value_parser = decay)]
     pub beta1: f64,
@@ -181,6 +198,7 @@ fn algo_names() -> impl TypedValueParser<Value = Algo> {
 #[serde(rename_all = "kebab-case")]
 pub enum OptimizerKind {
     Adam,
+    Muon,
     Rmsprop,
     RmspropTf,
 }

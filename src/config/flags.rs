@@ -15,8 +15,16 @@ use crate::algo::Algo;
 use crate::text;
 
 /// The optional settings whose absence means that there is no such thing.
-const UNSET_BY_NONE: [&str; 7] =
-    ["target_score", "keep_step", "eval_step", "polyak", "target_kl", "freeze", "init_from"];
+const UNSET_BY_NONE: [&str; 8] = [
+    "time",
+    "target_score",
+    "keep_step",
+    "eval_step",
+    "polyak",
+    "target_kl",
+    "freeze",
+    "init_from",
+];
 /// Any word could be meant as the name itself.
 const UNSET_BY_EMPTY: [&str; 2] = ["experiment_name", "label"];
 

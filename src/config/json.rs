@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::flags::{self, is_unset, normalize, unset_word};
+use super::parse::MANY_STEPS;
 use super::{Config, Experiment, Machine, RunSettings, Shared, other_names, version_1};
 use crate::text;
 
@@ -37,8 +38,11 @@ impl Config {
                 .unwrap_or_else(|| format!("leave it out, or choose another --{by}"));
             bail!("--{by} {choice} does not use {flag}; {remedy}");
         }
-        let mut config =
-            Self::deserialize(&normalize(&named.defaults())?.into_iter().chain(given).collect())?;
+        let mut defaults = normalize(&named.defaults())?;
+        if is_set("time") {
+            defaults.insert("steps".into(), MANY_STEPS.into());
+        }
+        let mut config = Self::deserialize(&defaults.into_iter().chain(given).collect())?;
         config.experiment.resolve()?;
         Ok(config)
     }
@@ -230,5 +234,5 @@ pub fn to_map(settings: &impl Serialize) -> SettingsMap {
 }
 
 /// A JSON object with any repeated key kept, where a map would silently drop one.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Entries(#[serde(with = "tuple_vec_map")] pub Vec<(String, Value)>);

@@ -17,9 +17,11 @@ mod uses;
 mod version_1;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::{ArgAction::Set, Args};
+use indicatif::{FormattedDuration, HumanCount};
 use serde::{Deserialize, Serialize};
 
 pub use experiment::{Experiment, NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
@@ -52,6 +54,10 @@ pub struct RunSettings {
     #[arg(short = 'n', long, visible_alias = "n-max", value_name = "N", default_value = "10M")]
     #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
     pub steps: u64,
+
+    /// Time to train in all (45s, 10m, 1.5h), which schedules then follow; it lifts the default of --steps
+    #[arg(long, value_name = "TIME", value_parser = parse::seconds)]
+    pub time: Option<f64>,
 
     /// Stop sooner, once the last 100 episodes average this
     #[arg(long, value_name = "X", value_parser = number(-1e12, 1e12))]
@@ -99,7 +105,7 @@ pub struct RunSettings {
     #[arg(value_parser = count::<usize>(1, 1_000_000))]
     pub eval_episodes: usize,
 
-    /// Emulate half of the environments while the network runs on the others [default: on a GPU]
+    /// Emulate half of the environments while the network runs on the others [default: on a GPU, from 128 environments]
     #[arg(long, help_heading = "Machine")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub pipeline: Option<bool>,
@@ -140,8 +146,16 @@ pub struct Machine {
 
 impl Config {
     /// Under `--init-from`, these default to the donor's.
-    pub const NETWORK_KEYS: [&str; 5] =
-        ["arch", "lstm", "normalize_inputs", "normalize_values", "dueling"];
+    pub const NETWORK_KEYS: [&str; 8] = [
+        "arch",
+        "channels",
+        "hidden",
+        "layer_norm",
+        "lstm",
+        "normalize_inputs",
+        "normalize_values",
+        "dueling",
+    ];
 
     /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.
     pub fn last_step(&self, steps_done: u64) -> u64 {
@@ -153,13 +167,39 @@ impl Config {
 
     /// For the update that follows `updates_done`, which had `steps_done` in all.
     pub fn pace(&self, updates_done: u64, steps_done: u64) -> Pace {
-        let share_left = 1.0 - steps_done as f64 / self.last_step(steps_done) as f64;
+        self.pace_after(updates_done, steps_done, 0.0)
+    }
+
+    /// The same in a run that has trained for `seconds`. Its nearer limit sets the pace.
+    pub fn pace_after(&self, updates_done: u64, steps_done: u64, seconds: f64) -> Pace {
+        let of_time = self.run.time.map_or(0.0, |time| (seconds / time).min(1.0));
+        let share_left = 1.0 - of_time.max(steps_done as f64 / self.last_step(steps_done) as f64);
         let factor = if self.experiment.lr_schedule == Schedule::Linear { share_left } else { 1.0 };
         Pace { updates_done, steps_done, share_left, rate: self.experiment.learning_rate * factor }
     }
 }
 
 impl RunSettings {
+    /// The settings that schedules follow.
+    pub const LIMIT_KEYS: [&str; 2] = ["steps", "time"];
+
+    /// `None` if only the time limits the run.
+    pub fn step_limit(&self) -> Option<u64> {
+        Some(self.steps).filter(|&steps| self.time.is_none() || steps < MANY_STEPS)
+    }
+
+    pub fn is_out_of_time(&self, seconds: f64) -> bool {
+        self.time.is_some_and(|time| seconds >= time)
+    }
+
+    /// The run's limits in words, such as `10,000,000 steps` or `00:10:00`.
+    pub fn length(&self) -> String {
+        let steps = self.step_limit().map(|steps| format!("{} steps", HumanCount(steps)));
+        let time =
+            self.time.map(|it| FormattedDuration(Duration::from_secs_f64(it.ceil())).to_string());
+        Vec::from_iter(steps.into_iter().chain(time)).join(" or ")
+    }
+
     /// The name that a new run's folder gets.
     pub fn name(&self) -> String {
         let stem = || self.checkpoint.file_stem().unwrap_or_default().display().to_string();
@@ -167,9 +207,38 @@ impl RunSettings {
     }
 }
 
+/// What a network mostly runs on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Workload {
+    Batches,
+    SingleObservations,
+}
+
+impl Experiment {
+    pub fn training_workload(&self) -> Workload {
+        match self.algorithm.has_population() {
+            true => Workload::SingleObservations,
+            false => Workload::Batches,
+        }
+    }
+}
+
 impl Machine {
-    pub fn compute(&self, arch: Arch) -> Result<Compute> {
-        Compute::choose(self.device, self.backend, self.precision, arch)
+    /// The device, back end and precision for one of this machine's ranks.
+    pub fn compute(&self, arch: Arch, work: Workload, local_rank: usize) -> Result<Compute> {
+        let device = self.device_for(arch, work);
+        Compute::choose_for_rank(device, self.backend, self.precision, arch, local_rank)
+    }
+
+    /// `--device auto` leaves on the CPU what is too small to pay for the trip to a GPU, unless
+    /// libtorch was asked for.
+    pub fn device_for(&self, arch: Arch, work: Workload) -> DeviceChoice {
+        let suits_gpu = arch.is_convolutional() && work == Workload::Batches;
+        let wants_torch = self.backend == Some(Backend::Torch) || self.precision == Precision::Bf16;
+        match self.device {
+            DeviceChoice::Auto if !suits_gpu && !wants_torch => DeviceChoice::Cpu,
+            device => device,
+        }
     }
 
     /// Threads beyond the cores would only take turns with the others, and slow them.

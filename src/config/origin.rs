@@ -7,18 +7,13 @@ use super::flags::normalize;
 use super::given::{BuiltIn, built_in_configs, overridden};
 use super::{Config, Difference, Given, SettingsMap, differences, to_map};
 
-/// The settings that cannot change on resuming.
-const FIXED_KEYS: [&str; 13] = [
+/// The settings that cannot change on resuming, beside those of the network.
+const FIXED_KEYS: [&str; 8] = [
     "algo",
     "seed",
     "weight_init",
     "init_from",
     "full_action_space",
-    "arch",
-    "lstm",
-    "normalize_inputs",
-    "normalize_values",
-    "dueling",
     "learners",
     "population",
     "bonus",
@@ -91,7 +86,8 @@ impl Origin {
         self.remove_followers(&mut base, stored, &given);
         let config = Config::from_values(&overridden(base, &given)?)?;
         let differences = config.experiment.changes_from(&stored.experiment);
-        let can_change = differences.iter().all(|it| !FIXED_KEYS.contains(&it.key.as_str()));
+        let is_fixed = |key: &str| FIXED_KEYS.contains(&key) || Config::NETWORK_KEYS.contains(&key);
+        let can_change = differences.iter().all(|it| !is_fixed(&it.key));
         Ok(match differences.is_empty() || can_change && may_change {
             true => Ok(config),
             false => Err(Refusal { differences, can_change }),

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::TypedValueParser;
-use serde::de::{Deserialize, Deserializer, Error};
+use serde::de::{Deserializer, Error};
+use serde::{Deserialize, Serialize};
 
 /// More steps than any run takes.
 pub const MANY_STEPS: u64 = 10u64.pow(15);
@@ -48,6 +49,56 @@ pub fn positive(most: f64) -> impl TypedValueParser<Value = f64> {
     move |text: &str| {
         real(text, |&value| value > 0.0 && value <= most, &format!("above 0 and up to {most:?}"))
     }
+}
+
+/// The widths of some layers. It is stored as it is typed, such as `32,64`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Widths(pub Vec<usize>);
+
+impl From<Widths> for String {
+    fn from(Widths(widths): Widths) -> Self {
+        Vec::from_iter(widths.iter().map(usize::to_string)).join(",")
+    }
+}
+
+impl TryFrom<String> for Widths {
+    type Error = String;
+
+    fn try_from(text: String) -> Parsed<Self> {
+        let words = text.split([',', ' ']).filter(|word| !word.is_empty());
+        let width = |word| whole_number(word).filter(|&it| it > 0).map(|it| it as usize);
+        let widths: Option<Vec<_>> = words.map(width).collect();
+        widths.filter(|it| !it.is_empty()).map(Self).ok_or(format!("{text:?} lists no widths"))
+    }
+}
+
+/// Up to `most_layers` multiples of `unit`.
+pub fn widths(
+    most_layers: usize,
+    unit: usize,
+    most: usize,
+) -> impl TypedValueParser<Value = Widths> {
+    move |text: &str| {
+        let is_allowed = |Widths(widths): &Widths| {
+            widths.len() <= most_layers && widths.iter().all(|&it| it % unit == 0 && it <= most)
+        };
+        let numbers = if unit == 1 { "numbers".into() } else { format!("multiples of {unit}") };
+        let widths = Widths::try_from(text.to_owned()).ok().filter(is_allowed);
+        widths.ok_or(format!("list 1 to {most_layers} {numbers} up to {most}, with commas between"))
+    }
+}
+
+/// Seconds, also as `45s`, `10m`, `1.5h` or `2d`.
+pub fn seconds(text: &str) -> Parsed<f64> {
+    const YEAR: f64 = 365.0 * 86_400.0;
+    let text = text.trim().to_lowercase();
+    let units = [("s", 1.0), ("m", 60.0), ("min", 60.0), ("h", 3600.0), ("d", 86_400.0), ("", 1.0)];
+    let read = |&(name, unit): &(&str, f64)| {
+        Some(text.strip_suffix(name)?.trim().parse::<f64>().ok()? * unit)
+    };
+    let seconds = units.iter().find_map(read).filter(|&it| it > 0.0 && it <= YEAR);
+    seconds.ok_or("use a time of up to a year, such as 45s, 10m or 1.5h".into())
 }
 
 pub fn decay(text: &str) -> Parsed<f64> {

@@ -7,6 +7,7 @@ use paac_env::{AtariRules, EnvFactory, EnvId, Shape, StartDelay};
 use paac_nn::{Arch, DeviceChoice, NetworkSpec};
 use serde_json::json;
 
+use super::parse::Widths;
 use super::{Config, Experiment, Machine, OptimizerKind, Schedule, SettingsMap, to_map};
 use crate::algo::Algo;
 use crate::algo::parts::actor::Bonus;
@@ -40,7 +41,7 @@ impl Experiment {
         match (env.shape() == Shape::SCREEN, !arch.is_convolutional()) {
             (false, false) => bail!("{env} does not observe a screen; use --arch mlp"),
             (true, true) => bail!(
-                "--arch {} is for RAM ids and control tasks; use --arch nature or nips with {env}",
+                "--arch {} is for RAM ids and control tasks; use --arch nature, nips or impala with {env}",
                 text::value_name(arch)
             ),
             _ => {}
@@ -49,6 +50,14 @@ impl Experiment {
             self.rules().is_none_or(|rules| rules.longest_opening() < rules.frame_limit),
             "--frame-limit {} ends a game within its first step; raise it, or lower --frame-skip",
             self.frame_limit
+        );
+        // The fast kernels take a dense layer over convolutions in bands of 64 outputs.
+        let first_width = widths(&self.hidden).map_or(0, |widths| widths[0]);
+        ensure!(
+            !matches!(arch, Arch::Nature | Arch::Nips) || first_width.is_multiple_of(64),
+            "--hidden must start with a multiple of 64 under --arch {}; try {}",
+            text::value_name(arch),
+            first_width.next_multiple_of(64)
         );
         self.arch = Some(arch);
         if let StartDelay::Steps(steps) = self.start_delay() {
@@ -182,12 +191,10 @@ impl Experiment {
     }
 
     pub fn network(&self) -> NetworkSpec {
+        let (beta1, beta2, epsilon) = (self.beta1, self.beta2, self.adam_epsilon);
         let optimizer = match self.optimizer {
-            OptimizerKind::Adam => paac_nn::Optimizer::Adam {
-                beta1: self.beta1,
-                beta2: self.beta2,
-                epsilon: self.adam_epsilon,
-            },
+            OptimizerKind::Adam => paac_nn::Optimizer::Adam { beta1, beta2, epsilon },
+            OptimizerKind::Muon => paac_nn::Optimizer::Muon { beta1, beta2, epsilon },
             OptimizerKind::Rmsprop => {
                 paac_nn::Optimizer::RmsProp { alpha: self.alpha, epsilon: self.rmsprop_epsilon }
             }
@@ -196,7 +203,8 @@ impl Experiment {
             }
         };
         NetworkSpec {
-            torso: self.arch().layers(),
+            torso: self.arch().resized(widths(&self.channels), widths(&self.hidden)),
+            layer_norm: self.layer_norm,
             input: input_shape(self.env.shape()),
             actions: self.action_names().len(),
             readout: self.algorithm.readout(),
@@ -211,6 +219,10 @@ impl Experiment {
     pub fn action_selection(&self) -> ActionSelection {
         self.algorithm.action_selection()
     }
+}
+
+fn widths(list: &Option<Widths>) -> Option<&[usize]> {
+    list.as_ref().map(|Widths(widths)| &widths[..])
 }
 
 /// Whether `name`, from `--freeze`, stands for `layer`.

@@ -168,13 +168,40 @@ fn a_config_prints_as_only_the_flags_that_it_needs_quoted_for_a_shell() {
 }
 
 #[test]
+fn the_rate_follows_the_nearer_of_the_time_and_the_steps() {
+    let mut settings = json!({"time": "1.5m", "learning_rate": 6, "environments": 1, "t_max": 1});
+    let rates = |settings: &serde_json::Value| {
+        [(0, 0.0), (10, 30.0), (50, 30.0), (0, 99.0)].map(|(steps, seconds)| {
+            config(settings.clone()).pace_after(0, steps, seconds).rate.round()
+        })
+    };
+    assert_eq!(rates(&settings), [6.0, 4.0, 4.0, 0.0]);
+    assert_eq!(config(settings.clone()).run.step_limit(), None);
+    settings["steps"] = 100.into();
+    assert_eq!(rates(&settings), [6.0, 4.0, 3.0, 0.0]);
+}
+
+#[test]
+fn times_and_widths_are_read_as_people_type_them() {
+    let times = ["90", "90s", "1.5M", " 1.5 min", "0.025h", "2d", "0", "-1s", "1:30", "nan", "2y"];
+    let expected = [[Some(90.0); 5].as_slice(), &[Some(172_800.0)], &[None; 5]].concat();
+    assert_eq!(times.map(|it| parse::seconds(it).ok()), expected[..]);
+    for (hidden, stored) in
+        [(json!(128), "128"), (json!("128, 1k"), "128,1000"), (json!("64 3,"), "64,3")]
+    {
+        assert_eq!(config(json!({"hidden": hidden})).to_map()["hidden"], stored);
+    }
+}
+
+#[test]
 fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
     let whole =
         json!(config(json!({"env": "ALE/Qbert-ram-v5", "keep_step": 9})).to_map()).to_string();
-    let short = r#"{"env": "BreakoutDeterministic-v4", "steps": "1.5M", "device": "cuda:1"}"#;
+    let short = r#"{"env": "BreakoutDeterministic-v4", "steps": "1.5M", "device": "cuda:1",
+        "time": "1.5h", "channels": "16,32,32", "hidden": "128,7"}"#;
     let mut file = tempfile::NamedTempFile::new().unwrap();
     paac_testing::fuzz::damage(
-        &[&whole, short, include_str!("../../configs/paper.json")],
+        &[whole.as_str(), short, include_str!("../../configs/paper.json")],
         2000,
         |bytes| {
             paac_testing::overwrite(&mut file, bytes);

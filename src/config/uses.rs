@@ -13,6 +13,7 @@ impl Experiment {
         let of_others = flags::all_keys().filter(|key| !own.contains_key(*key));
         let mut unused = Unused::where_true([
             ("pipeline", "algo", self.algorithm.rollouts().is_none()),
+            ("channels", "arch", !self.arch().is_convolutional()),
             (ATARI_KEYS, "env", self.env.game().is_none()),
         ]);
         unused.extend(self.algorithm.rollouts().into_iter().flat_map(|it| it.unused()));
@@ -39,8 +40,10 @@ impl Config {
     /// PAAC.pytorch's commands give both optimisers' settings, so these cannot be refused.
     pub fn idle_keys(&self) -> Vec<(&'static str, &'static str)> {
         let experiment = &self.experiment;
-        let (is_adam, is_atari) =
-            (experiment.optimizer == OptimizerKind::Adam, experiment.env.game().is_some());
+        let (is_adam, is_atari) = (
+            matches!(experiment.optimizer, OptimizerKind::Adam | OptimizerKind::Muon),
+            experiment.env.game().is_some(),
+        );
         let rules = [
             ("alpha rmsprop_epsilon", "--optimizer rmsprop", is_adam),
             ("beta1 beta2 adam_epsilon", "--optimizer adam", !is_adam),

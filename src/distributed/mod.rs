@@ -7,6 +7,7 @@
 mod mpi;
 
 use std::ops::Range;
+use std::process::Command;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -14,6 +15,12 @@ use serde::de::DeserializeOwned;
 
 /// What Open MPI, MPICH and its kin, and MVAPICH tell their ranks.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"];
+const PMIX_RANK: &str = "PMIX_RANK";
+
+/// Makes a child process a run of its own, even if a launcher started this one as a rank.
+pub fn keep_out_of_job(command: &mut Command) {
+    SIZE_VARIABLES.into_iter().chain([PMIX_RANK]).for_each(|name| _ = command.env_remove(name));
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Communicator {
@@ -35,7 +42,7 @@ impl Communicator {
     pub fn join() -> Result<Self> {
         let number = |name| std::env::var(name).ok()?.parse::<usize>().ok();
         // `srun` is an MPI launcher only under --mpi; otherwise its tasks are separate runs.
-        let of_slurm = || number("PMIX_RANK").and(number("SLURM_STEP_NUM_TASKS"));
+        let of_slurm = || number(PMIX_RANK).and(number("SLURM_STEP_NUM_TASKS"));
         match SIZE_VARIABLES.into_iter().find_map(number).or_else(of_slurm) {
             Some(ranks @ 2..) => mpi::join(ranks),
             _ => Ok(Self::SOLO),

@@ -6,7 +6,7 @@ use super::Communicator;
 
 pub fn join(launched: usize) -> Result<Communicator> {
     bail!(
-        "this paac was built without MPI, and cannot run as {launched} ranks; build it with PAAC_FEATURES=mpi scripts/run, or start it without mpirun"
+        "this paac was built without MPI, and cannot run as {launched} ranks; build it with PAAC_FEATURES=mpi scripts/run, or start it without mpirun (or with `srun --mpi=none`, for separate runs)"
     )
 }
 

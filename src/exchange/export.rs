@@ -73,6 +73,7 @@ impl Export {
             ("value", json!(value_name)),
             ("action_names", json!(experiment.action_names())),
             ("layers", torso_layers(&spec).map(describe_layer).collect()),
+            ("layer_norm", json!(spec.layer_norm)),
             ("trained_steps", json!(checkpoint.progress.as_ref().map(|progress| progress.steps))),
             ("paac_config", json!(config)),
             ("paac_version", json!(env!("CARGO_PKG_VERSION"))),
@@ -153,6 +154,9 @@ pub(super) fn torso_layers(spec: &NetworkSpec) -> impl Iterator<Item = (String, 
 fn describe_layer((name, layer): (String, Layer)) -> Value {
     match layer {
         Layer::Conv { stride, .. } => json!({"name": name, "stride": stride}),
+        Layer::ImpalaStage { ends_in_relu, .. } => {
+            json!({"name": name, "stride": 1, "impala_stage": {"ends_in_relu": ends_in_relu}})
+        }
         Layer::Dense { .. } | Layer::Plain(_) => json!({"name": name, "stride": null}),
     }
 }

@@ -1,6 +1,8 @@
 //! An agent as an ONNX graph, from raw observations to logits and value.
 
-use paac_nn::{Array, Element, InputNormalization, InputShape, LSTM_CELLS, Layer};
+use paac_nn::{
+    Array, Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer,
+};
 use prost::Message;
 
 use super::export::{CRITIC, Export, torso_layers};
@@ -75,7 +77,7 @@ impl Export {
     /// Adds the torso whose layers' names start with `prefix`, and gives the name of its features.
     fn add_torso(&self, graph: &mut Graph, prefix: &str, input: &str) -> String {
         torso_layers(&self.spec).fold(input.to_owned(), |flow, (name, layer)| {
-            graph.torso_layer(layer, &format!("{prefix}{name}"), &flow)
+            graph.torso_layer(layer, self.spec.layer_norm, &format!("{prefix}{name}"), &flow)
         })
     }
 
@@ -156,20 +158,54 @@ impl Graph {
         self.layer("Gemm", layer, input, Attribute::integer("transB", 1))
     }
 
-    fn torso_layer(&mut self, layer: Layer, name: &str, input: &str) -> String {
-        match layer {
+    fn torso_layer(&mut self, layer: Layer, layer_norm: bool, name: &str, input: &str) -> String {
+        let sums = match layer {
             Layer::Plain(_) => unreachable!("`Export::of` refuses plain layers"),
             Layer::Conv { stride, .. } => {
-                let strides = Attribute::integers("strides", [stride as i64; 2]);
-                let sums = self.layer("Conv", name, input, strides);
-                self.apply("Relu", &[&sums])
+                self.layer("Conv", name, input, Attribute::integers("strides", [stride as i64; 2]))
             }
             Layer::Dense { .. } => {
                 let flat = self.apply("Flatten", &[input]);
-                let sums = self.linear(name, &flat);
-                self.apply("Relu", &[&sums])
+                self.linear(name, &flat)
             }
+            Layer::ImpalaStage { ends_in_relu, .. } => {
+                let output = self.impala_stage(name, input);
+                return if ends_in_relu { self.apply("Relu", &[&output]) } else { output };
+            }
+        };
+        let sums = if layer_norm { self.layer_norm(name, &sums) } else { sums };
+        self.apply("Relu", &[&sums])
+    }
+
+    /// ONNX's own operator normalises the last axes, and the channels come second.
+    fn layer_norm(&mut self, layer: &str, sums: &str) -> String {
+        let over_channels = || [Attribute::integers("axes", [1])];
+        let [mean] = self.node("ReduceMean", &[sums], over_channels());
+        let centred = self.apply("Sub", &[sums, &mean]);
+        let squares = self.apply("Mul", &[&centred, &centred]);
+        let [variance] = self.node("ReduceMean", &[&squares], over_channels());
+        let epsilon = format!("{layer}.epsilon");
+        self.constant(&epsilon, LAYER_NORM_EPSILON);
+        let variance = self.apply("Add", &[&variance, &epsilon]);
+        let deviation = self.apply("Sqrt", &[&variance]);
+        self.apply("Div", &[&centred, &deviation])
+    }
+
+    fn impala_stage(&mut self, name: &str, input: &str) -> String {
+        let padding = || Attribute::integers("pads", [1; 4]);
+        let unpooled = self.layer("Conv", name, input, padding());
+        let (window, strides) =
+            (Attribute::integers("kernel_shape", [3; 2]), Attribute::integers("strides", [2; 2]));
+        let [mut flow] = self.node("MaxPool", &[&unpooled], [window, strides, padding()]);
+        for block in ["block1", "block2"] {
+            let mut branch = flow.clone();
+            for conv in ["conv1", "conv2"] {
+                let active = self.apply("Relu", &[&branch]);
+                branch = self.layer("Conv", &format!("{name}.{block}.{conv}"), &active, padding());
+            }
+            flow = self.apply("Add", &[&flow, &branch]);
         }
+        flow
     }
 
     /// One step: the output, and the next state. A state is the output and then the cells.

@@ -67,9 +67,13 @@ fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_basel
         let checkpoint = Sb3Model::read(Cursor::new(MODEL)).unwrap().into_checkpoint(config);
         let options =
             Options { episodes: 1, seed: None, use_max: false, debug: false, shows_bar: false };
-        let mut runner =
-            EpisodeRunner::new(&checkpoint, &machine, machine.compute(arch).unwrap(), &options)
-                .unwrap();
+        let mut runner = EpisodeRunner::new(
+            &checkpoint,
+            &machine,
+            machine.compute(arch, crate::config::Workload::Batches, 0).unwrap(),
+            &options,
+        )
+        .unwrap();
         let mut episode = runner.start(0).unwrap();
         for (number, step) in Vec::<Step>::deserialize(trace).unwrap().iter().enumerate() {
             let decision = runner.decide(&mut episode).unwrap();

@@ -1,7 +1,7 @@
 //! The machine that a run is on.
 
 use paac_atari::Emulator;
-use paac_nn::{Backend, Compute};
+use paac_nn::{Backend, Compute, gpu_names};
 use serde::Serialize;
 use sysinfo::{CpuRefreshKind, RefreshKind, System};
 
@@ -60,17 +60,4 @@ impl Hardware {
         parts.insert("ranks".into(), (ranks > 1).then_some(ranks).into());
         parts
     }
-}
-
-/// The bindings to libtorch cannot name a GPU.
-fn gpu_names() -> Vec<String> {
-    let query = std::process::Command::new("nvidia-smi")
-        .args(["--query-gpu=name", "--format=csv,noheader"])
-        .output();
-    let names = query
-        .ok()
-        .filter(|query| query.status.success())
-        .map(|query| query.stdout)
-        .unwrap_or_default();
-    String::from_utf8_lossy(&names).lines().map(Into::into).collect()
 }

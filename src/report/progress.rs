@@ -6,12 +6,17 @@ use std::time::Duration;
 use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::checkpoint::Progress;
+use crate::config::Config;
 use crate::phases::{Phase, Stopwatch};
+
+const BAR_LENGTH: u64 = 1000;
 
 pub struct Meter {
     bar: ProgressBar,
     first_step: u64,
-    total_steps: u64,
+    /// The run ends at the first of these that it has.
+    last_step: Option<u64>,
+    time: Option<f64>,
 }
 
 /// A bar that clears itself, and is hidden unless all output goes to a terminal.
@@ -24,27 +29,28 @@ pub fn bar(length: u64, template: &str) -> ProgressBar {
 }
 
 impl Meter {
-    pub fn new(first_step: u64, total_steps: u64) -> Self {
-        let bar = bar(total_steps, "[{wide_bar}] {human_pos}/{human_len} steps\n{msg}");
-        Self { bar: bar.with_position(first_step), first_step, total_steps }
+    pub fn new(config: &Config, first_step: u64) -> Self {
+        let last_step = config.run.step_limit().map(|_| config.last_step(first_step));
+        let bar = bar(BAR_LENGTH, "[{wide_bar}] {prefix}\n{msg}");
+        Self { bar, first_step, last_step, time: config.run.time }
     }
 
     /// Redraws the bar, after every update.
     pub fn tick(&self, progress: &Progress, stopwatch: &Stopwatch) {
         if !self.bar.is_hidden() {
             self.bar.set_message(self.status(progress, stopwatch).join("\n"));
-            self.bar.set_position(progress.steps);
+            self.bar.set_prefix(self.steps_done(progress));
+            let of_steps = self.last_step.map_or(0.0, |last| progress.steps as f64 / last as f64);
+            let share = of_steps.max(self.time.map_or(0.0, |time| progress.seconds / time));
+            self.bar.set_position((share * BAR_LENGTH as f64) as u64);
         }
     }
 
     /// Prints a line where there is no bar, with every log row.
     pub fn log(&self, progress: &Progress, stopwatch: &Stopwatch) {
         if self.bar.is_hidden() {
-            let (done, total) = (HumanCount(progress.steps), HumanCount(self.total_steps));
-            super::print(format_args!(
-                "{done}/{total} steps | {}",
-                self.status(progress, stopwatch).join(" | ")
-            ));
+            let status = self.status(progress, stopwatch).join(" | ");
+            super::print(format_args!("{} | {status}", self.steps_done(progress)));
         }
     }
 
@@ -53,12 +59,18 @@ impl Meter {
         self.bar.suspend(|| super::print(line));
     }
 
+    fn steps_done(&self, progress: &Progress) -> String {
+        let of_all = self.last_step.map(|last| format!("/{}", HumanCount(last)));
+        format!("{}{} steps", HumanCount(progress.steps), of_all.unwrap_or_default())
+    }
+
     fn status(&self, progress: &Progress, stopwatch: &Stopwatch) -> [String; 2] {
         let speed = (progress.steps - self.first_step) as f64 / stopwatch.seconds();
-        let left = Duration::try_from_secs_f64(
-            self.total_steps.saturating_sub(progress.steps) as f64 / speed,
-        )
-        .unwrap_or_default();
+        let for_steps =
+            self.last_step.map(|last| last.saturating_sub(progress.steps) as f64 / speed);
+        let left = for_steps.into_iter().chain(self.time.map(|time| time - progress.seconds));
+        let left =
+            Duration::try_from_secs_f64(left.fold(f64::INFINITY, f64::min)).unwrap_or_default();
         let score = progress.score_mean().map_or("-".into(), |mean| format!("{mean:.1}"));
         let share = |(name, seconds): (&&str, f64)| {
             format!("{name} {:.0}%", 100.0 * seconds / stopwatch.seconds())

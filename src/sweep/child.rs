@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
-use crate::report;
 use crate::train::Signals;
+use crate::{distributed, report};
 
 const POLL: Duration = Duration::from_millis(20);
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(60);
 
 /// Runs it to its end, with its output under `name`. A request to stop is passed on.
 pub fn run(command: &mut Command, name: &str, signals: &Signals) -> Result<()> {
+    distributed::keep_out_of_job(command);
     let command = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().context("cannot start paac")?;
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());

@@ -1,7 +1,11 @@
 //! Many runs from one file: a [`Sweep`] trains and then evaluates each in a process of its own.
 
 mod child;
+mod game_sets;
+mod gpus;
 mod plan;
+mod ranking;
+mod search;
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -10,9 +14,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::{iter, thread};
 
 use anyhow::{Context, Result};
+use paac_nn::DeviceChoice;
 
-use plan::PlannedRun;
-pub use plan::Sweep;
+pub use plan::{PlannedRun, Sweep};
 
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, SettingsMap};
@@ -34,7 +38,9 @@ pub struct Share {
     pub workers: Option<usize>,
 }
 
+#[derive(Default)]
 pub struct Outcome {
+    pub runs: usize,
     pub done: usize,
     pub failed: usize,
     pub signal: Option<u8>,
@@ -47,6 +53,41 @@ impl Sweep {
             None if run.config.run.checkpoint.exists() => State::Started,
             None => State::New,
         }
+    }
+
+    /// Those of the first round, and of each later one whose candidates are settled.
+    pub fn known_runs(&self) -> Result<Vec<PlannedRun>> {
+        let (mut runs, mut next) = (Vec::new(), Some(self.first_round()));
+        while let Some(round) = next.take().transpose()? {
+            if self.halving.is_some() && round.runs.iter().all(|run| self.state(run) == State::Done)
+            {
+                next = self.ranking(&round).and_then(|ranking| ranking.next_round());
+            }
+            runs.extend(round.runs);
+        }
+        Ok(runs)
+    }
+
+    /// Does what is left of every round, and prints a search's ranking after each.
+    pub fn run_rounds(&self, share: &Share) -> Result<Outcome> {
+        let (mut total, mut next) = (Outcome::default(), Some(self.first_round()));
+        while let Some(round) = next.take().transpose()? {
+            let Outcome { runs, done, failed, signal } = self.run(&round.runs, share)?;
+            total = Outcome {
+                runs: total.runs + runs,
+                done: total.done + done,
+                failed: total.failed + failed,
+                signal,
+            };
+            if let Some(ranking) = self.ranking(&round).filter(|_| done + failed == runs) {
+                report::print(&ranking);
+                next = ranking.next_round();
+            }
+            if let Some(unbegun) = next.take_if(|_| signal.is_some()) {
+                total.runs += unbegun?.runs.len();
+            }
+        }
+        Ok(total)
     }
 
     /// That of the closing evaluation, if the folder holds all that the sweep asks for.
@@ -72,11 +113,14 @@ impl Sweep {
         let left: Vec<_> = runs.iter().filter(|run| self.state(run) != State::Done).collect();
         let most_asked = left.iter().filter_map(|run| run.config.machine.workers).max();
         let cores = thread::available_parallelism().map_or(1, usize::from);
-        let (jobs, spare_workers) = share.of(cores, left.len(), most_asked);
+        let wants_gpu = left.iter().any(|run| gpus::is_wanted_by(&run.config));
+        let gpus = if wants_gpu { gpus::visible() } else { Vec::new() };
+        let (jobs, spare_workers) = share.of(cores, gpus.len(), left.len(), most_asked);
         let runner = Runner {
             sweep: self,
             program: std::env::current_exe().context("cannot find paac's own file")?,
             signals: Signals::listen()?,
+            gpus,
         };
         if !left.is_empty() {
             let (name, left, all) = (&self.name, left.len(), runs.len());
@@ -88,17 +132,20 @@ impl Sweep {
             left.get(taken.fetch_add(1, Ordering::Relaxed))
                 .filter(|_| runner.signals.stop().is_none())
         };
-        let finish = |run: &&PlannedRun| {
-            runner
-                .finish(run, share.workers.or(run.config.machine.workers).unwrap_or(spare_workers))
+        let work = |job: usize| {
+            let finish = |run: &&PlannedRun| {
+                let workers = share.workers.or(run.config.machine.workers).unwrap_or(spare_workers);
+                runner.finish(run, workers, job)
+            };
+            iter::from_fn(next).filter_map(finish).collect::<Vec<_>>()
         };
-        let work = || iter::from_fn(next).filter_map(finish).collect::<Vec<_>>();
         let successes: Vec<bool> = thread::scope(|scope| {
-            let threads: Vec<_> = (0..jobs).map(|_| scope.spawn(work)).collect();
+            let threads: Vec<_> = (0..jobs).map(|job| scope.spawn(move || work(job))).collect();
             threads.into_iter().flat_map(|thread| thread.join().expect("a job's thread")).collect()
         });
         let failed = successes.iter().filter(|succeeded| !**succeeded).count();
         Ok(Outcome {
+            runs: runs.len(),
             done: runs.len() - left.len() + successes.len() - failed,
             failed,
             signal: runner.signals.stop().map(|stop| stop.signal),
@@ -109,9 +156,16 @@ impl Sweep {
 impl Share {
     /// The runs at once, and the threads of a run that asks for no number. Runs side by side use
     /// cores better than threads within a run do.
-    fn of(&self, cores: usize, runs: usize, most_asked: Option<usize>) -> (usize, usize) {
+    fn of(
+        &self,
+        cores: usize,
+        gpus: usize,
+        runs: usize,
+        most_asked: Option<usize>,
+    ) -> (usize, usize) {
         let widest = self.workers.or(most_asked).unwrap_or(1);
-        let jobs = self.jobs.unwrap_or(cores / widest).min(runs).max(1);
+        let room = if gpus == 0 { usize::MAX } else { gpus * gpus::RUNS_AT_ONCE };
+        let jobs = self.jobs.unwrap_or((cores / widest).min(room)).min(runs).max(1);
         (jobs, (cores / jobs).max(1))
     }
 }
@@ -120,12 +174,13 @@ struct Runner<'a> {
     sweep: &'a Sweep,
     program: PathBuf,
     signals: Arc<Signals>,
+    gpus: Vec<String>,
 }
 
 impl Runner<'_> {
     /// Whether the run succeeded, unless it was stopped.
-    fn finish(&self, run: &PlannedRun, workers: usize) -> Option<bool> {
-        let (name, trained) = (&run.name, self.train_and_evaluate(run, workers));
+    fn finish(&self, run: &PlannedRun, workers: usize, job: usize) -> Option<bool> {
+        let (name, trained) = (&run.name, self.train_and_evaluate(run, workers, job));
         let result =
             trained.and_then(|()| self.sweep.score(run).context("its folder changed while it ran"));
         match &result {
@@ -136,10 +191,13 @@ impl Runner<'_> {
         Some(result.is_ok())
     }
 
-    fn train_and_evaluate(&self, run: &PlannedRun, workers: usize) -> Result<()> {
+    fn train_and_evaluate(&self, run: &PlannedRun, workers: usize, job: usize) -> Result<()> {
         let paac = |words: &[&str], mut flags: SettingsMap| {
             flags.insert("workers".into(), workers.into());
             let mut command = Command::new(&self.program);
+            if run.config.machine.device == DeviceChoice::Auto {
+                gpus::assign(&mut command, &self.gpus, job);
+            }
             child::run(
                 command.args(words).args(config::to_arguments(&flags)?),
                 &run.name,
@@ -163,12 +221,19 @@ mod tests {
 
     #[test]
     fn runs_and_their_threads_fill_the_cores_and_no_more() {
-        let share = |jobs, workers, runs, asked| Share { jobs, workers }.of(8, runs, asked);
+        let share = |jobs, workers, runs, asked| Share { jobs, workers }.of(8, 0, runs, asked);
         assert_eq!(share(None, None, 30, None), (8, 1));
         assert_eq!(share(None, None, 3, None), (3, 2));
         assert_eq!(share(None, None, 1, None), (1, 8));
         assert_eq!(share(None, None, 30, Some(3)), (2, 4));
         assert_eq!(share(None, Some(16), 30, Some(2)).0, 1);
         assert_eq!(share(Some(2), None, 30, None), (2, 4));
+    }
+
+    #[test]
+    fn a_gpu_takes_few_runs_unless_more_are_asked_for() {
+        let share = |jobs, gpus| Share { jobs, workers: None }.of(16, gpus, 30, None);
+        assert_eq!([share(None, 1), share(None, 2), share(None, 8)], [(4, 4), (8, 2), (16, 1)]);
+        assert_eq!(share(Some(8), 1), (8, 2));
     }
 }

@@ -11,8 +11,10 @@ use crate::config::Config;
 use crate::limits::{self, Limit, LimitKind};
 use paac_atari::Emulator;
 use paac_env::growing::ALLOCATION_FAILED;
+use paac_nn::GPU_IS_FULL;
 
 const ROLLOUT_FLAGS: &str = "--environments or --t-max";
+pub const USE_LESS_MEMORY: &str = "lower --environments or --t-max (or raise --minibatches, or lower --batch-size or --replay-size)";
 const THREAD_STACK: u64 = 2 << 20;
 /// glibc reserves this much address space for each thread that allocates.
 const THREAD_ARENA: u64 = 64 << 20;
@@ -23,9 +25,7 @@ const WORKING_MEMORY: u64 = 48 << 20;
 /// These two are measured peaks. Most of the first is the copies that a save makes.
 const BYTES_PER_WEIGHT: u64 = 80;
 const BYTES_PER_PLAYING_WEIGHT: u64 = 56;
-/// What libtorch, CUDA, cuBLAS and cuDNN say when the GPU is full.
-const GPU_IS_FULL: [&str; 2] = ["out of memory", "_ALLOC_FAILED"];
-/// What libtorch and C++ say when the host is.
+/// What libtorch and C++ say when the host is full.
 const HOST_IS_FULL: [&str; 3] = [ALLOCATION_FAILED, "not enough memory", "bad_alloc"];
 
 /// A part of a run's memory on the host.
@@ -111,8 +111,9 @@ fn demands(
     ]
 }
 
-/// Turns the panic with which a failed allocation is reported, on any thread, into an error.
-pub fn explain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+/// Turns the panic with which a failed allocation is reported, on any thread, into an error that
+/// ends in `remedy`.
+pub fn explain_panic<T>(remedy: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     let (usual, full) = (panic::take_hook(), Arc::new(OnceLock::new()));
     let seen = full.clone();
     panic::set_hook(Box::new(move |panic| {
@@ -122,9 +123,7 @@ pub fn explain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
         }
     }));
     match (panic::catch_unwind(AssertUnwindSafe(work)), full.get()) {
-        (Ok(Err(_)) | Err(_), Some(what)) => bail!(
-            "{what} ran out of memory; lower {ROLLOUT_FLAGS} (or raise --minibatches, or lower --replay-size)"
-        ),
+        (Ok(Err(_)) | Err(_), Some(what)) => bail!("{what} ran out of memory; {remedy}"),
         (outcome, _) => outcome.unwrap_or_else(|panic| panic::resume_unwind(panic)),
     }
 }
@@ -164,7 +163,9 @@ mod tests {
     #[test]
     fn a_failed_allocation_names_the_flags_to_lower_and_any_other_panic_goes_on() {
         const TOO_MANY: usize = 1 << 60;
-        let error = |work: fn() -> Result<()>| explain_panic(work).unwrap_err().to_string();
+        let error = |work: fn() -> Result<()>| {
+            explain_panic(USE_LESS_MEMORY, work).unwrap_err().to_string()
+        };
         // These are the words of libtorch's allocator.
         let in_libtorch = || panic!("{}", "DefaultCPUAllocator: can't allocate memory".to_owned());
         let on_another_thread = || {
@@ -176,7 +177,9 @@ mod tests {
             assert!(!error.contains("checkpoint"), "{error}");
         }
 
-        let fails_with = |text: &str| explain_panic(|| -> Result<()> { panic!("Torch({text:?})") });
+        let fails_with = |text: &str| {
+            explain_panic(USE_LESS_MEMORY, || -> Result<()> { panic!("Torch({text:?})") })
+        };
         let error = fails_with("CUDA out of memory. Tried to allocate 2.00 GiB").unwrap_err();
         assert!(error.to_string().starts_with("the GPU ran out of memory; lower --environments"));
         assert!(panic::catch_unwind(|| fails_with("shapes differ").is_ok()).is_err());

@@ -19,7 +19,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 pub use distributed::follow;
-pub use memory::{check_memory, explain_panic};
+pub use memory::{USE_LESS_MEMORY, check_memory, explain_panic};
 pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Resources};
 pub use signals::Signals;
@@ -58,6 +58,9 @@ pub fn train(
         report::note(match so_far.steps {
             steps if steps >= config.run.steps => {
                 format!("{file} has had its {steps} steps; a larger --steps trains it further")
+            }
+            _ if config.run.is_out_of_time(so_far.seconds) => {
+                format!("{file} has had its time; a longer --time trains it further")
             }
             _ => {
                 format!("{file} has reached its target; a higher --target-score trains it further")

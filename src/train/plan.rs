@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use super::lock;
 use super::place::Place;
 use crate::checkpoint::{self, Change, Checkpoint, Progress};
-use crate::config::{self, Config, Difference, Given, Origin, Refusal, SettingsMap};
+use crate::config::{self, Config, Difference, Given, Origin, Refusal, RunSettings, SettingsMap};
 use crate::run_folder::RunFolder;
 use crate::{files, text};
 use paac_nn::Arrays;
@@ -120,7 +120,8 @@ impl Plan {
         progress.begin_start();
         let mut differences = config.experiment.changes_from(&stored.experiment);
         let of_run = config::differences(&stored.run, &config.run);
-        differences.extend(of_run.into_iter().filter(|difference| difference.key == "steps"));
+        differences
+            .extend(of_run.into_iter().filter(|it| RunSettings::LIMIT_KEYS.contains(&&*it.key)));
         let steps = progress.steps;
         let changes = differences.into_iter().map(|difference| Change { steps, difference });
         progress.changes.extend(changes);
@@ -129,7 +130,9 @@ impl Plan {
 }
 
 pub fn is_finished(config: &Config, progress: &Progress) -> bool {
-    progress.steps >= config.run.steps || progress.has_reached(config.run.target_score)
+    progress.steps >= config.run.steps
+        || config.run.is_out_of_time(progress.seconds)
+        || progress.has_reached(config.run.target_score)
 }
 
 /// The checkpoint of the branch that the same command started from the kept checkpoint in `file`.

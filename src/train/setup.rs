@@ -14,8 +14,11 @@ use crate::distributed::Communicator;
 use crate::random::{self, Purpose};
 use crate::report::Hardware;
 use paac_env::{EnvFactory, MakeEnv, VectorEnv};
-use paac_nn::{Arrays, Backend, Compute, DeviceChoice, Network};
+use paac_nn::{Arrays, Backend, Compute, Network};
 use paac_pool::Workers;
+
+/// With fewer environments, a second wait for the GPU in each step costs more than the overlap saves.
+const LEAST_PIPELINED: usize = 128;
 
 pub struct Learner {
     pub algorithm: Box<dyn Algorithm>,
@@ -36,11 +39,8 @@ impl Resources {
         Config { experiment, machine, .. }: &Config,
         communicator: Communicator,
     ) -> Result<Self> {
-        let (mut compute, neighbours) =
-            (machine.compute(experiment.arch())?, communicator.neighbours());
-        if machine.device == DeviceChoice::Auto {
-            compute = compute.on_gpu_of(neighbours.local_rank);
-        }
+        let (work, neighbours) = (experiment.training_workload(), communicator.neighbours());
+        let compute = machine.compute(experiment.arch(), work, neighbours.local_rank)?;
         let backends = communicator.gather(compute.backend() == Backend::Native);
         ensure!(
             backends.iter().all(|&backend| backend == backends[0]),
@@ -79,7 +79,8 @@ impl Learner {
         let envs = VectorEnv::new(slots, experiment.t_max(), workers);
         let mut actor = Actor::new(network, envs, experiment.algorithm.rollouts().cloned());
         actor.communicator = communicator;
-        actor.is_pipelined = config.run.pipeline.unwrap_or(compute.is_cuda());
+        let pipeline_gains = compute.is_cuda() && actor.envs.size() >= LEAST_PIPELINED;
+        actor.is_pipelined = config.run.pipeline.unwrap_or(pipeline_gains);
         let setup = Setup { shared: experiment, actor: &actor, make_env: &make_env };
         Ok(Self { algorithm: experiment.algorithm.build(setup), actor })
     }
@@ -163,7 +164,7 @@ fn resume(
         "resuming {} at step {}, with learning rate {}",
         stored.run.checkpoint.display(),
         progress.steps,
-        config.pace(progress.updates, progress.steps).rate as f32
+        config.pace_after(progress.updates, progress.steps, progress.seconds).rate as f32
     )];
     let changed = now.changes_from(before);
     notes.extend(changed.iter().map(|difference| format!("note: {}", difference.as_change())));

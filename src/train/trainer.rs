@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::distributed::DistributedTrainer;
 use super::signals::Signals;
 use super::writer::{CheckpointWriter, Job, Occasion};
-use super::{DIVERGED, Summary};
+use super::{DIVERGED, Summary, is_finished};
 use crate::algo::Experience;
 use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
@@ -44,7 +44,7 @@ impl<'a> Trainer<'a> {
         Self {
             first_step: progress.steps,
             earlier_seconds: progress.seconds,
-            meter: Meter::new(progress.steps, config.last_step(progress.steps)),
+            meter: Meter::new(config, progress.steps),
             stopwatch: Stopwatch::start(),
             config,
             compute,
@@ -57,15 +57,14 @@ impl<'a> Trainer<'a> {
 
     /// `writer` has a standby for the first update.
     pub fn run(mut self, writer: &mut CheckpointWriter, signals: &Signals) -> Result<Summary> {
-        let (run, last_step) = (&self.config.run, self.config.last_step(self.progress.steps));
+        let run = &self.config.run;
         let mut has_standby = true;
         loop {
             has_standby |= self.evaluate_if_due(writer)?;
             let start = self.stopwatch.seconds();
             let rate = self.update(writer)?;
             let updates = self.progress.updates;
-            let is_last =
-                self.progress.steps >= last_step || self.progress.has_reached(run.target_score);
+            let is_last = is_finished(self.config, &self.progress);
             if is_last || updates.is_multiple_of(run.log_step) {
                 self.log(rate)?;
             }
@@ -103,7 +102,7 @@ impl<'a> Trainer<'a> {
     /// Gives the learning rate that it had.
     fn update(&mut self, writer: &mut CheckpointWriter) -> Result<f64> {
         let progress = &mut self.progress;
-        let pace = self.config.pace(progress.updates, progress.steps);
+        let pace = self.config.pace_after(progress.updates, progress.steps, progress.seconds);
         let update = self.ranks.advance(pace, &mut self.stopwatch).context(DIVERGED)?;
         for page in self.ranks.learner.algorithm.replay().into_iter().flat_map(Replay::take_pages) {
             writer.send(Job::Page(page))?;

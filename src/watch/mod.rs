@@ -21,7 +21,7 @@ use playback::Playback;
 use snapshot::Snapshot;
 
 use crate::checkpoint::Checkpoint;
-use crate::config::{self, Machine};
+use crate::config::{self, Machine, Workload};
 use crate::eval::{EpisodeRunner, Options};
 use crate::files::Lock;
 use crate::report;
@@ -61,7 +61,9 @@ impl Session<'_> {
     pub fn run(&self) -> Result<()> {
         await_first_save(self.path, RUN_STARTUP);
         let (version, checkpoint) = (self.version(), (self.load)()?);
-        let compute = self.machine.compute(checkpoint.config.experiment.arch())?;
+        let arch = checkpoint.config.experiment.arch();
+        let compute = self.machine.compute(arch, Workload::SingleObservations, 0)?;
+        compute.fallback.into_iter().for_each(report::note);
         let runner = EpisodeRunner::new(&checkpoint, self.machine, compute, self.options)?;
         let mut agent = Follower {
             session: self,

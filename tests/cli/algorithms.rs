@@ -12,6 +12,7 @@ fn every_algorithm_learns_on_screens_whatever_the_workers_and_is_evaluated_and_p
     let algorithms = [
         ("q", "--bonus cts"),
         ("sarsa", "--exploration softmax"),
+        ("pqn", "--minibatches 2"),
         ("dqn", "--learn-after 0 --batch-size 4 --learn-every 10"),
         ("pgq", "--learn-after 0 --learn-every 1"),
         ("trpo", "--minibatches 1 --cg-steps 2 --cg-samples 4 --bonus cts"),

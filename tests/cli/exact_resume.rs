@@ -86,6 +86,19 @@ fn an_lstm_and_trpo_on_torch() {
 }
 
 #[test]
+fn pqn_with_layer_norm_and_muon() {
+    let network = "--channels 16,16,16 --hidden 64 --optimizer muon";
+    assert_stops_change_nothing(&format!("{GAME} --algo pqn --minibatches 2 {network}"));
+}
+
+#[test]
+fn paac_with_impala() {
+    assert_stops_change_nothing(&format!(
+        "{GAME} --arch impala --channels 16 --hidden 8 -e 1 -l 1"
+    ));
+}
+
+#[test]
 fn paac_on_a_control_task() {
     assert_stops_change_nothing(TASK);
 }

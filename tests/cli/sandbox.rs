@@ -56,6 +56,42 @@ impl Sandbox {
         fs::write(self.path(name), contents).unwrap();
     }
 
+    /// A shell script that can be run.
+    pub fn write_program(&self, name: &str, lines: &str) {
+        // A child of another test could inherit a file that is open here, and keep it from running.
+        self.write("program.sh", format!("#!/bin/sh\n{lines}\n"));
+        let mut install = Command::new("install");
+        assert!(
+            install
+                .args(["-D", "program.sh", name])
+                .current_dir(&self.0)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+
+    /// The `PATH`, with the sandbox's `bin` first.
+    pub fn search_path(&self) -> String {
+        format!("{}:{}", self.path("bin").display(), std::env::var("PATH").unwrap())
+    }
+
+    /// Puts an `nvidia-smi` in `bin`, with a GPU of each compute capability. The `driver` is its
+    /// version, or `mismatch`, or empty for a machine without a GPU.
+    pub fn install_driver(&self, driver: &str, cards: &[&str]) {
+        let answer = match driver {
+            "" => "echo 'No devices were found'; exit 6".into(),
+            "mismatch" => {
+                "echo 'Failed to initialize NVML: Driver/library version mismatch'; exit 18".into()
+            }
+            _ => format!(
+                "for card in {}; do echo \"${{1#*=}}\" | sed \"s/,/, /; s/name/Made-up GPU/; s/driver_version/{driver}/; s/compute_cap/$card/\"; done",
+                cards.join(" ")
+            ),
+        };
+        self.write_program("bin/nvidia-smi", &answer);
+    }
+
     pub fn rename(&self, from: &str, to: &str) {
         fs::create_dir_all(self.path(to).parent().unwrap()).unwrap();
         fs::rename(self.path(from), self.path(to)).unwrap();

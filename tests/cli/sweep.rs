@@ -1,5 +1,4 @@
 use std::fs;
-use std::os::unix::fs::PermissionsExt;
 
 use serde_json::{Value, json};
 
@@ -60,6 +59,42 @@ fn a_sweep_trains_and_evaluates_each_run_once() {
     sandbox.run("sweep grid.json");
     assert!(before == sandbox.snapshot());
     sandbox.assert_refuses("sweep grid.json --index 4", "use --index 0 to 3");
+}
+
+#[test]
+fn a_search_keeps_its_best_candidates_goes_on_where_it_was_and_outlives_one_that_diverges() {
+    let sandbox = Sandbox::new();
+    let search = json!({"values": {"lr": [0, 0.003, 1e-9, 0.001]}, "rounds": 2});
+    let common = json!({"steps": "24k", "target_score": "none"});
+    let mut sweep =
+        json!({"games": "CartPole-v1", "common": common, "search": search, "episodes": 10});
+    sandbox.write("grid.json", sweep.to_string());
+    sandbox.run("sweep grid.json --index 1");
+    assert_eq!(list(&sandbox).len(), 4);
+    let (stdout, stderr) = sandbox.run("sweep grid.json");
+    assert!(stderr.contains("3 of 4 runs to do") && stdout.contains("6 of 6 runs are done"));
+    let survivors = [
+        "4 done grid-trial2-round2-CartPole-v1-seed1",
+        "5 done grid-trial4-round2-CartPole-v1-seed1",
+    ];
+    assert_eq!(list(&sandbox)[4..], survivors);
+    let steps = |round| {
+        sandbox.config(&format!("grid-trial2-round{round}-CartPole-v1-seed1"))["steps"].clone()
+    };
+    assert_eq!([1, 2].map(steps), [12_000, 24_000]);
+    let last_ranking = stdout.split_once("grid, round 2, by mean score:").unwrap().1;
+    assert!(last_ranking.contains("trial2 --lr 0.003") && !last_ranking.contains("trial1"));
+    let before = sandbox.snapshot();
+    assert!(
+        sandbox.run("sweep grid.json").0.ends_with(last_ranking) && before == sandbox.snapshot()
+    );
+
+    sweep["search"] = json!({"rounds": 2});
+    sweep["settings"] = json!({"wild": {"lr": 100, "optimizer": "rmsprop-tf", "rmsprop_epsilon": 1e-30, "alpha": 0, "hidden": "64,64,64,64,64,64,64,64", "clip": 1e30}, "calm": {}});
+    sandbox.write("grid.json", sweep.to_string());
+    let (stdout, stderr) = streams(sandbox.command("sweep grid.json").output().unwrap());
+    assert!(stdout.contains("failed  wild") && stdout.contains("grid-calm-round2"), "{stdout}");
+    assert!(stderr.contains("2 of 3 runs are done, and 1 failed"), "{stderr}");
 }
 
 #[test]
@@ -167,14 +202,12 @@ fn the_slurm_script_requeues_when_its_time_is_up_but_not_when_cancelled() {
         [(libc::SIGUSR1, 0, Some("requeue 77_1\n")), (libc::SIGTERM, 143, None)]
     {
         let sandbox = with_sweep(json!({"games": ["Pong", "Breakout"]}), 1_000_000_000);
-        sandbox.write("bin/scontrol", "#!/bin/sh\necho \"$@\" > asked\n");
-        fs::set_permissions(sandbox.path("bin/scontrol"), fs::Permissions::from_mode(0o755))
-            .unwrap();
+        sandbox.write_program("bin/scontrol", "echo \"$@\" > asked");
         let mut task =
             std::process::Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/sweep.slurm"));
         task.arg("grid.json").current_dir(sandbox.path("")).envs([
             ("PAAC", env!("CARGO_BIN_EXE_paac")),
-            ("PATH", &format!("bin:{}", std::env::var("PATH").unwrap())),
+            ("PATH", &sandbox.search_path()),
             ("SLURM_ARRAY_JOB_ID", "77"),
             ("SLURM_ARRAY_TASK_ID", "1"),
         ]);

@@ -9,10 +9,11 @@ use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::cpu::Level;
-use crate::{Arch, Layer};
+use crate::{Arch, GpuSearch, Layer, gpu_count};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeviceChoice {
+    /// Any GPU that works, or else the CPU.
     Auto,
     Cpu,
     Cuda(usize),
@@ -34,43 +35,62 @@ pub enum Backend {
     Torch,
 }
 
+/// What the torso's products are computed in. Weights and the optimiser are always f32.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Arithmetic {
+    F32,
+    /// f32 whose factors a GPU's tensor cores round to 11 bits.
+    Tf32,
+    Bf16,
+    /// Only the native back end's convolutional torsos use this.
+    Int16,
+}
+
 /// A back end, a device and a precision that this machine and this build can provide.
 #[derive(Clone, Copy, Debug)]
 pub struct Compute {
     /// The index of the GPU, or `None` for the CPU.
     pub(crate) gpu: Option<usize>,
-    /// Whether the torso's products are in bf16. Weights, heads and the optimiser are always f32.
-    pub(crate) bf16: bool,
-    /// The same for 16-bit integers, which only the native back end's convolutional torsos use.
-    pub(crate) int16: bool,
-    tf32: bool,
+    pub(crate) arithmetic: Arithmetic,
     /// The native back end's instructions, or `None` for libtorch.
     pub(crate) level: Option<Level>,
-    /// Why libtorch stands in for the native back end, if it does.
+    /// What to tell a user who would expect another device or back end.
     pub fallback: Option<&'static str>,
 }
 
 impl Compute {
-    /// Call this before starting threads, since it may set an environment variable for cuDNN.
+    /// Call this before starting threads, since it may set an environment variable for CUDA.
     pub fn choose(
         device: DeviceChoice,
         backend: Option<Backend>,
         precision: Precision,
         arch: Arch,
     ) -> Result<Self> {
+        Self::choose_for_rank(device, backend, precision, arch, 0)
+    }
+
+    /// The same for one of a machine's ranks, which take its GPUs in turn unless one is named.
+    pub fn choose_for_rank(
+        device: DeviceChoice,
+        backend: Option<Backend>,
+        precision: Precision,
+        arch: Arch,
+        local_rank: usize,
+    ) -> Result<Self> {
         let is_native_only = arch.layers().iter().any(|layer| matches!(layer, Layer::Plain(_)));
         ensure!(
             !is_native_only || backend != Some(Backend::Torch) && precision != Precision::Bf16,
             "only the native back end runs this network; leave out --backend and --precision"
         );
+        let has_int16 = matches!(arch.layers(), [Layer::Conv { .. }, ..]);
         if precision == Precision::Int16 {
             ensure!(
                 backend != Some(Backend::Torch) && !matches!(device, DeviceChoice::Cuda(_)),
                 "--precision int16 runs only on the native back end, on a CPU; leave out either it, or --backend and --device"
             );
             ensure!(
-                arch.is_convolutional(),
-                "--precision int16 is for convolutional networks; use --precision f32 with this --arch"
+                has_int16,
+                "--precision int16 is for the convolutional networks nature and nips; use --precision f32 with this --arch"
             );
         }
         let needs_native = is_native_only || precision == Precision::Int16;
@@ -88,24 +108,38 @@ impl Compute {
             refuse_what_needs_libtorch(device, backend, precision)?;
         }
         #[cfg(feature = "torch")]
-        if precision == Precision::F32 && device != DeviceChoice::Cpu {
-            crate::torch::forbid_tf32();
+        if device != DeviceChoice::Cpu {
+            crate::torch::set_tf32(precision != Precision::F32);
         }
-        let gpu = device.find_gpu()?;
+        let (gpu, unusable) = match device.find_gpu(local_rank)? {
+            GpuSearch::Found(gpu) => (Some(gpu), None),
+            GpuSearch::Absent => (None, None),
+            GpuSearch::Unusable(fault) => {
+                (None, Some(&*format!("note: running on the CPU, since {fault}").leak()))
+            }
+        };
         let native = gpu.is_none() && backend != Some(Backend::Torch);
-        let fallback = (native && precision == Precision::Bf16)
+        let lacks_bf16 = (native && precision == Precision::Bf16)
             .then_some("the native kernels have no bf16, so it runs on torch");
-        let level = (native && fallback.is_none()).then(Level::choose).transpose()?;
-        let bf16 = precision.is_bf16(arch, level.is_none() && gpu.is_none() && cpu_has_bf16());
-        let is_auto = precision == Precision::Auto;
-        let int16_pays = level.is_some_and(Level::has_fast_int16) && arch.is_convolutional();
-        let int16 = precision == Precision::Int16 || is_auto && int16_pays;
-        Ok(Self { gpu, bf16, int16, tf32: gpu.is_some() && is_auto, level, fallback })
+        let level = (native && lacks_bf16.is_none()).then(Level::choose).transpose()?;
+        let int16_pays = level.is_some_and(Level::has_fast_int16) && has_int16;
+        let bf16_is_fast = level.is_none() && gpu.is_none() && cpu_has_bf16();
+        let arithmetic = match precision {
+            _ if precision.is_bf16(arch, bf16_is_fast) => Arithmetic::Bf16,
+            Precision::Int16 => Arithmetic::Int16,
+            Precision::Auto if int16_pays => Arithmetic::Int16,
+            Precision::Auto if gpu.is_some() => Arithmetic::Tf32,
+            _ => Arithmetic::F32,
+        };
+        Ok(Self { gpu, arithmetic, level, fallback: unusable.or(lacks_bf16) })
     }
 
-    /// Deals a machine's GPUs out to its ranks in turn. On a CPU it changes nothing.
-    pub fn on_gpu_of(self, local_rank: usize) -> Self {
-        Self { gpu: self.gpu.map(|_| local_rank % gpu_count()), ..self }
+    /// A GPU would spend longer on the round trip of one observation than a core does on the pass.
+    pub(crate) fn for_single_observations(self) -> Self {
+        match self.gpu.and_then(|_| Level::choose().ok()) {
+            level @ Some(_) => Self { gpu: None, arithmetic: Arithmetic::F32, level, ..self },
+            None => self,
+        }
     }
 
     pub fn is_cuda(&self) -> bool {
@@ -126,11 +160,11 @@ impl Compute {
     }
 
     pub fn precision_name(&self) -> &'static str {
-        match (self.bf16, self.int16, self.tf32) {
-            (true, ..) => "bf16",
-            (_, true, _) => "int16",
-            (.., true) => "tf32",
-            _ => "f32",
+        match self.arithmetic {
+            Arithmetic::F32 => "f32",
+            Arithmetic::Tf32 => "tf32",
+            Arithmetic::Bf16 => "bf16",
+            Arithmetic::Int16 => "int16",
         }
     }
 }
@@ -173,13 +207,8 @@ pub struct Libtorch {
     pub folder: PathBuf,
     /// Such as `2.11`, if its headers are there to tell.
     pub release: Option<String>,
-    /// Whether the folder holds the library for CUDA.
-    pub has_cuda: bool,
-    pub gpu_count: usize,
     /// Why a small matrix product fails on the CPU, if it does.
-    pub cpu_fault: Option<String>,
-    /// The same for the first GPU, if there is one.
-    pub gpu_fault: Option<String>,
+    pub fault: Option<String>,
 }
 
 impl Libtorch {
@@ -195,13 +224,6 @@ impl Libtorch {
     }
 }
 
-fn gpu_count() -> usize {
-    #[cfg(feature = "torch")]
-    return crate::torch::gpu_count();
-    #[cfg(not(feature = "torch"))]
-    0
-}
-
 fn cpu_has_bf16() -> bool {
     #[cfg(target_arch = "x86_64")]
     return is_x86_feature_detected!("avx512bf16");
@@ -210,23 +232,22 @@ fn cpu_has_bf16() -> bool {
 }
 
 impl DeviceChoice {
-    fn find_gpu(self) -> Result<Option<usize>> {
-        match self {
-            Self::Auto => Ok((gpu_count() > 0).then_some(0)),
-            Self::Cpu => Ok(None),
-            Self::Cuda(index) => {
-                let count = gpu_count();
-                ensure!(
-                    count > 0,
-                    "no CUDA GPU is available; use --device cpu, or install NVIDIA's driver and run scripts/run again to get libtorch with CUDA"
-                );
-                ensure!(
-                    index < count,
-                    "there is no GPU {index}; the last one is --device cuda:{}",
-                    count - 1
-                );
-                Ok(Some(index))
-            }
+    /// A GPU that is named must work.
+    fn find_gpu(self, local_rank: usize) -> Result<GpuSearch> {
+        let index = match self {
+            Self::Auto => return Ok(GpuSearch::any(local_rank)),
+            Self::Cpu => return Ok(GpuSearch::Absent),
+            Self::Cuda(index) => index,
+        };
+        if let Some(last) = gpu_count().checked_sub(1).filter(|&last| last < index) {
+            bail!("there is no GPU {index}; the last one is --device cuda:{last}");
+        }
+        match GpuSearch::among((index..gpu_count()).take(1)) {
+            GpuSearch::Absent => bail!(
+                "no CUDA GPU is available; use --device cpu, or install NVIDIA's driver and run scripts/run again to get libtorch with CUDA"
+            ),
+            GpuSearch::Unusable(fault) => bail!("--device {self} cannot be used, since {fault}"),
+            found => Ok(found),
         }
     }
 }

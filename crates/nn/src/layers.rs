@@ -6,47 +6,19 @@
 use std::f64::consts::SQRT_2;
 use std::ops::Range;
 
-use clap::ValueEnum;
-use serde::{Deserialize, Serialize};
-
 use crate::{InputShape, LSTM_CELLS, Optimizer, PlainLayer, Readout};
 
-// The variants have no doc comments, since clap would print them in the help.
-/// The named torsos.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "kebab-case")]
-pub enum Arch {
-    Nature,
-    Nips,
-    Mlp,
-    #[cfg(feature = "examples")]
-    MlpNorm,
-}
-
-impl Arch {
-    pub fn layers(self) -> &'static [Layer] {
-        const fn conv(channels: usize, kernel: usize, stride: usize) -> Layer {
-            Layer::Conv { channels, kernel, stride }
-        }
-        const fn dense(width: usize) -> Layer {
-            Layer::Dense { width }
-        }
-        match self {
-            Self::Nature => const { &[conv(32, 8, 4), conv(64, 4, 2), conv(64, 3, 1), dense(512)] },
-            Self::Nips => const { &[conv(16, 8, 4), conv(32, 4, 2), dense(256)] },
-            Self::Mlp => const { &[dense(256), dense(256)] },
-            #[cfg(feature = "examples")]
-            Self::MlpNorm => {
-                const { &[dense(64), Layer::Plain(&crate::rms_norm::RmsNorm), dense(64)] }
-            }
-        }
-    }
-
-    /// Whether it takes screens, and not vectors.
-    pub fn is_convolutional(self) -> bool {
-        matches!(self.layers(), [Layer::Conv { .. }, ..])
-    }
-}
+/// LayerNorm adds this to the variance, as PyTorch does.
+pub const LAYER_NORM_EPSILON: f32 = 1e-5;
+/// The names of the weight and the bias of each convolution in an IMPALA stage.
+const IMPALA_TENSORS: [[&str; 2]; IMPALA_CONVS] = [
+    ["weight", "bias"],
+    ["block1.conv1.weight", "block1.conv1.bias"],
+    ["block1.conv2.weight", "block1.conv2.bias"],
+    ["block2.conv1.weight", "block2.conv1.bias"],
+    ["block2.conv2.weight", "block2.conv2.bias"],
+];
+pub const IMPALA_CONVS: usize = 5;
 
 /// A layer of the torso, which turns observations into features.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -55,11 +27,22 @@ pub enum Layer {
     Conv { channels: usize, kernel: usize, stride: usize },
     /// A linear map of the flattened input, and then a ReLU.
     Dense { width: usize },
+    /// A convolution, a 3x3 max-pool of stride 2, and two residual blocks (Espeholt and others, arXiv
+    /// 1802.01561). A block adds `conv(relu(conv(relu(x))))` to `x`. All are 3x3 and padded by 1.
+    ImpalaStage { channels: usize, ends_in_relu: bool },
     /// A kind that only the native back end runs, from its plain loops.
     Plain(&'static dyn PlainLayer),
 }
 
 impl Layer {
+    /// Those of its output, if that is an image.
+    pub fn channels(self) -> Option<usize> {
+        match self {
+            Self::Conv { channels, .. } | Self::ImpalaStage { channels, .. } => Some(channels),
+            Self::Dense { .. } | Self::Plain(_) => None,
+        }
+    }
+
     /// The stem of the layer's name, the shape of its output, and its tensors.
     fn describe(self, input: [usize; 3]) -> (&'static str, [usize; 3], Vec<TensorSpec>) {
         match self {
@@ -73,6 +56,19 @@ impl Layer {
                 let side = |length| (length - kernel) / stride + 1;
                 let tensors = weight_and_bias(&[channels, inputs, kernel, kernel], SQRT_2);
                 ("conv", [channels, side(height), side(width)], tensors)
+            }
+            Self::ImpalaStage { channels, .. } => {
+                let conv = |(index, names): (usize, [&'static str; 2])| {
+                    let inputs = if index == 0 { input[0] } else { channels };
+                    // A block's sum would double the variance at the usual gain.
+                    let tensors = weight_and_bias(&[channels, inputs, 3, 3], 1.0);
+                    tensors
+                        .into_iter()
+                        .zip(names)
+                        .map(|(tensor, name)| TensorSpec { name, ..tensor })
+                };
+                let tensors = IMPALA_TENSORS.into_iter().enumerate().flat_map(conv).collect();
+                ("conv", [channels, input[1].div_ceil(2), input[2].div_ceil(2)], tensors)
             }
             Self::Dense { width } => {
                 ("dense", [width, 1, 1], weight_and_bias(&[width, input.iter().product()], SQRT_2))
@@ -88,6 +84,9 @@ pub struct NetworkSpec {
     pub input: InputShape,
     pub actions: usize,
     pub readout: Readout,
+    /// Whether each [`Layer::Conv`] and [`Layer::Dense`] standardises the channels of each position
+    /// before its ReLU. This LayerNorm has no gain or bias of its own.
+    pub layer_norm: bool,
     /// Whether an LSTM lies between the torso and the heads.
     pub lstm: bool,
     /// Whether inputs are standardised by running observation statistics.
@@ -146,6 +145,19 @@ pub enum TensorInit {
     },
     /// The same number under every scheme, as for the scale of a normalisation layer.
     Constant(f32),
+}
+
+impl LayerSpec {
+    /// Each matrix that Muon trains: its place in the layer's flat weights, and `[outputs, fan_in]`.
+    pub(crate) fn hidden_matrices(&self) -> impl Iterator<Item = (Range<usize>, [usize; 2])> {
+        let is_hidden = matches!(self.role, LayerRole::Torso(it) if !matches!(it, Layer::Plain(_)));
+        let mut end = 0;
+        self.tensors.iter().filter_map(move |tensor| {
+            end += tensor.size();
+            let shape = [tensor.shape[0], tensor.size() / tensor.shape[0]];
+            (is_hidden && tensor.shape.len() > 1).then_some((end - tensor.size()..end, shape))
+        })
+    }
 }
 
 impl TensorSpec {
@@ -212,7 +224,12 @@ impl NetworkSpec {
     /// and each layer's output four times: before and after its activation, and their gradients.
     pub fn bytes_per_recorded_row(&self) -> usize {
         let (layers, size) = (self.layers(), |shape: [usize; 3]| shape.iter().product::<usize>());
-        let outputs: usize = layers.iter().map(|layer| size(layer.output)).sum();
+        let of_layer = |layer: &LayerSpec| match layer.role {
+            // The first convolution has four times the pooled size, and each of the others once.
+            LayerRole::Torso(Layer::ImpalaStage { .. }) => (3 + IMPALA_CONVS) * size(layer.output),
+            _ => size(layer.output),
+        };
+        let outputs: usize = layers.iter().map(of_layer).sum();
         let inputs = self.input.stack * self.input.height * self.input.width;
         size_of::<f32>() * (inputs + 4 * outputs)
     }

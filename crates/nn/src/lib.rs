@@ -9,10 +9,12 @@
 //! step's batch came whole or in parts. The last of these holds to
 //! the bit on the native back end, and to rounding on libtorch.
 
+mod arch;
 mod arrays;
 mod compute;
 mod cpu;
 mod engine;
+mod gpu;
 mod hidden;
 mod init;
 mod layers;
@@ -31,11 +33,14 @@ mod tests;
 #[cfg(feature = "torch")]
 mod torch;
 
+pub use arch::Arch;
 pub use arrays::{Array, Arrays, Element};
 pub use compute::{Backend, Compute, DeviceChoice, Libtorch, Precision};
+pub use gpu::{GPU_IS_FULL, GpuFault, GpuSearch, gpu_count, gpu_names};
 pub use hidden::{HiddenState, LSTM_CELLS};
 pub use init::WeightInit;
-pub use layers::{Arch, Layer, LayerRole, LayerSpec, NetworkSpec, TensorInit, TensorSpec};
+pub use layers::{IMPALA_CONVS, LAYER_NORM_EPSILON};
+pub use layers::{Layer, LayerRole, LayerSpec, NetworkSpec, TensorInit, TensorSpec};
 pub use network::{Buffer, MemberRecipe, Network, Pass};
 pub use observations::{InputShape, Observations, Rows};
 pub use optimizer::Optimizer;

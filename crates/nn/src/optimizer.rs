@@ -1,4 +1,4 @@
-//! Adam and both forms of RMSProp, as numbers that each back end applies.
+//! Adam, Muon and both forms of RMSProp, as numbers that each back end applies.
 
 use crate::Buffer;
 
@@ -6,9 +6,25 @@ use crate::Buffer;
 /// So a moment smaller than this becomes zero.
 pub(crate) const NEGLIGIBLE: f64 = 1e-30;
 
+/// Muon's iteration is `X = a X + b (X X') X + c (X X')^2 X`, with Jordan's coefficients.
+pub(crate) const NEWTON_SCHULZ: [f32; 3] = [3.4445, -4.775, 2.0315];
+pub(crate) const NEWTON_SCHULZ_STEPS: usize = 5;
+
+/// The factor that makes Muon's steps about as large as Adam's at the same rate (arXiv 2502.16982).
+pub(crate) fn muon_gain([outputs, fan_in]: [usize; 2]) -> f64 {
+    0.2 * (outputs.max(fan_in) as f64).sqrt()
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Optimizer {
     Adam {
+        beta1: f64,
+        beta2: f64,
+        epsilon: f64,
+    },
+    /// Each matrix of the torso steps along its Nesterov momentum of decay `beta1`, with all singular
+    /// values brought near to 1 (Jordan and others, 2024). Adam trains the other weights.
+    Muon {
         beta1: f64,
         beta2: f64,
         epsilon: f64,
@@ -29,7 +45,7 @@ impl Optimizer {
     /// The buffers that carry over from one step to the next.
     pub fn state(self) -> &'static [Buffer] {
         match self {
-            Self::Adam { .. } => &[Buffer::Mean, Buffer::MeanSquare],
+            Self::Adam { .. } | Self::Muon { .. } => &[Buffer::Mean, Buffer::MeanSquare],
             _ => &[Buffer::MeanSquare],
         }
     }

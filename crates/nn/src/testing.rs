@@ -196,6 +196,7 @@ pub fn spec(arch: Arch) -> NetworkSpec {
         input: if arch == Arch::Mlp { CART_POLE } else { InputShape::SCREEN },
         actions: 5,
         readout: Readout::ActorCritic,
+        layer_norm: false,
         lstm: false,
         normalize_inputs: false,
         normalize_values: false,
@@ -235,6 +236,9 @@ pub fn every_kind() -> Vec<NetworkSpec> {
         NetworkSpec { torso: ODD, input: small, normalize_inputs: true, ..mlp },
         NetworkSpec { torso: &ODD[..2], input: small, lstm: true, ..mlp },
         NetworkSpec { torso: &[], lstm: true, ..mlp },
+        NetworkSpec { torso: DEEP, layer_norm: true, ..nips },
+        NetworkSpec { torso: ODD, input: small, layer_norm: true, ..mlp },
+        NetworkSpec { torso: Arch::Impala.resized(Some(&[3, 5]), Some(&[7])), input: small, ..mlp },
     ]
 }
 
@@ -252,7 +256,7 @@ pub fn native(level: Level) -> Compute {
 }
 
 pub fn in_int16(mut compute: Compute) -> Compute {
-    compute.int16 = true;
+    compute.arithmetic = crate::compute::Arithmetic::Int16;
     compute
 }
 

@@ -1,8 +1,8 @@
 //! Whole updates of the algorithms that learn action values against PyTorch's.
 
-use super::scripted::{Case, Script, expected};
+use super::scripted::{Case, Script, expected, scripted_epochs};
 use crate::algo::parts::replay::ReplayIndex;
-use crate::algo::{Algorithm, Pace, dqn::Dqn, pgq::Pgq, q::Q};
+use crate::algo::{Algorithm, Pace, dqn::Dqn, pgq::Pgq, pqn::Pqn, q::Q};
 use crate::phases::Stopwatch;
 use paac_nn::Pass;
 
@@ -34,6 +34,27 @@ fn q_and_sarsa_equal_pytorchs_with_copied_and_averaged_targets() {
             script.check(&update.unwrap().statistics);
         }
     });
+}
+
+#[test]
+fn pqn_equals_pytorchs_with_layer_norm_muon_other_widths_and_impala() {
+    let cases: Vec<Case> = expected("pqn.json", "");
+    assert_eq!(cases.len(), 3);
+    for case in cases {
+        case.check(|script| {
+            let (mut pqn, rate) = (script.build(Pqn::new), script.config.experiment.learning_rate);
+            let (minibatches, pass) = match script.config.to_map()["minibatches"] == 1 {
+                true => (vec![Vec::from_iter(0..27)], Pass::Training),
+                false => (scripted_epochs(27, 27).concat(), Pass::Inference),
+            };
+            for _ in &case.statistics {
+                let (rollout, watch) = (script.play(pass), &mut Stopwatch::start());
+                let update =
+                    pqn.learn(&mut script.actor, rollout, (&minibatches, pass), rate, watch);
+                script.check(&update.unwrap().statistics);
+            }
+        });
+    }
 }
 
 #[test]

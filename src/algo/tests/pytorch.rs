@@ -1,15 +1,9 @@
 //! Whole updates of the policy-gradient algorithms against PyTorch's.
 
-use super::scripted::{Case, expected};
+use super::scripted::{Case, expected, scripted_epochs};
 use crate::algo::{Algo, Algorithm, Pace, paac::Paac, ppo::Ppo, trpo::Trpo};
 use crate::phases::Stopwatch;
 use paac_nn::Pass;
-
-/// Two epochs of two minibatches, of whole environments if `units` is their number.
-fn scripted_epochs(rows: usize, units: usize) -> [Vec<Vec<usize>>; 2] {
-    let half = |run: usize, half| (0..rows).filter(|row| row % units / run % 2 == half).collect();
-    [1, 2].map(|run| vec![half(run, 0), half(run, 1)])
-}
 
 #[test]
 fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end() {

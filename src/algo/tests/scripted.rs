@@ -203,6 +203,12 @@ impl Script<'_> {
     }
 }
 
+/// Two epochs of two minibatches, of whole environments if `units` is their number.
+pub fn scripted_epochs(rows: usize, units: usize) -> [Vec<Vec<usize>>; 2] {
+    let half = |run: usize, half| (0..rows).filter(|row| row % units / run % 2 == half).collect();
+    [1, 2].map(|run| vec![half(run, 0), half(run, 1)])
+}
+
 /// The part of a fixture at a JSON `pointer`.
 pub fn expected<T: DeserializeOwned>(file: &str, pointer: &str) -> T {
     let whole: Value =

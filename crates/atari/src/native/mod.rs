@@ -12,6 +12,7 @@ mod jit;
 mod mt19937;
 mod palette;
 mod properties;
+mod reset_cache;
 mod riot;
 mod snapshot;
 #[cfg(test)]
@@ -31,6 +32,7 @@ use games::{EpisodeState, GameRules, Input};
 use jit::Compiled;
 use palette::Palette;
 use properties::GameProperties;
+use reset_cache::{ResetCache, SETTLING_FRAMES};
 
 /// What all the consoles that play one game share.
 struct Shared {
@@ -39,6 +41,7 @@ struct Shared {
     rules: &'static GameRules,
     actions: Vec<Action>,
     checksum: u32,
+    resets: ResetCache,
 }
 
 /// A console of the native emulator. A clone is another console in the same state.
@@ -68,7 +71,8 @@ impl NativeConsole {
         let setup = Setup::new(name, rom, rules.controller);
         let (chipset, compiled) = (Chipset::new(&setup), Compiled::new(&setup));
         let actions = action_set(name, false);
-        let shared = Shared { setup, compiled, rules, actions, checksum: crc32fast::hash(rom) };
+        let (checksum, resets) = (crc32fast::hash(rom), ResetCache::default());
+        let shared = Shared { setup, compiled, rules, actions, checksum, resets };
         let (shared, episode) = (Arc::new(shared), EpisodeState::default());
         let mut console = Self { shared, chipset, episode, only_interprets: false };
         // ALE's loading ends with a reset, which leaves its traces in the RAM.
@@ -80,6 +84,20 @@ impl NativeConsole {
         let Shared { setup, compiled, .. } = &*self.shared;
         self.chipset.board.controls.hold(input, setup.controller);
         self.chipset.run_frame(setup, compiled.as_ref().filter(|_| !self.only_interprets));
+    }
+
+    fn begin_reset(&mut self) {
+        self.chipset.board.controls.centre_paddles();
+        self.chipset.reset(&self.shared.setup);
+        self.episode = EpisodeState::default();
+        (0..SETTLING_FRAMES).for_each(|_| self.run_frame(Input::Action(Action::NOOP.0)));
+    }
+
+    fn finish_reset(&mut self) {
+        self.episode = self.shared.rules.play_start(SETTLING_FRAMES, |input| {
+            self.run_frame(input);
+            self.ram()
+        });
     }
 
     fn palette(&self) -> &'static Palette {
@@ -105,12 +123,8 @@ impl Console for NativeConsole {
     }
 
     fn reset(&mut self) {
-        self.chipset.board.controls.centre_paddles();
-        self.chipset.reset(&self.shared.setup);
-        self.episode = self.shared.rules.play_start(|input| {
-            self.run_frame(input);
-            self.ram()
-        });
+        self.begin_reset();
+        self.shared.clone().resets.finish_reset(self, Self::finish_reset);
     }
 
     // Pixels are made only when they are read, so `draw` would save nothing.

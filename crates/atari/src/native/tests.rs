@@ -60,6 +60,28 @@ fn compiled_code_equals_the_interpreter_on_every_game() {
 }
 
 #[test]
+fn a_cached_reset_equals_one_that_is_played_on_every_game() {
+    let mut found_in_cache = 0;
+    for game in Game::all() {
+        let mut cached = load(&game.name);
+        let mut plain = cached.clone();
+        for episode in 1..=4 {
+            cached.reset();
+            plain.begin_reset();
+            plain.finish_reset();
+            assert!(cached.save() == plain.save(), "{}, reset {episode}", game.name);
+            for console in [&mut cached, &mut plain] {
+                (0..10 * episode).for_each(|frame| _ = console.step(Action(frame % 18), true));
+            }
+            assert!(cached.save() == plain.save(), "{}, episode {episode}", game.name);
+        }
+        // Loading makes a fifth reset.
+        found_in_cache += 5 - cached.shared.resets.len();
+    }
+    assert!(found_in_cache > 2 * Game::all().len(), "{found_in_cache}");
+}
+
+#[test]
 fn fuzzed_cartridges_play_the_same_compiled_as_interpreted() {
     for name in CARTRIDGES {
         fuzz::damage(&[rom(name)], 6, |rom| assert_compiling_changes_nothing(name, rom, 30));

@@ -162,7 +162,10 @@ impl VectorEnv {
         let jobs = step_jobs(slots, actions, [newest, last], length);
         let read = || meanwhile(self.frames.observations(&self.stacks));
         let result = self.workers.for_each_while(jobs, run_step_job, read);
-        self.frames.part_mut(self.newest_plane, part.clone()).copy_from_slice(newest);
+        // Each frame is still in the cache of the worker that wrote it.
+        let places = self.frames.part_mut(self.newest_plane, part.clone()).chunks_mut(length);
+        let copy = |(place, frame): (&mut [u8], _)| place.copy_from_slice(frame);
+        self.workers.for_each(places.zip(newest.chunks(length)), copy);
         if slots.iter().any(|slot| slot.latest.outcome.cut_short()) {
             self.frames.part_mut(LAST_FRAMES, part.clone()).copy_from_slice(last);
         }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use paac_pool::Workers;
 
 use super::model::Model;
+use super::muon::MuonMatrix;
 use super::optimizer::FusedStep;
 use super::patches::PatchTorso;
 use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
@@ -24,6 +25,8 @@ pub struct CpuEngine {
     buffers: [Vec<Line>; 4],
     /// The squared norm of the fast path's part of the gradient, if the backward pass's still holds.
     fast_norm: Option<f64>,
+    /// It is empty under the other optimisers.
+    muon_matrices: Vec<MuonMatrix>,
 }
 
 impl CpuEngine {
@@ -39,7 +42,29 @@ impl CpuEngine {
             let fill = Optimizer::initial_value(optimizer, buffer);
             fill.map_or(Vec::new(), |fill| vec![Line([fill; LANES]); lines])
         });
-        Self { level, workers, model, buffers, fast_norm: None }
+        let is_muon = matches!(optimizer, Some(Optimizer::Muon { .. }));
+        let muon_matrices = if is_muon { model.muon_matrices() } else { Vec::new() };
+        Self { level, workers, model, buffers, fast_norm: None, muon_matrices }
+    }
+
+    /// Muon's step on its matrices, and Adam's on all that lies between them.
+    fn muon_step(&mut self, step: OptimizerStep, beta: f32) {
+        let (cpu, adam) = (Cpu { level: self.level, workers: &self.workers }, FusedStep::new(step));
+        let (mut start, length) = (0, self.buffers[0].len());
+        for matrix in self.muon_matrices.iter().map(Some).chain([None]) {
+            let lines = matrix.map_or(length..length, |matrix| matrix.lines.clone());
+            let before = std::mem::replace(&mut start, lines.end)..lines.start;
+            adam.apply(
+                cpu.level,
+                self.buffers.each_mut().map(|it| floats_mut(&mut it[before.clone()])),
+            );
+            let [weights, gradient, mean, _] =
+                self.buffers.each_mut().map(|it| &mut it[lines.clone()]);
+            if let Some(matrix) = matrix {
+                matrix.step(cpu, step, beta, [weights, gradient, mean]);
+            }
+        }
+        self.model.notice_new_weights();
     }
 }
 
@@ -111,6 +136,9 @@ impl Engine for CpuEngine {
     }
 
     fn step(&mut self, step: OptimizerStep) {
+        if let Optimizer::Muon { beta1, .. } = step.optimizer {
+            return self.muon_step(step, beta1 as f32);
+        }
         let (level, step, length) = (self.level, FusedStep::new(step), self.buffers[0].len());
         // A block's int16 copy is made while its new weights are still in the cache.
         let copiers = self.model.patches.iter_mut().flat_map(PatchTorso::block_copiers);

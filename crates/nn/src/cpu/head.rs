@@ -6,7 +6,7 @@
 use super::Cpu;
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::simd::{LANES, Line, Simd, floats, floats_mut, vectorised};
+use super::simd::{LANES, Line, Simd, floats, floats_mut, sum_of_lanes, vectorised};
 use crate::LayerSpec;
 
 /// A task takes this many rows.
@@ -135,12 +135,5 @@ fn dot(simd: impl Simd, a: &[Line], b: &[Line]) -> f32 {
     for (a, b) in a.iter().zip(b) {
         sums = simd.mul_add(simd.load(a), simd.load(b), sums);
     }
-    // Halving the lanes takes four dependent additions, and a running sum would take sixteen.
-    let mut lanes = simd.store(sums).0;
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] += lanes[lane + half];
-        }
-    }
-    lanes[0]
+    sum_of_lanes(simd, sums)
 }

@@ -11,11 +11,13 @@ mod engine;
 mod gemm;
 mod head;
 mod kernels;
+mod layer_norm;
 mod layers;
 mod linear;
 mod lstm;
 mod matrix;
 mod model;
+mod muon;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod optimizer;

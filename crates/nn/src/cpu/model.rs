@@ -6,15 +6,18 @@ use std::ops::Range;
 use super::Cpu;
 use super::gemm::Gemm;
 use super::head::Head;
-use super::layers::{LayerPass, NativeLayer, native_layer, through_relu};
+use super::layers::{Activation, LayerPass, NativeLayer, NormRelu, native_layer};
 use super::linear::Linear;
 use super::lstm::{Lstm, LstmPass};
 use super::matrix::Matrix;
+use super::muon::MuonMatrix;
 use super::packing::Strip;
 use super::patches::PatchTorso;
-use super::simd::Line;
+use super::simd::{LANES, Line};
 use crate::hidden::Unrolling;
-use crate::{InputNormalization, LayerRole, LayerSpec, NetworkSpec, Observations, Outputs, Pass};
+use crate::{
+    InputNormalization, Layer, LayerRole, LayerSpec, NetworkSpec, Observations, Outputs, Pass,
+};
 
 /// A network's layers and their recorded passes. The weights are lent to each call, packed.
 pub struct Model {
@@ -25,6 +28,8 @@ pub struct Model {
     pub patches: Option<PatchTorso>,
     /// The rest of the torso. Here and below, each part comes with its place in a packed buffer.
     layers: Vec<(Box<dyn NativeLayer>, Range<usize>)>,
+    /// That of each convolution and dense layer.
+    activation: Activation,
     lstm: Option<(Lstm, Range<usize>)>,
     /// The policy layer and the value layer.
     heads: Vec<(Head, Range<usize>)>,
@@ -36,16 +41,26 @@ pub struct Model {
 
 impl Model {
     pub fn new(spec: &NetworkSpec, gemm: Gemm) -> Self {
-        let (specs, patches) = (spec.layers(), PatchTorso::new(gemm, spec.torso, spec.input));
+        let (specs, patches) = (spec.layers(), PatchTorso::new(gemm, spec));
+        let activation = if spec.layer_norm { Activation::Identity } else { Activation::Relu };
+        let norm_after = |layer: &LayerSpec| {
+            let is_linear =
+                matches!(layer.role, LayerRole::Torso(Layer::Conv { .. } | Layer::Dense { .. }));
+            let norm: Box<dyn NativeLayer> = Box::new(NormRelu::after(layer));
+            (spec.layer_norm && is_linear).then_some((norm, 0..0))
+        };
         let mut ranges: Vec<_> = patches.iter().flat_map(PatchTorso::ranges).collect();
         let (mut layers, mut heads, mut lstm) = (Vec::new(), Vec::new(), None);
+        // The fast path leaves the LayerNorm of its dense layer to these.
+        layers.extend(specs[..ranges.len()].last().and_then(norm_after));
         for spec in &specs[ranges.len()..] {
             let start = ranges.last().map_or(0, |range| range.end);
             let lines = match spec.role {
                 LayerRole::Torso(layer) => {
-                    let layer = native_layer(layer, spec);
+                    let layer = native_layer(layer, spec, activation);
                     let lines = layer.lines();
                     layers.push((layer, start..start + lines));
+                    layers.extend(norm_after(spec));
                     lines
                 }
                 LayerRole::Policy | LayerRole::Value => {
@@ -63,7 +78,18 @@ impl Model {
             ranges.push(start..start + lines);
         }
         let (normalization, activations, lstm_pass) = Default::default();
-        Self { specs, ranges, patches, layers, lstm, heads, normalization, activations, lstm_pass }
+        Self {
+            specs,
+            ranges,
+            patches,
+            layers,
+            activation,
+            lstm,
+            heads,
+            normalization,
+            activations,
+            lstm_pass,
+        }
     }
 
     /// Lists where a layer's tensors lie among its packed weights.
@@ -71,10 +97,30 @@ impl Model {
         let fast_layers = self.patches.iter().flat_map(PatchTorso::ranges).count();
         match (&self.patches, self.specs[layer].role) {
             (Some(patches), _) if layer < fast_layers => patches.strips(layer, visit),
-            (_, LayerRole::Torso(_)) => self.layers[layer - fast_layers].0.strips(visit),
+            (_, LayerRole::Torso(kind)) => {
+                native_layer(kind, &self.specs[layer], self.activation).strips(visit)
+            }
             (_, LayerRole::Policy | LayerRole::Value) => Head::of(&self.specs[layer]).strips(visit),
             _ => Linear::of(&self.specs[layer]).strips(visit),
         }
+    }
+
+    /// The matrices that Muon trains, in the order of a packed buffer.
+    pub fn muon_matrices(&self) -> Vec<MuonMatrix> {
+        let mut matrices = Vec::new();
+        for (layer, (spec, lines)) in self.specs.iter().zip(&self.ranges).enumerate() {
+            for (flat, shape) in spec.hidden_matrices() {
+                let mut strips = Vec::new();
+                self.strips(layer, &mut |it| {
+                    if flat.contains(&it.flat) {
+                        let packed = it.packed + lines.start * LANES;
+                        strips.push(Strip { packed, flat: it.flat - flat.start, ..it });
+                    }
+                });
+                matrices.push(MuonMatrix::new(shape, &strips));
+            }
+        }
+        matrices
     }
 
     /// How many lines at the start of a packed buffer are the fast path's.
@@ -95,7 +141,7 @@ impl Model {
 
     #[cfg(all(test, feature = "torch"))]
     pub fn recorded_features(&self) -> Vec<f32> {
-        self.activations[0].to_vec()
+        self.activations[self.activations.len() - 1].to_vec()
     }
 
     pub fn clear(&mut self) {
@@ -193,7 +239,7 @@ impl Model {
                 .unwrap_or_default();
         }
         let Some(patches) = &mut self.patches else { return 0.0 };
-        let of_sums = through_relu(cpu, &self.activations[0], flowing);
+        let of_sums = self.activation.derivative_times(cpu, &self.activations[0], flowing);
         patches.backward(cpu.workers, weights, &of_sums, gradient)
     }
 
@@ -206,7 +252,7 @@ impl Model {
         unrolling: &Unrolling,
     ) -> Outputs {
         let mut flowing = self.patches.as_ref().map(|patches| {
-            through_relu(
+            self.activation.derivative_times(
                 cpu,
                 &self.activations[0],
                 patches.tangent(cpu.workers, weights, direction),

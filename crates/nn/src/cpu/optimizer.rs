@@ -24,7 +24,8 @@ pub struct FusedStep {
 impl FusedStep {
     pub fn new(step: OptimizerStep) -> Self {
         let (rate, mean_decay, decay, inner, outer) = match step.optimizer {
-            Optimizer::Adam { beta1, beta2, epsilon } => {
+            Optimizer::Adam { beta1, beta2, epsilon }
+            | Optimizer::Muon { beta1, beta2, epsilon } => {
                 let (rate, epsilon) = step.debiased(beta1, beta2, epsilon);
                 (rate, Some(beta1), beta2, 0.0, epsilon)
             }

@@ -32,6 +32,18 @@ pub fn add(simd: impl Simd, totals: &mut [Line], lines: &[Line]) {
     }
 }
 
+/// Halving the lanes takes four dependent additions, and a running sum would take sixteen.
+#[inline(always)]
+pub fn sum_of_lanes<S: Simd>(simd: S, vector: S::Vector) -> f32 {
+    let mut lanes = simd.store(vector).0;
+    for half in [8, 4, 2, 1] {
+        for lane in 0..half {
+            lanes[lane] += lanes[lane + half];
+        }
+    }
+    lanes[0]
+}
+
 /// A value of an implementing type proves that the processor has its instructions.
 ///
 /// Loops over [`Line`]s must use these methods. Given plain loops over the lanes too, the compiler

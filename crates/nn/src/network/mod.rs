@@ -17,6 +17,7 @@ use rand::Rng;
 pub use passes::Pass;
 pub use replicas::MemberRecipe;
 
+use crate::compute::Arithmetic;
 use crate::cpu::{CpuEngine, Gemm};
 use crate::engine::Engine;
 use crate::optimizer::OptimizerStep;
@@ -52,7 +53,7 @@ pub struct Network {
 pub enum Buffer {
     Weights,
     Gradient,
-    /// Adam's running mean of the gradient.
+    /// Adam's or Muon's running mean of the gradient.
     Mean,
     /// The optimiser's running mean of the gradient's square.
     MeanSquare,
@@ -81,7 +82,7 @@ impl Network {
     ) -> Self {
         let engine: Box<dyn Engine> = match compute.level {
             Some(level) => {
-                let gemm = Gemm { level, is_int16: compute.int16 };
+                let gemm = Gemm { level, is_int16: compute.arithmetic == Arithmetic::Int16 };
                 Box::new(CpuEngine::new(&spec, optimizer, gemm, workers.clone()))
             }
             #[cfg(feature = "torch")]

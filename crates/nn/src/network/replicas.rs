@@ -56,7 +56,7 @@ impl Network {
     pub fn member_recipe(&self) -> MemberRecipe {
         MemberRecipe {
             spec: self.spec,
-            compute: self.compute,
+            compute: self.compute.for_single_observations(),
             observation_statistics: self.observation_statistics.clone(),
             return_statistics: self.return_statistics.clone(),
         }

@@ -2,7 +2,7 @@
 
 use tch::{Device, Kind, Tensor};
 
-use super::indices;
+use super::transfer::{upload, upload_indices};
 use crate::{Observations, Rows};
 
 /// A mirror of the store that steps come from, frame for frame, with the stamp of each copy.
@@ -44,26 +44,27 @@ impl DeviceFrames {
         if !missing.is_empty() && rows == Rows::Sample {
             let needed = distinct(stacks.iter().copied());
             let places = stacks.iter().map(|index| needed.partition_point(|other| other < index));
-            return self
-                .upload(observations, &needed)
-                .index_select(0, &indices(places, self.device));
+            let bytes = Vec::from_iter(needed.iter().map(|&it| observations.frame(it))).concat();
+            let frames = self.upload(&bytes, needed.len());
+            return frames.index_select(0, &upload_indices(places, self.device));
         }
-        if !missing.is_empty() {
-            let frames = self.upload(observations, &missing);
-            let _ =
-                self.mirror.index_copy_(0, &indices(missing.iter().copied(), self.device), &frames);
-            missing.into_iter().for_each(|index| self.stamps[index] = Some(stamps[index]));
+        // A step's new frames lie side by side, so this is mostly one copy.
+        for run in missing.chunk_by(|index, next| index + 1 == *next) {
+            let (first, length) = (run[0], shape.frame_bytes());
+            let frames = &observations.frames[first * length..][..run.len() * length];
+            let frames = self.upload(frames, run.len());
+            self.mirror.narrow(0, first as i64, run.len() as i64).copy_(&frames);
+            run.iter().for_each(|&index| self.stamps[index] = Some(stamps[index]));
         }
-        self.mirror.index_select(0, &indices(stacks.iter().copied(), self.device))
+        self.mirror.index_select(0, &upload_indices(stacks.iter().copied(), self.device))
     }
 
-    fn upload(&mut self, observations: Observations, frames: &[usize]) -> Tensor {
+    fn upload(&mut self, bytes: &[u8], frames: usize) -> Tensor {
         #[cfg(test)]
         {
-            self.uploads += frames.len();
+            self.uploads += frames;
         }
-        let bytes = Vec::from_iter(frames.iter().map(|&index| observations.frame(index))).concat();
-        Tensor::from_slice(&bytes).view([frames.len() as i64, -1]).to(self.device)
+        upload(bytes, self.device).view([frames as i64, -1])
     }
 }
 

@@ -2,7 +2,8 @@
 //! type is [`TorchEngine`], and no other folder names `tch`.
 //!
 //! Whole batches go through autograd. A rollout's backward pass repeats the forward one over all its
-//! rows, since that takes fewer kernel launches than a backward pass for each recorded step.
+//! rows, since that takes fewer kernel launches than a backward pass for each recorded step. On a GPU, a
+//! pass waits once, for its outputs.
 
 mod frames;
 mod install;
@@ -10,13 +11,15 @@ mod model;
 mod optimizer;
 #[cfg(test)]
 mod tests;
+mod transfer;
 
 use std::any::Any;
 
 use tch::{Device, Kind, Tensor};
 
-pub use install::{examine, forbid_tf32, gpu_count};
+pub use install::{examine, first_working_gpu, gpu_count, set_tf32};
 
+use crate::compute::Arithmetic;
 use crate::engine::Engine;
 use crate::hidden::Unrolling;
 use crate::optimizer::OptimizerStep;
@@ -25,6 +28,7 @@ use crate::{
 };
 use frames::DeviceFrames;
 use model::TorchModel;
+use transfer::{download, upload};
 
 pub struct TorchEngine {
     device: Device,
@@ -34,7 +38,7 @@ pub struct TorchEngine {
     frames: DeviceFrames,
     /// The bytes of each recorded pass's observations.
     recorded: Vec<Tensor>,
-    /// The outputs of all recorded rows with their graph, once something has needed them.
+    /// The outputs of all recorded rows with their autograd graph, once something has needed them.
     graph: Option<Tensor>,
 }
 
@@ -44,15 +48,21 @@ impl TorchEngine {
         // The setting is each thread's own, and an engine stays on the thread that built it.
         tch::set_num_threads(1);
         let device = compute.gpu.map_or(Device::Cpu, Device::Cuda);
+        if compute.is_cuda() && optimizer.is_some() {
+            // Timing cuDNN's algorithms pays only in training, where the batch sizes stay the same.
+            tch::Cuda::cudnn_set_benchmark(true);
+        }
         let buffers = Buffer::ALL.map(|buffer| {
             let fill = Optimizer::initial_value(optimizer, buffer);
             let length = fill.map_or(0, |_| spec.weight_count() as i64);
             Tensor::full(length, f64::from(fill.unwrap_or(0.0)), (Kind::Float, device))
         });
-        let kind = if compute.bf16 { Kind::BFloat16 } else { Kind::Float };
+        let kind =
+            if compute.arithmetic == Arithmetic::Bf16 { Kind::BFloat16 } else { Kind::Float };
+        let weights = &buffers[Buffer::Weights as usize];
         Self {
             device,
-            model: TorchModel::new(spec, &buffers[Buffer::Weights as usize], kind),
+            model: TorchModel::new(spec, weights, kind, compute.is_cuda()),
             buffers,
             frames: DeviceFrames::new(device),
             recorded: Vec::new(),
@@ -61,21 +71,9 @@ impl TorchEngine {
     }
 
     fn recorded_graph(&mut self, unrolling: &Unrolling) -> Tensor {
-        let run = || self.model.forward(&Tensor::cat(&self.recorded, 0), unrolling).0;
+        let run =
+            || self.model.forward(&Tensor::cat(&self.recorded, 0), unrolling, Pass::Training).0;
         self.graph.get_or_insert_with(run).shallow_clone()
-    }
-
-    /// The flat gradient of a sum of products, as the weights are in a flat buffer.
-    fn flat_gradient(
-        &self,
-        outputs: &Tensor,
-        of_outputs: &Tensor,
-        is_differentiable: bool,
-    ) -> Tensor {
-        // tch always starts a backward pass from ones.
-        let sum = (outputs * of_outputs).sum(Kind::Float);
-        let gradients = Tensor::run_backward(&[sum], &self.model.leaves, true, is_differentiable);
-        Tensor::cat(&Vec::from_iter(gradients.iter().map(|gradient| gradient.reshape(-1))), 0)
     }
 }
 
@@ -88,16 +86,18 @@ impl Engine for TorchEngine {
     ) -> (Outputs, Vec<f32>) {
         let bytes = self.frames.gather(observations);
         // A minibatch is nearly always the only recorded pass, so its graph is worth keeping.
-        let keeps_graph =
-            pass == Pass::Training && observations.rows == Rows::Sample && self.recorded.is_empty();
-        let run = || self.model.forward(&bytes, unrolling);
-        let (heads, states) = if keeps_graph { run() } else { tch::no_grad(run) };
+        let is_minibatch = observations.rows == Rows::Sample && self.recorded.is_empty();
+        let (heads, states) = self.model.forward(
+            &bytes,
+            unrolling,
+            if is_minibatch { pass } else { Pass::Inference },
+        );
         let outputs = to_outputs(&heads);
         if pass == Pass::Training {
             self.recorded.push(bytes);
-            self.graph = keeps_graph.then_some(heads);
+            self.graph = is_minibatch.then_some(heads);
         }
-        (outputs, states.as_ref().map_or(Vec::new(), to_vec))
+        (outputs, states.as_ref().map_or(Vec::new(), download))
     }
 
     fn backward(&mut self, gradient: &Outputs, unrolling: &Unrolling) {
@@ -105,8 +105,8 @@ impl Engine for TorchEngine {
         let rows = gradient.rows().zip(&gradient.values);
         let rows =
             Vec::from_iter(rows.flat_map(|(logits, value)| logits.iter().chain([value])).copied());
-        let of_heads = Tensor::from_slice(&rows).to(self.device).view_as(&heads);
-        self.buffers[Buffer::Gradient as usize] = self.flat_gradient(&heads, &of_heads, false);
+        let of_heads = upload(&rows, self.device).view_as(&heads);
+        self.buffers[Buffer::Gradient as usize] = self.model.gradient(&heads, &of_heads, false);
     }
 
     /// tch has no forward mode. But `J' u` is linear in `u`, so the gradient of `v . J' u` in `u`
@@ -114,8 +114,7 @@ impl Engine for TorchEngine {
     fn jacobian_vector_product(&mut self, direction: &[f32], unrolling: &Unrolling) -> Outputs {
         let heads = self.recorded_graph(unrolling);
         let any = heads.zeros_like().set_requires_grad(true);
-        let direction = Tensor::from_slice(direction).to(self.device);
-        let product = self.flat_gradient(&heads, &any, true).dot(&direction);
+        let product = self.model.gradient(&heads, &any, true).dot(&upload(direction, self.device));
         to_outputs(&Tensor::run_backward(&[product], &[any], true, false)[0])
     }
 
@@ -135,15 +134,15 @@ impl Engine for TorchEngine {
     }
 
     fn step(&mut self, step: OptimizerStep) {
-        optimizer::apply(step, &self.buffers);
+        optimizer::apply(step, &self.buffers, &self.model.layers);
     }
 
     fn normalize_inputs(&mut self, normalization: InputNormalization) {
-        self.model.normalize_inputs(&normalization, self.device);
+        self.model.normalize_inputs(&normalization);
     }
 
     fn read(&self, buffer: Buffer) -> Vec<f32> {
-        to_vec(&self.buffers[buffer as usize])
+        download(&self.buffers[buffer as usize])
     }
 
     fn write(&mut self, buffer: Buffer, flat: &[f32]) {
@@ -164,21 +163,12 @@ impl Engine for TorchEngine {
     }
 }
 
-/// A flat copy in host memory, from any device.
-fn to_vec(tensor: &Tensor) -> Vec<f32> {
-    tensor.detach().reshape(-1).try_into().expect("a tensor of floats")
-}
-
 /// `heads` has a row's logits and then its value, so that one copy brings both from the device.
 fn to_outputs(heads: &Tensor) -> Outputs {
     let (mut outputs, actions) = (Outputs::default(), heads.size()[1] as usize - 1);
-    for row in to_vec(heads).chunks(actions + 1) {
+    for row in download(heads).chunks(actions + 1) {
         outputs.logits.extend(&row[..actions]);
         outputs.values.push(row[actions]);
     }
     outputs
-}
-
-fn indices(numbers: impl Iterator<Item = usize>, device: Device) -> Tensor {
-    Tensor::from_slice(&Vec::from_iter(numbers.map(|number| number as i64))).to(device)
 }

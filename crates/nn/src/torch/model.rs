@@ -1,35 +1,86 @@
 //! A network's layers as libtorch operations.
 
-use tch::{Device, Kind, Tensor};
+use tch::{Kind, Tensor};
 
-use super::indices;
+use super::transfer::{upload, upload_indices};
 use crate::hidden::{STATE_WIDTH, Unrolling};
 use crate::{
-    Element, InputNormalization, InputShape, LSTM_CELLS, Layer, LayerRole, LayerSpec, NetworkSpec,
+    Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer, LayerRole,
+    LayerSpec, NetworkSpec, Pass,
 };
 
 pub struct TorchModel {
     pub layers: Vec<LayerSpec>,
     /// A view of each tensor in the flat weights, by which autograd can differentiate.
-    pub leaves: Vec<Tensor>,
+    leaves: Vec<Tensor>,
     input: InputShape,
     /// The precision of the torso.
     kind: Kind,
-    /// Each pixel's mean and scale.
+    layer_norm: bool,
+    /// For a GPU, the side of the squares of pixels that become channels: see [`space_to_depth`].
+    block: Option<i64>,
+    /// Each pixel's mean and scale, laid out as an observation is.
     normalization: Option<[Tensor; 2]>,
 }
 
-/// Runs one layer of the torso on `[rows, channels, height, width]`.
-fn run_layer(layer: Layer, tensors: &[Tensor], input: &Tensor) -> Tensor {
-    match layer {
+/// Runs one layer of the torso on `[rows, channels, height, width]`. A `block` says that the input
+/// has been through [`space_to_depth`].
+fn run_layer(
+    layer: Layer,
+    tensors: &[Tensor],
+    input: &Tensor,
+    block: Option<i64>,
+    layer_norm: bool,
+) -> Tensor {
+    let sums = match layer {
         Layer::Conv { stride, .. } => {
-            input.conv2d(&tensors[0], Some(&tensors[1]), stride as i64, 0, 1, 1).relu_()
+            let stride = stride as i64 / block.unwrap_or(1);
+            input.conv2d(&space_to_depth(&tensors[0], block), Some(&tensors[1]), stride, 0, 1, 1)
         }
-        Layer::Dense { .. } => input.flatten(1, -1).linear(&tensors[0], Some(&tensors[1])).relu_(),
+        Layer::Dense { .. } => input.flatten(1, -1).linear(&tensors[0], Some(&tensors[1])),
+        Layer::ImpalaStage { ends_in_relu, .. } => {
+            let output = impala_stage(tensors, input);
+            return if ends_in_relu { output.relu() } else { output };
+        }
         Layer::Plain(_) => {
             unreachable!("Compute::choose keeps plain layers on the native back end")
         }
-    }
+    };
+    let output = if layer_norm { normalize_channels(&sums).relu() } else { sums.relu() };
+    if output.dim() == 2 { output.unsqueeze(2).unsqueeze(3) } else { output }
+}
+
+fn normalize_channels(sums: &Tensor) -> Tensor {
+    let (channels, epsilon) = ([sums.size()[1]], f64::from(LAYER_NORM_EPSILON));
+    let last = sums.movedim(1, -1).layer_norm(channels, None::<Tensor>, None, epsilon, false);
+    last.movedim(-1, 1)
+}
+
+fn impala_stage(tensors: &[Tensor], input: &Tensor) -> Tensor {
+    let conv = |x: &Tensor, pair: &[Tensor]| x.conv2d(&pair[0], Some(&pair[1]), 1, 1, 1, 1);
+    let pooled = conv(input, tensors).max_pool2d(3, 2, 1, 1, false);
+    let block = |x: Tensor, of: &[Tensor]| conv(&conv(&x.relu(), of).relu(), &of[2..]) + x;
+    tensors[2..].chunks(4).fold(pooled, block)
+}
+
+/// Makes each square of `block` by `block` pixels one pixel with that many more channels, and puts
+/// the channels last in memory. Tensor cores need both: a screen's four channels are too few. A
+/// convolution is unchanged if its input and weights both go through this and its stride is divided.
+fn space_to_depth(images: &Tensor, block: Option<i64>) -> Tensor {
+    let Some(block) = block else { return images.shallow_clone() };
+    let (count, channels, height, width) = images.size4().expect("four dimensions");
+    let (height, width) = (height / block, width / block);
+    let squares = images.reshape([count, channels, height, block, width, block]);
+    let pixels = squares.permute([0, 2, 4, 1, 3, 5]).contiguous();
+    pixels.view([count, height, width, -1]).permute([0, 3, 1, 2])
+}
+
+/// The largest block that suits a network's first layer, if that is a convolution.
+fn largest_block(spec: &NetworkSpec) -> Option<i64> {
+    let &first = spec.torso.first()?;
+    let Layer::Conv { kernel, stride, .. } = first else { return first.channels().map(|_| 1) };
+    let sides = [kernel, spec.input.height, spec.input.width];
+    Some(if sides.iter().all(|side| side.is_multiple_of(stride)) { stride as i64 } else { 1 })
 }
 
 /// Shaped views of a flat buffer, one a tensor.
@@ -42,54 +93,74 @@ pub fn split(layers: &[LayerSpec], flat: &Tensor) -> Vec<Tensor> {
 
 impl TorchModel {
     /// The model follows every later change of the flat `weights`.
-    pub fn new(spec: &NetworkSpec, weights: &Tensor, kind: Kind) -> Self {
+    pub fn new(spec: &NetworkSpec, weights: &Tensor, kind: Kind, channels_last: bool) -> Self {
         let layers = spec.layers();
         let views = split(&layers, weights);
         let leaves = views.iter().map(|view| view.detach().set_requires_grad(true)).collect();
-        Self { layers, leaves, input: spec.input, kind, normalization: None }
+        let block = largest_block(spec).filter(|_| channels_last);
+        Self {
+            layers,
+            leaves,
+            input: spec.input,
+            kind,
+            layer_norm: spec.layer_norm,
+            block,
+            normalization: None,
+        }
     }
 
-    pub fn normalize_inputs(
-        &mut self,
-        InputNormalization { mean, scale }: &InputNormalization,
-        device: Device,
-    ) {
-        self.normalization = Some([mean, scale].map(|it| Tensor::from_slice(it).to(device)));
+    pub fn normalize_inputs(&mut self, InputNormalization { mean, scale }: &InputNormalization) {
+        let device = self.leaves[0].device();
+        let stacked = |frame: &Vec<f32>| upload(&frame.repeat(self.input.stack), device);
+        self.normalization = Some([mean, scale].map(|it| self.as_observations(&stacked(it))));
     }
 
     /// From the bytes of frames `[rows * stack, frame_bytes]`, gives `[rows, actions + 1]`, in which
     /// the value comes last, and the LSTM's states if there is one.
-    pub fn forward(&self, bytes: &Tensor, unrolling: &Unrolling) -> (Tensor, Option<Tensor>) {
-        let mut top = match self.input.element {
-            Element::Byte => bytes / 255.0,
-            Element::Float => bytes.view_dtype(Kind::Float),
-        };
-        if let Some([mean, scale]) = &self.normalization {
-            let limit = f64::from(InputNormalization::LIMIT);
-            top = ((top - mean) * scale).clamp_(-limit, limit);
-        }
-        let rows = bytes.size()[0] / self.input.stack as i64;
+    pub fn forward(
+        &self,
+        bytes: &Tensor,
+        unrolling: &Unrolling,
+        pass: Pass,
+    ) -> (Tensor, Option<Tensor>) {
+        let _no_autograd = (pass == Pass::Inference).then(tch::no_grad_guard);
+        let mut top = self.inputs(bytes).to_kind(self.kind);
+        let mut block = self.block;
         for (spec, tensors) in self.layers_with_tensors() {
             if let LayerRole::Torso(layer) = spec.role {
-                let [channels, height, width] = spec.input.map(|side| side as i64);
-                let input = top.to_kind(self.kind).reshape([rows, channels, height, width]);
-                top = run_layer(
-                    layer,
-                    &Vec::from_iter(tensors.iter().map(|it| it.to_kind(self.kind))),
-                    &input,
-                );
+                let tensors = Vec::from_iter(tensors.iter().map(|it| it.to_kind(self.kind)));
+                top = run_layer(layer, &tensors, &top, block.take(), self.layer_norm);
             }
         }
-        let features = top.to_kind(Kind::Float).reshape([rows, -1]);
+        let features = top.to_kind(Kind::Float).flatten(1, -1);
         let states = (!unrolling.previous.is_empty()).then(|| self.unroll(&features, unrolling));
         let top = states.as_ref().map_or(features, |states| states.narrow(1, 0, LSTM_CELLS as i64));
-        (
-            Tensor::cat(
-                &[LayerRole::Policy, LayerRole::Value].map(|head| self.linear(head, &top)),
-                1,
-            ),
-            states,
-        )
+        let heads = [LayerRole::Policy, LayerRole::Value].map(|head| self.linear(head, &top));
+        (Tensor::cat(&heads, 1), states)
+    }
+
+    /// The flat gradient of the weights, given that of a training pass's `heads`.
+    pub fn gradient(&self, heads: &Tensor, of_heads: &Tensor, is_differentiable: bool) -> Tensor {
+        // tch always starts a backward pass from ones.
+        let sum = (heads * of_heads).sum(Kind::Float);
+        let gradients = Tensor::run_backward(&[sum], &self.leaves, true, is_differentiable);
+        Tensor::cat(&Vec::from_iter(gradients.iter().map(|gradient| gradient.reshape(-1))), 0)
+    }
+
+    /// The first layer's input, in f32.
+    fn inputs(&self, bytes: &Tensor) -> Tensor {
+        let inputs = match self.input.element {
+            Element::Byte => self.as_observations(bytes) / 255.0,
+            Element::Float => self.as_observations(&bytes.view_dtype(Kind::Float)),
+        };
+        let Some([mean, scale]) = &self.normalization else { return inputs };
+        let limit = f64::from(InputNormalization::LIMIT);
+        ((inputs - mean) * scale).clamp_(-limit, limit)
+    }
+
+    fn as_observations(&self, frames: &Tensor) -> Tensor {
+        let InputShape { stack, height, width, .. } = self.input;
+        space_to_depth(&frames.view([-1, stack as i64, height as i64, width as i64]), self.block)
     }
 
     fn layers_with_tensors(&self) -> impl Iterator<Item = (&LayerSpec, &[Tensor])> {
@@ -108,7 +179,7 @@ impl TorchModel {
     /// Each row's hidden state after its step of PyTorch's LSTM.
     fn unroll(&self, features: &Tensor, unrolling: &Unrolling) -> Tensor {
         let (device, time_steps) = (features.device(), unrolling.time_steps());
-        let order = indices(time_steps.iter().flatten().copied(), device);
+        let order = upload_indices(time_steps.iter().flatten().copied(), device);
         let sizes = Vec::from_iter(time_steps.iter().map(|rows| rows.len() as i64));
         let gates = self.linear(LayerRole::LstmInput, &features.index_select(0, &order));
         let mut states = Vec::<Tensor>::new();
@@ -119,13 +190,11 @@ impl TorchModel {
                 let previous = rows.iter().flat_map(|&row| unrolling.previous[row]);
                 let places =
                     previous.map(|row| time_steps[time - 1].partition_point(|&it| it < row));
-                last.index_select(0, &indices(places, device))
+                last.index_select(0, &upload_indices(places, device))
             } else {
                 let initial =
                     rows.iter().map(|row| &unrolling.initial[row * STATE_WIDTH..][..STATE_WIDTH]);
-                Tensor::from_slice(&Vec::from_iter(initial).concat())
-                    .view([rows.len() as i64, -1])
-                    .to(device)
+                upload(&Vec::from_iter(initial).concat(), device).view([rows.len() as i64, -1])
             };
             let [h, c] = parts(&before);
             let [i, f, g, o] = parts(&(gates + self.linear(LayerRole::LstmState, &h)));

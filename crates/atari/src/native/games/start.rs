@@ -54,12 +54,12 @@ pub enum StartStep {
 }
 
 impl GameRules {
-    /// Plays all the frames of a reset, as [`Start`] lists them, on a console whose chips have just
-    /// been reset. `run_frame` runs one frame and gives the RAM after it.
-    pub fn play_start(&self, run_frame: impl FnMut(Input) -> [u8; 128]) -> EpisodeState {
+    /// Plays the frames of a reset, as [`Start`] lists them, on a console that has idled for
+    /// `idled` frames since its chips were reset. `run_frame` runs one frame and gives the RAM after it.
+    pub fn play_start(&self, idled: u8, run_frame: impl FnMut(Input) -> [u8; 128]) -> EpisodeState {
         let mut player =
             Player { rules: self, run_frame, ram: [0; 128], episode: EpisodeState::default() };
-        player.hold(Input::Action(NOOP), BOOT_FRAMES);
+        player.hold(Input::Action(NOOP), BOOT_FRAMES - idled);
         player.take(StartStep::Reset);
         player.episode = EpisodeState::new(self);
         for &step in self.start.mode {
@@ -133,7 +133,7 @@ mod tests {
     /// Gives the runs of equal inputs in a reset, on a console whose RAM reacts to them as given.
     fn runs(game: &str, react: impl Fn(Input, &mut [u8; 128])) -> Vec<(Input, usize)> {
         let (mut inputs, mut ram) = (Vec::new(), [0; 128]);
-        GameRules::of(game).unwrap().play_start(|input| {
+        GameRules::of(game).unwrap().play_start(0, |input| {
             inputs.push(input);
             react(input, &mut ram);
             ram

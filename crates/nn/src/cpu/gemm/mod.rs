@@ -21,8 +21,8 @@ pub struct Gemm {
 
 /// A row or a row-major block, as the products read it.
 ///
-/// In int16, each lane holds two numbers that follow each other in the dimension that is summed
-/// over, and each stands for itself times `scale`. In f32 the scale is 1.
+/// In int16, each lane holds two numbers of the dimension that is summed over (see `operands.rs`),
+/// and each stands for itself times `scale`. In f32 the scale is 1.
 #[derive(Clone, Copy)]
 pub struct Operand<'a> {
     pub lines: &'a [Line],

@@ -1,32 +1,28 @@
-//! A linear map and a ReLU.
+//! A linear map and its activation.
 
-use super::{LayerPass, NativeLayer, through_relu};
-use crate::LayerSpec;
+use super::{Activation, LayerPass, NativeLayer};
 use crate::cpu::Cpu;
 use crate::cpu::linear::Linear;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::packing::Strip;
 use crate::cpu::simd::Line;
 
-pub struct Dense(Linear);
-
-impl Dense {
-    pub fn new(spec: &LayerSpec) -> Self {
-        Self(Linear::of(spec))
-    }
+pub struct Dense {
+    pub linear: Linear,
+    pub activation: Activation,
 }
 
 impl NativeLayer for Dense {
     fn lines(&self) -> usize {
-        self.0.lines()
+        self.linear.lines()
     }
 
     fn strips(&self, visit: &mut dyn FnMut(Strip)) {
-        self.0.strips(visit);
+        self.linear.strips(visit);
     }
 
     fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
-        self.0.forward_with_relu(cpu, weights, input)
+        self.activation.of_linear_map(cpu, self.linear, weights, input)
     }
 
     fn backward(
@@ -36,9 +32,9 @@ impl NativeLayer for Dense {
         output_gradient: Matrix,
         gradient: &mut [Line],
     ) -> Option<Matrix> {
-        let of_sums = through_relu(cpu, pass.output, output_gradient);
-        self.0.add_weight_gradient(cpu, pass.input, &of_sums, gradient);
-        (!pass.is_first).then(|| self.0.input_gradient(cpu, pass.weights, &of_sums))
+        let of_sums = self.activation.derivative_times(cpu, pass.output, output_gradient);
+        self.linear.add_weight_gradient(cpu, pass.input, &of_sums, gradient);
+        (!pass.is_first).then(|| self.linear.input_gradient(cpu, pass.weights, &of_sums))
     }
 
     fn tangent(
@@ -48,7 +44,7 @@ impl NativeLayer for Dense {
         direction: &[Line],
         input_tangent: Option<&Matrix>,
     ) -> Matrix {
-        let of_sums = self.0.tangent(cpu, pass.weights, direction, pass.input, input_tangent);
-        through_relu(cpu, pass.output, of_sums)
+        let of_sums = self.linear.tangent(cpu, pass.weights, direction, pass.input, input_tangent);
+        self.activation.derivative_times(cpu, pass.output, of_sums)
     }
 }

@@ -2,8 +2,13 @@
 
 mod conv;
 mod dense;
+mod impala;
+mod norm;
 mod plain;
 
+pub use norm::NormRelu;
+
+use super::linear::Linear;
 use super::matrix::Matrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line, Simd, vectorised};
@@ -51,16 +56,48 @@ pub struct LayerPass<'a> {
     pub is_first: bool,
 }
 
-pub fn native_layer(layer: Layer, spec: &LayerSpec) -> Box<dyn NativeLayer> {
+/// What a layer does to its sums. Under LayerNorm it leaves them to a [`NormRelu`].
+#[derive(Clone, Copy, PartialEq)]
+pub enum Activation {
+    Relu,
+    Identity,
+}
+
+impl Activation {
+    fn of_linear_map(self, cpu: Cpu, linear: Linear, weights: &[Line], input: &Matrix) -> Matrix {
+        match self {
+            Self::Relu => linear.forward_with_relu(cpu, weights, input),
+            Self::Identity => linear.forward(cpu, weights, input),
+        }
+    }
+
+    /// Multiplies a gradient or a tangent by the derivative of the activation that gave `output`.
+    pub fn derivative_times(self, cpu: Cpu, output: &Matrix, factors: Matrix) -> Matrix {
+        if self == Self::Relu { through_relu(cpu, output, factors) } else { factors }
+    }
+}
+
+/// The `activation` is that of a convolution or a dense layer.
+pub fn native_layer(
+    layer: Layer,
+    spec: &LayerSpec,
+    activation: Activation,
+) -> Box<dyn NativeLayer> {
     match layer {
-        Layer::Conv { kernel, stride, .. } => Box::new(conv::Conv::new(spec, kernel, stride)),
-        Layer::Dense { .. } => Box::new(dense::Dense::new(spec)),
+        Layer::Conv { kernel, stride, .. } => {
+            Box::new(conv::Conv::new(spec.input, spec.output, [kernel, stride, 0], activation))
+        }
+        Layer::Dense { .. } => Box::new(dense::Dense { linear: Linear::of(spec), activation }),
+        Layer::ImpalaStage { ends_in_relu, .. } => {
+            let activation = if ends_in_relu { Activation::Relu } else { Activation::Identity };
+            Box::new(impala::ImpalaStage::new(spec, activation))
+        }
         Layer::Plain(layer) => Box::new(plain::RowByRow::new(layer, spec)),
     }
 }
 
 /// Multiplies a gradient or a tangent by the derivative of the ReLU that gave `output`.
-pub fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
+fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
     let (level, lines) = (cpu.level, output.all_lines());
     let tasks =
         factors.all_lines_mut().chunks_mut(LINES_PER_TASK).zip(lines.chunks(LINES_PER_TASK));

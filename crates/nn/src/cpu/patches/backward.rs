@@ -64,7 +64,7 @@ impl Backward<'_> {
         gradient: &mut [Line],
         workers: &Workers,
     ) -> f64 {
-        let Geometry { convs, dense } = self.geometry;
+        let Geometry { convs, dense, .. } = self.geometry;
         let grid = |layer: &LayerGeometry| (0..layer.input_side).map(|_| <_>::default()).collect();
         let count = buffers.len().max(self.groups.len());
         buffers.resize_with(count, || self.geometry.layers().map(grid).collect());
@@ -148,7 +148,7 @@ impl Backward<'_> {
                     add(simd, total, &tap.gradients[at * width..][..width]);
                 }
             }
-            gradients.through_relu(simd, row, width);
+            gradients.through_activation(simd, row, width);
         });
     }
 
@@ -182,7 +182,7 @@ impl Backward<'_> {
             inputs.backward(self.gemm, layer, of_outputs, share, of_inputs);
         }
         if transposed.is_some() {
-            vectorised!(self.gemm.level, |simd| gradients.through_relu(
+            vectorised!(self.gemm.level, |simd| gradients.through_activation(
                 simd,
                 row,
                 layer.input_width
@@ -249,10 +249,11 @@ fn first_needed(
 impl RowGradients {
     /// Turns the gradients of a row's activations into those of its sums, and totals them.
     #[inline(always)]
-    fn through_relu(&mut self, simd: impl Simd, row: &PatchRow, width: usize) {
+    fn through_activation(&mut self, simd: impl Simd, row: &PatchRow, width: usize) {
         zero(&mut self.of_bias, width);
         for (id, gradient) in self.of_sums.chunks_exact_mut(width).enumerate() {
             row.through_relu(simd, id, gradient);
+            row.through_layer_norm(simd, id, gradient);
             add(simd, &mut self.of_bias, gradient);
         }
     }

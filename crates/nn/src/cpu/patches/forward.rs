@@ -76,6 +76,9 @@ impl Forward<'_> {
         let mut sums = self.weights.bias(layer).repeat(new.len());
         inputs.add_products(self.gemm, layer, (self.weights.blocks(layer), 0), &mut sums);
         vectorised!(self.gemm.level, |simd| {
+            if self.geometry.layer_norm {
+                row.normalize(simd, &mut sums, layer.width);
+            }
             relu(simd, &mut sums);
             for activations in sums.chunks(layer.width) {
                 row.activations.push(simd, activations);
@@ -105,7 +108,9 @@ impl Forward<'_> {
             let bias = &self.weights.bias(layer)[band * layer.band_width..][..layer.band_width];
             let mut sums = bias.repeat(rows.len());
             inputs.add_products(self.gemm, layer, (self.weights.blocks(layer), band), &mut sums);
-            vectorised!(self.gemm.level, |simd| relu(simd, &mut sums));
+            if !self.geometry.layer_norm {
+                vectorised!(self.gemm.level, |simd| relu(simd, &mut sums));
+            }
             for (row, activations) in rows.iter_mut().zip(sums.chunks(layer.band_width)) {
                 row.copy_from_slice(activations);
             }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::cells::{CELL_SIDE, GRID_SIDE};
 use crate::cpu::packing::Strip;
 use crate::cpu::simd::LANES;
-use crate::{InputShape, Layer};
+use crate::{InputShape, Layer, NetworkSpec};
 
 /// A convolution's window has at most this many cells.
 const MOST_TAPS: usize = 16;
@@ -21,6 +21,7 @@ const BAND: usize = 64;
 pub struct Geometry {
     pub convs: Vec<LayerGeometry>,
     pub dense: LayerGeometry,
+    pub layer_norm: bool,
 }
 
 /// One layer. Lengths and ranges are in lines.
@@ -45,7 +46,7 @@ pub struct LayerGeometry {
 impl Geometry {
     /// The geometry of the first layers of a torso, if they see screens and are convolutions of sizes
     /// that fit the kernels, under a dense layer.
-    pub fn of(torso: &[Layer], input: InputShape) -> Option<Self> {
+    pub fn of(&NetworkSpec { torso, input, layer_norm, .. }: &NetworkSpec) -> Option<Self> {
         let count = torso.iter().take_while(|layer| matches!(layer, Layer::Conv { .. })).count();
         let (convs @ [_, ..], &[Layer::Dense { width }, ..]) = torso.split_at(count) else {
             return None;
@@ -69,7 +70,7 @@ impl Geometry {
             layers.push(layer);
         }
         let dense = LayerGeometry::new(&layers, input, [width, BAND], input.side, 1);
-        width.is_multiple_of(BAND).then_some(Self { convs: layers, dense })
+        width.is_multiple_of(BAND).then_some(Self { convs: layers, dense, layer_norm })
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &LayerGeometry> {

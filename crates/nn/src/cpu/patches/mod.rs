@@ -20,7 +20,7 @@ mod tangent;
 mod taps;
 mod weights;
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use paac_pool::Workers;
 
@@ -28,7 +28,7 @@ use super::gemm::Gemm;
 use super::matrix::Matrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line};
-use crate::{InputNormalization, InputShape, Layer, Observations, Pass, Rows};
+use crate::{InputNormalization, NetworkSpec, Observations, Pass, Rows};
 use backward::{Backward, GroupGradients};
 use cells::CellNormalization;
 use forward::Forward;
@@ -41,11 +41,12 @@ use weights::{BlockCopier, QuantizedWeights};
 /// depend on that. Larger groups find more repeats, and smaller ones serve more threads.
 const STEP_GROUP: usize = 16;
 /// A sample's group is about as large as a rollout's grows, or half of the sample.
-const SAMPLE_GROUP: Range<usize> = 32..128;
+const SAMPLE_GROUP: RangeInclusive<usize> = 32..=128;
 /// A group that only infers starts anew after this many observations, so that it stays small.
 const MOST_REMEMBERED: usize = 128;
 
-/// The first layers of a torso: its convolutions, and the dense layer over them.
+/// The first layers of a torso: its convolutions, and the dense layer over them. Under LayerNorm it
+/// gives that layer's sums, since their channels lie in several tasks.
 pub struct PatchTorso {
     gemm: Gemm,
     geometry: Geometry,
@@ -60,10 +61,10 @@ pub struct PatchTorso {
 
 impl PatchTorso {
     /// Gives `None` if the torso does not begin with layers that fit the kernels.
-    pub fn new(gemm: Gemm, torso: &[Layer], input: InputShape) -> Option<Self> {
+    pub fn new(gemm: Gemm, spec: &NetworkSpec) -> Option<Self> {
         Some(Self {
             gemm,
-            geometry: Geometry::of(torso, input)?,
+            geometry: Geometry::of(spec)?,
             normalization: CellNormalization::default(),
             quantized: QuantizedWeights::default(),
             step_groups: Vec::new(),
@@ -117,7 +118,7 @@ impl PatchTorso {
             }
             Rows::Sample => {
                 let first = sample_groups.partition_point(|group| !group.recorded.is_empty());
-                let size = rows.div_ceil(2).clamp(SAMPLE_GROUP.start, SAMPLE_GROUP.end);
+                let size = rows.div_ceil(2).clamp(*SAMPLE_GROUP.start(), *SAMPLE_GROUP.end());
                 (size, first, 0, sample_groups)
             }
         };

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::geometry::LayerGeometry;
 use super::table::KeyTable;
 use crate::cpu::gemm::{Activations, Gemm};
+use crate::cpu::layer_norm;
 use crate::cpu::simd::{Line, Simd};
 
 pub struct PatchRow {
@@ -13,6 +14,9 @@ pub struct PatchRow {
     pub patches: KeyTable,
     /// A row for each patch.
     pub activations: Activations,
+    /// Under LayerNorm, each patch's sums after it, and the factor that it applied.
+    normalized: Vec<Line>,
+    norm_scales: Vec<f32>,
     /// How many patches the recorded observations have. They come first.
     pub recorded: usize,
     side: usize,
@@ -27,6 +31,8 @@ impl PatchRow {
         Self {
             patches: KeyTable::new(key_length),
             activations: Activations::new(gemm, width),
+            normalized: Vec::new(),
+            norm_scales: Vec::new(),
             recorded: 0,
             side,
             ids: Vec::new(),
@@ -59,6 +65,26 @@ impl PatchRow {
         for (index, line) in factors.iter_mut().enumerate() {
             let activations = self.activations.unscaled(simd, id, index);
             *line = simd.store(simd.where_positive(activations, simd.load(line)));
+        }
+    }
+
+    /// Applies LayerNorm to the sums of the new patches, which are `width` lines each.
+    #[inline(always)]
+    pub fn normalize(&mut self, simd: impl Simd, sums: &mut [Line], width: usize) {
+        self.normalized.truncate(self.activations.len() * width);
+        self.norm_scales.truncate(self.activations.len());
+        for patch in sums.chunks_exact_mut(width) {
+            self.norm_scales.push(layer_norm::normalize(simd, patch));
+        }
+        self.normalized.extend_from_slice(sums);
+    }
+
+    /// Multiplies a gradient or a tangent by the Jacobian of one patch's LayerNorm, if it has one.
+    #[inline(always)]
+    pub fn through_layer_norm(&self, simd: impl Simd, id: usize, factors: &mut [Line]) {
+        if let Some(&scale) = self.norm_scales.get(id) {
+            let normalized = &self.normalized[id * factors.len()..][..factors.len()];
+            layer_norm::apply_jacobian(simd, normalized, scale, factors);
         }
     }
 

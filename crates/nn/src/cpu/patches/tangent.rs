@@ -35,6 +35,7 @@ impl Tangent<'_> {
                 let mut of_row = Activations::new(self.gemm, layer.width);
                 vectorised!(self.gemm.level, |simd| {
                     for (id, tangent) in sums.chunks_mut(layer.width).enumerate() {
+                        row.through_layer_norm(simd, id, tangent);
                         row.through_relu(simd, id, tangent);
                         of_row.push(simd, tangent);
                     }

@@ -5,7 +5,8 @@ mod patches;
 
 use tch::Tensor;
 
-use super::{TorchEngine, to_vec};
+use super::TorchEngine;
+use super::transfer::download;
 use crate::cpu::Level;
 use crate::testing::*;
 use crate::*;
@@ -64,7 +65,7 @@ fn the_lstm_equals_libtorchs_own_cell() {
             Some(b_input),
             Some(b_state),
         );
-        assert_close(&hidden.states, &to_vec(&Tensor::cat(&[h, c], 1)), 1e-6, "the state");
+        assert_close(&hidden.states, &download(&Tensor::cat(&[h, c], 1)), 1e-6, "the state");
     }
 }
 
@@ -119,6 +120,25 @@ fn each_optimiser_equals_its_libtorch_form() {
 }
 
 #[test]
+fn muon_equals_its_libtorch_form_on_every_kind_of_network() {
+    let optimizer = Optimizer::Muon { beta1: 0.8, beta2: 0.9, epsilon: 1e-3 };
+    // The first is nature, whose matrices are slow on libtorch and no different.
+    for spec in every_kind().into_iter().skip(1).map(|spec| NetworkSpec { optimizer, ..spec }) {
+        let change = |mut network: Network| {
+            let before = network.read(Buffer::Weights);
+            for key in 1..=2 {
+                network.write(Buffer::Gradient, &signed_noise(key, spec.weight_count()));
+                network.clip_and_step(5.0, 1e-1);
+            }
+            Vec::from_iter(network.read(Buffer::Weights).iter().zip(before).map(|(a, b)| a - b))
+        };
+        let [alone, shared] = [1, 3].map(|workers| change(network(spec, fastest(), workers)));
+        assert!(alone == shared, "{spec:?}");
+        assert_close(&alone, &change(libtorch(spec, Precision::F32)), 1e-4, &format!("{spec:?}"));
+    }
+}
+
+#[test]
 fn orthogonal_weights_equal_libtorchs_qr_of_the_same_normals() {
     for (rows, columns) in [(512, 3136), (256, 256), (1024, 256), (1, 70), (5, 3)] {
         let init = TensorInit::Weight { gain: 2.0 };
@@ -126,7 +146,7 @@ fn orthogonal_weights_equal_libtorchs_qr_of_the_same_normals() {
         let normals = Tensor::from_slice(&crate::init::normal(rows * columns, &mut random()));
         let (q, r) = Tensor::linalg_qr(&normals.view([rows.max(columns) as i64, -1]), "reduced");
         let q = q * r.diag(0).sign() * 2.0;
-        let expected = to_vec(&if rows < columns { q.tr() } else { q });
+        let expected = download(&if rows < columns { q.tr() } else { q });
         assert_close(&WeightInit::Orthogonal.draw(&tensor, &mut random()), &expected, 1e-5, "Q");
     }
 }
@@ -156,5 +176,5 @@ fn the_loaded_libtorch_is_found_and_works() {
     let libtorch = Libtorch::examine().unwrap();
     assert!(libtorch.folder.join(libloading::library_filename("torch_cpu")).exists());
     assert_eq!(libtorch.release.as_deref(), Some(Libtorch::EXPECTED_RELEASE));
-    assert_eq!(libtorch.cpu_fault, None);
+    assert_eq!(libtorch.fault, None);
 }

@@ -2,10 +2,11 @@
 
 use tch::{Kind, Tensor};
 
+use crate::compute::Arithmetic;
 use crate::cpu::CpuEngine;
 use crate::testing::*;
 use crate::torch::model::split;
-use crate::torch::to_vec;
+use crate::torch::transfer::download;
 use crate::*;
 
 /// docs/performance.md states this. It is a share of each tensor's norm.
@@ -32,14 +33,19 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
         top = ((top - mean) * scale).clamp(-5.0, 5.0);
     }
     let (model, mut pairs) = (network.engine::<CpuEngine>().model(), leaves.chunks(2));
-    let limit = if network.compute().int16 { INT16_TOLERANCE } else { 1e-4 };
+    let limit =
+        if network.compute().arithmetic == Arithmetic::Int16 { INT16_TOLERANCE } else { 1e-4 };
     for (index, (layer, pair)) in network.spec().torso.iter().zip(&mut pairs).enumerate() {
-        let sums = match *layer {
+        let mut sums = match *layer {
             Layer::Conv { stride, .. } => {
                 top.conv2d(&pair[0], Some(&pair[1]), stride as i64, 0, 1, 1)
             }
             _ => top.flatten(1, -1).linear(&pair[0], Some(&pair[1])),
         };
+        if network.spec().layer_norm {
+            let centred = &sums - sums.mean_dim(1, true, None);
+            sums = &centred / (centred.square().mean_dim(1, true, None) + 1e-5).sqrt();
+        }
         let ours = Tensor::from_slice(&match layer {
             Layer::Conv { .. } => model.patches.as_ref().unwrap().recorded_activations(index),
             _ => model.recorded_features(),
@@ -51,7 +57,7 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
         top = sums * ours.gt(0.0);
     }
     let heads = Vec::from_iter(pairs.map(|pair| top.linear(&pair[0], Some(&pair[1])).view(-1)));
-    let expected = Outputs { logits: to_vec(&heads[0]), values: to_vec(&heads[1]) };
+    let expected = Outputs { logits: download(&heads[0]), values: download(&heads[1]) };
     assert_outputs_close(&network.recorded_outputs(), &expected, limit);
 
     let of_outputs = noise_like(&expected);
@@ -62,7 +68,7 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
     let mut squared_norm = 0.0;
     for ((name, ours), expected) in network.arrays(&[Buffer::Gradient]).0.iter().zip(&expected) {
         let ours = ours.floats().unwrap();
-        assert_close(ours, &to_vec(expected), limit, name);
+        assert_close(ours, &download(expected), limit, name);
         squared_norm += dot(ours, ours);
     }
     assert_close(
@@ -143,6 +149,20 @@ fn other_widths_and_depths_equal_libtorchs() {
     for compute in every_native() {
         let batches = [(footage.batch(19, 0), true, Pass::Training)];
         check(&mut network(spec, compute, 2), &footage, &batches);
+    }
+}
+
+#[test]
+fn layer_norm_equals_libtorchs_in_a_rollout_that_also_infers() {
+    let footage = Footage::scrolling_game();
+    let rollout = [
+        (footage.batch(19, 0), true, Pass::Training),
+        (footage.batch(19, 5), true, Pass::Inference),
+        (footage.batch(19, 1), true, Pass::Training),
+    ];
+    for torso in [Arch::Nips.layers(), UNUSUAL] {
+        let spec = NetworkSpec { torso, layer_norm: true, ..spec(Arch::Nips) };
+        every_native().for_each(|it| check(&mut network(spec, it, 2), &footage, &rollout));
     }
 }
 

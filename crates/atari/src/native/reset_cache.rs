@@ -1,0 +1,52 @@
+//! The results of a game's resets, which all its consoles share.
+//!
+//! A reset plays about seventy frames, and holds up every other environment of its batch. Most games
+//! clear their RAM as they boot, so after the first few frames each reset is in one of a few states,
+//! and goes on from there as an earlier one did.
+
+use std::collections::HashMap;
+use std::mem;
+use std::sync::{Arc, Mutex};
+
+use bytemuck::Zeroable;
+
+use super::mt19937::Mt19937;
+use super::{NativeConsole, snapshot};
+
+/// The frames of a reset that are always played.
+pub const SETTLING_FRAMES: u8 = 4;
+/// This leaves room for a game that seeds itself from the timer, which has 75 first values.
+const MOST_ENTRIES: usize = 100;
+
+/// From a saved state after the settling frames to that at the end of the reset.
+#[derive(Default)]
+pub struct ResetCache(Mutex<HashMap<Vec<u8>, Arc<[u8]>>>);
+
+impl ResetCache {
+    /// Leaves a settled console as `finish` would.
+    pub fn finish_reset(
+        &self,
+        console: &mut NativeConsole,
+        finish: impl FnOnce(&mut NativeConsole),
+    ) {
+        // No frame draws a random number, so consoles need not agree on their generators.
+        let rng = mem::replace(&mut console.chipset.rng, Mt19937::zeroed());
+        let settled = snapshot::save(console);
+        let known = self.0.lock().unwrap().get(&settled).cloned();
+        if let Some(finished) = known {
+            snapshot::restore(console, &finished).expect("a state that was just saved");
+        } else {
+            finish(console);
+            let mut entries = self.0.lock().unwrap();
+            if entries.len() < MOST_ENTRIES {
+                entries.insert(settled, snapshot::save(console).into());
+            }
+        }
+        console.chipset.rng = rng;
+    }
+
+    #[cfg(test)]
+    pub fn len(&self) -> usize {
+        self.0.lock().unwrap().len()
+    }
+}

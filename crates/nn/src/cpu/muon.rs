@@ -1,0 +1,119 @@
+//! Muon's step on one matrix of packed weights: see [`crate::Optimizer::Muon`].
+//!
+//! Each Newton-Schulz iteration multiplies the momentum `X` by a polynomial `Q` of `A = X' X`. So all
+//! of them can work on `A`, which is far smaller, and `X` is multiplied once by the product of the `Q`s.
+
+use std::ops::Range;
+
+use super::gemm::{Gemm, Operand};
+use super::packing::Strip;
+use super::simd::{LANES, Line, Simd, add, floats, floats_mut, vectorised};
+use super::{Cpu, kernels};
+use crate::optimizer::{NEGLIGIBLE, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, OptimizerStep, muon_gain};
+
+/// A product takes this many rows at a time, which then stay in the cache.
+const ROWS_AT_ONCE: usize = 48;
+/// `A` is a sum of this many parts, whatever the number of threads.
+const GRAM_PARTS: usize = 8;
+
+/// Where a matrix of weights lies in a packed buffer.
+pub struct MuonMatrix {
+    /// The lines of the matrix, and of its padding.
+    pub lines: Range<usize>,
+    fan_in: usize,
+    outputs: usize,
+    /// For each of `lines`, its place in the row-major `[fan_in, outputs]`, unless it is padding.
+    places: Vec<Option<u32>>,
+}
+
+impl MuonMatrix {
+    /// The `strips` are those of a tensor `[outputs, fan_in]`, from the start of a whole buffer and of
+    /// that tensor.
+    pub fn new([outputs, fan_in]: [usize; 2], strips: &[Strip]) -> Self {
+        let lines_of = |it: &Strip| it.packed / LANES..(it.packed + it.length).div_ceil(LANES);
+        let start = strips.iter().map(|it| lines_of(it).start).min().expect("a strip");
+        let end = strips.iter().map(|it| lines_of(it).end).max().expect("a strip");
+        let mut places = vec![None; end - start];
+        for strip in strips {
+            let first = strip.flat % fan_in * outputs.div_ceil(LANES) + strip.flat / fan_in / LANES;
+            lines_of(strip).zip(first as u32..).for_each(|(at, to)| places[at - start] = Some(to));
+        }
+        Self { lines: start..end, fan_in, outputs, places }
+    }
+
+    /// Takes this matrix's lines of the weights, the gradient and the momentum.
+    pub fn step(&self, cpu: Cpu, step: OptimizerStep, beta: f32, buffers: [&mut [Line]; 3]) {
+        let [weights, gradient, momentum] = buffers;
+        let (level, width) = (cpu.level, self.outputs.div_ceil(LANES));
+        let mut x = vec![Line::ZERO; self.fan_in * width];
+        vectorised!(level, |_| {
+            for (gradient, momentum) in floats(gradient).iter().zip(floats_mut(momentum)) {
+                let mean = *momentum + (gradient * step.scale - *momentum) * (1.0 - beta);
+                *momentum = if mean.abs() < NEGLIGIBLE as f32 { 0.0 } else { mean };
+            }
+        });
+        // Nesterov's form looks one step further along the momentum.
+        vectorised!(level, |simd| for (line, place) in self.used_lines() {
+            simd.add_scaled(&mut x[place], simd.load(&gradient[line]), step.scale * (1.0 - beta));
+            simd.add_scaled(&mut x[place], simd.load(&momentum[line]), beta);
+        });
+        let orthogonal = orthogonalize(cpu, x, width);
+        let rate = (step.rate * muon_gain([self.outputs, self.fan_in])) as f32;
+        vectorised!(level, |simd| for (line, place) in self.used_lines() {
+            simd.add_scaled(&mut weights[line], simd.load(&orthogonal[place]), -rate);
+        });
+    }
+
+    #[inline(always)]
+    fn used_lines(&self) -> impl Iterator<Item = (usize, usize)> {
+        self.places.iter().enumerate().filter_map(|(line, place)| Some((line, (*place)? as usize)))
+    }
+}
+
+/// Brings the singular values of a row-major matrix with rows of `width` lines near to 1.
+fn orthogonalize(cpu: Cpu, mut x: Vec<Line>, width: usize) -> Vec<Line> {
+    let [a, b, c] = NEWTON_SCHULZ;
+    let norm = kernels::sum_of_squares(cpu.level, &x).sqrt().max(1e-7) as f32;
+    vectorised!(cpu.level, |_| floats_mut(&mut x).iter_mut().for_each(|it| *it /= norm));
+    let (mut gram, mut whole) = (gram(cpu, &x, width), None::<Vec<Line>>);
+    for steps_left in (0..NEWTON_SCHULZ_STEPS).rev() {
+        let mut q = product(cpu, &gram, &gram, width);
+        floats_mut(&mut q).iter_mut().zip(floats(&gram)).for_each(|(q, it)| *q = c * *q + b * it);
+        floats_mut(&mut q).iter_mut().step_by(width * LANES + 1).for_each(|it| *it += a);
+        if steps_left > 0 {
+            gram = product(cpu, &product(cpu, &q, &gram, width), &q, width);
+        }
+        whole = Some(whole.map_or_else(|| q.clone(), |so_far| product(cpu, &so_far, &q, width)));
+    }
+    product(cpu, &x, &whole.expect("an iteration"), width)
+}
+
+/// `X' X`.
+fn gram(cpu: Cpu, x: &[Line], width: usize) -> Vec<Line> {
+    let (gemm, length) = (Gemm { level: cpu.level, is_int16: false }, width * width * LANES);
+    let rows_per_part = (x.len() / width).div_ceil(GRAM_PARTS).next_multiple_of(ROWS_AT_ONCE);
+    let parts = cpu.workers.map(x.chunks(rows_per_part * width), |part| {
+        let mut sum = vec![Line::ZERO; length];
+        for lines in part.chunks(ROWS_AT_ONCE * width) {
+            gemm.outer_products(lines, Operand { lines, scale: 1.0 }, width, (&mut sum, false));
+        }
+        sum
+    });
+    let mut total = vec![Line::ZERO; length];
+    vectorised!(cpu.level, |simd| for part in &parts {
+        add(simd, &mut total, part);
+    });
+    total
+}
+
+/// `left` times a `square` matrix. Both have rows of `width` lines.
+fn product(cpu: Cpu, left: &[Line], square: &[Line], width: usize) -> Vec<Line> {
+    let (gemm, mut result) =
+        (Gemm { level: cpu.level, is_int16: false }, vec![Line::ZERO; left.len()]);
+    let tasks = left.chunks(ROWS_AT_ONCE * width).zip(result.chunks_mut(ROWS_AT_ONCE * width));
+    cpu.for_each(left.len() * width * LANES * LANES, tasks, |(rows, results)| {
+        let rows = Vec::from_iter(rows.chunks(width).map(|lines| Operand { lines, scale: 1.0 }));
+        gemm.products(&rows, Operand { lines: square, scale: 1.0 }, width, results);
+    });
+    result
+}
