@@ -61,7 +61,8 @@ def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
 
     def linear(name: str, x: Array) -> Array:
         weight = weights[f"{name}.weight"]
-        return np.tensordot(x, weight, [range(1 - weight.ndim, 0)] * 2) + weights[f"{name}.bias"]
+        axes = list(range(1 - weight.ndim, 0))
+        return np.tensordot(x, weight, (axes, axes)) + weights[f"{name}.bias"]
 
     def convolve(name: str, x: Array, stride: int) -> Array:
         kernel = weights[f"{name}.weight"].shape[2:]
@@ -150,7 +151,8 @@ class Game:
         self.observe(anew=life_lost and self.is_sb3)
 
     def draw(self, rule: str) -> int:
-        return int(self.random.integers(*self.rules[rule], endpoint=True)) if self.rules else 1
+        least, most = self.rules[rule] if self.rules else (1, 1)
+        return int(self.random.integers(least, most, endpoint=True))
 
     def hold(self, action: int, frames: int | None = None) -> None:
         """Keeps the screens to pool, newest first."""

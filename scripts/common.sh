@@ -36,3 +36,12 @@ python_tools() {
   fi
   echo "$venv/bin"
 }
+
+# Builds the native module into the checkout's Python package, and lets Python import that.
+use_python_package() {
+  local package=$root/bindings/python/python built=$root/target/release/lib_native.so
+  (cd "$root" && cargo build --quiet --release --locked --package paac-python)
+  # A process that has the old file loaded must keep it.
+  cmp -s "$built" "$package/paac/_native.abi3.so" || cp --remove-destination "$built" "$package/paac/_native.abi3.so"
+  export PYTHONPATH=$package${PYTHONPATH:+:$PYTHONPATH}
+}

@@ -83,7 +83,7 @@ def check_frames(metadata: dict[str, str], snapshots: list[dict[str, Any]]) -> N
     game, gap = play.Game(metadata, seed=1), 0.0
     if not game.rules or game.rules["noops"][0] != game.rules["noops"][1]:
         return
-    assert game.env.unwrapped.get_action_meanings() == snapshots[0]["action_names"]
+    assert game.env.get_wrapper_attr("get_action_meanings")() == snapshots[0]["action_names"]
     for snapshot in snapshots:
         gap = max(gap, largest_gap(snapshot["observation"], game.observation))
         assert game.score == snapshot["score"]

@@ -3,6 +3,7 @@
 scripts/python scripts/replay_check.py                  every game, on a fresh seed
 scripts/python scripts/replay_check.py --steps 27000    as long as the frame limit allows
 scripts/python scripts/replay_check.py --emulator ale   the first game of those marked "same"
+scripts/python scripts/replay_check.py --flavors --steps 500   every mode with every difficulty
 scripts/python scripts/replay_check.py breakout --actions FILE
 """
 
@@ -34,14 +35,40 @@ def games() -> dict[str, dict[str, str]]:
         return {row["name"]: row for row in csv.DictReader(table)}
 
 
+@dataclass(frozen=True)
+class Flavor:
+    mode: int | None = None
+    difficulty: int | None = None
+
+    def flags(self) -> list[str]:
+        return [f"--{name}={value}" for name, value in vars(self).items() if value is not None]
+
+
+DEFAULT_FLAVOR = Flavor()
+
+
+def flavors(game: str) -> list[Flavor]:
+    """As ale-py lists them."""
+    ale = Reference(game).ale
+    pairs = itertools.product(ale.getAvailableModes(), ale.getAvailableDifficulties())
+    return list(itertools.starmap(Flavor, pairs))
+
+
 class Reference:
     """ale-py, played as `paac replay` plays."""
 
-    def __init__(self, game: str, full_action_space: bool = False) -> None:
+    def __init__(
+        self, game: str, full_action_space: bool = False, flavor: Flavor = DEFAULT_FLAVOR
+    ) -> None:
         ALEInterface.setLoggerMode(LoggerMode.Error)
         self.ale = ALEInterface()
         self.ale.setFloat("repeat_action_probability", 0.0)
+        self.ale.setInt("random_seed", 1)
         self.ale.loadROM(str(roms.get_rom_path(game)))
+        if flavor.mode is not None:
+            self.ale.setMode(flavor.mode)
+        if flavor.difficulty is not None:
+            self.ale.setDifficulty(flavor.difficulty)
         self.ale.reset_game()
         minimal = self.ale.getMinimalActionSet()
         self.codes = self.ale.getLegalActionSet() if full_action_space else minimal
@@ -73,9 +100,10 @@ class Comparison:
     game: str
     emulator: str
     full_action_space: bool
+    flavor: Flavor
 
     def reference(self) -> Reference:
-        return Reference(self.game, self.full_action_space)
+        return Reference(self.game, self.full_action_space, self.flavor)
 
     @contextmanager
     def replay(self, actions: list[int], *flags: str) -> Iterator[IO[bytes]]:
@@ -83,7 +111,7 @@ class Comparison:
         with tempfile.NamedTemporaryFile("w") as file:
             print(*actions, sep="\n", file=file, flush=True)
             command = [str(ROOT / "target/release/paac"), "replay", "--actions", file.name, *flags]
-            command += ["--env", self.game, "--emulator", self.emulator]
+            command += ["--env", self.game, "--emulator", self.emulator, *self.flavor.flags()]
             command += ["--full-action-space"] * self.full_action_space
             with subprocess.Popen(command, stdout=subprocess.PIPE) as paac:
                 assert paac.stdout
@@ -97,16 +125,17 @@ class Comparison:
             lines = output.read().decode().splitlines()
         if not lines:
             sys.exit(f"paac could not replay {self.game}")
+        name = " ".join([self.game, *self.flavor.flags()])
         for step, (ours, theirs) in enumerate(itertools.zip_longest(lines, expected)):
             if ours != theirs:
-                print(f"{self.game}: paac {ours}, ale-py {theirs}")
+                print(f"{name}: paac {ours}, ale-py {theirs}")
                 print(f"  {self.first_difference(actions[:step])}", flush=True)
                 return False
         ends = [step for step, line in enumerate(expected) if line.split(",")[4] == "1"]
         steps = len(expected) - 1
         longest = max(end - start for start, end in itertools.pairwise([0, *ends, steps]))
         summary = f"{steps} steps, {len(ends)} game ends, longest game {longest} steps"
-        print(f"{self.game}: equal for {summary}", flush=True)
+        print(f"{name}: equal for {summary}", flush=True)
         return True
 
     def first_difference(self, actions: list[int]) -> str:
@@ -146,6 +175,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--seed", type=int, default=random.randrange(10**6))
     parser.add_argument("--actions", type=Path, help="play this file, not random actions")
     parser.add_argument("--full-action-space", action="store_true")
+    parser.add_argument("--flavors", action="store_true")
     arguments = parser.parse_args()
     if unknown := set(arguments.games) - set(games()):
         parser.error(f"unknown games {sorted(unknown)}; `paac games` lists the names")
@@ -160,13 +190,19 @@ def main() -> None:
     exact = [name for name, row in games().items() if native or row["ale_match"] == "same"]
     verdicts = []
     for game in arguments.games or exact:
-        comparison = Comparison(game, arguments.emulator, arguments.full_action_space)
         if arguments.actions:
             actions = [int(word) for word in arguments.actions.read_text().split()]
         else:
-            draws = held_random_actions(len(comparison.reference().codes), arguments.seed)
+            count = len(Reference(game, arguments.full_action_space).codes)
+            draws = held_random_actions(count, arguments.seed)
             actions = list(itertools.islice(draws, arguments.steps))
-        verdicts.append(comparison.run(actions))
+        for flavor in flavors(game) if arguments.flavors else [DEFAULT_FLAVOR]:
+            # There ale-py holds Select for a random time, and `paac replay` draws nothing.
+            if not (game == "adventure" and flavor.mode):
+                comparison = Comparison(
+                    game, arguments.emulator, arguments.full_action_space, flavor
+                )
+                verdicts.append(comparison.run(actions))
     source = arguments.actions or f"--seed {arguments.seed}"
     print(f"{verdicts.count(True)} passed, {verdicts.count(False)} failed, with {source}")
     sys.exit(not all(verdicts))

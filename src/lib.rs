@@ -29,6 +29,14 @@ mod watch;
 #[doc(hidden)]
 pub use cli::run;
 
+/// For the Python package. It may change in any release.
+#[doc(hidden)]
+pub mod embedding {
+    pub use crate::cli::load_checkpoint;
+    pub use crate::exchange::EmbeddedAgent;
+    pub use crate::sweep::set_launcher;
+}
+
 /// For this crate's own benchmarks. It may change in any release.
 #[doc(hidden)]
 pub mod internals {

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    paac::run()
+    paac::run(&Vec::from_iter(std::env::args_os())).into()
 }

@@ -26,10 +26,19 @@ impl Agent {
 
 /// Parses a checkpoint's path. A run's folder stands for its latest checkpoint.
 pub fn parser() -> impl TypedValueParser<Value = PathBuf> {
-    PathBufValueParser::new().try_map(|path| match parse::expand_home(&path) {
+    PathBufValueParser::new().try_map(|path| file_at(&path))
+}
+
+fn file_at(path: &Path) -> Result<PathBuf> {
+    match parse::expand_home(path) {
         folder if RunFolder::is_run(&folder) => RunFolder::at(folder).find_checkpoint(),
         file => Ok(file),
-    })
+    }
+}
+
+/// Loads a checkpoint, or a run's latest, for a caller that has no flags.
+pub fn load_checkpoint(path: &Path) -> Result<Checkpoint> {
+    load(&file_at(path)?, "name")
 }
 
 /// `naming` starts the advice to name another file.

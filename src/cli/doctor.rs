@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
@@ -21,7 +20,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<u8> {
         let (version, findings) =
             (env!("CARGO_PKG_VERSION"), doctor::examine(self.rom_dir.as_deref()));
         if self.json {
@@ -38,6 +37,6 @@ impl Flags {
             }
         }
         let is_healthy = findings.iter().all(|finding| finding.status != Status::Problem);
-        Ok(if is_healthy { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+        Ok(if is_healthy { super::SUCCESS } else { super::FAILURE })
     }
 }

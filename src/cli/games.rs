@@ -8,6 +8,10 @@ use crate::report::try_print;
 
 #[derive(Args)]
 pub struct Flags {
+    /// List each game's modes and difficulties instead
+    #[arg(long)]
+    flavors: bool,
+
     /// Folder of ROMs [default: the data folder]
     #[arg(long, value_name = "DIR")]
     rom_dir: Option<PathBuf>,
@@ -15,6 +19,9 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<()> {
+        if self.flavors {
+            return print_flavors();
+        }
         let folder = roms::folder(self.rom_dir.as_deref())?;
         let installed: Vec<_> = roms::in_folder(&folder).map(|(game, _)| game).collect();
         try_print(format_args!(
@@ -49,4 +56,14 @@ impl Flags {
             folder.display()
         ))?)
     }
+}
+
+fn print_flavors() -> Result<()> {
+    let words = |numbers: Vec<u32>| Vec::from_iter(numbers.iter().map(u32::to_string)).join(" ");
+    try_print(format_args!("{:<18}{:<14}modes", "game", "difficulties"))?;
+    for game in Game::all() {
+        let [difficulties, modes] = [game.difficulties(), game.modes()].map(words);
+        try_print(format_args!("{:<18}{difficulties:<14}{modes}", game.title()))?;
+    }
+    Ok(())
 }

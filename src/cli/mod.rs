@@ -6,6 +6,7 @@ mod completions;
 mod doctor;
 mod eval;
 mod export;
+mod flavor;
 mod games;
 mod import;
 mod info;
@@ -19,13 +20,15 @@ mod sweep;
 mod train;
 mod watch;
 
+use std::ffi::OsString;
 use std::io;
 use std::panic;
-use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser};
+
+pub use agent::load_checkpoint;
 
 use crate::config::other_names;
 use crate::report::note;
@@ -33,6 +36,8 @@ use crate::text;
 use crate::train::explain_panic;
 use paac_nn::DeviceChoice;
 
+const SUCCESS: u8 = 0;
+const FAILURE: u8 = 1;
 const USAGE_ERROR: u8 = 2;
 const BUG: &str = "error: paac stopped on the fault above; please report it. Any checkpoint that was already saved is whole";
 
@@ -82,11 +87,13 @@ enum Command {
     Completions(completions::Flags),
 }
 
-pub fn run() -> ExitCode {
-    let matches = match command().try_get_matches() {
+/// Runs the command of these `words`, the first of which is the program's name, and gives its exit status.
+pub fn run(words: &[OsString]) -> u8 {
+    let is_training = words.get(1).is_some_and(|word| word == "train");
+    let matches = match command().try_get_matches_from(words) {
         Ok(matches) => matches,
-        Err(error) if error.kind() == ErrorKind::DisplayHelp && is_training() => {
-            training_help().unwrap_or(error).exit()
+        Err(error) if error.kind() == ErrorKind::DisplayHelp && is_training => {
+            training_help(words).unwrap_or(error).exit()
         }
         Err(error)
             if !error.use_stderr()
@@ -95,13 +102,13 @@ pub fn run() -> ExitCode {
             error.exit()
         }
         Err(error) => {
-            note(format_args!("error: {}", complaint(&error)));
-            return ExitCode::from(USAGE_ERROR);
+            note(format_args!("error: {}", complaint(&error, is_training)));
+            return USAGE_ERROR;
         }
     };
     let Ok(outcome) = panic::catch_unwind(panic::AssertUnwindSafe(|| dispatch(&matches))) else {
         note(BUG);
-        return ExitCode::FAILURE;
+        return FAILURE;
     };
     match outcome {
         Ok(code) => code,
@@ -110,11 +117,11 @@ pub fn run() -> ExitCode {
                 .downcast_ref::<io::Error>()
                 .is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) =>
         {
-            ExitCode::SUCCESS
+            SUCCESS
         }
         Err(error) => {
             note(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
+            FAILURE
         }
     }
 }
@@ -126,34 +133,29 @@ fn command() -> clap::Command {
     Command::command().mut_subcommands(lenient)
 }
 
-fn is_training() -> bool {
-    std::env::args_os().nth(1).is_some_and(|word| word == "train")
-}
-
 /// The help of `paac train` depends on the flags beside `--help`.
-fn training_help() -> Option<clap::Error> {
-    let (help, words): (Vec<_>, Vec<_>) =
-        std::env::args_os().partition(|it| it == "-h" || it == "--help");
+fn training_help(all: &[OsString]) -> Option<clap::Error> {
+    let (help, words): (Vec<_>, Vec<_>) = all.iter().partition(|&it| it == "-h" || it == "--help");
     let matches = command().try_get_matches_from(words).ok()?;
     let Command::Train(flags) = Command::from_arg_matches(&matches).ok()? else { return None };
     let general = command().find_subcommand("train")?.clone();
-    let described = match help.first()? == "-h" {
+    let described = match *help.first()? == "-h" {
         true => train::short_help(general),
         false => flags.describe(general).ok()?,
     };
-    command().mut_subcommand("train", |_| described).try_get_matches().err()
+    command().mut_subcommand("train", |_| described).try_get_matches_from(all).err()
 }
 
-fn complaint(error: &clap::Error) -> String {
+fn complaint(error: &clap::Error, is_training: bool) -> String {
     let flag = error.get(ContextKind::InvalidArg).map(ToString::to_string).unwrap_or_default();
-    match (error.kind(), other_names::advice(&flag).filter(|_| is_training())) {
+    match (error.kind(), other_names::advice(&flag).filter(|_| is_training)) {
         (ErrorKind::UnknownArgument, Some(advice)) => format!("paac has no {flag}; {advice}"),
         (ErrorKind::ValueValidation | ErrorKind::InvalidValue, _) => text::one_line(error),
         _ => format!("{}; see --help", text::one_line(error)),
     }
 }
 
-fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
+fn dispatch(matches: &clap::ArgMatches) -> Result<u8> {
     match Command::from_arg_matches(matches)? {
         Command::Train(flags) => return flags.run(),
         Command::Eval(flags) => {
@@ -173,7 +175,7 @@ fn dispatch(matches: &clap::ArgMatches) -> Result<ExitCode> {
         Command::Roms(command) => command.run()?,
         Command::Replay(flags) => flags.run()?,
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(SUCCESS)
 }
 
 /// What `--no-cuda` makes of `--device`.

@@ -2,9 +2,11 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use paac_atari::Flavor;
 use paac_env::EnvId;
 
 use super::agent::Agent;
+use super::flavor::FlavorFlags;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::config::parse::{count, number};
@@ -26,6 +28,9 @@ pub struct Play {
     /// The probability that a frame repeats the last frame's action [default: --env's, or as in training]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
     sticky_probability: Option<f64>,
+
+    #[command(flatten)]
+    flavor: FlavorFlags,
 
     /// Always take the most likely action
     #[arg(long)]
@@ -59,6 +64,14 @@ impl Play {
             experiment.env
         );
         experiment.sticky_probability = self.sticky_probability.or(experiment.sticky_probability);
+        let flavor = self.flavor.over(experiment.flavor());
+        ensure!(
+            flavor == Flavor::default() || experiment.rules().is_some(),
+            "{} has no modes or difficulties; leave out --mode and --difficulty",
+            experiment.env
+        );
+        (experiment.mode, experiment.difficulty) = (flavor.mode, flavor.difficulty);
+        experiment.resolve_flavor()?;
         Ok(checkpoint)
     }
 

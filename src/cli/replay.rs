@@ -3,9 +3,10 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use paac_atari::{Emulator, Rom};
+use paac_atari::{Emulator, Flavor, Rom};
 use paac_env::AtariId;
 
+use super::flavor::FlavorFlags;
 use crate::eval::replay;
 
 #[derive(Args)]
@@ -23,6 +24,9 @@ pub struct Flags {
     /// One index into the game's minimal action set a line
     #[arg(long, value_name = "FILE")]
     actions: PathBuf,
+
+    #[command(flatten)]
+    flavor: FlavorFlags,
 
     /// Index the full action set, not the minimal one
     #[arg(long)]
@@ -45,7 +49,8 @@ impl Flags {
     pub fn run(self) -> Result<()> {
         let emulator = Emulator::choose(self.emulator, self.env.game)?;
         let rom = Rom::find(self.env.game, self.rom_dir.as_deref())?;
-        let mut console = emulator.load(&rom)?.power_on()?;
+        let flavor = self.flavor.over(Flavor::default());
+        let mut console = emulator.load_flavor(&rom, flavor)?.power_on()?;
         let set =
             if self.full_action_space { console.full_actions() } else { console.actions().into() };
         let actions = replay::read_actions(&self.actions, self.env.game, &set)?;

@@ -22,7 +22,7 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<()> {
         let Self::Install { path, rom_dir } = self;
-        let folder = rom_dir.map_or_else(|| roms::folder(None), Ok)?;
+        let folder = rom_dir.map_or_else(roms::data_folder, Ok)?;
         if path.is_none() {
             report::note("getting the ROMs from the ale-py wheel");
         }

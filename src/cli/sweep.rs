@@ -1,5 +1,4 @@
 use std::path::PathBuf;
-use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -54,7 +53,7 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<u8> {
         let sweep = Sweep::read(&self.file)?;
         let share = Share { jobs: self.jobs, workers: self.workers };
         let outcome = if self.list || self.index.is_some() {
@@ -65,7 +64,7 @@ impl Flags {
                 format!("there is no run {}; use --index 0 to {last}", numbers.start())
             })?;
             if self.list {
-                return list(&sweep, numbers.zip(runs)).map(|()| ExitCode::SUCCESS);
+                return list(&sweep, numbers.zip(runs)).map(|()| super::SUCCESS);
             }
             sweep.run(runs, &share)?
         } else {
@@ -76,7 +75,7 @@ impl Flags {
         let tally = format!("{done} of {runs} runs are done");
         if let Some(signal) = signal.filter(|_| done < runs) {
             report::print(format_args!("{tally}. The same command goes on from here"));
-            return Ok(ExitCode::from(128 + signal));
+            return Ok(128 + signal);
         }
         ensure!(
             failed == 0,
@@ -84,7 +83,7 @@ impl Flags {
         );
         let folders = text::shell_word(&format!("runs/{}-", sweep.name));
         report::print(format_args!("{tally}. For the scores: paac report {folders}*"));
-        Ok(ExitCode::SUCCESS)
+        Ok(super::SUCCESS)
     }
 }
 

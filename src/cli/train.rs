@@ -1,5 +1,4 @@
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Command};
@@ -11,11 +10,12 @@ use crate::train::{self, Plan, Start, Summary};
 use crate::{report, text};
 
 /// The flags that `-h` shows, which fit one screen.
-const MAIN_FLAGS: [&str; 12] = [
+const MAIN_FLAGS: [&str; 13] = [
     "env",
     "algo",
     "config_name",
     "steps",
+    "time",
     "checkpoint",
     "seed",
     "environments",
@@ -35,7 +35,7 @@ Examples:
   paac train --env BreakoutDeterministic-v4        Train; the same command resumes
   paac train --env Pong --steps 5M -f pong.ot      A shorter run, in its own file
   paac train -f pong.ot --steps 20M                Extend it, with its stored settings
-  paac train --env Pong --config fast              The least time to a strong agent
+  paac train --env Pong --config fast --time 1m    The least time to a strong agent
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
     /// Settings from a JSON file, or built in: fast, gpu, paper, paac-pytorch. Flags override them
@@ -98,7 +98,7 @@ impl Flags {
         Ok(Typed::describe(command, &Config::from_map(&map)?, map.contains_key("algo")))
     }
 
-    pub fn run(self) -> Result<ExitCode> {
+    pub fn run(self) -> Result<u8> {
         let communicator = Communicator::join()?;
         let work = || {
             if communicator.leads() {
@@ -109,7 +109,7 @@ impl Flags {
         };
         let status = train::explain_panic(train::USE_LESS_MEMORY, work)?;
         communicator.leave();
-        Ok(ExitCode::from(status))
+        Ok(status)
     }
 
     fn lead(mut self, communicator: Communicator) -> Result<u8> {

@@ -34,6 +34,7 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
 fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
     let mut trials = to_map(&json!({
+        "mode": [4], "difficulty": [1],
         "sticky_probability": [0.9], "frame_skip": [2], "full_action_space": [true],
         "min_starting_point": [9], "max_starting_point": [0], "auto_fire": [true],
         "life_loss_terminal": [false, {"frame_limit": 400, "auto_fire": true, "frame_skip": 12}],

@@ -34,6 +34,14 @@ pub struct Shared {
     #[serde(deserialize_with = "parse::from_text")]
     pub env: EnvId,
 
+    /// The game's variation, by ALE's number; `paac games --flavors` lists them [default: the first]
+    #[arg(long, value_name = "N", value_parser = count::<u32>(0, 100_000), help_heading = "Game")]
+    pub mode: Option<u32>,
+
+    /// The console's difficulty switches, by ALE's number [default: 0]
+    #[arg(long, value_name = "N", value_parser = count::<u32>(0, 100_000), help_heading = "Game")]
+    pub difficulty: Option<u32>,
+
     /// The probability that a frame repeats the last frame's action [default: the id's]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0), help_heading = "Game")]
     pub sticky_probability: Option<f64>,

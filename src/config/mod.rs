@@ -231,12 +231,13 @@ impl Machine {
     }
 
     /// `--device auto` leaves on the CPU what is too small to pay for the trip to a GPU, unless
-    /// libtorch was asked for.
+    /// libtorch was asked for, and what only the native back end can run.
     pub fn device_for(&self, arch: Arch, work: Workload) -> DeviceChoice {
         let suits_gpu = arch.is_convolutional() && work == Workload::Batches;
         let wants_torch = self.backend == Some(Backend::Torch) || self.precision == Precision::Bf16;
+        let is_native = self.backend == Some(Backend::Native) || self.precision == Precision::Int16;
         match self.device {
-            DeviceChoice::Auto if !suits_gpu && !wants_torch => DeviceChoice::Cpu,
+            DeviceChoice::Auto if is_native || !suits_gpu && !wants_torch => DeviceChoice::Cpu,
             device => device,
         }
     }

@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
-use paac_atari::{Action, Emulator, Rom};
+use paac_atari::{Action, Emulator, Flavor, Rom};
 use paac_env::{AtariRules, EnvFactory, EnvId, Shape, StartDelay};
 use paac_nn::{Arch, DeviceChoice, NetworkSpec};
 use serde_json::json;
@@ -69,6 +69,7 @@ impl Experiment {
             (self.shared.min_starting_point, self.shared.max_starting_point) =
                 (Some(least), Some(most));
         }
+        self.resolve_flavor()?;
         self.check_frozen_layers()?;
         ensure!(
             self.algorithm.adapts_rate() || self.lr_schedule != Schedule::Adaptive,
@@ -76,6 +77,19 @@ impl Experiment {
         );
         self.algorithm.resolve(&self.shared)?;
         self.check_ranks(Communicator::SOLO)
+    }
+
+    pub fn flavor(&self) -> Flavor {
+        Flavor { mode: self.mode, difficulty: self.difficulty }
+    }
+
+    /// Checks the mode and the difficulty. A default is left unset, so that equal protocols look equal.
+    pub fn resolve_flavor(&mut self) -> Result<()> {
+        if let Some(game) = self.env.game() {
+            Flavor { mode: self.shared.mode, difficulty: self.shared.difficulty } =
+                game.flavor(self.flavor())?;
+        }
+        Ok(())
     }
 
     fn check_frozen_layers(&self) -> Result<()> {
@@ -175,7 +189,17 @@ impl Experiment {
             EnvId::Task(task) => EnvFactory::Task(task),
             EnvId::Atari(id) => {
                 let emulator = Emulator::choose(machine.emulator, id.game)?;
-                let consoles = emulator.load(&Rom::find(id.game, machine.rom_dir.as_deref())?)?;
+                let rom = Rom::find(id.game, machine.rom_dir.as_deref())?;
+                let consoles = emulator.load_flavor(&rom, self.flavor())?;
+                if let Some(mode) = self.mode {
+                    let mut console = consoles.power_on()?;
+                    console.reset();
+                    ensure!(
+                        !console.game_over(),
+                        "mode {mode} of {} is over as soon as it is reset, in ale-py too; use another --mode",
+                        id.game.title()
+                    );
+                }
                 EnvFactory::Atari { consoles, rules: self.rules().expect("an Atari id") }
             }
         })

@@ -68,7 +68,11 @@ impl FrameRecorder {
 
 impl Console for RecordedConsole {
     fn reset(&mut self) {
-        self.console.reset();
+        self.reset_with(&mut || 0);
+    }
+
+    fn reset_with(&mut self, random: &mut dyn FnMut() -> u32) {
+        self.console.reset_with(random);
         let mut recording = self.recorder.recording();
         if recording.phase == Phase::Playing {
             recording.phase = Phase::Over;
@@ -105,6 +109,10 @@ impl Console for RecordedConsole {
 
     fn ram(&self) -> [u8; RAM_BYTES] {
         self.console.ram()
+    }
+
+    fn cartridge_ram(&self) -> [u8; RAM_BYTES] {
+        self.console.cartridge_ram()
     }
 
     fn lives(&self) -> i32 {

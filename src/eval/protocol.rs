@@ -22,6 +22,8 @@ pub fn protocol(experiment: &Experiment) -> SettingsMap {
         "auto_fire": rules.auto_fire,
         "min_starting_point": experiment.min_starting_point,
         "max_starting_point": experiment.max_starting_point,
+        "mode": experiment.mode,
+        "difficulty": experiment.difficulty,
     }))
 }
 
@@ -31,6 +33,8 @@ pub fn protocol_in_words(protocol: &SettingsMap) -> String {
     let plain = |key: &str| value(key).map(config::plain);
     let starts = plain("min_starting_point").zip(plain("max_starting_point"));
     let parts = [
+        plain("mode").map(|mode| format!("mode {mode}")),
+        plain("difficulty").map(|difficulty| format!("difficulty {difficulty}")),
         value("sticky_probability").map(|probability| match probability.as_f64() {
             Some(0.0) => "no sticky actions".into(),
             _ => format!("sticky actions with probability {probability}"),

@@ -42,6 +42,9 @@ pub fn trace(
     console.reset();
     writeln!(out, "step,action,reward,lives,game_over,ram_crc32,screen_crc32")?;
     for (step, &index) in (1u64..).zip(actions) {
+        if console.game_over() {
+            console.reset();
+        }
         let action = set[usize::from(index)];
         let reward: i32 =
             (1..=FRAMES_PER_STEP).map(|frame| console.step(action, frame == FRAMES_PER_STEP)).sum();
@@ -53,9 +56,6 @@ pub fn trace(
             "{step},{index},{reward},{lives},{},{ram:08x},{screen:08x}",
             u8::from(game_over)
         )?;
-        if game_over {
-            console.reset();
-        }
     }
     Ok(out.flush()?)
 }
@@ -70,14 +70,14 @@ pub fn dump(
     let mut screen = vec![0; console.screen_height() * SCREEN_WIDTH];
     console.reset();
     for &index in actions {
+        if console.game_over() {
+            console.reset();
+        }
         for _ in 0..FRAMES_PER_STEP {
             console.step(set[usize::from(index)], true);
             console.read_screen(&mut screen);
             out.write_all(&console.ram())?;
             out.write_all(&screen)?;
-        }
-        if console.game_over() {
-            console.reset();
         }
     }
     Ok(out.flush()?)
@@ -85,7 +85,7 @@ pub fn dump(
 
 #[cfg(test)]
 mod tests {
-    use paac_atari::{Emulator, Rom};
+    use paac_atari::{Emulator, Flavor, Rom};
 
     use super::*;
     use crate::testing;
@@ -107,17 +107,17 @@ mod tests {
         table.deserialize().collect::<Result<_, _>>().unwrap()
     }
 
-    fn assert_trace(emulator: Emulator, game: &str, steps: usize, crc32: u32) {
+    fn assert_trace(emulator: Emulator, (game, flavor): (&str, Flavor), steps: usize, crc32: u32) {
         let rom = Rom::find(Game::named(game).unwrap(), None).unwrap();
         let (mut console, mut text) =
-            (emulator.load(&rom).unwrap().power_on().unwrap(), Vec::new());
+            (emulator.load_flavor(&rom, flavor).unwrap().power_on().unwrap(), Vec::new());
         let set = console.actions().to_vec();
         let actions: Vec<_> = (0..steps).map(|step| (step * step / 31 % set.len()) as u8).collect();
         trace(&mut *console, &set, &actions, &mut text).unwrap();
         assert_eq!(
             crc32fast::hash(&text),
             crc32,
-            "{game} differs; scripts/replay_check.py shows where"
+            "{game} differs in {flavor:?}; scripts/replay_check.py shows where"
         );
     }
 
@@ -141,10 +141,20 @@ mod tests {
     }
 
     #[test]
-    fn the_native_emulator_equals_ale_py_on_all_64_games() {
-        assert_eq!(expected().len(), 64);
+    fn the_native_emulator_equals_ale_py_on_all_104_games() {
+        assert_eq!(expected().len(), 104);
         for row in expected() {
-            assert_trace(Emulator::Native, &row.game, row.steps, row.crc32);
+            assert_trace(Emulator::Native, (&row.game, Flavor::default()), row.steps, row.crc32);
+        }
+    }
+
+    #[test]
+    fn the_native_emulator_equals_ale_py_in_other_modes_and_difficulties() {
+        let mut table = csv::Reader::from_path(testing::fixture("flavors.csv")).unwrap();
+        let rows: Vec<(String, _, _, _, _)> = table.deserialize().map(Result::unwrap).collect();
+        assert!(rows.len() > 100);
+        for (game, mode, difficulty, steps, crc32) in rows {
+            assert_trace(Emulator::Native, (&game, Flavor { mode, difficulty }), steps, crc32);
         }
     }
 
@@ -154,7 +164,12 @@ mod tests {
         let same: Vec<_> = expected().into_iter().filter(|row| row.ale_steps > 0).collect();
         assert_eq!(same.len(), 55);
         for row in same {
-            assert_trace(Emulator::Ale, &row.game, row.ale_steps, row.ale_crc32);
+            assert_trace(
+                Emulator::Ale,
+                (&row.game, Flavor::default()),
+                row.ale_steps,
+                row.ale_crc32,
+            );
         }
     }
 }

@@ -35,12 +35,7 @@ impl Export {
         if let Some((name, _)) = torso_layers(&spec).find(|(_, it)| matches!(it, Layer::Plain(_))) {
             anyhow::bail!("no other program can run the layer {name}; export to a .ot file");
         }
-        let compute = Compute::choose(
-            DeviceChoice::Cpu,
-            Some(Backend::Native),
-            Precision::F32,
-            experiment.arch(),
-        )?;
+        let compute = exact_compute(experiment)?;
         let Agent { network, value } =
             Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
 
@@ -95,6 +90,11 @@ impl Export {
         let views = views.iter().map(|(name, view)| (name, view));
         Ok(safetensors::serialize(views, &Some(self.metadata.iter().cloned().collect()))?)
     }
+}
+
+/// The native back end in f32, whose outputs are those of any other program.
+pub(super) fn exact_compute(experiment: &Experiment) -> Result<Compute> {
+    Compute::choose(DeviceChoice::Cpu, Some(Backend::Native), Precision::F32, experiment.arch())
 }
 
 /// The tensors of each layer that is `wanted`, with `prefix` before their names.
@@ -173,7 +173,7 @@ fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
         Observe::Screen => "grayscale",
     };
     // ale-py no longer has most of the ids, and its own skipping would hide the frames to pool.
-    let gym_make = json!({
+    let mut gym_make = json!({
         "id": format!("ALE/{}-v5", experiment.env.title()),
         "obs_type": observation_type,
         "frameskip": 1,
@@ -181,6 +181,9 @@ fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
         "full_action_space": rules.full_action_space,
         "max_num_frames_per_episode": rules.frame_limit,
     });
+    for (key, value) in [("mode", experiment.mode), ("difficulty", experiment.difficulty)] {
+        value.into_iter().for_each(|value| gym_make[key] = value.into());
+    }
     let (noop_unit, noops) = match &rules.start_delay {
         StartDelay::Frames(range) => ("frames", range),
         StartDelay::Steps(range) => ("steps", range),

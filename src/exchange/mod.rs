@@ -1,6 +1,7 @@
 //! Agents in other programs' formats: out as ONNX and safetensors, in from Stable-Baselines3.
 //! The main types are [`Export`] and [`Sb3Model`].
 
+mod embedded;
 mod export;
 mod onnx;
 mod onnx_messages;
@@ -8,6 +9,7 @@ mod pickle;
 mod sb3;
 mod state_dict;
 
+pub use embedded::EmbeddedAgent;
 pub use export::Export;
 pub use sb3::Sb3Model;
 

@@ -1,7 +1,9 @@
 //! One `paac` command in a process of its own, so that its failure is only its own.
 
+use std::ffi::OsString;
 use std::io::{BufRead, BufReader, Read};
 use std::process::{Child, Command, ExitStatus, Stdio};
+use std::sync::OnceLock;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,6 +14,20 @@ use crate::{distributed, report};
 
 const POLL: Duration = Duration::from_millis(20);
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(60);
+
+static LAUNCHER: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// Names the program and the first arguments that start paac, where it is not this process's own file.
+pub fn set_launcher(words: Vec<OsString>) {
+    LAUNCHER.get_or_init(|| words);
+}
+
+pub fn launcher() -> Result<Vec<OsString>> {
+    match LAUNCHER.get() {
+        Some(words) => Ok(words.clone()),
+        None => Ok(vec![std::env::current_exe().context("cannot find paac's own file")?.into()]),
+    }
+}
 
 /// Runs it to its end, with its output under `name`. A request to stop is passed on.
 pub fn run(command: &mut Command, name: &str, signals: &Signals) -> Result<()> {

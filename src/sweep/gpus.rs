@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use paac_nn::{Backend, DeviceChoice, Precision};
+use paac_nn::DeviceChoice;
 
 use crate::config::Config;
 
@@ -11,10 +11,7 @@ const VISIBLE: &str = "CUDA_VISIBLE_DEVICES";
 pub const RUNS_AT_ONCE: usize = 4;
 
 pub fn is_wanted_by(Config { experiment, machine, .. }: &Config) -> bool {
-    let device = machine.device_for(experiment.arch(), experiment.training_workload());
-    let is_native =
-        machine.backend == Some(Backend::Native) || machine.precision == Precision::Int16;
-    device != DeviceChoice::Cpu && !is_native
+    machine.device_for(experiment.arch(), experiment.training_workload()) != DeviceChoice::Cpu
 }
 
 /// The name by which a child process can be given each GPU that this one sees.

@@ -7,7 +7,7 @@ mod plan;
 mod ranking;
 mod search;
 
-use std::path::PathBuf;
+use std::ffi::OsString;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -16,6 +16,7 @@ use std::{iter, thread};
 use anyhow::{Context, Result};
 use paac_nn::DeviceChoice;
 
+pub use child::set_launcher;
 pub use plan::{PlannedRun, Sweep};
 
 use crate::checkpoint::Checkpoint;
@@ -116,12 +117,8 @@ impl Sweep {
         let wants_gpu = left.iter().any(|run| gpus::is_wanted_by(&run.config));
         let gpus = if wants_gpu { gpus::visible() } else { Vec::new() };
         let (jobs, spare_workers) = share.of(cores, gpus.len(), left.len(), most_asked);
-        let runner = Runner {
-            sweep: self,
-            program: std::env::current_exe().context("cannot find paac's own file")?,
-            signals: Signals::listen()?,
-            gpus,
-        };
+        let runner =
+            Runner { sweep: self, launcher: child::launcher()?, signals: Signals::listen()?, gpus };
         if !left.is_empty() {
             let (name, left, all) = (&self.name, left.len(), runs.len());
             report::note(format_args!("{name}: {left} of {all} runs to do, {jobs} at a time"));
@@ -172,7 +169,7 @@ impl Share {
 
 struct Runner<'a> {
     sweep: &'a Sweep,
-    program: PathBuf,
+    launcher: Vec<OsString>,
     signals: Arc<Signals>,
     gpus: Vec<String>,
 }
@@ -194,7 +191,8 @@ impl Runner<'_> {
     fn train_and_evaluate(&self, run: &PlannedRun, workers: usize, job: usize) -> Result<()> {
         let paac = |words: &[&str], mut flags: SettingsMap| {
             flags.insert("workers".into(), workers.into());
-            let mut command = Command::new(&self.program);
+            let mut command = Command::new(&self.launcher[0]);
+            command.args(&self.launcher[1..]);
             if run.config.machine.device == DeviceChoice::Auto {
                 gpus::assign(&mut command, &self.gpus, job);
             }

@@ -17,7 +17,8 @@ use paac_env::{EnvFactory, MakeEnv, VectorEnv};
 use paac_nn::{Arrays, Backend, Compute, Network};
 use paac_pool::Workers;
 
-/// With fewer environments, a second wait for the GPU in each step costs more than the overlap saves.
+/// With fewer environments, a second wait for the GPU in each step should cost more than the overlap
+/// saves. The number is an estimate that no GPU has confirmed.
 const LEAST_PIPELINED: usize = 128;
 
 pub struct Learner {

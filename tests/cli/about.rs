@@ -54,7 +54,7 @@ fn doctor_gives_a_remedy_for_what_is_missing_and_fails_for_what_is_wrong_in_this
 
     let (_, roms) = doctor(&sandbox, "ROMs", "");
     let built_in = if cfg!(feature = "ale") { 31 } else { 0 };
-    assert_eq!(roms["detail"], format!("{built_in} of 64 games, built in or in roms"));
+    assert_eq!(roms["detail"], format!("{built_in} of 104 games, built in or in roms"));
     assert_eq!(roms["remedy"], "run `paac roms install --rom-dir roms`");
     assert_eq!(doctor(&sandbox, "vector level", "portable").1["status"], "note");
     let (status, level) = doctor(&sandbox, "vector level", "sse9");

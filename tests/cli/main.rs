@@ -16,6 +16,7 @@ mod export;
 mod extending;
 mod faults;
 mod fine_tuning;
+mod flavors;
 #[cfg(feature = "torch")]
 mod gpu;
 mod history;

@@ -27,7 +27,7 @@ fn with_nothing_installed_every_game_is_missing_and_says_how_to_get_it() {
     let run = |arguments: &str| {
         streams(sandbox.command(arguments).env("PAAC_HOME", sandbox.path("home")).output().unwrap())
     };
-    assert_eq!(run("games").0.matches(" missing ").count(), 64);
+    assert_eq!(run("games").0.matches(" missing ").count(), 104);
     assert!(run(&format!("{TRAIN} -n 20")).1.contains("run `paac roms install`"));
 }
 
@@ -71,7 +71,7 @@ fn install_takes_only_standard_dumps_from_a_folder_or_a_wheel_whatever_their_nam
             sandbox
                 .run(&format!("roms install {source} --rom-dir {into}"))
                 .0
-                .contains("installed 1 of the 64")
+                .contains("installed 1 of the 104")
         );
         assert_eq!(fs::read(sandbox.path(into).join("pong.bin")).unwrap(), standard("pong"));
         assert_eq!(row(&sandbox.run(&format!("games --rom-dir {into}")).0, "Pong")[3], "installed");

@@ -19,6 +19,14 @@ impl Action {
         (0..18).map(Self)
     }
 
+    pub fn code(self) -> u8 {
+        self.0
+    }
+
+    pub fn from_code(code: u8) -> Option<Self> {
+        Self::all().nth(code.into())
+    }
+
     pub fn fires(self) -> bool {
         self == Self::FIRE || self.0 >= 10
     }
@@ -35,14 +43,23 @@ impl Action {
     }
 }
 
+/// What ALE counts of the frames in which a reset goes through a game's menu.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ResetCounts {
+    /// An episode's frame number starts from this.
+    pub frames: u32,
+    /// For each of these, ALE draws whether the action sticks.
+    pub actions: u32,
+}
+
 /// A console behaves as ale-py 0.12.1 does. Frame skip, sticky actions, the frame limit and the
 /// correction of scores that wrap belong to the environment above it.
 pub trait Console: Send {
     /// Gives the game's minimal action set.
     fn actions(&self) -> &[Action];
 
-    /// Gives Gymnasium's full action space. That is all 18 actions, except in Skiing, which treats
-    /// those that fire as NOOP.
+    /// Gives Gymnasium's full action space. That is all 18 actions, except in Skiing and
+    /// LostLuggage, which treat those that fire as NOOP.
     fn full_actions(&self) -> Vec<Action> {
         Action::all().collect()
     }
@@ -51,6 +68,17 @@ pub trait Console: Send {
 
     /// Starts a new episode and draws its first screen.
     fn reset(&mut self);
+
+    /// As [`Self::reset`]. Adventure lays out its third mode by how long Select was held, so in its
+    /// later modes the length of each press comes from `random`. No other game calls that.
+    fn reset_with(&mut self, _random: &mut dyn FnMut() -> u32) {
+        self.reset();
+    }
+
+    /// Of the latest reset, or of the one that ends the loading of a game.
+    fn reset_counts(&self) -> ResetCounts {
+        ResetCounts::default()
+    }
 
     /// Runs one frame with any of [`Action::all`] and gives its reward. Once the episode is over,
     /// it does nothing. The screen may be read only after a frame with `draw`.
@@ -69,6 +97,11 @@ pub trait Console: Send {
     }
 
     fn ram(&self) -> [u8; RAM_BYTES];
+
+    /// Gives the RAM that a few cartridges have. Klax keeps its score there.
+    fn cartridge_ram(&self) -> [u8; RAM_BYTES] {
+        [0; RAM_BYTES]
+    }
 
     /// Overwrites the RAM, to begin at a moment that play would take hours to reach.
     fn set_ram(&mut self, _: &[u8; RAM_BYTES]) -> Result<()> {

@@ -7,7 +7,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::native::NativeConsole;
-use crate::{AleMatch, Console, Game, Rom};
+use crate::{AleMatch, Console, Flavor, Game, Rom};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -50,10 +50,20 @@ impl Emulator {
 
     /// Does the work that all the consoles of a game share.
     pub fn load(self, rom: &Rom) -> Result<ConsoleFactory> {
+        self.load_flavor(rom, Flavor::default())
+    }
+
+    /// As [`Self::load`], for consoles that start their episodes in a mode and difficulty.
+    pub fn load_flavor(self, rom: &Rom, flavor: Flavor) -> Result<ConsoleFactory> {
+        let flavor = rom.game().flavor(flavor)?;
+        ensure!(
+            self == Self::Native || flavor == Flavor::default(),
+            "the ALE that paac links plays only the default mode and difficulty; use --emulator native"
+        );
         Ok(ConsoleFactory(match Self::choose(Some(self), rom.game())? {
             #[cfg(feature = "ale")]
             Self::Ale => Prototype::Ale(rom.clone()),
-            _ => Prototype::Native(Box::new(NativeConsole::load(&rom.game().name, rom.bytes())?)),
+            _ => Prototype::Native(Box::new(NativeConsole::load(rom.game(), rom.bytes(), flavor)?)),
         }))
     }
 }

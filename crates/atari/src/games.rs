@@ -2,18 +2,13 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Result, bail};
-use serde::Deserialize;
+use anyhow::{Result, bail, ensure};
+use serde::{Deserialize, Serialize};
 
 use super::Action;
 
-/// The ROMs of ale-py 0.12.1 that are not in `games.csv`.
-const OTHER_ALE_GAMES: &str = "atlantis2 backgammon basic_math blackjack casino combat crossbow \
-    darkchambers donkey_kong earthworld entombed et flag_capture frogger galaxian hangman \
-    haunted_house human_cannonball joust keystone_kapers king_kong klax koolaid laser_gates \
-    lost_luggage mario_bros maze_craze miniature_golf mr_do othello pacman pitfall2 sir_lancelot \
-    space_war superman tetris tic_tac_toe_3d trondead turmoil video_checkers video_chess \
-    video_cube warlords word_zapper";
+/// The ROMs of ale-py 0.12.1 that it cannot play either.
+const TWO_PLAYER_GAMES: [&str; 4] = ["combat", "joust", "maze_craze", "warlords"];
 
 /// A row of `games.csv`.
 #[derive(Debug, PartialEq, Deserialize)]
@@ -27,6 +22,18 @@ pub struct Game {
     /// Both scores are DeepMind's, as published with DQN Zoo for the games of Atari-57.
     random_score: Option<f64>,
     human_score: Option<f64>,
+    /// Both lists have a space between their numbers.
+    modes: String,
+    difficulties: String,
+}
+
+/// A game's mode and difficulty, in ALE's numbers (Machado and others, arXiv 1709.06009).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Flavor {
+    /// By default it is the first of [`Game::modes`].
+    pub mode: Option<u32>,
+    /// Bits 0 and 1 put the left and the right difficulty switch on A. By default both are on B.
+    pub difficulty: Option<u32>,
 }
 
 /// How a first game on `ale-sys` compares with one on ale-py.
@@ -53,17 +60,10 @@ impl Game {
         if let Some(game) = Self::all().iter().find(|game| letters(&game.name) == letters(name)) {
             return Ok(game);
         }
-        // A misspelling of a game that paac lacks must not lead to another game either.
-        let likeness = |rom_name: &str| strsim::jaro_winkler(&letters(name), &letters(rom_name));
-        let ours = Self::all().iter().map(|game| likeness(&game.name)).fold(0.0, f64::max);
-        let others = OTHER_ALE_GAMES.split_whitespace().map(|other| (likeness(other), other));
-        let (nearness, other) = others.max_by(|a, b| a.0.total_cmp(&b.0)).expect("some games");
-        if nearness > ours.max(0.8) {
-            bail!(
-                "{} is a game of ale-py that paac does not have; `paac games` lists those that it has",
-                title(other)
-            );
-        }
+        ensure!(
+            TWO_PLAYER_GAMES.iter().all(|other| letters(other) != letters(name)),
+            "{name} needs two players, and paac plays one; `paac games` lists its games"
+        );
         let typed: String = name.to_lowercase().chars().take(64).collect();
         let titles = Self::all().iter().map(Game::title);
         let suggestion = titles
@@ -76,7 +76,30 @@ impl Game {
 
     /// Gives the name in environment ids, such as `SpaceInvaders`.
     pub fn title(&self) -> String {
-        title(&self.name)
+        let words = self.name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
+        words.collect::<String>().replace("3d", "3D")
+    }
+
+    pub fn modes(&self) -> Vec<u32> {
+        numbers(&self.modes)
+    }
+
+    pub fn difficulties(&self) -> Vec<u32> {
+        numbers(&self.difficulties)
+    }
+
+    /// Checks that the game has this flavor, and leaves out whatever is only the default.
+    pub fn flavor(&self, Flavor { mode, difficulty }: Flavor) -> Result<Flavor> {
+        let check = |what: &str, chosen: Option<u32>, list: &str, default: u32| match chosen {
+            Some(it) if it != default && !numbers(list).contains(&it) => {
+                bail!("{} has no {what} {it}; use one of {}", self.title(), list.replace(' ', ", "))
+            }
+            _ => Ok(chosen.filter(|&it| it != default)),
+        };
+        Ok(Flavor {
+            mode: check("mode", mode, &self.modes, self.modes()[0])?,
+            difficulty: check("difficulty", difficulty, &self.difficulties, 0)?,
+        })
     }
 
     /// Gives the minimal action set, or Gymnasium's full one.
@@ -95,9 +118,8 @@ impl Game {
     }
 }
 
-fn title(rom_name: &str) -> String {
-    let words = rom_name.split('_').map(|word| word[..1].to_uppercase() + &word[1..]);
-    words.collect::<String>().replace("3d", "3D")
+fn numbers(list: &str) -> Vec<u32> {
+    list.split(' ').map(|word| word.parse().expect("games.csv is well formed")).collect()
 }
 
 #[cfg(test)]
@@ -111,5 +133,22 @@ mod tests {
         assert!((halfway - 0.5).abs() < 1e-9);
         assert_eq!(Game::named("air_raid").unwrap().human_normalized(100.0), None);
         assert_eq!(Game::all().iter().filter_map(|game| game.human_normalized(0.0)).count(), 57);
+    }
+
+    #[test]
+    fn a_flavor_is_checked_and_its_defaults_are_left_out() {
+        let flavor = |mode, difficulty| {
+            Game::named("battle_zone").unwrap().flavor(Flavor { mode, difficulty })
+        };
+        assert_eq!(flavor(Some(1), Some(0)).unwrap(), Flavor::default());
+        assert_eq!(flavor(Some(3), None).unwrap(), Flavor { mode: Some(3), difficulty: None });
+        let errors = [flavor(Some(0), None), flavor(None, Some(1))];
+        assert_eq!(
+            errors.map(|it| it.unwrap_err().to_string()),
+            [
+                "BattleZone has no mode 0; use one of 1, 2, 3",
+                "BattleZone has no difficulty 1; use one of 0"
+            ]
+        );
     }
 }

@@ -30,10 +30,10 @@ mod screen;
 #[cfg(test)]
 mod tests;
 
-pub use console::{Action, Console, RAM_BYTES, SCREEN_WIDTH};
+pub use console::{Action, Console, RAM_BYTES, ResetCounts, SCREEN_WIDTH};
 pub use emulator::{ConsoleFactory, Emulator};
-pub use games::{AleMatch, Game};
-pub use native::ScoreCounter;
+pub use games::{AleMatch, Flavor, Game};
+pub use native::{Mt19937, ScoreCounter};
 pub use prefetch::prefetch;
 pub use roms::Rom;
 pub use screen::{Rows, Screen};

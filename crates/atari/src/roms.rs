@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
@@ -12,6 +13,9 @@ use super::Game;
 
 const LARGEST_ROM: u64 = 16 * 1024;
 const WHEEL: &str = "ale-py==0.12.1";
+
+/// Under Python, this is ale-py's folder of ROMs.
+static PACKAGED: OnceLock<PathBuf> = OnceLock::new();
 
 /// The bytes of a game's standard dump.
 #[derive(Clone)]
@@ -43,8 +47,11 @@ impl Rom {
             folder.join(game.file_name()).display(),
             game.md5
         );
-        let installed =
-            || in_folder(&folder).find(|(found, _)| *found == game).map(|(_, bytes)| bytes);
+        let installed = || {
+            // The file of the usual name saves a look at all the others.
+            let mut roms = in_folder(&folder.join(game.file_name())).chain(in_folder(&folder));
+            roms.find(|(found, _)| *found == game).map(|(_, bytes)| bytes)
+        };
         let bytes = built_in(game).map(Vec::from).or_else(installed);
         let bytes = bytes.with_context(|| {
             format!("the {title} ROM is not in {}; run `{install}`", folder.display())
@@ -53,8 +60,8 @@ impl Rom {
     }
 }
 
-/// Gives the folder that ROMs are read from: `rom_dir`, which must exist, or the one in the data
-/// folder.
+/// Gives the folder that ROMs are read from: `rom_dir`, which must exist, or else a package's,
+/// or else the one in the data folder.
 pub fn folder(rom_dir: Option<&Path>) -> Result<PathBuf> {
     if let Some(folder) = rom_dir {
         ensure!(
@@ -64,6 +71,19 @@ pub fn folder(rom_dir: Option<&Path>) -> Result<PathBuf> {
         );
         return Ok(folder.into());
     }
+    if let Some(folder) = PACKAGED.get() {
+        return Ok(folder.clone());
+    }
+    data_folder()
+}
+
+/// Makes a folder that holds every ROM the one that [`folder`] gives by default.
+pub fn read_from_package(folder: PathBuf) {
+    PACKAGED.get_or_init(|| folder);
+}
+
+/// Gives the folder that ROMs are installed in by default.
+pub fn data_folder() -> Result<PathBuf> {
     let chosen = std::env::var_os("PAAC_HOME").filter(|home| !home.is_empty()).map(PathBuf::from);
     let from_setup = option_env!("PAAC_SETUP_HOME").map(PathBuf::from).filter(|home| home.is_dir());
     let home = chosen.or(from_setup).or_else(|| Some(dirs::data_dir()?.join("paac")));
@@ -220,7 +240,7 @@ mod tests {
         let missing =
             Game::all().iter().filter_map(|game| Rom::find(game, Some(folder.path())).err());
         let errors: Vec<_> = missing.map(|error| error.to_string()).collect();
-        assert_eq!(errors.len(), if cfg!(feature = "ale") { 64 - 31 } else { 64 });
+        assert_eq!(errors.len(), if cfg!(feature = "ale") { 104 - 31 } else { 104 });
         let remedy = format!("run `paac roms install --rom-dir {}`", folder.path().display());
         assert!(errors.iter().all(|error| error.ends_with(&remedy)), "{errors:?}");
     }

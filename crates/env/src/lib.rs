@@ -22,6 +22,7 @@
 #![warn(clippy::undocumented_unsafe_blocks)]
 
 mod atari;
+pub mod compat;
 mod control;
 #[cfg(feature = "examples")]
 mod corridor;

@@ -2,9 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::cartridge::{Cartridge, EXTRA_RAM, Windows};
+use super::cartridge::{Cartridge, EXTRA_RAM, Scheme, Windows};
 use super::controls::Controls;
 use super::cpu::{Bus, Cpu};
+use super::dpc::Dpc;
 use super::games::Controller;
 use super::properties::GameProperties;
 use super::riot::Timer;
@@ -101,6 +102,13 @@ impl<'a> SystemBus<'a> {
     fn read_cartridge(&mut self, address: u16) -> u8 {
         let cartridge = &self.setup.cartridge;
         cartridge.touch(address, &mut self.board.windows);
+        if cartridge.scheme == Scheme::Dpc {
+            self.timed = true;
+            if let Some(byte) = Dpc::within(&mut self.board.extra_ram).read(address, &cartridge.rom)
+            {
+                return byte;
+            }
+        }
         match cartridge.ram_ports()[1].contains(&(address & 0xFFF)) {
             true => self.board.extra_ram[usize::from(address) % EXTRA_RAM],
             false => cartridge.rom[self.board.windows.offset(address)],
@@ -167,6 +175,8 @@ impl Bus for SystemBus<'_> {
                 self.setup.cartridge.touch(address, &mut self.board.windows);
                 if self.setup.cartridge.ram_ports()[0].contains(&(address & 0xFFF)) {
                     self.board.extra_ram[usize::from(address) % EXTRA_RAM] = value;
+                } else if self.setup.cartridge.scheme == Scheme::Dpc {
+                    Dpc::within(&mut self.board.extra_ram).write(address, value);
                 }
             }
             Chip::Tia => self.write_tia(address as u8 % 64, value),

@@ -23,6 +23,10 @@ pub enum Scheme {
     F8Sc,
     /// The ROM has four banks.
     F6,
+    /// The ROM has four banks, and the cartridge has 128 bytes of RAM.
+    F6Sc,
+    /// The ROM has two banks, and 2K of graphics that only the cartridge's own chip can read.
+    Dpc,
     /// Three windows each show any of eight slices.
     E0,
     /// The ROM has two banks, which Stella tells apart by bit 13 of the address.
@@ -64,15 +68,15 @@ impl Cartridge {
     pub fn size(&self) -> usize {
         match self.scheme {
             Scheme::Fixed => BANK,
-            Scheme::F6 => 4 * BANK,
+            Scheme::F6 | Scheme::F6Sc => 4 * BANK,
             _ => 2 * BANK,
         }
     }
 
     pub fn windows_at_reset(&self) -> Windows {
         Windows::onto_banks(match self.scheme {
-            Scheme::Fixed | Scheme::F6 => [0, 0],
-            Scheme::F8 | Scheme::F8Sc | Scheme::E0 => [1, 1],
+            Scheme::Fixed | Scheme::F6 | Scheme::F6Sc => [0, 0],
+            Scheme::F8 | Scheme::F8Sc | Scheme::Dpc | Scheme::E0 => [1, 1],
             Scheme::Fe => [1, 0],
         })
     }
@@ -81,29 +85,37 @@ impl Cartridge {
     pub fn hotspots(&self) -> Range<u16> {
         match self.scheme {
             Scheme::Fixed | Scheme::Fe => 0x1000..0x1000,
-            Scheme::F8 | Scheme::F8Sc => 0xFF8..0xFFA,
-            Scheme::F6 => 0xFF6..0xFFA,
+            Scheme::F8 | Scheme::F8Sc | Scheme::Dpc => 0xFF8..0xFFA,
+            Scheme::F6 | Scheme::F6Sc => 0xFF6..0xFFA,
             Scheme::E0 => FIRST_HOTSPOT..0xFF8,
         }
+    }
+
+    pub fn has_ram(&self) -> bool {
+        matches!(self.scheme, Scheme::F8Sc | Scheme::F6Sc)
     }
 
     /// Gives the addresses, within the cartridge's 4K, where its RAM is written and where it is
     /// read.
     pub fn ram_ports(&self) -> [Range<u16>; 2] {
-        let size = if self.scheme == Scheme::F8Sc { EXTRA_RAM as u16 } else { 0 };
+        let size = if self.has_ram() { EXTRA_RAM as u16 } else { 0 };
         [0..size, size..2 * size]
     }
 
     /// Gives the addresses, within the cartridge's 4K, between its RAM and its hotspots.
     #[cfg(target_arch = "x86_64")]
     pub fn plain(&self) -> Range<u16> {
-        self.ram_ports()[1].end..self.hotspots().start
+        match self.scheme {
+            Scheme::Dpc => super::dpc::UNSEEN,
+            _ => self.ram_ports()[1].end..self.hotspots().start,
+        }
     }
 
     /// Whether reading `address` gives a byte of the ROM and does nothing else.
     #[cfg(target_arch = "x86_64")]
     pub fn is_plain(&self, address: u16) -> bool {
-        self.plain().contains(&(address & 0xFFF)) || address & 0xFFF >= self.hotspots().end
+        self.plain().contains(&(address & 0xFFF))
+            || address & 0xFFF >= self.hotspots().end && self.scheme != Scheme::Dpc
     }
 
     /// Switches banks if `address` is a hotspot.

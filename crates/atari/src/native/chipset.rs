@@ -3,7 +3,6 @@
 use bytemuck::Zeroable;
 
 use super::board::{Chip, LATEST_CYCLE, Motherboard, NO_VSYNC, Setup, SystemBus};
-use super::cartridge::Scheme;
 use super::controls::Controls;
 use super::cpu::Cpu;
 use super::jit::Compiled;
@@ -51,7 +50,7 @@ impl Chipset {
         (board.cycle, board.frame_start, board.last_tia_access) = (0, 0, 0);
         (board.vsync_done, board.in_frame) = (NO_VSYNC, 0);
         board.timer = Timer::after_reset(self.rng.draw());
-        if setup.cartridge.scheme == Scheme::F8Sc {
+        if setup.cartridge.has_ram() {
             board.extra_ram = self.rng.bytes();
         }
         board.windows = setup.cartridge.windows_at_reset();

@@ -16,8 +16,6 @@ const SWITCHES_AT_REST: u8 = 0x3F;
 
 // A paddle's position is its resistance, in ohms.
 const LEAST_OHMS: u32 = 27_450;
-const MOST_OHMS: u32 = 790_196;
-const CENTRE_OHMS: u32 = (LEAST_OHMS + MOST_OHMS) / 2;
 const OHMS_A_FRAME: u32 = 23_000;
 
 const ALWAYS: u32 = 0;
@@ -41,7 +39,7 @@ impl Controls {
     pub fn new(controller: Controller, expert: bool) -> Self {
         let mut controls = Self::zeroed();
         controls.hold(Input::Action(0), controller);
-        controls.ports[2] |= if expert { 0xC0 } else { 0 };
+        controls.set_difficulty(if expert { 0b11 } else { 0 });
         controls
     }
 
@@ -49,8 +47,13 @@ impl Controls {
         (self.ports[1], self.released_at, self.grounded) = (0, 0, 0);
     }
 
-    pub fn centre_paddles(&mut self) {
-        self.ohms = [CENTRE_OHMS; 2];
+    pub fn centre_paddles(&mut self, controller: Controller) {
+        self.ohms = [(LEAST_OHMS + controller.most_ohms()) / 2; 2];
+    }
+
+    /// Puts the switches of these two bits on A, until the next [`Self::hold`].
+    pub fn set_difficulty(&mut self, switches: u32) {
+        self.ports[2] |= (switches as u8) << 6;
     }
 
     /// Holds `input` for a frame, which turns a paddle by one notch.
@@ -63,8 +66,8 @@ impl Controls {
         let (closed, trigger) = match controller {
             Controller::LeftJoystick => (direction << 4, Some(4)),
             Controller::RightJoystick => (direction, Some(5)),
-            Controller::FirstPaddle => (self.turn(0, direction, fire), None),
-            Controller::SecondPaddle => (self.turn(1, direction, fire), None),
+            Controller::FirstPaddle { .. } => (self.turn(0, controller, direction, fire), None),
+            Controller::SecondPaddle => (self.turn(1, controller, direction, fire), None),
         };
         (self.ports[0], self.ports[2]) = (!closed, SWITCHES_AT_REST & !switch);
         self.high_after[4..].copy_from_slice(&[ALWAYS, ALWAYS, NEVER, NEVER]);
@@ -74,10 +77,10 @@ impl Controls {
     }
 
     /// Gives the bit of SWCHA that the paddle's button closes, if any.
-    fn turn(&mut self, paddle: usize, direction: u8, fire: bool) -> u8 {
+    fn turn(&mut self, paddle: usize, controller: Controller, direction: u8, fire: bool) -> u8 {
         let ohms = &mut self.ohms[paddle];
         match direction & (LEFT | RIGHT) {
-            LEFT => *ohms = ohms.saturating_add(OHMS_A_FRAME).min(MOST_OHMS),
+            LEFT => *ohms = ohms.saturating_add(OHMS_A_FRAME).min(controller.most_ohms()),
             RIGHT => *ohms = ohms.saturating_sub(OHMS_A_FRAME).max(LEAST_OHMS),
             _ => {}
         }
@@ -113,7 +116,7 @@ impl Controls {
         };
         let (left, right) = match controller {
             Controller::LeftJoystick | Controller::RightJoystick => ([NEVER; 2], [NEVER; 2]),
-            Controller::FirstPaddle => (self.ohms.map(charged_at), [NEVER; 2]),
+            Controller::FirstPaddle { .. } => (self.ohms.map(charged_at), [NEVER; 2]),
             Controller::SecondPaddle => (self.ohms.map(charged_at), [ALWAYS; 2]),
         };
         self.high_after[..4].copy_from_slice([left, right].as_flattened());

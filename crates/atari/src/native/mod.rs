@@ -6,6 +6,7 @@ mod cartridge;
 mod chipset;
 mod controls;
 mod cpu;
+mod dpc;
 mod games;
 #[cfg_attr(not(target_arch = "x86_64"), path = "no_jit.rs")]
 mod jit;
@@ -24,12 +25,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::prefetch::prefetch;
-use super::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
+use super::{Action, Console, Flavor, Game, RAM_BYTES, ResetCounts, Rows, SCREEN_WIDTH, Screen};
 use board::Setup;
 use chipset::Chipset;
 pub use games::ScoreCounter;
-use games::{EpisodeState, GameRules, Input};
+use games::{EpisodeState, GameRules, Input, Ram};
 use jit::Compiled;
+pub use mt19937::Mt19937;
 use palette::Palette;
 use properties::GameProperties;
 use reset_cache::{ResetCache, SETTLING_FRAMES};
@@ -50,6 +52,9 @@ pub struct NativeConsole {
     shared: Arc<Shared>,
     chipset: Chipset,
     episode: EpisodeState,
+    mode: u32,
+    difficulty: u32,
+    reset_counts: ResetCounts,
     /// Whether to leave the compiled code unused, as processors other than x86-64 must.
     pub(crate) only_interprets: bool,
 }
@@ -64,8 +69,9 @@ pub fn action_set(name: &str, full: bool) -> Vec<Action> {
 }
 
 impl NativeConsole {
-    /// `name` chooses the rules and the kind of cartridge. `rom` may be any bytes.
-    pub fn load(name: &str, rom: &[u8]) -> Result<Self> {
+    /// `game` chooses the rules and the kind of cartridge. `rom` may be any bytes.
+    pub fn load(game: &Game, rom: &[u8], flavor: Flavor) -> Result<Self> {
+        let name = &game.name;
         let rules = GameRules::of(name)
             .with_context(|| format!("the native emulator has no rules for {name}"))?;
         let setup = Setup::new(name, rom, rules.controller);
@@ -73,31 +79,45 @@ impl NativeConsole {
         let actions = action_set(name, false);
         let (checksum, resets) = (crc32fast::hash(rom), ResetCache::default());
         let shared = Shared { setup, compiled, rules, actions, checksum, resets };
-        let (shared, episode) = (Arc::new(shared), EpisodeState::default());
-        let mut console = Self { shared, chipset, episode, only_interprets: false };
-        // ALE's loading ends with a reset, which leaves its traces in the RAM.
-        console.reset();
+        let mut console = Self {
+            shared: Arc::new(shared),
+            chipset,
+            episode: EpisodeState::default(),
+            mode: game.modes()[0],
+            difficulty: 0,
+            reset_counts: ResetCounts::default(),
+            only_interprets: false,
+        };
+        // ALE's loading ends with a reset in the default flavor, which leaves its traces in the RAM.
+        console.begin_reset();
+        console.finish_reset(&mut || 0);
+        console.mode = flavor.mode.unwrap_or(console.mode);
+        console.difficulty = flavor.difficulty.unwrap_or(0);
         Ok(console)
     }
 
     fn run_frame(&mut self, input: Input) {
         let Shared { setup, compiled, .. } = &*self.shared;
         self.chipset.board.controls.hold(input, setup.controller);
+        self.chipset.board.controls.set_difficulty(self.difficulty);
         self.chipset.run_frame(setup, compiled.as_ref().filter(|_| !self.only_interprets));
     }
 
     fn begin_reset(&mut self) {
-        self.chipset.board.controls.centre_paddles();
+        self.chipset.board.controls.centre_paddles(self.shared.setup.controller);
         self.chipset.reset(&self.shared.setup);
         self.episode = EpisodeState::default();
         (0..SETTLING_FRAMES).for_each(|_| self.run_frame(Input::Action(Action::NOOP.0)));
     }
 
-    fn finish_reset(&mut self) {
-        self.episode = self.shared.rules.play_start(SETTLING_FRAMES, |input| {
+    fn finish_reset(&mut self, random: &mut dyn FnMut() -> u32) {
+        let (rules, mode) = (self.shared.rules, self.mode);
+        let run_frame = |input| {
             self.run_frame(input);
-            self.ram()
-        });
+            [self.cartridge_ram(), self.ram()]
+        };
+        (self.episode, self.reset_counts) =
+            rules.play_start(mode, SETTLING_FRAMES, random, run_frame);
     }
 
     fn palette(&self) -> &'static Palette {
@@ -123,8 +143,19 @@ impl Console for NativeConsole {
     }
 
     fn reset(&mut self) {
+        self.reset_with(&mut || 0);
+    }
+
+    fn reset_with(&mut self, random: &mut dyn FnMut() -> u32) {
         self.begin_reset();
-        self.shared.clone().resets.finish_reset(self, Self::finish_reset);
+        if self.shared.rules.starts_at_random() {
+            return self.finish_reset(random);
+        }
+        self.shared.clone().resets.finish_reset(self, |console| console.finish_reset(random));
+    }
+
+    fn reset_counts(&self) -> ResetCounts {
+        self.reset_counts
     }
 
     // Pixels are made only when they are read, so `draw` would save nothing.
@@ -134,7 +165,8 @@ impl Console for NativeConsole {
         }
         let ignored = self.shared.setup.properties.ignores_firing && action.fires();
         self.run_frame(Input::Action(if ignored { Action::NOOP.0 } else { action.0 }));
-        self.episode.update(self.shared.rules, &self.chipset.board.ram)
+        let board = &self.chipset.board;
+        self.episode.update(self.shared.rules, Ram([&board.extra_ram, &board.ram]))
     }
 
     fn read_screen(&self, grey: &mut [u8]) {
@@ -174,6 +206,10 @@ impl Console for NativeConsole {
 
     fn ram(&self) -> [u8; RAM_BYTES] {
         self.chipset.board.ram
+    }
+
+    fn cartridge_ram(&self) -> [u8; RAM_BYTES] {
+        self.chipset.board.extra_ram
     }
 
     fn set_ram(&mut self, ram: &[u8; RAM_BYTES]) -> Result<()> {

@@ -1,4 +1,5 @@
-//! The MT19937 generator, from which Stella draws the state that the hardware leaves undefined.
+//! The MT19937 generator, from which Stella draws the state that the hardware leaves undefined, and
+//! ALE its sticky actions.
 
 use bytemuck::{Pod, Zeroable};
 

@@ -5,6 +5,10 @@ use std::ops::Range;
 use super::cartridge::{BANK, Scheme};
 use super::tia::CYCLES_A_LINE;
 
+/// The standard dumps that Stella takes for PAL, by the length of their first frames.
+const PAL_GAMES: &str = "adventure air_raid keystone_kapers king_kong klax laser_gates mr_do pacman \
+    sir_lancelot space_war";
+
 #[derive(Clone, Debug)]
 pub struct GameProperties {
     pub scheme: Scheme,
@@ -25,12 +29,14 @@ impl GameProperties {
         let scheme = match name {
             "elevator_action" => Scheme::F8Sc,
             "jamesbond" | "montezuma_revenge" | "tutankham" => Scheme::E0,
+            "darkchambers" | "klax" => Scheme::F6Sc,
+            "pitfall2" => Scheme::Dpc,
             "robotank" => Scheme::Fe,
             _ if rom_bytes <= BANK => Scheme::Fixed,
             _ if rom_bytes <= 2 * BANK => Scheme::F8,
             _ => Scheme::F6,
         };
-        let pal = matches!(name, "adventure" | "air_raid");
+        let pal = PAL_GAMES.split(' ').any(|game| game == name);
         let (top, height) = match name {
             "carnival" => (26, 214),
             "journey_escape" => (34, 230),
@@ -44,9 +50,9 @@ impl GameProperties {
             scheme,
             shown: top..top + height,
             pal,
-            hmove_bars: !matches!(name, "asteroids" | "battle_zone" | "ms_pacman"),
+            hmove_bars: !matches!(name, "asteroids" | "battle_zone" | "darkchambers" | "ms_pacman"),
             boots_as_expert: name == "amidar",
-            ignores_firing: name == "skiing",
+            ignores_firing: matches!(name, "lost_luggage" | "skiing"),
         }
     }
 

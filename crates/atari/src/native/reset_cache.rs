@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 use bytemuck::Zeroable;
 
 use super::mt19937::Mt19937;
-use super::{NativeConsole, snapshot};
+use super::{NativeConsole, ResetCounts, snapshot};
 
 /// The frames of a reset that are always played.
 pub const SETTLING_FRAMES: u8 = 4;
@@ -20,7 +20,9 @@ const MOST_ENTRIES: usize = 100;
 
 /// From a saved state after the settling frames to that at the end of the reset.
 #[derive(Default)]
-pub struct ResetCache(Mutex<HashMap<Vec<u8>, Arc<[u8]>>>);
+pub struct ResetCache(Mutex<HashMap<Vec<u8>, Finished>>);
+
+type Finished = (Arc<[u8]>, ResetCounts);
 
 impl ResetCache {
     /// Leaves a settled console as `finish` would.
@@ -33,13 +35,14 @@ impl ResetCache {
         let rng = mem::replace(&mut console.chipset.rng, Mt19937::zeroed());
         let settled = snapshot::save(console);
         let known = self.0.lock().unwrap().get(&settled).cloned();
-        if let Some(finished) = known {
+        if let Some((finished, counts)) = known {
+            console.reset_counts = counts;
             snapshot::restore(console, &finished).expect("a state that was just saved");
         } else {
             finish(console);
             let mut entries = self.0.lock().unwrap();
             if entries.len() < MOST_ENTRIES {
-                entries.insert(settled, snapshot::save(console).into());
+                entries.insert(settled, (snapshot::save(console).into(), console.reset_counts));
             }
         }
         console.chipset.rng = rng;

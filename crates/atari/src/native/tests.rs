@@ -11,18 +11,26 @@ use super::properties::GameProperties;
 use super::riot::Timer;
 use super::tia::Tia;
 use super::*;
-use crate::{Game, Rom};
+use crate::Rom;
 
 /// One game for each kind of cartridge.
-const CARTRIDGES: [&str; 6] =
-    ["breakout", "ms_pacman", "elevator_action", "solaris", "montezuma_revenge", "robotank"];
+const CARTRIDGES: [&str; 8] = [
+    "breakout",
+    "ms_pacman",
+    "elevator_action",
+    "solaris",
+    "montezuma_revenge",
+    "robotank",
+    "klax",
+    "pitfall2",
+];
 
 fn rom(name: &str) -> Vec<u8> {
     Rom::find(Game::named(name).unwrap(), None).unwrap().bytes().into()
 }
 
 fn load(name: &str) -> NativeConsole {
-    NativeConsole::load(name, &rom(name)).unwrap()
+    NativeConsole::load(Game::named(name).unwrap(), &rom(name), Flavor::default()).unwrap()
 }
 
 /// Plays as `make_traces.py` does for its colour checksums, but through game ends.
@@ -65,17 +73,17 @@ fn a_cached_reset_equals_one_that_is_played_on_every_game() {
     for game in Game::all() {
         let mut cached = load(&game.name);
         let mut plain = cached.clone();
-        for episode in 1..=4 {
+        for episode in 1..=5 {
             cached.reset();
             plain.begin_reset();
-            plain.finish_reset();
+            plain.finish_reset(&mut || 0);
+            assert_eq!(cached.reset_counts, plain.reset_counts, "{}", game.name);
             assert!(cached.save() == plain.save(), "{}, reset {episode}", game.name);
             for console in [&mut cached, &mut plain] {
                 (0..10 * episode).for_each(|frame| _ = console.step(Action(frame % 18), true));
             }
             assert!(cached.save() == plain.save(), "{}, episode {episode}", game.name);
         }
-        // Loading makes a fifth reset.
         found_in_cache += 5 - cached.shared.resets.len();
     }
     assert!(found_in_cache > 2 * Game::all().len(), "{found_in_cache}");
@@ -91,7 +99,8 @@ fn fuzzed_cartridges_play_the_same_compiled_as_interpreted() {
 #[test]
 fn fuzzed_cartridges_of_any_size_load_and_reset() {
     fuzz::damage(&[vec![], vec![0xFF; 3], vec![2; 20_000], rom("pong")], 6, |rom| {
-        play(&mut NativeConsole::load("pong", rom).unwrap(), 0..2);
+        let pong = Game::named("pong").unwrap();
+        play(&mut NativeConsole::load(pong, rom, Flavor::default()).unwrap(), 0..2);
     });
 }
 
@@ -139,7 +148,16 @@ fn random_program(random: &mut Pcg64) -> Vec<u8> {
 #[test]
 fn fuzzed_programs_run_the_same_compiled_as_interpreted_from_any_state() {
     let mut random = random_stream(1);
-    for scheme in [Scheme::Fixed, Scheme::F8, Scheme::F8Sc, Scheme::F6, Scheme::E0, Scheme::Fe] {
+    for scheme in [
+        Scheme::Fixed,
+        Scheme::F8,
+        Scheme::F8Sc,
+        Scheme::F6,
+        Scheme::E0,
+        Scheme::Fe,
+        Scheme::F6Sc,
+        Scheme::Dpc,
+    ] {
         fuzz::damage(&[random_program(&mut random)], 3, |program| {
             let setup = Setup {
                 cartridge: Cartridge::new(program, scheme),

@@ -181,21 +181,14 @@ mod tests {
     }
 
     #[test]
-    fn each_id_of_ale_py_is_played_or_named_as_lacking() {
+    fn each_id_of_ale_py_is_played() {
         let ids = include_str!("../../tests/fixtures/ale_ids.txt").split_whitespace();
-        let (played, lacking): (Vec<_>, Vec<_>) = ids.partition(|id| id.parse::<EnvId>().is_ok());
-        assert_eq!((played.len(), lacking.len()), (4 * 62 + 64, 40));
-        for id in played {
+        assert_eq!(ids.clone().count(), 4 * 62 + 104);
+        for id in ids {
             assert_eq!(id.parse::<EnvId>().unwrap().to_string(), id);
         }
-        let titles = lacking.iter().map(|id| (*id, &id["ALE/".len()..id.len() - "-v5".len()]));
-        let respelled =
-            [("donkey_kong", "DonkeyKong"), ("Pacman-v4", "Pacman"), ("Tetirs", "Tetris")];
-        for (id, title) in titles.chain(respelled) {
-            let error = id.parse::<EnvId>().unwrap_err().to_string();
-            assert!(error.starts_with(&format!("{title} is a game of ale-py that")), "{error}");
-            assert!(!error.contains("did you mean"), "{error}");
-        }
+        let error = "ALE/MazeCraze-v5".parse::<EnvId>().unwrap_err().to_string();
+        assert!(error.starts_with("MazeCraze needs two players"), "{error}");
     }
 
     #[test]

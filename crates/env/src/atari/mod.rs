@@ -3,7 +3,7 @@
 
 mod id;
 mod preprocessor;
-mod resize;
+pub(crate) mod resize;
 mod rules;
 
 use anyhow::{Result, ensure};
@@ -161,7 +161,7 @@ impl Environment for AtariEnv {
             }
         };
         let points = loop {
-            self.console.reset();
+            self.console.reset_with(&mut || random.random());
             self.synchronize_score();
             (self.held_action, self.frames_played) = (Action::NOOP, 0);
             let points = self.hold(Action::NOOP, no_ops, None, random) + self.serve(random);

@@ -22,6 +22,11 @@ pub const DOWN_LEFT_FIRE: u8 = 17;
 pub const ALL: &[u8] = &[0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17];
 pub const EIGHT_WAYS: &[u8] =
     &[NOOP, UP, RIGHT, LEFT, DOWN, UP_RIGHT, UP_LEFT, DOWN_RIGHT, DOWN_LEFT];
+pub const EIGHT_WAYS_OR_FIRE: &[u8] =
+    &[NOOP, FIRE, UP, RIGHT, LEFT, DOWN, UP_RIGHT, UP_LEFT, DOWN_RIGHT, DOWN_LEFT];
+pub const FOUR_WAYS: &[u8] = &[NOOP, UP, RIGHT, LEFT, DOWN];
+pub const FOUR_WAYS_OR_FIRE: &[u8] = &[NOOP, FIRE, UP, RIGHT, LEFT, DOWN];
+pub const CARDS: &[u8] = &[NOOP, FIRE, UP, DOWN];
 pub const FOUR_WAYS_FIRING: &[u8] =
     &[NOOP, FIRE, UP, RIGHT, LEFT, DOWN, UP_FIRE, RIGHT_FIRE, LEFT_FIRE, DOWN_FIRE];
 pub const HORIZONTAL_FIRING: &[u8] = &[NOOP, FIRE, RIGHT, LEFT, RIGHT_FIRE, LEFT_FIRE];

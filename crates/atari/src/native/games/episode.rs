@@ -3,7 +3,7 @@
 use std::{array, mem};
 
 use super::ram::Field;
-use super::{GameRules, Ram, Reward};
+use super::{GameRules, Ram, Reward, Score};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lives {
@@ -22,7 +22,7 @@ pub enum Lives {
 /// All that the rules remember between frames.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct EpisodeState {
-    score: i32,
+    pub(super) score: i32,
     /// The lives as last read. `lives` is the number to report, which may fall to zero at the end.
     pub(super) count: i32,
     lives: i32,
@@ -44,11 +44,13 @@ impl EpisodeState {
     }
 
     /// Takes in the RAM after a frame and gives that frame's reward.
-    pub fn update(&mut self, rules: &GameRules, ram: &[u8; 128]) -> i32 {
-        let ram = Ram(ram);
+    pub fn update(&mut self, rules: &GameRules, ram: Ram) -> i32 {
         self.over = rules.end.holds(ram);
-        self.update_lives(rules, ram);
-        self.update_score(rules, ram)
+        self.update_count(rules, ram);
+        let reward = self.update_score(rules, ram);
+        let all_lost = self.over && !matches!(rules.lives, Lives::Always(_));
+        self.lives = if all_lost { 0 } else { self.count };
+        reward
     }
 
     pub fn lives(&self) -> i32 {
@@ -74,7 +76,7 @@ impl EpisodeState {
         Self { score, count, lives, memory, over: over != 0 }
     }
 
-    fn update_lives(&mut self, rules: &GameRules, ram: Ram) {
+    fn update_count(&mut self, rules: &GameRules, ram: Ram) {
         match rules.lives {
             Lives::Always(lives) => self.count = lives,
             Lives::One => self.count = 1,
@@ -83,15 +85,16 @@ impl EpisodeState {
             Lives::Computed(read) => self.count = read(ram),
             Lives::Tracked(_, track) => track(self, ram),
         }
-        let all_lost = self.over && !matches!(rules.lives, Lives::Always(_));
-        self.lives = if all_lost { 0 } else { self.count };
     }
 
     fn update_score(&mut self, rules: &GameRules, ram: Ram) -> i32 {
         if self.over && matches!(rules.reward, Reward::WhilePlaying) {
             return 0;
         }
-        let change = advance(&mut self.score, rules.score.read(ram));
+        let change = match rules.score {
+            Score::Hidden => 0,
+            score => advance(&mut self.score, score.read(ram)),
+        };
         match rules.reward {
             Reward::WrapsAt(limit) if change < 0 => change + limit,
             Reward::Clamped(least, most) => change.clamp(least, most),
@@ -100,13 +103,14 @@ impl EpisodeState {
                 0 => change,
                 won => won,
             },
+            Reward::Tracked(pay) => pay(self, ram, change),
             _ => change,
         }
     }
 }
 
 /// Stores a new value and gives its difference from the old one.
-fn advance(stored: &mut i32, value: i32) -> i32 {
+pub(super) fn advance(stored: &mut i32, value: i32) -> i32 {
     value.wrapping_sub(mem::replace(stored, value))
 }
 
@@ -124,7 +128,11 @@ mod tests {
             for &(address, value) in writes {
                 ram[address - 0x80] = value;
             }
-            outcomes.push((episode.update(rules, &ram), episode.lives(), episode.over()));
+            outcomes.push((
+                episode.update(rules, Ram([&[0; 128], &ram])),
+                episode.lives(),
+                episode.over(),
+            ));
         }
         outcomes
     }
@@ -184,6 +192,38 @@ mod tests {
         );
     }
 
+    /// Random play never reaches these ends.
+    #[test]
+    fn board_games_pay_one_point_as_they_end() {
+        assert_eq!(play("video_chess", &[&[(0xE1, 0x82), (0xEE, 1)]]), [(-1, 0, true)]);
+        assert_eq!(play("video_chess", &[&[(0xEE, 1)]]), [(0, 1, false)]);
+        let (checkers, only_black) = ("video_checkers", (0x90, 0x20));
+        assert_eq!(play(checkers, &[&[only_black, (0xA2, 0x90)]]), [(0, 1, false)]);
+        assert_eq!(play(checkers, &[&[only_black, (0x91, 0x90)]]), [(1, 0, true)]);
+        assert_eq!(play(checkers, &[&[only_black, (0xF6, 0x11)]]), [(-1, 0, true)]);
+        assert_eq!(play("backgammon", &[&[(0x80, 0xF1), (0x8E, 5), (0x90, 10)]]), [(1, 0, true)]);
+        assert_eq!(play("backgammon", &[&[(0x80, 0xF1), (0x8E, 5)]]), [(0, 1, false)]);
+    }
+
+    #[test]
+    fn superman_is_paid_the_seconds_that_were_left_of_a_hundred_minutes() {
+        let at_the_planet = [(0x80, 0xAC), (0x81, 0xF2), (0xE3, 0x02), (0xE2, 0x30)];
+        let outcomes = play("superman", &[&at_the_planet, &[(0x9F, 0x40)]]);
+        assert_eq!(outcomes, [(0, 1, false), (5999 - 150, 0, true)]);
+    }
+
+    #[test]
+    fn a_hole_of_golf_pays_its_par_less_its_strokes() {
+        let frames: &[&[_]] = &[
+            &[(0xAF, 1), (0x88, 4)],
+            &[(0x88, 0), (0x87, 7)],
+            &[(0xAF, 2), (0x88, 3)],
+            &[(0xAF, 0)],
+        ];
+        let outcomes = play("miniature_golf", frames);
+        assert_eq!(outcomes, [(0, 1, false), (0, 1, false), (-3, 1, false), (0, 0, true)]);
+    }
+
     #[test]
     fn bytes_keep_every_field() {
         let episode = EpisodeState { score: -2, count: 3, lives: 4, memory: 0x159, over: true };
@@ -203,9 +243,11 @@ mod tests {
                         memory: word,
                         ..EpisodeState::default()
                     };
-                    episode.update(rules, &[byte; 128]);
+                    let bytes = [byte; 128];
+                    let ram = Ram([&bytes; 2]);
+                    episode.update(rules, ram);
                     // Qbert's count falls only just after one particular memory.
-                    EpisodeState { count: word, memory: 0, ..episode }.update(rules, &[byte; 128]);
+                    EpisodeState { count: word, memory: 0, ..episode }.update(rules, ram);
                 }
             }
         }

@@ -1,9 +1,10 @@
-//! Each game's [`GameRules`], as ale-py 0.12.1 applies them in the default mode and difficulty: its
-//! actions, how it starts, and where its RAM shows the score, the lives and the end.
+//! Each game's [`GameRules`], as ale-py 0.12.1 applies them: its actions, how it starts in each
+//! mode, and where its RAM shows the score, the lives and the end.
 //!
 //! The rules only read RAM, and every action of a minimal set reaches the console unchanged.
 
 mod actions;
+mod board_games;
 mod episode;
 mod overflow;
 mod quirks;
@@ -14,11 +15,12 @@ mod table;
 
 pub use episode::EpisodeState;
 pub use overflow::ScoreCounter;
+pub use ram::Ram;
 pub use start::Input;
 
 use episode::Lives;
 use overflow::Overflow;
-use ram::{Ram, Test};
+use ram::Test;
 use score::{Reward, Score};
 use start::{Start, StartStep};
 
@@ -44,9 +46,21 @@ pub enum Controller {
     LeftJoystick,
     RightJoystick,
     /// The first of a pair of paddles in the left port. The right port has an idle joystick.
-    FirstPaddle,
+    FirstPaddle {
+        most_ohms: u32,
+    },
     /// The second of a pair of paddles in the left port. The right port has another pair.
     SecondPaddle,
+}
+
+impl Controller {
+    const USUAL_MOST_OHMS: u32 = 790_196;
+    const PADDLE: Self = Self::FirstPaddle { most_ohms: Self::USUAL_MOST_OHMS };
+
+    /// Gives a paddle's resistance at the end of its travel.
+    pub fn most_ohms(self) -> u32 {
+        if let Self::FirstPaddle { most_ohms } = self { most_ohms } else { Self::USUAL_MOST_OHMS }
+    }
 }
 
 impl GameRules {
@@ -66,7 +80,7 @@ const fn game(name: &'static str, actions: &'static [u8], score: Score) -> GameR
     GameRules {
         controller: Controller::LeftJoystick,
         name,
-        start: Start { mode: &[], opening_action: actions::NOOP, opening_frames: 0 },
+        start: Start { mode: &[], opening: &[] },
         actions,
         score,
         reward: Reward::Change,
@@ -105,8 +119,8 @@ impl GameRules {
         Self { start: Start { mode, ..self.start }, ..self }
     }
 
-    const fn opens(self, opening_action: u8, opening_frames: u8) -> Self {
-        Self { start: Start { opening_action, opening_frames, ..self.start }, ..self }
+    const fn opens(self, opening: &'static [StartStep]) -> Self {
+        Self { start: Start { opening, ..self.start }, ..self }
     }
 }
 
@@ -121,10 +135,11 @@ mod tests {
     }
 
     #[test]
-    fn names_are_unique_and_actions_ascend_from_noop() {
+    fn names_are_unique_and_actions_ascend() {
         assert!(table::GAMES.is_sorted_by(|a, b| a.name < b.name));
         for rules in &table::GAMES {
-            assert_eq!(rules.actions[0], actions::NOOP, "{}", rules.name);
+            let lacks_noop = ["backgammon", "video_checkers"].contains(&rules.name);
+            assert_eq!(rules.actions[0] != actions::NOOP, lacks_noop, "{}", rules.name);
             assert!(rules.actions.is_sorted_by(|a, b| a < b), "{}", rules.name);
         }
     }

@@ -41,7 +41,7 @@ impl ScoreCounter {
 
     /// Takes the score of a console that was just reset or restored.
     pub fn synchronize(&mut self, console: &dyn Console) {
-        self.score = self.read(Ram(&console.ram()));
+        self.score = self.read(Ram([&console.cartridge_ram(), &console.ram()]));
     }
 
     /// Gives the true reward of the frame that `console` just ran, for which it reported `paid`.
@@ -51,7 +51,7 @@ impl ScoreCounter {
         if paid == 0 && (!self.has_unpaid_changes || console.game_over()) {
             return 0;
         }
-        self.advance(Ram(&console.ram()))
+        self.advance(Ram([&console.cartridge_ram(), &console.ram()]))
     }
 
     fn advance(&mut self, ram: Ram) -> i32 {
@@ -92,6 +92,11 @@ pub fn journey_escape_dollars(ram: Ram) -> i32 {
     Score::Bcd(&[0x90, 0x91], 100).read(ram)
 }
 
+/// The ten thousands are a binary number, which ale-py reads as two decimal digits.
+pub fn laser_gates_points(ram: Ram) -> i32 {
+    10_000 * ram.at(0x80) + Score::Bcd(&[0x81, 0x82], 1).read(ram)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,9 +105,9 @@ mod tests {
     fn reward(game: &str, address: usize, before: &[u8], after: &[u8]) -> i32 {
         let mut counter = ScoreCounter::of(game).unwrap();
         let rewards = [before, after].map(|bytes| {
-            let mut ram = [0; 128];
-            ram[address - 0x80..][..bytes.len()].copy_from_slice(bytes);
-            counter.advance(Ram(&ram))
+            let mut ram = [[0; 128]; 2];
+            ram.as_flattened_mut()[address..][..bytes.len()].copy_from_slice(bytes);
+            counter.advance(Ram(ram.each_ref()))
         });
         rewards[1]
     }
@@ -121,6 +126,11 @@ mod tests {
         assert_eq!(reward("centipede", 0xF4, &[0x85, 0, 0], &[0, 0, 0]), 0);
         // ale-py would pay 15,000.
         assert_eq!(reward("asteroids", 0xBD, &[0x85, 0], &[0, 0]), 0);
+    }
+
+    #[test]
+    fn a_score_in_the_cartridges_ram_wraps_too() {
+        assert_eq!(reward("klax", 0x34, &[0x90, 0x99, 0x99], &[0x40, 0, 0]), 50);
     }
 
     #[test]

@@ -1,12 +1,16 @@
 //! Fields of the console's RAM, and conditions on them.
 
-/// The 128 bytes of RAM, read by the addresses that the 6507 uses, `0x80..=0xFF`.
+/// A cartridge's RAM at `0x00..=0x7F`, and the console's at `0x80..=0xFF`, where the 6507 has it.
 #[derive(Clone, Copy)]
-pub struct Ram<'a>(pub &'a [u8; 128]);
+pub struct Ram<'a>(pub [&'a [u8; 128]; 2]);
 
 impl Ram<'_> {
     pub fn at(self, address: u8) -> i32 {
-        self.0[usize::from(address & 0x7F)].into()
+        self.0[usize::from(address / 128)][usize::from(address % 128)].into()
+    }
+
+    pub fn signed(self, address: u8) -> i32 {
+        (self.at(address) as i8).into()
     }
 
     /// Reads two decimal digits, one from each nibble. A nibble above nine counts at face value.

@@ -1,5 +1,6 @@
 //! How a score is read from RAM, and how its changes become rewards.
 
+use super::episode::EpisodeState;
 use super::ram::{Field, Ram};
 
 #[derive(Clone, Copy, Debug)]
@@ -11,6 +12,8 @@ pub enum Score {
     /// The player's two decimal digits less the opponent's.
     Lead(u8, u8),
     Computed(fn(Ram) -> i32),
+    /// No frame's RAM shows it, so a [`Reward::Tracked`] keeps it by itself.
+    Hidden,
 }
 
 /// How a field stands for a digit.
@@ -37,6 +40,7 @@ impl Score {
             }
             Score::Lead(player, opponent) => ram.bcd(player) - ram.bcd(opponent),
             Score::Computed(read) => read(ram),
+            Score::Hidden => 0,
         }
     }
 }
@@ -68,4 +72,6 @@ pub enum Reward {
     /// The score counts points within a round. When this count of rounds moves, its change is
     /// paid instead, which hides the points going back to zero.
     InRounds(fn(Ram) -> i32),
+    /// A function turns the change into the reward. It may use the episode's memory, and end it.
+    Tracked(fn(&mut EpisodeState, Ram, i32) -> i32),
 }

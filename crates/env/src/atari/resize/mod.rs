@@ -1,5 +1,6 @@
 //! [`Resizer`] turns two screens into one 84x84 frame, by a pixel-wise maximum and area resampling.
 
+mod any;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[cfg_attr(target_arch = "x86_64", path = "avx2.rs")]
 #[cfg_attr(target_arch = "aarch64", path = "neon.rs")]
@@ -8,6 +9,7 @@ mod simd;
 use std::array;
 
 use crate::Shape;
+pub use any::AnyResizer;
 use paac_atari::{Rows, SCREEN_WIDTH, prefetch};
 
 const SIDE: usize = Shape::SCREEN.width;
@@ -153,7 +155,10 @@ mod tests {
                 resizer.pool_and_resize(&earlier, &later, &mut frame);
                 resizer.pool_and_resize_plainly([&earlier, &later], Rows::ALL, &mut plain);
                 assert_eq!(frame, plain);
-                for (at, pixel) in frame.into_iter().enumerate() {
+                AnyResizer::new(height, [SIDE, SIDE, 1]).resize(&pooled, &mut plain);
+                for (at, pixel) in
+                    [frame, plain].iter().flat_map(|it| it.iter().copied().enumerate())
+                {
                     let mean = area_mean(&pooled, height, at / SIDE, at % SIDE);
                     assert!(
                         (f64::from(pixel) - mean).abs() < 0.501,

@@ -1,0 +1,30 @@
+"""Fast Atari environments for Gymnasium, and the agents that `paac train` makes.
+
+    import paac
+
+    envs = paac.AtariVectorEnv("breakout", num_envs=32)
+    observations, info = envs.reset(seed=1)
+    observations, rewards, terminated, truncated, info = envs.step(envs.action_space.sample())
+
+Importing this package registers ids such as `paac/Pong-v5` with Gymnasium.
+"""
+
+from paac import _games, envpool
+from paac._native import __version__
+from paac.agent import Agent, load
+from paac.ale import ALEInterface
+from paac.env import AtariEnv
+from paac.vector_env import AtariVectorEnv
+
+__all__ = [
+    "ALEInterface",
+    "Agent",
+    "AtariEnv",
+    "AtariVectorEnv",
+    "__version__",
+    "envpool",
+    "load",
+]
+
+_games.find_roms()
+_games.register()

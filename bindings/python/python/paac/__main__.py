@@ -1,0 +1,19 @@
+"""The `paac` command."""
+
+import signal
+import sys
+
+from paac import _native
+
+
+def main() -> None:
+    # Python's own handler would only note a Ctrl-C, for when the command has ended.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # -P keeps the files of the working folder from standing in for modules.
+    launcher = [sys.executable, "-P", "-m", "paac"]
+    sys.exit(_native.run_command(["paac", *sys.argv[1:]], launcher))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,82 @@
+//! One console, for `paac.AtariEnv`.
+
+use anyhow::Context;
+use numpy::PyArray1;
+use paac_atari::{Action, Emulator, Flavor, Game, Rom};
+use paac_env::compat::AleInterface;
+use pyo3::prelude::*;
+
+use crate::shared::{self, Exclusive, value_error};
+
+#[pyclass(frozen, module = "paac._native")]
+pub struct Interface(Exclusive<AleInterface>);
+
+#[pymethods]
+impl Interface {
+    #[new]
+    fn new(
+        python: Python,
+        game: &str,
+        flavor: (Option<u32>, Option<u32>),
+        sticky_probability: f32,
+        frame_limit: Option<u64>,
+        seed: u32,
+    ) -> PyResult<Self> {
+        let load = || {
+            let (game, flavor) =
+                (Game::named(game)?, Flavor { mode: flavor.0, difficulty: flavor.1 });
+            let consoles = Emulator::Native.load_flavor(&Rom::find(game, None)?, flavor)?;
+            AleInterface::new(game, &consoles, sticky_probability, frame_limit, seed)
+        };
+        Ok(Self(Exclusive::new(python.detach(load).map_err(value_error)?)))
+    }
+
+    fn reset(&self, python: Python, seed: Option<u32>) -> PyResult<()> {
+        self.0.detached(python, |ale| {
+            seed.into_iter().for_each(|seed| ale.reload(seed));
+            ale.reset();
+            Ok(())
+        })
+    }
+
+    fn act(&self, python: Python, code: u8, frames: u16) -> PyResult<i64> {
+        self.0.detached(python, |ale| {
+            let action = Action::from_code(code).context("ALE's actions are 0 to 17")?;
+            Ok((0..frames).map(|_| i64::from(ale.act(action))).sum())
+        })
+    }
+
+    /// Game over, truncated, the lives, the two frame numbers, and the latest frame's action.
+    fn status(&self) -> PyResult<(bool, bool, i32, u64, u64, u8)> {
+        self.0.with(|ale| {
+            let (console, held) = (ale.console(), ale.held_action.code());
+            let (frames, in_episode) = (ale.frame_number, ale.episode_frame_number);
+            Ok((console.game_over(), ale.is_truncated(), console.lives(), frames, in_episode, held))
+        })
+    }
+
+    fn screen<'py>(
+        &self,
+        python: Python<'py>,
+        in_colour: bool,
+    ) -> PyResult<Bound<'py, PyArray1<u8>>> {
+        let screen = self.0.with(|ale| Ok(shared::screen(ale.console(), in_colour)))?;
+        Ok(PyArray1::from_vec(python, screen))
+    }
+
+    fn ram<'py>(&self, python: Python<'py>) -> PyResult<Bound<'py, PyArray1<u8>>> {
+        Ok(PyArray1::from_slice(python, &self.0.with(|ale| Ok(ale.console().ram()))?))
+    }
+
+    fn set_ram(&self, index: usize, value: u8) -> PyResult<()> {
+        self.0.with(|ale| ale.set_ram(index, value))
+    }
+
+    fn save(&self, with_random: bool) -> PyResult<Vec<u8>> {
+        self.0.with(|ale| Ok(ale.save(with_random)))
+    }
+
+    fn restore(&self, state: &[u8]) -> PyResult<()> {
+        self.0.with(|ale| ale.restore(state))
+    }
+}

@@ -1,0 +1,98 @@
+"""`paac.load`, and the command that the package installs."""
+
+import importlib.util
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import ROOT
+
+import paac
+
+SMALL = "--steps 300 -e 2 -w 1 --frame-limit 200"
+RECIPES = [
+    "--env Pong --arch nips --lstm --normalize-inputs --normalize-values",
+    "--env Pong --algo pqn --arch nips --dueling --minibatches 2",
+    "--env Pong --arch impala --channels 16 --hidden 16 --steps 10",
+    "--env CartPole-v1 --algo trpo -t 32",
+    "--env Pong-ram --algo es",
+]
+
+
+def command(words, folder):
+    # An empty data folder shows that the ROMs are ale-py's.
+    variables = os.environ | {"PAAC_HOME": str(folder)}
+    run = [sys.executable, "-m", "paac", *words.split()]
+    return subprocess.run(run, cwd=folder, env=variables, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module", params=RECIPES)
+def trained(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("run")
+    small = SMALL.replace("--frame-limit 200", "") if "CartPole" in request.param else SMALL
+    for words in [f"train {small} {request.param}", "export -o agent.safetensors"]:
+        done = command(words, folder)
+        assert done.returncode == 0, done.stderr
+    agent, random = paac.load(folder / "runs/paac"), np.random.default_rng(0)
+    steps = random.integers(256, size=(3, 2, *agent.observation_shape), dtype=np.uint8)
+    return folder, agent, (steps / 255).astype(np.float32) if "CartPole" in request.param else steps
+
+
+def outputs(agent, steps):
+    return [agent(batch, episode_starts=index == 0) for index, batch in enumerate(steps)]
+
+
+def test_an_agent_gives_what_numpy_makes_of_its_export(trained):
+    folder, agent, steps = trained
+    spec = importlib.util.spec_from_file_location("play", ROOT / "examples/play.py")
+    spec.loader.exec_module(example := importlib.util.module_from_spec(spec))
+    (network, _), state = example.load(str(folder / "agent.safetensors")), example.FIRST_STATE
+    for batch, (logits, values) in zip(steps, outputs(agent, steps)):
+        expected_logits, expected_value, state = network(batch[1], state)
+        np.testing.assert_allclose(
+            [*logits[1], values[1]], [*expected_logits, expected_value], atol=1e-4
+        )
+
+
+def test_the_pytorch_module_gives_the_agents_outputs(trained):
+    torch = pytest.importorskip("torch")
+    _, agent, steps = trained
+    module, state = agent.to_torch(), []
+    for batch, expected in zip(steps, outputs(agent, steps)):
+        logits, values, *state = module(torch.from_numpy(batch), *state)
+        for ours, theirs in zip([logits, values], expected):
+            np.testing.assert_allclose(ours.detach(), theirs, atol=1e-4)
+    logits.sum().backward()
+    assert module.policy.bias.grad.tolist() == [2] * len(agent.action_names)
+
+
+def test_the_shipped_agent_wins_pong_on_the_vector_environment():
+    agent, envs = paac.load(ROOT / "checkpoints/pong.ot", seed=1), paac.AtariVectorEnv("pong", 2)
+    observations, score = envs.reset(seed=1)[0], 0
+    for _ in range(500):
+        observations, rewards, *_ = envs.step(agent.act(observations))
+        score += rewards.sum()
+    assert score >= 5
+    assert agent.act(observations[0], greedy=True) == agent(observations)[0][0].argmax()
+    with pytest.raises(TypeError, match="uint8"):
+        agent(observations / 255)
+    with pytest.raises(ValueError, match=r"\(4, 84, 84\)"):
+        agent(observations[:, :3])
+
+
+def test_a_missing_checkpoint_is_an_error_with_its_name(tmp_path):
+    with pytest.raises(ValueError, match="cannot read .*none.ot"):
+        paac.load(tmp_path / "none.ot")
+
+
+def test_the_command_sweeps_and_gives_its_exit_status(tmp_path):
+    common = {"steps": 160, "arch": "nips", "frame_limit": 100, "mode": 4}
+    (tmp_path / "a.json").write_text(
+        json.dumps({"games": "Breakout", "common": common, "episodes": 1})
+    )
+    assert command("sweep a.json", tmp_path).returncode == 0
+    assert paac.load(tmp_path / "runs/a-Breakout-seed1").metadata["gym_make"]["mode"] == 4
+    assert [command(it, tmp_path).returncode for it in ["eval", "eval --x", "--help"]] == [1, 2, 0]
