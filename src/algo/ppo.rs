@@ -73,6 +73,11 @@ pub struct PpoSettings {
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub anneal_clip_ratio: bool,
 
+    /// A value gains nothing by moving more than --clip-ratio from the rollout's
+    #[arg(long, default_value = "false", help_heading = "PPO")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub clip_value_loss: bool,
+
     /// Standardise the advantages of each minibatch
     #[arg(long, default_value = "true", help_heading = "PPO")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
@@ -277,7 +282,14 @@ impl Ppo {
                 }
                 let returns = &pick(&returns, rows);
                 let targets = Targets { actions, advantages: &advantages, returns, value_unit };
-                let loss = loss(&outputs, &targets, &pick(&old, rows), clip_ratio, weights);
+                let old_values =
+                    settings.clip_value_loss.then(|| pick(&rollout.outputs.values, rows));
+                let clipping = Clipping {
+                    range: clip_ratio,
+                    old_log_probabilities: &pick(&old, rows),
+                    old_values: old_values.as_deref(),
+                };
+                let loss = loss(&outputs, &targets, &clipping, weights);
                 let rate = pace.rate * self.rate_factor;
                 let norm = self.step.descend(network, &loss.gradient, rate, watch);
                 let [policy, value, entropy, clipped, kl] = loss.terms;
@@ -305,14 +317,22 @@ impl Ppo {
     }
 }
 
-/// With `r = pi(a|s) / pi_old(a|s)`: PAAC's loss, with `-min(r A, clamp(r, 1 +- clip_ratio) A)` as
-/// its first term. The last two terms are the share of `r` that is clamped, and `r - 1 - log r`,
-/// which estimates the KL divergence.
+/// The rollout's own outputs, and how far from them the network's may usefully move.
+pub struct Clipping<'a> {
+    pub range: f32,
+    pub old_log_probabilities: &'a [f32],
+    /// Without these the value's loss is not clipped.
+    pub old_values: Option<&'a [f32]>,
+}
+
+/// With `r = pi(a|s) / pi_old(a|s)`: PAAC's loss, with `-min(r A, clamp(r, 1 +- range) A)` as its
+/// first term. The clipped value loss is `max((R - V)^2, (R - clamp(V, V_old +- range))^2)`. The last
+/// two terms are the share of `r` that is clamped, and `r - 1 - log r`, which estimates the KL
+/// divergence.
 pub fn loss(
     outputs: &Outputs,
     targets: &Targets,
-    old_log_probabilities: &[f32],
-    clip_ratio: f32,
+    &Clipping { range, old_log_probabilities, old_values }: &Clipping,
     LossWeights { value, entropy: beta, scale }: LossWeights,
 ) -> Loss<5> {
     Loss::mean(outputs, |row| {
@@ -320,18 +340,26 @@ pub fn loss(
         let policy = LogSoftmax::of(row.logits);
         let log_ratio = policy.0[action] - old_log_probabilities[row.index];
         let ratio = log_ratio.exp();
-        let clamped = ratio.clamp(1.0 - clip_ratio, 1.0 + clip_ratio);
+        let clamped = ratio.clamp(1.0 - range, 1.0 + range);
         let surrogate = (ratio * advantage).min(clamped * advantage);
-        let error = (targets.returns[row.index] - row.value) / targets.value_unit;
+        let error_of = |value: f32| (targets.returns[row.index] - value) / targets.value_unit;
+        let reach = range * targets.value_unit;
+        let clamped_value = old_values.map_or(row.value, |old| {
+            row.value.max(old[row.index] - reach).min(old[row.index] + reach)
+        });
+        let error = error_of(row.value);
+        let value_loss = (error * error).max(error_of(clamped_value).powi(2));
         let entropy = policy.entropy();
 
         if surrogate == ratio * advantage {
             policy.add_log_probability_gradient(action, -scale * surrogate, row.logit_gradients);
         }
         policy.add_entropy_gradient(-scale * beta, row.logit_gradients);
-        *row.value_gradient = -2.0 * scale * value * error / targets.value_unit;
+        if value_loss == error * error {
+            *row.value_gradient = -2.0 * scale * value * error / targets.value_unit;
+        }
         let kl = log_ratio.exp_m1() - log_ratio;
-        let terms = [-surrogate, error * error, entropy, f32::from(clamped != ratio), kl];
+        let terms = [-surrogate, value_loss, entropy, f32::from(clamped != ratio), kl];
         (scale * (terms[0] + value * terms[1] - beta * entropy), terms)
     })
 }

@@ -1,10 +1,13 @@
-//! Learning curves: each run's scores smoothed, then its setting's seeds taken together.
+//! Learning curves: each run's scores, or another of its metrics, smoothed, then its setting's seeds taken together.
 
-use anyhow::{Result, ensure};
+use std::collections::BTreeSet;
+
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 
 use super::{Comparison, Run, statistics};
-use crate::run_folder::{GAMES, METRICS};
+use crate::run_folder::{EVALUATIONS, GAMES, METRICS};
+use crate::text;
 
 const POINTS: usize = 400;
 
@@ -12,8 +15,49 @@ const POINTS: usize = 400;
 pub enum Axis {
     /// Environment steps
     Steps,
+    /// Emulator frames, which are usually four a step
+    Frames,
     /// Time spent training
     Time,
+}
+
+/// What is drawn against the axis.
+#[derive(Clone, PartialEq)]
+pub enum Metric {
+    /// That of each episode in training.
+    Score,
+    /// A column of the metrics or of the evaluations.
+    Column(String),
+}
+
+impl Metric {
+    pub fn named(name: &str) -> Self {
+        match name.trim().to_lowercase().replace('-', "_").as_str() {
+            "score" => Self::Score,
+            "eval_score" => Self::Column("eval_score_mean".into()),
+            column => Self::Column(column.into()),
+        }
+    }
+
+    pub fn is_a_mean_score(&self) -> bool {
+        ["score", "score_mean", "eval_score_mean"]
+            .into_iter()
+            .any(|name| *self == Self::named(name))
+    }
+
+    /// Its log and its column there, if the run has them.
+    fn place_in(&self, run: &Run) -> Option<(&'static str, &str)> {
+        let Self::Column(name) = self else { return Some((GAMES, "score")) };
+        let log = [METRICS, EVALUATIONS].into_iter().find(|log| run.columns_of(log).contains(name));
+        Some((log?, name))
+    }
+}
+
+/// What is drawn, and how many of its latest values make each point.
+pub struct Series {
+    pub axis: Axis,
+    pub metric: Metric,
+    pub window: usize,
 }
 
 pub struct Panel {
@@ -36,22 +80,23 @@ pub struct Point {
     pub highest: f64,
 }
 
-/// One run's smoothed score after each game, and how far the run has come.
+/// One run's smoothed value after each episode or log row, and how far the run has come.
 struct Trace {
     scores: Vec<(f64, f64)>,
     end: f64,
+    /// A logged value is a sample, and is joined to the next by a line. A score holds until the next.
+    is_sampled: bool,
 }
 
-/// A panel a game, with each score the mean of the last `window` games. Also gives the names of
-/// the runs that have no game to show.
-pub fn panels(comparison: &Comparison, axis: Axis, window: usize) -> Result<(Vec<Panel>, String)> {
+/// A panel a game. Also gives the names of the runs that have nothing to show.
+pub fn panels(comparison: &Comparison, series: &Series) -> Result<(Vec<Panel>, String)> {
     let (mut panels, mut empty) = (Vec::new(), Vec::new());
     for game in comparison.games() {
         let mut curves = Vec::new();
         for (index, setting) in comparison.settings.iter().enumerate() {
             let mut traces = Vec::new();
             for run in setting.runs_of(game) {
-                match Trace::read(run, axis, window)? {
+                match Trace::read(run, series)? {
                     Some(trace) => traces.push(trace),
                     None => empty.push(run.name.as_str()),
                 }
@@ -63,17 +108,34 @@ pub fn panels(comparison: &Comparison, axis: Axis, window: usize) -> Result<(Vec
         panels.extend((!curves.is_empty()).then(|| Panel { game: game.into(), curves }));
     }
     let empty = super::some_of(empty);
+    if let (Metric::Column(name), []) = (&series.metric, &panels[..]) {
+        let logged = |run: &Run| [METRICS, EVALUATIONS].map(|log| run.columns_of(log)).concat();
+        let mut others = BTreeSet::from_iter(comparison.runs().flat_map(logged));
+        others.retain(|other| other != name && !["steps", "seconds"].contains(&other.as_str()));
+        let others = text::printable(&Vec::from_iter(others).join(", "));
+        let hint = if name.starts_with("eval") { "train with --eval-every, or " } else { "" };
+        bail!(
+            "no {name:?} has been logged in {empty}; {hint}use --metric score, or one of {others}"
+        );
+    }
     ensure!(!panels.is_empty(), "no game has ended yet in {empty}; train for longer");
     Ok((panels, empty))
 }
 
 impl Trace {
-    fn read(run: &Run, axis: Axis, window: usize) -> Result<Option<Self>> {
-        let column = if axis == Axis::Steps { "steps" } else { "seconds" };
-        let games = run.log(GAMES, ["steps", column, "score"])?;
-        let games = games.into_iter().filter_map(|[_, x, score]| x.zip(score)).collect();
+    fn read(run: &Run, Series { axis, metric, window }: &Series) -> Result<Option<Self>> {
+        let Some((log, name)) = metric.place_in(run) else { return Ok(None) };
+        let column = if *axis == Axis::Time { "seconds" } else { "steps" };
+        // Where the id draws a step's frames at random, this is their mean.
+        let frames = run.config.experiment.rules().filter(|_| *axis == Axis::Frames);
+        let frames = frames.map(|rules| rules.frames_per_step.into_inner());
+        let unit = frames.map_or(1.0, |(least, most)| f64::from(least + most) / 2.0);
+        let rows = run.log(log, ["steps", column, name])?;
+        let values = rows.into_iter().filter_map(|[_, x, value]| Some((unit * x?, value?)));
         let logged = run.log(METRICS, ["steps", column])?.last().and_then(|&[_, x]| x);
-        Ok(Self::of(games, logged.unwrap_or(0.0), window))
+        let end = logged.filter(|_| log == GAMES).unwrap_or(0.0);
+        let trace = Self::of(values.collect(), unit * end, *window);
+        Ok(trace.map(|trace| Self { is_sampled: log != GAMES, ..trace }))
     }
 
     fn of(mut games: Vec<(f64, f64)>, logged_end: f64, window: usize) -> Option<Self> {
@@ -84,12 +146,15 @@ impl Trace {
             (x, sum / window.min(at + 1) as f64)
         };
         let scores = games.iter().enumerate().map(smooth).collect();
-        Some(Self { scores, end: games.last()?.0.max(logged_end) })
+        Some(Self { scores, end: games.last()?.0.max(logged_end), is_sampled: false })
     }
 
     fn at(&self, x: f64) -> Option<f64> {
         let ended = self.scores.partition_point(|&(end, _)| end <= x);
-        (x <= self.end).then_some(self.scores[ended.checked_sub(1)?].1)
+        let (from, value) = self.scores[ended.checked_sub(1)?];
+        let next = self.scores.get(ended).filter(|_| self.is_sampled);
+        let rise = next.map_or(0.0, |(to, next)| (next - value) * (x - from) / (to - from));
+        (x <= self.end).then_some(value + rise)
     }
 }
 

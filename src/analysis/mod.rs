@@ -1,19 +1,25 @@
 //! Run folders read back and compared. A [`Comparison`] groups runs into settings, of which a
-//! [`Report`] tabulates the scores and a [`Figure`] draws the learning curves.
+//! [`Report`] tabulates the scores and a [`Figure`] draws those or the learning curves.
 
+mod aggregates;
 mod curves;
 mod figure;
 mod formats;
 mod labels;
+mod latex;
+mod published;
 mod run;
 mod scores;
 mod settings;
 mod source;
+mod spreadsheet;
 mod statistics;
+mod table;
 
-pub use curves::{Axis, panels};
-pub use figure::Figure;
-pub use formats::Format;
+pub use curves::{Axis, Metric, Series, panels};
+pub use figure::{Figure, Titles};
+pub use formats::{Format, published_table};
+pub use published::{Conditions, Published};
 pub use run::Run;
 pub use scores::Report;
 pub use settings::Comparison;
@@ -27,6 +33,15 @@ fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
         0 => names.join(", "),
         more => format!("{} and {more} more", names[..SHOWN].join(", ")),
     }
+}
+
+/// 2500000 as `2.5M`.
+fn short_number(number: f64) -> String {
+    let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
+    let (unit, suffix) =
+        units.into_iter().find(|(unit, _)| number.abs() >= *unit).unwrap_or((1.0, ""));
+    // Adding zero turns -0 into 0.
+    format!("{}{suffix}", (number / unit * 1e9).round() / 1e9 + 0.0)
 }
 
 /// `items` gathered by `key`, with the groups in the order of their first members.
@@ -43,4 +58,13 @@ fn group_by<T, K: PartialEq>(
         }
     }
     groups
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ticks_are_short_and_free_of_rounding_noise() {
+        let ticks = [2.5e6, 500e3, -1500.0, 999.0, 0.1 + 0.2, -1e-17].map(super::short_number);
+        assert_eq!(ticks, ["2.5M", "500k", "-1.5k", "999", "0.3", "0"]);
+    }
 }

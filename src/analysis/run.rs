@@ -169,6 +169,10 @@ impl Run {
         Ok(rows)
     }
 
+    pub fn columns_of(&self, log: &str) -> Vec<String> {
+        self.folder.iter().flat_map(|folder| table::columns(&folder.path.join(log))).collect()
+    }
+
     /// That of its last episodes in training, if any has ended.
     pub fn training_score(&self) -> Result<Option<Score>> {
         let Some(mean) = self.training_mean() else { return Ok(None) };

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
+use super::aggregates::{Aggregates, ByGame};
+use super::published::{Conditions, Published};
 use super::run::Score;
 use super::settings::Setting;
 use super::statistics::{self, Estimate};
@@ -12,12 +14,17 @@ use super::{Comparison, Request, Run, Source, some_of};
 use crate::config::SettingsMap;
 use crate::eval::protocol;
 
+/// With more settings than this, only the first is compared with the others.
+const MOST_COMPARED_IN_PAIRS: usize = 6;
+
 /// The output of `--format json`.
 #[derive(Serialize)]
 pub struct Report {
     pub score_source: Source,
     pub confidence: f64,
     pub settings: Vec<SettingScores>,
+    pub improvements: Vec<Improvement>,
+    pub published: Vec<Published>,
     pub warnings: Vec<String>,
 }
 
@@ -57,10 +64,11 @@ pub struct RunScore {
 }
 
 #[derive(Serialize)]
-pub struct Aggregates {
-    pub mean: Estimate,
-    pub median: Estimate,
-    pub interquartile_mean: Estimate,
+pub struct Improvement {
+    pub setting: String,
+    pub over: String,
+    /// Over the games that both have.
+    pub probability: Estimate,
 }
 
 impl Report {
@@ -92,8 +100,57 @@ impl Report {
         }
         warnings.extend(uneven_coverage(&settings));
         warnings.extend(shared_evaluation_seeds(&settings));
-        Ok(Self { score_source: source, confidence: statistics::CONFIDENCE, settings, warnings })
+        Ok(Self {
+            score_source: source,
+            confidence: statistics::CONFIDENCE,
+            improvements: improvements(&settings),
+            published: Vec::new(),
+            settings,
+            warnings,
+        })
     }
+
+    pub fn games(&self) -> impl Iterator<Item = &GameScores> {
+        self.settings.iter().flat_map(|setting| &setting.games)
+    }
+
+    /// Those of each run's score.
+    pub fn conditions(&self) -> Vec<Conditions<'_>> {
+        let runs = self.games().flat_map(|game| game.runs.iter().map(move |run| (game, run)));
+        runs.map(|(it, run)| Conditions {
+            game: &it.game,
+            steps: run.steps,
+            protocol: it.protocol.clone(),
+        })
+        .collect()
+    }
+
+    /// The title and the aggregates of each setting, and then of each published agent.
+    pub fn aggregates(&self) -> Vec<(String, Option<&Aggregates>)> {
+        let settings =
+            self.settings.iter().map(|it| (it.name.clone(), it.human_normalized.as_ref()));
+        let published = self.published.iter().map(|it| (it.title(), it.human_normalized.as_ref()));
+        settings.chain(published).collect()
+    }
+}
+
+/// That of each setting over those before it.
+fn improvements(settings: &[SettingScores]) -> Vec<Improvement> {
+    let baselines = if settings.len() <= MOST_COMPARED_IN_PAIRS { settings.len() } else { 1 };
+    let pairs =
+        (0..baselines).flat_map(|over| (over + 1..settings.len()).map(move |it| (it, over)));
+    let improvement = |(setting, over): (usize, usize)| {
+        let (setting, over) = (&settings[setting], &settings[over]);
+        let scores = |game: &GameScores| Vec::from_iter(game.runs.iter().map(|run| run.score));
+        let on_both = |game: &GameScores| Some((scores(game), scores(over.game(&game.game)?)));
+        let (ours, theirs): (Vec<_>, Vec<_>) = setting.games.iter().filter_map(on_both).unzip();
+        (!ours.is_empty()).then(|| Improvement {
+            setting: setting.name.clone(),
+            over: over.name.clone(),
+            probability: statistics::probability_of_improvement(&ours, &theirs),
+        })
+    };
+    pairs.filter_map(improvement).collect()
 }
 
 impl SettingScores {
@@ -108,14 +165,21 @@ impl SettingScores {
             GameScores::of(scored.collect(), departures)
         };
         let games: Vec<_> = comparison.games().into_iter().filter_map(of_game).collect();
-        let normalized =
-            |game: &GameScores| game.runs.iter().map(|run| run.human_normalized_score).collect();
-        let normalized: Vec<Vec<f64>> = games.iter().filter_map(normalized).collect();
-        let human_normalized = (!normalized.is_empty()).then(|| {
-            let [mean, median, interquartile_mean] = statistics::aggregates(&normalized);
-            Aggregates { mean, median, interquartile_mean }
-        });
-        Self { name: setting.name.clone(), values: setting.values.clone(), games, human_normalized }
+        let (name, values) = (setting.name.clone(), setting.values.clone());
+        let mut scores = Self { name, values, games, human_normalized: None };
+        scores.human_normalized = Aggregates::of(&scores.normalized_scores());
+        scores
+    }
+
+    pub fn game(&self, title: &str) -> Option<&GameScores> {
+        self.games.iter().find(|game| game.game == title)
+    }
+
+    pub fn normalized_scores(&self) -> ByGame<'_> {
+        let of_runs = |game: &GameScores| {
+            Vec::from_iter(game.runs.iter().flat_map(|run| run.human_normalized_score))
+        };
+        self.normalized_games().map(|game| (game.game.as_str(), of_runs(game))).collect()
     }
 
     /// Those that the aggregates cover.

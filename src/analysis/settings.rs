@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
+use super::published::Conditions;
 use super::{Run, group_by, labels, some_of};
 use crate::config::{self, RunSettings, SettingsMap};
 use crate::eval::protocol;
@@ -84,6 +85,13 @@ impl Comparison {
 
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.settings.iter().flat_map(|setting| &setting.runs)
+    }
+
+    /// Those of each run's training.
+    pub fn conditions(&self) -> Vec<Conditions<'_>> {
+        let runs = self.runs().map(|run| (run, protocol(&run.config.experiment)));
+        runs.map(|(run, protocol)| Conditions { game: &run.game, steps: run.steps_done, protocol })
+            .collect()
     }
 
     /// In alphabetical order.

@@ -78,7 +78,7 @@ impl Request {
                 .any(|(score, saved)| score.is_none() && !saved.is_empty());
             let hint = match has_others {
                 true => {
-                    " like the others', or under the training protocol; --use-max, --sticky-probability and --frame-skip choose another"
+                    " like the others', or under the training protocol; flags such as --use-max and --sticky-probability choose another"
                 }
                 false => "",
             };
@@ -99,7 +99,11 @@ fn pooled(run: &Run, saved: &[Evaluation], departures: &SettingsMap) -> Option<S
     let is_greedy = wanted.shift_remove("use_max").is_some();
     let is_alike = |evaluation: &&Evaluation| {
         let mut departures = evaluation.departures_from(&wanted);
-        departures.shift_remove("use_max").is_some() == is_greedy && departures.is_empty()
+        let [has, wants] =
+            [&evaluation.protocol, &wanted].map(|it| it.contains_key("eval_epsilon"));
+        departures.shift_remove("use_max").is_some() == is_greedy
+            && departures.is_empty()
+            && has == wants
     };
     let mut alike: Vec<_> = saved.iter().filter(is_alike).collect();
     alike.sort_by_key(|evaluation| evaluation.episodes());

@@ -13,6 +13,8 @@ use crate::random::{Purpose, Stream, stream};
 
 pub const CONFIDENCE: f64 = 0.95;
 const RESAMPLES: usize = 50_000;
+/// For the probability of improvement and for profiles, as in rliable.
+const FEWER_RESAMPLES: usize = 2000;
 /// When there is an interval, in words.
 pub const ENOUGH_SEEDS: &str = "10 seeds of each game, or 3 seeds each of 5 games or more";
 
@@ -23,6 +25,13 @@ pub struct Estimate {
     pub interval: Option<[f64; 2]>,
     /// The middle 95% of the resamples, which is what rliable gives. Absent where no game has two runs.
     pub bootstrap_percentiles: Option<[f64; 2]>,
+}
+
+impl Estimate {
+    /// With its interval cut to the values that the statistic can take.
+    pub fn within(self, least: f64, most: f64) -> Self {
+        Self { interval: self.interval.map(|ends| ends.map(|end| end.clamp(least, most))), ..self }
+    }
 }
 
 pub fn mean(values: &[f64]) -> f64 {
@@ -36,13 +45,69 @@ pub fn standard_deviation(values: &[f64], lost_degrees: usize) -> f64 {
     (squares / (values.len() - lost_degrees) as f64).sqrt()
 }
 
-/// The mean and the median of the games' means, and the interquartile mean of all runs. Each
-/// resample draws every game's runs again, with replacement.
-pub fn aggregates(games: &[Vec<f64>]) -> [Estimate; 3] {
-    bootstrap(games, RESAMPLES, &mut stream(0, Purpose::Evaluation, 0))
+/// The mean and the median of the games' means, and the interquartile mean and the optimality gap
+/// of all runs.
+pub fn aggregates(games: &[Vec<f64>]) -> [Estimate; 4] {
+    estimate(games, |games| {
+        let [of_means, median, interquartile_mean] = averages(games);
+        let gaps = Vec::from_iter(games.iter().flatten().map(|score| (1.0 - score).max(0.0)));
+        [of_means, median, interquartile_mean, mean(&gaps)]
+    })
 }
 
-fn bootstrap(games: &[Vec<f64>], resamples: usize, random: &mut Stream) -> [Estimate; 3] {
+pub fn estimate<const N: usize>(
+    games: &[Vec<f64>],
+    statistics: impl Fn(&[Vec<f64>]) -> [f64; N],
+) -> [Estimate; N] {
+    bootstrap((games, games.len()), statistics, RESAMPLES, &mut fixed_stream())
+}
+
+/// The probability that a run of `ours` beats one of `theirs` on a game drawn at random. A tie counts
+/// as a half. Both list the same games.
+pub fn probability_of_improvement(ours: &[Vec<f64>], theirs: &[Vec<f64>]) -> Estimate {
+    let on_game = |(ours, theirs): (&Vec<f64>, &Vec<f64>)| {
+        let theirs = sorted(theirs.clone());
+        let half_wins = |score: &f64| {
+            theirs.partition_point(|it| it < score) + theirs.partition_point(|it| it <= score)
+        };
+        ours.iter().map(half_wins).sum::<usize>() as f64 / (2 * ours.len() * theirs.len()) as f64
+    };
+    let probability = |both: &[Vec<f64>]| {
+        let (ours, theirs) = both.split_at(ours.len());
+        [mean(&Vec::from_iter(ours.iter().zip(theirs).map(on_game)))]
+    };
+    let strata = (&[ours, theirs].concat()[..], ours.len());
+    let [estimate] = bootstrap(strata, probability, FEWER_RESAMPLES, &mut fixed_stream());
+    estimate.within(0.0, 1.0)
+}
+
+/// The performance profile: the share of all runs that score more than each threshold.
+pub fn profile<const N: usize>(games: &[Vec<f64>], thresholds: [f64; N]) -> [Estimate; N] {
+    let shares = |games: &[Vec<f64>]| {
+        let scores = sorted(games.concat());
+        let above = |threshold| scores.len() - scores.partition_point(|&it| it <= threshold);
+        thresholds.map(|threshold| above(threshold) as f64 / scores.len() as f64)
+    };
+    bootstrap((games, games.len()), shares, FEWER_RESAMPLES, &mut fixed_stream())
+}
+
+fn fixed_stream() -> Stream {
+    stream(0, Purpose::Evaluation, 0)
+}
+
+fn sorted(mut values: Vec<f64>) -> Vec<f64> {
+    values.sort_by(f64::total_cmp);
+    values
+}
+
+/// A stratum is one agent's runs of one of the `game_count` games. Each resample draws every stratum
+/// again, with replacement.
+fn bootstrap<const N: usize>(
+    (games, game_count): (&[Vec<f64>], usize),
+    statistics: impl Fn(&[Vec<f64>]) -> [f64; N],
+    resamples: usize,
+    random: &mut Stream,
+) -> [Estimate; N] {
     let values = statistics(games);
     if games.iter().all(|runs| runs.len() < 2) {
         return values.map(|value| Estimate { value, interval: None, bootstrap_percentiles: None });
@@ -55,8 +120,7 @@ fn bootstrap(games: &[Vec<f64>], resamples: usize, random: &mut Stream) -> [Esti
         statistics(&drawn)
     };
     let resamples: Vec<_> = (0..resamples).map(resample).collect();
-    let reach =
-        standard_errors_each_way(games.len(), games.iter().map(Vec::len).min().unwrap_or(0));
+    let reach = standard_errors_each_way(game_count, games.iter().map(Vec::len).min().unwrap_or(0));
     std::array::from_fn(|at| {
         let (value, mut spread) = (values[at], Vec::from_iter(resamples.iter().map(|all| all[at])));
         // Measured from the value, so that the bias of a resampled median counts too.
@@ -79,7 +143,7 @@ fn standard_errors_each_way(games: usize, seeds: usize) -> Option<f64> {
         .then(|| StudentsT::ppf(level, count - 1.0) * (count / (count - 1.0)).sqrt())
 }
 
-fn statistics(games: &[Vec<f64>]) -> [f64; 3] {
+fn averages(games: &[Vec<f64>]) -> [f64; 3] {
     let mut means: Vec<_> = games.iter().map(|runs| mean(runs)).collect();
     [mean(&means), quantile(&mut means, 0.5), interquartile_mean(&mut games.concat())]
 }
@@ -111,9 +175,10 @@ mod tests {
 
     #[test]
     fn games_weigh_alike_in_the_mean_and_median_and_runs_in_the_interquartile_mean() {
-        // The games' means are 2, 4, 30 and -1. The middle four runs are 1, 3, 4 and 10.
+        // The games' means are 2, 4, 30 and -1. The middle four runs are 1, 3, 4 and 10. The two runs
+        // below 1 are short of it by 4 in all.
         let games = [vec![3.0, 1.0], vec![4.0], vec![10.0, 20.0, 60.0], vec![0.0, -2.0]];
-        assert_eq!(aggregates(&games).map(|estimate| estimate.value), [8.75, 3.0, 4.5]);
+        assert_eq!(aggregates(&games).map(|estimate| estimate.value), [8.75, 3.0, 4.5, 0.5]);
     }
 
     #[test]
@@ -158,9 +223,9 @@ mod tests {
                     let of_game = |scale| (0..count).map(|_| scale * kind(random)).collect();
                     scales.iter().map(of_game).collect()
                 };
-                let truth = statistics(&runs(2000.max(20_000 / games), random));
+                let truth = averages(&runs(2000.max(20_000 / games), random));
                 for _ in 0..EXPERIMENTS {
-                    let estimates = bootstrap(&runs(seeds, random), 100, random);
+                    let estimates = bootstrap((&runs(seeds, random), games), averages, 100, random);
                     for ((hits, found), truth) in hits.iter_mut().zip(estimates).zip(truth) {
                         let ranges = [found.interval, found.bootstrap_percentiles];
                         for (hits, [low, high]) in
@@ -191,6 +256,23 @@ mod tests {
     #[test]
     fn single_runs_have_no_interval() {
         let estimates = aggregates(&[vec![1.0], vec![2.0]]);
-        assert!(estimates.iter().all(|found| (found.value, found.interval) == (1.5, None)));
+        assert!(estimates[..3].iter().all(|found| (found.value, found.interval) == (1.5, None)));
+    }
+
+    #[test]
+    fn a_profile_and_its_band_are_rliables() {
+        let fixture = std::fs::read(crate::testing::fixture("report.json")).unwrap();
+        let fixture: serde_json::Value = serde_json::from_slice(&fixture).unwrap();
+        let table = |key: &str| -> Vec<Vec<f64>> {
+            serde_json::from_value(fixture["profile"][key].clone()).unwrap()
+        };
+        let (games, rows) = (table("scores"), table("rows"));
+        let thresholds: [f64; 8] = std::array::from_fn(|at| rows[at][0]);
+        for (ours, theirs) in profile(&games, thresholds).iter().zip(&rows) {
+            assert_eq!(ours.value, theirs[1]);
+            // The two draw different resamples, and one of the 50 runs is worth 0.02.
+            let [low, high] = ours.bootstrap_percentiles.unwrap();
+            assert!((low - theirs[2]).abs().max((high - theirs[3]).abs()) < 0.021, "{ours:?}");
+        }
     }
 }

@@ -1,4 +1,4 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -8,22 +8,29 @@ use super::output::{self, Output};
 use super::play::Play;
 use super::watch;
 use crate::checkpoint::Checkpoint;
-use crate::config::parse::count;
-use crate::config::{Experiment, Workload};
-use crate::eval::{self, EpisodeRunner, Options, Summary, VideoFormat};
+use crate::config::parse::{count, expand_home};
+use crate::config::{self, Experiment, Workload};
+use crate::eval::{self, Dataset, EpisodeRunner, Options, Summary, VideoFormat};
 use crate::report;
 use crate::run_folder::RunFolder;
 
 const USUAL_EPISODES: usize = 30;
+
+#[derive(Clone)]
+enum Recording {
+    Video(Output<VideoFormat>),
+    Dataset(PathBuf),
+}
 
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
   paac eval --checkpoint paac.ot
   paac eval -f pong.ot --env ALE/Pong-v5 --episodes 100   With sticky actions
-  paac eval -f pong.ot --episodes 1 --record game.gif")]
+  paac eval -f pong.ot --episodes 1 --record game.gif
+  paac eval -f pong.ot --record pong-v0                   A dataset for Minari")]
 pub struct Flags {
-    /// Games to play [default: 30]
+    /// Episodes to play, up to a million [default: 30]
     #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000))]
     episodes: Option<usize>,
 
@@ -35,10 +42,10 @@ pub struct Flags {
     #[arg(long)]
     save: bool,
 
-    /// Write the first episode to this .gif, or to this .mp4 through ffmpeg
-    #[arg(long, value_name = "FILE")]
-    #[arg(value_parser = output::parser(&[("gif", VideoFormat::Gif), ("mp4", VideoFormat::Mp4)]))]
-    record: Option<Output<VideoFormat>>,
+    /// Write the first episode to a .gif, or to an .mp4 through ffmpeg; or all to a Minari dataset,
+    /// which is a new folder named as NAME-v0
+    #[arg(long, value_name = "PATH", value_parser = recording)]
+    record: Option<Recording>,
 
     /// Play in a local web page instead, as `paac watch` does
     #[arg(long, conflicts_with_all = ["debug", "save", "record", "json"])]
@@ -72,7 +79,7 @@ impl Flags {
             shows_bar: !self.debug,
             ..play.options(episodes.unwrap_or(USUAL_EPISODES))
         };
-        if let Some(output) = &self.record {
+        if let Some(Recording::Video(output)) = &self.record {
             output.check(&play.agent.checkpoint)?;
             let (video, score) = eval::record(
                 &mut EpisodeRunner::new(&checkpoint, &machine, compute, &options)?,
@@ -85,9 +92,20 @@ impl Flags {
             ));
         }
 
-        let summary = eval::evaluate(&checkpoint, &machine, compute, &options)?;
+        let mut record = options.to_record(&checkpoint);
+        let mut dataset = match &self.record {
+            Some(Recording::Dataset(path)) => {
+                Some(Dataset::new(path, &checkpoint.config.experiment, record.clone())?)
+            }
+            _ => None,
+        };
+        let summary = eval::evaluate(&checkpoint, &machine, compute, &options, dataset.as_mut())?;
+        if let Some(Recording::Dataset(path)) = &self.record {
+            report::note(format_args!("wrote {}, with {} steps", path.display(), summary.steps));
+        }
         if let Some(folder) = &folder {
-            let kept = folder.add_evaluation(&summary.to_record(&checkpoint, &options))?;
+            record.extend(config::to_map(&summary));
+            let kept = folder.add_evaluation(&record)?;
             report::note(format_args!("saved as {}", kept.display()));
         }
         describe(&summary, &checkpoint.config.experiment)?;
@@ -96,6 +114,16 @@ impl Flags {
         }
         Ok(())
     }
+}
+
+fn recording(text: &str) -> Result<Recording, String> {
+    if Dataset::is_named(Path::new(text)) {
+        return Ok(Recording::Dataset(expand_home(Path::new(text))));
+    }
+    let video = output::parser(&[("gif", VideoFormat::Gif), ("mp4", VideoFormat::Mp4)])(text);
+    video
+        .map(Recording::Video)
+        .map_err(|remedy| format!("{remedy}, or a dataset such as expert-v0"))
 }
 
 fn run_folder(file: &Path, checkpoint: &Checkpoint) -> Result<RunFolder> {
@@ -110,8 +138,10 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
     let episodes = summary.scores.len();
     let noun = if episodes == 1 { "game" } else { "games" };
+    let error = summary.score_standard_error.map(|it| format!(", standard error {it:.1}"));
+    let error = error.unwrap_or_default();
     report::try_print(format_args!(
-        "{env}, {episodes} {noun}: mean {score_mean:.1}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
+        "{env}, {episodes} {noun}: mean {score_mean:.1}{error}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
     ))?;
     report::try_print(match summary.human_normalized_score {
         Some(score) => format!("human-normalised score: {:.1}%", 100.0 * score),

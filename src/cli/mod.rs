@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod comparison;
 mod completions;
 mod doctor;
 mod eval;

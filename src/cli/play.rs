@@ -1,6 +1,6 @@
 //! How an agent is played: the flags that `eval` and `watch` share.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use paac_atari::Flavor;
 use paac_env::EnvId;
@@ -28,6 +28,14 @@ pub struct Play {
     /// The probability that a frame repeats the last frame's action [default: --env's, or as in training]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
     sticky_probability: Option<f64>,
+
+    /// Frames after which an episode is cut short, from 10 to 1e9 [default: as in training]
+    #[arg(long, value_name = "FRAMES", value_parser = count::<u32>(10, 1_000_000_000))]
+    frame_limit: Option<u32>,
+
+    /// The probability of a random action [default: as in training; 0 for a policy]
+    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
+    eval_epsilon: Option<f64>,
 
     #[command(flatten)]
     flavor: FlavorFlags,
@@ -64,6 +72,16 @@ impl Play {
             experiment.env
         );
         experiment.sticky_probability = self.sticky_probability.or(experiment.sticky_probability);
+        if let Some(limit) = self.frame_limit {
+            let Some(rules) = experiment.rules() else {
+                bail!("{} has its own limit of steps; leave out --frame-limit", experiment.env)
+            };
+            ensure!(
+                rules.longest_opening() < limit,
+                "--frame-limit {limit} ends a game within its first step; raise it"
+            );
+            experiment.frame_limit = limit;
+        }
         let flavor = self.flavor.over(experiment.flavor());
         ensure!(
             flavor == Flavor::default() || experiment.rules().is_some(),
@@ -82,6 +100,7 @@ impl Play {
     }
 
     pub fn options(&self, episodes: usize) -> Options {
-        Options { episodes, seed: self.seed, use_max: self.use_max, debug: false, shows_bar: false }
+        let Self { seed, use_max, eval_epsilon: epsilon, .. } = *self;
+        Options { episodes, seed, use_max, epsilon, ..Options::default() }
     }
 }

@@ -1,76 +1,149 @@
 use std::path::PathBuf;
 
-use anyhow::Result;
-use clap::Args;
+use anyhow::{Result, ensure};
+use clap::{Args, ValueEnum};
 
+use super::comparison::{ComparisonFlags, warn};
 use super::output::{self, Output};
-use crate::analysis::{self, Axis, Comparison, Figure, Run};
+use crate::analysis::{self, Axis, Figure, Metric, Series, Titles};
 use crate::config::parse::count;
-use crate::report;
+use crate::{report, text};
 
 #[derive(Clone, Copy)]
-enum Kind {
+enum FileFormat {
     Png,
     Svg,
+    Pdf,
+}
+
+const FORMATS: &[(&str, FileFormat)] =
+    &[("png", FileFormat::Png), ("svg", FileFormat::Svg), ("pdf", FileFormat::Pdf)];
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Kind {
+    /// Learning curves, with a panel for each game
+    Curves,
+    /// The aggregates of the final scores, with their intervals
+    Aggregate,
+    /// The share of runs above each human-normalised score
+    Profile,
+    /// The probability that a run of one setting beats a run of another
+    Improvement,
 }
 
 #[derive(Args)]
 #[command(after_help = "\
-Runs that differ only in their seed make one curve. Each game has its own panel.
+Runs that differ only in their seed are taken together.
 
 Examples:
   paac plot runs/paac
-  paac plot runs/six-games-* --x-axis time -o curves.svg")]
+  paac plot runs/paac --metric entropy --x-axis frames -o entropy.svg
+  paac plot runs/six-games-* --kind aggregate --compare ppo_cleanrl -o aggregates.pdf")]
 pub struct Flags {
-    /// Run folders, folders of them, or checkpoints
-    #[arg(value_name = "RUN", default_value = "runs")]
-    runs: Vec<PathBuf>,
+    /// A .png, .svg or .pdf file to write or replace [default: plot.png, or the next free plot-N.png]
+    #[arg(short, long, value_name = "FILE", value_parser = output::parser(FORMATS))]
+    output: Option<Output<FileFormat>>,
 
-    /// A .png or .svg file to write or replace [default: plot.png, or the next free plot-N.png]
-    #[arg(short, long, value_name = "FILE")]
-    #[arg(value_parser = output::parser(&[("png", Kind::Png), ("svg", Kind::Svg)]))]
-    output: Option<Output<Kind>>,
+    /// What the figure shows
+    #[arg(long, ignore_case = true, default_value = "curves")]
+    kind: Kind,
 
-    /// What the score is drawn against
-    #[arg(short, long, value_name = "AXIS", ignore_case = true, default_value = "steps")]
-    x_axis: Axis,
+    /// What curves are drawn against [default: steps]
+    #[arg(short, long, value_name = "AXIS", ignore_case = true)]
+    x_axis: Option<Axis>,
 
-    /// Draw the mean of this many latest episodes
-    #[arg(long, value_name = "GAMES", default_value = "100")]
-    #[arg(value_parser = count::<usize>(1, 1_000_000_000))]
-    smooth: usize,
+    /// What curves show: score, eval_score, or a column of metrics.csv such as entropy [default: score]
+    #[arg(long, value_name = "NAME")]
+    metric: Option<String>,
+
+    /// Draw the mean of this many latest episodes or log rows [default: 100 episodes, or 1 row]
+    #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000_000))]
+    smooth: Option<usize>,
+
+    /// A title over the whole figure
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
+
+    /// The name of the x axis
+    #[arg(long, value_name = "TEXT")]
+    x_label: Option<String>,
+
+    /// The name of the y axis, in curves and profiles
+    #[arg(long, value_name = "TEXT")]
+    y_label: Option<String>,
+
+    #[command(flatten)]
+    comparison: ComparisonFlags,
 }
 
 impl Flags {
     pub fn run(self) -> Result<()> {
-        let comparison = Comparison::of(Run::find_all(&self.runs)?);
-        let (panels, empty) = analysis::panels(&comparison, self.x_axis, self.smooth)?;
-        let figure = Figure {
-            comparison: &comparison,
-            panels: &panels,
-            axis: self.x_axis,
-            window: self.smooth,
+        let [figure, x, y] = [&self.title, &self.x_label, &self.y_label]
+            .map(|it| it.as_deref().map(text::printable));
+        let titles = &Titles { figure, x, y };
+        let of_final_scores = match self.kind {
+            Kind::Curves => None,
+            Kind::Aggregate => Some(Figure::of_aggregates as fn(&_, &_) -> _),
+            Kind::Profile => Some(Figure::of_profiles as _),
+            Kind::Improvement => Some(Figure::of_improvements as _),
+        };
+        let (figure, warnings) = match of_final_scores {
+            None => self.curves(titles)?,
+            Some(draw) => {
+                self.refuse_unused_flags()?;
+                let report = self.comparison.report()?;
+                (draw(&report, titles)?, report.warnings)
+            }
         };
         let output = self.output.unwrap_or_else(|| {
             let numbered = (2..).map(|number| format!("plot-{number}.png").into());
             let mut paths = [PathBuf::from("plot.png")].into_iter().chain(numbered);
-            Output {
-                path: paths.find(|path| !path.exists()).expect("a free name"),
-                kind: Kind::Png,
-            }
+            let path = paths.find(|path| !path.exists()).expect("a free name");
+            Output { path, kind: FileFormat::Png }
         });
         output.write(&match output.kind {
-            Kind::Png => figure.to_png()?,
-            Kind::Svg => figure.to_svg()?.into_bytes(),
+            FileFormat::Png => figure.to_png()?,
+            FileFormat::Pdf => figure.to_pdf()?,
+            FileFormat::Svg => figure.svg.into_bytes(),
         })?;
-        comparison
-            .warnings
-            .iter()
-            .for_each(|warning| report::note(format_args!("warning: {warning}")));
-        if !empty.is_empty() {
-            report::note(format_args!("warning: left out, with no game in the log: {empty}"));
-        }
+        warn(&warnings);
         report::print(format_args!("wrote {}", output.path.display()));
+        Ok(())
+    }
+
+    /// Also gives the warnings.
+    fn curves(&self, titles: &Titles) -> Result<(Figure, Vec<String>)> {
+        let metric = self.metric.as_deref().map_or(Metric::Score, Metric::named);
+        ensure!(
+            metric.is_a_mean_score() || self.comparison.compare.is_empty(),
+            "only scores are published; leave out --compare or --metric"
+        );
+        let is_score = metric == Metric::Score;
+        let window = self.smooth.unwrap_or(if is_score { 100 } else { 1 });
+        let series = Series { axis: self.x_axis.unwrap_or(Axis::Steps), metric, window };
+        let (comparison, published) = self.comparison.of_training()?;
+        let (panels, empty) = analysis::panels(&comparison, &series)?;
+        let figure = Figure::of_curves((&comparison, &panels), &series, &published, titles)?;
+        let lack = if is_score { "no game" } else { "no such metric" };
+        let left_out =
+            (!empty.is_empty()).then(|| format!("left out, with {lack} in the log: {empty}"));
+        Ok((figure, comparison.warnings.into_iter().chain(left_out).collect()))
+    }
+
+    fn refuse_unused_flags(&self) -> Result<()> {
+        for (flag, is_unused) in [
+            ("--x-axis", self.x_axis.is_some()),
+            ("--metric", self.metric.is_some()),
+            ("--smooth", self.smooth.is_some()),
+            ("--y-label", self.y_label.is_some() && self.kind != Kind::Profile),
+            ("--compare", !self.comparison.compare.is_empty() && self.kind == Kind::Improvement),
+        ] {
+            ensure!(
+                !is_unused,
+                "--kind {} does not use {flag}; leave it out",
+                text::value_name(self.kind)
+            );
+        }
         Ok(())
     }
 }

@@ -31,7 +31,7 @@ Examples:
   paac sweep grid.json --list
   paac sweep grid.json --index 7"#)]
 pub struct Flags {
-    /// A JSON file, or built in: atari-5, six-games, atari-57
+    /// A JSON file, or built in: atari-5, six-games, atari-57, machado-57
     #[arg(value_name = "FILE|NAME")]
     file: PathBuf,
 

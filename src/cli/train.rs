@@ -38,9 +38,13 @@ Examples:
   paac train --env Pong --config fast --time 1m    The least time to a strong agent
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
-    /// Settings from a JSON file, or built in: fast, gpu, paper, paac-pytorch. Flags override them
+    /// Settings from a JSON file, or built in: fast, gpu, paper, paac-pytorch, cleanrl-ppo, sb3-ppo, sb3-a2c, sb3-dqn. Flags override them
     #[arg(long = "config", value_name = "NAME|FILE")]
     config_name: Option<PathBuf>,
+
+    /// machado sets sticky actions, the full action set, and no life-loss signal or no-op starts
+    #[arg(long, value_name = "NAME", help_heading = "Game")]
+    protocol: Option<String>,
 
     /// Set an existing checkpoint and its logs aside, and start anew
     #[arg(long)]
@@ -115,6 +119,7 @@ impl Flags {
     fn lead(mut self, communicator: Communicator) -> Result<u8> {
         let mut given = Given::default();
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
+        self.settings.0.0.push(("protocol".into(), json!(self.protocol)));
         let typed = given.add_typed(std::mem::take(&mut self.settings.0))?;
         given.add_checked(self.shorthands(&typed)?);
         let start = match (self.fresh, self.resume) {

@@ -52,6 +52,7 @@ fn trials() -> SettingsMap {
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));
     trials.extend(to_map(&json!({
         "q_lambda": [0.1], "epochs": [1], "minibatches": [1], "clip_ratio": [1e-4], "anneal_clip_ratio": [true],
+        "clip_value_loss": [true],
         "normalize_advantages": [false], "target_kl": [1e-9], "dueling": [false],
         "huber_delta": [0.01], "target_every": ["1M"], "polyak": [0.5], "exploration": ["constant"],
         "exploration_steps": ["1M"], "final_epsilon": [0.9], "epsilon_spread": [100],
@@ -110,7 +111,7 @@ fn assert_every_setting_acts(algo: Algo) {
             &flags::normalize(&SettingsMap::from_iter([(key.clone(), trial[0].clone())])).unwrap(),
         );
         let changed = match Config::from_map(&changed.unwrap()).map_err(|it| it.to_string()) {
-            Err(error) if error.contains("does not use") || error.contains("cannot replay") => {
+            Err(error) if error.contains("does not use") => {
                 continue;
             }
             changed => changed.unwrap(),

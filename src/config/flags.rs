@@ -15,11 +15,15 @@ use crate::algo::Algo;
 use crate::text;
 
 /// The optional settings whose absence means that there is no such thing.
-const UNSET_BY_NONE: [&str; 8] = [
+const UNSET_BY_NONE: [&str; 12] = [
     "time",
     "target_score",
+    "log_every",
+    "save_every",
     "keep_step",
+    "keep_every",
     "eval_step",
+    "eval_every",
     "polyak",
     "target_kl",
     "freeze",

@@ -6,19 +6,26 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::Value;
 
 use super::json::{self, Entries};
-use super::{Config, SettingsMap, other_names, parse};
+use super::{Config, RunSettings, SettingsMap, other_names, parse};
 use crate::text;
 
-const BUILT_IN: [(&str, &str); 4] = [
+const BUILT_IN: [(&str, &str); 8] = [
     ("fast", include_str!("../../configs/fast.json")),
     ("gpu", include_str!("../../configs/gpu.json")),
     ("paper", include_str!("../../configs/paper.json")),
     ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
+    ("cleanrl-ppo", include_str!("../../configs/cleanrl-ppo.json")),
+    ("sb3-ppo", include_str!("../../configs/sb3-ppo.json")),
+    ("sb3-a2c", include_str!("../../configs/sb3-a2c.json")),
+    ("sb3-dqn", include_str!("../../configs/sb3-dqn.json")),
 ];
+/// The key `protocol` adds one of these as a built-in config, under the keys that stand beside it.
+const PROTOCOLS: [(&str, &str); 1] =
+    [("machado", include_str!("../../configs/protocols/machado.json"))];
 const LIMIT_MB: u64 = 1;
 
 /// The built-in configs of one release, by name.
@@ -46,7 +53,7 @@ pub fn built_in_configs() -> BuiltIn {
         map.shift_remove("description");
         (name.to_owned(), map)
     };
-    BUILT_IN.map(parse).into()
+    BUILT_IN.into_iter().chain(PROTOCOLS).map(parse).collect()
 }
 
 impl Given {
@@ -77,9 +84,20 @@ impl Given {
         self.sources.push(SettingsSource::Typed(map));
     }
 
-    fn check(&mut self, entries: Entries) -> Result<SettingsMap> {
-        self.names.extend(entries.0.iter().map(|(name, _)| name.replace('-', "_")));
-        json::to_checked_map(entries)
+    fn check(&mut self, Entries(entries): Entries) -> Result<SettingsMap> {
+        let (protocols, entries): (Vec<_>, Vec<_>) =
+            entries.into_iter().partition(|(key, _)| key == "protocol");
+        for (_, name) in protocols.iter().filter(|(_, name)| !name.is_null()) {
+            let (name, names) = (json::plain(name).to_lowercase(), PROTOCOLS.map(|(name, _)| name));
+            ensure!(
+                names.contains(&&*name),
+                "there is no protocol {name:?}; use {}",
+                names.join(" or ")
+            );
+            self.sources.push(SettingsSource::BuiltIn(name));
+        }
+        self.names.extend(entries.iter().map(|(name, _)| name.replace('-', "_")));
+        json::to_checked_map(Entries(entries))
     }
 
     /// Takes `keys` out of the config files so far.
@@ -116,9 +134,20 @@ impl Given {
             all.extend(map);
         }
         // Where no later source chose, a config's own stray key is refused and not left out.
+        let is_of_protocol = |key: &str| {
+            let source = source_of.get(key).map(|&index| &self.sources[index]);
+            matches!(source, Some(SettingsSource::BuiltIn(name)) if PROTOCOLS.iter().any(|it| it.0 == name))
+        };
         let foreign = Config::parse(&all)?.experiment.foreign_keys();
         for (key, chosen_by) in foreign {
-            if !typed.contains_key(key) && source_of.get(chosen_by) > source_of.get(key) {
+            if chosen_by == "env" && is_of_protocol(key) {
+                bail!(
+                    "a protocol is for Atari games; leave it out for {}",
+                    json::plain(&all["env"])
+                );
+            }
+            let is_overruled = source_of.get(chosen_by) > source_of.get(key) || is_of_protocol(key);
+            if !typed.contains_key(key) && is_overruled {
                 all.shift_remove(key);
             }
         }
@@ -176,5 +205,12 @@ fn remove_contradicted(base: &mut SettingsMap, top: &SettingsMap) {
     ];
     for (key, _) in contradicted.iter().filter(|(_, is_contradicted)| *is_contradicted) {
         base.shift_remove(*key);
+    }
+    for [in_updates, in_steps] in RunSettings::INTERVAL_KEYS {
+        for (key, other) in [(in_updates, in_steps), (in_steps, in_updates)] {
+            if word(top, other).is_some() {
+                base.shift_remove(key);
+            }
+        }
     }
 }

@@ -7,6 +7,7 @@
 mod experiment;
 mod flags;
 mod given;
+mod interval;
 mod json;
 mod origin;
 pub mod other_names;
@@ -27,6 +28,7 @@ use serde::{Deserialize, Serialize};
 pub use experiment::{Experiment, NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
 pub use flags::all_keys;
 pub use given::Given;
+pub use interval::Interval;
 pub use json::*;
 pub use origin::{Origin, Refusal};
 use parse::{MANY_STEPS, count, number};
@@ -87,18 +89,34 @@ pub struct RunSettings {
     #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
     pub log_step: u64,
 
+    /// Steps between log rows, in place of --log-step
+    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub log_every: Option<u64>,
+
     /// Updates between checkpoints
     #[arg(short, long, value_name = "UPDATES", default_value = "1000")]
     #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
     pub save_step: u64,
 
+    /// Steps between checkpoints, in place of --save-step
+    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub save_every: Option<u64>,
+
     /// Updates between numbered checkpoints, which stay in the run's folder [default: none]
     #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, MANY_STEPS))]
     pub keep_step: Option<u64>,
 
+    /// Steps between numbered checkpoints, in place of --keep-step
+    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub keep_every: Option<u64>,
+
     /// Updates between evaluations, which do not change what is learned [default: none]
     #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, MANY_STEPS))]
     pub eval_step: Option<u64>,
+
+    /// Steps between evaluations, in place of --eval-step
+    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub eval_every: Option<u64>,
 
     /// Episodes in each of those evaluations
     #[arg(long, value_name = "N", default_value = "10")]
@@ -186,6 +204,12 @@ impl RunSettings {
     /// `None` if only the time limits the run.
     pub fn step_limit(&self) -> Option<u64> {
         Some(self.steps).filter(|&steps| self.time.is_none() || steps < MANY_STEPS)
+    }
+
+    /// How far a run has come towards the nearer of its limits, from 0 to 1.
+    pub fn share_done(&self, steps: u64, seconds: f64) -> f64 {
+        let of_time = self.time.map_or(0.0, |time| seconds / time);
+        of_time.max(steps as f64 / self.steps as f64).min(1.0)
     }
 
     pub fn is_out_of_time(&self, seconds: f64) -> bool {

@@ -6,7 +6,7 @@ use super::Experiment;
 use crate::algo::Algo;
 
 /// Each name, and our key that means the same. [`check`] has the exceptions.
-pub const SAME: [(&str, &str); 27] = [
+pub const SAME: [(&str, &str); 28] = [
     ("env_id", "env"),
     ("exp_name", "experiment_name"),
     ("total_timesteps", "steps"),
@@ -23,6 +23,7 @@ pub const SAME: [(&str, &str); 27] = [
     ("num_minibatches", "minibatches"),
     ("clip_coef", "clip_ratio"),
     ("clip_range", "clip_ratio"),
+    ("clip_vloss", "clip_value_loss"),
     ("norm_adv", "normalize_advantages"),
     ("normalize_advantage", "normalize_advantages"),
     ("buffer_size", "replay_size"),
@@ -37,7 +38,7 @@ pub const SAME: [(&str, &str); 27] = [
 ];
 
 /// Names that mean something a little different, or that we have no setting for.
-const OTHERWISE: [(&str, &str); 19] = [
+const OTHERWISE: [(&str, &str); 20] = [
     (
         "vf_coef",
         "use --value-weight: half of CleanRL's value, since CleanRL halves its squared error, or Stable-Baselines3's as it is",
@@ -49,7 +50,11 @@ const OTHERWISE: [(&str, &str); 19] = [
     ("anneal_lr", "use --lr-schedule linear, which is the default, or --lr-schedule constant"),
     ("no_anneal_lr", "use --lr-schedule constant"),
     ("no_norm_adv", "use --normalize-advantages false"),
-    ("clip_vloss no_clip_vloss clip_range_vf", "paac never clips the value's loss; leave it out"),
+    ("no_clip_vloss", "use --clip-value-loss false"),
+    (
+        "clip_range_vf",
+        "the nearest is --clip-value-loss, which is CleanRL's form and has --clip-ratio as its range",
+    ),
     ("exploration_fraction", "use --exploration-steps, with that fraction of --steps"),
     ("start_e exploration_initial_eps", "epsilon falls from 1, or use --exploration constant"),
     (

@@ -137,7 +137,6 @@ fn a_faulty_config_is_told_its_fault() {
         (r#"{"algo": "q", "temperature": 1}"#, "--exploration linear does not use --temperature"),
         (r#"{"algo": "dqn", "elastic_alpha": 0.2}"#, "--learners 1 does not use --elastic-alpha"),
         (r#"{"algo": "dqn", "replay_size": 1000}"#, "use 20000 or more"),
-        (r#"{"algo": "pgq", "preprocessing": "sb3"}"#, "cannot replay --preprocessing sb3"),
         (r#"{"algo": "dvd", "environments": 7}"#, "use an even --environments"),
         (r#"{"freeze": "conv1, conv4"}"#, "has no \"conv4\""),
         (r#"{"freeze": "torso,policy,value"}"#, "nothing to learn"),
@@ -295,6 +294,7 @@ fn every_optional_setting_can_be_unset_and_stays_so_when_stored() {
         "algo": "dqn", "sticky_probability": 0.5, "frame_skip": 2, "min_starting_point": 1,
         "max_starting_point": 2, "init_from": "a.ot", "freeze": "conv1", "polyak": 0.1,
         "target_score": 1, "experiment_name": "a", "label": "a", "keep_step": 1, "eval_step": 1,
+        "log_every": 1, "save_every": 1, "keep_every": 1, "eval_every": 1,
         "pipeline": true, "workers": 1, "backend": "native", "emulator": "native", "rom_dir": "a",
     });
     let keys = to_map(&set).into_iter().map(|(key, _)| key);

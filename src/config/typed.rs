@@ -61,15 +61,38 @@ impl Typed {
                 return arg.hide(is_hidden);
             };
             let help = own.get_help().map(ToString::to_string).unwrap_or_default();
+            let (words, default) = help.split_at(help.find(" [default:").unwrap_or(help.len()));
+            let range = range_of(own).map(|it| format!(" [{it}]")).unwrap_or_default();
             let arg = arg.help_heading(own.get_help_heading());
             if own.get_default_values().is_empty() && !of_algorithm.contains_key(&key) {
-                return arg.help(help);
+                return arg.help(format!("{words}{range}{default}"));
             }
             // An optional setting's help ends in a default of its own, which the algorithm replaces.
-            let help = help.split(" [default:").next().unwrap_or_default().to_owned();
-            arg.help(help).default_value(json::plain(&values[&key]))
+            arg.help(format!("{words}{range}")).default_value(json::plain(&values[&key]))
         })
     }
+}
+
+/// The range of a flag that takes a number. It comes from the parser's own complaint, and so cannot
+/// go out of date.
+fn range_of(arg: &Arg) -> Option<String> {
+    let error = try_value(arg, "?".as_ref()).err()?;
+    let complaint = std::error::Error::source(&error)?.to_string();
+    let range = complaint.split_once("number ")?.1.trim_start_matches("from ");
+    let powers = [15, 9, 6].map(|zeros| ("0".repeat(zeros), format!("e{zeros}")));
+    Some(powers.iter().fold(
+        range.replace(".0 ", " ").trim_end_matches(".0").into(),
+        |range, it| {
+            range.strip_suffix(&it.0).map_or(range.clone(), |digits| format!("{digits}{}", it.1))
+        },
+    ))
+}
+
+fn try_value(arg: &Arg, text: &OsStr) -> Result<(), clap::Error> {
+    let mut word = std::ffi::OsString::from(json::flag(arg.get_id().as_str()) + "=");
+    word.push(text);
+    let alone = Command::new("paac").no_binary_name(true).disable_help_flag(true);
+    alone.arg(arg.clone()).try_get_matches_from([word]).map(drop)
 }
 
 /// Keeps the text of what this flag's own parser accepts, or of its unset word.
@@ -82,10 +105,7 @@ impl TypedValueParser for OrUnset {
     fn parse_ref(&self, _: &Command, _: Option<&Arg>, text: &OsStr) -> Result<String, clap::Error> {
         let (key, kept) = (self.0.get_id().as_str(), text.to_string_lossy().into_owned());
         if !flags::is_unset(key, &kept.as_str().into()) {
-            let mut word = std::ffi::OsString::from(json::flag(key) + "=");
-            word.push(text);
-            let alone = Command::new("paac").no_binary_name(true).disable_help_flag(true);
-            alone.arg(self.0.clone()).try_get_matches_from([word])?;
+            try_value(self.0, text)?;
         }
         Ok(kept)
     }

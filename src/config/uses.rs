@@ -47,7 +47,11 @@ impl Config {
         let rules = [
             ("alpha rmsprop_epsilon", "--optimizer rmsprop", is_adam),
             ("beta1 beta2 adam_epsilon", "--optimizer adam", !is_adam),
-            ("eval_episodes", "--eval-step", self.run.eval_step.is_none()),
+            ("eval_episodes", "--eval-step", self.run.eval_interval().is_none()),
+            ("log_step", "--log-every none", self.run.log_every.is_some()),
+            ("save_step", "--save-every none", self.run.save_every.is_some()),
+            ("keep_step", "--keep-every none", self.run.keep_every.is_some()),
+            ("eval_step", "--eval-every none", self.run.eval_every.is_some()),
             ("epsilon_spread", "a second environment", experiment.environments == 1),
             ("emulator rom_dir", "an Atari game", !is_atari),
         ];

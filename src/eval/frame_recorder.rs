@@ -1,28 +1,30 @@
-//! A console that keeps every frame of its first episode, in colour.
+//! A console that keeps every frame of its first episode: the screen in colour, or the action.
 
 use std::mem;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use paac_atari::{Action, Console, RAM_BYTES, SCREEN_WIDTH};
+use paac_atari::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
 
 pub const FRAMES_PER_SECOND: u32 = 60;
 
 /// Rows of [`SCREEN_WIDTH`] pixels, each red, green and blue.
 pub type RgbFrame = Vec<[u8; 3]>;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct FrameRecorder(Arc<Mutex<Recording>>);
 
 #[derive(Default)]
 struct Recording {
     phase: Phase,
+    keeps_screens: bool,
     screens: Vec<RgbFrame>,
+    actions: Vec<Action>,
 }
 
 #[derive(Default, PartialEq)]
 enum Phase {
-    /// During the resets and no-ops, only the last frame is kept.
+    /// During the resets and no-ops, only the last screen is kept.
     #[default]
     Starting,
     Playing,
@@ -36,33 +38,59 @@ struct RecordedConsole {
 }
 
 impl FrameRecorder {
+    pub fn of_screens() -> Self {
+        Self(Arc::new(Mutex::new(Recording { keeps_screens: true, ..Recording::default() })))
+    }
+
+    pub fn of_actions() -> Self {
+        Self(Arc::default())
+    }
+
     pub fn wrap(&self, console: Box<dyn Console>) -> Box<dyn Console> {
         Box::new(RecordedConsole { console, recorder: self.clone() })
     }
 
-    /// The frames since the last call. The first call marks the start of the episode.
-    pub fn take(&self) -> Vec<RgbFrame> {
+    /// Those since the last call. The first call marks the start of the episode.
+    pub fn take_screens(&self) -> Vec<RgbFrame> {
+        mem::take(&mut self.begun().screens)
+    }
+
+    /// The same for the actions that the console executed. The first call gives those since the reset.
+    pub fn take_actions(&self) -> Vec<Action> {
+        mem::take(&mut self.begun().actions)
+    }
+
+    fn begun(&self) -> MutexGuard<'_, Recording> {
         let mut recording = self.recording();
         if recording.phase == Phase::Starting {
             recording.phase = Phase::Playing;
         }
-        mem::take(&mut recording.screens)
+        recording
     }
 
     fn recording(&self) -> MutexGuard<'_, Recording> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    fn capture(&self, console: &dyn Console) {
-        let mut recording = self.recording();
-        match recording.phase {
-            Phase::Starting => recording.screens.clear(),
-            Phase::Playing => {}
-            Phase::Over => return,
+impl Recording {
+    /// After a frame with this `action`, or after a reset.
+    fn add(&mut self, console: &dyn Console, action: Option<Action>) {
+        match (&self.phase, action) {
+            (Phase::Playing, None) | (Phase::Over, _) => self.phase = Phase::Over,
+            _ if self.keeps_screens => self.add_screen(console),
+            (_, Some(action)) => self.actions.push(action),
+            (Phase::Starting, None) => self.actions.clear(),
+        }
+    }
+
+    fn add_screen(&mut self, console: &dyn Console) {
+        if self.phase == Phase::Starting {
+            self.screens.clear();
         }
         let mut screen = vec![[0; 3]; console.screen_height() * SCREEN_WIDTH];
         console.read_colours(&mut screen);
-        recording.screens.push(screen);
+        self.screens.push(screen);
     }
 }
 
@@ -73,17 +101,13 @@ impl Console for RecordedConsole {
 
     fn reset_with(&mut self, random: &mut dyn FnMut() -> u32) {
         self.console.reset_with(random);
-        let mut recording = self.recorder.recording();
-        if recording.phase == Phase::Playing {
-            recording.phase = Phase::Over;
-        }
-        drop(recording);
-        self.recorder.capture(&*self.console);
+        self.recorder.recording().add(&*self.console, None);
     }
 
-    fn step(&mut self, action: Action, _draw: bool) -> i32 {
-        let reward = self.console.step(action, true);
-        self.recorder.capture(&*self.console);
+    fn step(&mut self, action: Action, draw: bool) -> i32 {
+        let mut recording = self.recorder.recording();
+        let reward = self.console.step(action, draw || recording.keeps_screens);
+        recording.add(&*self.console, Some(action));
         reward
     }
 
@@ -105,6 +129,10 @@ impl Console for RecordedConsole {
 
     fn read_colours(&self, rgb: &mut [[u8; 3]]) {
         self.console.read_colours(rgb);
+    }
+
+    fn refresh(&self, screen: &mut Screen) -> Rows {
+        self.console.refresh(screen)
     }
 
     fn ram(&self) -> [u8; RAM_BYTES] {

@@ -4,12 +4,15 @@
 //! step by step for a viewer, and [`replay`] traces a console under a file of actions.
 
 mod agent;
-mod final_frame;
+mod choice;
+mod dataset;
 mod frame_recorder;
 mod protocol;
 mod record;
+mod recorded;
 pub mod replay;
 mod runner;
+mod trajectory;
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -23,28 +26,36 @@ use paac_pool::Workers;
 use serde::Serialize;
 
 pub use agent::{Agent, ValueSource};
+pub use dataset::Dataset;
 pub use frame_recorder::FRAMES_PER_SECOND;
 pub use protocol::{protocol, protocol_in_words};
 pub use record::{VideoFormat, record};
 pub use runner::{Decision, EpisodeRunner, RunningEpisode};
 
 use crate::algo::parts::observations;
-use crate::algo::parts::policy::{ActionSelection, Policy};
+use crate::algo::parts::policy::Policy;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::random::{self, Purpose};
 use crate::report;
+use choice::ActionChoice;
+use frame_recorder::FrameRecorder;
+use recorded::Recorded;
+use trajectory::Trajectory;
 
 /// This is fixed, since rounding depends on the batch and scores must not depend on the workers.
 const EPISODES_AT_ONCE: usize = 64;
 /// The store keeps the previous step's frames, so that the network can skip what has not changed.
 const HISTORY: usize = 1;
 
+#[derive(Default)]
 pub struct Options {
     pub episodes: usize,
     /// The default is the run's own seed, so that runs are not all scored on the same episodes.
     pub seed: Option<u64>,
     pub use_max: bool,
+    /// The probability of a random action, where it is not to be the agent's own.
+    pub epsilon: Option<f64>,
     pub debug: bool,
     pub shows_bar: bool,
 }
@@ -65,6 +76,8 @@ pub struct Summary {
     pub score_mean: f64,
     /// The population standard deviation, which is NumPy's default.
     pub score_std: f64,
+    /// That of the mean, from the sample standard deviation. One episode has none.
+    pub score_standard_error: Option<f64>,
     pub score_min: f64,
     pub score_max: f64,
     pub human_normalized_score: Option<f64>,
@@ -73,11 +86,13 @@ pub struct Summary {
 }
 
 /// Plays episodes that are fixed beforehand, each on a fresh console with its own random stream.
+/// They are added to `dataset` as they are played.
 pub fn evaluate(
     checkpoint: &Checkpoint,
     machine: &Machine,
     compute: Compute,
     options: &Options,
+    mut dataset: Option<&mut Dataset>,
 ) -> Result<Summary> {
     let experiment = &checkpoint.config.experiment;
     let factory = experiment.env_factory(machine)?;
@@ -87,7 +102,7 @@ pub fn evaluate(
     let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
     let mut evaluator = Evaluator {
         agent,
-        action_selection: experiment.action_selection(),
+        choice: ActionChoice::new(experiment, options),
         options,
         bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
         steps: 0,
@@ -96,12 +111,25 @@ pub fn evaluate(
     for first in (0..options.episodes).step_by(EPISODES_AT_ONCE) {
         let numbers = first..options.episodes.min(first + EPISODES_AT_ONCE);
         let seed = options.seed_for(checkpoint);
-        let slot =
-            |number| Ok((factory.make()?, random::stream(seed, Purpose::Evaluation, number)));
-        let slots = numbers.clone().map(slot).collect::<Result<_>>()?;
+        let (mut slots, mut trajectories) = (Vec::new(), Vec::new());
+        for number in numbers.clone() {
+            let environment = match &dataset {
+                None => factory.make()?,
+                Some(dataset) => {
+                    let (environment, recorded) =
+                        Recorded::make(&factory, FrameRecorder::of_actions())?;
+                    trajectories.push(dataset.begin_episode(number, recorded)?);
+                    environment
+                }
+            };
+            slots.push((environment, random::stream(seed, Purpose::Evaluation, number)));
+        }
         let envs = VectorEnv::new(slots, HISTORY, workers.clone());
         let start = Instant::now();
-        episodes.extend(evaluator.play(envs, numbers)?);
+        episodes.extend(evaluator.play(envs, numbers, &mut trajectories)?);
+        if let Some(dataset) = &mut dataset {
+            dataset.add_episodes(trajectories)?;
+        }
         seconds += start.elapsed().as_secs_f64();
     }
 
@@ -110,13 +138,16 @@ pub fn evaluate(
         scores.iter().map(|&score| of(score)).sum::<f64>() / scores.len() as f64
     };
     let score_mean = mean(&|score| score);
+    let variance = mean(&|score| (score - score_mean).powi(2));
     Ok(Summary {
         env: experiment.env.to_string(),
         emulator: factory.emulator(),
         steps: evaluator.steps,
         steps_per_s: evaluator.steps as f64 / seconds,
         score_mean,
-        score_std: mean(&|score| (score - score_mean).powi(2)).sqrt(),
+        score_std: variance.sqrt(),
+        score_standard_error: (scores.len() > 1)
+            .then(|| (variance / (scores.len() - 1) as f64).sqrt()),
         score_min: scores.iter().copied().fold(f64::INFINITY, f64::min),
         score_max: scores.iter().copied().fold(f64::NEG_INFINITY, f64::max),
         human_normalized_score: experiment.env.human_normalized(score_mean),
@@ -127,15 +158,23 @@ pub fn evaluate(
 
 struct Evaluator<'a> {
     agent: Agent,
-    action_selection: ActionSelection,
+    choice: ActionChoice,
     options: &'a Options,
     bar: indicatif::ProgressBar,
     steps: u64,
 }
 
 impl Evaluator<'_> {
-    /// Plays each environment's first episode to its end.
-    fn play(&mut self, mut envs: VectorEnv, numbers: Range<usize>) -> Result<Vec<Episode>> {
+    /// Plays each environment's first episode to its end. Either all have a trajectory or none has.
+    fn play(
+        &mut self,
+        mut envs: VectorEnv,
+        numbers: Range<usize>,
+        trajectories: &mut [Trajectory],
+    ) -> Result<Vec<Episode>> {
+        for (env, trajectory) in trajectories.iter_mut().enumerate() {
+            trajectory.start(envs.frames().gather(envs.stack(env)));
+        }
         let mut episodes = vec![None; envs.size()];
         let mut hidden = self.agent.network.initial_hidden_state(envs.size());
         for step in 1.. {
@@ -153,22 +192,25 @@ impl Evaluator<'_> {
                 if self.options.debug { self.agent.values(observations, &outputs)? } else { None };
             let mut actions = vec![None; envs.size()];
             for (row, (&env, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
-                let policy = &self.action_selection.policy(logits);
-                let action = if self.options.use_max {
-                    policy.most_likely()
-                } else {
-                    policy.sample(envs.random(env))
-                };
+                let (policy, action) = self.choice.choose(logits, envs.random(env));
                 actions[env] = Some(action);
                 if self.options.debug {
-                    let outputs = describe(policy, values.as_ref().map(|values| values[row]));
+                    let outputs = describe(&policy, values.as_ref().map(|values| values[row]));
                     let (number, action) = (numbers.start + env + 1, &envs.action_names()[action]);
                     report::try_print(format_args!(
                         "game {number} step {step}: {outputs} action {action}"
                     ))?;
                 }
             }
-            envs.step(actions.into_iter());
+            envs.step(actions.iter().copied());
+            for (env, (trajectory, transition)) in
+                trajectories.iter_mut().zip(envs.transitions()).enumerate()
+            {
+                if let Some(action) = actions[env] {
+                    let next = envs.frames().gather(envs.stack(env));
+                    trajectory.add_step(action, transition.outcome, next)?;
+                }
+            }
             for (episode, transition) in episodes.iter_mut().zip(envs.transitions()) {
                 *episode = episode.or(transition.finished);
             }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Options, Summary};
+use super::Options;
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Experiment, SettingsMap};
 
@@ -58,23 +58,23 @@ pub fn protocol_in_words(protocol: &SettingsMap) -> String {
             .map(|it| format!("{it} preprocessing")),
         plain("frame_limit").map(|frames| format!("a limit of {frames} frames")),
         (value("use_max") == Some(&Value::Bool(true))).then(|| "the most likely action".into()),
+        plain("eval_epsilon").map(|it| format!("a random action with probability {it}")),
     ];
     crate::text::printable(&parts.into_iter().flatten().collect::<Vec<_>>().join(", "))
 }
 
-impl Summary {
-    /// The summary with what was evaluated and how, as the run's folder keeps it.
-    pub fn to_record(&self, checkpoint: &Checkpoint, options: &Options) -> SettingsMap {
+impl Options {
+    /// What is evaluated, and how.
+    pub fn to_record(&self, checkpoint: &Checkpoint) -> SettingsMap {
         let mut protocol = protocol(&checkpoint.config.experiment);
-        protocol.insert("episodes".into(), options.episodes.into());
-        protocol.insert("use_max".into(), options.use_max.into());
-        let mut record = config::to_map(&json!({
+        protocol.insert("episodes".into(), self.episodes.into());
+        protocol.insert("use_max".into(), self.use_max.into());
+        protocol.extend(self.epsilon.map(|epsilon| ("eval_epsilon".into(), epsilon.into())));
+        config::to_map(&json!({
             "trained_steps": checkpoint.progress.as_ref().map(|progress| progress.steps),
             "weights": checkpoint.weights_id(),
-            "seed": options.seed_for(checkpoint),
+            "seed": self.seed_for(checkpoint),
             "protocol": protocol,
-        }));
-        record.extend(config::to_map(self));
-        record
+        }))
     }
 }

@@ -162,7 +162,7 @@ fn describe_layer((name, layer): (String, Layer)) -> Value {
 }
 
 /// The arguments of `gym.make`, and what must be done around that environment.
-fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
+pub fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
     let Some(rules) = experiment.rules() else {
         return (json!({"id": experiment.env}), Value::Null);
     };

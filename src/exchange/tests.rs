@@ -65,8 +65,7 @@ fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_basel
         }));
         let (machine, arch) = (config.machine.clone(), config.experiment.arch());
         let checkpoint = Sb3Model::read(Cursor::new(MODEL)).unwrap().into_checkpoint(config);
-        let options =
-            Options { episodes: 1, seed: None, use_max: false, debug: false, shows_bar: false };
+        let options = Options::default();
         let mut runner = EpisodeRunner::new(
             &checkpoint,
             &machine,

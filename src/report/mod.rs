@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 pub use hardware::Hardware;
-pub use progress::{Meter, bar};
+pub use progress::{BAR_LENGTH, Meter, bar};
 
 /// A line for the user on stderr. A closed stream is no reason to stop a run.
 pub fn note(message: impl Display) {

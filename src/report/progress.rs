@@ -6,17 +6,17 @@ use std::time::Duration;
 use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::checkpoint::Progress;
-use crate::config::Config;
+use crate::config::{Config, RunSettings};
 use crate::phases::{Phase, Stopwatch};
 
-const BAR_LENGTH: u64 = 1000;
+pub const BAR_LENGTH: u64 = 1000;
 
 pub struct Meter {
     bar: ProgressBar,
     first_step: u64,
-    /// The run ends at the first of these that it has.
+    /// `None` if only the time limits the run.
     last_step: Option<u64>,
-    time: Option<f64>,
+    run: RunSettings,
 }
 
 /// A bar that clears itself, and is hidden unless all output goes to a terminal.
@@ -32,7 +32,7 @@ impl Meter {
     pub fn new(config: &Config, first_step: u64) -> Self {
         let last_step = config.run.step_limit().map(|_| config.last_step(first_step));
         let bar = bar(BAR_LENGTH, "[{wide_bar}] {prefix}\n{msg}");
-        Self { bar, first_step, last_step, time: config.run.time }
+        Self { bar, first_step, last_step, run: config.run.clone() }
     }
 
     /// Redraws the bar, after every update.
@@ -40,8 +40,7 @@ impl Meter {
         if !self.bar.is_hidden() {
             self.bar.set_message(self.status(progress, stopwatch).join("\n"));
             self.bar.set_prefix(self.steps_done(progress));
-            let of_steps = self.last_step.map_or(0.0, |last| progress.steps as f64 / last as f64);
-            let share = of_steps.max(self.time.map_or(0.0, |time| progress.seconds / time));
+            let share = self.run.share_done(progress.steps, progress.seconds);
             self.bar.set_position((share * BAR_LENGTH as f64) as u64);
         }
     }
@@ -52,6 +51,11 @@ impl Meter {
             let status = self.status(progress, stopwatch).join(" | ");
             super::print(format_args!("{} | {status}", self.steps_done(progress)));
         }
+    }
+
+    /// The steps done, if `line` is one that [`Self::log`] printed.
+    pub fn steps_in(line: &str) -> Option<u64> {
+        line.split_once(" steps | ")?.0.split('/').next()?.replace(',', "").parse().ok()
     }
 
     /// A line that stays, above the bar.
@@ -68,7 +72,7 @@ impl Meter {
         let speed = (progress.steps - self.first_step) as f64 / stopwatch.seconds();
         let for_steps =
             self.last_step.map(|last| last.saturating_sub(progress.steps) as f64 / speed);
-        let left = for_steps.into_iter().chain(self.time.map(|time| time - progress.seconds));
+        let left = for_steps.into_iter().chain(self.run.time.map(|time| time - progress.seconds));
         let left =
             Duration::try_from_secs_f64(left.fold(f64::INFINITY, f64::min)).unwrap_or_default();
         let score = progress.score_mean().map_or("-".into(), |mean| format!("{mean:.1}"));

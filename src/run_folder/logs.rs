@@ -14,7 +14,7 @@ use paac_env::Episode;
 
 pub const METRICS: &str = "metrics.csv";
 pub const GAMES: &str = "games.csv";
-const EVALUATIONS: &str = "evaluations.csv";
+pub const EVALUATIONS: &str = "evaluations.csv";
 const PACE_COLUMNS: &str = "steps,updates,seconds,steps_per_s,games,score_mean,learning_rate";
 const GAME_COLUMNS: &str =
     "score_min,score_max,clipped_score_mean,clipped_score_min,clipped_score_max,game_length";
@@ -124,8 +124,9 @@ impl RunLogs {
         self.flush()
     }
 
-    pub fn has_evaluation(&self, progress: &Progress) -> bool {
-        self.last_evaluation == Some(progress.steps)
+    /// The steps at the latest evaluation.
+    pub fn last_evaluation(&self) -> Option<u64> {
+        self.last_evaluation
     }
 
     pub fn add_evaluation(

@@ -21,7 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 pub use evaluations::Evaluation;
-pub use logs::{GAMES, METRICS, Metrics, RunLogs};
+pub use logs::{EVALUATIONS, GAMES, METRICS, Metrics, RunLogs};
 pub use search::PageKeeper;
 
 use crate::checkpoint::{BranchPoint, Change, FORMAT_VERSION, Progress};
@@ -161,7 +161,7 @@ impl RunFolder {
         ]);
         let open = || -> Result<RunLogs> {
             fs::create_dir_all(&self.path)?;
-            let evaluates = config.run.eval_step.is_some();
+            let evaluates = config.run.eval_interval().is_some();
             let logs = RunLogs::open(&self.path, rows, statistics, evaluates, progress)?;
             self.record_start(&config.run.checkpoint, progress)?;
             // It comes last, since it is what makes a folder a run.

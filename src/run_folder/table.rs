@@ -49,6 +49,12 @@ pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option
     })
 }
 
+/// The names of a log's columns, in lower case. One that cannot be read has none.
+pub fn columns(path: &Path) -> Vec<String> {
+    let header = text::read(path, LIMIT_MB).and_then(|text| for_each_row(&text, [], |_, _| {}));
+    header.unwrap_or_default().iter().map(str::to_lowercase).collect()
+}
+
 fn parse<const N: usize>(text: &str, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
     let mut rows = Vec::new();
     for_each_row(text, names, |row, _| rows.push(row))?;

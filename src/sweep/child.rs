@@ -9,8 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
+use super::progress::SweepProgress;
+use crate::distributed;
+use crate::report::Meter;
 use crate::train::Signals;
-use crate::{distributed, report};
 
 const POLL: Duration = Duration::from_millis(20);
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(60);
@@ -29,8 +31,15 @@ pub fn launcher() -> Result<Vec<OsString>> {
     }
 }
 
-/// Runs it to its end, with its output under `name`. A request to stop is passed on.
-pub fn run(command: &mut Command, name: &str, signals: &Signals) -> Result<()> {
+/// Runs it to its end, with its output under `name`. A request to stop is passed on, and `on_steps`
+/// is told how many steps a run in training has had.
+pub fn run(
+    command: &mut Command,
+    name: &str,
+    signals: &Signals,
+    progress: &SweepProgress,
+    on_steps: impl Fn(u64) + Sync,
+) -> Result<()> {
     distributed::keep_out_of_job(command);
     let command = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().context("cannot start paac")?;
@@ -39,8 +48,9 @@ pub fn run(command: &mut Command, name: &str, signals: &Signals) -> Result<()> {
         scope.spawn(|| {
             let mut shown = Instant::now();
             for line in lines(stdout) {
-                if shown.elapsed() > BETWEEN_PROGRESS_LINES {
-                    report::print(format_args!("{name}: {line}"));
+                Meter::steps_in(&line).into_iter().for_each(&on_steps);
+                if !progress.has_bar() && shown.elapsed() > BETWEEN_PROGRESS_LINES {
+                    progress.print(format_args!("{name}: {line}"));
                     shown = Instant::now();
                 }
             }
@@ -50,7 +60,7 @@ pub fn run(command: &mut Command, name: &str, signals: &Signals) -> Result<()> {
             for line in lines(stderr) {
                 match line.strip_prefix("error: ") {
                     Some(cause) => error = Some(cause.to_owned()),
-                    None => report::note(format_args!("{name}: {line}")),
+                    None => progress.note(format_args!("{name}: {line}")),
                 }
             }
             error

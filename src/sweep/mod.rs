@@ -4,6 +4,7 @@ mod child;
 mod game_sets;
 mod gpus;
 mod plan;
+mod progress;
 mod ranking;
 mod search;
 
@@ -11,6 +12,7 @@ use std::ffi::OsString;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 use std::{iter, thread};
 
 use anyhow::{Context, Result};
@@ -19,11 +21,12 @@ use paac_nn::DeviceChoice;
 pub use child::set_launcher;
 pub use plan::{PlannedRun, Sweep};
 
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, SettingsMap};
 use crate::run_folder::{Evaluation, RunFolder};
 use crate::train::{self, Signals};
 use crate::{eval, report};
+use progress::SweepProgress;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
@@ -117,22 +120,32 @@ impl Sweep {
         let wants_gpu = left.iter().any(|run| gpus::is_wanted_by(&run.config));
         let gpus = if wants_gpu { gpus::visible() } else { Vec::new() };
         let (jobs, spare_workers) = share.of(cores, gpus.len(), left.len(), most_asked);
-        let runner =
-            Runner { sweep: self, launcher: child::launcher()?, signals: Signals::listen()?, gpus };
         if !left.is_empty() {
             let (name, left, all) = (&self.name, left.len(), runs.len());
             report::note(format_args!("{name}: {left} of {all} runs to do, {jobs} at a time"));
         }
+        let share_done = |run: &&PlannedRun| {
+            let Progress { steps, seconds, .. } = saved_progress(run);
+            run.config.run.share_done(steps, seconds)
+        };
+        let runner = Runner {
+            sweep: self,
+            launcher: child::launcher()?,
+            signals: Signals::listen()?,
+            gpus,
+            progress: SweepProgress::new(left.iter().map(share_done).collect(), runs.len()),
+        };
 
         let taken = AtomicUsize::new(0);
         let next = || {
-            left.get(taken.fetch_add(1, Ordering::Relaxed))
-                .filter(|_| runner.signals.stop().is_none())
+            Some(taken.fetch_add(1, Ordering::Relaxed))
+                .filter(|&place| place < left.len() && runner.signals.stop().is_none())
         };
         let work = |job: usize| {
-            let finish = |run: &&PlannedRun| {
+            let finish = |place: usize| {
+                let run = left[place];
                 let workers = share.workers.or(run.config.machine.workers).unwrap_or(spare_workers);
-                runner.finish(run, workers, job)
+                runner.finish(run, place, workers, job)
             };
             iter::from_fn(next).filter_map(finish).collect::<Vec<_>>()
         };
@@ -167,28 +180,47 @@ impl Share {
     }
 }
 
+/// That of the run's checkpoint, or of a run that has not begun.
+fn saved_progress(run: &PlannedRun) -> Progress {
+    Checkpoint::peek(&run.config.run.checkpoint).ok().and_then(|it| it.progress).unwrap_or_default()
+}
+
 struct Runner<'a> {
     sweep: &'a Sweep,
     launcher: Vec<OsString>,
     signals: Arc<Signals>,
     gpus: Vec<String>,
+    progress: SweepProgress,
 }
 
 impl Runner<'_> {
-    /// Whether the run succeeded, unless it was stopped.
-    fn finish(&self, run: &PlannedRun, workers: usize, job: usize) -> Option<bool> {
-        let (name, trained) = (&run.name, self.train_and_evaluate(run, workers, job));
+    /// Whether the run succeeded, unless it was stopped. `place` is its own among the runs left.
+    fn finish(&self, run: &PlannedRun, place: usize, workers: usize, job: usize) -> Option<bool> {
+        let (name, trained) = (&run.name, self.train_and_evaluate(run, place, workers, job));
         let result =
             trained.and_then(|()| self.sweep.score(run).context("its folder changed while it ran"));
         match &result {
-            Ok(score) => report::print(format_args!("{name}: done, and scores {score:.1}")),
+            Ok(score) => self.progress.print(format_args!("{name}: done, and scores {score:.1}")),
             Err(_) if self.signals.stop().is_some() => return None,
-            Err(error) => report::note(format_args!("{name}: failed: {error:#}")),
+            Err(error) => self.progress.note(format_args!("{name}: failed: {error:#}")),
         }
+        self.progress.end(place);
         Some(result.is_ok())
     }
 
-    fn train_and_evaluate(&self, run: &PlannedRun, workers: usize, job: usize) -> Result<()> {
+    fn train_and_evaluate(
+        &self,
+        run: &PlannedRun,
+        place: usize,
+        workers: usize,
+        job: usize,
+    ) -> Result<()> {
+        let (started, start) = (saved_progress(run), Instant::now());
+        let on_steps = |steps| {
+            let seconds = started.seconds + start.elapsed().as_secs_f64();
+            self.progress.advance(place, run.config.run.share_done(steps, seconds));
+        };
+        on_steps(started.steps);
         let paac = |words: &[&str], mut flags: SettingsMap| {
             flags.insert("workers".into(), workers.into());
             let mut command = Command::new(&self.launcher[0]);
@@ -200,14 +232,14 @@ impl Runner<'_> {
                 command.args(words).args(config::to_arguments(&flags)?),
                 &run.name,
                 &self.signals,
+                &self.progress,
+                on_steps,
             )
         };
         // A run goes on with the built-in configs that it started with.
-        let file = &run.config.run.checkpoint;
-        let started = Checkpoint::peek(file).ok().and_then(|it| it.progress).unwrap_or_default();
         paac(&["train"], run.given.merged_with(&started.origin.built_in_configs)?)?;
         let mut flags = config::to_map(&run.config.machine);
-        flags.insert("checkpoint".into(), file.to_string_lossy().into());
+        flags.insert("checkpoint".into(), run.config.run.checkpoint.to_string_lossy().into());
         flags.insert("episodes".into(), self.sweep.episodes.into());
         paac(&["eval", "--save"], flags)
     }

@@ -14,10 +14,11 @@ use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
 use paac_env::EnvId;
 
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 4] = [
     ("atari-5", include_str!("../../configs/sweeps/atari-5.json")),
     ("six-games", include_str!("../../configs/sweeps/six-games.json")),
     ("atari-57", include_str!("../../configs/sweeps/atari-57.json")),
+    ("machado-57", include_str!("../../configs/sweeps/machado-57.json")),
 ];
 const LIMIT_MB: u64 = 1;
 pub const MOST_RUNS: usize = 10_000;
@@ -338,7 +339,9 @@ mod tests {
 
     #[test]
     fn the_built_in_sweeps_cover_their_games() {
-        for (name, count) in [("atari-5", 5), ("six-games", 6), ("atari-57", 57)] {
+        for (name, count) in
+            [("atari-5", 5), ("six-games", 6), ("atari-57", 57), ("machado-57", 57)]
+        {
             let runs = Sweep::read(Path::new(name)).unwrap().first_round().unwrap().runs;
             let games = runs.iter().filter_map(|run| run.config.experiment.env.game());
             let scored = games.filter(|game| game.human_normalized(0.0).is_some());

@@ -83,7 +83,7 @@ fn demands(
     let playing_network = weights * BYTES_PER_PLAYING_WEIGHT;
     // Each worker plays a population's members on a network of its own, which is never saved.
     let bytes_per_member = if experiment.algorithm.has_population() { playing_network } else { 0 };
-    let evaluation = run.eval_step.map_or(0, |_| playing_network);
+    let evaluation = run.eval_interval().map_or(0, |_| playing_network);
 
     let environments = resources.communicator.share(experiment.environments).len() as u64;
     let (steps, needs) =

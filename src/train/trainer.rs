@@ -9,7 +9,7 @@ use super::{DIVERGED, Summary, is_finished};
 use crate::algo::Experience;
 use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
-use crate::config::Config;
+use crate::config::{Config, Interval};
 use crate::eval;
 use crate::phases::{Phase, Stopwatch};
 use crate::report::{Hardware, Meter};
@@ -61,17 +61,18 @@ impl<'a> Trainer<'a> {
         let mut has_standby = true;
         loop {
             has_standby |= self.evaluate_if_due(writer)?;
-            let start = self.stopwatch.seconds();
+            let (start, earlier_steps) = (self.stopwatch.seconds(), self.progress.steps);
             let rate = self.update(writer)?;
-            let updates = self.progress.updates;
+            let Progress { updates, steps, .. } = self.progress;
+            let is_due = |interval: Interval| interval.is_due(updates, earlier_steps, steps);
             let is_last = is_finished(self.config, &self.progress);
-            if is_last || updates.is_multiple_of(run.log_step) {
+            if is_last || is_due(run.log_interval()) {
                 self.log(rate)?;
             }
             self.stopwatch.lap(Phase::Log);
 
-            let numbered = run.keep_step.is_some_and(|step| updates.is_multiple_of(step));
-            let scheduled = is_last || numbered || updates.is_multiple_of(run.save_step);
+            let numbered = run.keep_interval().is_some_and(is_due);
+            let scheduled = is_last || numbered || is_due(run.save_interval());
             let occasion = Occasion { scheduled, numbered, requested: signals.take_save_request() };
             let stop = signals.stop().filter(|_| !is_last);
             let is_long = self.stopwatch.seconds() - start > LONG_UPDATE
@@ -130,24 +131,18 @@ impl<'a> Trainer<'a> {
 
     /// A stop abandons an evaluation, and the next start makes up for it. Says whether there was one.
     fn evaluate_if_due(&mut self, writer: &mut CheckpointWriter) -> Result<bool> {
-        let (config, updates) = (self.config, self.progress.updates);
-        let is_due = config.run.eval_step.is_some_and(|step| updates.is_multiple_of(step));
-        if !is_due || updates == 0 || self.logs.has_evaluation(&self.progress) {
+        let (config, Progress { updates, steps, .. }) = (self.config, &self.progress);
+        let (steps, last) = (*steps, self.logs.last_evaluation().unwrap_or(0));
+        let is_due = config.run.eval_interval().is_some_and(|it| it.is_due(*updates, last, steps));
+        if !is_due || steps == last {
             return Ok(false);
         }
         let checkpoint = self.checkpoint()?;
         writer.send(Job::Standby(Some(checkpoint.clone()), self.summary()))?;
-        let options = eval::Options {
-            episodes: config.run.eval_episodes,
-            seed: None,
-            use_max: false,
-            debug: false,
-            shows_bar: false,
-        };
+        let options = eval::Options { episodes: config.run.eval_episodes, ..Default::default() };
         let eval::Summary { score_mean, score_min, score_max, .. } =
-            eval::evaluate(&checkpoint, &config.machine, self.compute, &options)?;
+            eval::evaluate(&checkpoint, &config.machine, self.compute, &options, None)?;
         self.logs.add_evaluation(&self.progress, [score_mean, score_min, score_max])?;
-        let steps = self.progress.steps;
         self.meter.say(format_args!("evaluation at step {steps}: mean {score_mean:.1}"));
         self.stopwatch.lap(Phase::Evaluate);
         Ok(true)

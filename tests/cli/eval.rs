@@ -16,6 +16,7 @@ fn eval_needs_no_flag_and_reports_the_statistics_of_its_30_scores() {
     for (key, expected) in [
         ("score_mean", mean),
         ("score_std", deviation),
+        ("score_standard_error", deviation * (30f64 / 29.0).sqrt() / 30f64.sqrt()),
         ("human_normalized_score", (mean - 1.7) / 28.8),
     ] {
         assert!((summary[key].as_f64().unwrap() - expected).abs() < 1e-9, "{key}");
@@ -60,6 +61,26 @@ fn a_policy_that_never_fires_is_ended_by_the_limit_and_eval_says_so() {
     let stdout = (1..10).find_map(never_fires).unwrap();
     assert!(stdout.contains("the limit of 1000 frames ended 2 of the 2 games"), "{stdout}");
     assert_eq!(last_line_as_json(&stdout)["scores"], json!([0.0, 0.0]));
+}
+
+#[test]
+fn a_frame_limit_and_an_epsilon_change_the_play_and_are_reported_only_when_asked_for() {
+    let sandbox = Sandbox::trained("-n 20 --max-starting-point 0");
+    let (stdout, _) =
+        sandbox.run("eval --episodes 1 -d --frame-limit 40 --use-max --eval-epsilon 0.4 --save");
+    let steps = Vec::from_iter(stdout.lines().filter(|line| line.starts_with("game 1 step")));
+    assert_eq!(steps.len(), 10);
+    assert!(steps[0].contains("0.700") && steps[0].matches("0.100").count() >= 3, "{stdout}");
+
+    let flags = "report --frame-limit 40 --use-max";
+    let table = sandbox.run(&format!("{flags} --eval-epsilon 0.4")).0;
+    assert!(
+        table.contains("40 frames, the most likely action, a random action with probability 0.4"),
+        "{table}"
+    );
+    sandbox.assert_refuses(flags, "no evaluation, under this protocol");
+    sandbox.run("eval --episodes 1 --frame-limit 40 --use-max --save");
+    sandbox.assert_refuses(&format!("{flags} --eval-epsilon 0.5"), "no evaluation");
 }
 
 #[test]

@@ -8,6 +8,7 @@ mod algorithms;
 mod arrays;
 mod backends;
 mod bad_input;
+mod dataset;
 mod eval;
 mod exact_resume;
 mod exchange;
@@ -24,7 +25,9 @@ mod logs;
 mod made_runs;
 mod memory;
 mod page;
+mod peers;
 mod plot;
+mod published;
 #[cfg(feature = "mpi")]
 mod ranks;
 mod replay;

@@ -38,6 +38,40 @@ fn seeds_are_drawn_as_their_smoothed_mean_within_a_band() {
 }
 
 #[test]
+fn any_logged_metric_or_the_evaluations_are_drawn_against_frames_under_ones_own_labels() {
+    let sandbox = Sandbox::new();
+    sandbox.make_run("a", json!({"env": "Pong"}), &[1.0]);
+    sandbox.write("runs/a/evaluations.csv", "steps,seconds,eval_score_mean\n500,3,10\n1000,6,30\n");
+    for (metric, middle, last) in [("Entropy", None, "1.2"), ("eval_score", Some("20"), "30")] {
+        sandbox
+            .run(&format!("plot --metric {metric} -x frames --y-label Up --label a=Mine -o a.svg"));
+        let svg = sandbox.read("a.svg");
+        let line = heights(&svg, "<polyline");
+        assert_eq!(line[line.len() - 1], height_of(&svg, last));
+        assert!(middle.is_none_or(|it| (line[line.len() / 2] - height_of(&svg, it)).abs() < 4.0));
+        assert!(["frames", "4k", "Up", "Mine"].iter().all(|it| svg.contains(&format!("\n{it}\n"))));
+    }
+}
+
+#[test]
+fn an_improvement_is_drawn_at_its_probability() {
+    let sandbox = Sandbox::new();
+    // The second setting's one run beats four of the first's five.
+    for seed in 1..=5 {
+        sandbox.make_run(&format!("a-{seed}"), json!({"seed": seed}), &[f64::from(seed)]);
+    }
+    sandbox.make_run("b", json!({"gamma": 0.5}), &[4.5]);
+    sandbox.run("plot --kind improvement -o a.svg");
+    let svg = sandbox.read("a.svg");
+    let number_after = |text: &str, key: &str| {
+        text.rsplit(key).next().unwrap().split('"').next().unwrap().to_owned()
+    };
+    let tick = svg.split_once("\n80\n").unwrap().0;
+    assert_eq!(number_after(&svg, "<circle cx=\""), number_after(tick, "<text x=\""));
+    assert!(svg.contains("\nb over a\n"));
+}
+
+#[test]
 fn a_png_has_a_panel_for_each_game_and_never_takes_an_unnamed_files_place() {
     let sandbox = Sandbox::new();
     sandbox.make_run("pong", json!({"env": "Pong"}), &[-21.0, -21.0]);
@@ -63,13 +97,16 @@ fn a_png_has_a_panel_for_each_game_and_never_takes_an_unnamed_files_place() {
 }
 
 #[test]
-fn a_runs_name_stays_text_in_svg_and_png() {
+fn a_runs_name_stays_text_in_svg_png_and_pdf() {
     let sandbox = Sandbox::new();
     sandbox.make_run("<script>&\"\x07é", json!({}), &[1.0]);
     sandbox.run("plot -o figures/a.svg");
     assert!(sandbox.read("figures/a.svg").contains("\n&lt;script&gt;&amp;&quot;\\u{7}é\n"));
     // It is drawn from the SVG by a strict parser.
     sandbox.run("plot -o a.PNG");
+    sandbox.run("plot -o a.pdf --title '中 <b>'");
+    let pdf = String::from_utf8_lossy(&std::fs::read(sandbox.path("a.pdf")).unwrap()).into_owned();
+    assert!(pdf.starts_with("%PDF") && pdf.contains("DejaVuSans"));
 }
 
 #[test]
@@ -79,7 +116,12 @@ fn a_plot_that_cannot_be_made_is_refused() {
     sandbox.make_run("young", json!({}), &[]);
     sandbox.assert_refuses("plot", "no game has ended yet in young");
     sandbox.make_run("young", json!({}), &[1.0]);
-    sandbox.assert_refuses("plot -o a.pdf", "ends in .png or .svg");
+    sandbox.assert_refuses("plot -o a.eps", "ends in .png or .svg or .pdf");
+    sandbox.assert_refuses("plot --metric entrpy", "one of entropy, score_mean");
+    sandbox.assert_refuses("plot --metric eval_score", "train with --eval-every");
+    sandbox.assert_refuses("plot --kind improvement", "needs two settings");
+    sandbox.assert_refuses("plot --kind profile --smooth 3", "does not use --smooth");
+    sandbox.assert_refuses("plot --use-max", "curves come from the logs");
     sandbox.assert_refuses(
         "plot -o runs/young/games.csv/a.png",
         "cannot write runs/young/games.csv/a.png",

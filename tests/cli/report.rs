@@ -30,24 +30,35 @@ fn names(report: &Value) -> Vec<&str> {
 fn aggregates_and_their_percentiles_are_rliables() {
     let fixture: Value = serde_json::from_str(include_str!("../fixtures/report.json")).unwrap();
     let sandbox = Sandbox::new();
-    for (game, scores) in fixture["scores"].as_object().unwrap() {
-        for (seed, score) in scores.as_array().unwrap().iter().enumerate() {
-            let config = json!({"env": game, "seed": seed});
-            sandbox.make_run(&format!("{game}-{seed}"), config, &[score.as_f64().unwrap()]);
+    for (key, gamma) in [("other_scores", 0.5), ("scores", 0.9)] {
+        for (game, scores) in fixture[key].as_object().unwrap() {
+            for (seed, score) in scores.as_array().unwrap().iter().enumerate() {
+                let config = json!({"env": game, "seed": seed, "gamma": gamma});
+                sandbox.make_run(
+                    &format!("{key}-{game}-{seed}"),
+                    config,
+                    &[score.as_f64().unwrap()],
+                );
+            }
         }
     }
     let report = sandbox.json("report runs");
-    assert_eq!((names(&report), &report["warnings"]), (vec!["all runs"], &json!([])));
-    for (name, theirs) in fixture["aggregates"].as_object().unwrap() {
+    assert_eq!((names(&report), &report["warnings"]), (vec!["other_scores", "scores"], &json!([])));
+    // The two draw different resamples, so the percentiles agree only to a share of their distance.
+    let assert_equal = |ours: &Value, theirs: &Value, share: f64| {
         let [value, low, high]: [f64; 3] = serde_json::from_value(theirs.clone()).unwrap();
-        let ours = &report["settings"][0]["human_normalized"][name];
         let error = |ours: &Value, theirs: f64| (ours.as_f64().unwrap() - theirs).abs();
-        assert!(error(&ours["value"], value) < 1e-12, "{name}: {ours}");
-        // The two draw different resamples.
         let percentiles = &ours["bootstrap_percentiles"];
         let ends = error(&percentiles[0], low).max(error(&percentiles[1], high));
-        assert!(ends < 0.02 * (high - low), "{name}: {ours}, not {theirs}");
+        assert!(
+            error(&ours["value"], value) < 1e-12 && ends < share * (high - low),
+            "{ours}, not {theirs}"
+        );
+    };
+    for (name, theirs) in fixture["aggregates"].as_object().unwrap() {
+        assert_equal(&report["settings"][1]["human_normalized"][name], theirs, 0.02);
     }
+    assert_equal(&report["improvements"][0]["probability"], &fixture["improvement"], 0.08);
 }
 
 #[test]
@@ -73,6 +84,11 @@ fn every_format_holds_the_same_table() {
     assert!(
         words("markdown").contains("| --- | --: | --: | | Breakout | 88.1 ± 40.7 (2) | 300.0 |")
     );
+    assert!(
+        words("latex").contains(r"{Pong} & {$-$3.0 $\pm$ 25.0 (2)} \\ \midrule"),
+        "{}",
+        words("latex")
+    );
 
     sandbox.write("table.csv", sandbox.run("report --format csv").0);
     let rounded = |name| {
@@ -82,7 +98,7 @@ fn every_format_holds_the_same_table() {
             .map(|cell| format!("{cell:.2}"))
             .collect::<Vec<_>>()
     };
-    assert_eq!(rounded("human_normalized_score"), ["3.00", "0.50", "1.75", "1.75", "1.50"]);
+    assert_eq!(rounded("human_normalized_score"), ["3.00", "0.50", "1.75", "1.75", "1.50", "0.25"]);
     assert_eq!(rounded("interval_low")[..3], ["NaN"; 3]);
     assert_eq!([&rounded("score_std")[0], &rounded("score_sample_std")[0]], ["28.80", "40.73"]);
     assert_eq!(rounded("score_mean")[..2], ["88.10", "-3.05"]);
@@ -144,7 +160,7 @@ fn scores_whose_episodes_the_frame_limit_ended_are_marked() {
     let is_marked = |words: &str| {
         let (table, _) = sandbox.run("report");
         assert!(
-            table.contains(" (1)*") && table.matches("*\n").count() == 4 && table.contains(words),
+            table.contains(" (1)*") && table.matches("*\n").count() == 5 && table.contains(words),
             "{table}"
         );
     };
@@ -218,13 +234,23 @@ fn settings_are_named_by_their_runs_or_else_by_what_tells_them_apart() {
 }
 
 #[test]
+fn a_label_renames_a_setting_whatever_signs_the_two_names_hold() {
+    let sandbox = Sandbox::new();
+    for (name, gamma, seed) in [("a", 0.9, 1), ("b", 0.9, 2), ("c", 0.5, 1)] {
+        sandbox.make_run(name, json!({"gamma": gamma, "seed": seed}), &[1.0]);
+    }
+    assert_eq!(names(&sandbox.json("report --label gamma=0.5=γ=½")), ["gamma=0.9", "γ=½"]);
+    sandbox.assert_refuses("report --label gamma=mine", "one of gamma=0.9, gamma=0.5");
+}
+
+#[test]
 fn a_runs_name_stays_text_in_every_format() {
     let sandbox = Sandbox::new();
     sandbox.make_run("=1+1,\"<b>|\n\x1b", json!({"env": "AirRaid"}), &[500.0]);
     let table = |format: &str| sandbox.run(&format!("report --format {format}")).0;
     assert!(
         table("csv").ends_with(
-            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0\n"
+            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0,,,\n"
         ),
         "{}",
         table("csv")

@@ -48,7 +48,36 @@ fn a_typed_setting_replaces_the_stored_ones_that_it_excludes() {
 #[test]
 fn a_flag_replaces_the_settings_of_a_config_that_it_excludes_and_says_so() {
     let (_, notes) = Sandbox::new().run(&format!("{TRAIN} --config fast --algo q -n 20"));
-    assert!(notes.contains("no use for the config's gae_lambda"), "{notes}");
+    assert!(notes.contains("no use for the config's epochs, minibatches, q_lambda"), "{notes}");
+}
+
+#[test]
+fn intervals_in_steps_end_at_the_first_update_past_each_multiple_also_after_a_resume() {
+    let sandbox = Sandbox::new();
+    let every = "--log-every 150 --keep-every 300 --eval-every 200 --eval-episodes 1";
+    // An update has 64 steps.
+    sandbox.run(&format!("train --env CartPole-v1 -e 2 -t 32 {every} -n 256"));
+    sandbox.run("train -n 640");
+    let steps = |log: &str| sandbox.column(&format!("runs/paac/{log}.csv"), "steps");
+    assert_eq!(steps("metrics"), [192.0, 256.0, 320.0, 512.0, 640.0]);
+    assert_eq!(steps("evaluations"), [256.0, 448.0, 640.0]);
+    let is_kept = |steps: &u64| sandbox.path(&format!("runs/paac/step-{steps}.ot")).exists();
+    assert_eq!(Vec::from_iter((0..=640).filter(is_kept)), [320, 640]);
+
+    sandbox.run("train -n 768 --log-step 1 --eval-step none");
+    assert_eq!(steps("metrics")[5..], [704.0, 768.0]);
+    assert_eq!(sandbox.config("paac")["eval_every"], json!(null));
+}
+
+#[test]
+fn the_help_gives_each_numbers_range_beside_its_flag() {
+    let help = Sandbox::new().run("train --algo ppo --help").0;
+    let help = Vec::from_iter(help.split_whitespace()).join(" ");
+    for part in
+        ["Discount [0 to 1] [default: 0.99]", "cut short [10 to 1e9]", "[above 0 and up to 100]"]
+    {
+        assert!(help.contains(part), "{part}: {help}");
+    }
 }
 
 #[test]

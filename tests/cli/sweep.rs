@@ -39,6 +39,7 @@ fn a_sweep_trains_and_evaluates_each_run_once() {
     let (stdout, stderr) = sandbox.run("sweep grid.json --jobs 2");
     assert!(
         stderr.contains("3 of 4 runs to do, 2 at a time")
+            && stderr.contains("2 of 4 runs have ended, about 00:")
             && stdout.contains("4 of 4 runs are done")
     );
     let report = sandbox.json("report runs");

@@ -18,7 +18,6 @@ use crate::config::Shared;
 use crate::config::parse::count;
 use crate::pages::{self, Page, PageId};
 use crate::random::Stream;
-use crate::text;
 use paac_env::growing::{self, GrowingVec};
 use paac_env::{FrameStore, Shape, VectorEnv};
 use paac_nn::Arrays;
@@ -52,11 +51,6 @@ pub struct ReplaySettings {
 impl ReplaySettings {
     /// Checks that transitions of `n_step` steps can ever be drawn.
     pub fn check(&self, shared: &Shared, n_step: usize) -> Result<()> {
-        ensure!(
-            !shared.preprocessing.is_sb3(),
-            "--algo {} cannot replay --preprocessing sb3; leave that out",
-            text::value_name(shared.algo)
-        );
         let for_one = shared.environments * (shared.env.shape().stack + n_step);
         let (size, least) = (self.replay_size, for_one.max(self.learn_after));
         ensure!(
@@ -69,7 +63,8 @@ impl ReplaySettings {
 
 pub struct Replay {
     frames: FrameStore,
-    /// Each has the index of its frame.
+    /// The planes of `frames` before the ring: one that stays black if stacks are padded with that.
+    black_planes: usize,
     steps: GrowingVec<SavedStep>,
     environments: usize,
     actions: usize,
@@ -88,7 +83,8 @@ struct SavedStep {
     reward: f32,
     discount: f32,
     action: u16,
-    ends_episode: u16,
+    /// The next frame is the first of a new stack.
+    ends_stack: u16,
 }
 
 /// A transition: an environment and a plane.
@@ -110,8 +106,14 @@ impl Replay {
     pub fn new(capacity: usize, envs: &VectorEnv) -> Self {
         let (environments, actions) = (envs.size(), envs.action_names().len());
         let (shape, ring_planes) = (envs.frames().shape(), capacity.div_ceil(environments));
+        let black_planes = usize::from(envs.pads_with_black());
+        let mut frames = FrameStore::growing(shape, environments, black_planes + ring_planes);
+        if envs.pads_with_black() {
+            frames.write(0, &vec![0; environments * shape.frame_bytes()]);
+        }
         Self {
-            frames: FrameStore::growing(shape, environments, ring_planes),
+            frames,
+            black_planes,
             steps: GrowingVec::new(ring_planes * environments),
             page_planes: (PAGE_BYTES / (environments * Self::bytes_per_step(shape)))
                 .clamp(1, ring_planes),
@@ -141,14 +143,20 @@ impl Replay {
     }
 
     pub fn add(&mut self, rollout: &Rollout, frames: &FrameStore) {
-        let newest = frames.newest(&rollout.stacks);
+        let (newest, depth) = (frames.newest(&rollout.stacks), frames.shape().stack);
+        // A lost life can start a new stack too, which then lacks the frame that came before it.
+        let ends_stack = |row: usize| {
+            let next = &rollout.stacks[(row + self.environments) * depth..][..depth];
+            rollout.ends_episode[row] || depth > 1 && next[depth - 2] != newest[row]
+        };
+        let ends_stack = Vec::from_iter((0..rollout.rows()).map(ends_stack));
         for first in (0..rollout.rows()).step_by(self.environments) {
             let rows = first..first + self.environments;
             let step = |row: usize| SavedStep {
                 reward: rollout.rewards[row],
                 discount: rollout.discounts[row],
                 action: rollout.actions[row] as u16,
-                ends_episode: rollout.ends_episode[row].into(),
+                ends_stack: ends_stack[row].into(),
             };
             let plane = self.push(&Vec::from_iter(rows.clone().map(step)));
             self.frames.write_from(plane, frames, &newest[rows]);
@@ -158,17 +166,21 @@ impl Replay {
         }
     }
 
-    /// Gives the plane of the ring that the steps' frames go to.
+    /// Gives the plane of `frames` that the steps' frames go to.
     fn push(&mut self, steps: &[SavedStep]) -> usize {
         let (first, end) = (self.index((0, self.held.end)), self.held.end + 1);
         self.steps.grow(first + steps.len());
         self.steps[first..][..steps.len()].copy_from_slice(steps);
         self.held = self.held.start.max(end.saturating_sub(self.ring_planes))..end;
-        (end - 1) % self.ring_planes
+        self.black_planes + (end - 1) % self.ring_planes
     }
 
     fn index(&self, (environment, plane): ReplayIndex) -> usize {
         plane % self.ring_planes * self.environments + environment
+    }
+
+    fn frame_index(&self, step_index: usize) -> usize {
+        self.black_planes * self.environments + step_index
     }
 
     /// `count` transitions of `length` steps, by environment and in order of time; or `None` while there
@@ -222,13 +234,16 @@ impl Replay {
         (sum, weight)
     }
 
-    /// As in play, an episode's first frame stands in for those before it.
+    /// As in play, black or a stack's first frame stands in for the frames before that one.
     fn add_stack(&self, (environment, plane): ReplayIndex, stacks: &mut Vec<usize>) {
         let oldest = plane + 1 - self.frames.shape().stack;
-        let ends_episode =
-            |&plane: &usize| self.steps[self.index((environment, plane))].ends_episode != 0;
-        let first = (oldest..plane).rfind(ends_episode).map_or(oldest, |last| last + 1);
-        stacks.extend((oldest..=plane).map(|at| self.index((environment, at.max(first)))));
+        let ends_stack =
+            |&plane: &usize| self.steps[self.index((environment, plane))].ends_stack != 0;
+        let first = (oldest..plane).rfind(ends_stack).map_or(oldest, |last| last + 1);
+        stacks.extend((oldest..=plane).map(|at| match at < first && self.black_planes > 0 {
+            true => 0,
+            false => self.frame_index(self.index((environment, at.max(first)))),
+        }));
     }
 
     fn close_page(&mut self) {
@@ -253,7 +268,9 @@ impl Replay {
         let steps: Vec<_> = indices.iter().map(|&index| self.steps[index]).collect();
         let mut bytes = bytemuck::cast_slice(&steps).to_vec();
         bytes.reserve_exact(indices.len() * self.frames.shape().frame_bytes());
-        indices.iter().for_each(|&index| bytes.extend_from_slice(self.frames.frame(index)));
+        for &index in &indices {
+            bytes.extend_from_slice(self.frames.frame(self.frame_index(index)));
+        }
         lz4_flex::compress(&bytes)
     }
 

@@ -51,7 +51,14 @@ fn paacs_and_ppos() {
     let (advantages, returns) = (&[1.0, -1.0, 0.5, -2.0, 1.5, -0.5], &uniform(3, ROWS));
     let targets = Targets { actions: &ACTIONS, advantages, returns, value_unit: 1.5 };
     assert_gradient_is_the_derivative(|outputs| paac::loss(outputs, &targets, WEIGHTS));
-    assert_gradient_is_the_derivative(|outputs| ppo::loss(outputs, &targets, &old, 0.2, WEIGHTS));
+    let moves = [-3.0, 3.0, 0.1, -0.1, 0.4, -0.4];
+    let moved = Vec::from_iter(outputs().values.iter().zip(moves).map(|(value, it)| value + it));
+    for old_values in [None, Some(&moved[..])] {
+        let clipping = ppo::Clipping { range: 0.2, old_log_probabilities: &old, old_values };
+        assert_gradient_is_the_derivative(|outputs| {
+            ppo::loss(outputs, &targets, &clipping, WEIGHTS)
+        });
+    }
 }
 
 #[test]

@@ -51,6 +51,26 @@ fn only_transitions_whose_steps_are_all_held_are_drawn() {
 }
 
 #[test]
+fn replayed_stacks_are_those_that_were_played_under_each_kind_of_padding() {
+    for preprocessing in ["gymnasium", "sb3"] {
+        let config = testing::config(json!({
+            "env": "Breakout", "arch": "nips", "environments": 2, "t_max": 150, "auto_fire": true,
+            "frame_limit": 400, "preprocessing": preprocessing, "device": "cpu",
+        }));
+        let mut actor = testing::learner(&config).actor;
+        let (rollout, mut replay) = (play(&mut actor), Replay::new(300, &actor.envs));
+        replay.add(&rollout, actor.envs.frames());
+        let terminals = rollout.discounts.iter().filter(|&&discount| discount == 0.0).count();
+        let episodes = rollout.experience.episodes.len();
+        assert!(terminals > episodes && episodes > 0, "some lives are lost within episodes");
+
+        let rows = Vec::from_iter((3..149).flat_map(|plane| [(0, plane), (1, plane)]));
+        let played = actor.envs.frames().gather(&rollout.stacks[3 * 2 * 4..149 * 2 * 4]);
+        assert!(replay.frames().gather(&replay.batch(&rows, 1).stacks) == played);
+    }
+}
+
+#[test]
 fn fuzzed_replay_memories_are_refused_or_recalled() {
     let folder = tempfile::tempdir().unwrap();
     let (mut replay, random) = (small_replay(3), &mut stream(1, Purpose::Replay, 0));

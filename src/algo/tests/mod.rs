@@ -2,6 +2,7 @@ mod action_values;
 mod edges;
 mod gradients;
 mod memories;
+mod peers;
 mod populations;
 mod probes;
 mod pytorch;

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::algo::parts::rollout::Rollout;
 use crate::algo::{Actor, Setup};
-use crate::config::Config;
+use crate::config::{self, Config, Given};
 use crate::phases::Stopwatch;
 use crate::random::Stream;
 use crate::testing;
@@ -21,7 +21,12 @@ type Digests = HashMap<String, [f64; 4]>;
 
 #[derive(Deserialize)]
 pub struct Case {
+    /// The built-in config that `config` changes.
+    built_in: Option<String>,
     config: serde_json::Value,
+    /// For each epoch, the rows of each minibatch, where a peer chose them.
+    #[serde(default)]
+    pub epochs: Vec<Vec<Vec<usize>>>,
     init: Init,
     pub statistics: Vec<Vec<f64>>,
     first_gradient: Option<Digests>,
@@ -141,7 +146,10 @@ impl Case {
     pub fn check(&self, train: impl Fn(&mut Script)) {
         for &backend in testing::BACKENDS {
             println!("{} on {backend:?}", self.config);
-            let mut config = testing::config(self.config.clone());
+            let mut given = Given::default();
+            self.built_in.iter().for_each(|name| given.add_config(name.as_ref()).unwrap());
+            given.add_checked(config::to_map(&self.config));
+            let mut config = Config::from_map(&given.merged().unwrap()).unwrap();
             config.machine.backend = Some(backend);
             let game = |index| ScriptedEnv { key: 1000 * (index as u32 + 1) };
             let mut actor = testing::actor_on(&config, game);

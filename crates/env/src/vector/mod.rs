@@ -86,6 +86,11 @@ impl VectorEnv {
         self.slots[0].environment.action_names()
     }
 
+    /// See [`Environment::pads_with_black`].
+    pub fn pads_with_black(&self) -> bool {
+        self.black.is_some()
+    }
+
     pub fn frames(&self) -> &FrameStore {
         &self.frames
     }

@@ -1,0 +1,114 @@
+"""Load recorded datasets in Minari, and replay their actions in ale-py.
+
+scripts/clients scripts/dataset_check.py            small agents under several protocols
+scripts/clients scripts/dataset_check.py --memory   the peak memory of a short and a long recording
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import minari
+import numpy as np
+from ale_py import ALEInterface, LoggerMode, roms
+
+PAAC = Path(__file__).resolve().parents[1] / "target/release/paac"
+PROTOCOLS = {
+    "qbert": "--env QbertDeterministic-v4",
+    "space_invaders": "--env SpaceInvaders --protocol machado",
+    "breakout": "--env Breakout-v0 --preprocessing sb3 --auto-fire",
+    "alien": "--env Alien-ram --arch mlp",
+}
+
+
+def paac(command: str) -> tuple[dict[str, Any], int]:
+    """Gives its summary, and its peak memory in kB."""
+    words = [str(PAAC), *command.split(), "--json", "--device", "cpu"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        assert process.stdout
+        output, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
+    return json.loads(output.splitlines()[-1]), usage.ru_maxrss
+
+
+def replay_frames(game: str, dataset: Any, episode: Any) -> list[int]:
+    """Gives each step's reward, from the actions that the console executed."""
+    ale = ALEInterface()
+    ale.setFloat("repeat_action_probability", 0)
+    ale.loadROM(str(roms.get_rom_path(game)))
+    ale.reset_game()
+    (metadata,) = dataset.storage.get_episode_metadata([episode.id])
+    for action in metadata["start_actions"]:
+        ale.act(action)
+    steps = episode.infos["executed_actions"][1:].tolist()
+    rewards = [sum(ale.act(action) for action in frames if action >= 0) for frames in steps]
+    assert ale.game_over() == episode.terminations[-1]
+    return rewards
+
+
+def check_in_gymnasium(dataset: Any, episode: Any) -> None:
+    """Without sticky actions, the agent's own actions replay once the no-ops are alike."""
+    (metadata,) = dataset.storage.get_episode_metadata([episode.id])
+    env = dataset.recover_environment()
+    env.set_wrapper_attr("noop_max", 0)
+    env.reset()
+    for _ in metadata["start_actions"]:
+        env.unwrapped.step(0)
+    observations, rewards, *_ = zip(*map(env.step, episode.actions))
+    np.testing.assert_array_equal(rewards, episode.rewards)
+    # The first three stacks hold frames from before the no-ops, and the last step is cut short.
+    assert np.abs(np.array(observations[3:-1], int) - episode.observations[4:-1]).max() <= 1
+
+
+def check_replays() -> None:
+    for game, flags in PROTOCOLS.items():
+        paac(f"train --arch nips -e 2 -n 1 --fresh {flags}")
+        summary, _ = paac(f"eval --episodes 2 --frame-limit 2000 --record minari/paac/{game}-v0")
+        dataset = minari.load_dataset(f"paac/{game}-v0")
+        assert (dataset.total_episodes, dataset.total_steps) == (2, summary["steps"])
+        assert [episode.rewards.sum() for episode in dataset] == summary["scores"]
+        assert sum(summary["scores"]) > 0
+        for episode in dataset:
+            assert all(it in dataset.observation_space for it in episode.observations[[0, -1]])
+            ends = episode.terminations | episode.truncations
+            assert ends.nonzero()[0].tolist() == [len(episode) - 1]
+            assert replay_frames(game, dataset, episode) == episode.rewards.tolist()
+            if game == "qbert":
+                check_in_gymnasium(dataset, episode)
+        print(f"{flags}: {dataset.total_steps} steps load, and replay to the same rewards")
+    assert sorted(minari.list_local_datasets()) == sorted(f"paac/{it}-v0" for it in PROTOCOLS)
+
+    paac("train --env CartPole-v1 -n 1 --fresh")
+    paac("eval --episodes 1 --record pole-v0")
+    (episode,) = minari.MinariDataset("pole-v0/data")
+    pole: Any = gymnasium.make("CartPole-v1").unwrapped
+    pole.reset()
+    pole.state = episode.observations[0]
+    observations, *_ = zip(*map(pole.step, episode.actions))
+    np.testing.assert_allclose(observations, episode.observations[1:], atol=1e-3)
+    print("CartPole-v1 replays to the same observations")
+
+
+def check_memory() -> None:
+    """An agent that never serves plays Tennis up to any frame limit."""
+    paac("train --env Tennis --arch nips --hidden 64 -e 2 -n 1 --lr 0 --max-starting-point 0")
+    for steps in [100, 100_000]:
+        flags = f"--episodes 10 --use-max --frame-limit {4 * steps}"
+        summary, peak = paac(f"eval {flags} --record tennis-v{steps}")
+        size = sum(it.stat().st_size for it in Path(f"tennis-v{steps}").rglob("*.arrow"))
+        print(f"{summary['steps']:,} steps: {peak / 1e3:.1f} MB of memory, {size / 1e6:.1f} MB on disk")
+
+
+if __name__ == "__main__":
+    ALEInterface.setLoggerMode(LoggerMode.Error)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["MINARI_DATASETS_PATH"] = f"{folder}/minari"
+        if sys.argv[1:] == ["--memory"]:
+            check_memory()
+        else:
+            check_replays()

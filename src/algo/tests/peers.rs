@@ -1,0 +1,47 @@
+//! One update under each config that is named for a peer, against that peer's own.
+
+use super::scripted::{Case, expected};
+use crate::algo::{Algorithm, Pace, dqn::Dqn, paac::Paac, ppo::Ppo};
+use crate::phases::Stopwatch;
+use paac_nn::Pass;
+
+fn case(name: &str) -> Case {
+    expected("peers.json", &format!("/{name}"))
+}
+
+#[test]
+fn sb3_ppo_and_cleanrl_ppo() {
+    for case in ["sb3-ppo", "cleanrl-ppo"].map(case) {
+        case.check(|script| {
+            let (mut ppo, pace): (Ppo, Pace) = (script.build(Ppo::new), script.config.pace(0, 0));
+            let (rollout, watch) = (script.play(Pass::Inference), &mut Stopwatch::start());
+            let update = ppo.learn(&mut script.actor, rollout, &case.epochs, pace, watch);
+            script.check(&update.unwrap().statistics[..5]);
+        });
+    }
+}
+
+#[test]
+fn sb3_a2c() {
+    case("sb3-a2c").check(|script| {
+        let (mut paac, rate) = (script.build(Paac::new), script.config.pace(0, 0).rate);
+        let rollout = script.play(Pass::Training);
+        let update = paac.learn(&mut script.actor, rollout, rate, &mut Stopwatch::start());
+        script.check(&update.statistics[..4]);
+    });
+}
+
+#[test]
+fn sb3_dqn() {
+    case("sb3-dqn").check(|script| {
+        let (mut dqn, rate) = (script.build(Dqn::new), script.config.pace(0, 0).rate);
+        dqn.begin(&mut script.actor);
+        for _ in 0..10 {
+            dqn.replay.add(&script.play(Pass::Inference), script.actor.envs.frames());
+        }
+        let drawn = Vec::from_iter((3..35).map(|step| (0, step)));
+        let (network, watch) = (&mut script.actor.network, &mut Stopwatch::start());
+        let [loss, _, norm] = dqn.learn(network, &drawn, (0, rate), watch).unwrap();
+        script.check(&[loss, norm]);
+    });
+}

@@ -1,0 +1,90 @@
+//! The aggregates of an agent's human-normalised scores, in which 1 is human.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::statistics::{self, Estimate};
+
+/// For each game's title, a score of each run.
+pub type ByGame<'a> = BTreeMap<&'a str, Vec<f64>>;
+
+/// The games and weights by which Aitchison, Sweetser and Hutter (arXiv 2210.02019) estimate the
+/// median of all 57.
+const ATARI_5: [(&str, f64); 5] = [
+    ("BattleZone", 0.3819751237831753),
+    ("DoubleDunk", 0.0679099488887574),
+    ("NameThisGame", 0.310804148620847),
+    ("Phoenix", 0.12412619402774641),
+    ("Qbert", 0.08048518286466755),
+];
+const ATARI_10: [(&str, f64); 10] = [
+    ("Amidar", 0.08246357439570691),
+    ("Bowling", 0.0559032813915904),
+    ("Frostbite", 0.06912572845204429),
+    ("KungFuMaster", 0.09861731598935165),
+    ("Riverraid", 0.048594292965417056),
+    ("BattleZone", 0.18882008828001498),
+    ("DoubleDunk", 0.08519154019954558),
+    ("NameThisGame", 0.12869695652405946),
+    ("Phoenix", 0.16432707026384483),
+    ("Qbert", 0.05922863791062832),
+];
+
+#[derive(Serialize)]
+pub struct Aggregates {
+    pub mean: Estimate,
+    pub median: Estimate,
+    pub interquartile_mean: Estimate,
+    pub optimality_gap: Estimate,
+    /// Each of these two needs all its games.
+    pub atari5: Option<Estimate>,
+    pub atari10: Option<Estimate>,
+}
+
+/// An aggregate's key in JSON and CSV, and its title.
+pub const NAMES: [(&str, &str); 6] = [
+    ("mean", "mean"),
+    ("median", "median"),
+    ("interquartile_mean", "interquartile mean"),
+    ("optimality_gap", "optimality gap"),
+    ("atari5", "Atari-5"),
+    ("atari10", "Atari-10"),
+];
+
+impl Aggregates {
+    /// `None` if there is no game.
+    pub fn of(scores: &ByGame) -> Option<Self> {
+        let games = Vec::from_iter(scores.values().cloned());
+        let [mean, median, interquartile_mean, optimality_gap] =
+            (!games.is_empty()).then(|| statistics::aggregates(&games))?;
+        Some(Self {
+            mean,
+            median,
+            interquartile_mean,
+            optimality_gap: optimality_gap.within(0.0, f64::INFINITY),
+            atari5: subset_score(scores, &ATARI_5),
+            atari10: subset_score(scores, &ATARI_10),
+        })
+    }
+
+    /// In the order of [`NAMES`].
+    pub fn all(&self) -> [Option<Estimate>; 6] {
+        let Self { mean, median, interquartile_mean, optimality_gap, atari5, atari10 } = *self;
+        [Some(mean), Some(median), Some(interquartile_mean), Some(optimality_gap), atari5, atari10]
+    }
+}
+
+/// `10 ^ (sum of w log10(1 + max(0, h))) - 1`, where `h` and the result are in per cent of human.
+fn subset_score(scores: &ByGame, weights: &[(&str, f64)]) -> Option<Estimate> {
+    let games: Vec<_> =
+        weights.iter().map(|it| scores.get(it.0).cloned()).collect::<Option<_>>()?;
+    let score = |games: &[Vec<f64>]| {
+        let term = |(runs, &(_, weight)): (&Vec<f64>, &(&str, f64))| {
+            weight * (100.0 * statistics::mean(runs)).max(0.0).ln_1p()
+        };
+        [games.iter().zip(weights).map(term).sum::<f64>().exp_m1() / 100.0]
+    };
+    let [estimate] = statistics::estimate(&games, score);
+    Some(estimate.within(0.0, f64::INFINITY))
+}

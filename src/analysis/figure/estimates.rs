@@ -1,0 +1,130 @@
+//! Figures of estimates and their intervals: aggregates, and probabilities of improvement.
+
+use std::ops::Range;
+
+use anyhow::{Result, ensure};
+use plotters::prelude::*;
+
+use super::{Area, Figure, LETTER, LINE, Layout, PANEL, PIXEL, Titles};
+use super::{chart, colour, left_aligned, pen, range_of, wrap};
+use crate::analysis::aggregates::{Aggregates, NAMES};
+use crate::analysis::statistics::{ENOUGH_SEEDS, Estimate};
+use crate::analysis::{Published, Report};
+
+pub(super) const NO_HUMAN_SCORES: &str =
+    "none of these games has a human score; use --kind curves or improvement";
+/// In pixels: the room for a row's bar, and for a panel's title and axis.
+const BAR: u32 = 22;
+const FRAME: u32 = 90;
+
+/// A name over an estimate, which an agent that lacks some of the games may not have.
+struct Row {
+    name: Vec<String>,
+    estimate: Option<Estimate>,
+}
+
+impl Figure {
+    pub fn of_aggregates(report: &Report, titles: &Titles) -> Result<Self> {
+        let agents = report.aggregates();
+        let rows_of = |at: usize| {
+            let row = |(name, all): &(String, Option<&Aggregates>)| {
+                Row::new(name, all.and_then(|it| it.all()[at]))
+            };
+            Vec::from_iter(agents.iter().map(row))
+        };
+        let mut panels = Vec::from_iter((0..NAMES.len()).map(|at| (NAMES[at].1, rows_of(at))));
+        panels.retain(|(_, rows)| rows.iter().any(|row| row.estimate.is_some()));
+        ensure!(!panels.is_empty(), NO_HUMAN_SCORES);
+        let mut layout = layout(titles, &panels[0].1);
+        layout.notes.extend(report.published.iter().flat_map(Published::caveats));
+        Layout { panels: panels.len(), ..layout }.draw(|area, panel| {
+            let (title, rows) = &panels[panel];
+            let ends = rows.iter().flat_map(|row| row.estimate).flat_map(|it| {
+                [it.value]
+                    .into_iter()
+                    .chain(it.interval.or(it.bootstrap_percentiles).into_iter().flatten())
+            });
+            let range = range_of(ends.map(|end| 100.0 * end));
+            draw_rows(
+                area,
+                title,
+                (range, titles.x.as_deref().unwrap_or("per cent of human")),
+                rows,
+            )
+        })
+    }
+
+    pub fn of_improvements(report: &Report, titles: &Titles) -> Result<Self> {
+        let rows = report.improvements.iter();
+        let rows =
+            Vec::from_iter(rows.map(|it| {
+                Row::new(&format!("{} over {}", it.setting, it.over), Some(it.probability))
+            }));
+        ensure!(
+            !rows.is_empty(),
+            "an improvement needs two settings that share a game; name more runs"
+        );
+        layout(titles, &rows).draw(|area, _| {
+            let x_axis = (0.0..100.0, titles.x.as_deref().unwrap_or("per cent"));
+            draw_rows(area, "Probability of improvement", x_axis, &rows)
+        })
+    }
+}
+
+impl Row {
+    fn new(name: &str, estimate: Option<Estimate>) -> Self {
+        Self { name: wrap(name, ((PANEL.0 - 50) / LETTER) as usize), estimate }
+    }
+
+    fn height(&self) -> u32 {
+        self.name.len() as u32 * LINE + BAR
+    }
+}
+
+/// For one panel of these rows.
+fn layout<'a>(titles: &'a Titles, rows: &[Row]) -> Layout<'a> {
+    let estimates = || rows.iter().flat_map(|row| row.estimate);
+    let has_bars = estimates().any(|it| it.interval.is_some());
+    let has_lines =
+        estimates().any(|it| it.interval.is_none() && it.bootstrap_percentiles.is_some());
+    let notes = [
+        has_bars.then(|| "Bar: a 95% stratified bootstrap t interval".into()),
+        has_lines.then(|| {
+            format!("Thin line: the middle 95% of the resamples, which is too narrow with so few seeds. An interval needs {ENOUGH_SEEDS}.")
+        }),
+    ];
+    Layout {
+        titles,
+        panels: 1,
+        panel_height: FRAME + rows.iter().map(Row::height).sum::<u32>(),
+        legend: Vec::new(),
+        notes: notes.into_iter().flatten().collect(),
+    }
+}
+
+/// The x axis is in per cent, and the y axis in pixels below the top.
+fn draw_rows(area: &Area, title: &str, x_axis: (Range<f64>, &str), rows: &[Row]) -> Result<()> {
+    let (left, height) = (x_axis.0.start, rows.iter().map(Row::height).sum::<u32>());
+    let mut chart = chart(area, title, x_axis, (-f64::from(height)..0.0, None))?;
+    let mut bottom = 0;
+    for (index, row) in rows.iter().enumerate() {
+        for (line, text) in (0..).zip(&row.name) {
+            let y = -f64::from(bottom + line * LINE + LINE / 2);
+            chart.draw_series([Text::new(text.clone(), (left, y), left_aligned(14))])?;
+        }
+        bottom += row.height();
+        let Some(Estimate { value, interval, bootstrap_percentiles }) = row.estimate else {
+            continue;
+        };
+        let point =
+            |x: f64, rise: f64| (100.0 * x, f64::from(BAR / 2 + 2) - f64::from(bottom) + rise);
+        if let Some([low, high]) = interval {
+            let corners = [point(low, 7.0), point(high, -7.0)];
+            chart.draw_series([Rectangle::new(corners, colour(index).mix(0.45).filled())])?;
+        } else if let Some(ends) = bootstrap_percentiles {
+            chart.draw_series([PathElement::new(ends.map(|end| point(end, 0.0)), pen(index))])?;
+        }
+        chart.draw_series([Circle::new(point(value, 0.0), 4 * PIXEL, colour(index).filled())])?;
+    }
+    Ok(())
+}

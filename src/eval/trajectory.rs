@@ -1,0 +1,147 @@
+//! One episode as an Arrow file, written while it is played.
+//!
+//! The columns are Minari's. A row is an observation, and what was done on seeing it; the last row
+//! holds only the final observation.
+
+use std::fs::File;
+use std::io::BufWriter;
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use arrow_array::{ArrayRef, BooleanArray, FixedSizeListArray, RecordBatch, StructArray};
+use arrow_array::{Float32Array, Float64Array, Int8Array, Int64Array, UInt8Array};
+use arrow_ipc::CompressionType;
+use arrow_ipc::writer::{FileWriter, IpcWriteOptions};
+use arrow_schema::Field;
+use paac_env::{Element, Outcome, Shape};
+
+use super::recorded::Recorded;
+
+/// Rows are written once their observations take this much, which bounds the memory.
+const BATCH_BYTES: usize = 128 << 10;
+
+#[derive(Clone, Copy)]
+pub struct RowShape {
+    pub observation: Shape,
+    /// The most frames that a step can have. A control task has none.
+    pub frames: usize,
+}
+
+pub struct Trajectory {
+    path: PathBuf,
+    file: FileWriter<BufWriter<File>>,
+    shape: RowShape,
+    recorded: Recorded,
+    unwritten: Rows,
+    /// The observation that has had no action yet, and the actions of the frames that led to it.
+    latest: (Vec<u8>, Vec<i8>),
+    /// The actions of the frames between the console's reset and the first observation.
+    pub start_actions: Vec<i8>,
+    pub steps: u64,
+}
+
+#[derive(Default)]
+struct Rows {
+    observations: Vec<u8>,
+    actions: Vec<i64>,
+    outcomes: Vec<Outcome>,
+    executed_actions: Vec<i8>,
+}
+
+impl Trajectory {
+    pub fn create(path: &Path, shape: RowShape, recorded: Recorded) -> Result<Self> {
+        let schema = Rows::default().into_batch(shape)?.schema();
+        let options =
+            IpcWriteOptions::default().try_with_compression(Some(CompressionType::LZ4_FRAME))?;
+        let file = BufWriter::new(File::create_new(path)?);
+        Ok(Self {
+            path: path.into(),
+            file: FileWriter::try_new_with_options(file, &schema, options)?,
+            shape,
+            recorded,
+            unwritten: Rows::default(),
+            latest: Default::default(),
+            start_actions: Vec::new(),
+            steps: 0,
+        })
+    }
+
+    pub fn start(&mut self, observation: Vec<u8>) {
+        (self.latest.0, self.start_actions) = (observation, self.executed_actions());
+    }
+
+    /// `next` is the vector environment's observation, which is of another episode if this one ended.
+    pub fn add_step(&mut self, action: usize, outcome: Outcome, next: Vec<u8>) -> Result<()> {
+        let next = self.recorded.final_observation(&self.latest.0).unwrap_or(next);
+        self.add_row(action, outcome);
+        (self.latest, self.steps) = ((next, self.executed_actions()), self.steps + 1);
+        self.write_if_due(outcome.ends_episode()).with_context(|| {
+            format!("cannot write {} (make room, and record under a new name)", self.path.display())
+        })
+    }
+
+    fn write_if_due(&mut self, has_ended: bool) -> Result<()> {
+        if has_ended {
+            self.add_row(0, Outcome::default());
+        }
+        if has_ended || self.unwritten.observations.len() >= BATCH_BYTES {
+            self.file.write(&mem::take(&mut self.unwritten).into_batch(self.shape)?)?;
+        }
+        if has_ended {
+            self.file.finish()?;
+        }
+        Ok(())
+    }
+
+    fn add_row(&mut self, action: usize, outcome: Outcome) {
+        let (rows, (observation, mut executed)) =
+            (&mut self.unwritten, mem::take(&mut self.latest));
+        assert!(executed.len() <= self.shape.frames, "a step has too many frames");
+        executed.resize(self.shape.frames, -1);
+        rows.observations.extend(observation);
+        rows.executed_actions.extend(executed);
+        rows.actions.push(action as i64);
+        rows.outcomes.push(outcome);
+    }
+
+    fn executed_actions(&self) -> Vec<i8> {
+        self.recorded.frames.take_actions().into_iter().map(|action| action.code() as i8).collect()
+    }
+}
+
+impl Rows {
+    fn into_batch(self, RowShape { observation, frames }: RowShape) -> Result<RecordBatch> {
+        let numbers: ArrayRef = match observation.element {
+            Element::Byte => Arc::new(UInt8Array::from(self.observations)),
+            Element::Float => Arc::new(Float32Array::from(
+                bytemuck::pod_collect_to_vec::<u8, f32>(&self.observations),
+            )),
+        };
+        let flags = |of: fn(&Outcome) -> bool| -> ArrayRef {
+            Arc::new(BooleanArray::from(Vec::from_iter(self.outcomes.iter().map(of))))
+        };
+        let rewards = Float64Array::from_iter_values(self.outcomes.iter().map(|it| it.reward));
+        let size = observation.stack * observation.height * observation.width;
+        let mut columns: Vec<(&str, ArrayRef)> = vec![
+            ("observations", lists(numbers, size)?),
+            ("actions", Arc::new(Int64Array::from(self.actions))),
+            ("rewards", Arc::new(rewards)),
+            ("terminations", flags(|outcome| outcome.game_over)),
+            ("truncations", flags(Outcome::cut_short)),
+        ];
+        if frames > 0 {
+            let executed = lists(Arc::new(Int8Array::from(self.executed_actions)), frames)?;
+            let infos = StructArray::try_from(vec![("executed_actions", executed)])?;
+            columns.push(("infos", Arc::new(infos)));
+        }
+        Ok(RecordBatch::try_from_iter(columns)?)
+    }
+}
+
+/// `numbers` cut into rows of `size`.
+fn lists(numbers: ArrayRef, size: usize) -> Result<ArrayRef> {
+    let field = Arc::new(Field::new_list_field(numbers.data_type().clone(), true));
+    Ok(Arc::new(FixedSizeListArray::try_new(field, size as i32, numbers, None)?))
+}
