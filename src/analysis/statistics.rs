@@ -241,7 +241,7 @@ mod tests {
         [0, 1].map(|at| least(at) as f64 / (AGENTS * EXPERIMENTS) as f64)
     }
 
-    /// With `--nocapture` it prints the table of docs/experiments.md.
+    /// With `--nocapture` it prints the table of docs/reports.md.
     #[test]
     fn every_interval_covers_the_true_value_nine_times_in_ten() {
         for games in [1, 5, 10, 57] {
