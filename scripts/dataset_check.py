@@ -100,7 +100,9 @@ def check_memory() -> None:
         flags = f"--episodes 10 --use-max --frame-limit {4 * steps}"
         summary, peak = paac(f"eval {flags} --record tennis-v{steps}")
         size = sum(it.stat().st_size for it in Path(f"tennis-v{steps}").rglob("*.arrow"))
-        print(f"{summary['steps']:,} steps: {peak / 1e3:.1f} MB of memory, {size / 1e6:.1f} MB on disk")
+        print(
+            f"{summary['steps']:,} steps: {peak / 1e3:.1f} MB in memory, {size / 1e6:.1f} on disk"
+        )
 
 
 if __name__ == "__main__":
