@@ -118,7 +118,7 @@ pub fn panels(comparison: &Comparison, series: &Series) -> Result<(Vec<Panel>, S
             "no {name:?} has been logged in {empty}; {hint}use --metric score, or one of {others}"
         );
     }
-    ensure!(!panels.is_empty(), "no game has ended yet in {empty}; train for longer");
+    ensure!(!panels.is_empty(), "no episode has ended yet in {empty}; train for longer");
     Ok((panels, empty))
 }
 

@@ -1,4 +1,4 @@
-//! A report as a LaTeX table, which needs the package booktabs.
+//! A report as a LaTeX table, which needs the packages booktabs and graphicx.
 
 use std::iter::once;
 
@@ -18,7 +18,8 @@ impl Table {
         };
         let columns = self.columns.len();
         let mut lines = vec![
-            r"% This needs \usepackage{booktabs}.".into(),
+            r"% This needs \usepackage{booktabs, graphicx}. It shrinks if it is too wide.".into(),
+            r"\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%".into(),
             format!(r"\begin{{tabular}}{{l{}}}", "r".repeat(columns)),
             r"\toprule".into(),
             row("game", self.columns.iter().collect()),
@@ -36,7 +37,7 @@ impl Table {
             lines
                 .extend(self.aggregates.iter().map(|it| row(&it.title, it.cells.iter().collect())));
         }
-        lines.extend([r"\bottomrule", r"\end{tabular}", r"\par\smallskip"].map(String::from));
+        lines.extend([r"\bottomrule", r"\end{tabular}}", r"\par\smallskip"].map(String::from));
         lines.push(r"{\footnotesize\raggedright\parindent=0pt".into());
         lines.extend(self.notes.iter().map(|note| escaped(note) + r"\par"));
         lines.push("}".into());

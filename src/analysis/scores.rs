@@ -83,7 +83,7 @@ impl Report {
         let scoreless = comparison.runs().filter(|run| score(run).is_none());
         let scoreless = some_of(scoreless.map(|run| run.name.as_str()));
         let (lack, remedy) = match source {
-            Source::Training => ("no game in the log", "train for longer"),
+            Source::Training => ("no episode in the log", "train for longer"),
             Source::Evaluation => (
                 "no evaluation, under this protocol, of the weights",
                 "run `paac eval --save`, or use --score training",

@@ -101,8 +101,10 @@ impl Report {
             notes.push(format!("With no human score, and so in no aggregate: {outside}."));
         }
         for setting in &self.settings {
-            let values = settings::list(&setting.values);
-            if !values.is_empty() && values != setting.name {
+            let mut values = setting.values.clone();
+            values.retain(|_, value| !value.is_null());
+            let values = settings::list(&values);
+            if !values.is_empty() && settings::list(&setting.values) != setting.name {
                 notes.push(format!("Setting {}: {values}", setting.name));
             }
         }

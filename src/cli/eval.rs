@@ -87,7 +87,7 @@ impl Flags {
             )?;
             output.write(&video)?;
             report::note(format_args!(
-                "wrote {}, a game that scores {score}",
+                "wrote {}, an episode that scores {score}",
                 output.path.display()
             ));
         }
@@ -137,7 +137,7 @@ fn run_folder(file: &Path, checkpoint: &Checkpoint) -> Result<RunFolder> {
 fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
     let episodes = summary.scores.len();
-    let noun = if episodes == 1 { "game" } else { "games" };
+    let noun = if episodes == 1 { "episode" } else { "episodes" };
     let error = summary.score_standard_error.map(|it| format!(", standard error {it:.1}"));
     let error = error.unwrap_or_default();
     report::try_print(format_args!(
@@ -152,7 +152,7 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
             .rules()
             .map_or("steps".into(), |rules| format!("{} frames", rules.frame_limit));
         report::try_print(format_args!(
-            "the limit of {limit} ended {games_cut_short} of the {episodes} games"
+            "the limit of {limit} ended {games_cut_short} of the {episodes} episodes"
         ))?;
     }
     Ok(())

@@ -113,10 +113,12 @@ impl Info {
         let time = FormattedDuration(time);
         lines.push((
             "training",
-            format!("{steps}{unit} of {planned}, {updates} updates, {games} games, {time}"),
+            format!("{steps}{unit} of {planned}, {updates} updates, {games} episodes, {time}"),
         ));
         lines.extend(
-            progress.score_mean.map(|mean| ("score", format!("{mean:.1} over its recent games"))),
+            progress
+                .score_mean
+                .map(|mean| ("score", format!("{mean:.1} over its recent episodes"))),
         );
         lines.extend(progress.changes.iter().map(|Change { steps, difference }| {
             ("change", format!("at step {}, {}", HumanCount(*steps), difference.as_change()))

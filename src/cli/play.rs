@@ -78,7 +78,7 @@ impl Play {
             };
             ensure!(
                 rules.longest_opening() < limit,
-                "--frame-limit {limit} ends a game within its first step; raise it"
+                "--frame-limit {limit} ends an episode within its first step; raise it"
             );
             experiment.frame_limit = limit;
         }

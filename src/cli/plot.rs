@@ -124,7 +124,7 @@ impl Flags {
         let (comparison, published) = self.comparison.of_training()?;
         let (panels, empty) = analysis::panels(&comparison, &series)?;
         let figure = Figure::of_curves((&comparison, &panels), &series, &published, titles)?;
-        let lack = if is_score { "no game" } else { "no such metric" };
+        let lack = if is_score { "no episode" } else { "no such metric" };
         let left_out =
             (!empty.is_empty()).then(|| format!("left out, with {lack} in the log: {empty}"));
         Ok((figure, comparison.warnings.into_iter().chain(left_out).collect()))

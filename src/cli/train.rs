@@ -195,7 +195,7 @@ fn conclude(summary: &Summary, file: &Path, json: bool) {
     let (file, steps) = (file.display().to_string(), summary.steps);
     let score = summary
         .score_mean
-        .map_or("no game has ended".into(), |mean| format!("recent games average {mean:.1}"));
+        .map_or("no episode has ended".into(), |mean| format!("recent episodes average {mean:.1}"));
     report::print(match summary.signal {
         Some(_) if steps == 0 => "stopped before the first update, with nothing to save".into(),
         Some(_) => format!("{file} holds {steps} steps; {score}. The same command resumes it"),

@@ -14,7 +14,7 @@ Examples:
   paac watch --checkpoint paac.ot
   ssh -t -L 8600:127.0.0.1:8600 HOST paac watch -f pong.ot --port 8600")]
 pub struct Flags {
-    /// Games to play [default: until Ctrl-C]
+    /// Episodes to play [default: until Ctrl-C]
     #[arg(long, value_name = "N", value_parser = count::<usize>(1, 1_000_000))]
     pub episodes: Option<usize>,
 

@@ -48,7 +48,7 @@ impl Experiment {
         }
         ensure!(
             self.rules().is_none_or(|rules| rules.longest_opening() < rules.frame_limit),
-            "--frame-limit {} ends a game within its first step; raise it, or lower --frame-skip",
+            "--frame-limit {} ends an episode within its first step; raise it, or lower --frame-skip",
             self.frame_limit
         );
         // The fast kernels take a dense layer over convolutions in bands of 64 outputs.

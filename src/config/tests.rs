@@ -314,6 +314,6 @@ fn a_frame_limit_that_the_automatic_presses_would_reach_is_refused() {
             "env": "ALE/Pong-v5", "preprocessing": "sb3", "auto_fire": true, "frame_limit": frame_limit,
         })))
     };
-    assert!(config(32).unwrap_err().to_string().contains("--frame-limit 32 ends a game"));
+    assert!(config(32).unwrap_err().to_string().contains("--frame-limit 32 ends an episode"));
     assert!(config(33).is_ok());
 }

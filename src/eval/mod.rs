@@ -99,7 +99,8 @@ pub fn evaluate(
     let workers = Rc::new(Workers::new(machine.workers())?);
     let agent = Agent::load(checkpoint, compute, &workers)?;
 
-    let bar = report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} games, {msg} steps");
+    let bar =
+        report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} episodes, {msg} steps");
     let mut evaluator = Evaluator {
         agent,
         choice: ActionChoice::new(experiment, options),

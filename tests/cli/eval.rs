@@ -22,7 +22,7 @@ fn eval_needs_no_flag_and_reports_the_statistics_of_its_30_scores() {
         assert!((summary[key].as_f64().unwrap() - expected).abs() < 1e-9, "{key}");
     }
     assert!(
-        stdout.contains(&format!("30 games: mean {mean:.1}")) && !stdout.contains("limit"),
+        stdout.contains(&format!("30 episodes: mean {mean:.1}")) && !stdout.contains("limit"),
         "{stdout}"
     );
 }
@@ -59,7 +59,7 @@ fn a_policy_that_never_fires_is_ended_by_the_limit_and_eval_says_so() {
         (!stdout.contains("action FIRE")).then_some(stdout)
     };
     let stdout = (1..10).find_map(never_fires).unwrap();
-    assert!(stdout.contains("the limit of 1000 frames ended 2 of the 2 games"), "{stdout}");
+    assert!(stdout.contains("the limit of 1000 frames ended 2 of the 2 episodes"), "{stdout}");
     assert_eq!(last_line_as_json(&stdout)["scores"], json!([0.0, 0.0]));
 }
 

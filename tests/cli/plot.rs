@@ -80,7 +80,7 @@ fn a_png_has_a_panel_for_each_game_and_never_takes_an_unnamed_files_place() {
     sandbox.write("plot.png", "mine");
     let (stdout, stderr) = sandbox.run("plot runs");
     assert_eq!((&*stdout, &*sandbox.read("plot.png")), ("wrote plot-2.png\n", "mine"));
-    assert!(stderr.contains("no game in the log: young"), "{stderr}");
+    assert!(stderr.contains("no episode in the log: young"), "{stderr}");
 
     let picture = image::open(sandbox.path("plot-2.png")).unwrap().into_rgb8();
     assert_eq!(picture.width(), 2 * 880);
@@ -114,7 +114,7 @@ fn a_plot_that_cannot_be_made_is_refused() {
     let sandbox = Sandbox::new();
     sandbox.assert_refuses("plot", "runs does not exist");
     sandbox.make_run("young", json!({}), &[]);
-    sandbox.assert_refuses("plot", "no game has ended yet in young");
+    sandbox.assert_refuses("plot", "no episode has ended yet in young");
     sandbox.make_run("young", json!({}), &[1.0]);
     sandbox.assert_refuses("plot -o a.eps", "ends in .png or .svg or .pdf");
     sandbox.assert_refuses("plot --metric entrpy", "one of entropy, score_mean");

@@ -32,7 +32,7 @@ fn atari_5_gives_its_published_figures_for_stored_agents_and_for_runs() {
 fn a_comparison_across_protocols_or_budgets_is_labelled_in_every_format_and_figure() {
     let sandbox = Sandbox::new();
     for game in ["Pong", "Surround"] {
-        sandbox.make_run(game, json!({"env": game, "steps": "10M"}), &[1.0]);
+        sandbox.make_run(game, json!({"env": game, "steps": 10_000_000}), &[1.0]);
         sandbox
             .write(&format!("runs/{game}/metrics.csv"), "steps,seconds,score_mean\n10000384,9,1\n");
     }

@@ -277,7 +277,7 @@ fn what_is_no_run_is_refused() {
     sandbox.assert_refuses("report runs nowhere", "nowhere does not exist");
     sandbox.assert_refuses("report notes", "notes holds no run");
     sandbox.make_run("young", json!({}), &[]);
-    sandbox.assert_refuses("report young", "no game in the log of young");
+    sandbox.assert_refuses("report young", "no episode in the log of young");
     sandbox.write("runs/young/metrics.csv", "steps,score_mean\nten,1\n");
     sandbox.assert_refuses("report", "young/metrics.csv: line 2");
 }

@@ -147,8 +147,9 @@ fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refuse
     let written = |flags: &str| {
         let sandbox = Sandbox::new();
         let run = "--env Pong --frame-limit 12 --max-starting-point 0 -n 400 -w 1";
+        let evaluate = if flags.starts_with("--eval-") { "" } else { "--eval-step 10" };
         let output = sandbox
-            .command(&format!("{TRAIN} {run} --eval-step 10 --eval-episodes 1 {flags}"))
+            .command(&format!("{TRAIN} {run} {evaluate} --eval-episodes 1 {flags}"))
             .output();
         let report = streams(sandbox.command("report").output().unwrap()).0;
         let files = sandbox
@@ -182,6 +183,7 @@ fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refuse
     let trials = json!({
         "steps": 200, "time": 1e-9, "target_score": -99, "checkpoint": "a.ot", "experiment_name": "a", "label": "a",
         "log_step": 1, "save_step": 1, "keep_step": 9, "eval_step": 3, "device": "cuda:99",
+        "log_every": 10, "save_every": 10, "keep_every": 90, "eval_every": 30,
         "backend": "torch", "precision": "bf16", "emulator": "ale", "rom_dir": "nowhere",
     });
     // The first two promise the same result, and tests/cli/logs.rs counts the third's episodes.

@@ -14,6 +14,7 @@ esac"#;
 fn machine(driver: &str, cards: &[&str]) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox::copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("scripts"), &sandbox.path("scripts"));
+    sandbox.write("crates/atari/src/games.csv", "");
     sandbox.write_program("bin/python3", PIP);
     sandbox.write_program("target/release/paac", "mkdir -p home/roms");
     ["bin/cargo", "bin/cmake"].iter().for_each(|name| sandbox.write_program(name, "true"));
