@@ -94,12 +94,15 @@ def check_replays() -> None:
 
 
 def check_memory() -> None:
-    """An agent that never serves plays Tennis up to any frame limit."""
-    paac("train --env Tennis --arch nips --hidden 64 -e 2 -n 1 --lr 0 --max-starting-point 0")
+    """An agent that never serves plays Breakout up to any frame limit."""
+    paac(
+        "train --env Breakout --arch nips --hidden 64 -e 2 -n 1 --lr 0 --max-starting-point 0 --seed 2"
+    )
     for steps in [100, 100_000]:
         flags = f"--episodes 10 --use-max --frame-limit {4 * steps}"
-        summary, peak = paac(f"eval {flags} --record tennis-v{steps}")
-        size = sum(it.stat().st_size for it in Path(f"tennis-v{steps}").rglob("*.arrow"))
+        summary, peak = paac(f"eval {flags} --record idle-v{steps}")
+        assert summary["steps"] == 10 * steps, "the agent serves; give it another --seed"
+        size = sum(it.stat().st_size for it in Path(f"idle-v{steps}").rglob("*.arrow"))
         print(
             f"{summary['steps']:,} steps: {peak / 1e3:.1f} MB in memory, {size / 1e6:.1f} on disk"
         )

@@ -119,6 +119,9 @@ fn observation_space(Shape { stack, height, width, element }: Shape) -> Value {
         Element::Byte => ("uint8", json!(0), json!(u8::MAX)),
         Element::Float => ("float32", json!(f32::MIN), json!(f32::MAX)),
     };
+    // Minari wants a bound for each element.
+    let nest = |inner: Value, &length: &usize| Value::Array(vec![inner; length]);
+    let [low, high] = [low, high].map(|bound| shape.iter().rfold(bound, nest));
     json!({"type": "Box", "dtype": dtype, "shape": shape, "low": low, "high": high})
 }
 
