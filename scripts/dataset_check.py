@@ -95,9 +95,7 @@ def check_replays() -> None:
 
 def check_memory() -> None:
     """An agent that never serves plays Breakout up to any frame limit."""
-    paac(
-        "train --env Breakout --arch nips --hidden 64 -e 2 -n 1 --lr 0 --max-starting-point 0 --seed 2"
-    )
+    paac("train --env Breakout --arch nips --hidden 64 -e 2 -n 1 --lr 0 --seed 2")
     for steps in [100, 100_000]:
         flags = f"--episodes 10 --use-max --frame-limit {4 * steps}"
         summary, peak = paac(f"eval {flags} --record idle-v{steps}")

@@ -74,7 +74,7 @@ impl Dataset {
         let folder = self.folder.join(number.to_string());
         let create = || {
             fs::create_dir_all(&folder)?;
-            Trajectory::create(&folder.join("part-0.arrow"), self.shape, recorded)
+            Trajectory::create(&folder, self.shape, recorded)
         };
         create().with_context(|| unwritable(&folder))
     }

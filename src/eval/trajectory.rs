@@ -1,4 +1,4 @@
-//! One episode as an Arrow file, written while it is played.
+//! One episode as Arrow files, written while it is played.
 //!
 //! The columns are Minari's. A row is an observation, and what was done on seeing it; the last row
 //! holds only the final observation.
@@ -21,6 +21,8 @@ use super::recorded::Recorded;
 
 /// Rows are written once their observations take this much, which bounds the memory.
 const BATCH_BYTES: usize = 128 << 10;
+/// A file's index stays in memory until the file ends, so a long episode has several.
+const BATCHES_PER_FILE: usize = 64;
 
 #[derive(Clone, Copy)]
 pub struct RowShape {
@@ -30,8 +32,9 @@ pub struct RowShape {
 }
 
 pub struct Trajectory {
-    path: PathBuf,
+    folder: PathBuf,
     file: FileWriter<BufWriter<File>>,
+    batches_written: usize,
     shape: RowShape,
     recorded: Recorded,
     unwritten: Rows,
@@ -51,14 +54,11 @@ struct Rows {
 }
 
 impl Trajectory {
-    pub fn create(path: &Path, shape: RowShape, recorded: Recorded) -> Result<Self> {
-        let schema = Rows::default().into_batch(shape)?.schema();
-        let options =
-            IpcWriteOptions::default().try_with_compression(Some(CompressionType::LZ4_FRAME))?;
-        let file = BufWriter::new(File::create_new(path)?);
+    pub fn create(folder: &Path, shape: RowShape, recorded: Recorded) -> Result<Self> {
         Ok(Self {
-            path: path.into(),
-            file: FileWriter::try_new_with_options(file, &schema, options)?,
+            folder: folder.into(),
+            file: create_part(folder, 0, shape)?,
+            batches_written: 0,
             shape,
             recorded,
             unwritten: Rows::default(),
@@ -78,7 +78,10 @@ impl Trajectory {
         self.add_row(action, outcome);
         (self.latest, self.steps) = ((next, self.executed_actions()), self.steps + 1);
         self.write_if_due(outcome.ends_episode()).with_context(|| {
-            format!("cannot write {} (make room, and record under a new name)", self.path.display())
+            format!(
+                "cannot write {} (make room, and record under a new name)",
+                self.folder.display()
+            )
         })
     }
 
@@ -86,11 +89,17 @@ impl Trajectory {
         if has_ended {
             self.add_row(0, Outcome::default());
         }
-        if has_ended || self.unwritten.observations.len() >= BATCH_BYTES {
-            self.file.write(&mem::take(&mut self.unwritten).into_batch(self.shape)?)?;
+        if !has_ended && self.unwritten.observations.len() < BATCH_BYTES {
+            return Ok(());
         }
+        self.file.write(&mem::take(&mut self.unwritten).into_batch(self.shape)?)?;
+        self.batches_written += 1;
         if has_ended {
             self.file.finish()?;
+        } else if self.batches_written.is_multiple_of(BATCHES_PER_FILE) {
+            self.file.finish()?;
+            let part = self.batches_written / BATCHES_PER_FILE;
+            self.file = create_part(&self.folder, part, self.shape)?;
         }
         Ok(())
     }
@@ -138,6 +147,15 @@ impl Rows {
         }
         Ok(RecordBatch::try_from_iter(columns)?)
     }
+}
+
+/// Minari reads an episode's files in the order of their names.
+fn create_part(folder: &Path, part: usize, shape: RowShape) -> Result<FileWriter<BufWriter<File>>> {
+    let schema = Rows::default().into_batch(shape)?.schema();
+    let options =
+        IpcWriteOptions::default().try_with_compression(Some(CompressionType::LZ4_FRAME))?;
+    let file = File::create_new(folder.join(format!("part-{part:07}.arrow")))?;
+    Ok(FileWriter::try_new_with_options(BufWriter::new(file), &schema, options)?)
 }
 
 /// `numbers` cut into rows of `size`.
