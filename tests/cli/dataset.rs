@@ -24,7 +24,8 @@ fn a_dataset_holds_the_evaluations_episodes_with_their_final_observations() {
     );
 
     for episode in [0, 65] {
-        let file = File::open(sandbox.path(&format!("data/pole-v0/data/{episode}/part-0000000.arrow")));
+        let file =
+            File::open(sandbox.path(&format!("data/pole-v0/data/{episode}/part-0000000.arrow")));
         let rows = FileReader::try_new(file.unwrap(), None).unwrap().next().unwrap().unwrap();
         let steps = rows.num_rows() - 1;
         let rewards = rows["rewards"].as_primitive::<Float64Type>().values();
