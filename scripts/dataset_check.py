@@ -99,7 +99,7 @@ def check_memory() -> None:
     for steps in [100, 100_000]:
         flags = f"--episodes 10 --use-max --frame-limit {4 * steps}"
         summary, peak = paac(f"eval {flags} --record idle-v{steps}")
-        assert summary["steps"] == 10 * steps, "the agent serves; give it another --seed"
+        assert summary["games_cut_short"] == 10, "the agent serves; give it another --seed"
         size = sum(it.stat().st_size for it in Path(f"idle-v{steps}").rglob("*.arrow"))
         print(
             f"{summary['steps']:,} steps: {peak / 1e3:.1f} MB in memory, {size / 1e6:.1f} on disk"
