@@ -112,6 +112,11 @@ def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
             x = show * np.tanh(cells)
             state = np.concatenate([x, cells])
         logits = linear("policy", x)
+        if "bins" in weights:
+            histograms = logits.reshape(-1, len(weights["bins"]))
+            masses = np.exp(histograms - histograms.max(1, keepdims=True))
+            means = masses @ weights["bins"] / masses.sum(1)
+            logits = np.sign(means) * np.expm1(np.abs(means))
         return logits, value(inputs, x, logits), state
 
     return network, metadata

@@ -12,8 +12,9 @@ use super::parts::exploration::Exploration;
 use super::parts::loss::GradientStep;
 use super::parts::observations::of_sample;
 use super::parts::policy::argmax;
+use super::parts::q_loss::{self, q_loss};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
-use super::parts::target::{self, ActionValueSettings, TargetNetwork, huber_loss};
+use super::parts::target::{ActionValueSettings, TargetNetwork};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
 use super::{mean_of_each, merged, restore_replicas, save_replicas};
 use crate::config::parse::{count, number, positive};
@@ -97,7 +98,7 @@ impl AlgorithmSettings for Settings {
     }
 
     fn readout(&self) -> Readout {
-        self.values.readout()
+        self.values.heads.readout()
     }
 
     fn eval_epsilon(&self) -> Option<f64> {
@@ -137,7 +138,7 @@ enum Networks {
 
 impl Algorithm for Dqn {
     fn statistics(&self) -> &'static [&'static str] {
-        target::STATISTICS
+        q_loss::STATISTICS
     }
 
     fn begin(&mut self, actor: &mut Actor) {
@@ -231,12 +232,10 @@ impl Dqn {
             monte_carlo.map_or(target, |sum| target + mixed * (sum - target))
         };
         let targets: Vec<_> = drawn.iter().enumerate().map(target_of).collect();
-        let outputs =
-            online.forward_stateless(of_sample(replay.frames(), &batch.stacks), Pass::Training)?;
+        online.forward_stateless(of_sample(replay.frames(), &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 
-        let loss =
-            huber_loss(&outputs, &batch.actions, &targets, settings.values.huber_delta as f32);
+        let loss = q_loss(online, &batch.actions, &targets, settings.values.huber_delta as f32);
         let norm = self.step.descend(online, &loss.gradient, rate, watch);
         self.networks.synchronize(actors, turn, settings);
         watch.lap(Phase::Optimize);

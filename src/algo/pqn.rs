@@ -4,7 +4,7 @@
 //! memory and no target network. It regresses Q on Peng's Q(lambda) returns, in shuffled minibatches.
 
 use anyhow::Result;
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_nn::{Pass, Readout};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -12,8 +12,8 @@ use serde_json::json;
 use super::parts::actor::RolloutSettings;
 use super::parts::exploration::{Exploration, ExplorationSettings};
 use super::parts::loss::GradientStep;
+use super::parts::q_loss::{self, HeadSettings, q_loss};
 use super::parts::rollout::{Rollout, pick};
-use super::parts::target::{self, huber_loss};
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
 use super::{mean_of_each, merged};
@@ -38,10 +38,9 @@ pub struct Settings {
     #[arg(long, value_name = "N", default_value = "32", value_parser = count::<usize>(1, 65_536))]
     pub minibatches: usize,
 
-    /// Q = V + A - mean A
-    #[arg(long, default_value = "false")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub dueling: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub heads: HeadSettings,
 
     #[command(flatten)]
     #[serde(flatten)]
@@ -79,7 +78,7 @@ impl AlgorithmSettings for Settings {
     }
 
     fn readout(&self) -> Readout {
-        if self.dueling { Readout::Dueling } else { Readout::Q }
+        self.heads.readout()
     }
 
     fn eval_epsilon(&self) -> Option<f64> {
@@ -109,7 +108,7 @@ pub struct Pqn {
 
 impl Algorithm for Pqn {
     fn statistics(&self) -> &'static [&'static str] {
-        target::STATISTICS
+        q_loss::STATISTICS
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
@@ -149,16 +148,11 @@ impl Pqn {
         let mut statistics = Vec::new();
         for (index, rows) in minibatches.iter().enumerate() {
             let loss = if index == 0 && pass == Pass::Training {
-                huber_loss(&network.recorded_outputs(), &rollout.actions, &returns, f32::INFINITY)
+                q_loss(network, &rollout.actions, &returns, f32::INFINITY)
             } else {
-                let outputs = rollout.forward(network, envs.frames(), rows, Pass::Training)?;
+                rollout.forward(network, envs.frames(), rows, Pass::Training)?;
                 watch.lap(Phase::Forward);
-                huber_loss(
-                    &outputs,
-                    &pick(&rollout.actions, rows),
-                    &pick(&returns, rows),
-                    f32::INFINITY,
-                )
+                q_loss(network, &pick(&rollout.actions, rows), &pick(&returns, rows), f32::INFINITY)
             };
             let norm = self.step.descend(network, &loss.gradient, rate, watch);
             statistics.push([&loss.terms[..], &[norm]].concat());

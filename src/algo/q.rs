@@ -13,8 +13,9 @@ use super::parts::actor::RolloutSettings;
 use super::parts::exploration::Exploration;
 use super::parts::loss::GradientStep;
 use super::parts::observations::of_sample;
+use super::parts::q_loss::{self, q_loss};
 use super::parts::rollout::Rollout;
-use super::parts::target::{self, ActionValueSettings, TargetNetwork, huber_loss};
+use super::parts::target::{ActionValueSettings, TargetNetwork};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused};
 use super::{Update, merged};
 use crate::config::SettingsMap;
@@ -55,7 +56,7 @@ impl AlgorithmSettings for Settings {
     }
 
     fn readout(&self) -> Readout {
-        self.values.readout()
+        self.values.heads.readout()
     }
 
     fn eval_epsilon(&self) -> Option<f64> {
@@ -84,7 +85,7 @@ pub struct Q {
 
 impl Algorithm for Q {
     fn statistics(&self) -> &'static [&'static str] {
-        target::STATISTICS
+        q_loss::STATISTICS
     }
 
     fn begin(&mut self, actor: &mut Actor) {
@@ -142,8 +143,7 @@ impl Q {
         rollout.outputs.values[rows..].copy_from_slice(&next_values);
         watch.lap(Phase::Forward);
 
-        let (outputs, returns) = (network.recorded_outputs(), rollout.returns(1.0));
-        let loss = huber_loss(&outputs, &rollout.actions, &returns, self.huber_delta);
+        let loss = q_loss(network, &rollout.actions, &rollout.returns(1.0), self.huber_delta);
         let norm = self.step.descend(network, &loss.gradient, rate, watch);
         self.target.follow(network, steps_done..steps_done + self.steps_per_update);
         let statistics = [&loss.terms[..], &[norm]].concat();

@@ -42,7 +42,7 @@ fn trials() -> SettingsMap {
         "seed": [2], "environments": [6], "t_max": [12], "gamma": [0.5], "gae_lambda": [0.5],
         "beta": [0.5], "value_weight": [2], "loss_scale": [1e-4], "bonus": ["cts"],
         "bonus_scale": [1, {"bonus": "cts"}], "arch": ["nips"], "channels": ["16"], "hidden": ["9"],
-        "layer_norm": [true], "weight_init": ["uniform"],
+        "layer_norm": [true], "center_activations": [true], "weight_init": ["uniform"],
         "lstm": [true], "normalize_inputs": [false], "normalize_values": [false],
         "freeze": ["dense1"], "optimizer": ["rmsprop"], "learning_rate": [0.02],
         "lr_schedule": ["constant"], "clip": [1e-5], "beta1": [0.1], "beta2": [0.1],
@@ -53,7 +53,7 @@ fn trials() -> SettingsMap {
     trials.extend(to_map(&json!({
         "q_lambda": [0.1], "epochs": [1], "minibatches": [1], "clip_ratio": [1e-4], "anneal_clip_ratio": [true],
         "clip_value_loss": [true],
-        "normalize_advantages": [false], "target_kl": [1e-9], "dueling": [false],
+        "normalize_advantages": [false], "target_kl": [1e-9], "dueling": [false], "hl_gauss": [true],
         "huber_delta": [0.01], "target_every": ["1M"], "polyak": [0.5], "exploration": ["constant"],
         "exploration_steps": ["1M"], "final_epsilon": [0.9], "epsilon_spread": [100],
         "temperature": [10, softmax], "eval_epsilon": [1], "replay_size": [20], "learn_after": [90],

@@ -138,6 +138,11 @@ pub struct Shared {
     #[arg(help_heading = "Optimiser")]
     pub optimizer: OptimizerKind,
 
+    /// Step as if each layer's inputs had their running mean taken away
+    #[arg(long, default_value = "false", help_heading = "Optimiser")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub center_activations: bool,
+
     /// Learning rate at the start
     #[arg(long, visible_alias = "lr", value_name = "X", default_value = "0.0007")]
     #[arg(value_parser = number(0.0, 100.0), help_heading = "Optimiser")]

@@ -164,7 +164,7 @@ pub struct Machine {
 
 impl Config {
     /// Under `--init-from`, these default to the donor's.
-    pub const NETWORK_KEYS: [&str; 8] = [
+    pub const NETWORK_KEYS: [&str; 9] = [
         "arch",
         "channels",
         "hidden",
@@ -173,6 +173,7 @@ impl Config {
         "normalize_inputs",
         "normalize_values",
         "dueling",
+        "hl_gauss",
     ];
 
     /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.

@@ -235,6 +235,7 @@ impl Experiment {
             lstm: self.algorithm.has_lstm(),
             normalize_inputs: self.normalize_inputs,
             normalize_values: self.algorithm.normalizes_values(),
+            center_activations: self.center_activations,
             optimizer,
         }
     }

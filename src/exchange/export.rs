@@ -6,7 +6,7 @@ use anyhow::Result;
 use paac_env::{Observe, Shape, StartDelay};
 use paac_nn::{
     Array, Arrays, Backend, Buffer, Compute, DeviceChoice, InputNormalization, Layer, LayerRole,
-    LayerSpec, Network, NetworkSpec, Precision, Readout,
+    LayerSpec, Network, NetworkSpec, Precision, Readout, histogram,
 };
 use paac_pool::Workers;
 use safetensors::tensor::{Dtype, TensorView};
@@ -47,6 +47,9 @@ impl Export {
         }
         let has_head = matches!(value, ValueSource::Head);
         weights.append(layer_weights(&network, "", |role| role != LayerRole::Value || has_head)?);
+        if let Readout::Histograms { .. } = spec.readout {
+            weights.add("bins", Array::from_floats(&[histogram::BINS], histogram::CENTERS.into()));
+        }
         if let ValueSource::Critic(critic) = &value {
             weights.append(layer_weights(critic, CRITIC, |role| role != LayerRole::Policy)?);
         }
@@ -99,14 +102,14 @@ pub(super) fn exact_compute(experiment: &Experiment) -> Result<Compute> {
 
 /// The tensors of each layer that is `wanted`, with `prefix` before their names.
 ///
-/// The readout is linear, so it is folded into the heads: another program then needs only the layers.
+/// What is linear in the readout is folded into the heads, so that another program need not know it.
 fn layer_weights(
     network: &Network,
     prefix: &str,
     wanted: impl Fn(LayerRole) -> bool,
 ) -> Result<Arrays> {
     let (stored, mut weights) = (network.arrays(&[Buffer::Weights]), Arrays::default());
-    let (scale, is_dueling) = (network.value_scale(), network.spec().readout == Readout::Dueling);
+    let (scale, readout) = (network.value_scale(), network.spec().readout);
     for LayerSpec { name, role, tensors, .. } in
         network.layers().iter().filter(|it| wanted(it.role))
     {
@@ -114,19 +117,25 @@ fn layer_weights(
             let of = |layer: &str, shape: &[usize]| {
                 stored.floats(&format!("model.{layer}.{}", tensor.name), shape)
             };
-            let mut numbers = of(name, &tensor.shape)?.to_vec();
+            let (mut numbers, mut shape) =
+                (of(name, &tensor.shape)?.to_vec(), tensor.shape.clone());
             match role {
                 LayerRole::Value => {
                     let offset = if tensor.name == "bias" { scale.mean as f32 } else { 0.0 };
                     numbers.iter_mut().for_each(|x| *x = *x * scale.unit as f32 + offset);
                 }
-                LayerRole::Policy if is_dueling => {
+                LayerRole::Policy if readout == Readout::Dueling => {
                     let one_row = [&[1], &tensor.shape[1..]].concat();
                     fold_dueling(&mut numbers, of("value", &one_row)?);
                 }
+                LayerRole::Policy if readout == (Readout::Histograms { dueling: true }) => {
+                    shape[0] -= histogram::BINS;
+                    let shared = numbers.split_off(shape.iter().product());
+                    numbers.iter_mut().zip(shared.iter().cycle()).for_each(|(x, add)| *x += add);
+                }
                 _ => {}
             }
-            let array = Array::from_floats(&tensor.shape, numbers);
+            let array = Array::from_floats(&shape, numbers);
             weights.add(&format!("{prefix}{name}.{}", tensor.name), array);
         }
     }

@@ -1,7 +1,7 @@
 //! An agent as an ONNX graph, from raw observations to logits and value.
 
 use paac_nn::{
-    Array, Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer,
+    Array, Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer, Readout,
 };
 use prost::Message;
 
@@ -27,7 +27,10 @@ impl Export {
             ("next_state", next_state, vec![width])
         });
 
-        let logits = graph.linear("policy", &flow);
+        let mut logits = graph.linear("policy", &flow);
+        if let Readout::Histograms { .. } = self.spec.readout {
+            logits = graph.values_of_histograms(&logits, self.spec.actions);
+        }
         let values = match self.value {
             ValueSource::Head => graph.linear("value", &flow),
             ValueSource::ActionValues | ValueSource::None => logits.clone(),
@@ -206,6 +209,24 @@ impl Graph {
             flow = self.apply("Add", &[&flow, &branch]);
         }
         flow
+    }
+
+    /// Each action's mean over the stored `bins`, taken back out of symlog.
+    fn values_of_histograms(&mut self, logits: &str, actions: usize) -> String {
+        let sides = [0, actions as i64, -1];
+        self.initializer.push(Stored {
+            name: "histograms.shape".into(),
+            dims: vec![sides.len() as i64],
+            data_type: INT64,
+            raw_data: sides.map(i64::to_le_bytes).concat(),
+        });
+        let histograms = self.apply("Reshape", &[logits, "histograms.shape"]);
+        let probabilities = self.apply("Softmax", &[&histograms]);
+        let means = self.apply("MatMul", &[&probabilities, "bins"]);
+        let (signs, sizes) = (self.apply("Sign", &[&means]), self.apply("Abs", &[&means]));
+        let (powers, one) = (self.apply("Exp", &[&sizes]), self.constant("one", 1.0));
+        let sizes = self.apply("Sub", &[&powers, one]);
+        self.apply("Mul", &[&signs, &sizes])
     }
 
     /// One step: the output, and the next state. A state is the output and then the cells.

@@ -4,6 +4,7 @@ use prost::Message;
 
 pub const FLOAT: i32 = 1;
 pub const UINT8: i32 = 2;
+pub const INT64: i32 = 7;
 const ONE_INTEGER: i32 = 2;
 const INTEGERS: i32 = 7;
 

@@ -172,7 +172,8 @@ fn resume(
 
     actor.network.restore_weights(&arrays)?;
     // Momentum would carry a newly frozen layer on.
-    if (before.optimizer, &before.freeze) == (now.optimizer, &now.freeze) {
+    let optimizer = |of: &Experiment| (of.optimizer, of.center_activations, of.freeze.clone());
+    if optimizer(before) == optimizer(now) {
         actor.network.restore_optimizer(&arrays)?;
     } else {
         arrays.0.retain(|(name, _)| !name.contains("optimizer."));

@@ -92,6 +92,17 @@ fn pqn_with_layer_norm_and_muon() {
 }
 
 #[test]
+fn pqn_and_dqn_with_hl_gauss_and_centered_activations() {
+    let both = "--hl-gauss --dueling --center-activations";
+    let network = "--arch nips --hidden 64 --optimizer muon";
+    assert_stops_change_nothing(&format!(
+        "{GAME} --algo pqn --epochs 1 --minibatches 1 {network} {both}"
+    ));
+    let replay = "--replay-size 200 --learn-after 20 --batch-size 4 --learn-every 20";
+    assert_stops_change_nothing(&format!("{TASK} --algo dqn {replay} {both}"));
+}
+
+#[test]
 fn paac_with_impala() {
     assert_stops_change_nothing(&format!(
         "{GAME} --arch impala --channels 16 --hidden 8 -e 1 -l 1"

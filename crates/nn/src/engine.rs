@@ -36,6 +36,15 @@ pub(crate) trait Engine: Any {
 
     fn step(&mut self, step: OptimizerStep);
 
+    /// For each linear map in turn, `G' g` and then `g' g`: see [`crate::centering`].
+    fn products_with_bias_gradients(&self) -> Vec<f32>;
+
+    /// `G -= g m'` for each linear map. Here and below, `means` has each one's `m` in turn.
+    fn center_gradients(&mut self, means: &[f32]);
+
+    /// `b += sign W m` for each linear map.
+    fn shift_biases(&mut self, means: &[f32], sign: f32);
+
     fn normalize_inputs(&mut self, normalization: InputNormalization);
 
     fn read(&self, buffer: Buffer) -> Vec<f32>;

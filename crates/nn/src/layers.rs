@@ -93,6 +93,8 @@ pub struct NetworkSpec {
     pub normalize_inputs: bool,
     /// Whether the value layer predicts returns standardised by running return statistics.
     pub normalize_values: bool,
+    /// Whether the optimiser steps as if each linear map's inputs had their running mean taken away.
+    pub center_activations: bool,
     /// A play-only network ignores this.
     pub optimizer: Optimizer,
 }
@@ -147,16 +149,36 @@ pub enum TensorInit {
     Constant(f32),
 }
 
+/// A convolution or a linear layer. Its matrix `[outputs, fan_in]` is at `start` in a flat buffer,
+/// and its bias follows.
+pub(crate) struct LinearMap {
+    pub start: usize,
+    pub outputs: usize,
+    pub fan_in: usize,
+}
+
+impl LinearMap {
+    pub fn matrix(&self) -> Range<usize> {
+        self.start..self.start + self.outputs * self.fan_in
+    }
+}
+
 impl LayerSpec {
-    /// Each matrix that Muon trains: its place in the layer's flat weights, and `[outputs, fan_in]`.
-    pub(crate) fn hidden_matrices(&self) -> impl Iterator<Item = (Range<usize>, [usize; 2])> {
-        let is_hidden = matches!(self.role, LayerRole::Torso(it) if !matches!(it, Layer::Plain(_)));
-        let mut end = 0;
+    /// A plain layer has none, since only it knows what its tensors mean.
+    pub(crate) fn linear_maps(&self) -> impl Iterator<Item = LinearMap> {
+        let is_plain = matches!(self.role, LayerRole::Torso(Layer::Plain(_)));
+        let mut end = self.range.start;
         self.tensors.iter().filter_map(move |tensor| {
+            let (start, outputs) = (end, tensor.shape[0]);
             end += tensor.size();
-            let shape = [tensor.shape[0], tensor.size() / tensor.shape[0]];
-            (is_hidden && tensor.shape.len() > 1).then_some((end - tensor.size()..end, shape))
+            let is_matrix = !is_plain && tensor.shape.len() > 1;
+            is_matrix.then(|| LinearMap { start, outputs, fan_in: tensor.size() / outputs })
         })
+    }
+
+    /// Those that Muon trains.
+    pub(crate) fn hidden_maps(&self) -> impl Iterator<Item = LinearMap> {
+        self.linear_maps().filter(|_| matches!(self.role, LayerRole::Torso(_)))
     }
 }
 
@@ -202,7 +224,13 @@ impl NetworkSpec {
         let features = input.iter().product();
         let width = if self.lstm { LSTM_CELLS } else { features };
         // The small gain starts every action about as likely as the next.
-        add_linear("policy", LayerRole::Policy, width, self.actions, 0.01);
+        add_linear(
+            "policy",
+            LayerRole::Policy,
+            width,
+            self.readout.policy_outputs(self.actions),
+            0.01,
+        );
         add_linear("value", LayerRole::Value, width, 1, 1.0);
         if self.lstm {
             add_linear("lstm_input", LayerRole::LstmInput, features, 4 * LSTM_CELLS, 1.0);

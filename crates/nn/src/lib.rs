@@ -11,11 +11,13 @@
 
 mod arch;
 mod arrays;
+mod centering;
 mod compute;
 mod cpu;
 mod engine;
 mod gpu;
 mod hidden;
+pub mod histogram;
 mod init;
 mod layers;
 mod network;

@@ -1,5 +1,7 @@
 //! What a network says, and how that is read from its policy and value layers.
 
+use crate::histogram::{self, BINS};
+
 /// What the `policy` and `value` layers stand for. Under a Q readout, "logits" are action values.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Readout {
@@ -11,6 +13,11 @@ pub enum Readout {
     Q,
     /// The same, with `Q = V + A - mean A`.
     Dueling,
+    /// The policy layer gives the logits of a [`histogram`] of Q for each action. If it is `dueling`,
+    /// it ends in one more histogram's, which are added to those of every action.
+    Histograms {
+        dueling: bool,
+    },
 }
 
 /// What a network says of some observations, or the gradient of a loss in each of those numbers.
@@ -63,15 +70,32 @@ impl Outputs {
 
 impl Readout {
     pub fn is_q(self) -> bool {
-        matches!(self, Self::Q | Self::Dueling)
+        matches!(self, Self::Q | Self::Dueling | Self::Histograms { .. })
     }
 
     pub fn has_value_layer(self) -> bool {
         matches!(self, Self::ActorCritic | Self::Dueling)
     }
 
-    /// Turns the plain outputs of the policy and value layers into the network's.
+    pub(crate) fn policy_outputs(self, actions: usize) -> usize {
+        match self {
+            Self::Histograms { dueling } => (actions + usize::from(dueling)) * BINS,
+            _ => actions,
+        }
+    }
+
+    /// Turns what [`Self::forward`] gave into one logit for each action.
+    pub(crate) fn for_playing(self, outputs: Outputs) -> Outputs {
+        let Self::Histograms { .. } = self else { return outputs };
+        let logits = outputs.logits.chunks(BINS).map(histogram::value).collect();
+        Self::Q.forward(Outputs { logits, ..outputs }, ValueScale { unit: 1.0, mean: 0.0 })
+    }
+
+    /// Turns the plain outputs of the policy and value layers into those that a loss sees.
     pub(crate) fn forward(self, mut heads: Outputs, scale: ValueScale) -> Outputs {
+        if let Self::Histograms { dueling } = self {
+            return if dueling { add_shared_logits(&heads) } else { heads };
+        }
         let actions = heads.actions();
         for (logits, value) in heads.logits.chunks_mut(actions).zip(&mut heads.values) {
             if self == Self::Dueling {
@@ -93,6 +117,10 @@ impl Readout {
         gradient: &Outputs,
         scale: ValueScale,
     ) -> Outputs {
+        if let Self::Histograms { dueling } = self {
+            let logits = if dueling { with_shared_sums(gradient) } else { gradient.logits.clone() };
+            return Outputs { logits, values: vec![0.0; gradient.values.len()] };
+        }
         let (mut gradient, actions) = (gradient.clone(), heads.actions());
         let rows = gradient.logits.chunks_mut(actions).zip(&mut gradient.values);
         for ((logits, value), policy) in rows.zip(heads.rows()) {
@@ -108,6 +136,30 @@ impl Readout {
         }
         gradient
     }
+}
+
+/// Takes each row's last histogram away, and adds it to the others.
+fn add_shared_logits(heads: &Outputs) -> Outputs {
+    let mut logits = Vec::with_capacity(heads.logits.len());
+    for row in heads.rows() {
+        let (of_actions, shared) = row.split_at(row.len() - BINS);
+        for own in of_actions.chunks(BINS) {
+            logits.extend(own.iter().zip(shared).map(|(own, shared)| own + shared));
+        }
+    }
+    Outputs { logits, values: heads.values.clone() }
+}
+
+/// The gradient of what [`add_shared_logits`] was given: each row, and then the sum of its histograms.
+fn with_shared_sums(gradient: &Outputs) -> Vec<f32> {
+    let mut logits = Vec::with_capacity(gradient.logits.len() + gradient.values.len() * BINS);
+    for row in gradient.rows() {
+        let mut sums = [0.0; BINS];
+        row.chunks(BINS).for_each(|own| sums.iter_mut().zip(own).for_each(|(sum, it)| *sum += it));
+        logits.extend(row);
+        logits.extend(sums);
+    }
+    logits
 }
 
 fn argmax(numbers: &[f32]) -> usize {

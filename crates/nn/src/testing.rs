@@ -200,6 +200,7 @@ pub fn spec(arch: Arch) -> NetworkSpec {
         lstm: false,
         normalize_inputs: false,
         normalize_values: false,
+        center_activations: false,
         optimizer: ADAM,
     }
 }

@@ -10,6 +10,7 @@ pub mod loss;
 pub mod observations;
 pub mod perturbations;
 pub mod policy;
+pub mod q_loss;
 pub mod replay;
 pub mod returns;
 pub mod rollout;

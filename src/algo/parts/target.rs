@@ -1,30 +1,27 @@
-//! What the algorithms that learn action values share: a target network, and the Huber loss.
+//! The target network of `q`, `sarsa` and `dqn`, and the settings that they share.
 
 use std::ops::Range;
 
 use anyhow::Result;
-use clap::{ArgAction::Set, Args};
-use paac_nn::{Arrays, Network, Outputs, Readout};
+use clap::Args;
+use paac_nn::{Arrays, Network};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::exploration::ExplorationSettings;
-use super::loss::Loss;
+use super::q_loss::HeadSettings;
 use crate::algo::{Unused, merged};
 use crate::config::SettingsMap;
 use crate::config::parse::{MANY_STEPS, count, positive};
 
-/// The names of [`huber_loss`]'s terms, and then of the gradient's norm.
-pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
 const SAVED: &str = "target";
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Action values")]
 pub struct ActionValueSettings {
-    /// Q = V + A - mean A
-    #[arg(long, default_value = "false")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub dueling: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub heads: HeadSettings,
 
     /// Errors up to this size count by their square, and larger ones in proportion
     #[arg(long, value_name = "X", default_value = "1", value_parser = positive(1e30))]
@@ -51,13 +48,12 @@ impl ActionValueSettings {
     }
 
     pub fn unused(&self) -> Vec<Unused> {
-        let mut unused = Unused::where_true([("target_every", "polyak", self.polyak.is_some())]);
+        let mut unused = Unused::where_true([
+            ("target_every", "polyak", self.polyak.is_some()),
+            ("huber_delta", "hl_gauss", self.heads.hl_gauss),
+        ]);
         unused.extend(self.exploration.unused());
         unused
-    }
-
-    pub fn readout(&self) -> Readout {
-        if self.dueling { Readout::Dueling } else { Readout::Q }
     }
 }
 
@@ -89,17 +85,4 @@ impl TargetNetwork {
     pub fn restore(&mut self, arrays: &Arrays) -> Result<()> {
         self.network.restore(&arrays.within(SAVED))
     }
-}
-
-/// With `e = Q(s, a) - target`: `e^2 / 2` up to `|e| = delta`, and then `delta (|e| - delta / 2)`.
-/// Its terms are that and `Q(s, a)`.
-pub fn huber_loss(outputs: &Outputs, actions: &[usize], targets: &[f32], delta: f32) -> Loss<2> {
-    Loss::mean(outputs, |row| {
-        let action = actions[row.index];
-        let error = row.logits[action] - targets[row.index];
-        let clamped = error.clamp(-delta, delta);
-        row.logit_gradients[action] = clamped;
-        let loss = clamped * (error - clamped / 2.0);
-        (loss, [loss, row.logits[action]])
-    })
 }

@@ -37,9 +37,9 @@ fn q_and_sarsa_equal_pytorchs_with_copied_and_averaged_targets() {
 }
 
 #[test]
-fn pqn_equals_pytorchs_with_layer_norm_muon_other_widths_and_impala() {
+fn pqn_equals_pytorchs_with_each_layer_loss_and_optimizer() {
     let cases: Vec<Case> = expected("pqn.json", "");
-    assert_eq!(cases.len(), 3);
+    assert_eq!(cases.len(), 5);
     for case in cases {
         case.check(|script| {
             let (mut pqn, rate) = (script.build(Pqn::new), script.config.experiment.learning_rate);

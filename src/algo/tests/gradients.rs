@@ -1,12 +1,12 @@
 //! Each loss's gradient against finite differences of its value.
 
-use paac_nn::Outputs;
+use paac_nn::{Outputs, histogram};
 
 use super::scripted::uniform;
 use crate::algo::paac::{self, LossWeights, Targets};
 use crate::algo::parts::loss::Loss;
 use crate::algo::parts::policy::LogSoftmax;
-use crate::algo::parts::target::huber_loss;
+use crate::algo::parts::q_loss::{hl_gauss_loss, huber_loss};
 use crate::algo::{pgq, ppo, trpo};
 
 const ROWS: usize = 6;
@@ -19,12 +19,20 @@ fn outputs() -> Outputs {
 
 #[track_caller]
 fn assert_gradient_is_the_derivative<const TERMS: usize>(loss: impl Fn(&Outputs) -> Loss<TERMS>) {
+    assert_gradient_is_the_derivative_at(&outputs(), loss);
+}
+
+#[track_caller]
+fn assert_gradient_is_the_derivative_at<const TERMS: usize>(
+    outputs: &Outputs,
+    loss: impl Fn(&Outputs) -> Loss<TERMS>,
+) {
     const STEP: f32 = 1e-2;
-    let Outputs { logits, values } = loss(&outputs()).gradient;
+    let Outputs { logits, values } = loss(outputs).gradient;
     assert!(logits.iter().chain(&values).any(|gradient| gradient.abs() > 0.02));
     for (index, gradient) in logits.into_iter().chain(values).enumerate() {
         let moved_by = |step: f32| {
-            let mut moved = outputs();
+            let mut moved = outputs.clone();
             *moved.logits.iter_mut().chain(&mut moved.values).nth(index).unwrap() += step;
             loss(&moved).value
         };
@@ -67,6 +75,13 @@ fn the_huber_loss_within_and_beyond_its_delta() {
     let targets: Vec<_> =
         outputs().of_actions(&ACTIONS).iter().zip(errors).map(|(q, it)| q + it).collect();
     assert_gradient_is_the_derivative(|outputs| huber_loss(outputs, &ACTIONS, &targets, 0.5));
+}
+
+#[test]
+fn hl_gauss_within_and_beyond_its_bins() {
+    let bins = Outputs { logits: uniform(1, 3 * histogram::BINS * ROWS), ..outputs() };
+    let targets = [-500.0, -0.4, 0.0, 0.3, 20.0, 1e6];
+    assert_gradient_is_the_derivative_at(&bins, |it| hl_gauss_loss(it, &ACTIONS, &targets));
 }
 
 #[test]

@@ -23,6 +23,7 @@ class TorchNetwork(nn.Module):
         weights = {name: torch.tensor(array) for name, array in arrays.items()}
         self.register_buffer("input_mean", weights.get("input.mean"))
         self.register_buffer("input_scale", weights.get("input.scale"))
+        self.register_buffer("bins", weights.get("bins"))
         self.torso, self.policy = _torso(weights, "", metadata), _layer(weights, "policy")
         self.lstm = _lstm(weights) if "lstm_input.weight" in weights else None
         self.value_source = metadata["value"]
@@ -43,6 +44,10 @@ class TorchNetwork(nn.Module):
             state = self.lstm(features, state)
             features = state[0]
         logits = self.policy(features)
+        if self.bins is not None:
+            means = logits.unflatten(1, (-1, len(self.bins))).softmax(2) @ self.bins
+            # The two sides are written apart, since sign() would give no gradient at zero.
+            logits = torch.where(means < 0, -(-means).expm1(), means.expm1())
         if self.value_source == "head":
             values = self.value(features)[:, 0]
         elif self.value_source == "critic":

@@ -1,4 +1,4 @@
-//! The LSTM's activations, in a form that the compiler vectorises.
+//! The exponential and the LSTM's activations, in a form that the compiler vectorises.
 
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
@@ -11,13 +11,26 @@ pub fn tanh(x: f32) -> f32 {
     grown / (grown + 2.0)
 }
 
-/// `e^x - 1` in arithmetic that the compiler vectorises, which a call of the C library is not.
-///
-/// With `x = n ln 2 + r` for a whole `n`, it is `2^n (e^r - 1) + (2^n - 1)`, and `r` is small enough
-/// for seven terms of Taylor's series. `x` is limited to where both activations have long been flat,
-/// which also keeps denormals out of the gates.
+/// It is flat beyond 30 either way.
+#[inline(always)]
+pub fn exp(x: f32) -> f32 {
+    let (power, growth) = power_and_growth(x);
+    power * growth + power
+}
+
 #[inline(always)]
 fn exp_minus_one(x: f32) -> f32 {
+    let (power, growth) = power_and_growth(x);
+    power * growth + (power - 1.0)
+}
+
+/// With `x = n ln 2 + r` for a whole `n`, gives `2^n` and `e^r - 1`, in arithmetic that the compiler
+/// vectorises, which a call of the C library is not.
+///
+/// `r` is small enough for seven terms of Taylor's series. `x` is limited to where both activations
+/// have long been flat, which also keeps denormals out of the gates.
+#[inline(always)]
+fn power_and_growth(x: f32) -> (f32, f32) {
     /// Adding this rounds a float to a whole number, which then lies in the sum's lowest bits.
     const ROUNDER: f32 = (3 << 22) as f32;
     /// `ln 2` in two parts, of which the first is short enough for its products to be exact.
@@ -33,5 +46,5 @@ fn exp_minus_one(x: f32) -> f32 {
         series = series * r + 1.0 / factorial;
     }
     let power = f32::from_bits((rounded.to_bits() << 23).wrapping_add(1f32.to_bits()));
-    power * (series * r) + (power - 1.0)
+    (power, series * r)
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use paac_pool::Workers;
 
+use super::centering::PackedMap;
 use super::model::Model;
 use super::muon::MuonMatrix;
 use super::optimizer::FusedStep;
@@ -27,6 +28,8 @@ pub struct CpuEngine {
     fast_norm: Option<f64>,
     /// It is empty under the other optimisers.
     muon_matrices: Vec<MuonMatrix>,
+    /// It is empty unless activations are centred.
+    maps: Vec<PackedMap>,
 }
 
 impl CpuEngine {
@@ -44,7 +47,9 @@ impl CpuEngine {
         });
         let is_muon = matches!(optimizer, Some(Optimizer::Muon { .. }));
         let muon_matrices = if is_muon { model.muon_matrices() } else { Vec::new() };
-        Self { level, workers, model, buffers, fast_norm: None, muon_matrices }
+        let is_centered = optimizer.is_some() && spec.center_activations;
+        let maps = if is_centered { model.packed_maps() } else { Vec::new() };
+        Self { level, workers, model, buffers, fast_norm: None, muon_matrices, maps }
     }
 
     /// Muon's step on its matrices, and Adam's on all that lies between them.
@@ -157,6 +162,31 @@ impl Engine for CpuEngine {
                 copier.copy(block);
             }
         });
+    }
+
+    fn products_with_bias_gradients(&self) -> Vec<f32> {
+        let gradient = floats(&self.buffers[Buffer::Gradient as usize]);
+        self.maps
+            .iter()
+            .flat_map(|it| it.products_with_bias_gradient(self.level, gradient))
+            .collect()
+    }
+
+    fn center_gradients(&mut self, mut means: &[f32]) {
+        let gradient = floats_mut(&mut self.buffers[Buffer::Gradient as usize]);
+        for map in &self.maps {
+            let means = means.split_off(..map.fan_in).expect("a mean for each input");
+            map.center_gradient(self.level, gradient, means);
+        }
+        self.fast_norm = None;
+    }
+
+    fn shift_biases(&mut self, mut means: &[f32], sign: f32) {
+        let weights = floats_mut(&mut self.buffers[Buffer::Weights as usize]);
+        for map in &self.maps {
+            let means = means.split_off(..map.fan_in).expect("a mean for each input");
+            map.shift_bias(self.level, weights, means, sign);
+        }
     }
 
     fn normalize_inputs(&mut self, normalization: InputNormalization) {

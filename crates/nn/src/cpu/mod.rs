@@ -7,6 +7,7 @@
 //! Each sum is taken in an order that the shapes fix, so threads never change a result.
 
 mod activations;
+mod centering;
 mod engine;
 mod gemm;
 mod head;
@@ -34,6 +35,7 @@ mod x86;
 
 use paac_pool::Workers;
 
+pub use activations::exp;
 pub use engine::CpuEngine;
 pub use gemm::Gemm;
 pub use orthogonal::orthonormal_columns;

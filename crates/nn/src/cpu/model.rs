@@ -4,6 +4,7 @@ use std::mem;
 use std::ops::Range;
 
 use super::Cpu;
+use super::centering::PackedMap;
 use super::gemm::Gemm;
 use super::head::Head;
 use super::layers::{Activation, LayerPass, NativeLayer, NormRelu, native_layer};
@@ -107,20 +108,36 @@ impl Model {
 
     /// The matrices that Muon trains, in the order of a packed buffer.
     pub fn muon_matrices(&self) -> Vec<MuonMatrix> {
-        let mut matrices = Vec::new();
-        for (layer, (spec, lines)) in self.specs.iter().zip(&self.ranges).enumerate() {
-            for (flat, shape) in spec.hidden_matrices() {
-                let mut strips = Vec::new();
-                self.strips(layer, &mut |it| {
-                    if flat.contains(&it.flat) {
-                        let packed = it.packed + lines.start * LANES;
-                        strips.push(Strip { packed, flat: it.flat - flat.start, ..it });
-                    }
-                });
-                matrices.push(MuonMatrix::new(shape, &strips));
+        let of_layer = |layer: usize| {
+            self.specs[layer].hidden_maps().map(move |map| {
+                MuonMatrix::new([map.outputs, map.fan_in], &self.strips_within(layer, map.matrix()))
+            })
+        };
+        (0..self.specs.len()).flat_map(of_layer).collect()
+    }
+
+    /// Every linear map, in the order of a flat buffer.
+    pub fn packed_maps(&self) -> Vec<PackedMap> {
+        let of_layer = |layer: usize| {
+            self.specs[layer].linear_maps().map(move |map| {
+                let with_bias = map.start..map.matrix().end + map.outputs;
+                PackedMap::new(&map, &self.strips_within(layer, with_bias))
+            })
+        };
+        (0..self.specs.len()).flat_map(of_layer).collect()
+    }
+
+    /// A layer's strips in a `part` of a flat buffer, from the start of a packed one and of that part.
+    fn strips_within(&self, layer: usize, part: Range<usize>) -> Vec<Strip> {
+        let mut strips = Vec::new();
+        self.strips(layer, &mut |it| {
+            let flat = self.specs[layer].range.start + it.flat;
+            if part.contains(&flat) {
+                let packed = self.ranges[layer].start * LANES + it.packed;
+                strips.push(Strip { packed, flat: flat - part.start, ..it });
             }
-        }
-        matrices
+        });
+        strips
     }
 
     /// How many lines at the start of a packed buffer are the fast path's.

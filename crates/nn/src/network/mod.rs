@@ -17,14 +17,15 @@ use rand::Rng;
 pub use passes::Pass;
 pub use replicas::MemberRecipe;
 
+use crate::centering::Centering;
 use crate::compute::Arithmetic;
 use crate::cpu::{CpuEngine, Gemm};
 use crate::engine::Engine;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::RunningMoments;
 use crate::{
-    Compute, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer, ValueScale,
-    WeightInit,
+    Compute, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer, Readout,
+    ValueScale, WeightInit, histogram,
 };
 use passes::Recording;
 
@@ -40,6 +41,7 @@ pub struct Network {
     /// A play-only network has none.
     optimizer: Option<Optimizer>,
     optimizer_steps: u64,
+    centering: Option<Centering>,
     frozen_layers: Vec<usize>,
     observation_statistics: Option<RunningMoments>,
     return_statistics: Option<RunningMoments>,
@@ -91,9 +93,11 @@ impl Network {
             None => unreachable!("Compute::choose refuses libtorch in this build"),
         };
         let frame = [spec.input.height, spec.input.width];
+        let (layers, is_centered) = (spec.layers(), optimizer.is_some() && spec.center_activations);
         let mut network = Self {
             spec,
-            layers: spec.layers(),
+            centering: is_centered.then(|| Centering::new(&layers)),
+            layers,
             compute,
             workers: workers.clone(),
             engine,
@@ -134,6 +138,17 @@ impl Network {
         let mut weights = Vec::from_iter(tensors.map(|tensor| init.draw(tensor, random))).concat();
         for layer in self.layers.iter().filter(|layer| !self.is_used(layer)) {
             weights[layer.range.clone()].fill(0.0);
+        }
+        if let Readout::Histograms { .. } = self.spec.readout {
+            let policy =
+                self.layers.iter().find(|it| it.role == LayerRole::Policy).expect("a head");
+            let biases = &mut weights[policy.range.end - policy.output[0]..];
+            for of_action in biases.chunks_mut(histogram::BINS).take(self.spec.actions) {
+                of_action
+                    .iter_mut()
+                    .zip(histogram::first_logits())
+                    .for_each(|(it, add)| *it += add);
+            }
         }
         self.write(Buffer::Weights, &weights);
     }
@@ -188,7 +203,11 @@ impl Network {
         // Unlike `min`, `clamp` keeps a NaN, so that a diverged run does not go unnoticed.
         let scale = ((norm + 1e-6).recip() * max_norm as f32).clamp(0.0, 1.0);
         self.optimizer_steps = self.optimizer_steps.saturating_add(1);
-        self.engine.step(OptimizerStep { optimizer, scale, rate, number: self.optimizer_steps });
+        let step = OptimizerStep { optimizer, scale, rate, number: self.optimizer_steps };
+        match &mut self.centering {
+            Some(centering) => centering.step(&mut *self.engine, step),
+            None => self.engine.step(step),
+        }
         self.discard_passes();
         norm
     }

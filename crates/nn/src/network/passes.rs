@@ -137,7 +137,8 @@ impl Network {
             recorded.initial.extend(unrolling.initial);
             self.recording.heads.append(&heads);
         }
-        let outputs = self.spec.readout.forward(heads, self.value_scale());
+        let readout = self.spec.readout;
+        let outputs = readout.for_playing(readout.forward(heads, self.value_scale()));
         if !outputs.logits.iter().chain(&outputs.values).all(|x| x.is_finite()) {
             self.discard_passes();
             bail!("the network's output is not finite");
@@ -145,7 +146,8 @@ impl Network {
         Ok((outputs, states))
     }
 
-    /// The outputs of all recorded rows in their order, under the return statistics of now.
+    /// The outputs of all recorded rows in their order, under the return statistics of now. Under
+    /// [`crate::Readout::Histograms`], their logits are those of each action's bins.
     pub fn recorded_outputs(&self) -> Outputs {
         self.spec.readout.forward(self.recording.heads.clone(), self.value_scale())
     }
@@ -163,8 +165,9 @@ impl Network {
         let Recording { heads, unrolling, .. } = &self.recording;
         assert!(self.recorded_rows() > 0, "no pass is recorded for these weights");
         let sizes = |outputs: &Outputs| (outputs.logits.len(), outputs.values.len());
-        assert_eq!(sizes(gradient), sizes(heads), "a gradient for each recorded output");
+        assert_eq!(gradient.values.len(), heads.values.len(), "a gradient for each recorded row");
         let gradient = self.spec.readout.backward(heads, gradient, self.value_scale());
+        assert_eq!(sizes(&gradient), sizes(heads), "a gradient for each recorded output");
         self.engine.backward(&gradient, unrolling);
         self.frozen_layers.iter().for_each(|&layer| self.engine.zero_gradient(layer));
         self.recording.is_retained = true;

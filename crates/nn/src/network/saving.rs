@@ -13,6 +13,7 @@ impl Network {
         let Some(optimizer) = self.optimizer else { return self.arrays(&[Buffer::Weights]) };
         let mut arrays = self.arrays(&[&[Buffer::Weights], optimizer.state()].concat());
         arrays.add_json(SAVED_STEPS, &self.optimizer_steps);
+        self.centering.iter().for_each(|centering| centering.save(&mut arrays));
         arrays
     }
 
@@ -55,6 +56,7 @@ impl Network {
 
     pub fn restore_optimizer(&mut self, arrays: &Arrays) -> Result<()> {
         self.optimizer_steps = arrays.json(SAVED_STEPS)?;
+        self.centering.iter_mut().try_for_each(|centering| centering.restore(arrays))?;
         self.spec.optimizer.state().iter().try_for_each(|&it| self.restore_buffer(it, arrays))
     }
 

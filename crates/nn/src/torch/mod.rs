@@ -5,6 +5,7 @@
 //! rows, since that takes fewer kernel launches than a backward pass for each recorded step. On a GPU, a
 //! pass waits once, for its outputs.
 
+mod centering;
 mod frames;
 mod install;
 mod model;
@@ -135,6 +136,21 @@ impl Engine for TorchEngine {
 
     fn step(&mut self, step: OptimizerStep) {
         optimizer::apply(step, &self.buffers, &self.model.layers);
+    }
+
+    fn products_with_bias_gradients(&self) -> Vec<f32> {
+        let gradient = &self.buffers[Buffer::Gradient as usize];
+        centering::products_with_bias_gradients(&self.model.layers, gradient)
+    }
+
+    fn center_gradients(&mut self, means: &[f32]) {
+        let gradient = &self.buffers[Buffer::Gradient as usize];
+        centering::center_gradients(&self.model.layers, gradient, means);
+    }
+
+    fn shift_biases(&mut self, means: &[f32], sign: f32) {
+        let weights = &self.buffers[Buffer::Weights as usize];
+        centering::shift_biases(&self.model.layers, weights, means, sign);
     }
 
     fn normalize_inputs(&mut self, normalization: InputNormalization) {

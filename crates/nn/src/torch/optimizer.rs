@@ -17,13 +17,11 @@ pub fn apply(step: OptimizerStep, buffers: &[Tensor; 4], layers: &[LayerSpec]) {
     };
     let mut start = 0;
     if let Optimizer::Muon { beta1, .. } = step.optimizer {
-        for layer in layers {
-            for (range, shape) in layer.hidden_matrices() {
-                let [first, end] = [range.start, range.end].map(|at| layer.range.start + at);
-                apply_elementwise(step, part(start, first));
-                apply_muon(step, beta1, shape, part(first, end));
-                start = end;
-            }
+        for map in layers.iter().flat_map(LayerSpec::hidden_maps) {
+            let matrix = map.matrix();
+            apply_elementwise(step, part(start, matrix.start));
+            apply_muon(step, beta1, [map.outputs, map.fan_in], part(matrix.start, matrix.end));
+            start = matrix.end;
         }
     }
     apply_elementwise(step, part(start, buffers[0].numel()));

@@ -139,6 +139,26 @@ fn muon_equals_its_libtorch_form_on_every_kind_of_network() {
 }
 
 #[test]
+fn centered_activations_equal_their_libtorch_form_on_every_kind_of_network() {
+    for spec in every_kind().into_iter().skip(1) {
+        let change = |mut network: Network| {
+            let before = network.read(Buffer::Weights);
+            for key in 1..=2 {
+                network.write(Buffer::Gradient, &signed_noise(key, spec.weight_count()));
+                network.clip_and_step(1e6, 1e-1);
+            }
+            Vec::from_iter(network.read(Buffer::Weights).iter().zip(before).map(|(a, b)| a - b))
+        };
+        // A large epsilon keeps the step smooth where a centred gradient is near zero.
+        let optimizer = Optimizer::Adam { beta1: 0.8, beta2: 0.9, epsilon: 1.0 };
+        let spec = NetworkSpec { center_activations: true, optimizer, ..spec };
+        let [ours, theirs] =
+            [network(spec, fastest(), 2), libtorch(spec, Precision::F32)].map(change);
+        assert_close(&ours, &theirs, 1e-4, &format!("{spec:?}"));
+    }
+}
+
+#[test]
 fn orthogonal_weights_equal_libtorchs_qr_of_the_same_normals() {
     for (rows, columns) in [(512, 3136), (256, 256), (1024, 256), (1, 70), (5, 3)] {
         let init = TensorInit::Weight { gain: 2.0 };
