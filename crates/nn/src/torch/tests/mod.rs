@@ -119,19 +119,22 @@ fn each_optimiser_equals_its_libtorch_form() {
     }
 }
 
+/// How the weights move under two gradients of noise.
+fn change_in_two_steps(mut network: Network, max_norm: f64) -> Vec<f32> {
+    let before = network.read(Buffer::Weights);
+    for key in 1..=2 {
+        network.write(Buffer::Gradient, &signed_noise(key, before.len()));
+        network.clip_and_step(max_norm, 1e-1);
+    }
+    Vec::from_iter(network.read(Buffer::Weights).iter().zip(before).map(|(a, b)| a - b))
+}
+
 #[test]
 fn muon_equals_its_libtorch_form_on_every_kind_of_network() {
     let optimizer = Optimizer::Muon { beta1: 0.8, beta2: 0.9, epsilon: 1e-3 };
     // The first is nature, whose matrices are slow on libtorch and no different.
     for spec in every_kind().into_iter().skip(1).map(|spec| NetworkSpec { optimizer, ..spec }) {
-        let change = |mut network: Network| {
-            let before = network.read(Buffer::Weights);
-            for key in 1..=2 {
-                network.write(Buffer::Gradient, &signed_noise(key, spec.weight_count()));
-                network.clip_and_step(5.0, 1e-1);
-            }
-            Vec::from_iter(network.read(Buffer::Weights).iter().zip(before).map(|(a, b)| a - b))
-        };
+        let change = |network| change_in_two_steps(network, 5.0);
         let [alone, shared] = [1, 3].map(|workers| change(network(spec, fastest(), workers)));
         assert!(alone == shared, "{spec:?}");
         assert_close(&alone, &change(libtorch(spec, Precision::F32)), 1e-4, &format!("{spec:?}"));
@@ -141,14 +144,7 @@ fn muon_equals_its_libtorch_form_on_every_kind_of_network() {
 #[test]
 fn centered_activations_equal_their_libtorch_form_on_every_kind_of_network() {
     for spec in every_kind().into_iter().skip(1) {
-        let change = |mut network: Network| {
-            let before = network.read(Buffer::Weights);
-            for key in 1..=2 {
-                network.write(Buffer::Gradient, &signed_noise(key, spec.weight_count()));
-                network.clip_and_step(1e6, 1e-1);
-            }
-            Vec::from_iter(network.read(Buffer::Weights).iter().zip(before).map(|(a, b)| a - b))
-        };
+        let change = |network| change_in_two_steps(network, 1e6);
         // A large epsilon keeps the step smooth where a centred gradient is near zero.
         let optimizer = Optimizer::Adam { beta1: 0.8, beta2: 0.9, epsilon: 1.0 };
         let spec = NetworkSpec { center_activations: true, optimizer, ..spec };
