@@ -126,6 +126,10 @@ class Game:
     """One game under the file's protocol and preprocessing. A control task has no rules."""
 
     def __init__(self, metadata: dict[str, str], seed: int) -> None:
+        if "spaces" in metadata:
+            sys.exit(
+                "this script plays Atari games and control tasks; use paac.load for the others"
+            )
         gym.register_envs(ale_py)
         self.env = gym.make(**json.loads(metadata["gym_make"]))
         self.rules, self.random = json.loads(metadata["preprocessing"]), np.random.default_rng(seed)

@@ -32,7 +32,7 @@ pub use cli::run;
 /// For the Python package. It may change in any release.
 #[doc(hidden)]
 pub mod embedding {
-    pub use crate::cli::load_checkpoint;
+    pub use crate::cli::{load_checkpoint, train_embedded};
     pub use crate::exchange::EmbeddedAgent;
     pub use crate::sweep::set_launcher;
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use paac_env::{Environment, MakeEnv, VectorEnv};
+use paac_env::{Environment, VectorEnv};
 use paac_nn::{Backend, Compute, DeviceChoice, Network, NetworkSpec, Precision};
 use paac_pool::Workers;
 use serde::de::DeserializeOwned;
@@ -49,7 +49,7 @@ pub fn actor_on<E: Environment + 'static>(config: &Config, make: impl Fn(usize) 
     let slot = |index| (Box::new(make(index)) as _, stream(1, Purpose::Evaluation, index));
     let slots = (0..experiment.environments).map(slot).collect();
     let envs = VectorEnv::new(slots, experiment.t_max(), workers(1));
-    let (input, actions) = (input_shape(envs.frames().shape()), envs.action_names().len());
+    let (input, actions) = (input_shape(envs.frames().shape()), envs.action_space().outputs());
     let network = network(config, NetworkSpec { input, actions, ..experiment.network() });
     Actor::new(network, envs, experiment.algorithm.rollouts().cloned())
 }
@@ -66,9 +66,8 @@ pub fn network(Config { experiment, machine, .. }: &Config, spec: NetworkSpec) -
 
 /// Gives `build` what an algorithm for `actor` is built from.
 pub fn built<T>(config: &Config, actor: &Actor, build: impl FnOnce(Setup) -> T) -> T {
-    let own = config.clone();
-    let make_env: MakeEnv = Arc::new(move || own.experiment.env_factory(&own.machine)?.make());
-    build(Setup { shared: &config.experiment, actor, make_env: &make_env })
+    let factory = &Arc::new(config.experiment.env_factory(&config.machine).unwrap());
+    build(Setup { shared: &config.experiment, actor, factory })
 }
 
 /// Trains for `config`'s steps, and gives every episode's score.

@@ -6,7 +6,7 @@
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use paac_env::FrameStore;
+use paac_env::{ActionSpace, FrameStore};
 use paac_nn::{Arrays, Network, Observations, Pass, Readout};
 use rand::RngExt;
 use rand::seq::IteratorRandom;
@@ -15,9 +15,10 @@ use serde::{Deserialize, Serialize};
 
 use super::es::{self, Es};
 use super::parts::actor::RolloutSettings;
+use super::parts::distribution;
 use super::parts::observations::of_sample;
 use super::parts::perturbations::Perturbations;
-use super::parts::policy::{Policy, argmax};
+use super::parts::policy::argmax;
 use super::parts::returns::{chunk_means, mean_and_deviation, standard_scores};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{restore_replicas, save_replicas};
@@ -122,7 +123,8 @@ impl Algorithm for Dvd {
         let states = states.flat_map(|it| &fitness.observations[it]).copied().collect();
         let (frames, stacks) = FrameStore::from_observations(actor.envs.frames().shape(), states);
         let states = of_sample(&frames, &stacks);
-        let diversities = diversities(&actor.network, &perturbations, members, states)?;
+        let space = actor.envs.action_space();
+        let diversities = diversities(&actor.network, space, &perturbations, members, states)?;
         let (scores, means) = (fitness.scores(), chunk_means(&fitness.scores(), members));
         let best = argmax(&means);
         let lambda = self.bandit.choose(means[best], random);
@@ -181,9 +183,10 @@ impl Dvd {
 }
 
 /// For each perturbation, the determinant of the agents' RBF kernel: `exp(-d / 2)`, where `d` is the
-/// mean over `states` of the squared distance between two softmax policies.
+/// mean over `states` of the squared distance between two policies' probabilities, or their means.
 pub(super) fn diversities(
     network: &Network,
+    space: &ActionSpace,
     perturbations: &[Perturbations],
     members: usize,
     states: Observations,
@@ -192,7 +195,7 @@ pub(super) fn diversities(
     let policies = network.workers().map(0..members * agents, |index| {
         let mut member = recipe.build(&perturbations[index % agents].member(index / agents));
         let outputs = member.forward_stateless(states, Pass::Inference)?;
-        Ok(outputs.rows().flat_map(|logits| Policy::softmax(logits, 1.0).0).collect())
+        Ok(outputs.rows().flat_map(|logits| distribution::of(space, logits).mean()).collect())
     });
     let policies: Vec<Vec<f32>> = policies.into_iter().collect::<Result<_>>()?;
     let similarity = |a: &[f32], b: &[f32]| {

@@ -118,8 +118,8 @@ impl Es {
         action_selection: ActionSelection,
         setup: Setup,
     ) -> Self {
-        let (make_env, &Shared { seed, clip, .. }) = (setup.make_env.clone(), setup.shared);
-        let evaluator = FitnessEvaluator { make_env, action_selection, seed };
+        let (factory, &Shared { seed, clip, .. }) = (setup.factory.clone(), setup.shared);
+        let evaluator = FitnessEvaluator { factory, action_selection, seed };
         Self { evaluator, members, sigma: sigma as f32, clip }
     }
 

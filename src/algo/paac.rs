@@ -4,13 +4,14 @@
 
 use anyhow::Result;
 use clap::{ArgAction::Set, Args};
+use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Outputs, Pass};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
+use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::policy::{self, LogSoftmax};
 use super::parts::returns::update_return_statistics;
 use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
@@ -132,7 +133,8 @@ pub struct LossWeights {
 
 /// What a rollout says of some rows. No gradient flows into any of it.
 pub struct Targets<'a> {
-    pub actions: &'a [usize],
+    pub space: &'a ActionSpace,
+    pub actions: &'a [EnvAction],
     pub advantages: &'a [f32],
     pub returns: &'a [f32],
     /// The value's error is measured in this many points of reward.
@@ -145,7 +147,7 @@ impl Algorithm for Paac {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Training, policy::sample, watch)?;
+        let rollout = actor.play(Pass::Training, actor.sampler(), watch)?;
         Ok(self.learn(actor, rollout, pace.rate, watch))
     }
 }
@@ -169,6 +171,7 @@ impl Paac {
         let errors = returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
         let advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
         let targets = Targets {
+            space: &rollout.action_space,
             actions: &rollout.actions,
             advantages: &advantages,
             returns: &returns,
@@ -187,10 +190,10 @@ impl Paac {
 pub fn loss(outputs: &Outputs, targets: &Targets, weights: LossWeights) -> Loss<3> {
     let LossWeights { value, entropy: beta, scale } = weights;
     Loss::mean(outputs, |row| {
-        let (action, advantage) = (targets.actions[row.index], targets.advantages[row.index]);
-        let policy = LogSoftmax::of(row.logits);
+        let (action, advantage) = (&targets.actions[row.index], targets.advantages[row.index]);
+        let policy = distribution::of(targets.space, row.logits);
         let error = (targets.returns[row.index] - row.value) / targets.value_unit;
-        let terms = [-advantage * policy.0[action], error * error, policy.entropy()];
+        let terms = [-advantage * policy.log_probability(action), error * error, policy.entropy()];
 
         policy.add_log_probability_gradient(action, -scale * advantage, row.logit_gradients);
         policy.add_entropy_gradient(-scale * beta, row.logit_gradients);

@@ -13,7 +13,7 @@ use super::paac::{self, ActorCriticSettings, Paac};
 use super::parts::actor::RolloutSettings;
 use super::parts::loss::Loss;
 use super::parts::observations::of_sample;
-use super::parts::policy::{self, LogSoftmax, argmax};
+use super::parts::policy::{LogSoftmax, argmax};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update, merged};
 use crate::config::{SettingsMap, Shared};
@@ -79,7 +79,7 @@ impl Algorithm for Pgq {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Training, policy::sample, watch)?;
+        let rollout = actor.play(Pass::Training, actor.sampler(), watch)?;
         self.replay.add(&rollout, actor.envs.frames());
         watch.lap(Phase::Emulate);
         let update = self.paac.learn(actor, rollout, pace.rate, watch);

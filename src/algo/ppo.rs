@@ -11,8 +11,8 @@ use serde_json::json;
 
 use super::paac::{ActorCriticSettings, LossWeights, Targets};
 use super::parts::actor::RolloutSettings;
+use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::policy::{self, LogSoftmax};
 use super::parts::returns::{standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
@@ -215,7 +215,7 @@ impl Algorithm for Ppo {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Inference, policy::sample, watch)?;
+        let rollout = actor.play(Pass::Inference, actor.sampler(), watch)?;
         let purpose = Purpose::Shuffling { rank: actor.communicator.rank };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let (PpoSettings { epochs, minibatches, .. }, lstm) =
@@ -280,8 +280,9 @@ impl Ppo {
                 if settings.normalize_advantages {
                     standardize(&mut advantages, *communicator);
                 }
-                let returns = &pick(&returns, rows);
-                let targets = Targets { actions, advantages: &advantages, returns, value_unit };
+                let (space, returns) = (&rollout.action_space, &pick(&returns, rows));
+                let targets =
+                    Targets { space, actions, advantages: &advantages, returns, value_unit };
                 let old_values =
                     settings.clip_value_loss.then(|| pick(&rollout.outputs.values, rows));
                 let clipping = Clipping {
@@ -336,9 +337,9 @@ pub fn loss(
     LossWeights { value, entropy: beta, scale }: LossWeights,
 ) -> Loss<5> {
     Loss::mean(outputs, |row| {
-        let (action, advantage) = (targets.actions[row.index], targets.advantages[row.index]);
-        let policy = LogSoftmax::of(row.logits);
-        let log_ratio = policy.0[action] - old_log_probabilities[row.index];
+        let (action, advantage) = (&targets.actions[row.index], targets.advantages[row.index]);
+        let policy = distribution::of(targets.space, row.logits);
+        let log_ratio = policy.log_probability(action) - old_log_probabilities[row.index];
         let ratio = log_ratio.exp();
         let clamped = ratio.clamp(1.0 - range, 1.0 + range);
         let surrogate = (ratio * advantage).min(clamped * advantage);

@@ -145,14 +145,14 @@ impl Pqn {
     ) -> Result<Update> {
         // An observation's value is its largest Q, so lambda returns are Peng's.
         let returns = rollout.returns(self.settings.q_lambda as f32);
-        let mut statistics = Vec::new();
+        let (actions, mut statistics) = (rollout.action_indices(), Vec::new());
         for (index, rows) in minibatches.iter().enumerate() {
             let loss = if index == 0 && pass == Pass::Training {
-                q_loss(network, &rollout.actions, &returns, f32::INFINITY)
+                q_loss(network, &actions, &returns, f32::INFINITY)
             } else {
                 rollout.forward(network, envs.frames(), rows, Pass::Training)?;
                 watch.lap(Phase::Forward);
-                q_loss(network, &pick(&rollout.actions, rows), &pick(&returns, rows), f32::INFINITY)
+                q_loss(network, &pick(&actions, rows), &pick(&returns, rows), f32::INFINITY)
             };
             let norm = self.step.descend(network, &loss.gradient, rate, watch);
             statistics.push([&loss.terms[..], &[norm]].concat());

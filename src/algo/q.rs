@@ -143,7 +143,8 @@ impl Q {
         rollout.outputs.values[rows..].copy_from_slice(&next_values);
         watch.lap(Phase::Forward);
 
-        let loss = q_loss(network, &rollout.actions, &rollout.returns(1.0), self.huber_delta);
+        let (actions, returns) = (rollout.action_indices(), rollout.returns(1.0));
+        let loss = q_loss(network, &actions, &returns, self.huber_delta);
         let norm = self.step.descend(network, &loss.gradient, rate, watch);
         self.target.follow(network, steps_done..steps_done + self.steps_per_update);
         let statistics = [&loss.terms[..], &[norm]].concat();

@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use clap::Args;
+use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Outputs, Pass, Readout};
 use serde::{Deserialize, Serialize};
 
 use super::parts::actor::RolloutSettings;
+use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::policy::{self, LogSoftmax};
 use super::parts::returns::standard_scores;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
 use crate::config::parse::number;
@@ -50,9 +51,10 @@ impl Algorithm for Reinforce {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Training, policy::sample, watch)?;
+        let rollout = actor.play(Pass::Training, actor.sampler(), watch)?;
         let (outputs, returns) = (actor.network.recorded_outputs(), rollout.returns(1.0));
-        let loss = loss(&outputs, &rollout.actions, &standard_scores(&returns), self.penalty);
+        let actions = (&rollout.action_space, &rollout.actions[..]);
+        let loss = loss(&outputs, actions, &standard_scores(&returns), self.penalty);
         self.step.descend(&mut actor.network, &loss.gradient, pace.rate, watch);
         Ok(Update {
             statistics: loss.terms.into(),
@@ -63,10 +65,15 @@ impl Algorithm for Reinforce {
 }
 
 /// `-R log pi(a|s) + penalty sum(logits^2)`.
-pub fn loss(outputs: &Outputs, actions: &[usize], returns: &[f32], penalty: f32) -> Loss<2> {
+pub fn loss(
+    outputs: &Outputs,
+    (space, actions): (&ActionSpace, &[EnvAction]),
+    returns: &[f32],
+    penalty: f32,
+) -> Loss<2> {
     Loss::mean(outputs, |row| {
-        let (action, weight) = (actions[row.index], -returns[row.index]);
-        let policy = LogSoftmax::of(row.logits);
+        let (action, weight) = (&actions[row.index], -returns[row.index]);
+        let policy = distribution::of(space, row.logits);
         policy.add_log_probability_gradient(action, weight, row.logit_gradients);
 
         // A further term is its value, and its derivative in each output.
@@ -74,6 +81,7 @@ pub fn loss(outputs: &Outputs, actions: &[usize], returns: &[f32], penalty: f32)
         for (gradient, logit) in row.logit_gradients.iter_mut().zip(row.logits) {
             *gradient += penalty * 2.0 * logit;
         }
-        (weight * policy.0[action] + penalty * squares, [weight * policy.0[action], squares])
+        let policy_loss = weight * policy.log_probability(action);
+        (policy_loss + penalty * squares, [policy_loss, squares])
     })
 }

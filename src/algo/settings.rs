@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{ArgMatches, Args, Command};
-use paac_env::MakeEnv;
+use paac_env::EnvFactory;
 use paac_nn::Readout;
 use serde::de::DeserializeOwned;
 use serde::{Serialize, Serializer};
@@ -71,6 +71,11 @@ pub trait AlgorithmSettings: Debug + Send + Sync + ToMap {
         None
     }
 
+    /// Whether it learns a value for each action, and so needs a `Discrete` space.
+    fn is_value_based(&self) -> bool {
+        self.readout().is_q() || self.replay().is_some()
+    }
+
     /// Whether its updates include whole episodes, so that their steps and their time vary.
     fn has_population(&self) -> bool {
         false
@@ -114,7 +119,7 @@ pub struct Setup<'a> {
     pub shared: &'a Shared,
     /// Its weights are yet to be drawn or restored.
     pub actor: &'a Actor,
-    pub make_env: &'a MakeEnv,
+    pub factory: &'a Arc<EnvFactory>,
 }
 
 /// Some settings, separated by spaces, and the setting whose value leaves them without a use.

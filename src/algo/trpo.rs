@@ -5,14 +5,15 @@
 
 use anyhow::Result;
 use clap::{ArgAction::Set, Args};
+use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Arrays, Buffer, Network, Outputs, Pass, Readout};
 use rand::seq::IteratorRandom;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
+use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::policy::{self, LogSoftmax};
 use super::parts::returns::{standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
@@ -136,7 +137,7 @@ impl Algorithm for Trpo {
         let rollout = actor.play_with_critic(
             Some(&mut self.critic),
             Pass::Training,
-            policy::sample,
+            actor.sampler(),
             watch,
         )?;
         let purpose = Purpose::Shuffling { rank: 0 };
@@ -177,11 +178,12 @@ impl Trpo {
         let (frames, returns) = (envs.frames(), rollout.returns(self.settings.gae_lambda as f32));
         let (mut advantages, old) = (rollout.advantages(&returns), rollout.log_probabilities());
         standardize(&mut advantages, Communicator::SOLO);
-        let before = surrogate(&network.recorded_outputs(), &rollout.actions, &advantages, &old);
+        let (space, outputs) = (&rollout.action_space, network.recorded_outputs());
+        let before = surrogate(&outputs, (space, &rollout.actions), &advantages, &old);
         network.backward(&before.gradient);
         let gradient = network.read(Buffer::Gradient);
         let sampled = rollout.forward(network, frames, samples, Pass::Training)?;
-        let step = self.natural_step(network, gradient, &sampled);
+        let step = self.natural_step(network, gradient, space, &sampled);
         watch.lap(Phase::Backward);
 
         // The line search halves the step until it gains within the limit.
@@ -194,9 +196,10 @@ impl Trpo {
             let moved = start.iter().zip(&step).map(|(weight, step)| weight + share * step);
             network.write(Buffer::Weights, &Vec::from_iter(moved));
             let outputs = rollout.forward(network, frames, &rows, Pass::Inference)?;
-            let gain = surrogate(&outputs, &actions, &advantages, &old).terms[0] - before.terms[0];
+            let after = surrogate(&outputs, (space, &actions), &advantages, &old);
+            let gain = after.terms[0] - before.terms[0];
             let divergence = |(&row, logits)| {
-                LogSoftmax::of(rollout.logits_at(row)).kl_divergence(&LogSoftmax::of(logits))
+                distribution::of(space, rollout.logits_at(row)).kl_divergence(logits)
             };
             let kl =
                 rows.iter().zip(outputs.rows()).map(divergence).sum::<f32>() / rows.len() as f32;
@@ -229,13 +232,14 @@ impl Trpo {
         &self,
         network: &mut Network,
         gradient: Vec<f32>,
+        space: &ActionSpace,
         sampled: &Outputs,
     ) -> Vec<f32> {
         let (learnable, damping) = (network.learnable(), self.settings.cg_damping as f32);
-        // `F = J' H J`, where `J` is the Jacobian of the logits and `H` the softmax's Fisher matrix.
+        // `F = J' H J`, where `J` is the Jacobian of the logits and `H` the policy's Fisher matrix.
         let mut fisher_times = |vector: &[f32]| {
             let logits = network.jacobian_vector_product(vector);
-            network.backward_retaining(&softmax_fisher_product(sampled, &logits));
+            network.backward_retaining(&fisher_product(space, sampled, &logits));
             let product = network.read(Buffer::Gradient).into_iter().zip(&learnable).zip(vector);
             product.map(|((product, mask), vector)| product * mask + damping * vector).collect()
         };
@@ -248,10 +252,15 @@ impl Trpo {
 }
 
 /// `A pi(a|s) / pi_old(a|s)`, which the policy climbs. Its terms are that and the entropy.
-pub fn surrogate(outputs: &Outputs, actions: &[usize], advantages: &[f32], old: &[f32]) -> Loss<2> {
+pub fn surrogate(
+    outputs: &Outputs,
+    (space, actions): (&ActionSpace, &[EnvAction]),
+    advantages: &[f32],
+    old: &[f32],
+) -> Loss<2> {
     Loss::mean(outputs, |row| {
-        let (action, policy) = (actions[row.index], LogSoftmax::of(row.logits));
-        let gain = advantages[row.index] * (policy.0[action] - old[row.index]).exp();
+        let (action, policy) = (&actions[row.index], distribution::of(space, row.logits));
+        let gain = advantages[row.index] * (policy.log_probability(action) - old[row.index]).exp();
         policy.add_log_probability_gradient(action, gain, row.logit_gradients);
         (gain, [gain, policy.entropy()])
     })
@@ -266,15 +275,12 @@ pub fn value_loss(outputs: &Outputs, returns: &[f32], unit: f32) -> Loss<1> {
     })
 }
 
-/// `(diag(p) - p p') u / rows`, for each row's policy `p` and its row `u` of `vectors`.
-fn softmax_fisher_product(outputs: &Outputs, vectors: &[f32]) -> Outputs {
+/// `H u / rows`, for the Fisher matrix `H` of each row's policy and its row `u` of `vectors`.
+pub fn fisher_product(space: &ActionSpace, outputs: &Outputs, vectors: &[f32]) -> Outputs {
     let product = Loss::mean(outputs, |row| {
         let vector = &vectors[row.index * row.logits.len()..][..row.logits.len()];
-        let policy = Vec::from_iter(LogSoftmax::of(row.logits).probabilities());
-        let mean: f32 = policy.iter().zip(vector).map(|(p, u)| p * u).sum();
-        for ((product, p), u) in row.logit_gradients.iter_mut().zip(policy).zip(vector) {
-            *product = p * (u - mean);
-        }
+        let product = distribution::of(space, row.logits).fisher_product(vector);
+        row.logit_gradients.copy_from_slice(&product);
         (0.0, [])
     });
     product.gradient

@@ -63,12 +63,14 @@ fn shared_name(runs: &[Run]) -> String {
 fn only_follows(key: &str, settings: &[Setting]) -> bool {
     let is_implied = |setting: &Setting| {
         let experiment = &setting.runs[0].config.experiment;
-        let mut leaders: SettingsMap =
-            config::to_map(&json!({"env": experiment.env.title(), "algo": experiment.algo}));
+        let mut leaders: SettingsMap = config::to_map(&json!({
+            "env": experiment.env.title(), config::SPACES_KEY: experiment.env_spaces,
+            "algo": experiment.algo,
+        }));
         if key == "loss_scale" && experiment.algorithm.rollouts().is_some() {
             leaders.insert("t_max".into(), experiment.t_max().into());
         }
-        let implied = Config::from_map(&leaders).map(|config| recipe_of(&config));
+        let implied = Config::from_values(&leaders).map(|config| recipe_of(&config));
         implied.is_ok_and(|implied| implied.get(key) == setting.values.get(key))
     };
     key != "algo" && settings.iter().all(is_implied)

@@ -69,7 +69,7 @@ impl Flags {
         let mut typed = config::to_map(&typed);
         typed.retain(|_, value| !value.is_null());
         given.add_checked(typed);
-        let mut config = Config::from_map(&given.merged()?)?;
+        let mut config = Config::of_new_run(&given.merged()?)?;
         // An empty replay memory would time no learning.
         if config.experiment.algorithm.replay().is_some() {
             config = config.overridden_by(&config::to_map(&json!({"learn_after": 0})))?;

@@ -50,8 +50,8 @@ impl Flags {
         let Self { env, frame_skip, sticky_probability, full_action_space, .. } = self;
         let (source, target) = (self.model.display(), self.checkpoint.display());
         ensure!(
-            env.shape() == Shape::SCREEN,
-            "a CnnPolicy needs a screen, and {env} observes none; give another --env"
+            env.shape() == Some(Shape::SCREEN),
+            "a CnnPolicy needs a screen of an Atari game, and {env} observes none; give another --env"
         );
         let output = Output { path: self.checkpoint.clone(), kind: () };
         ensure!(!output.is_taken(), "{target} is taken; give --checkpoint a new name");

@@ -95,8 +95,12 @@ impl Info {
             rules.map(|(key, value)| format!("{key} {}", config::plain(value))).collect();
         let core = if config.experiment.network().lstm { " with an LSTM" } else { "" };
         let arch = text::value_name(config.experiment.arch()) + core;
+        let actions = match config.experiment.action_space() {
+            space if space.is_discrete() => format!("{} actions", self.actions),
+            space => format!("{} actions of size {}", space.kind(), space.dimensions()),
+        };
         let mut lines = vec![
-            ("game", format!("{}, {} actions", self.env, self.actions)),
+            ("game", format!("{}, {actions}", self.env)),
             ("protocol", rules.join(", ")),
             ("network", format!("{arch}, {} parameters", HumanCount(self.parameters))),
         ];

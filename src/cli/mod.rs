@@ -24,17 +24,20 @@ mod watch;
 use std::ffi::OsString;
 use std::io;
 use std::panic;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 pub use agent::load_checkpoint;
 
 use crate::config::other_names;
+use crate::distributed::Communicator;
 use crate::report::note;
 use crate::text;
-use crate::train::explain_panic;
+use crate::train::{StopRequest, USE_LESS_MEMORY, explain_panic};
+use paac_env::gymnasium::EnvironmentFault;
 use paac_nn::DeviceChoice;
 
 const SUCCESS: u8 = 0;
@@ -121,10 +124,23 @@ pub fn run(words: &[OsString]) -> u8 {
             SUCCESS
         }
         Err(error) => {
+            if let Some(fault) = error.downcast_ref::<EnvironmentFault>() {
+                fault.traceback.lines().for_each(note);
+            }
             note(format_args!("error: {error:#}"));
             FAILURE
         }
     }
+}
+
+/// Does `paac train` with these `flags` inside another program, and gives the run's checkpoint.
+pub fn train_embedded(flags: &[String], host: StopRequest) -> Result<PathBuf> {
+    let words = ["paac", "train"].into_iter().chain(flags.iter().map(String::as_str));
+    let matches =
+        command().try_get_matches_from(words).map_err(|it| anyhow!(complaint(&it, true)))?;
+    let Command::Train(flags) = Command::from_arg_matches(&matches)? else { unreachable!() };
+    let (_, file) = explain_panic(USE_LESS_MEMORY, || flags.lead(Communicator::SOLO, Some(host)))?;
+    Ok(file)
 }
 
 fn command() -> clap::Command {

@@ -4,12 +4,13 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use paac_atari::Flavor;
 use paac_env::EnvId;
+use paac_env::gymnasium::{GymnasiumId, Kwargs};
 
 use super::agent::Agent;
 use super::flavor::FlavorFlags;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
-use crate::config::parse::{count, number};
+use crate::config::parse::{count, kwargs, number};
 use crate::eval::Options;
 
 #[derive(Args)]
@@ -21,9 +22,13 @@ pub struct Play {
     #[arg(long, value_name = "N", value_parser = count::<u64>(0, u64::MAX))]
     seed: Option<u64>,
 
-    /// Another id of the same game [default: the one it was trained on]
+    /// Another id of the same game; a module:id must be given again [default: the one it was trained on]
     #[arg(long, value_name = "ID")]
     env: Option<EnvId>,
+
+    /// Keyword arguments for an environment that is not built in, as a JSON object [default: as in training]
+    #[arg(long, value_name = "JSON", value_parser = kwargs)]
+    env_kwargs: Option<Kwargs>,
 
     /// The probability that a frame repeats the last frame's action [default: --env's, or as in training]
     #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
@@ -65,6 +70,12 @@ impl Play {
                 "{file} was trained on {trained_on} and cannot play {env}; leave out --env, or give an id with the same game and observations"
             );
             (experiment.env, experiment.sticky_probability) = (env, None);
+            env.gymnasium().map(GymnasiumId::import).transpose()?;
+        }
+        if let Some(kwargs) = &self.env_kwargs {
+            let env = experiment.env;
+            ensure!(env.gymnasium().is_some(), "{env} is built in; leave out --env-kwargs");
+            experiment.env_kwargs = Some(kwargs.clone()).filter(|it| !it.is_empty());
         }
         ensure!(
             self.sticky_probability.is_none() || experiment.rules().is_some(),

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::{Args, Command};
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::config::{self, Config, Given, NAMES_OF_PAAC, OptimizerKind, SettingsMap, Typed};
 use crate::distributed::Communicator;
-use crate::train::{self, Plan, Start, Summary};
+use crate::train::{self, Plan, Start, StopRequest, Summary};
 use crate::{report, text};
 
 /// The flags that `-h` shows, which fit one screen.
@@ -96,17 +96,17 @@ impl Flags {
     pub fn describe(mut self, command: Command) -> Result<Command> {
         let mut given = Given::default();
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
-        self.settings.0.0.retain(|(key, _)| ["algo", "env"].contains(&key.as_str()));
+        self.settings.0.0.retain(|(key, _)| ["algo", "env", "env_kwargs"].contains(&key.as_str()));
         given.add_typed(self.settings.0)?;
         let map = given.merged()?;
-        Ok(Typed::describe(command, &Config::from_map(&map)?, map.contains_key("algo")))
+        Ok(Typed::describe(command, &Config::of_new_run(&map)?, map.contains_key("algo")))
     }
 
     pub fn run(self) -> Result<u8> {
         let communicator = Communicator::join()?;
         let work = || {
             if communicator.leads() {
-                self.lead(communicator)
+                self.lead(communicator, None).map(|(status, _)| status)
             } else {
                 train::follow(communicator).map(|()| 0)
             }
@@ -116,7 +116,12 @@ impl Flags {
         Ok(status)
     }
 
-    fn lead(mut self, communicator: Communicator) -> Result<u8> {
+    /// Gives the exit status and the run's checkpoint.
+    pub fn lead(
+        mut self,
+        communicator: Communicator,
+        host: Option<StopRequest>,
+    ) -> Result<(u8, PathBuf)> {
         let mut given = Given::default();
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
         self.settings.0.0.push(("protocol".into(), json!(self.protocol)));
@@ -132,8 +137,10 @@ impl Flags {
             report::note(format_args!("note: {note}"));
         }
 
-        let file = plan.config.run.checkpoint.clone();
-        train::train(plan, communicator, move |summary| conclude(summary, &file, self.json))
+        let (config, is_command) = (plan.config.clone(), host.is_none());
+        let file = config.run.checkpoint.clone();
+        let conclude = move |summary: &_| conclude(summary, &config, is_command, self.json);
+        Ok((train::train(plan, communicator, host, conclude)?, file))
     }
 
     /// The settings that `--no-cuda` and `--use-adam` stand for.
@@ -191,17 +198,21 @@ impl Flags {
     }
 }
 
-fn conclude(summary: &Summary, file: &Path, json: bool) {
-    let (file, steps) = (file.display().to_string(), summary.steps);
+fn conclude(summary: &Summary, config: &Config, is_command: bool, json: bool) {
+    let (file, steps) = (config.run.checkpoint.display().to_string(), summary.steps);
+    let to_import = config.experiment.env.gymnasium().filter(|id| id.has_module());
+    let env = to_import.map(|id| format!(" --env {}", text::shell_word(id.as_str())));
     let score = summary
         .score_mean
         .map_or("no episode has ended".into(), |mean| format!("recent episodes average {mean:.1}"));
     report::print(match summary.signal {
         Some(_) if steps == 0 => "stopped before the first update, with nothing to save".into(),
+        _ if !is_command => format!("{file} holds {steps} steps; {score}"),
         Some(_) => format!("{file} holds {steps} steps; {score}. The same command resumes it"),
         None => format!(
-            "{file} holds {steps} steps; {score}. To score it: paac eval --checkpoint {}",
-            text::shell_word(&file)
+            "{file} holds {steps} steps; {score}. To score it: paac eval --checkpoint {}{}",
+            text::shell_word(&file),
+            env.unwrap_or_default()
         ),
     });
     if json {

@@ -82,12 +82,15 @@ fn result(config: &Config, is_trained: bool) -> String {
 fn assert_every_setting_acts(algo: Algo) {
     let (trials, mut results) = (trials(), std::collections::HashMap::new());
     // `env` and `algo` choose the run itself, and tests/cli/fine_tuning.rs has `init_from`.
+    // The Python package's tests have `env_kwargs`.
     let Config { run, machine, .. } = testing::config(json!({}));
     let is_learning =
         |key: &&str| [to_map(&run), to_map(&machine)].iter().all(|it| !it.contains_key(*key));
     let keys = all_keys().filter(is_learning).map(String::from);
     let mut idle = Vec::new();
-    for key in keys.filter(|key| !["env", "algo", "init_from"].contains(&key.as_str())) {
+    for key in
+        keys.filter(|key| !["env", "env_kwargs", "algo", "init_from"].contains(&key.as_str()))
+    {
         let trial = trials.get(&key).unwrap_or_else(|| panic!("{key} needs a trial"));
         let on_task = testing::config(json!({"env": "CartPole-v1"})).experiment.foreign_keys();
         let env = match key.as_str() {

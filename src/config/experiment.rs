@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction::Set, Args, ValueEnum};
+use paac_env::gymnasium::{Kwargs, Spaces};
 use paac_env::{EnvId, Preprocessing};
 use paac_nn::{Arch, WeightInit};
 use serde::{Deserialize, Serialize};
@@ -29,10 +30,17 @@ pub struct Experiment {
 /// The settings that every algorithm has.
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 pub struct Shared {
-    /// A Gym id (BreakoutDeterministic-v4, ALE/Pong-v5, CartPole-v1) or a game (Pong, air_raid)
+    /// A Gym id (BreakoutDeterministic-v4, ALE/Pong-v5, CartPole-v1) or a game (Pong, air_raid); in the Python package, any id of Gymnasium's, or module:id
     #[arg(long, value_name = "ID", default_value = "Pong-v0", help_heading = "Game")]
-    #[serde(deserialize_with = "parse::from_text")]
     pub env: EnvId,
+
+    /// Keyword arguments for an environment that is not built in, as a JSON object [default: none]
+    #[arg(long, value_name = "JSON", value_parser = parse::kwargs, help_heading = "Game")]
+    pub env_kwargs: Option<Kwargs>,
+
+    /// Those of a Gymnasium environment, as they were when its run started. No user gives these.
+    #[arg(skip)]
+    pub env_spaces: Option<Spaces>,
 
     /// The game's variation, by ALE's number; `paac games --flavors` lists them [default: the first]
     #[arg(long, value_name = "N", value_parser = count::<u32>(0, 100_000), help_heading = "Game")]

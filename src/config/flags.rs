@@ -15,7 +15,8 @@ use crate::algo::Algo;
 use crate::text;
 
 /// The optional settings whose absence means that there is no such thing.
-const UNSET_BY_NONE: [&str; 12] = [
+const UNSET_BY_NONE: [&str; 13] = [
+    "env_kwargs",
     "time",
     "target_score",
     "log_every",

@@ -20,14 +20,23 @@ pub type SettingsMap = serde_json::Map<String, Value>;
 const REMARKS: [&str; 7] =
     ["description", "version", "format_version", "hardware", "run_id", "branch_of", "changes"];
 
+/// A stored config has this key beside those of the flags. In a user's config it is only a remark.
+pub const SPACES_KEY: &str = "env_spaces";
+
 impl Config {
+    /// As [`Self::from_map`], but it makes a Gymnasium environment to find its spaces. That imports
+    /// the id's module, so `written` must come from the user and not from a stored run.
+    pub fn of_new_run(written: &SettingsMap) -> Result<Self> {
+        Self::from_map(&with_spaces(written)?)
+    }
+
     /// The defaults, overridden by what a user wrote.
     pub fn from_map(written: &SettingsMap) -> Result<Self> {
         Self::from_values(&normalize(written)?)
     }
 
     /// The same for values that are stored, or normalised as they would be.
-    pub(super) fn from_values(map: &SettingsMap) -> Result<Self> {
+    pub fn from_values(map: &SettingsMap) -> Result<Self> {
         let named = Self::deserialize(map)?.experiment;
         let given: SettingsMap =
             map.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
@@ -89,7 +98,8 @@ impl Config {
             version_1::migrate(&mut map);
         }
         map.retain(|key, _| !REMARKS.contains(&key.as_str()));
-        if let Some(key) = map.keys().find(|key| flags::all_keys().all(|known| known != *key)) {
+        let is_known = |key: &str| key == SPACES_KEY || flags::all_keys().any(|it| it == key);
+        if let Some(key) = map.keys().find(|key| !is_known(key)) {
             bail!("unknown key {key:?}");
         }
         // No release has allowed a count of zero where today's flag does not, and it may divide.
@@ -114,7 +124,8 @@ impl Config {
 
     /// The fewest flags that give this config, quoted for a shell.
     pub fn to_flags(&self) -> String {
-        let needed = self.to_shortest_map();
+        let mut needed = self.to_shortest_map();
+        needed.shift_remove(SPACES_KEY);
         let words = needed.iter().map(|(key, value)| match plain(value) {
             dashed if dashed.starts_with('-') => {
                 format!("{}={}", flag(key), text::shell_word(&dashed))
@@ -125,13 +136,27 @@ impl Config {
     }
 }
 
+/// Adds the spaces of a Gymnasium environment: see [`Config::of_new_run`].
+pub fn with_spaces(written: &SettingsMap) -> Result<SettingsMap> {
+    let (Shared { env, env_kwargs, .. }, mut map) =
+        (Config::parse(written)?.experiment.shared, written.clone());
+    if let Some(id) = env.gymnasium() {
+        id.import()?;
+        let spaces = id.spaces(&env_kwargs.unwrap_or_default())?;
+        map.insert(SPACES_KEY.into(), to_map(&spaces).into());
+    }
+    Ok(map)
+}
+
 /// As a program is given them, with no shell between.
 pub fn to_arguments(map: &SettingsMap) -> Result<Vec<String>> {
     let mut flags = Vec::new();
     for (key, value) in map {
         match value {
             Value::Null => {}
-            Value::Array(_) | Value::Object(_) => bail!("{key} must be a single value"),
+            Value::Array(_) | Value::Object(_) if key != "env_kwargs" => {
+                bail!("{key} must be a single value")
+            }
             value => flags.push(format!("{}={}", flag(key), plain(value))),
         }
     }
@@ -167,8 +192,8 @@ pub fn parse_entries(json: &str) -> Result<Entries> {
 /// Under each key's own name, whichever of its flag's names was written.
 pub fn to_checked_map(entries: Entries) -> Result<SettingsMap> {
     let mut map = SettingsMap::new();
-    for (name, value) in entries.0.into_iter().filter(|(name, _)| !REMARKS.contains(&name.as_str()))
-    {
+    let is_remark = |name: &str| name == SPACES_KEY || REMARKS.contains(&name);
+    for (name, value) in entries.0.into_iter().filter(|(name, _)| !is_remark(name)) {
         let ours = other_names::same_as(&name).unwrap_or(&name);
         let Some(arg) = flags::all().find(|arg| is_named(arg, ours)) else {
             let keys = flags::all_keys().map(String::from);

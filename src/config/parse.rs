@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 use clap::builder::TypedValueParser;
+use paac_env::gymnasium::Kwargs;
 use serde::de::{Deserializer, Error};
 use serde::{Deserialize, Serialize};
 
@@ -99,6 +100,11 @@ pub fn seconds(text: &str) -> Parsed<f64> {
     };
     let seconds = units.iter().find_map(read).filter(|&it| it > 0.0 && it <= YEAR);
     seconds.ok_or("use a time of up to a year, such as 45s, 10m or 1.5h".into())
+}
+
+pub fn kwargs(text: &str) -> Parsed<Kwargs> {
+    let example = r#"'{"continuous": true, "map_name": "8x8"}'"#;
+    serde_json::from_str(text).map_err(|error| format!("{error}; write JSON, such as {example}"))
 }
 
 pub fn decay(text: &str) -> Parsed<f64> {

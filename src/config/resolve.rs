@@ -1,14 +1,15 @@
 //! An experiment's settings, checked together, and the game and the network that they describe.
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use paac_atari::{Action, Emulator, Flavor, Rom};
-use paac_env::{AtariRules, EnvFactory, EnvId, Shape, StartDelay};
+use paac_env::gymnasium::{GymnasiumFactory, GymnasiumId, Spaces};
+use paac_env::{ActionSpace, AtariRules, EnvFactory, EnvId, Shape, StartDelay};
 use paac_nn::{Arch, DeviceChoice, NetworkSpec};
 use serde_json::json;
 
 use super::parse::Widths;
-use super::{Config, Experiment, Machine, OptimizerKind, Schedule, SettingsMap, to_map};
+use super::{Config, Experiment, Machine, OptimizerKind, Schedule, SettingsMap, Shared, to_map};
 use crate::algo::Algo;
 use crate::algo::parts::actor::Bonus;
 use crate::algo::parts::observations::input_shape;
@@ -16,17 +17,31 @@ use crate::algo::parts::policy::ActionSelection;
 use crate::distributed::Communicator;
 use crate::text;
 
+impl Shared {
+    /// Until a Gymnasium environment's spaces are known it counts as having a screen, which leaves a use
+    /// for every setting.
+    pub fn shape(&self) -> Shape {
+        self.env.shape().or(self.env_spaces.as_ref().map(Spaces::shape)).unwrap_or(Shape::SCREEN)
+    }
+}
+
 impl Experiment {
     /// The defaults that are not the flags' own: a control task's, and over them the algorithm's.
     pub(super) fn defaults(&self) -> SettingsMap {
+        let is_task = self.env.game().is_none() && self.shape() != Shape::SCREEN;
         let mut defaults = match self.env {
             EnvId::Atari(_) => SettingsMap::new(),
             EnvId::Task(task) => to_map(&json!({
                 "steps": "1M", "target_score": task.solved_at, "environments": 16,
                 "normalize_inputs": true,
             })),
+            EnvId::Gymnasium(_) => to_map(&json!({
+                "steps": "1M", "environments": 16, "normalize_inputs": is_task,
+                // Its rewards are not clipped, and may have any scale.
+                "normalize_values": true,
+            })),
         };
-        defaults.extend((self.algo.settings_type().defaults)(self.env.game().is_none()));
+        defaults.extend((self.algo.settings_type().defaults)(is_task));
         // Without rollouts the network sees one observation at a time, which is no work for a GPU.
         if self.algorithm.rollouts().is_none() {
             defaults.insert("device".into(), json!(DeviceChoice::Cpu));
@@ -38,7 +53,11 @@ impl Experiment {
     /// Fills in the defaults that depend on other settings, and checks the settings together.
     pub(super) fn resolve(&mut self) -> Result<()> {
         let (arch, env) = (self.arch(), self.env);
-        match (env.shape() == Shape::SCREEN, !arch.is_convolutional()) {
+        if let Some(id) = env.gymnasium() {
+            self.check_action_space(id)?;
+            self.shared.env_kwargs.take_if(|kwargs| kwargs.is_empty());
+        }
+        match (self.shape() == Shape::SCREEN, !arch.is_convolutional()) {
             (false, false) => bail!("{env} does not observe a screen; use --arch mlp"),
             (true, true) => bail!(
                 "--arch {} is for RAM ids and control tasks; use --arch nature, nips or impala with {env}",
@@ -77,6 +96,23 @@ impl Experiment {
         );
         self.algorithm.resolve(&self.shared)?;
         self.check_ranks(Communicator::SOLO)
+    }
+
+    fn check_action_space(&self, id: GymnasiumId) -> Result<()> {
+        let (space, id) = (&self.spaces(id)?.action, id.as_str());
+        ensure!(
+            space.is_discrete() || !self.algorithm.is_value_based(),
+            "--algo {} learns a value for each action, so it needs a Discrete action space, and {id} has a {}; use --algo ppo",
+            text::value_name(self.algo),
+            space.kind()
+        );
+        Ok(())
+    }
+
+    fn spaces(&self, id: GymnasiumId) -> Result<&Spaces> {
+        self.env_spaces
+            .as_ref()
+            .with_context(|| format!("paac has no environment {:?}", id.as_str()))
     }
 
     pub fn flavor(&self) -> Flavor {
@@ -149,11 +185,7 @@ impl Experiment {
     }
 
     pub fn arch(&self) -> Arch {
-        self.arch.unwrap_or(if self.env.shape() == Shape::SCREEN {
-            Arch::Nature
-        } else {
-            Arch::Mlp
-        })
+        self.arch.unwrap_or(if self.shape() == Shape::SCREEN { Arch::Nature } else { Arch::Mlp })
     }
 
     fn start_delay(&self) -> StartDelay {
@@ -187,6 +219,18 @@ impl Experiment {
     pub fn env_factory(&self, machine: &Machine) -> Result<EnvFactory> {
         Ok(match self.env {
             EnvId::Task(task) => EnvFactory::Task(task),
+            EnvId::Gymnasium(id) => {
+                let kwargs = self.env_kwargs.clone().unwrap_or_default();
+                let (spaces, stored) = (id.spaces(&kwargs)?, self.spaces(id)?);
+                ensure!(
+                    spaces == *stored,
+                    "the agent was trained on the spaces {stored}, and {} has {spaces}; give the --env and --env-kwargs of its training",
+                    self.env
+                );
+                let (processes, renders) = (machine.workers(), false);
+                let factory = GymnasiumFactory { id, kwargs, spaces, processes, renders };
+                EnvFactory::Gymnasium(factory.into())
+            }
             EnvId::Atari(id) => {
                 let emulator = Emulator::choose(machine.emulator, id.game)?;
                 let rom = Rom::find(id.game, machine.rom_dir.as_deref())?;
@@ -205,8 +249,17 @@ impl Experiment {
         })
     }
 
+    pub fn action_space(&self) -> ActionSpace {
+        let of_gymnasium = self.env_spaces.as_ref().map(|spaces| spaces.action.clone());
+        of_gymnasium.unwrap_or_else(|| ActionSpace::discrete(self.action_names().len()))
+    }
+
+    /// A name for each of the policy's outputs.
     pub fn action_names(&self) -> Vec<String> {
         match self.env {
+            EnvId::Gymnasium(_) => {
+                self.env_spaces.iter().flat_map(|spaces| spaces.action.output_names()).collect()
+            }
             EnvId::Task(task) => task.action_names(),
             EnvId::Atari(id) => {
                 id.game.action_set(self.full_action_space).into_iter().map(Action::name).collect()
@@ -229,7 +282,7 @@ impl Experiment {
         NetworkSpec {
             torso: self.arch().resized(widths(&self.channels), widths(&self.hidden)),
             layer_norm: self.layer_norm,
-            input: input_shape(self.env.shape()),
+            input: input_shape(self.shape()),
             actions: self.action_names().len(),
             readout: self.algorithm.readout(),
             lstm: self.algorithm.has_lstm(),

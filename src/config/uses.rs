@@ -14,6 +14,8 @@ impl Experiment {
         let mut unused = Unused::where_true([
             ("pipeline", "algo", self.algorithm.rollouts().is_none()),
             ("channels", "arch", !self.arch().is_convolutional()),
+            ("pipeline", "env", self.env.gymnasium().is_some()),
+            ("env_kwargs env_spaces", "env", self.env.gymnasium().is_none()),
             (ATARI_KEYS, "env", self.env.game().is_none()),
         ]);
         unused.extend(self.algorithm.rollouts().into_iter().flat_map(|it| it.unused()));

@@ -1,5 +1,9 @@
 //! How an agent that is being evaluated chooses its actions.
 
+use paac_env::{ActionSpace, EnvAction};
+use rand::RngExt;
+
+use crate::algo::parts::distribution;
 use crate::algo::parts::policy::{ActionSelection, Policy};
 use crate::config::Experiment;
 use crate::random::Stream;
@@ -20,11 +24,27 @@ impl ActionChoice {
         Self { selection: experiment.action_selection(), use_max: options.use_max, epsilon }
     }
 
-    pub fn choose(self, logits: &[f32], random: &mut Stream) -> (Policy, usize) {
-        let policy = self.policy(logits);
-        let is_greedy = self.use_max && self.epsilon.is_none();
-        let action = if is_greedy { policy.most_likely() } else { policy.sample(random) };
-        (policy, action)
+    pub fn choose(self, space: &ActionSpace, logits: &[f32], random: &mut Stream) -> EnvAction {
+        let is_greedy =
+            self.use_max || matches!(self.selection, ActionSelection::EpsilonGreedy { .. });
+        match self.epsilon {
+            None if self.use_max && space.is_discrete() => self.policy(logits).most_likely().into(),
+            _ if space.is_discrete() => self.policy(logits).sample(random).into(),
+            None if !self.use_max => self.selection.choose(space, logits, random),
+            Some(epsilon) if random.random::<f32>() < epsilon => space.sample(random),
+            _ if is_greedy => distribution::of(space, logits).mode(),
+            _ => distribution::of(space, logits).sample(random),
+        }
+    }
+
+    /// What a viewer is shown: each choice's probability or each real number's mean, and the entropy.
+    pub fn describe(self, space: &ActionSpace, logits: &[f32]) -> (Vec<f32>, f32) {
+        if space.is_discrete() {
+            let policy = self.policy(logits);
+            return (policy.0.clone(), policy.entropy());
+        }
+        let policy = distribution::of(space, logits);
+        (policy.mean(), policy.entropy())
     }
 
     fn policy(self, logits: &[f32]) -> Policy {

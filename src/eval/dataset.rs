@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use paac_env::{AtariRules, Element, Preprocessing, Shape, StartDelay};
+use paac_env::{ActionSpace, AtariRules, Element, Preprocessing, Shape, StartDelay};
 use serde_json::{Value, json};
 
-use super::recorded::Recorded;
+use super::frame_recorder::FrameRecorder;
 use super::trajectory::{RowShape, Trajectory};
 use crate::config::{Experiment, SettingsMap};
 use crate::exchange::gymnasium_recipe;
@@ -53,28 +53,27 @@ impl Dataset {
             let steps = if rules.auto_fire || rules.is_sb3() { 1 + MOST_PRESSES } else { 1 };
             steps * *rules.frames_per_step.end() as usize
         });
-        let actions = experiment.action_names().len();
-        let action_space = json!({"type": "Discrete", "dtype": "int64", "start": 0, "n": actions});
+        let actions = experiment.action_space();
         let metadata = json!({
             "dataset_id": minari_id(path),
             "minari_version": MINARI_VERSION,
             "data_format": "arrow",
             "jpeg_encoding": false,
-            "observation_space": observation_space(experiment.env.shape()).to_string(),
-            "action_space": action_space.to_string(),
+            "observation_space": observation_space(experiment.shape()).to_string(),
+            "action_space": action_space(&actions).to_string(),
             "env_spec": env_spec(experiment).map(|spec| spec.to_string()),
             "algorithm_name": text::value_name(experiment.algo),
             "paac": origin,
         });
-        let shape = RowShape { observation: experiment.env.shape(), frames };
+        let shape = RowShape { observation: experiment.shape(), actions, frames };
         Ok(Self { folder: path.join("data"), shape, metadata, episodes: 0, steps: 0 })
     }
 
-    pub fn begin_episode(&self, number: usize, recorded: Recorded) -> Result<Trajectory> {
+    pub fn begin_episode(&self, number: usize, recorder: FrameRecorder) -> Result<Trajectory> {
         let folder = self.folder.join(number.to_string());
         let create = || {
             fs::create_dir_all(&folder)?;
-            Trajectory::create(&folder, self.shape, recorded)
+            Trajectory::create(&folder, self.shape.clone(), recorder)
         };
         create().with_context(|| unwritable(&folder))
     }
@@ -125,9 +124,27 @@ fn observation_space(Shape { stack, height, width, element }: Shape) -> Value {
     json!({"type": "Box", "dtype": dtype, "shape": shape, "low": low, "high": high})
 }
 
+/// Actions are stored flat, like vectors.
+fn action_space(space: &ActionSpace) -> Value {
+    match space {
+        ActionSpace::Discrete { n, start } => {
+            json!({"type": "Discrete", "dtype": "int64", "start": start, "n": n})
+        }
+        ActionSpace::MultiDiscrete { nvec, start, .. } => {
+            json!({"type": "MultiDiscrete", "dtype": "int64", "start": start, "nvec": nvec})
+        }
+        ActionSpace::Box { low, high, .. } => {
+            let [low, high] = [(low, f32::MIN), (high, f32::MAX)].map(|(bounds, widest)| {
+                Vec::from_iter(bounds.iter().map(|it| it.map_or(widest, |bound| bound as f32)))
+            });
+            json!({"type": "Box", "dtype": "float32", "shape": [low.len()], "low": low, "high": high})
+        }
+    }
+}
+
 /// Gymnasium's description of the environment, where its own wrappers give the same screens.
 fn env_spec(experiment: &Experiment) -> Option<Value> {
-    let rules = experiment.rules().filter(|_| experiment.env.shape() == Shape::SCREEN)?;
+    let rules = experiment.rules().filter(|_| experiment.shape() == Shape::SCREEN)?;
     let (frame_skip, most_frames) = rules.frames_per_step.into_inner();
     let noop_max = match rules.start_delay {
         StartDelay::Frames(frames) if frames == AtariRules::DEFAULT_NO_OPS => *frames.end(),

@@ -1,15 +1,17 @@
 //! A console that keeps every frame of its first episode: the screen in colour, or the action.
 
 use std::mem;
+use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use paac_atari::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
+use paac_env::{AtariEnv, EnvFactory, Pcg64, RgbFrame, Screens, VectorEnv};
+use paac_pool::Workers;
 
-pub const FRAMES_PER_SECOND: u32 = 60;
+use super::HISTORY;
 
-/// Rows of [`SCREEN_WIDTH`] pixels, each red, green and blue.
-pub type RgbFrame = Vec<[u8; 3]>;
+const FRAMES_PER_SECOND: u32 = 60;
 
 #[derive(Clone)]
 pub struct FrameRecorder(Arc<Mutex<Recording>>);
@@ -46,13 +48,28 @@ impl FrameRecorder {
         Self(Arc::default())
     }
 
-    pub fn wrap(&self, console: Box<dyn Console>) -> Box<dyn Console> {
-        Box::new(RecordedConsole { console, recorder: self.clone() })
+    /// As [`EnvFactory::vector`], with a console for each of `recorders` if there are consoles.
+    pub fn vector(
+        factory: &EnvFactory,
+        (recorders, streams): (&[Self], Vec<Pcg64>),
+        workers: Rc<Workers>,
+    ) -> Result<VectorEnv> {
+        let (EnvFactory::Atari { consoles, rules }, [_, ..]) = (factory, recorders) else {
+            return factory.vector(streams, HISTORY, workers);
+        };
+        let slot = |(recorder, random): (&Self, Pcg64)| {
+            let console =
+                RecordedConsole { console: consoles.power_on()?, recorder: recorder.clone() };
+            Ok((Box::new(AtariEnv::new(Box::new(console), rules.clone())) as _, random))
+        };
+        let slots = recorders.iter().zip(streams).map(slot).collect::<Result<_>>()?;
+        Ok(VectorEnv::new(slots, HISTORY, workers))
     }
 
     /// Those since the last call. The first call marks the start of the episode.
-    pub fn take_screens(&self) -> Vec<RgbFrame> {
-        mem::take(&mut self.begun().screens)
+    pub fn take_screens(&self) -> Screens {
+        let frames = mem::take(&mut self.begun().screens);
+        Screens { frames, width: SCREEN_WIDTH, frames_per_second: FRAMES_PER_SECOND }
     }
 
     /// The same for the actions that the console executed. The first call gives those since the reset.

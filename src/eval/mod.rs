@@ -9,7 +9,6 @@ mod dataset;
 mod frame_recorder;
 mod protocol;
 mod record;
-mod recorded;
 pub mod replay;
 mod runner;
 mod trajectory;
@@ -20,31 +19,30 @@ use std::time::Instant;
 
 use anyhow::Result;
 use paac_atari::Emulator;
-use paac_env::{Episode, VectorEnv};
+use paac_env::{ActionSpace, EnvAction, Episode, VectorEnv};
 use paac_nn::{Compute, Observations, Pass};
 use paac_pool::Workers;
 use serde::Serialize;
 
 pub use agent::{Agent, ValueSource};
 pub use dataset::Dataset;
-pub use frame_recorder::FRAMES_PER_SECOND;
 pub use protocol::{protocol, protocol_in_words};
 pub use record::{VideoFormat, record};
 pub use runner::{Decision, EpisodeRunner, RunningEpisode};
 
 use crate::algo::parts::observations;
-use crate::algo::parts::policy::Policy;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::random::{self, Purpose};
 use crate::report;
 use choice::ActionChoice;
 use frame_recorder::FrameRecorder;
-use recorded::Recorded;
 use trajectory::Trajectory;
 
 /// This is fixed, since rounding depends on the batch and scores must not depend on the workers.
 const EPISODES_AT_ONCE: usize = 64;
+/// One of Gymnasium's environments may be a whole simulator.
+const GYMNASIUM_EPISODES_AT_ONCE: usize = 16;
 /// The store keeps the previous step's frames, so that the network can skip what has not changed.
 const HISTORY: usize = 1;
 
@@ -104,28 +102,29 @@ pub fn evaluate(
     let mut evaluator = Evaluator {
         agent,
         choice: ActionChoice::new(experiment, options),
+        space: experiment.action_space(),
+        action_names: experiment.action_names(),
         options,
         bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
         steps: 0,
     };
     let (mut episodes, mut seconds) = (Vec::new(), 0.0);
-    for first in (0..options.episodes).step_by(EPISODES_AT_ONCE) {
-        let numbers = first..options.episodes.min(first + EPISODES_AT_ONCE);
-        let seed = options.seed_for(checkpoint);
-        let (mut slots, mut trajectories) = (Vec::new(), Vec::new());
-        for number in numbers.clone() {
-            let environment = match &dataset {
-                None => factory.make()?,
-                Some(dataset) => {
-                    let (environment, recorded) =
-                        Recorded::make(&factory, FrameRecorder::of_actions())?;
-                    trajectories.push(dataset.begin_episode(number, recorded)?);
-                    environment
-                }
-            };
-            slots.push((environment, random::stream(seed, Purpose::Evaluation, number)));
+    let at_once =
+        if factory.is_gymnasium() { GYMNASIUM_EPISODES_AT_ONCE } else { EPISODES_AT_ONCE };
+    for first in (0..options.episodes).step_by(at_once) {
+        let numbers = first..options.episodes.min(first + at_once);
+        let stream =
+            |number| random::stream(options.seed_for(checkpoint), Purpose::Evaluation, number);
+        let (mut recorders, mut trajectories) = (Vec::new(), Vec::new());
+        if let Some(dataset) = &dataset {
+            for number in numbers.clone() {
+                let recorder = FrameRecorder::of_actions();
+                trajectories.push(dataset.begin_episode(number, recorder.clone())?);
+                recorders.push(recorder);
+            }
         }
-        let envs = VectorEnv::new(slots, HISTORY, workers.clone());
+        let streams = numbers.clone().map(stream).collect();
+        let envs = FrameRecorder::vector(&factory, (&recorders, streams), workers.clone())?;
         let start = Instant::now();
         episodes.extend(evaluator.play(envs, numbers, &mut trajectories)?);
         if let Some(dataset) = &mut dataset {
@@ -160,6 +159,8 @@ pub fn evaluate(
 struct Evaluator<'a> {
     agent: Agent,
     choice: ActionChoice,
+    space: ActionSpace,
+    action_names: Vec<String>,
     options: &'a Options,
     bar: indicatif::ProgressBar,
     steps: u64,
@@ -193,23 +194,24 @@ impl Evaluator<'_> {
                 if self.options.debug { self.agent.values(observations, &outputs)? } else { None };
             let mut actions = vec![None; envs.size()];
             for (row, (&env, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
-                let (policy, action) = self.choice.choose(logits, envs.random(env));
-                actions[env] = Some(action);
+                let action = self.choice.choose(&self.space, logits, envs.random(env));
                 if self.options.debug {
-                    let outputs = describe(&policy, values.as_ref().map(|values| values[row]));
-                    let (number, action) = (numbers.start + env + 1, &envs.action_names()[action]);
-                    report::try_print(format_args!(
-                        "game {number} step {step}: {outputs} action {action}"
-                    ))?;
+                    let line = self.describe(logits, values.as_ref().map(|it| it[row]), &action);
+                    let number = numbers.start + env + 1;
+                    report::try_print(format_args!("game {number} step {step}: {line}"))?;
                 }
+                actions[env] = Some(action);
             }
-            envs.step(actions.iter().copied());
+            envs.step(actions.iter().cloned())?;
             for (env, (trajectory, transition)) in
                 trajectories.iter_mut().zip(envs.transitions()).enumerate()
             {
-                if let Some(action) = actions[env] {
-                    let next = envs.frames().gather(envs.stack(env));
-                    trajectory.add_step(action, transition.outcome, next)?;
+                if let Some(action) = &actions[env] {
+                    trajectory.add_step(
+                        action,
+                        transition.outcome,
+                        envs.observation_after_step(env),
+                    )?;
                 }
             }
             for (episode, transition) in episodes.iter_mut().zip(envs.transitions()) {
@@ -223,9 +225,14 @@ impl Evaluator<'_> {
         }
         Ok(episodes.into_iter().flatten().collect())
     }
-}
 
-fn describe(policy: &Policy, value: Option<f32>) -> String {
-    let value = value.map(|value| format!(" value {value:.3}")).unwrap_or_default();
-    format!("policy {:.3?}{value} entropy {:.3}", policy.0, policy.entropy())
+    fn describe(&self, logits: &[f32], value: Option<f32>, action: &EnvAction) -> String {
+        let (policy, entropy) = self.choice.describe(&self.space, logits);
+        let value = value.map(|value| format!(" value {value:.3}")).unwrap_or_default();
+        let action = match self.space.is_discrete() {
+            true => self.action_names[action.index()].clone(),
+            false => format!("{:.3?}", self.space.numbers(action)),
+        };
+        format!("policy {policy:.3?}{value} entropy {entropy:.3} action {action}")
+    }
 }

@@ -6,9 +6,13 @@ use super::Options;
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Experiment, SettingsMap};
 
-/// An experiment's protocol, with all that its id implies spelled out. A control task has none.
+/// An experiment's protocol, with all that its id implies spelled out. A control task has none, and a
+/// Gymnasium environment has its keyword arguments.
 pub fn protocol(experiment: &Experiment) -> SettingsMap {
-    let Some(rules) = experiment.rules() else { return SettingsMap::new() };
+    let Some(rules) = experiment.rules() else {
+        let kwargs = experiment.env_kwargs.clone();
+        return kwargs.map(|it| ("env_kwargs".into(), it.into())).into_iter().collect();
+    };
     let frame_skip = match rules.frames_per_step.into_inner() {
         (least, most) if least == most => json!(least),
         (least, most) => json!(format!("{least} to {most}")),
@@ -33,6 +37,7 @@ pub fn protocol_in_words(protocol: &SettingsMap) -> String {
     let plain = |key: &str| value(key).map(config::plain);
     let starts = plain("min_starting_point").zip(plain("max_starting_point"));
     let parts = [
+        plain("env_kwargs").map(|kwargs| format!("the arguments {kwargs}")),
         plain("mode").map(|mode| format!("mode {mode}")),
         plain("difficulty").map(|difficulty| format!("difficulty {difficulty}")),
         value("sticky_probability").map(|probability| match probability.as_f64() {

@@ -3,16 +3,14 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use paac_env::{EnvFactory, Episode, VectorEnv};
+use paac_env::{EnvAction, EnvFactory, Episode, Screens, VectorEnv};
 use paac_nn::{Compute, HiddenState, Pass};
 use paac_pool::Workers;
 
 use super::choice::ActionChoice;
-use super::frame_recorder::{FrameRecorder, RgbFrame};
-use super::recorded::Recorded;
-use super::{Agent, HISTORY, Options};
+use super::frame_recorder::FrameRecorder;
+use super::{Agent, Options};
 use crate::algo::parts::observations;
-use crate::algo::parts::policy::Policy;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::random::{self, Purpose};
@@ -29,18 +27,17 @@ pub struct EpisodeRunner {
 pub struct RunningEpisode {
     envs: VectorEnv,
     hidden: HiddenState,
-    recorded: Recorded,
+    recorder: FrameRecorder,
     finished: Option<Episode>,
 }
 
-/// One observation, the network's outputs for it, and the action that the agent chose.
+/// The network's outputs for one observation, and the action that the agent chose.
 pub struct Decision {
-    /// The observation is bytes or floats, as the frame store holds them.
-    pub observation: Vec<u8>,
     pub logits: Vec<f32>,
-    pub policy: Policy,
+    /// Each choice's probability, or each real number's mean.
+    pub policy: Vec<f32>,
     pub value: Option<f32>,
-    pub action: usize,
+    pub action: EnvAction,
 }
 
 impl EpisodeRunner {
@@ -52,14 +49,22 @@ impl EpisodeRunner {
     ) -> Result<Self> {
         // One episode is no work to share, and a run in training may need the other cores.
         let workers = Rc::new(Workers::new(machine.workers.unwrap_or(1))?);
+        let mut factory = checkpoint.config.experiment.env_factory(machine)?;
+        if let EnvFactory::Gymnasium(factory) = &mut factory {
+            factory.renders = true;
+        }
         Ok(Self {
-            factory: checkpoint.config.experiment.env_factory(machine)?,
+            factory,
             agent: Agent::load(checkpoint, compute, &workers)?,
             choice: ActionChoice::new(&checkpoint.config.experiment, options),
             seed: options.seed_for(checkpoint),
             compute,
             workers,
         })
+    }
+
+    pub fn plays_atari(&self) -> bool {
+        self.factory.emulator().is_some()
     }
 
     /// Plays on with a later checkpoint of the same experiment.
@@ -70,21 +75,24 @@ impl EpisodeRunner {
 
     /// Starts the episode that has this number in an evaluation, counted from 0.
     pub fn start(&self, number: usize) -> Result<RunningEpisode> {
-        let (environment, recorded) = Recorded::make(&self.factory, FrameRecorder::of_screens())?;
-        let slot = (environment, random::stream(self.seed, Purpose::Evaluation, number));
-        let envs = VectorEnv::new(vec![slot], HISTORY, self.workers.clone());
+        let recorders = [FrameRecorder::of_screens()];
+        let streams = vec![random::stream(self.seed, Purpose::Evaluation, number)];
+        let envs =
+            FrameRecorder::vector(&self.factory, (&recorders, streams), self.workers.clone())?;
+        let [recorder] = recorders;
         let hidden = self.agent.network.initial_hidden_state(1);
-        Ok(RunningEpisode { envs, hidden, recorded, finished: None })
+        Ok(RunningEpisode { envs, hidden, recorder, finished: None })
     }
 
     pub fn decide(&mut self, episode: &mut RunningEpisode) -> Result<Decision> {
         let RunningEpisode { envs, hidden, .. } = episode;
         let outputs =
             self.agent.network.forward(observations::of_step(envs), hidden, Pass::Inference)?;
-        let (policy, action) = self.choice.choose(&outputs.logits, envs.random(0));
+        let space = &envs.action_space().clone();
+        let action = self.choice.choose(space, &outputs.logits, envs.random(0));
+        let (policy, _) = self.choice.describe(space, &outputs.logits);
         let observations = observations::of_step(envs);
         Ok(Decision {
-            observation: envs.frames().gather(envs.stacks()),
             value: self.agent.values(observations, &outputs)?.map(|values| values[0]),
             logits: outputs.logits,
             action,
@@ -94,24 +102,26 @@ impl EpisodeRunner {
 }
 
 impl RunningEpisode {
-    pub fn act(&mut self, action: usize) {
-        self.envs.step([Some(action)].into_iter());
+    pub fn act(&mut self, action: EnvAction) -> Result<()> {
+        self.envs.step([Some(action)].into_iter())?;
         self.finished = self.envs.transitions().find_map(|transition| transition.finished);
+        Ok(())
     }
 
     /// Gives the screens since the last call, of which a control task has none. The first call must
     /// come before [`Self::act`].
-    pub fn take_screens(&self) -> Vec<RgbFrame> {
-        self.recorded.frames.take_screens()
+    pub fn take_screens(&mut self) -> Result<Screens> {
+        Ok(self.envs.take_screens()?.unwrap_or_else(|| self.recorder.take_screens()))
     }
 
     pub fn is_over(&self) -> bool {
         self.finished.is_some()
     }
 
-    /// The observation that the episode ended on, given the last one that the agent acted on.
-    pub fn final_observation(&self, before: &[u8]) -> Option<Vec<u8>> {
-        self.recorded.final_observation(before)
+    /// The latest observation, which may be the episode's final one. It is bytes or floats, as the
+    /// frame store holds them.
+    pub fn observation(&self) -> Vec<u8> {
+        self.envs.observation_after_step(0)
     }
 
     pub fn so_far(&self) -> Episode {

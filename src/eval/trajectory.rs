@@ -15,18 +15,19 @@ use arrow_array::{Float32Array, Float64Array, Int8Array, Int64Array, UInt8Array}
 use arrow_ipc::CompressionType;
 use arrow_ipc::writer::{FileWriter, IpcWriteOptions};
 use arrow_schema::Field;
-use paac_env::{Element, Outcome, Shape};
+use paac_env::{ActionSpace, Element, EnvAction, Outcome, Shape};
 
-use super::recorded::Recorded;
+use super::frame_recorder::FrameRecorder;
 
 /// Rows are written once their observations take this much, which bounds the memory.
 const BATCH_BYTES: usize = 128 << 10;
 /// A file's index stays in memory until the file ends, so a long episode has several.
 const BATCHES_PER_FILE: usize = 64;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct RowShape {
     pub observation: Shape,
+    pub actions: ActionSpace,
     /// The most frames that a step can have. A control task has none.
     pub frames: usize,
 }
@@ -36,7 +37,7 @@ pub struct Trajectory {
     file: FileWriter<BufWriter<File>>,
     batches_written: usize,
     shape: RowShape,
-    recorded: Recorded,
+    recorder: FrameRecorder,
     unwritten: Rows,
     /// The observation that has had no action yet, and the actions of the frames that led to it.
     latest: (Vec<u8>, Vec<i8>),
@@ -48,19 +49,19 @@ pub struct Trajectory {
 #[derive(Default)]
 struct Rows {
     observations: Vec<u8>,
-    actions: Vec<i64>,
+    actions: Vec<f64>,
     outcomes: Vec<Outcome>,
     executed_actions: Vec<i8>,
 }
 
 impl Trajectory {
-    pub fn create(folder: &Path, shape: RowShape, recorded: Recorded) -> Result<Self> {
+    pub fn create(folder: &Path, shape: RowShape, recorder: FrameRecorder) -> Result<Self> {
         Ok(Self {
             folder: folder.into(),
-            file: create_part(folder, 0, shape)?,
+            file: create_part(folder, 0, &shape)?,
             batches_written: 0,
             shape,
-            recorded,
+            recorder,
             unwritten: Rows::default(),
             latest: Default::default(),
             start_actions: Vec::new(),
@@ -72,10 +73,9 @@ impl Trajectory {
         (self.latest.0, self.start_actions) = (observation, self.executed_actions());
     }
 
-    /// `next` is the vector environment's observation, which is of another episode if this one ended.
-    pub fn add_step(&mut self, action: usize, outcome: Outcome, next: Vec<u8>) -> Result<()> {
-        let next = self.recorded.final_observation(&self.latest.0).unwrap_or(next);
-        self.add_row(action, outcome);
+    /// `next` is the observation that the step led to.
+    pub fn add_step(&mut self, action: &EnvAction, outcome: Outcome, next: Vec<u8>) -> Result<()> {
+        self.add_row(self.shape.actions.numbers(action), outcome);
         (self.latest, self.steps) = ((next, self.executed_actions()), self.steps + 1);
         self.write_if_due(outcome.ends_episode()).with_context(|| {
             format!(
@@ -87,41 +87,51 @@ impl Trajectory {
 
     fn write_if_due(&mut self, has_ended: bool) -> Result<()> {
         if has_ended {
-            self.add_row(0, Outcome::default());
+            self.add_row(vec![0.0; self.shape.actions.dimensions()], Outcome::default());
         }
         if !has_ended && self.unwritten.observations.len() < BATCH_BYTES {
             return Ok(());
         }
-        self.file.write(&mem::take(&mut self.unwritten).into_batch(self.shape)?)?;
+        self.file.write(&mem::take(&mut self.unwritten).into_batch(&self.shape)?)?;
         self.batches_written += 1;
         if has_ended {
             self.file.finish()?;
         } else if self.batches_written.is_multiple_of(BATCHES_PER_FILE) {
             self.file.finish()?;
             let part = self.batches_written / BATCHES_PER_FILE;
-            self.file = create_part(&self.folder, part, self.shape)?;
+            self.file = create_part(&self.folder, part, &self.shape)?;
         }
         Ok(())
     }
 
-    fn add_row(&mut self, action: usize, outcome: Outcome) {
+    fn add_row(&mut self, action: Vec<f64>, outcome: Outcome) {
         let (rows, (observation, mut executed)) =
             (&mut self.unwritten, mem::take(&mut self.latest));
         assert!(executed.len() <= self.shape.frames, "a step has too many frames");
         executed.resize(self.shape.frames, -1);
         rows.observations.extend(observation);
         rows.executed_actions.extend(executed);
-        rows.actions.push(action as i64);
+        rows.actions.extend(action);
         rows.outcomes.push(outcome);
     }
 
     fn executed_actions(&self) -> Vec<i8> {
-        self.recorded.frames.take_actions().into_iter().map(|action| action.code() as i8).collect()
+        self.recorder.take_actions().into_iter().map(|action| action.code() as i8).collect()
     }
 }
 
 impl Rows {
-    fn into_batch(self, RowShape { observation, frames }: RowShape) -> Result<RecordBatch> {
+    fn into_batch(self, shape: &RowShape) -> Result<RecordBatch> {
+        let &RowShape { observation, ref actions, frames } = shape;
+        let choices =
+            || Arc::new(Int64Array::from_iter_values(self.actions.iter().map(|&it| it as i64)));
+        let reals =
+            || Arc::new(Float32Array::from_iter_values(self.actions.iter().map(|&it| it as f32)));
+        let actions: ArrayRef = match actions {
+            ActionSpace::Discrete { .. } => choices(),
+            ActionSpace::MultiDiscrete { .. } => lists(choices(), actions.dimensions())?,
+            ActionSpace::Box { .. } => lists(reals(), actions.dimensions())?,
+        };
         let numbers: ArrayRef = match observation.element {
             Element::Byte => Arc::new(UInt8Array::from(self.observations)),
             Element::Float => Arc::new(Float32Array::from(
@@ -135,7 +145,7 @@ impl Rows {
         let size = observation.stack * observation.height * observation.width;
         let mut columns: Vec<(&str, ArrayRef)> = vec![
             ("observations", lists(numbers, size)?),
-            ("actions", Arc::new(Int64Array::from(self.actions))),
+            ("actions", actions),
             ("rewards", Arc::new(rewards)),
             ("terminations", flags(|outcome| outcome.game_over)),
             ("truncations", flags(Outcome::cut_short)),
@@ -150,7 +160,11 @@ impl Rows {
 }
 
 /// Minari reads an episode's files in the order of their names.
-fn create_part(folder: &Path, part: usize, shape: RowShape) -> Result<FileWriter<BufWriter<File>>> {
+fn create_part(
+    folder: &Path,
+    part: usize,
+    shape: &RowShape,
+) -> Result<FileWriter<BufWriter<File>>> {
     let schema = Rows::default().into_batch(shape)?.schema();
     let options =
         IpcWriteOptions::default().try_with_compression(Some(CompressionType::LZ4_FRAME))?;

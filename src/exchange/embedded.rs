@@ -32,7 +32,7 @@ impl EmbeddedAgent {
             (&checkpoint.config.experiment, Export::of(checkpoint)?);
         let agent =
             Agent::load(checkpoint, exact_compute(experiment)?, &Rc::new(Workers::new(1)?))?;
-        let (hidden, shape) = (HiddenState::default(), experiment.env.shape());
+        let (hidden, shape) = (HiddenState::default(), experiment.shape());
         Ok(Self { agent, hidden, rows: 0, shape, weights, metadata })
     }
 

@@ -76,8 +76,10 @@ impl Export {
             ("paac_config", json!(config)),
             ("paac_version", json!(env!("CARGO_PKG_VERSION"))),
         ];
+        let spaces = experiment.env_spaces.as_ref().map(|spaces| ("spaces", json!(spaces)));
+        let metadata = metadata.into_iter().chain(spaces);
         Ok(Self {
-            metadata: metadata.map(|(key, value)| (key.into(), value.to_string())).into(),
+            metadata: metadata.map(|(key, value)| (key.into(), value.to_string())).collect(),
             spec,
             value,
             weights,
@@ -172,6 +174,12 @@ fn describe_layer((name, layer): (String, Layer)) -> Value {
 
 /// The arguments of `gym.make`, and what must be done around that environment.
 pub fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
+    if let Some(id) = experiment.env.gymnasium() {
+        let mut gym_make = experiment.env_kwargs.clone().unwrap_or_default();
+        // With its module, the id would make the file's reader import that.
+        gym_make.insert("id".into(), id.without_module().into());
+        return (gym_make.into(), Value::Null);
+    }
     let Some(rules) = experiment.rules() else {
         return (json!({"id": experiment.env}), Value::Null);
     };

@@ -76,17 +76,18 @@ fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_basel
         let mut episode = runner.start(0).unwrap();
         for (number, step) in Vec::<Step>::deserialize(trace).unwrap().iter().enumerate() {
             let decision = runner.decide(&mut episode).unwrap();
-            let frames = decision.observation.chunks(84 * 84);
+            let observation = episode.observation();
+            let frames = observation.chunks(84 * 84);
             let sums: Vec<i64> =
                 frames.map(|frame| frame.iter().map(|&pixel| i64::from(pixel)).sum()).collect();
             // OpenCV rounds a few exact halves the other way.
             let is_alike =
                 sums.iter().zip(&step.frame_sums).all(|(ours, theirs)| (ours - theirs).abs() <= 4);
             assert!(is_alike, "step {number} of {env}: {sums:?}");
-            for (ours, theirs) in decision.policy.0.iter().zip(&step.probabilities) {
+            for (ours, theirs) in decision.policy.iter().zip(&step.probabilities) {
                 assert!((ours - theirs).abs() < 1e-4, "step {number}: {ours}, not {theirs}");
             }
-            episode.act(step.action);
+            episode.act(step.action.into()).unwrap();
         }
     }
 }

@@ -241,6 +241,11 @@ impl Runner<'_> {
         let mut flags = config::to_map(&run.config.machine);
         flags.insert("checkpoint".into(), run.config.run.checkpoint.to_string_lossy().into());
         flags.insert("episodes".into(), self.sweep.episodes.into());
+        // A checkpoint alone imports no module.
+        flags.insert(
+            "env".into(),
+            run.config.experiment.env.gymnasium().map(|id| id.as_str()).into(),
+        );
         paac(&["eval", "--save"], flags)
     }
 }

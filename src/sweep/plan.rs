@@ -192,7 +192,7 @@ impl Sweep {
 
         let mut given = given.clone();
         given.add_checked(config::to_map(&json!({"env": env, "label": label})));
-        let config = given.merged().and_then(|map| Config::from_map(&map));
+        let config = given.merged().and_then(|map| Config::of_new_run(&map));
         let config = config.and_then(|config| given.check_names(&config).map(|()| config));
         let mut config = config.with_context(|| format!("in {name}{drawn}"))?;
         if let Some(share) = halving.map(|halving| halving.budget(round)) {

@@ -69,7 +69,7 @@ fn demands(
     resources: &Resources,
     kind: LimitKind,
 ) -> Vec<Demand> {
-    let (on_gpu, input) = (resources.compute.is_cuda(), experiment.env.shape());
+    let (on_gpu, input) = (resources.compute.is_cuda(), experiment.shape());
     let bytes_per_environment = match resources.factory.emulator() {
         Some(Emulator::Ale) => 700_000,
         Some(Emulator::Native) => 400_000,

@@ -16,13 +16,14 @@ mod writer;
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Error, Result};
+use paac_env::gymnasium::EnvironmentFault;
 
 pub use distributed::follow;
 pub use memory::{USE_LESS_MEMORY, check_memory, explain_panic};
 pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Resources};
-pub use signals::Signals;
+pub use signals::{Signals, StopRequest};
 pub use summary::Summary;
 
 use distributed::DistributedTrainer;
@@ -39,11 +40,18 @@ use crate::{pages, report};
 const DIVERGED: &str =
     "training diverged, and the last checkpoint was left as it was (try a lower --lr)";
 
+fn failed_update(error: Error) -> Error {
+    let stopped = "training stopped, and the last checkpoint was left as it was";
+    let context = if error.is::<EnvironmentFault>() { stopped } else { DIVERGED };
+    error.context(context)
+}
+
 /// Leads `communicator`, and gives the exit status. If a signal cuts an update short, the process ends after
-/// `conclude`.
+/// `conclude`. A run inside another program leaves the signals to that `host`.
 pub fn train(
     plan: Plan,
     communicator: Communicator,
+    host: Option<StopRequest>,
     conclude: impl Fn(&Summary) + Send + Sync + 'static,
 ) -> Result<u8> {
     let (config, place, conclude) = (&plan.config.clone(), &plan.place.clone(), Arc::new(conclude));
@@ -73,7 +81,7 @@ pub fn train(
 
     // Declared first so that it outlives the writer's last write.
     let lock;
-    let signals = Signals::listen()?;
+    let signals = host.map_or_else(Signals::listen, |host| Ok(Signals::of_host(host)))?;
     let mut writer =
         CheckpointWriter::start(place.folder.clone(), signals.clone(), conclude.clone())?;
     writer.send(Job::Standby(None, unchanged))?;

@@ -10,6 +10,7 @@ use crate::checkpoint::{self, Change, Checkpoint, Progress};
 use crate::config::{self, Config, Difference, Given, Origin, Refusal, RunSettings, SettingsMap};
 use crate::run_folder::RunFolder;
 use crate::{files, text};
+use paac_env::gymnasium::GymnasiumId;
 use paac_nn::Arrays;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -40,7 +41,9 @@ impl Plan {
     /// Changes no file.
     pub fn make(given: &Given, start: Start) -> Result<Self> {
         let mut map = given.merged()?;
-        let mut file = Config::parse(&map)?.run.checkpoint;
+        let named = Config::parse(&map)?;
+        named.experiment.env.gymnasium().map(GymnasiumId::import).transpose()?;
+        let mut file = named.run.checkpoint;
         if file.is_dir() {
             let folder = file.display();
             ensure!(
@@ -69,7 +72,7 @@ impl Plan {
     fn new_run(given: &SettingsMap) -> Result<Self> {
         let (config, donor) = match Config::parse(given)?.experiment.shared.init_from {
             Some(path) => with_donor(given, &path).map(|(config, donor)| (config, Some(donor)))?,
-            None => (Config::from_map(given)?, None),
+            None => (Config::of_new_run(given)?, None),
         };
         let (place, origin) = (Place::of_new_run(&config), Origin::new(given, &config));
         Ok(Self { config, place, progress: Progress::new(origin), resumed: None, donor })
@@ -85,7 +88,8 @@ impl Plan {
         let folder = RunFolder::of(file, &checkpoint);
         let Checkpoint { config: mut stored, progress, arrays } = checkpoint;
         let Some(mut progress) = progress else {
-            let (word, env) = (text::shell_word(&name.to_string()), stored.experiment.env);
+            let [word, env] = [name.to_string(), stored.experiment.env.to_string()];
+            let [word, env] = [word, env].map(|it| text::shell_word(&it));
             let new = files::with_stem_suffix(file, "-tuned");
             let new = text::shell_word(&new.to_string_lossy());
             bail!(
@@ -155,9 +159,10 @@ fn with_donor(given: &SettingsMap, path: &Path) -> Result<(Config, Checkpoint)> 
         let remedy = remedy.as_deref().unwrap_or("give --init-from a checkpoint");
         anyhow!("cannot read {file}: {error:#}; {remedy}")
     })?;
+    let given = &config::with_spaces(given)?;
     let (ours, theirs) = (Config::parse(given)?.experiment, &donor.config.experiment);
     ensure!(
-        ours.env.shape() == theirs.env.shape(),
+        ours.shape() == theirs.shape(),
         "{file} was trained on {}, which is observed otherwise than {}; give --init-from another file",
         theirs.env,
         ours.env
@@ -176,7 +181,7 @@ fn with_donor(given: &SettingsMap, path: &Path) -> Result<(Config, Checkpoint)> 
 /// The advice to start the experiment that is `given`, over any `inherited` settings that fit.
 fn start_anew(given: &SettingsMap, inherited: Option<&Config>) -> String {
     let over_inherited = inherited.and_then(|stored| stored.overridden_by(given).ok());
-    let config = over_inherited.map_or_else(|| Config::from_map(given), Ok);
+    let config = over_inherited.map_or_else(|| Config::of_new_run(given), Ok);
     let Ok(config) = config.or_else(|_| Config::parse(given)) else {
         return "add --fresh to set it aside".into();
     };

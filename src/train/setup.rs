@@ -13,7 +13,7 @@ use crate::config::{self, Config, Experiment, SettingsMap};
 use crate::distributed::Communicator;
 use crate::random::{self, Purpose};
 use crate::report::Hardware;
-use paac_env::{EnvFactory, MakeEnv, VectorEnv};
+use paac_env::EnvFactory;
 use paac_nn::{Arrays, Backend, Compute, Network};
 use paac_pool::Workers;
 
@@ -68,21 +68,18 @@ impl Learner {
     pub fn new(config: &Config, resources: &Resources, first_update: u64) -> Result<Self> {
         let (experiment, Resources { factory, compute, workers, communicator }) =
             (&config.experiment, resources.clone());
-        let (workers, make_env): (_, MakeEnv) =
-            (Rc::new(Workers::new(workers)?), Arc::new(move || factory.make()));
-        let slot = |index| {
-            let random = random::stream(experiment.seed, Purpose::Training { first_update }, index);
-            Ok((make_env()?, random))
-        };
-        let slots = communicator.share(experiment.environments).map(slot).collect::<Result<_>>()?;
+        let (workers, purpose) =
+            (Rc::new(Workers::new(workers)?), Purpose::Training { first_update });
+        let stream = |index| random::stream(experiment.seed, purpose, index);
+        let streams = communicator.share(experiment.environments).map(stream).collect();
         let mut network = Network::new(experiment.network(), compute, &workers);
         network.freeze(|layer| experiment.is_frozen(layer));
-        let envs = VectorEnv::new(slots, experiment.t_max(), workers);
+        let envs = factory.vector(streams, experiment.t_max(), workers)?;
         let mut actor = Actor::new(network, envs, experiment.algorithm.rollouts().cloned());
         actor.communicator = communicator;
         let pipeline_gains = compute.is_cuda() && actor.envs.size() >= LEAST_PIPELINED;
         actor.is_pipelined = config.run.pipeline.unwrap_or(pipeline_gains);
-        let setup = Setup { shared: experiment, actor: &actor, make_env: &make_env };
+        let setup = Setup { shared: experiment, actor: &actor, factory: &factory };
         Ok(Self { algorithm: experiment.algorithm.build(setup), actor })
     }
 
@@ -138,6 +135,7 @@ fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> R
             }
             "lstm_input" | "lstm_state" => theirs.network().lstm,
             // Another game's pixels have other means.
+            "input" if ours.env.game().is_none() => ours.env == theirs.env,
             "input" => ours.env.suits_agents_of(&theirs.env),
             _ => true,
         };
@@ -193,8 +191,10 @@ fn resume(
         notes.push("note: a GPU's sums vary, so this run is not exactly an unbroken one".into());
     }
     let same_emulator = moved.iter().all(|difference| difference.key != "emulator");
-    let same_episodes =
-        same_emulator && (before.environments, before.rules()) == (now.environments, now.rules());
+    let environments =
+        |of: &Experiment| (of.environments, of.rules(), of.env.gymnasium(), of.env_kwargs.clone());
+    let same_environments = same_emulator && environments(before) == environments(now);
+    let same_episodes = same_environments && !actor.envs.is_gymnasium();
     if same_episodes {
         actor.restore_episodes(&arrays)?;
     } else {
@@ -207,13 +207,15 @@ fn resume(
         (of.algorithm.replay().map(|it| it.replay_size), discounts)
     };
     if let Some(replay) = algorithm.replay() {
-        if !same_episodes || replayed(before) != replayed(now) {
+        if !same_environments || replayed(before) != replayed(now) {
             notes.push("note: the replay memory starts empty".into());
         } else if !replay.restore(&arrays, &pages)? {
             let pages = pages.display();
             notes.push(format!(
                 "note: the replay memory starts empty, since not all of it is in {pages}"
             ));
+        } else if !same_episodes {
+            replay.interrupt();
         }
     }
 

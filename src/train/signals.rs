@@ -13,8 +13,12 @@ use signal_hook::consts::{SIGHUP, SIGTERM, SIGUSR1, SIGXFSZ};
 /// `timeout` and job schedulers deliver one request twice: to the process and to its group.
 const ECHO: Duration = Duration::from_millis(100);
 
+/// Says whether the program that a run is inside wants it to stop.
+pub type StopRequest = Box<dyn Fn() -> bool + Send + Sync>;
+
 #[derive(Default)]
 pub struct Signals {
+    host: Option<StopRequest>,
     stop: OnceLock<Stop>,
     save: AtomicBool,
 }
@@ -26,6 +30,11 @@ pub struct Stop {
 }
 
 impl Signals {
+    /// It installs no handler, since those would outlast the run.
+    pub fn of_host(host: StopRequest) -> Arc<Self> {
+        Arc::new(Self { host: Some(host), ..Self::default() })
+    }
+
     #[cfg(unix)]
     pub fn listen() -> Result<Arc<Self>> {
         // With SIGXFSZ caught, a write past the size limit is an error and not the end.
@@ -74,7 +83,15 @@ impl Signals {
     }
 
     pub fn stop(&self) -> Option<Stop> {
+        if self.host.as_ref().is_some_and(|wants_stop| wants_stop()) {
+            self.pass_on(SIGINT as u8);
+        }
         self.stop.get().copied()
+    }
+
+    /// A stop that has waited so long that the process should end. A host's process never should.
+    pub fn overdue(&self, grace: Duration) -> Option<Stop> {
+        self.stop.get().copied().filter(|stop| self.host.is_none() && stop.since.elapsed() > grace)
     }
 
     /// A stop that another rank was asked for.

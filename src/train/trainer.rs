@@ -5,7 +5,7 @@ use anyhow::{Context, Result, ensure};
 use super::distributed::DistributedTrainer;
 use super::signals::Signals;
 use super::writer::{CheckpointWriter, Job, Occasion};
-use super::{DIVERGED, Summary, is_finished};
+use super::{DIVERGED, Summary, failed_update, is_finished};
 use crate::algo::Experience;
 use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
@@ -104,7 +104,7 @@ impl<'a> Trainer<'a> {
     fn update(&mut self, writer: &mut CheckpointWriter) -> Result<f64> {
         let progress = &mut self.progress;
         let pace = self.config.pace_after(progress.updates, progress.steps, progress.seconds);
-        let update = self.ranks.advance(pace, &mut self.stopwatch).context(DIVERGED)?;
+        let update = self.ranks.advance(pace, &mut self.stopwatch).map_err(failed_update)?;
         for page in self.ranks.learner.algorithm.replay().into_iter().flat_map(Replay::take_pages) {
             writer.send(Job::Page(page))?;
         }

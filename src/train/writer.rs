@@ -114,7 +114,7 @@ impl Store {
                 Err(RecvTimeoutError::Timeout) => {}
                 Err(RecvTimeoutError::Disconnected) => return Ok(()),
             }
-            if let Some(stop) = signals.stop().filter(|stop| stop.since.elapsed() > GRACE)
+            if let Some(stop) = signals.overdue(GRACE)
                 && let Some((checkpoint, summary)) = standby.take()
             {
                 let summary = Summary { signal: Some(stop.signal), ..summary };

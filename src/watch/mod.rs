@@ -103,7 +103,8 @@ impl Follower<'_> {
             (self.runner.start(scores.len())?, self.session.options.episodes);
         let (mut decision, mut due) = (self.runner.decide(&mut episode)?, Instant::now());
         loop {
-            let snapshot = Snapshot::of(&self.checkpoint, (scores, episodes), &episode, &decision)?;
+            let snapshot =
+                Snapshot::of(&self.checkpoint, (scores, episodes), &mut episode, &decision)?;
             playback.publish(snapshot.json);
             if episode.is_over() {
                 break;
@@ -114,7 +115,7 @@ impl Follower<'_> {
             if let Turn::AnotherAgent = self.await_turn(playback) {
                 return Ok(Turn::AnotherAgent);
             }
-            episode.act(decision.action);
+            episode.act(decision.action.clone())?;
             if episode.is_over() {
                 scores.push(episode.so_far().score);
             } else {

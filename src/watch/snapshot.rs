@@ -5,15 +5,14 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ColorType, ImageEncoder};
-use paac_atari::SCREEN_WIDTH;
-use paac_env::{Element, Shape};
+use paac_env::{ActionSpace, Element, EnvAction, Screens, Shape};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
-use crate::eval::{Decision, FRAMES_PER_SECOND, RunningEpisode};
+use crate::eval::{Decision, RunningEpisode};
 
 /// A control task has no clock, and is shown at 30 steps a second.
-const FRAMES_WITHOUT_SCREEN: usize = 2;
+const SECONDS_WITHOUT_SCREEN: f64 = 1.0 / 30.0;
 
 pub struct Snapshot {
     pub json: Value,
@@ -26,17 +25,19 @@ impl Snapshot {
     pub fn of(
         checkpoint: &Checkpoint,
         (scores, episodes): (&[f64], usize),
-        episode: &RunningEpisode,
+        episode: &mut RunningEpisode,
         decision: &Decision,
     ) -> Result<Self> {
         let (experiment, progress) = (&checkpoint.config.experiment, checkpoint.progress.as_ref());
-        let (screens, shape) = (episode.take_screens(), experiment.env.shape());
-        let frames = if screens.is_empty() { FRAMES_WITHOUT_SCREEN } else { screens.len() };
-        let seconds = frames as f64 / f64::from(FRAMES_PER_SECOND);
-        let screens = (!screens.is_empty())
-            .then(|| png_url(screens.concat().as_flattened(), SCREEN_WIDTH, ColorType::Rgb8));
-        let final_observation = episode.final_observation(&decision.observation);
-        let bytes = final_observation.as_ref().unwrap_or(&decision.observation);
+        let (shape, space) = (experiment.shape(), experiment.action_space());
+        let Screens { frames: screens, width, frames_per_second } = episode.take_screens()?;
+        let (frames, bytes) = (screens.len(), &episode.observation());
+        let seconds = match frames {
+            0 => SECONDS_WITHOUT_SCREEN,
+            _ => frames as f64 / f64::from(frames_per_second),
+        };
+        let screens =
+            (frames > 0).then(|| png_url(screens.concat().as_flattened(), width, ColorType::Rgb8));
         // The agent is never shown the final observation, so it makes no decision there.
         let decision = (!episode.is_over()).then_some(decision);
         let observation = match shape.element {
@@ -62,13 +63,24 @@ impl Snapshot {
             "observation": observation,
             "action_names": experiment.action_names(),
             "has_action_values": experiment.network().readout.is_q(),
+            "is_continuous": matches!(space, ActionSpace::Box { .. }),
+            "is_ram": shape == Shape::RAM,
             "logits": decision.map(|it| &it.logits),
-            "probabilities": decision.map(|it| &it.policy.0),
+            "probabilities": decision.map(|it| &it.policy),
             "value": decision.and_then(|it| it.value),
-            "action": decision.map(|it| it.action),
+            "action": decision.map(|it| chosen_outputs(&space, &it.action)),
         });
         Ok(Self { json, seconds })
     }
+}
+
+/// The index of the output that an action chose, or a list with one for each factor.
+fn chosen_outputs(space: &ActionSpace, action: &EnvAction) -> Value {
+    let EnvAction::MultiDiscrete(choices) = action else {
+        return if let EnvAction::Discrete(index) = action { json!(index) } else { Value::Null };
+    };
+    let start = |factor: usize| space.factors()[..factor].iter().sum::<usize>();
+    choices.iter().enumerate().map(|(factor, choice)| start(factor) + choice).collect()
 }
 
 /// Frames that follow each other in `pixels` come out one below the other.

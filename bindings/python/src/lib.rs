@@ -5,6 +5,7 @@
 
 mod agent;
 mod batched;
+mod gymnasium;
 mod interface;
 mod shared;
 
@@ -18,6 +19,7 @@ use shared::value_error;
 
 #[pymodule]
 fn _native(module: &Bound<PyModule>) -> PyResult<()> {
+    paac_env::gymnasium::install(&gymnasium::PythonGymnasium);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("ACTION_NAMES", Vec::from_iter(Action::all().map(Action::name)))?;
     module.add("GAMES", Vec::from_iter(Game::all().iter().map(|game| &game.name)))?;
@@ -25,6 +27,9 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<batched::Batched>()?;
     module.add_class::<interface::Interface>()?;
     module.add_function(wrap_pyfunction!(describe_game, module)?)?;
+    module.add_function(wrap_pyfunction!(gymnasium::is_built_in, module)?)?;
+    module.add_function(wrap_pyfunction!(gymnasium::picture_frame, module)?)?;
+    module.add_function(wrap_pyfunction!(train, module)?)?;
     module.add_function(wrap_pyfunction!(read_roms_from, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }
@@ -47,4 +52,13 @@ fn read_roms_from(folder: PathBuf) {
 fn run_command(python: Python, words: Vec<OsString>, launcher: Vec<OsString>) -> u8 {
     paac::embedding::set_launcher(launcher);
     python.detach(|| paac::run(&words))
+}
+
+/// Gives the run's checkpoint. `wants_stop` is called between updates.
+#[pyfunction]
+fn train(python: Python, flags: Vec<String>, wants_stop: Py<PyAny>) -> PyResult<PathBuf> {
+    let ask = move |python: Python| wants_stop.call0(python)?.is_truthy(python);
+    let host = Box::new(move || Python::attach(|python| ask(python).unwrap_or(true)));
+    let trained = python.detach(|| paac::embedding::train_embedded(&flags, host));
+    trained.map_err(|error| gymnasium::raised(python, error))
 }

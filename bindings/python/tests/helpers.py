@@ -1,8 +1,19 @@
+import os
+import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 
 ROOT = Path(__file__).parents[3]
+
+
+def command(words, folder):
+    # An empty data folder shows that the ROMs are ale-py's.
+    variables = os.environ | {"PAAC_HOME": str(folder)}
+    run = [sys.executable, "-P", "-m", "paac", *shlex.split(words)]
+    return subprocess.run(run, cwd=folder, env=variables, capture_output=True, text=True)
 
 
 def held_actions(count, envs, steps, seed=0):

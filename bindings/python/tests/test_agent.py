@@ -2,13 +2,10 @@
 
 import importlib.util
 import json
-import os
-import subprocess
-import sys
 
 import numpy as np
 import pytest
-from helpers import ROOT
+from helpers import ROOT, command
 
 import paac
 
@@ -16,17 +13,11 @@ SMALL = "--steps 300 -e 2 -w 1 --frame-limit 200"
 RECIPES = [
     "--env Pong --arch nips --lstm --normalize-inputs --normalize-values",
     "--env Pong --algo pqn --arch nips --dueling --minibatches 2",
+    "--env Pong --config fast",
     "--env Pong --arch impala --channels 16 --hidden 16 --steps 10",
     "--env CartPole-v1 --algo trpo -t 32",
     "--env Pong-ram --algo es",
 ]
-
-
-def command(words, folder):
-    # An empty data folder shows that the ROMs are ale-py's.
-    variables = os.environ | {"PAAC_HOME": str(folder)}
-    run = [sys.executable, "-m", "paac", *words.split()]
-    return subprocess.run(run, cwd=folder, env=variables, capture_output=True, text=True)
 
 
 @pytest.fixture(scope="module", params=RECIPES)

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use anyhow::{Error, Result, bail, ensure};
+use anyhow::{Error, Result, anyhow, bail, ensure};
 use paac_atari::Game;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::gymnasium::{self, GymnasiumId};
 use crate::tasks::without_version;
 use crate::{AtariId, Shape, Task};
 
@@ -14,14 +15,19 @@ use crate::{AtariId, Shape, Task};
 pub enum EnvId {
     Atari(AtariId),
     Task(&'static Task),
+    Gymnasium(GymnasiumId),
 }
 
 impl EnvId {
     pub fn game(&self) -> Option<&'static Game> {
         match self {
             Self::Atari(id) => Some(id.game),
-            Self::Task(_) => None,
+            Self::Task(_) | Self::Gymnasium(_) => None,
         }
+    }
+
+    pub fn gymnasium(&self) -> Option<GymnasiumId> {
+        if let Self::Gymnasium(id) = self { Some(*id) } else { None }
     }
 
     /// Gives the game's or the task's name.
@@ -32,7 +38,8 @@ impl EnvId {
     /// Gives the id as a part of a file's name: the title alone, if that stands for the id.
     pub fn short_name(self) -> String {
         let title = self.title();
-        if title.parse().ok() == Some(self) { title } else { self.to_string().replace('/', "-") }
+        let name = if Self::built_in(&title).ok() == Some(self) { title } else { self.to_string() };
+        name.replace(|it: char| !it.is_alphanumeric() && !"._".contains(it), "-")
     }
 
     /// Scales a score so that random play is 0 and DeepMind's human tester is 1.
@@ -40,39 +47,27 @@ impl EnvId {
         self.game()?.human_normalized(score)
     }
 
-    pub fn shape(&self) -> Shape {
+    /// Gives `None` where the id alone does not tell.
+    pub fn shape(&self) -> Option<Shape> {
         match self {
-            Self::Atari(id) => id.observe.shape(),
-            Self::Task(task) => task.shape(),
+            Self::Atari(id) => Some(id.observe.shape()),
+            Self::Task(task) => Some(task.shape()),
+            Self::Gymnasium(_) => None,
         }
     }
 
     /// Whether the two ids differ at most in their protocol, so that one's agent can play the
-    /// other.
+    /// other. Of Gymnasium's, only their spaces tell, and those are compared as one is made.
     pub fn suits_agents_of(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Atari(a), Self::Atari(b)) => (a.game, a.observe) == (b.game, b.observe),
+            (Self::Gymnasium(_), Self::Gymnasium(_)) => true,
             _ => self == other,
         }
     }
-}
 
-/// Gymnasium's `module:id` imports the module first. Other packages may give an id another meaning.
-pub(crate) fn without_module(id: &str) -> Result<&str> {
-    let Some((module, rest)) = id.split_once(':') else { return Ok(id) };
-    let package = module.split('.').next().unwrap_or_default().to_lowercase();
-    ensure!(
-        ["ale_py", "gymnasium"].contains(&package.as_str()),
-        "paac has only environments of ale_py and gymnasium; if this is one, leave out {:?}",
-        &id[..=module.len()]
-    );
-    Ok(rest)
-}
-
-impl FromStr for EnvId {
-    type Err = Error;
-
-    fn from_str(id: &str) -> Result<Self> {
+    /// Parses the id of one of paac's own environments.
+    pub fn built_in(id: &str) -> Result<Self> {
         let (typed, tasks) = (without_module(id.trim())?.to_lowercase(), Task::all());
         let is_named =
             |task: &&Task| [task.id, task.name()].iter().any(|name| name.to_lowercase() == typed);
@@ -89,11 +84,41 @@ impl FromStr for EnvId {
     }
 }
 
+/// Gymnasium's `module:id` imports the module first. Other packages may give an id another meaning.
+pub(crate) fn without_module(id: &str) -> Result<&str> {
+    let Some((module, rest)) = id.split_once(':') else { return Ok(id) };
+    let package = module.split('.').next().unwrap_or_default().to_lowercase();
+    ensure!(
+        ["ale_py", "gymnasium"].contains(&package.as_str()),
+        "paac's own environments are those of ale_py and gymnasium; if this is one, leave out {:?}",
+        &id[..=module.len()]
+    );
+    Ok(rest)
+}
+
+/// A typed id is paac's own if it can be, and otherwise Gymnasium's. Parsing imports no module.
+impl FromStr for EnvId {
+    type Err = Error;
+
+    fn from_str(id: &str) -> Result<Self> {
+        let of_gymnasium = || {
+            let (python, id) = (gymnasium::installed()?, GymnasiumId::new(id.trim())?);
+            if !id.has_module() {
+                python.check_registered(id.as_str())?;
+            }
+            anyhow::Ok(Self::Gymnasium(id))
+        };
+        Self::built_in(id)
+            .or_else(|ours| of_gymnasium().map_err(|theirs| anyhow!("{ours:#} ({theirs:#})")))
+    }
+}
+
 impl fmt::Display for EnvId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Atari(id) => id.fmt(f),
             Self::Task(task) => f.write_str(task.id),
+            Self::Gymnasium(id) => f.write_str(id.as_str()),
         }
     }
 }
@@ -101,6 +126,15 @@ impl fmt::Display for EnvId {
 impl Serialize for EnvId {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
+    }
+}
+
+/// A stored id is read whether or not its environment can be made here.
+impl<'de> Deserialize<'de> for EnvId {
+    fn deserialize<D: Deserializer<'de>>(stored: D) -> Result<Self, D::Error> {
+        let id = String::deserialize(stored)?;
+        let parsed = Self::built_in(&id).or_else(|_| GymnasiumId::new(&id).map(Self::Gymnasium));
+        parsed.map_err(de::Error::custom)
     }
 }
 
@@ -113,5 +147,15 @@ mod tests {
         let names = ["PongNoFrameskip-v4", "ALE/Pong-v5", "cartpole"]
             .map(|id| id.parse::<EnvId>().unwrap().short_name());
         assert_eq!(names, ["Pong", "ALE-Pong-v5", "CartPole-v1"]);
+    }
+
+    #[test]
+    fn without_python_gymnasiums_ids_are_read_from_a_file_and_refused_from_a_user() {
+        let stored: EnvId = serde_json::from_str(r#""my.envs:Group/Maze-v0""#).unwrap();
+        assert_eq!(stored.gymnasium().unwrap().without_module(), "Group/Maze-v0");
+        assert_eq!(stored.short_name(), "my.envs-Group-Maze-v0");
+        for typed in ["LunarLander-v3", "my.envs:Maze-v0", "CartPole-v0"] {
+            assert!(typed.parse::<EnvId>().unwrap_err().to_string().contains("`pip install .`"));
+        }
     }
 }

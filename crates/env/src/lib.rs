@@ -6,6 +6,7 @@
 //! indices into that, so a stack of four frames costs one frame a step.
 //!
 //! An [`EnvId`] names an environment, and an [`EnvFactory`] makes it. A new kind is a [`Task`].
+//! Inside the Python package, an id may also be one of [`gymnasium`]'s.
 //!
 //! ```
 //! use paac_env::{EnvFactory, EnvId, Pcg64, VectorEnv};
@@ -14,13 +15,14 @@
 //! let environment = EnvFactory::Task(task).make()?;
 //! let workers = paac_pool::Workers::new(1)?.into();
 //! let mut envs = VectorEnv::new(vec![(environment, Pcg64::new(1, 0))], 0, workers);
-//! envs.step([Some(1)].into_iter());
+//! envs.step([Some(1)].into_iter())?;
 //! assert_eq!(envs.episode_so_far(0).score, 1.0);
 //! # anyhow::Ok(())
 //! ```
 
 #![warn(clippy::undocumented_unsafe_blocks)]
 
+mod action;
 mod atari;
 pub mod compat;
 mod control;
@@ -30,7 +32,9 @@ mod environment;
 mod factory;
 mod frames;
 pub mod growing;
+pub mod gymnasium;
 mod id;
+mod screens;
 mod shape;
 mod tasks;
 #[cfg(test)]
@@ -40,11 +44,13 @@ mod vector;
 /// The random stream that each environment owns.
 pub use rand_pcg::Pcg64;
 
+pub use action::{ActionSpace, EnvAction};
 pub use atari::{AtariEnv, AtariId, AtariRules, Observe, Preprocessing, StartDelay};
 pub use environment::{Environment, Outcome};
-pub use factory::{EnvFactory, MakeEnv};
+pub use factory::EnvFactory;
 pub use frames::{FrameStore, ObservationBatch};
 pub use id::EnvId;
+pub use screens::{RgbFrame, Screens};
 pub use shape::{Element, Shape};
 pub use tasks::Task;
 pub use vector::{Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv};

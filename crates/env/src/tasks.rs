@@ -34,7 +34,7 @@ impl Task {
 
     /// Makes this task's id parse in this process, for a task that is defined in another crate.
     pub fn register(&'static self) -> Result<()> {
-        let taken_by = self.name().parse::<EnvId>().or_else(|_| self.id.parse());
+        let taken_by = EnvId::built_in(self.name()).or_else(|_| EnvId::built_in(self.id));
         if let Ok(other) = taken_by {
             let is_self = matches!(other, EnvId::Task(task) if std::ptr::eq(task, self));
             ensure!(is_self, "{} has the name of {other}; give the task another id", self.id);

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use clap::{ArgAction::Set, Args, ValueEnum};
-use paac_env::{SavedSlot, SavedVectorEnv, VectorEnv};
+use paac_env::{EnvAction, SavedSlot, SavedVectorEnv, VectorEnv};
 use paac_nn::{Array, Arrays, Element, HiddenState, Moments, Network};
 use paac_nn::{Observations, Outputs, Pass};
 use serde::{Deserialize, Serialize};
 
 use super::cts::Cts;
+use super::distribution;
 use super::observations::{of_batch, of_sample, of_step};
 use super::rollout::Rollout;
 use crate::algo::Unused;
@@ -72,6 +73,8 @@ pub struct Actor {
     hidden: HiddenState,
     /// The density model whose bonus is added to every reward.
     bonus: Option<Cts>,
+    /// Those of the last rollout's observations, which the next one adds to the network's statistics.
+    last_moments: Option<Moments>,
 }
 
 /// The policy's network, and the one that gives the values if that is another.
@@ -89,38 +92,48 @@ impl Actor {
             hidden: network.initial_hidden_state(envs.size()),
             communicator: Communicator::SOLO,
             is_pipelined: false,
+            last_moments: None,
             network,
             envs,
             settings,
         }
     }
 
+    /// Draws from the policy, as [`Self::play`]'s `choose`.
+    pub fn sampler(&self) -> impl Fn(usize, &[f32], &mut Stream) -> EnvAction + use<> {
+        let space = self.envs.action_space().clone();
+        move |_, logits, random| distribution::of(&space, logits).sample(random)
+    }
+
     /// Collects a rollout. `choose` gives an environment's action, from its logits and its random
     /// stream. Under [`Pass::Training`] the network records the rollout's rows to learn from them.
-    pub fn play(
+    pub fn play<A: Into<EnvAction>>(
         &mut self,
         pass: Pass,
-        choose: impl FnMut(usize, &[f32], &mut Stream) -> usize,
+        choose: impl FnMut(usize, &[f32], &mut Stream) -> A,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
         self.play_with_critic(None, pass, choose, watch)
     }
 
     /// As [`Self::play`], with the rollout's values from `critic` if there is one.
-    pub fn play_with_critic(
+    pub fn play_with_critic<A: Into<EnvAction>>(
         &mut self,
         mut critic: Option<&mut Network>,
         pass: Pass,
-        mut choose: impl FnMut(usize, &[f32], &mut Stream) -> usize,
+        mut choose: impl FnMut(usize, &[f32], &mut Stream) -> A,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
         let Self { network, envs, hidden, settings, .. } = self;
         let settings = settings.as_ref().expect("the settings of rollouts");
         envs.begin_rollout();
-        update_observation_statistics(network, of_step(envs), self.communicator);
+        match self.last_moments.take() {
+            Some(moments) => network.update_observation_statistics(&[moments]),
+            None => update_observation_statistics(network, of_step(envs), self.communicator),
+        }
         critic.iter_mut().for_each(|critic| critic.copy_observation_statistics(network));
         let (mut networks, id) = (Networks { policy: network, critic }, envs.rollout_id());
-        let mut rollout = Rollout::new(envs.size(), hidden.clone());
+        let mut rollout = Rollout::new(envs, hidden.clone());
 
         // In each turn the network runs on one part, which is then stepped. After the last step it
         // runs on each part once more, for the values that the returns end in.
@@ -145,13 +158,13 @@ impl Actor {
             if turn >= turns {
                 continue;
             }
-            let act = |(index, logits)| choose(index, logits, envs.random(index));
+            let act = |(index, logits)| choose(index, logits, envs.random(index)).into();
             rollout.actions.extend(part.clone().zip(outputs.rows()).map(act));
             watch.lap(Phase::Forward);
 
-            let chosen = rollout.actions[rollout.rewards.len()..].iter().copied().map(Some);
+            let chosen = rollout.actions[rollout.rewards.len()..].iter().cloned().map(Some);
             if parts.len() == 1 {
-                envs.step(chosen);
+                envs.step(chosen)?;
             } else {
                 inferred_ahead = Some(envs.step_while(part.clone(), chosen, |batch| {
                     let outputs = infer(&mut networks, hidden, of_batch(batch, id), turn + 1);
@@ -164,6 +177,11 @@ impl Actor {
         }
         watch.lap(Phase::Forward);
 
+        // Gymnasium's episodes often have one length, so every rollout may start at their same step.
+        if self.envs.is_gymnasium() && self.network.spec().normalize_inputs {
+            let all = of_sample(self.envs.frames(), &rollout.stacks);
+            self.last_moments = Some(Moments::of_observations(all));
+        }
         if let Some(cts) = &mut self.bonus {
             cts.add_bonuses(&mut rollout, self.envs.frames(), self.network.workers());
             watch.lap(Phase::Emulate);
@@ -176,8 +194,16 @@ impl Actor {
     pub fn save(&mut self) -> Result<Arrays> {
         let now = of_sample(self.envs.frames(), self.envs.stacks());
         self.network.forward(now, &mut self.hidden.clone(), Pass::Inference)?;
-        let (mut arrays, communicator) = (self.network.save(), self.communicator);
+        let mut arrays = self.network.save();
+        if !self.envs.is_gymnasium() {
+            self.save_episodes(&mut arrays);
+        }
+        self.bonus.iter().for_each(|cts| arrays.append(cts.save()));
+        Ok(arrays)
+    }
 
+    fn save_episodes(&mut self, arrays: &mut Arrays) {
+        let communicator = self.communicator;
         let SavedVectorEnv { slots, stacks } = self.envs.save();
         let slots = communicator.concat(slots);
         arrays.add_bytes(SAVED_SLOTS, postcard::to_stdvec(&slots).expect("plain data"));
@@ -189,8 +215,6 @@ impl Actor {
             arrays
                 .add(SAVED_HIDDEN_STATE, Array::from_floats(&[slots.len(), ours.shape()[1]], all));
         }
-        self.bonus.iter().for_each(|cts| arrays.append(cts.save()));
-        Ok(arrays)
     }
 
     pub fn restore_bonus(&mut self, arrays: &Arrays) -> Result<()> {
@@ -258,7 +282,7 @@ impl Networks<'_> {
         for (index, transition) in part.clone().zip(envs.transitions().skip(part.start)) {
             let outcome = transition.outcome;
             let terminal = outcome.game_over || settings.life_loss_terminal && outcome.life_lost;
-            let mut reward = outcome.clipped_reward();
+            let mut reward = transition.reward;
             // A truncated episode still had a future, which the next observation is no part of.
             if let Some(stack) = transition.last_stack.as_ref().filter(|_| !terminal) {
                 let (last, state) = (of_sample(envs.frames(), stack), &mut hidden.select(&[index]));

@@ -1,9 +1,10 @@
-//! Fitness evaluation: whole episodes, each played on one worker by a member of a population.
+//! Fitness evaluation: whole episodes, each played by a member of a population.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use anyhow::Result;
-use paac_env::{Episode, MakeEnv, VectorEnv};
+use paac_env::{EnvFactory, Episode};
 use paac_nn::{Network, Pass};
 use rand::RngExt;
 
@@ -13,9 +14,12 @@ use crate::algo::Experience;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
 
+/// Gymnasium steps its environments together, so up to this many members play at once.
+const MEMBERS_AT_ONCE: usize = 32;
+
 #[derive(Clone)]
 pub struct FitnessEvaluator {
-    pub make_env: MakeEnv,
+    pub factory: Arc<EnvFactory>,
     pub action_selection: ActionSelection,
     pub seed: u64,
 }
@@ -24,6 +28,14 @@ pub struct Fitness {
     episodes: Vec<Episode>,
     /// The bytes of one observation from each episode, drawn at random.
     pub observations: Vec<Vec<u8>>,
+}
+
+/// A member in its episode.
+struct Player {
+    network: Network,
+    of_sampling: Stream,
+    sampled: Vec<u8>,
+    finished: Option<Episode>,
 }
 
 impl FitnessEvaluator {
@@ -39,37 +51,53 @@ impl FitnessEvaluator {
         watch: &mut Stopwatch,
     ) -> Result<Fitness> {
         let recipe = network.member_recipe();
-        let results = network.workers().map(members, |member| {
-            let stream = |index| random::stream(self.seed, Purpose::Fitness { generation }, index);
-            let network = recipe.build(&weights(member));
-            self.play_episode(network, stream(2 * seed_of(member)), stream(2 * member + 1))
-        });
-        let (episodes, observations) = results.into_iter().collect::<Result<_>>()?;
+        let stream = |index| random::stream(self.seed, Purpose::Fitness { generation }, index);
+        let play = |members: &[usize]| {
+            let player = |&member: &usize| Player {
+                network: recipe.build(&weights(member)),
+                of_sampling: stream(2 * member + 1),
+                sampled: Vec::new(),
+                finished: None,
+            };
+            let of_envs = members.iter().map(|&member| stream(2 * seed_of(member))).collect();
+            self.play_episodes(members.iter().map(player).collect(), of_envs)
+        };
+        let members = Vec::from_iter(members);
+        let results: Result<Vec<_>> = match self.factory.is_gymnasium() {
+            true => members.chunks(MEMBERS_AT_ONCE).map(play).collect(),
+            false => network.workers().map(members.chunks(1), play).into_iter().collect(),
+        };
+        let (episodes, observations) = results?.into_iter().flatten().unzip();
         watch.lap(Phase::Emulate);
         Ok(Fitness { episodes, observations })
     }
 
-    fn play_episode(
+    fn play_episodes(
         &self,
-        mut network: Network,
-        of_env: Stream,
-        mut of_sampling: Stream,
-    ) -> Result<(Episode, Vec<u8>)> {
-        let mut env =
-            VectorEnv::new(vec![((self.make_env)()?, of_env)], 1, network.workers().clone());
-        let mut sampled = Vec::new();
-        loop {
-            // Reservoir sampling leaves each step's observation equally likely.
-            if of_sampling.random_range(0..=env.episode_so_far(0).steps) == 0 {
-                sampled = env.frames().gather(env.stacks());
+        mut players: Vec<Player>,
+        of_envs: Vec<Stream>,
+    ) -> Result<Vec<(Episode, Vec<u8>)>> {
+        let mut envs = self.factory.vector(of_envs, 1, players[0].network.workers().clone())?;
+        let space = envs.action_space().clone();
+        while players.iter().any(|player| player.finished.is_none()) {
+            let mut actions = vec![None; players.len()];
+            for (env, player) in players.iter_mut().enumerate().filter(|it| it.1.finished.is_none())
+            {
+                // Reservoir sampling leaves each step's observation equally likely.
+                if player.of_sampling.random_range(0..=envs.episode_so_far(env).steps) == 0 {
+                    player.sampled = envs.frames().gather(envs.stack(env));
+                }
+                let observation = of_step(&envs).part(env..env + 1);
+                let logits = player.network.forward_stateless(observation, Pass::Inference)?.logits;
+                actions[env] =
+                    Some(self.action_selection.choose(&space, &logits, envs.random(env)));
             }
-            let logits = network.forward_stateless(of_step(&env), Pass::Inference)?.logits;
-            let action = self.action_selection.policy(&logits).sample(env.random(0));
-            env.step([Some(action)].into_iter());
-            if let Some(episode) = env.transitions().find_map(|transition| transition.finished) {
-                return Ok((episode, sampled));
+            envs.step(actions.into_iter())?;
+            for (player, transition) in players.iter_mut().zip(envs.transitions()) {
+                player.finished = player.finished.or(transition.finished);
             }
         }
+        Ok(players.into_iter().filter_map(|it| Some((it.finished?, it.sampled))).collect())
     }
 }
 

@@ -4,6 +4,7 @@
 
 pub mod actor;
 pub mod cts;
+pub mod distribution;
 pub mod exploration;
 pub mod fitness;
 pub mod loss;

@@ -1,7 +1,9 @@
 //! Policies: choosing actions, and the softmax's terms in a loss with their gradients.
 
+use paac_env::{ActionSpace, EnvAction};
 use rand::RngExt;
 
+use super::distribution;
 use crate::random::Stream;
 
 /// One observation's probability of each action.
@@ -10,16 +12,25 @@ pub struct Policy(pub Vec<f32>);
 /// How logits, or action values, become a policy.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ActionSelection {
-    Softmax {
-        temperature: f32,
-    },
+    /// A draw from the policy. Only action values have a temperature other than 1.
+    Softmax { temperature: f32 },
     /// The largest; or, with the probability `epsilon`, any.
-    EpsilonGreedy {
-        epsilon: f32,
-    },
+    EpsilonGreedy { epsilon: f32 },
 }
 
 impl ActionSelection {
+    pub fn choose(self, space: &ActionSpace, logits: &[f32], random: &mut Stream) -> EnvAction {
+        match self {
+            _ if space.is_discrete() => self.policy(logits).sample(random).into(),
+            Self::Softmax { .. } => distribution::of(space, logits).sample(random),
+            Self::EpsilonGreedy { epsilon } if random.random::<f32>() < epsilon => {
+                space.sample(random)
+            }
+            Self::EpsilonGreedy { .. } => distribution::of(space, logits).mode(),
+        }
+    }
+
+    /// In a `Discrete` space.
     pub fn policy(self, logits: &[f32]) -> Policy {
         match self {
             Self::Softmax { temperature } => Policy::softmax(logits, temperature),
@@ -30,11 +41,6 @@ impl ActionSelection {
             }
         }
     }
-}
-
-/// The softmax policy's choice, for [`crate::algo::Actor::play`].
-pub fn sample(_environment: usize, logits: &[f32], random: &mut Stream) -> usize {
-    Policy::softmax(logits, 1.0).sample(random)
 }
 
 /// The index of the first number that no other exceeds.

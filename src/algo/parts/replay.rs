@@ -51,7 +51,7 @@ pub struct ReplaySettings {
 impl ReplaySettings {
     /// Checks that transitions of `n_step` steps can ever be drawn.
     pub fn check(&self, shared: &Shared, n_step: usize) -> Result<()> {
-        let for_one = shared.environments * (shared.env.shape().stack + n_step);
+        let for_one = shared.environments * (shared.shape().stack + n_step);
         let (size, least) = (self.replay_size, for_one.max(self.learn_after));
         ensure!(
             size >= least,
@@ -74,6 +74,8 @@ pub struct Replay {
     held: Range<usize>,
     pages: VecDeque<PageId>,
     unwritten_pages: Vec<Page>,
+    /// Whether the next steps are of other episodes than the last ones.
+    is_interrupted: bool,
 }
 
 /// What was done on seeing a frame, and what came of it.
@@ -83,9 +85,12 @@ struct SavedStep {
     reward: f32,
     discount: f32,
     action: u16,
-    /// The next frame is the first of a new stack.
+    /// Unless this is 0, the next frame is the first of a new stack. It is [`GAP`] in a gap.
     ends_stack: u16,
 }
+
+/// A gap is a plane that stands for the lost ends of interrupted episodes. No transition crosses one.
+const GAP: u16 = 2;
 
 /// A transition: an environment and a plane.
 pub type ReplayIndex = (usize, usize);
@@ -104,7 +109,7 @@ pub struct ReplayBatch {
 
 impl Replay {
     pub fn new(capacity: usize, envs: &VectorEnv) -> Self {
-        let (environments, actions) = (envs.size(), envs.action_names().len());
+        let (environments, actions) = (envs.size(), envs.action_space().outputs());
         let (shape, ring_planes) = (envs.frames().shape(), capacity.div_ceil(environments));
         let black_planes = usize::from(envs.pads_with_black());
         let mut frames = FrameStore::growing(shape, environments, black_planes + ring_planes);
@@ -123,6 +128,7 @@ impl Replay {
             held: 0..0,
             pages: VecDeque::new(),
             unwritten_pages: Vec::new(),
+            is_interrupted: false,
         }
     }
 
@@ -142,6 +148,11 @@ impl Replay {
         &self.frames
     }
 
+    /// Says that the episodes in progress were dropped.
+    pub fn interrupt(&mut self) {
+        self.is_interrupted = !self.held.is_empty();
+    }
+
     pub fn add(&mut self, rollout: &Rollout, frames: &FrameStore) {
         let (newest, depth) = (frames.newest(&rollout.stacks), frames.shape().stack);
         // A lost life can start a new stack too, which then lacks the frame that came before it.
@@ -150,20 +161,32 @@ impl Replay {
             rollout.ends_episode[row] || depth > 1 && next[depth - 2] != newest[row]
         };
         let ends_stack = Vec::from_iter((0..rollout.rows()).map(ends_stack));
+        if std::mem::take(&mut self.is_interrupted) {
+            let gap = vec![SavedStep { ends_stack: GAP, ..Zeroable::zeroed() }; self.environments];
+            self.add_plane(&gap, frames, &newest[..self.environments]);
+        }
         for first in (0..rollout.rows()).step_by(self.environments) {
             let rows = first..first + self.environments;
             let step = |row: usize| SavedStep {
                 reward: rollout.rewards[row],
                 discount: rollout.discounts[row],
-                action: rollout.actions[row] as u16,
+                action: rollout.actions[row].index() as u16,
                 ends_stack: ends_stack[row].into(),
             };
-            let plane = self.push(&Vec::from_iter(rows.clone().map(step)));
-            self.frames.write_from(plane, frames, &newest[rows]);
-            if self.held.end.is_multiple_of(self.page_planes) {
-                self.close_page();
-            }
+            self.add_plane(&Vec::from_iter(rows.clone().map(step)), frames, &newest[rows]);
         }
+    }
+
+    fn add_plane(&mut self, steps: &[SavedStep], frames: &FrameStore, indices: &[usize]) {
+        let plane = self.push(steps);
+        self.frames.write_from(plane, frames, indices);
+        if self.held.end.is_multiple_of(self.page_planes) {
+            self.close_page();
+        }
+    }
+
+    fn is_gap(&self, index: ReplayIndex) -> bool {
+        self.steps[self.index(index)].ends_stack == GAP
     }
 
     /// Gives the plane of `frames` that the steps' frames go to.
@@ -184,7 +207,7 @@ impl Replay {
     }
 
     /// `count` transitions of `length` steps, by environment and in order of time; or `None` while there
-    /// are fewer than `least` to draw from.
+    /// are fewer than `least` to draw from. Those that cross a gap are left out.
     pub fn draw(
         &self,
         count: usize,
@@ -200,8 +223,9 @@ impl Replay {
         let index =
             |_| (random.random_range(0..self.environments), random.random_range(planes.clone()));
         let mut indices: Vec<_> = (0..count).map(index).collect();
+        indices.retain(|&(env, first)| !(first..=first + length).any(|it| self.is_gap((env, it))));
         indices.sort_unstable();
-        Some(indices)
+        Some(indices).filter(|it| !it.is_empty())
     }
 
     pub fn batch(&self, indices: &[ReplayIndex], length: usize) -> ReplayBatch {
@@ -225,7 +249,8 @@ impl Replay {
 
     fn sum_rewards(&self, environment: usize, planes: Range<usize>, least: f32) -> (f32, f32) {
         let (mut sum, mut weight) = (0.0, 1.0);
-        for step in planes.map(|plane| self.steps[self.index((environment, plane))]) {
+        let steps = planes.map(|plane| self.steps[self.index((environment, plane))]);
+        for step in steps.take_while(|step| step.ends_stack != GAP) {
             (sum, weight) = (sum + weight * step.reward, weight * step.discount);
             if weight <= least {
                 break;

@@ -1,12 +1,12 @@
 //! What an actor brings back.
 
 use anyhow::Result;
-use paac_env::FrameStore;
+use paac_env::{ActionSpace, EnvAction, FrameStore, VectorEnv};
 use paac_nn::{HiddenState, Network, Outputs, Pass};
 use rand::seq::SliceRandom;
 
+use super::distribution;
 use super::observations::of_sample;
-use super::policy::LogSoftmax;
 use super::returns::{explained_variance, lambda_returns};
 use crate::algo::Experience;
 use crate::random::Stream;
@@ -18,7 +18,8 @@ pub struct Rollout {
     /// These two have one more step than the rest: the observations after the last action.
     pub stacks: Vec<usize>,
     pub outputs: Outputs,
-    pub actions: Vec<usize>,
+    pub action_space: ActionSpace,
+    pub actions: Vec<EnvAction>,
     pub rewards: Vec<f32>,
     pub discounts: Vec<f32>,
     pub ends_episode: Vec<bool>,
@@ -27,12 +28,18 @@ pub struct Rollout {
 }
 
 impl Rollout {
-    pub(super) fn new(environments: usize, initial_hidden_state: HiddenState) -> Self {
-        Self { environments, initial_hidden_state, ..Self::default() }
+    pub(super) fn new(envs: &VectorEnv, initial_hidden_state: HiddenState) -> Self {
+        let (environments, action_space) = (envs.size(), envs.action_space().clone());
+        Self { environments, action_space, initial_hidden_state, ..Self::default() }
     }
 
     pub fn rows(&self) -> usize {
         self.actions.len()
+    }
+
+    /// The actions, for an algorithm that takes only a `Discrete` space.
+    pub fn action_indices(&self) -> Vec<usize> {
+        self.actions.iter().map(EnvAction::index).collect()
     }
 
     pub fn returns(&self, lambda: f32) -> Vec<f32> {
@@ -52,10 +59,10 @@ impl Rollout {
         self.outputs.rows().nth(row).expect("a row")
     }
 
-    /// `log pi(a|s)` of each row's action, under the softmax policy that chose it.
+    /// `log pi(a|s)` of each row's action, under the policy that chose it.
     pub fn log_probabilities(&self) -> Vec<f32> {
-        let rows = self.outputs.rows().zip(&self.actions);
-        rows.map(|(logits, &action)| LogSoftmax::of(logits).0[action]).collect()
+        let policies = self.outputs.rows().map(|it| distribution::of(&self.action_space, it));
+        policies.zip(&self.actions).map(|(policy, action)| policy.log_probability(action)).collect()
     }
 
     /// Runs `network` again on some `rows`, which are in [`Self::rows_by_environment`]'s order. An
@@ -99,6 +106,6 @@ impl Rollout {
 }
 
 /// Some `rows` of a column.
-pub fn pick<T: Copy>(column: &[T], rows: &[usize]) -> Vec<T> {
-    rows.iter().map(|&row| column[row]).collect()
+pub fn pick<T: Clone>(column: &[T], rows: &[usize]) -> Vec<T> {
+    rows.iter().map(|&row| column[row].clone()).collect()
 }

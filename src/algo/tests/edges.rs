@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::probes::{Probe, values};
 use crate::algo::paac::{self, LossWeights, Targets};
-use crate::algo::parts::policy::{self, Policy};
+use crate::algo::parts::policy::Policy;
 use crate::algo::parts::rollout::Rollout;
 use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
@@ -29,7 +29,7 @@ fn one_step(
     }));
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
     (
-        actor.play(Pass::Training, policy::sample, &mut Stopwatch::start()).unwrap(),
+        actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap(),
         values(&mut actor),
     )
 }
@@ -61,7 +61,7 @@ fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
 #[test]
 fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
     let mut rollout = Rollout::default();
-    (rollout.environments, rollout.actions) = (5, vec![0; 35]);
+    (rollout.environments, rollout.actions) = (5, vec![0.into(); 35]);
     let random = &mut stream(1, Purpose::Shuffling { rank: 0 }, 0);
     for (whole_environments, sizes) in [(false, [12, 12, 11]), (true, [14, 14, 7])] {
         let [first, second] = [(); 2].map(|()| rollout.minibatches(3, whole_environments, random));
@@ -74,7 +74,8 @@ fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
 #[test]
 fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
     let outputs = Outputs { logits: vec![1000.0, -1000.0], values: vec![0.0] };
-    let targets = Targets { actions: &[1], advantages: &[1.0], returns: &[1.0], value_unit: 1.0 };
+    let (space, actions) = (&paac_env::ActionSpace::discrete(2), &[1.into()]);
+    let targets = Targets { space, actions, advantages: &[1.0], returns: &[1.0], value_unit: 1.0 };
     let loss =
         paac::loss(&outputs, &targets, LossWeights { value: 0.25, entropy: 0.01, scale: 1.0 });
     assert_eq!((loss.value, loss.terms[2], loss.gradient.logits), (2000.25, 0.0, vec![1.0, -1.0]));
@@ -88,7 +89,7 @@ fn finite_weights_whose_output_overflows_are_neither_played_nor_saved() {
     let config = testing::config(json!({"env": "Pong-ram", "environments": 1}));
     let mut actor = actor_on(&config, |_| Probe::new(1, |_, _| (SCORES, 0)));
     actor.network.write(Buffer::Weights, &vec![1e30; actor.network.spec().weight_count()]);
-    let played = actor.play(Pass::Training, policy::sample, &mut Stopwatch::start());
+    let played = actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start());
     for error in [played.err(), actor.save().err()] {
         assert!(format!("{:#}", error.unwrap()).contains("not finite"));
     }

@@ -1,5 +1,6 @@
 //! Each loss's gradient against finite differences of its value.
 
+use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Outputs, histogram};
 
 use super::scripted::uniform;
@@ -11,6 +12,7 @@ use crate::algo::{pgq, ppo, trpo};
 
 const ROWS: usize = 6;
 const ACTIONS: [usize; ROWS] = [0, 2, 1, 2, 0, 1];
+const SPACE: &ActionSpace = &ActionSpace::discrete(3);
 const WEIGHTS: LossWeights = LossWeights { value: 0.7, entropy: 0.3, scale: 2.0 };
 
 fn outputs() -> Outputs {
@@ -57,7 +59,8 @@ fn paacs_and_ppos() {
     // Each side of the clamp has an advantage of each sign, and so has its inside.
     let old = old_log_probabilities([0.5, 0.5, 1.0, 1.1, 2.0, 2.0]);
     let (advantages, returns) = (&[1.0, -1.0, 0.5, -2.0, 1.5, -0.5], &uniform(3, ROWS));
-    let targets = Targets { actions: &ACTIONS, advantages, returns, value_unit: 1.5 };
+    let actions = &ACTIONS.map(EnvAction::from);
+    let targets = Targets { space: SPACE, actions, advantages, returns, value_unit: 1.5 };
     assert_gradient_is_the_derivative(|outputs| paac::loss(outputs, &targets, WEIGHTS));
     let moves = [-3.0, 3.0, 0.1, -0.1, 0.4, -0.4];
     let moved = Vec::from_iter(outputs().values.iter().zip(moves).map(|(value, it)| value + it));
@@ -88,7 +91,8 @@ fn hl_gauss_within_and_beyond_its_bins() {
 fn pgqs_and_trpos() {
     let (numbers, old) = (uniform(4, ROWS), old_log_probabilities([0.5, 0.9, 1.0, 1.1, 2.0, 3.0]));
     assert_gradient_is_the_derivative(|outputs| pgq::loss(outputs, &ACTIONS, &numbers));
-    assert_gradient_is_the_derivative(|outputs| trpo::surrogate(outputs, &ACTIONS, &numbers, &old));
+    let actions = (SPACE, &ACTIONS.map(EnvAction::from)[..]);
+    assert_gradient_is_the_derivative(|outputs| trpo::surrogate(outputs, actions, &numbers, &old));
     assert_gradient_is_the_derivative(|outputs| trpo::value_loss(outputs, &numbers, 1.5));
 }
 
@@ -96,5 +100,6 @@ fn pgqs_and_trpos() {
 #[test]
 fn the_examples() {
     let (returns, loss) = (uniform(4, ROWS), crate::algo::reinforce::loss);
-    assert_gradient_is_the_derivative(|outputs| loss(outputs, &ACTIONS, &returns, 0.3));
+    let actions = (SPACE, &ACTIONS.map(EnvAction::from)[..]);
+    assert_gradient_is_the_derivative(|outputs| loss(outputs, actions, &returns, 0.3));
 }

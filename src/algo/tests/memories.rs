@@ -6,7 +6,6 @@ use super::probes::Probe;
 use super::scripted::assert_equals_numpys;
 use crate::algo::Actor;
 use crate::algo::parts::cts::Cts;
-use crate::algo::parts::policy;
 use crate::algo::parts::replay::Replay;
 use crate::algo::parts::rollout::Rollout;
 use crate::phases::Stopwatch;
@@ -26,7 +25,7 @@ fn actor(mut settings: Value) -> Actor {
 }
 
 fn play(actor: &mut Actor) -> Rollout {
-    actor.play(Pass::Inference, policy::sample, &mut Stopwatch::start()).unwrap()
+    actor.play(Pass::Inference, actor.sampler(), &mut Stopwatch::start()).unwrap()
 }
 
 /// A memory of ten steps of two environments, after some rollouts of three steps.
@@ -48,6 +47,18 @@ fn only_transitions_whose_steps_are_all_held_are_drawn() {
     assert_eq!(planes(1, 0), None);
     assert_eq!([planes(2, 12), planes(2, 13)], [Some((0, 2)), None]);
     assert_eq!(planes(5, 20), Some((5, 11)));
+}
+
+#[test]
+fn no_transition_or_return_joins_episodes_that_were_interrupted() {
+    let (mut replay, mut actor) = (small_replay(1), actor(json!({"environments": 2, "t_max": 5})));
+    replay.interrupt();
+    replay.add(&play(&mut actor), actor.envs.frames());
+    // Planes 0 to 2 are from before, plane 3 is the gap, and planes 4 to 8 are from after.
+    let drawn = replay.draw(400, 2, 0, &mut stream(1, Purpose::Replay, 0)).unwrap();
+    let planes = std::collections::BTreeSet::from_iter(drawn.iter().map(|&(_, plane)| plane));
+    assert_eq!(Vec::from_iter(planes), [0, 4, 5, 6]);
+    assert_eq!([1, 5].map(|plane| replay.monte_carlo_return((0, plane))), [None, Some(0.0)]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
 mod action_values;
+mod distributions;
 mod edges;
 mod gradients;
 mod memories;

@@ -89,7 +89,9 @@ fn dvds_diversities_and_steps_equal_numpys() {
         dvd.agents.iter().zip(0..).map(|(it, agent)| scripted_perturbations(it, agent)).collect();
     let (frames, stacks) =
         FrameStore::from_observations(INPUT, noise(3, 20).map(|x| x as u8).collect());
-    let volumes = diversities(&network, &perturbations, 6, of_sample(&frames, &stacks)).unwrap();
+    let space = paac_env::ActionSpace::discrete(network.spec().actions);
+    let volumes =
+        diversities(&network, &space, &perturbations, 6, of_sample(&frames, &stacks)).unwrap();
     assert_equals_numpys("diversities", std::slice::from_ref(&volumes));
     dvd.ascend(&perturbations, &scripted_scores().concat(), (0.5, &volumes), 0.01);
     assert_equals_numpys("dvd", &Vec::from_iter(dvd.agents.iter().map(weights)));

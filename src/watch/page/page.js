@@ -82,7 +82,8 @@ function animate(now) {
 
 function showScreen({ screens, frames }, share) {
   const [canvas, height] = [element("screen"), screens.height / frames];
-  if (canvas.height !== height) Object.assign(canvas, { width: screens.width, height });
+  const { width } = screens;
+  if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
   const frame = Math.min(Math.floor(share * frames), frames - 1);
   canvas.getContext("2d").drawImage(screens, 0, -frame * height);
 }
@@ -93,7 +94,7 @@ function showSnapshot(snapshot) {
     env: snapshot.env,
     checkpoint: snapshot.checkpoint,
     trained: trained ? `, trained for ${trained} steps` : "",
-    score: snapshot.score,
+    score: Number(snapshot.score.toFixed(2)),
     "step-number": snapshot.step,
     episode: snapshot.episodes ? `${snapshot.episode} of ${snapshot.episodes}` : snapshot.episode,
     "mean-score": snapshot.mean_score?.toFixed(1) ?? "–",

@@ -18,17 +18,18 @@ export function setText(node, text) {
 }
 
 // An episode's last snapshot has no action, and so no numbers.
-export function showActions({ action_names: names, has_action_values, logits, probabilities, action }) {
+export function showActions({ action_names: names, has_action_values, is_continuous, logits, probabilities, action }) {
+  const title = is_continuous ? "The Gaussian policy" : has_action_values ? "Action values" : null;
   const list = element("actions");
   if (list.children.length !== names.length) {
     list.replaceChildren(...names.map(() => element("action").content.cloneNode(true)));
   }
-  setText(element("actions-title"), has_action_values ? "Action values" : "Action probabilities");
-  const numbers = (has_action_values ? logits : probabilities) ?? [];
+  setText(element("actions-title"), title ?? "Action probabilities");
+  const numbers = (title ? logits : probabilities) ?? [];
   // Bars start at zero, so that nearly tied actions look it.
-  const [lowest, highest] = has_action_values ? rangeWithZero(numbers) : [0, 1];
+  const [lowest, highest] = title ? rangeWithZero(numbers) : [0, 1];
   const share = (length) => `${(100 * length) / (highest - lowest || 1)}%`;
-  const format = (number) => (has_action_values ? number.toFixed(3) : `${(100 * number).toFixed(1)}%`);
+  const format = (number) => (title ? number.toFixed(3) : `${(100 * number).toFixed(1)}%`);
   names.forEach((name, index) => {
     const [row, number] = [list.children[index], numbers[index] ?? 0];
     const [label, track, figure] = row.children;
@@ -36,7 +37,7 @@ export function showActions({ action_names: names, has_action_values, logits, pr
     setText(figure, index in numbers ? format(number) : "–");
     track.firstChild.style.marginLeft = share(Math.min(number, 0) - lowest);
     track.firstChild.style.width = share(Math.abs(number));
-    row.classList.toggle("chosen", index === action);
+    row.classList.toggle("chosen", [action].flat().includes(index));
   });
 }
 
@@ -57,12 +58,12 @@ export function showValue({ step, value, is_over }) {
   setText(element("last-step"), `step ${first + STEPS_CHARTED - 1}`);
 }
 
-export function showObservation({ env, frameStack, observation, screens }) {
+export function showObservation({ env, frameStack, observation, is_ram }) {
   element("stack").hidden = !frameStack;
   element("numbers").hidden = Boolean(frameStack);
-  element("numbers").className = screens ? "ram" : "named";
+  element("numbers").className = is_ram ? "ram" : "named";
   if (frameStack) showFrames(frameStack);
-  else if (screens) showRam(observation);
+  else if (is_ram) showRam(observation);
   else showTable([], observation.map((number, at) => [observationNames(env)[at] ?? at, number.toFixed(3)]));
 }
 

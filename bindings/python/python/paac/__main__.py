@@ -3,7 +3,7 @@
 import signal
 import sys
 
-from paac import _native
+from paac import _environments, _native
 
 
 def main() -> None:
@@ -12,7 +12,9 @@ def main() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     # -P keeps the files of the working folder from standing in for modules.
     launcher = [sys.executable, "-P", "-m", "paac"]
-    sys.exit(_native.run_command(["paac", *sys.argv[1:]], launcher))
+    with _environments.session():
+        status = _native.run_command(["paac", *sys.argv[1:]], launcher)
+    sys.exit(status)
 
 
 if __name__ == "__main__":

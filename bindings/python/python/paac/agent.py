@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from paac import _checks, _native
+from paac import _checks, _native, _spaces
 
 if TYPE_CHECKING:
     from paac.torch_network import TorchNetwork
 
 Floats: TypeAlias = NDArray[np.float32]
+LOG_STD_RANGE = (-5, 2)
 
 
 def load(path: str | PathLike[str] = "paac.ot", *, seed: int | None = None) -> "Agent":
@@ -24,8 +25,9 @@ class Agent:
     """A trained network on the CPU. It takes one observation, or a batch of them.
 
     Attributes:
-        observation_shape: Such as (4, 84, 84): four grey frames of bytes, oldest first.
-        action_names: The name of each action.
+        observation_shape: Such as (4, 84, 84): four grey frames of bytes, oldest first. For an
+            environment that is not built in, it is the environment's own.
+        action_names: The name of each action, or of each output of a factored or Gaussian policy.
         metadata: The game, its protocol and the training settings, as `paac export` writes them.
     """
 
@@ -34,7 +36,12 @@ class Agent:
         self.metadata: dict[str, Any] = {k: json.loads(v) for k, v in self._network.metadata()}
         self.action_names: list[str] = self.metadata["action_names"]
         shape, self._takes_bytes = self._network.input()
-        self.observation_shape = tuple(shape[2:] if shape[:2] == [1, 1] else shape)
+        self._input_shape = tuple(shape[2:] if shape[:2] == [1, 1] else shape)
+        discrete = {"type": "Discrete", "n": len(self.action_names), "start": 0}
+        spaces = self.metadata.get("spaces", {"observation": {}, "action": discrete})
+        self._observations, self._actions = spaces["observation"], spaces["action"]
+        self.observation_shape = tuple(self._observations.get("shape", self._input_shape))
+        self._stacks = np.zeros((0, *self._input_shape), np.uint8)
         self._random = np.random.default_rng(seed)
 
     def __call__(
@@ -42,36 +49,69 @@ class Agent:
     ) -> tuple[Floats, Floats]:
         """Returns the logits or action values, and the values, which are NaN if it has none.
 
-        An agent with an LSTM keeps a state for each row of the batch. That starts from zero where
-        `episode_starts` is true, and everywhere when the batch changes its size.
+        An agent keeps a state for each row of the batch if it has an LSTM, or stacks pictures. That
+        starts anew where `episode_starts` is true, and everywhere when the batch changes its size.
         """
-        array, shape = np.asarray(observations), self.observation_shape
-        if shape not in (array.shape, array.shape[1:]):
-            raise ValueError(f"an observation must have the shape {shape}, not {array.shape}")
-        if self._takes_bytes and array.dtype != np.uint8:
-            raise TypeError(f"observations must be uint8 from 0 to 255, not {array.dtype}")
-        rows = array.shape[: -len(shape)]
+        inputs = self.inputs(observations, episode_starts)
+        rows = inputs.shape[: -len(self._input_shape)]
         starts = np.broadcast_to(np.asarray(episode_starts, bool), rows).ravel().tolist()
-        raw = array.astype(np.uint8 if self._takes_bytes else np.float32, copy=False).tobytes()
-        logits, values = self._network.infer(raw, starts)
+        logits, values = self._network.infer(inputs.tobytes(), starts)
         values = np.full(rows, np.nan, np.float32) if values is None else values.reshape(rows)
         return logits.reshape(*rows, -1), values
 
+    def inputs(self, observations: ArrayLike, episode_starts: ArrayLike = False) -> NDArray[Any]:
+        """What `to_torch` and exports take for these. Each call adds to a picture's stack."""
+        array, shape = np.asarray(observations), self.observation_shape
+        if shape not in (array.shape, array.shape[1:]):
+            raise ValueError(f"an observation must have the shape {shape}, not {array.shape}")
+        rows = array.shape[: array.ndim - len(shape)]
+        if self._observations.get("type") == "Picture":
+            starts = np.broadcast_to(np.asarray(episode_starts, bool), rows).ravel()
+            array = self._stacked(array.reshape(-1, *shape), starts)
+        if self._takes_bytes and array.dtype != np.uint8:
+            raise TypeError(f"observations must be uint8 from 0 to 255, not {array.dtype}")
+        numbers = array.astype(np.uint8 if self._takes_bytes else np.float32, copy=False)
+        return numbers.reshape(*rows, *self._input_shape)
+
+    def _stacked(self, pictures: NDArray[Any], starts: NDArray[np.bool_]) -> NDArray[np.uint8]:
+        frames = np.array([[_spaces.frame(it, self._observations)] for it in pictures])
+        if len(frames) != len(self._stacks):
+            self._stacks = np.repeat(frames, self._input_shape[0], axis=1)
+        self._stacks = np.concatenate([self._stacks[:, 1:], frames], axis=1)
+        self._stacks[starts] = frames[starts]
+        return self._stacks.copy()
+
     def act(
         self, observations: ArrayLike, episode_starts: ArrayLike = False, *, greedy: bool = False
-    ) -> NDArray[np.int64]:
+    ) -> Any:
         """Chooses actions as `paac eval` does, or with `greedy` always the best-rated one."""
         logits, _ = self(observations, episode_starts)
+        rows, space = logits.shape[:-1], self._actions
         epsilon = 0 if _checks.flag("greedy", greedy) else self.metadata["epsilon"]
+        choose = self._real_numbers if space["type"] == "Box" else self._choices
+        # Indexing by () makes one discrete action a number, which a dict takes as a key.
+        return choose(logits, epsilon).reshape((*rows, *space.get("shape", ())))[()]
+
+    def _choices(self, logits: Floats, epsilon: float | None) -> NDArray[Any]:
         # With Gumbel noise, the largest logit is a draw from the policy.
         noise = self._random.gumbel(size=logits.shape)
+        scores = logits + noise if epsilon is None else self._explore(epsilon, noise, logits)
+        factors = np.split(scores, np.cumsum(self._actions.get("nvec", [0]))[:-1], axis=-1)
+        return np.asarray(np.stack([it.argmax(-1) for it in factors], -1) + self._actions["start"])
+
+    def _real_numbers(self, outputs: Floats, epsilon: float | None) -> NDArray[Any]:
+        means, log_stds = np.split(outputs, 2, axis=-1)
         if epsilon is None:
-            scores = logits + noise
+            drawn = np.asarray(self._random.normal(means, np.exp(log_stds.clip(*LOG_STD_RANGE))))
         else:
-            explores = self._random.random((*logits.shape[:-1], 1)) < epsilon
-            scores = np.where(explores, noise, logits)
-        actions: NDArray[np.int64] = scores.argmax(-1)
-        return actions
+            drawn = self._explore(epsilon, self._random.uniform(-1, 1, means.shape), means)
+        # A missing bound becomes NaN, which `fmax` and `fmin` pass over.
+        low, high = (np.array(self._actions[it], float) for it in ("low", "high"))
+        scaled = np.where(np.isnan(low + high), drawn, (low + high + drawn * (high - low)) / 2)
+        return np.asarray(np.fmin(np.fmax(scaled, low), high), np.float32)
+
+    def _explore(self, epsilon: float, random: NDArray[Any], own: NDArray[Any]) -> NDArray[Any]:
+        return np.where(self._random.random((*own.shape[:-1], 1)) < epsilon, random, own)
 
     def weights(self) -> dict[str, Floats]:
         """A copy of each tensor, under the name and in the shape that `paac export` gives it."""

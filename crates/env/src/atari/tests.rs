@@ -112,7 +112,7 @@ fn bare() -> AtariRules {
 }
 
 fn step(envs: &mut VectorEnv, action: usize) -> Transition {
-    envs.step([Some(action)].into_iter());
+    envs.step([Some(action)].into_iter()).unwrap();
     envs.transitions().next().unwrap().clone()
 }
 
@@ -160,7 +160,7 @@ fn game_over_on_the_limits_step_is_game_over() {
     step(&mut envs, 0);
     let last = step(&mut envs, 0);
     assert!(last.outcome.game_over && last.outcome.limit_reached);
-    assert!(last.last_stack.is_none() && !last.finished.unwrap().cut_short);
+    assert!(!last.finished.unwrap().cut_short);
 }
 
 #[test]

@@ -80,7 +80,10 @@ impl FrameStack {
             newly_pooled: Rows::ALL,
             resizing: match is_usual {
                 true => Resizing::Usual(Resizer::new(image_height).into()),
-                false => Resizing::Any(AnyResizer::new(image_height, [height, width, channels])),
+                false => Resizing::Any(AnyResizer::new(
+                    [image_height, SCREEN_WIDTH],
+                    [height, width, channels],
+                )),
             },
             ring: vec![0; shape.bytes()],
             oldest: 0,

@@ -1,6 +1,7 @@
 //! The vector environment, [`VectorEnv`], which steps environments side by side on the workers and
 //! resets each as its episode ends.
 
+mod environments;
 mod saving;
 #[cfg(test)]
 mod saving_tests;
@@ -12,21 +13,28 @@ use std::iter::repeat_n;
 use std::ops::Range;
 use std::rc::Rc;
 
+use anyhow::Result;
 use paac_pool::Workers;
+use rand::RngExt;
 
 use crate::frames::unique_ids;
-use crate::{Environment, FrameStore, ObservationBatch, Pcg64};
+use crate::gymnasium::{self, GymnasiumFactory};
+use crate::{ActionSpace, EnvAction, Environment, FrameStore, ObservationBatch};
+use crate::{Pcg64, Screens, Shape};
+use environments::{Environments, StepJob};
 pub use saving::{SavedSlot, SavedVectorEnv};
 use slot::EnvSlot;
 pub use slot::{Episode, Transition};
 
-/// This plane holds the final frame of each episode that the time limit cut short.
+/// This plane holds the final frame of each episode that has just ended.
 const LAST_FRAMES: usize = 0;
 /// The planes from this one on are a ring, with one plane a step.
 const FIRST_RING_PLANE: usize = 1;
 
 pub struct VectorEnv {
+    environments: Environments,
     slots: Vec<EnvSlot>,
+    action_space: ActionSpace,
     frames: FrameStore,
     /// The workers write the newest and the last frames here while the caller reads `frames`.
     staging: [Vec<u8>; 2],
@@ -51,29 +59,64 @@ impl VectorEnv {
         let (first, _) = environments.first().expect("a vector environment needs an environment");
         let (shape, pads) = (first.shape(), first.pads_with_black());
         assert!(environments.iter().all(|(it, _)| it.shape() == shape), "the shapes differ");
-        let mut slots: Vec<_> =
-            environments.into_iter().map(|(it, random)| EnvSlot::new(it, random)).collect();
+        let space = ActionSpace::discrete(first.action_names().len());
+        let (own, streams) = environments.into_iter().unzip();
+        let environments = (Environments::Own(own), streams);
+        let mut envs = Self::unstarted(environments, (shape, space), history, pads, workers);
+        let [plane] = envs.frames.planes_mut([envs.newest_plane]);
+        let tasks = envs.slots.iter_mut().zip(envs.environments.own());
+        let tasks = tasks.zip(plane.chunks_mut(shape.frame_bytes()));
+        envs.workers.for_each(tasks, |((slot, it), frame)| slot.reset(&mut **it, frame));
+        envs
+    }
+
+    /// The same for environments of Gymnasium's, each of which is seeded from one of `streams`.
+    pub(crate) fn of_gymnasium(
+        factory: &GymnasiumFactory,
+        mut streams: Vec<Pcg64>,
+        history: usize,
+        workers: Rc<Workers>,
+    ) -> Result<Self> {
+        // Some environments hand their seed to C as an `int`.
+        let seeds = Vec::from_iter(streams.iter_mut().map(|random| random.random::<u32>() >> 1));
+        let (shape, space) = (factory.spaces.shape(), factory.spaces.action.clone());
+        let mut vector = gymnasium::installed()?.open(factory, seeds.len())?;
+        let mut first_frames = vec![0; seeds.len() * shape.frame_bytes()];
+        vector.reset(&seeds, &mut first_frames)?;
+        let environments = (Environments::Gymnasium(vector), streams);
+        let mut envs = Self::unstarted(environments, (shape, space), history, false, workers);
+        envs.frames.write(envs.newest_plane, &first_frames);
+        Ok(envs)
+    }
+
+    /// The first frames are yet to be written, to the newest plane.
+    fn unstarted(
+        (environments, streams): (Environments, Vec<Pcg64>),
+        (shape, action_space): (Shape, ActionSpace),
+        history: usize,
+        pads_with_black: bool,
+        workers: Rc<Workers>,
+    ) -> Self {
         let (ring_planes, newest_plane) = (history + shape.stack, FIRST_RING_PLANE);
         let after_ring = FIRST_RING_PLANE + ring_planes;
-        let mut frames = FrameStore::new(shape, slots.len(), after_ring + usize::from(pads));
-        let black = pads.then(|| frames.index(after_ring, 0));
-        let [plane] = frames.planes_mut([newest_plane]);
-        let tasks = slots.iter_mut().zip(plane.chunks_mut(shape.frame_bytes()));
-        workers.for_each(tasks, |(slot, frame)| slot.reset(frame));
-        let stacks = (0..slots.len())
+        let planes = after_ring + usize::from(pads_with_black);
+        let frames = FrameStore::new(shape, streams.len(), planes);
+        let black = pads_with_black.then(|| frames.index(after_ring, 0));
+        let stacks = (0..streams.len())
             .map(|index| frames.index(newest_plane, index))
             .flat_map(|first| repeat_n(black.unwrap_or(first), shape.stack - 1).chain([first]))
             .collect();
-        let (staging, rollout_id) = (Default::default(), unique_ids(1).start);
         Self {
-            slots,
+            environments,
+            slots: streams.into_iter().map(EnvSlot::new).collect(),
+            action_space,
             frames,
-            staging,
+            staging: Default::default(),
             stacks,
             newest_plane,
             ring_planes,
             black,
-            rollout_id,
+            rollout_id: unique_ids(1).start,
             workers,
         }
     }
@@ -82,8 +125,18 @@ impl VectorEnv {
         self.slots.len()
     }
 
-    pub fn action_names(&self) -> Vec<String> {
-        self.slots[0].environment.action_names()
+    pub fn is_gymnasium(&self) -> bool {
+        matches!(self.environments, Environments::Gymnasium(_))
+    }
+
+    pub fn action_space(&self) -> &ActionSpace {
+        &self.action_space
+    }
+
+    /// Gives `None` for paac's own environments: see [`gymnasium::GymnasiumVector::take_screens`].
+    pub fn take_screens(&mut self) -> Result<Option<Screens>> {
+        let Environments::Gymnasium(vector) = &mut self.environments else { return Ok(None) };
+        vector.take_screens().map(Some)
     }
 
     /// See [`Environment::pads_with_black`].
@@ -123,6 +176,12 @@ impl VectorEnv {
         self.slots[environment].episode
     }
 
+    /// Copies the observation that the latest step led to, even if it ended an episode.
+    pub fn observation_after_step(&self, environment: usize) -> Vec<u8> {
+        let last = self.slots[environment].latest.last_stack.as_deref();
+        self.frames.gather(last.unwrap_or(self.stack(environment)))
+    }
+
     pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
         self.slots.iter().map(|slot| &slot.latest)
     }
@@ -139,20 +198,25 @@ impl VectorEnv {
     }
 
     /// Steps every environment. One that is given `None` is not stepped, and loses its observation.
-    pub fn step(&mut self, actions: impl Iterator<Item = Option<usize>>) {
+    /// Only Gymnasium's environments can fail.
+    pub fn step(
+        &mut self,
+        actions: impl Iterator<Item = Option<impl Into<EnvAction>>>,
+    ) -> Result<()> {
         self.advance_ring();
-        let length = self.frames.shape().frame_bytes();
         let planes = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
-        self.workers.for_each(step_jobs(&mut self.slots, actions, planes, length), run_step_job);
+        let (slots, actions) = (&mut self.slots[..], actions.map(|it| it.map(Into::into)));
+        self.environments.step((slots, &self.action_space), actions, planes, &self.workers)?;
         self.update_stacks(0..self.size());
+        Ok(())
     }
 
     /// Steps a `part` of the environments while `meanwhile` reads the observations as they were.
-    /// The parts of a step must come in order.
+    /// The parts of a step must come in order, and the environments must be paac's own.
     pub fn step_while<R>(
         &mut self,
         part: Range<usize>,
-        actions: impl Iterator<Item = Option<usize>>,
+        actions: impl Iterator<Item = Option<impl Into<EnvAction>>>,
         meanwhile: impl FnOnce(ObservationBatch) -> R,
     ) -> R {
         if part.start == 0 {
@@ -164,14 +228,15 @@ impl VectorEnv {
             &mut plane[part.start * length..part.end * length]
         });
         let slots = &mut self.slots[part.clone()];
-        let jobs = step_jobs(slots, actions, [newest, last], length);
+        let actions = actions.map(|it| it.map(Into::into));
+        let jobs = self.environments.step_jobs(part.clone(), slots, actions, [newest, last]);
         let read = || meanwhile(self.frames.observations(&self.stacks));
-        let result = self.workers.for_each_while(jobs, run_step_job, read);
+        let result = self.workers.for_each_while(jobs, StepJob::run, read);
         // Each frame is still in the cache of the worker that wrote it.
         let places = self.frames.part_mut(self.newest_plane, part.clone()).chunks_mut(length);
         let copy = |(place, frame): (&mut [u8], _)| place.copy_from_slice(frame);
         self.workers.for_each(places.zip(newest.chunks(length)), copy);
-        if slots.iter().any(|slot| slot.latest.outcome.cut_short()) {
+        if slots.iter().any(|slot| slot.latest.outcome.ends_episode()) {
             self.frames.part_mut(LAST_FRAMES, part.clone()).copy_from_slice(last);
         }
         self.update_stacks(part);
@@ -188,7 +253,7 @@ impl VectorEnv {
         for index in part {
             let latest = &mut self.slots[index].latest;
             let (stack, outcome) = (&mut self.stacks[index * depth..][..depth], latest.outcome);
-            if outcome.cut_short() {
+            if outcome.ends_episode() {
                 latest.last_stack =
                     Some([&stack[1..], &[self.frames.index(LAST_FRAMES, index)]].concat());
             }
@@ -200,21 +265,4 @@ impl VectorEnv {
             stack.rotate_left(1);
         }
     }
-}
-
-/// A slot and its action, with the places for its newest frame and for an episode's last frame.
-type StepJob<'a> = ((&'a mut EnvSlot, Option<usize>), (&'a mut [u8], &'a mut [u8]));
-
-fn step_jobs<'a>(
-    slots: &'a mut [EnvSlot],
-    actions: impl Iterator<Item = Option<usize>>,
-    [newest, last]: [&'a mut [u8]; 2],
-    frame_bytes: usize,
-) -> impl Iterator<Item = StepJob<'a>> {
-    let frames = newest.chunks_mut(frame_bytes).zip(last.chunks_mut(frame_bytes));
-    slots.iter_mut().zip(actions).zip(frames)
-}
-
-fn run_step_job(((slot, action), (frame, last)): StepJob) {
-    slot.latest = action.map(|action| slot.step(action, frame, last)).unwrap_or_default();
 }

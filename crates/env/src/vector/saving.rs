@@ -21,10 +21,12 @@ pub struct SavedVectorEnv {
 }
 
 impl VectorEnv {
-    /// Gives the episodes in progress, with their observations and random streams.
+    /// Gives the episodes in progress, with their observations and random streams. Gymnasium has
+    /// no way to save, so this and [`Self::restore`] are for paac's own environments.
     pub fn save(&mut self) -> SavedVectorEnv {
-        let slots = self.workers.map(self.slots.iter_mut(), |slot| SavedSlot {
-            environment: slot.environment.save(),
+        let all = self.slots.iter().zip(self.environments.own());
+        let slots = self.workers.map(all, |(slot, environment)| SavedSlot {
+            environment: environment.save(),
             random: slot.random.clone(),
             episode: slot.episode,
         });
@@ -43,11 +45,12 @@ impl VectorEnv {
             stacks.len()
         );
         self.begin_rollout();
-        let restored = self.workers.map(self.slots.iter_mut().zip(slots), |(slot, saved)| {
+        let all = self.slots.iter_mut().zip(self.environments.own()).zip(slots);
+        let restored = self.workers.map(all, |((slot, environment), saved)| {
             let Episode { score, clipped_score, .. } = saved.episode;
             ensure!((score + clipped_score).is_finite(), "its score is not finite");
             (slot.random, slot.episode) = (saved.random.clone(), saved.episode);
-            slot.environment.restore(&saved.environment)
+            environment.restore(&saved.environment)
         });
         restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;
 

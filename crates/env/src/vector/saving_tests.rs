@@ -24,9 +24,9 @@ fn original_and_restored(emulator: Emulator, rules: AtariRules, steps: usize) ->
 
 /// Gives all that an agent sees in `steps` steps.
 fn play(envs: &mut VectorEnv, steps: usize) -> Vec<(String, Vec<u8>)> {
-    let actions = envs.action_names().len();
+    let actions = envs.action_space().outputs();
     let step = |draw: u32| {
-        envs.step([Some(draw as usize % actions)].into_iter());
+        envs.step([Some(draw as usize % actions)].into_iter()).unwrap();
         let transition = envs.transitions().next().unwrap();
         let facts = format!("{:?}", (transition.outcome, transition.finished));
         (facts, envs.frames().gather(envs.stacks()))

@@ -1,11 +1,12 @@
-//! One environment of a vector environment, with its random stream and its episode's totals.
+//! What a vector environment keeps for each environment: its random stream and its episode's totals.
+
+use std::mem;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{Environment, Outcome, Pcg64};
 
 pub(super) struct EnvSlot {
-    pub environment: Box<dyn Environment>,
     pub random: Pcg64,
     /// The episode in progress, as it would be if it ended now.
     pub episode: Episode,
@@ -16,8 +17,10 @@ pub(super) struct EnvSlot {
 #[derive(Clone, Debug, Default)]
 pub struct Transition {
     pub outcome: Outcome,
+    /// The reward to learn from. Only paac's own environments have theirs clipped.
+    pub reward: f32,
     pub finished: Option<Episode>,
-    /// The last observation of an episode that was cut short. It is valid until the next step.
+    /// The last observation of an episode that ended. It is valid until the next step.
     pub last_stack: Option<Vec<usize>>,
 }
 
@@ -33,28 +36,36 @@ pub struct Episode {
 }
 
 impl EnvSlot {
-    pub fn new(environment: Box<dyn Environment>, random: Pcg64) -> Self {
-        Self { environment, random, episode: Episode::default(), latest: Transition::default() }
+    pub fn new(random: Pcg64) -> Self {
+        Self { random, episode: Episode::default(), latest: Transition::default() }
     }
 
-    pub fn reset(&mut self, frame: &mut [u8]) {
-        let score = self.environment.reset(&mut self.random, frame);
-        self.episode = Episode { score, ..Episode::default() };
+    pub fn reset(&mut self, environment: &mut dyn Environment, frame: &mut [u8]) {
+        self.episode.score = environment.reset(&mut self.random, frame);
     }
 
     /// If the episode ends, its final frame goes to `last_frame`, and the next episode's first goes
     /// to `frame`.
-    pub fn step(&mut self, action: usize, frame: &mut [u8], last_frame: &mut [u8]) -> Transition {
-        let outcome = self.environment.step(action, &mut self.random, frame);
-        self.episode.score += outcome.reward;
-        self.episode.clipped_score += f64::from(outcome.clipped_reward());
-        self.episode.steps += 1;
-        let finished = outcome.ends_episode().then(|| {
-            let episode = Episode { cut_short: outcome.cut_short(), ..self.episode };
+    pub fn step(
+        &mut self,
+        environment: &mut dyn Environment,
+        action: usize,
+        [frame, last_frame]: [&mut [u8]; 2],
+    ) {
+        let outcome = environment.step(action, &mut self.random, frame);
+        self.add_step(outcome, outcome.clipped_reward());
+        if outcome.ends_episode() {
             last_frame.copy_from_slice(frame);
-            self.reset(frame);
-            episode
-        });
-        Transition { outcome, finished, last_stack: None }
+            self.reset(environment, frame);
+        }
+    }
+
+    pub fn add_step(&mut self, outcome: Outcome, reward: f32) {
+        self.episode.score += outcome.reward;
+        self.episode.clipped_score += f64::from(reward);
+        self.episode.steps += 1;
+        let finish = || Episode { cut_short: outcome.cut_short(), ..mem::take(&mut self.episode) };
+        let finished = outcome.ends_episode().then(finish);
+        self.latest = Transition { outcome, reward, finished, last_stack: None };
     }
 }

@@ -51,7 +51,7 @@ fn counters(slots: u8, workers: usize) -> VectorEnv {
 }
 
 fn step(envs: &mut VectorEnv) {
-    envs.step(std::iter::repeat(Some(0)));
+    envs.step(std::iter::repeat(Some(0))).unwrap();
 }
 
 fn step_in_parts(envs: &mut VectorEnv) {

@@ -1,11 +1,10 @@
 //! Area resampling to any size and number of channels, in plain loops.
 
-use paac_atari::SCREEN_WIDTH;
-
 pub struct AnyResizer {
     rows: Vec<Overlap>,
     columns: Vec<Overlap>,
     channels: usize,
+    source_width: usize,
 }
 
 /// The source pixels under one target pixel, and the share of it that each covers.
@@ -26,17 +25,21 @@ fn overlaps(sources: usize, targets: usize) -> Vec<Overlap> {
 }
 
 impl AnyResizer {
-    pub fn new(screen_height: usize, [height, width, channels]: [usize; 3]) -> Self {
+    pub fn new(
+        [source_height, source_width]: [usize; 2],
+        [height, width, channels]: [usize; 3],
+    ) -> Self {
         Self {
-            rows: overlaps(screen_height, height),
-            columns: overlaps(SCREEN_WIDTH, width),
+            rows: overlaps(source_height, height),
+            columns: overlaps(source_width, width),
             channels,
+            source_width,
         }
     }
 
     pub fn resize(&self, screen: &[u8], frame: &mut [u8]) {
-        let (channels, length) = (self.channels, SCREEN_WIDTH * self.channels);
-        if (self.rows.len() * length, self.columns.len()) == (screen.len(), SCREEN_WIDTH) {
+        let (channels, length) = (self.channels, self.source_width * self.channels);
+        if (self.rows.len() * length, self.columns.len()) == (screen.len(), self.source_width) {
             return frame.copy_from_slice(screen);
         }
         let mut means = vec![0.0; length];

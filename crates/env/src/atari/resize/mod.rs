@@ -155,7 +155,8 @@ mod tests {
                 resizer.pool_and_resize(&earlier, &later, &mut frame);
                 resizer.pool_and_resize_plainly([&earlier, &later], Rows::ALL, &mut plain);
                 assert_eq!(frame, plain);
-                AnyResizer::new(height, [SIDE, SIDE, 1]).resize(&pooled, &mut plain);
+                AnyResizer::new([height, SCREEN_WIDTH], [SIDE, SIDE, 1])
+                    .resize(&pooled, &mut plain);
                 for (at, pixel) in
                     [frame, plain].iter().flat_map(|it| it.iter().copied().enumerate())
                 {
