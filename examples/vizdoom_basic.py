@@ -32,7 +32,7 @@ def play(env: gym.Env[Any, Any], agent: paac.Agent | None, seed: int) -> float:
 
 
 if __name__ == "__main__":
-    agent = paac.train(make_env, algo="ppo", arch="nips", steps="100k", checkpoint="vizdoom.ot")
+    agent = paac.train(make_env, algo="ppo", arch="nips", steps="50k", checkpoint="vizdoom.ot")
     with make_env() as env:
         env.action_space.seed(0)
         for name, player in [("random play", None), ("the agent", agent)]:

@@ -51,8 +51,12 @@ def sb3_speed(config: dict[str, Any], in_processes: bool, threads: int) -> float
             return self.layers(observations)
 
     torch.set_num_threads(threads)
+    # Adam's moments can decay into denormals, which are slow.
+    torch.set_flush_denormal(True)
     kind = SubprocVecEnv if in_processes else DummyVecEnv
-    envs = VecNormalize(make_vec_env(config["env"], config["environments"], 1, vec_env_cls=kind))
+    # SB3 asks for rgb_array by default, under which LunarLander also simulates its exhaust.
+    options = {"vec_env_cls": kind, "env_kwargs": {"render_mode": None}}
+    envs = VecNormalize(make_vec_env(config["env"], config["environments"], 1, **options))
     model = PPO(
         "MlpPolicy",
         envs,

@@ -34,6 +34,11 @@ pub fn printable(text: &str) -> String {
     text.chars().map(escaped).collect()
 }
 
+/// A score with no more than three decimals.
+pub fn score(score: f64) -> f64 {
+    (score * 1000.0).round() / 1000.0
+}
+
 /// One word of a shell command.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.escape_default().to_string(), Into::into)

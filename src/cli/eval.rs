@@ -11,8 +11,8 @@ use crate::checkpoint::Checkpoint;
 use crate::config::parse::{count, expand_home};
 use crate::config::{self, Experiment, Workload};
 use crate::eval::{self, Dataset, EpisodeRunner, Options, Summary, VideoFormat};
-use crate::report;
 use crate::run_folder::RunFolder;
+use crate::{report, text};
 
 const USUAL_EPISODES: usize = 30;
 
@@ -87,8 +87,9 @@ impl Flags {
             )?;
             output.write(&video)?;
             report::note(format_args!(
-                "wrote {}, an episode that scores {score}",
-                output.path.display()
+                "wrote {}, an episode that scores {}",
+                output.path.display(),
+                text::score(score)
             ));
         }
 
@@ -136,6 +137,7 @@ fn run_folder(file: &Path, checkpoint: &Checkpoint) -> Result<RunFolder> {
 
 fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
+    let [score_min, score_max] = [*score_min, *score_max].map(text::score);
     let episodes = summary.scores.len();
     let noun = if episodes == 1 { "episode" } else { "episodes" };
     let error = summary.score_standard_error.map(|it| format!(", standard error {it:.1}"));

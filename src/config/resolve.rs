@@ -36,9 +36,9 @@ impl Experiment {
                 "normalize_inputs": true,
             })),
             EnvId::Gymnasium(_) => to_map(&json!({
-                "steps": "1M", "environments": 16, "normalize_inputs": is_task,
+                "steps": "1M", "environments": 16, "normalize_inputs": true,
                 // Its rewards are not clipped, and may have any scale.
-                "normalize_values": true,
+                "normalize_values": true, "hidden": is_task.then_some("128,128"),
             })),
         };
         defaults.extend((self.algo.settings_type().defaults)(is_task));

@@ -167,7 +167,7 @@ fn with_donor(given: &SettingsMap, path: &Path) -> Result<(Config, Checkpoint)> 
         theirs.env,
         ours.env
     );
-    let mut map = donor.config.to_map();
+    let mut map = donor.config.to_whole_map();
     map.retain(|key, _| Config::NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
     map.extend(given.clone());
     let config = Config::from_map(&map)?;

@@ -24,7 +24,7 @@ use crate::checkpoint::Checkpoint;
 use crate::config::{self, Machine, Workload};
 use crate::eval::{EpisodeRunner, Options};
 use crate::files::Lock;
-use crate::report;
+use crate::{report, text};
 
 /// How long an episode's last frame stays.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -122,7 +122,11 @@ impl Follower<'_> {
                 decision = self.runner.decide(&mut episode)?;
             }
         }
-        report::print(format_args!("game {}: {}", scores.len(), episode.so_far().score));
+        report::print(format_args!(
+            "game {}: {}",
+            scores.len(),
+            text::score(episode.so_far().score)
+        ));
         // A hidden page asks for nothing, and would miss the end if the process left without it.
         playback.await_delivery();
         thread::sleep(INTERVAL);

@@ -139,6 +139,12 @@ def test_a_resumed_run_keeps_its_replay_memory(capfd):
     assert "replay memory" not in capfd.readouterr().err
 
 
+def test_a_run_can_start_from_the_network_of_a_built_in_task():
+    donor = paac.train("CartPole-v1", steps=1, checkpoint="donor.ot").weights()
+    tuned = paac.train(lambda: gym.make("CartPole-v1"), init_from="donor.ot", steps=1, lr=0)
+    np.testing.assert_equal(tuned.weights()["dense2.weight"], donor["dense2.weight"])
+
+
 def with_spaces(observations=Answer.observation_space, actions=ACTIONS["real"]):
     def make():
         env = Answer()

@@ -44,6 +44,8 @@ struct Shared {
     job: RwLock<Option<Job<'static>>>,
     panic: Mutex<Option<Box<dyn Any + Send>>>,
     is_stopped: AtomicBool,
+    /// Whether the helpers are to sleep at once until the next job.
+    is_resting: AtomicBool,
     /// The thread that posted the job. A pool may move to another thread between two jobs.
     caller: Mutex<Thread>,
 }
@@ -69,6 +71,7 @@ impl Workers {
             job: RwLock::new(None),
             panic: Mutex::new(None),
             is_stopped: AtomicBool::new(false),
+            is_resting: AtomicBool::new(false),
             caller: Mutex::new(thread::current()),
         });
         let (is_busy, recording) = Default::default();
@@ -83,6 +86,11 @@ impl Workers {
             );
         }
         Ok(workers)
+    }
+
+    /// Leaves the helpers' cores to other processes until the next job.
+    pub fn rest(&self) {
+        self.shared.is_resting.store(true, Relaxed);
     }
 
     /// Starts to time every task, until [`Self::finish_trace`].
@@ -170,6 +178,7 @@ impl Workers {
         // it, and nothing below unwinds or returns before it is closed with none inside.
         *posted.write().unwrap() = Some(unsafe { std::mem::transmute::<Job, Job<'static>>(job) });
         self.is_busy.set(true);
+        self.shared.is_resting.store(false, Relaxed);
         state.fetch_add(NEXT_JOB + OPEN, Release);
         self.helpers.iter().take(helpers).for_each(|helper| helper.thread().unpark());
         let outcome = catch_unwind(AssertUnwindSafe(|| {
@@ -178,7 +187,7 @@ impl Workers {
             result
         }));
         state.fetch_and(!OPEN, AcqRel);
-        wait_until(|| state.load(Acquire) & INSIDE == 0);
+        self.shared.wait_until(|| state.load(Acquire) & INSIDE == 0);
         self.is_busy.set(false);
         *posted.write().unwrap() = None;
         let of_helper = panic.lock().unwrap().take();
@@ -200,7 +209,7 @@ impl Shared {
     fn serve(&self, thread: usize) {
         let (mut last_job, is_stopped) = (0, || self.is_stopped.load(Acquire));
         while !is_stopped() {
-            wait_until(|| self.state.load(Relaxed) / NEXT_JOB != last_job || is_stopped());
+            self.wait_until(|| self.state.load(Relaxed) / NEXT_JOB != last_job || is_stopped());
             let join = |state| (state & OPEN != 0).then_some(state + 1);
             let joined = self.state.fetch_update(Acquire, Relaxed, join);
             last_job = joined.unwrap_or_else(|state| state) / NEXT_JOB;
@@ -215,13 +224,14 @@ impl Shared {
             }
         }
     }
-}
 
-/// The thread yields its core at first, and then sleeps until it is unparked.
-fn wait_until(is_done: impl Fn() -> bool) {
-    let start = Instant::now();
-    while !is_done() {
-        if start.elapsed() < STAY_AWAKE { thread::yield_now() } else { thread::park() }
+    /// The thread yields its core at first, and then sleeps until it is unparked.
+    fn wait_until(&self, is_done: impl Fn() -> bool) {
+        let start = Instant::now();
+        while !is_done() {
+            let stays_awake = start.elapsed() < STAY_AWAKE && !self.is_resting.load(Relaxed);
+            if stays_awake { thread::yield_now() } else { thread::park() }
+        }
     }
 }
 

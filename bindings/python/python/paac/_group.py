@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
-from numpy.typing import NDArray
 
 from paac import _spaces
 from paac._spaces import Description, Refusal
@@ -15,6 +14,8 @@ Env: TypeAlias = gymnasium.Env[Any, Any]
 # The newest frames, each environment's reward, termination and truncation, and the final frames.
 Steps: TypeAlias = tuple[bytes, list[tuple[float, bool, bool]], list[bytes]]
 
+# Frames are `bytes`, in a space of no known kind, which spares Gymnasium the time to stack them.
+FRAMES: gymnasium.Space[bytes] = gymnasium.Space()
 LARGEST_FLOAT = float(np.finfo(np.float32).max)
 LONGEST_SCREEN_SIDE = 4096
 
@@ -24,7 +25,7 @@ class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: Env, observations: Description) -> None:
         super().__init__(env)
-        self.observation_space = _spaces.frame_space(observations)
+        self.observation_space = FRAMES
         self.observations, self.is_idle = observations, False
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
@@ -94,7 +95,8 @@ class Group:
     """Its methods take the seeds or actions of all groups, of which `part` is its own."""
 
     def __init__(self, make: Callable[[], Env], observations: Description, part: range) -> None:
-        self.part = part
+        self.part, self.has_floats = part, observations["type"] == "Vector"
+        self.idle: list[int] = []
         self.wrapped = [Frames(make(), observations) for _ in part]
         if len({id(env.unwrapped) for env in self.wrapped}) < len(part):
             raise Refusal(
@@ -104,24 +106,25 @@ class Group:
         self.envs = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
 
     def start(self, seeds: list[int]) -> bytes:
-        return _checked(self.envs.reset(seed=[seeds[at] for at in self.part])[0])
+        return self._joined(self.envs.reset(seed=[seeds[at] for at in self.part])[0])
 
     def advance(self, numbers: bytes, idle: list[int]) -> Steps:
         space = self.envs.single_action_space
         all_actions = np.frombuffer(numbers).reshape(-1, *(space.shape or ()))
         actions = all_actions[self.part.start : self.part.stop].astype(space.dtype)
-        for at, env in zip(self.part, self.wrapped):
-            env.is_idle = at in idle
+        if idle != self.idle:
+            self.idle = idle
+            self.envs.set_attr("is_idle", [at in idle for at in self.part])
         frames, rewards, terminated, truncated, infos = self.envs.step(actions)
-        finals = [_checked(it) for it in infos.get("final_obs", ()) if it is not None]
+        finals = [self._joined([it]) for it in infos.get("final_obs", ()) if it is not None]
         outcomes = list(zip(rewards.tolist(), terminated.tolist(), truncated.tolist()))
-        return _checked(frames), outcomes, finals
+        return self._joined(frames), outcomes, finals
 
     def close(self) -> None:
         self.envs.close()
 
-
-def _checked(frames: NDArray[Any]) -> bytes:
-    if frames.dtype != np.uint8:
-        _spaces.check_finite(frames, "an observation")
-    return frames.tobytes()
+    def _joined(self, frames: Any) -> bytes:
+        joined = b"".join(frames)
+        if self.has_floats:
+            _spaces.check_finite(np.frombuffer(joined, np.float32), "an observation")
+        return joined

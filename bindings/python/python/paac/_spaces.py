@@ -1,6 +1,5 @@
 """Gymnasium's spaces as a run stores them, and observations as the network takes them."""
 
-import math
 from typing import Any, TypeAlias
 
 import gymnasium
@@ -12,7 +11,6 @@ from paac import _native
 
 Description: TypeAlias = dict[str, Any]
 
-FRAME_SHAPE = (84, 84)
 # Environments write the largest float32 for no bound at all.
 HUGE_BOUND = 1e30
 # A smaller grid of numbers from 0 to 1 is more likely a table of features than a picture.
@@ -75,18 +73,11 @@ def _actions(space: Space[Any]) -> Description:
     )
 
 
-def frame_space(observations: Description) -> Box:
-    if observations["type"] == "Picture":
-        return Box(0, 255, FRAME_SHAPE, np.uint8)
-    return Box(-np.inf, np.inf, (math.prod(observations["shape"]),), np.float32)
-
-
-def frame(observation: ArrayLike, observations: Description) -> NDArray[Any]:
-    """A new array, since an environment may write its next observation over this one."""
+def frame(observation: ArrayLike, observations: Description) -> bytes:
+    """As the trainer stores it: a vector's float32 numbers, or a picture's 84x84 bytes."""
     if observations["type"] == "Vector":
-        return _shaped(np.array(observation, np.float32), observations).ravel()
-    resized = _native.picture_frame(picture(observation, observations))
-    return np.frombuffer(resized, np.uint8).reshape(FRAME_SHAPE)
+        return _shaped(np.asarray(observation, np.float32), observations).tobytes()
+    return _native.picture_frame(picture(observation, observations))
 
 
 def picture(observation: ArrayLike, observations: Description) -> NDArray[np.uint8]:

@@ -74,7 +74,8 @@ class Agent:
         return numbers.reshape(*rows, *self._input_shape)
 
     def _stacked(self, pictures: NDArray[Any], starts: NDArray[np.bool_]) -> NDArray[np.uint8]:
-        frames = np.array([[_spaces.frame(it, self._observations)] for it in pictures])
+        joined = b"".join(_spaces.frame(it, self._observations) for it in pictures)
+        frames = np.frombuffer(joined, np.uint8).reshape(-1, 1, *self._input_shape[1:])
         if len(frames) != len(self._stacks):
             self._stacks = np.repeat(frames, self._input_shape[0], axis=1)
         self._stacks = np.concatenate([self._stacks[:, 1:], frames], axis=1)

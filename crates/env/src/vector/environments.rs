@@ -38,6 +38,8 @@ impl Environments {
             workers.for_each(self.step_jobs(0..slots.len(), slots, actions, planes), StepJob::run);
             return Ok(());
         };
+        // A helper that waits awake would keep a core from the processes that step these.
+        workers.rest();
         let actions = actions.take(slots.len()).map(|it| it.map(|action| space.numbers(&action)));
         let (actions, [newest, last]) = (Vec::from_iter(actions), planes);
         let outcomes = vector.step(&actions, newest, last)?;
