@@ -2,12 +2,17 @@
 
 import json
 import os
+import shlex
+import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 from helpers import command
+from own_envs import ACTIONS, ANSWERS
 from safetensors import safe_open
 
 import paac
@@ -53,6 +58,33 @@ def test_a_run_is_scored_recorded_plotted_and_exported(folder):
     features = (weights["dense1.weight"] @ inputs + weights["dense1.bias"]).clip(0)
     logits = weights["policy.weight"] @ features + weights["policy.bias"]
     np.testing.assert_allclose(paac.load(folder / "paac.ot")([[1, 0.5]])[0], logits, atol=1e-4)
+
+
+@pytest.mark.parametrize("actions", ACTIONS)
+def test_a_dataset_holds_the_actions_that_the_environment_took(folder, actions):
+    minari = pytest.importorskip("minari")
+    succeed(f"train {ENV} {kwargs(actions=actions)} {SMALL} -n 1", folder)
+    succeed(f"eval {ENV} --episodes 2 --record answer-v0", folder)
+    dataset = minari.MinariDataset(folder / "answer-v0/data")
+    for episode in (dataset[0], dataset[1]):
+        signs, times = episode.observations.T
+        assert times.tolist() == [0, 0.25, 0.5, 0.75, 1]
+        assert all(action in dataset.action_space for action in episode.actions)
+        answers = np.reshape([ANSWERS[actions][sign] for sign in signs[:-1]], (4, -1))
+        distances = np.abs(episode.actions.reshape(4, -1) - answers).sum(1)
+        np.testing.assert_allclose(episode.rewards, -distances, atol=1e-5)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_to_all_processes_saves_and_leaves_none_behind(folder, number):
+    words = shlex.split(f"train {ENV} {kwargs(delay=3e-4)} {SMALL} --log-step 1")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "start_new_session": True}
+    with subprocess.Popen([sys.executable, "-m", "paac", *words], cwd=folder, **pipes) as run:
+        run.stdout.readline()
+        os.killpg(run.pid, number)
+        _, notes = run.communicate(timeout=60)
+    assert run.returncode == 128 + number and b"Traceback" not in notes, notes
+    assert paac.load(folder / "paac.ot").metadata["trained_steps"] > 0
 
 
 def test_a_stored_run_imports_its_module_only_once_the_user_names_it(folder):
