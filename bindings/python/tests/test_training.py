@@ -122,7 +122,15 @@ def test_a_fault_is_raised_and_leaves_the_last_checkpoint(fault, raised, saying,
     assert steps_saved() == 2 * 5 * 8 * 8
 
 
-def test_ctrl_c_saves_at_the_end_of_its_update_and_the_same_call_resumes(capfd):
+@pytest.fixture
+def foreground():
+    """A shell starts a background job with SIGINT ignored."""
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, inherited)
+
+
+def test_ctrl_c_saves_at_the_end_of_its_update_and_the_same_call_resumes(capfd, foreground):
     settings = SMALL | {"t_max": 8, "steps": 1600}
     with pytest.raises(KeyboardInterrupt):
         paac.train(lambda: Answer(fault="interrupt"), **settings)
