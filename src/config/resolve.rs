@@ -42,6 +42,10 @@ impl Experiment {
             })),
         };
         defaults.extend((self.algo.settings_type().defaults)(is_task));
+        // At the control tasks' rate, this narrower network is too slow to learn LunarLanderContinuous.
+        if is_task && self.env.gymnasium().is_some() && self.algo == Algo::Ppo {
+            defaults.insert("learning_rate".into(), json!(1.5e-3));
+        }
         // Without rollouts the network sees one observation at a time, which is no work for a GPU.
         if self.algorithm.rollouts().is_none() {
             defaults.insert("device".into(), json!(DeviceChoice::Cpu));
