@@ -33,21 +33,24 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
 /// For each learning setting: a value that is not the small run's, and what else it needs to act.
 fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
+    let loses_lives = json!({"frame_limit": 400, "auto_fire": true, "frame_skip": 12});
     let mut trials = to_map(&json!({
         "mode": [4], "difficulty": [1],
         "sticky_probability": [0.9], "frame_skip": [2], "full_action_space": [true],
         "min_starting_point": [9], "max_starting_point": [0], "auto_fire": [true],
-        "life_loss_terminal": [false, {"frame_limit": 400, "auto_fire": true, "frame_skip": 12}],
+        "life_loss_terminal": [false, loses_lives], "life_loss_penalty": [1, loses_lives],
         "preprocessing": ["sb3", {"auto_fire": true}], "frame_limit": [60],
         "seed": [2], "environments": [6], "t_max": [12], "gamma": [0.5], "gae_lambda": [0.5],
         "beta": [0.5], "value_weight": [2], "loss_scale": [1e-4], "bonus": ["cts"],
         "bonus_scale": [1, {"bonus": "cts"}], "arch": ["nips"], "channels": ["16"], "hidden": ["9"],
         "layer_norm": [true], "center_activations": [true], "weight_init": ["uniform"],
         "lstm": [true], "normalize_inputs": [false], "normalize_values": [false],
+    }));
+    trials.extend(to_map(&json!({
         "freeze": ["dense1"], "optimizer": ["rmsprop"], "learning_rate": [0.02],
         "lr_schedule": ["constant"], "clip": [1e-5], "beta1": [0.1], "beta2": [0.1],
         "adam_epsilon": [1], "alpha": [0.1, rmsprop], "rmsprop_epsilon": [1, rmsprop],
-    }));
+    })));
     let (softmax, elastic) =
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));
     trials.extend(to_map(&json!({

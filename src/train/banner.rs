@@ -28,11 +28,12 @@ pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<Strin
         ));
     }
     if experiment.rules().is_some() {
-        let life_loss =
-            match experiment.algorithm.rollouts().is_some_and(|it| it.life_loss_terminal) {
-                true => "a lost life is terminal for learning, and scores are of whole episodes",
-                false => "a lost life is not terminal",
-            };
+        let rollouts = experiment.algorithm.rollouts().filter(|it| it.life_loss_terminal);
+        let life_loss = rollouts.map_or("a lost life is not terminal".into(), |it| {
+            let penalty = it.life_loss_penalty;
+            let cost = if penalty > 0.0 { format!(" and costs {penalty}") } else { String::new() };
+            format!("a lost life is terminal{cost} for learning, and scores are of whole episodes")
+        });
         lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));
     }
     let ranks = if *communicator == Communicator::SOLO {

@@ -203,8 +203,9 @@ fn resume(
     let pages = place.source().unwrap_or(&place.folder).replay_pages();
     // The stored rewards and discounts are those of the settings of their time.
     let replayed = |of: &Experiment| {
-        let discounts = of.algorithm.rollouts().map(|it| (it.gamma, it.life_loss_terminal));
-        (of.algorithm.replay().map(|it| it.replay_size), discounts)
+        let rollouts = of.algorithm.rollouts();
+        let returns = rollouts.map(|it| (it.gamma, it.life_loss_terminal, it.life_loss_penalty));
+        (of.algorithm.replay().map(|it| it.replay_size), returns)
     };
     if let Some(replay) = algorithm.replay() {
         if !same_environments || replayed(before) != replayed(now) {

@@ -252,6 +252,7 @@ fn a_file_of_the_wrong_kind_gets_the_command_that_takes_it() {
 fn the_start_states_the_protocol_in_words() {
     for (flags, words) in [
         ("", ["no sticky actions, 4 frames a step", "a lost life is terminal"]),
+        ("--life-loss-penalty 2", ["terminal and costs 2 for learning", "of whole episodes"]),
         (
             "--env ALE/Pong-v5 --life-loss-terminal false --frame-skip 2",
             ["sticky actions with probability 0.25, 2 frames a step", "life is not terminal"],

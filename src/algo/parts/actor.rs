@@ -40,6 +40,11 @@ pub struct RolloutSettings {
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub life_loss_terminal: bool,
 
+    /// What that lost life costs in learning, in clipped rewards; scores do not count it
+    #[arg(long, value_name = "X", default_value = "0", value_parser = number(0.0, 100.0))]
+    #[arg(help_heading = "Game")]
+    pub life_loss_penalty: f64,
+
     /// A reward for seeing new frames; cts is from pseudo-counts
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "none")]
     pub bonus: Bonus,
@@ -58,7 +63,10 @@ pub enum Bonus {
 
 impl RolloutSettings {
     pub fn unused(&self) -> Vec<Unused> {
-        Unused::where_true([("bonus_scale", "bonus", self.bonus == Bonus::None)])
+        Unused::where_true([
+            ("bonus_scale", "bonus", self.bonus == Bonus::None),
+            ("life_loss_penalty", "life_loss_terminal", !self.life_loss_terminal),
+        ])
     }
 }
 
@@ -281,8 +289,12 @@ impl Networks<'_> {
         let gamma = settings.gamma as f32;
         for (index, transition) in part.clone().zip(envs.transitions().skip(part.start)) {
             let outcome = transition.outcome;
-            let terminal = outcome.game_over || settings.life_loss_terminal && outcome.life_lost;
+            let life_ended = settings.life_loss_terminal && outcome.life_lost;
+            let terminal = outcome.game_over || life_ended;
             let mut reward = transition.reward;
+            if life_ended {
+                reward -= settings.life_loss_penalty as f32;
+            }
             // A truncated episode still had a future, which the next observation is no part of.
             if let Some(stack) = transition.last_stack.as_ref().filter(|_| !terminal) {
                 let (last, state) = (of_sample(envs.frames(), stack), &mut hidden.select(&[index]));

@@ -59,6 +59,23 @@ fn a_lost_life_stops_the_return_only_if_asked_and_never_ends_the_game() {
 }
 
 #[test]
+fn the_penalty_is_taken_from_the_clipped_reward_of_a_lost_life_and_from_no_score() {
+    let config = testing::config(
+        json!({"env": "Pong-ram", "environments": 1, "t_max": 3, "life_loss_penalty": 2.5}),
+    );
+    let rule = |state, _| match state {
+        0 => (Outcome { life_lost: true, ..SCORES }, 1),
+        1 => (SCORES, 2),
+        _ => (Outcome { game_over: true, ..SCORES }, 0),
+    };
+    let mut actor = actor_on(&config, |_| Probe::new(1, rule));
+    let rollout = actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap();
+    assert_eq!(rollout.rewards, [-1.5, 1.0, 1.0]);
+    let episode = &rollout.experience.episodes[0];
+    assert_eq!((episode.score, episode.clipped_score), (15.0, 3.0));
+}
+
+#[test]
 fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
     let mut rollout = Rollout::default();
     (rollout.environments, rollout.actions) = (5, vec![0.into(); 35]);
