@@ -95,7 +95,9 @@ fn every_algorithms_defaults_are_valid_and_survive_their_own_json() {
         for env in ["Pong", "Pong-ram", "CartPole-v1"] {
             let original = config(json!({"algo": algo, "env": env}));
             let named = original.experiment.foreign_keys().into_iter().flat_map(<[_; 2]>::from);
-            named.for_each(|key| assert!(all_keys().any(|known| known == key), "{key}"));
+            // The spaces are stored with the settings, but have no flag.
+            let known = Vec::from_iter(all_keys().chain([super::SPACES_KEY]));
+            named.for_each(|key| assert!(known.contains(&key), "{key}"));
             assert_eq!(Config::from_map(&original.to_map()).unwrap().to_map(), original.to_map());
         }
     }
