@@ -6,7 +6,7 @@
 use super::Cpu;
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::simd::{LANES, Line, Simd, floats, floats_mut, sum_of_lanes, vectorised};
+use super::simd::{LANES, Line, Simd, floats, floats_mut, vectorised};
 use crate::LayerSpec;
 
 /// A task takes this many rows.
@@ -135,5 +135,5 @@ fn dot(simd: impl Simd, a: &[Line], b: &[Line]) -> f32 {
     for (a, b) in a.iter().zip(b) {
         sums = simd.mul_add(simd.load(a), simd.load(b), sums);
     }
-    sum_of_lanes(simd, sums)
+    simd.sum_of_lanes(sums)
 }

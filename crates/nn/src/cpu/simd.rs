@@ -32,18 +32,6 @@ pub fn add(simd: impl Simd, totals: &mut [Line], lines: &[Line]) {
     }
 }
 
-/// Halving the lanes takes four dependent additions, and a running sum would take sixteen.
-#[inline(always)]
-pub fn sum_of_lanes<S: Simd>(simd: S, vector: S::Vector) -> f32 {
-    let mut lanes = simd.store(vector).0;
-    for half in [8, 4, 2, 1] {
-        for lane in 0..half {
-            lanes[lane] += lanes[lane + half];
-        }
-    }
-    lanes[0]
-}
-
 /// A value of an implementing type proves that the processor has its instructions.
 ///
 /// Loops over [`Line`]s must use these methods. Given plain loops over the lanes too, the compiler
@@ -84,6 +72,14 @@ pub trait Simd: Copy {
     #[inline(always)]
     fn mul(self, a: Self::Vector, b: Self::Vector) -> Self::Vector {
         self.mul_add(a, b, self.splat(-0.0))
+    }
+
+    /// Every level adds the upper half of the lanes to the lower, four times, and so rounds alike.
+    #[inline(always)]
+    fn sum_of_lanes(self, vector: Self::Vector) -> f32 {
+        let lanes = self.store(vector).0;
+        let quarter = |at: usize| (lanes[at] + lanes[at + 8]) + (lanes[at + 4] + lanes[at + 12]);
+        (quarter(0) + quarter(2)) + (quarter(1) + quarter(3))
     }
 
     /// The larger of `magnitude` and the absolute value of `vector`. NaN is the largest of all.

@@ -35,6 +35,21 @@ fn every_level_treats_zeros_and_nan_as_scalar_code_does() {
 }
 
 #[test]
+fn every_level_sums_the_lanes_by_halves() {
+    for seed in 1..20 {
+        let mut lanes = signed_noise(seed, LANES);
+        let line = Line(lanes[..].try_into().unwrap());
+        for half in [8, 4, 2, 1] {
+            (0..half).for_each(|lane| lanes[lane] += lanes[lane + half]);
+        }
+        for level in Level::available() {
+            let sum = vectorised!(level, |simd| simd.sum_of_lanes(simd.load(&line)));
+            assert_eq!(sum, lanes[0], "{level:?}");
+        }
+    }
+}
+
+#[test]
 fn a_linear_map_and_its_gradients_equal_plain_loops() {
     let workers = Workers::new(2).unwrap();
     for (rows, inputs, outputs) in [(1, 4, 256), (3, 70, 1), (70, 100, 37), (261, 176, 150)] {

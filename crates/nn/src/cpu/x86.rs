@@ -57,6 +57,16 @@ fn vpdpwssd(mut sums: __m512i, a: __m512i, b: __m512i) -> __m512i {
     sums
 }
 
+/// [`Simd::sum_of_lanes`], from a vector's two halves.
+#[target_feature(enable = "avx")]
+#[inline]
+fn sum_of_halves([low, high]: [__m256; 2]) -> f32 {
+    let eight = _mm256_add_ps(low, high);
+    let four = _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps::<1>(eight));
+    let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
+    _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+}
+
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Vector = __m512;
     const TILE_WIDTH: usize = 4;
@@ -101,6 +111,12 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
         unsafe {
             _mm512_maskz_mov_ps(_mm512_cmp_ps_mask::<_CMP_NLE_UQ>(test, self.splat(0.0)), vector)
         }
+    }
+
+    #[inline(always)]
+    fn sum_of_lanes(self, vector: __m512) -> f32 {
+        // SAFETY: `self` proves the feature.
+        unsafe { sum_of_halves(cast(vector)) }
     }
 
     #[inline(always)]
@@ -263,6 +279,12 @@ impl Simd for Avx2 {
             }
         }
         vector
+    }
+
+    #[inline(always)]
+    fn sum_of_lanes(self, vector: Self::Vector) -> f32 {
+        // SAFETY: `self` proves the feature.
+        unsafe { sum_of_halves(vector) }
     }
 
     #[inline(always)]
