@@ -131,9 +131,8 @@ fn layer_weights(
                     fold_dueling(&mut numbers, of("value", &one_row)?);
                 }
                 LayerRole::Policy if readout == (Readout::Histograms { dueling: true }) => {
-                    shape[0] -= histogram::BINS;
-                    let shared = numbers.split_off(shape.iter().product());
-                    numbers.iter_mut().zip(shared.iter().cycle()).for_each(|(x, add)| *x += add);
+                    numbers = fold_tilt(&numbers, numbers.len() / shape[0]);
+                    shape[0] = network.spec().actions * histogram::BINS;
                 }
                 _ => {}
             }
@@ -151,6 +150,15 @@ fn fold_dueling(advantage: &mut [f32], value: &[f32]) {
         let mean = advantage[column..].iter().step_by(width).sum::<f32>() / actions as f32;
         advantage[column..].iter_mut().step_by(width).for_each(|x| *x = value + *x - mean);
     }
+}
+
+/// Turns a tensor of the dueling histogram's layer, with rows of `width`, into that of each action's bins.
+fn fold_tilt(heads: &[f32], width: usize) -> Vec<f32> {
+    let columns = Vec::from_iter((0..width).map(|column| {
+        let of_heads = Vec::from_iter(heads[column..].iter().step_by(width).copied());
+        Vec::from_iter(histogram::tilted(&of_heads).flatten())
+    }));
+    (0..columns[0].len()).flat_map(|row| columns.iter().map(move |it| it[row])).collect()
 }
 
 /// Each layer of the torso, with its name.

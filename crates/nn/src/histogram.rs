@@ -26,15 +26,21 @@ pub const CENTERS: [f32; BINS] = {
 
 /// The value that one action's `logits` stand for: their softmax's mean, taken back out of symlog.
 pub fn value(logits: &[f32]) -> f32 {
-    // Several sums at once let the compiler use vectors.
+    // Several sums at once, in plain loops, let the compiler use vectors.
     const SUMS: usize = 8;
-    let largest = logits.iter().copied().fold(f32::MIN, f32::max);
-    let [mut masses, mut moments] = [[0.0; SUMS]; 2];
-    for (logits, centers) in logits.as_chunks::<SUMS>().0.iter().zip(CENTERS.chunks(SUMS)) {
-        let weights = logits.map(|logit| exp(logit - largest));
+    let (logits, mut largest) = (logits.as_chunks::<SUMS>().0, [f32::MIN; SUMS]);
+    for logits in logits {
         for lane in 0..SUMS {
-            masses[lane] += weights[lane];
-            moments[lane] += weights[lane] * centers[lane];
+            largest[lane] = if logits[lane] > largest[lane] { logits[lane] } else { largest[lane] };
+        }
+    }
+    let largest = largest.into_iter().fold(f32::MIN, f32::max);
+    let [mut masses, mut moments] = [[0.0; SUMS]; 2];
+    for (logits, centers) in logits.iter().zip(CENTERS.as_chunks::<SUMS>().0) {
+        for lane in 0..SUMS {
+            let weight = exp(logits[lane] - largest);
+            masses[lane] += weight;
+            moments[lane] += weight * centers[lane];
         }
     }
     let mean = moments.iter().sum::<f32>() / masses.iter().sum::<f32>();
@@ -50,7 +56,34 @@ pub fn smoothed(target: f32) -> [f32; BINS] {
     densities.map(|density| density / sum)
 }
 
-/// What a new network adds to each action's biases. Even bins would put half of the mass on
+/// Each action's logits under dueling, from the `heads`: one histogram's logits `l`, and then the
+/// advantages `A`. They are `l + (A - mean A) CENTERS`, which moves mass up for a better action. So the
+/// actions share all that is learned of the shape, and one number sets each apart.
+pub fn tilted(heads: &[f32]) -> impl Iterator<Item = [f32; BINS]> {
+    let (shared, advantages) = heads.split_first_chunk::<BINS>().expect("a histogram");
+    let mean = advantages.iter().sum::<f32>() / advantages.len() as f32;
+    advantages.iter().map(move |advantage| {
+        let mut logits = *shared;
+        logits.iter_mut().zip(&CENTERS).for_each(|(it, center)| *it += (advantage - mean) * center);
+        logits
+    })
+}
+
+/// The gradient of what [`tilted`] was given, from that of all the actions' logits.
+pub(crate) fn gradient_before_tilt(gradient: &[f32]) -> Vec<f32> {
+    let of_actions = gradient.as_chunks::<BINS>().0;
+    let mut heads = vec![0.0; BINS + of_actions.len()];
+    let (shared, advantages) = heads.split_at_mut(BINS);
+    for (advantage, logits) in advantages.iter_mut().zip(of_actions) {
+        shared.iter_mut().zip(logits).for_each(|(sum, it)| *sum += it);
+        *advantage = logits.iter().zip(&CENTERS).map(|(it, center)| it * center).sum();
+    }
+    let mean = advantages.iter().sum::<f32>() / advantages.len() as f32;
+    advantages.iter_mut().for_each(|advantage| *advantage -= mean);
+    heads
+}
+
+/// What a new network adds to each histogram's biases. Even bins would put half of the mass on
 /// returns beyond 11, and a bias takes thousands of steps to undo that.
 pub(crate) fn first_logits() -> [f32; BINS] {
     CENTERS.map(|center| -FIRST_SLOPE * center.abs())
@@ -67,6 +100,14 @@ mod tests {
             assert!((found - target).abs() <= 1e-4 + 0.003 * target.abs(), "{target}: {found}");
         }
         assert_eq!(smoothed(1e9), smoothed(200.0));
+    }
+
+    #[test]
+    fn a_tilt_moves_a_gaussian_by_the_advantage_times_its_variance() {
+        let gaussian = CENTERS.map(|center| -0.5 * (center - 1.0).powi(2) / 0.25);
+        let heads = [&gaussian[..], &[5.0, 3.0, 1.0]].concat();
+        let means = Vec::from_iter(tilted(&heads).map(|logits| value(&logits).ln_1p()));
+        crate::testing::assert_close(&means, &[1.5, 1.0, 0.5], 1e-4, "the means");
     }
 
     #[test]

@@ -14,7 +14,7 @@ pub enum Readout {
     /// The same, with `Q = V + A - mean A`.
     Dueling,
     /// The policy layer gives the logits of a [`histogram`] of Q for each action. If it is `dueling`,
-    /// it ends in one more histogram's, which are added to those of every action.
+    /// it gives one histogram's and then the actions' advantages: see [`histogram::tilted`].
     Histograms {
         dueling: bool,
     },
@@ -79,7 +79,8 @@ impl Readout {
 
     pub(crate) fn policy_outputs(self, actions: usize) -> usize {
         match self {
-            Self::Histograms { dueling } => (actions + usize::from(dueling)) * BINS,
+            Self::Histograms { dueling: true } => BINS + actions,
+            Self::Histograms { dueling: false } => BINS * actions,
             _ => actions,
         }
     }
@@ -94,7 +95,11 @@ impl Readout {
     /// Turns the plain outputs of the policy and value layers into those that a loss sees.
     pub(crate) fn forward(self, mut heads: Outputs, scale: ValueScale) -> Outputs {
         if let Self::Histograms { dueling } = self {
-            return if dueling { add_shared_logits(&heads) } else { heads };
+            if dueling {
+                heads.logits =
+                    Vec::from_iter(heads.rows().flat_map(histogram::tilted)).into_flattened();
+            }
+            return heads;
         }
         let actions = heads.actions();
         for (logits, value) in heads.logits.chunks_mut(actions).zip(&mut heads.values) {
@@ -118,7 +123,10 @@ impl Readout {
         scale: ValueScale,
     ) -> Outputs {
         if let Self::Histograms { dueling } = self {
-            let logits = if dueling { with_shared_sums(gradient) } else { gradient.logits.clone() };
+            let logits = match dueling {
+                true => gradient.rows().flat_map(histogram::gradient_before_tilt).collect(),
+                false => gradient.logits.clone(),
+            };
             return Outputs { logits, values: vec![0.0; gradient.values.len()] };
         }
         let (mut gradient, actions) = (gradient.clone(), heads.actions());
@@ -136,30 +144,6 @@ impl Readout {
         }
         gradient
     }
-}
-
-/// Takes each row's last histogram away, and adds it to the others.
-fn add_shared_logits(heads: &Outputs) -> Outputs {
-    let mut logits = Vec::with_capacity(heads.logits.len());
-    for row in heads.rows() {
-        let (of_actions, shared) = row.split_at(row.len() - BINS);
-        for own in of_actions.chunks(BINS) {
-            logits.extend(own.iter().zip(shared).map(|(own, shared)| own + shared));
-        }
-    }
-    Outputs { logits, values: heads.values.clone() }
-}
-
-/// The gradient of what [`add_shared_logits`] was given: each row, and then the sum of its histograms.
-fn with_shared_sums(gradient: &Outputs) -> Vec<f32> {
-    let mut logits = Vec::with_capacity(gradient.logits.len() + gradient.values.len() * BINS);
-    for row in gradient.rows() {
-        let mut sums = [0.0; BINS];
-        row.chunks(BINS).for_each(|own| sums.iter_mut().zip(own).for_each(|(sum, it)| *sum += it));
-        logits.extend(row);
-        logits.extend(sums);
-    }
-    logits
 }
 
 fn argmax(numbers: &[f32]) -> usize {

@@ -14,7 +14,7 @@ pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Action values")]
 pub struct HeadSettings {
-    /// Q = V + A - mean A; under --hl-gauss, all actions share a part of their logits
+    /// Q = V + A - mean A; under --hl-gauss, A tilts one histogram that all actions share
     #[arg(long, default_value = "false")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub dueling: bool,

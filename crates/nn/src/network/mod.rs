@@ -139,16 +139,13 @@ impl Network {
         for layer in self.layers.iter().filter(|layer| !self.is_used(layer)) {
             weights[layer.range.clone()].fill(0.0);
         }
-        if let Readout::Histograms { .. } = self.spec.readout {
+        if let Readout::Histograms { dueling } = self.spec.readout {
             let policy =
                 self.layers.iter().find(|it| it.role == LayerRole::Policy).expect("a head");
             let biases = &mut weights[policy.range.end - policy.output[0]..];
-            for of_action in biases.chunks_mut(histogram::BINS).take(self.spec.actions) {
-                of_action
-                    .iter_mut()
-                    .zip(histogram::first_logits())
-                    .for_each(|(it, add)| *it += add);
-            }
+            let histograms = if dueling { 1 } else { self.spec.actions };
+            let first_logits = histogram::first_logits().repeat(histograms);
+            biases.iter_mut().zip(first_logits).for_each(|(bias, logit)| *bias += logit);
         }
         self.write(Buffer::Weights, &weights);
     }
