@@ -67,6 +67,8 @@ impl Checkpoint {
         let is_weight =
             |name: &str| name.starts_with("model.") || name.starts_with("critic.model.");
         self.arrays.0.retain(|(name, _)| is_weight(name));
+        // A file that is passed around should not tell of its maker's folders.
+        self.config.experiment.shared.init_from = None;
         Self { progress: None, ..self }
     }
 

@@ -26,6 +26,21 @@ fn a_new_run_takes_a_donors_network_and_gets_new_heads_only_if_the_actions_diffe
 }
 
 #[test]
+fn no_export_tells_where_the_donor_was() {
+    let sandbox = Sandbox::trained("-n 20 -f private-donor.ot");
+    sandbox.train("--init-from private-donor.ot -n 20 --fresh");
+    let tells = |file: &str| {
+        let bytes = std::fs::read(sandbox.path(file)).unwrap();
+        String::from_utf8_lossy(&bytes).contains("private-donor")
+    };
+    assert!(tells("paac.ot"));
+    for file in ["agent.ot", "agent.onnx", "agent.safetensors"] {
+        sandbox.run(&format!("export -o {file}"));
+        assert!(!tells(file), "{file}");
+    }
+}
+
+#[test]
 fn frozen_layers_keep_their_weights_on_each_back_end_in_this_build() {
     let sandbox = Sandbox::trained("-n 20 -f donor.ot");
     for (flags, frozen) in [
