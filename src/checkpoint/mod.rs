@@ -21,8 +21,12 @@ use archive::Newer;
 use crate::config::{Config, Origin, SettingsMap};
 use crate::pages;
 
-/// These settings are paths on one machine, so a checkpoint does not store them.
-const PATH_KEYS: [&str; 2] = ["checkpoint", "rom_dir"];
+/// The settings without those that are paths on one machine.
+pub fn stored_settings(config: &Config) -> SettingsMap {
+    let mut settings = config.to_map();
+    settings.retain(|key, _| !["checkpoint", "rom_dir"].contains(&key.as_str()));
+    settings
+}
 
 #[derive(Clone)]
 pub struct Checkpoint {
@@ -34,9 +38,8 @@ pub struct Checkpoint {
 
 impl Checkpoint {
     pub fn into_bytes(self) -> Result<Vec<u8>> {
-        let (mut settings, mut all) = (self.config.to_map(), Arrays::default());
-        settings.retain(|key, _| !PATH_KEYS.contains(&key.as_str()));
-        all.add_json("config", &settings);
+        let mut all = Arrays::default();
+        all.add_json("config", &stored_settings(&self.config));
         if let Some(progress) = &self.progress {
             all.add_json("progress", progress);
         }
@@ -67,9 +70,14 @@ impl Checkpoint {
         let is_weight =
             |name: &str| name.starts_with("model.") || name.starts_with("critic.model.");
         self.arrays.0.retain(|(name, _)| is_weight(name));
-        // A file that is passed around should not tell of its maker's folders.
-        self.config.experiment.shared.init_from = None;
-        Self { progress: None, ..self }
+        Self { config: self.agents_config(), progress: None, ..self }
+    }
+
+    /// A file that is passed around should not tell of its maker's folders.
+    pub fn agents_config(&self) -> Config {
+        let mut config = self.config.clone();
+        config.experiment.shared.init_from = None;
+        config
     }
 
     /// Undoes [`Self::into_bytes`], without looking at the checksum.

@@ -12,7 +12,7 @@ use paac_pool::Workers;
 use safetensors::tensor::{Dtype, TensorView};
 use serde_json::{Value, json};
 
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, stored_settings};
 use crate::config::Experiment;
 use crate::eval::{Agent, ValueSource};
 
@@ -60,9 +60,7 @@ impl Export {
             ValueSource::None => None,
         };
 
-        let mut config = checkpoint.config.to_map();
-        // A file that is passed around should not tell of its maker's folders.
-        config.retain(|key, _| !["checkpoint", "rom_dir", "init_from"].contains(&key.as_str()));
+        let config = stored_settings(&checkpoint.agents_config());
         let (gym_make, preprocessing) = gymnasium_recipe(experiment);
         let metadata = [
             ("gym_make", gym_make),
