@@ -105,6 +105,7 @@ impl Origin {
         let followers = [
             ("loss_scale", "t_max", sums_over_time),
             ("target_kl", "lr_schedule", is_adaptive),
+            ("steps", "time", stored.run.step_limit().is_none()),
             ("min_starting_point", "max_starting_point", !is_typed("min_starting_point")),
             ("max_starting_point", "min_starting_point", !is_typed("max_starting_point")),
         ];

@@ -1,6 +1,7 @@
 //! Many runs from one file: a [`Sweep`] trains and then evaluates each in a process of its own.
 
 mod child;
+mod first_defaults;
 mod game_sets;
 mod gpus;
 mod plan;

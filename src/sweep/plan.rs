@@ -7,8 +7,8 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::game_sets;
 use super::search::{Halving, SearchFile};
+use super::{first_defaults, game_sets};
 use crate::config::{self, Config, Entries, Given, parse};
 use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
@@ -177,6 +177,7 @@ impl Sweep {
                 runs.push(PlannedRun { name, setting, given, config });
             }
         }
+        first_defaults::apply(&mut runs)?;
         Ok(Round { number, runs })
     }
 
