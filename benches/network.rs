@@ -66,6 +66,7 @@ impl Contender {
         let env = if game == "noise" { "Breakout" } else { game };
         let settings = json!({
             "env": env, "arch": arch, "environments": 32, "t_max": 5, "learning_rate": 0,
+            "normalize_inputs": false, "center_activations": false,
             "device": "cpu", "backend": backend, "precision": precision,
         });
         let config = Config::from_map(settings.as_object().unwrap()).unwrap();

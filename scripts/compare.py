@@ -23,9 +23,11 @@ PEERS = {
     "envpool": ("envpool", 2.0),
 }
 PAAC_SHARE = 3
-# Stable-Baselines3's batch and update ratio are paac's defaults. Neither waits before learning.
+# The same work as the peers' A2C does.
+PLAIN_A2C = "-e 32 -t 5 --lr 7e-4 --normalize-inputs false --center-activations false"
 PAAC_FLAGS = {
-    "paac": ("-e 32 -t 5 --use-adam", PAAC_SHARE),
+    "paac": (PLAIN_A2C, PAAC_SHARE),
+    # Stable-Baselines3's batch and update ratio are paac's defaults. Neither waits before learning.
     "dqn": ("--algo dqn --learn-after 0", 1),
 }
 

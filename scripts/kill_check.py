@@ -18,7 +18,7 @@ from pathlib import Path
 
 PAAC = Path(__file__).resolve().parents[1] / "target/release/paac"
 # Sticky actions, random frame skip, games that end and games that are cut, and frequent saves.
-FLAGS = "--env Breakout-v0 --arch nips -e 8 --frame-limit 701 -s 3 -l 4 --device cpu --json"
+FLAGS = "--env Breakout-v0 --arch nips -e 8 -t 5 --frame-limit 701 -s 3 -l 4 --device cpu --json"
 TIMINGS = {"seconds", "steps_per_s", "start_seconds"}
 SIGNALS = [signal.SIGKILL] * 9 + [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 

@@ -19,7 +19,7 @@ from playwright.sync_api import Page, expect, sync_playwright
 from watching import decode, first_snapshots, paac, watch
 
 NAME = "<img src=x onerror=alert(1)> & 'é'.ot"
-TRAIN = "train -e 2 --device cpu".split()
+TRAIN = "train -e 2 -t 5 --device cpu".split()
 
 
 def canvas(page: Page, name: str) -> Any:

@@ -15,12 +15,14 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PAAC = ROOT / "target/release/paac"
 CART_POLE = "train --env CartPole-v1 --target-score 999"
+# This config is the same work in every release, which the defaults are not.
+A2C = "train --env {} --config paac-pytorch --use-adam --lr 7e-4"
 CASES = {
-    "paac": "train --env {} --steps 16k",
-    "nips": "train --env {} --arch nips --steps 24k",
+    "paac": f"{A2C} --steps 16k",
+    "nips": f"{A2C} --arch nips --steps 24k",
     "ppo": "train --env {} --algo ppo --steps 5k",
     "dqn": "train --env {} --algo dqn --steps 1600 --learn-after 200",
-    "lstm": "train --env {} --lstm --steps 8k",
+    "lstm": f"{A2C} --lstm --steps 8k",
     "cartpole": f"{CART_POLE} --steps 100k",
     "cartpole-ppo": f"{CART_POLE} --algo ppo --steps 40k",
     "cartpole-dqn": f"{CART_POLE} --algo dqn --steps 20k",

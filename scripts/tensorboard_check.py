@@ -14,7 +14,8 @@ import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 PAAC = Path(__file__).resolve().parents[1] / "target/release/paac"
-TRAIN = "train --env Qbert --arch nips -e 8 -n 20k -l 10 -s 200 --eval-step 250 --eval-episodes 2"
+TRAIN = "train --env Qbert --arch nips -e 8 -t 5 -n 20k -l 10 -s 200"
+TRAIN += " --eval-step 250 --eval-episodes 2"
 COLUMNS = {
     "loss_p": "policy_loss",
     "loss_v": "value_loss",

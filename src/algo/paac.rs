@@ -14,9 +14,9 @@ use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::update_return_statistics;
 use super::parts::rollout::Rollout;
-use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
+use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
 use crate::config::parse::{number, positive};
-use crate::config::{SettingsMap, Shared};
+use crate::config::{SettingsMap, Shared, to_map};
 use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +63,14 @@ pub struct ActorCriticSettings {
 }
 
 impl ActorCriticSettings {
+    /// PAAC's defaults on a control task.
+    pub fn task_defaults() -> SettingsMap {
+        to_map(&json!({
+            "t_max": 16, "gae_lambda": 0.95, "beta": 0.001, "loss_scale": 1, "learning_rate": 1e-3,
+            "normalize_values": true,
+        }))
+    }
+
     pub fn resolve(&mut self) {
         self.loss_scale = Some(self.scale());
     }
@@ -84,11 +92,13 @@ impl AlgorithmSettings for Settings {
     }
 
     fn defaults(is_task: bool) -> SettingsMap {
-        let on_tasks = json!({
-            "t_max": 16, "gae_lambda": 0.95, "beta": 0.001, "loss_scale": 1, "learning_rate": 1e-3,
-            "normalize_values": true,
-        });
-        merged(SettingsMap::new(), json!({}), (is_task, on_tasks))
+        if is_task {
+            return ActorCriticSettings::task_defaults();
+        }
+        to_map(&json!({
+            "t_max": 20, "gae_lambda": 0.95, "beta": 0.003, "normalize_inputs": true,
+            "center_activations": true, "learning_rate": 1.4e-3, "log_step": 25, "save_step": 250,
+        }))
     }
 
     fn resolve(&mut self, _: &Shared) -> Result<()> {

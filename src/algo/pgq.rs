@@ -9,7 +9,7 @@ use paac_nn::{Network, Outputs, Pass};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::paac::{self, ActorCriticSettings, Paac};
+use super::paac::{ActorCriticSettings, Paac};
 use super::parts::actor::RolloutSettings;
 use super::parts::loss::Loss;
 use super::parts::observations::of_sample;
@@ -39,7 +39,8 @@ impl AlgorithmSettings for Settings {
 
     fn defaults(is_task: bool) -> SettingsMap {
         let always = json!({"replay_size": "100k", "learn_after": "10k"});
-        merged(paac::Settings::defaults(is_task), always, (is_task, json!({})))
+        let on_tasks = ActorCriticSettings::task_defaults().into();
+        merged(SettingsMap::new(), always, (is_task, on_tasks))
     }
 
     fn resolve(&mut self, shared: &Shared) -> Result<()> {

@@ -61,6 +61,7 @@ impl Flags {
         let config = Config::from_map(&config::to_map(&json!({
             "env": env, "arch": "nature", "preprocessing": "sb3", "auto_fire": true, "frame_skip": frame_skip,
             "sticky_probability": sticky_probability, "full_action_space": full_action_space,
+            "normalize_inputs": false,
         })))?;
         let (theirs, ours) = (model.actions, config.experiment.action_names().len());
         ensure!(

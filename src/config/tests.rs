@@ -163,9 +163,9 @@ fn every_file_in_configs_is_built_in_by_its_name() {
 
 #[test]
 fn a_config_prints_as_only_the_flags_that_it_needs_quoted_for_a_shell() {
-    let flags = config(json!({"env": "Qbert", "t_max": 20, "seed": 1, "checkpoint": "my $run.ot"}))
+    let flags = config(json!({"env": "Qbert", "t_max": 7, "seed": 1, "checkpoint": "my $run.ot"}))
         .to_flags();
-    assert_eq!(flags, "--env QbertNoFrameskip-v4 --t-max 20 --checkpoint 'my $run.ot'");
+    assert_eq!(flags, "--env QbertNoFrameskip-v4 --t-max 7 --checkpoint 'my $run.ot'");
 }
 
 #[test]
@@ -318,4 +318,17 @@ fn a_frame_limit_that_the_automatic_presses_would_reach_is_refused() {
     };
     assert!(config(32).unwrap_err().to_string().contains("--frame-limit 32 ends an episode"));
     assert!(config(33).is_ok());
+}
+
+#[test]
+fn a_timed_run_whose_time_is_unset_has_the_usual_limit_of_steps() {
+    let steps_after = |first, typed| {
+        let mut given = Given::default();
+        given.add_checked(to_map(&typed));
+        let resumed = Origin::default().resume(&config(first), &given, false).unwrap();
+        resumed.ok().unwrap().run.step_limit()
+    };
+    assert_eq!(steps_after(json!({"time": "1m"}), json!({"time": "none"})), Some(10_000_000));
+    assert_eq!(steps_after(json!({"time": "1m"}), json!({"time": "2m"})), None);
+    assert_eq!(steps_after(json!({"time": "1m", "steps": 7}), json!({"time": "none"})), Some(7));
 }

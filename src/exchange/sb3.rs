@@ -74,7 +74,7 @@ impl Sb3Model {
         Ok(Self { actions, weights: rename(&theirs, actions)? })
     }
 
-    /// `config` must be of the `nature` network, with these actions.
+    /// `config` must be of the `nature` network, with these actions and plain inputs.
     pub fn into_checkpoint(self, config: Config) -> Checkpoint {
         Checkpoint { config, progress: None, arrays: self.weights }
     }

@@ -61,7 +61,7 @@ fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_basel
     for (env, trace) in traces.as_object().unwrap() {
         let config = testing::config(json!({
             "env": env, "preprocessing": "sb3", "auto_fire": true, "sticky_probability": 0,
-            "max_starting_point": 0, "device": "cpu",
+            "max_starting_point": 0, "normalize_inputs": false, "device": "cpu",
         }));
         let (machine, arch) = (config.machine.clone(), config.experiment.arch());
         let checkpoint = Sb3Model::read(Cursor::new(MODEL)).unwrap().into_checkpoint(config);

@@ -17,12 +17,13 @@ fn a_new_run_takes_a_donors_network_and_gets_new_heads_only_if_the_actions_diffe
         ("Qbert", "conv1 conv2 dense1"),
         ("Breakout", "conv1 conv2 dense1"),
     ] {
-        let command = format!("train --env {game} --init-from pong.ot -f {game}.ot --lr 0 -e 2");
+        let command =
+            format!("train --env {game} --init-from pong.ot -f {game}.ot --lr 0 -e 2 -t 5");
         assert_eq!(sandbox.json(&format!("{command} -n 10"))["steps"], 10);
         assert_eq!(shared_layers(&sandbox, "pong.ot", &format!("{game}.ot")), shared);
     }
     std::fs::remove_file(sandbox.path("pong.ot")).unwrap();
-    sandbox.run("train --env Qbert --init-from pong.ot -f Qbert.ot --lr 0 -e 2 -n 20");
+    sandbox.run("train --env Qbert --init-from pong.ot -f Qbert.ot --lr 0 -e 2 -t 5 -n 20");
 }
 
 #[test]

@@ -143,11 +143,11 @@ fn a_label_names_every_difference_but_those_that_the_algorithm_brings() {
     for (name, config) in [
         ("a", json!({"seed": 1})),
         ("b", json!({"seed": 2})),
-        ("c", json!({"algo": "ppo", "arch": "nips", "normalize_inputs": true, "gae_lambda": 0.5})),
+        ("c", json!({"algo": "ppo", "arch": "nips", "normalize_values": true, "gae_lambda": 0.5})),
     ] {
         sandbox.make_run(name, config, &[1.0]);
     }
-    let label = "algo=ppo arch=nips normalize_inputs=true gae_lambda=0.5";
+    let label = "algo=ppo arch=nips gae_lambda=0.5 normalize_values=true";
     assert_eq!(names(&sandbox.json("report"))[1], label);
     sandbox.run("plot -o plot.svg");
     assert!(label.split(' ').all(|part| sandbox.read("plot.svg").contains(part)));

@@ -8,6 +8,7 @@ use crate::sandbox::{BACKENDS, Sandbox, TRAIN};
 fn a_resumed_run_goes_on_with_its_steps_schedule_and_optimiser() {
     // With these decays each moment is almost all memory, so one that restarted would be far smaller.
     let flags = "--lr 1e-6 --lr-schedule linear --beta1 0.999 --beta2 0.9999 -l 1";
+    let flags = format!("{flags} --center-activations false");
     let sandbox = Sandbox::trained(&format!("{flags} -n 380"));
     let before = sandbox.arrays("paac.ot", "");
     assert_eq!(sandbox.train(&format!("{flags} -n 400"))["updates"], 20);
@@ -67,7 +68,7 @@ fn a_bare_command_resumes_as_stored_and_more_steps_stretch_the_schedule_in_this_
 
 #[test]
 fn resume_applies_and_records_changed_learning_settings() {
-    let sandbox = Sandbox::trained("-n 40 -l 1 --lr-schedule constant -g 0.5");
+    let sandbox = Sandbox::trained("-n 40 -l 1 --lr 7e-4 --lr-schedule constant -g 0.5");
     sandbox.assert_refuses(&format!("{TRAIN} -n 80"), "add --resume");
     let (_, notes) = sandbox.run("train --resume -n 60 --lr 0.002 -t 3");
     assert!(notes.contains("learning_rate changes from 0.0007 to 0.002"), "{notes}");
@@ -97,7 +98,8 @@ fn resume_applies_and_records_changed_learning_settings() {
 
 #[test]
 fn a_new_optimiser_takes_a_first_step() {
-    let sandbox = Sandbox::trained("-n 200 --optimizer rmsprop --lr-schedule constant");
+    let flags = "--lr 7e-4 --lr-schedule constant --center-activations false";
+    let sandbox = Sandbox::trained(&format!("{flags} -n 200 --optimizer rmsprop"));
     let before = sandbox.arrays("paac.ot", "model");
     sandbox.run("train --resume -n 220 --optimizer adam --adam-epsilon 1e-20");
     // Adam's first step moves each weight by the rate.

@@ -103,7 +103,7 @@ fn a_name_that_would_mislead_gets_the_right_flag_and_the_conversion() {
         ("--vf-coef 0.5", "--value-weight: half of CleanRL's"),
         ("--config sb3.json", "--value-weight: half of CleanRL's"),
         ("--noop-max=30", "--max-starting-point, which counts steps"),
-        ("--max-grad-norm 0.5", "add --loss-scale 1, or use --clip 2.5"),
+        ("--max-grad-norm 0.5", "add --loss-scale 1, or use --clip 10"),
         ("--algo dqn --n-steps 3", "use --n-step for"),
         ("--algo dqn --epsilon 0.1", "use --final-epsilon"),
         ("--algo es --epsilon 0.1", "use --eval-epsilon"),
@@ -208,7 +208,7 @@ fn the_help_shows_an_algorithms_own_flags_and_defaults_and_its_short_form_fits_o
         Some(rest.split_once(']')?.0.to_owned())
     };
     for (flags, flag, expected) in [
-        ("--help", "--t-max", Some("5")),
+        ("--help", "--t-max", Some("20")),
         ("--help", "--replay-size", Some("1M")),
         ("--algo ppo --help", "--t-max", Some("128")),
         ("--algo ppo --help", "--loss-scale", Some("1.0")),

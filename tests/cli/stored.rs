@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use serde_json::{Map, json};
+
 use crate::sandbox::{self, Sandbox};
 
 fn copy_of(version: &str) -> Sandbox {
@@ -77,6 +79,35 @@ fn a_stored_sweep_goes_on_and_a_stored_evaluation_is_kept() {
         let stored = sandbox.reported("runs/named");
         sandbox.run("eval -f runs/named/step-80.ot --episodes 1 --save");
         assert_eq!((&stored["episodes"], &sandbox.reported("runs/named")), (&3.into(), &stored));
+    }
+}
+
+#[test]
+fn version_1s_paac_keeps_its_defaults_when_it_is_repeated_resumed_or_given_more_seeds() {
+    let sandbox = copy_of("version-1");
+    let first = sandbox.config("paac-ale");
+    let typed = "min_starting_point max_starting_point frame_limit environments optimizer t_max";
+    let mut common = Map::from_iter(typed.split(' ').map(|key| (key.into(), first[key].clone())));
+    common.extend([("steps".into(), json!(400)), ("emulator".into(), json!("native"))]);
+    let sweep = json!({"games": [first["env"]], "seeds": [2, 1], "episodes": 1, "common": common});
+    sandbox.write("old.json", sweep.to_string());
+
+    sandbox.run("train --config runs/paac-ale/config.json -f again.ot -n 400 --emulator native");
+    let seed = |seed: u8| format!("old-Seaquest-ramDeterministic-v0-seed{seed}");
+    sandbox.rename("runs/paac-ale", &format!("runs/{}", seed(1)));
+    sandbox.rename("paac-ale.ot", &format!("runs/{}/paac.ot", seed(1)));
+    sandbox.run("sweep old.json");
+    assert!(!sandbox.run("sweep old.json").1.contains("to do"));
+
+    let expected = json!({
+        "gae_lambda": 1.0, "learning_rate": 7e-4, "beta": 0.01, "steps": 400,
+        "normalize_inputs": false, "center_activations": false,
+    });
+    for run in ["again".into(), seed(1), seed(2)] {
+        let config = sandbox.config(&run);
+        for (key, value) in expected.as_object().unwrap() {
+            assert_eq!(&config[key], value, "{key} of {run}");
+        }
     }
 }
 

@@ -8,7 +8,10 @@ use crate::sandbox::{Sandbox, streams};
 fn with_sweep(mut sweep: Value, steps: u64) -> Sandbox {
     let sandbox = Sandbox::new();
     sweep["episodes"] = 2.into();
-    sweep["common"] = json!({"arch": "nips", "environments": 2, "frame_limit": 200, "device": "cpu", "steps": steps});
+    sweep["common"] = json!({
+        "arch": "nips", "environments": 2, "t_max": 5, "frame_limit": 200, "device": "cpu",
+        "steps": steps,
+    });
     sandbox.write("grid.json", format!("\u{feff}{sweep:#}\n\n").replace('\n', "\r\n"));
     sandbox
 }

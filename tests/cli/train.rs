@@ -5,7 +5,9 @@ use crate::sandbox::{Sandbox, TRAIN, last_line_as_json};
 #[test]
 fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
     let sandbox = Sandbox::new();
-    let (stdout, _) = sandbox.run(&format!("{TRAIN} --steps 1190 -l 25 -f agents/first.ot --json"));
+    // At this rate the policy stays near random, so it serves the ball and its episodes end.
+    let flags = "--steps 1190 --lr 1e-5 -l 25 -f agents/first.ot --json";
+    let (stdout, _) = sandbox.run(&format!("{TRAIN} {flags}"));
     let summary = last_line_as_json(&stdout);
     assert_eq!(summary["steps"], 1200);
     assert!(summary["steps_per_s"].as_f64().unwrap() > 0.0);
@@ -31,9 +33,10 @@ fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
     assert_eq!(config["hardware"]["device"], "cpu");
 
     let network = sandbox.arrays("agents/first.ot", "model");
+    // Five layers of two arrays, and the inputs' count, mean and variance.
     assert_eq!(
         (network.len(), network["model.dense1.weight"].shape.clone()),
-        (10, vec![256, 2592])
+        (13, vec![256, 2592])
     );
 }
 
@@ -62,7 +65,12 @@ fn the_same_seed_gives_the_same_weights_for_any_number_of_workers_in_this_build(
 
 #[test]
 fn a_learning_rate_of_zero_leaves_the_weights_alone() {
-    let weights = |flags| Sandbox::trained(flags).arrays("paac.ot", "model");
+    let weights = |flags| {
+        let mut arrays = Sandbox::trained(flags).arrays("paac.ot", "model");
+        // The inputs' moments follow the frames at any rate.
+        arrays.retain(|name, _| !name.starts_with("model.input."));
+        arrays
+    };
     let initial = weights("--lr 0 -n 20");
     assert!(initial == weights("--lr 0 -n 60 --optimizer rmsprop"));
     assert!(initial != weights("-n 20"));

@@ -90,6 +90,8 @@ fn trained_with(probe: Probe, changes: Value) -> Actor {
     let mut settings = json!({
         "env": "Pong-ram", "environments": 16, "t_max": 2, "gamma": 0.5,
         "learning_rate": 1e-3, "lr_schedule": "linear", "steps": 12_800,
+        // A probe of one state would be all zeros once it is normalised.
+        "normalize_inputs": false,
     });
     settings.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     let config = testing::config(settings);

@@ -147,6 +147,9 @@ impl Case {
         for &backend in testing::BACKENDS {
             println!("{} on {backend:?}", self.config);
             let mut given = Given::default();
+            // PyTorch's side has neither of these, unless the case gives it.
+            let plain = serde_json::json!({"normalize_inputs": false, "center_activations": false});
+            given.add_checked(config::to_map(&plain));
             self.built_in.iter().for_each(|name| given.add_config(name.as_ref()).unwrap());
             given.add_checked(config::to_map(&self.config));
             let mut config = Config::from_map(&given.merged().unwrap()).unwrap();

@@ -28,6 +28,8 @@ pub(super) fn migrate(settings: &mut SettingsMap) {
     if !is("algo", "trpo") && !is("lr_schedule", "adaptive") {
         settings.entry("target_kl").and_modify(|target| *target = Value::Null);
     }
+    // Version 1 had no such setting, and PAAC's default is now true.
+    settings.entry("center_activations").or_insert(false.into());
 }
 
 impl Origin {
