@@ -18,7 +18,7 @@ use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
 use super::{mean_of_each, merged};
 use crate::config::SettingsMap;
-use crate::config::parse::{count, number};
+use crate::config::parse::{MANY_STEPS, count, number};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
@@ -29,6 +29,14 @@ pub struct Settings {
     /// Lambda of the Q(lambda) returns; 0 gives one-step Q-learning
     #[arg(long, value_name = "X", default_value = "0.65", value_parser = number(0.0, 1.0))]
     pub q_lambda: f64,
+
+    /// The lambda that it moves to [default: none, which keeps it]
+    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
+    pub final_q_lambda: Option<f64>,
+
+    /// The steps in which lambda moves there
+    #[arg(long, value_name = "STEPS", default_value = "4M", value_parser = count::<u64>(1, MANY_STEPS))]
+    pub q_lambda_steps: u64,
 
     /// Passes over each rollout
     #[arg(long, value_name = "N", default_value = "2", value_parser = count::<usize>(1, 1000))]
@@ -49,6 +57,15 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub rollouts: RolloutSettings,
+}
+
+impl Settings {
+    /// A return looks about `1 / (1 - lambda)` steps ahead, and that changes by a constant factor.
+    fn q_lambda_at(&self, steps_done: u64) -> f64 {
+        let Some(last) = self.final_q_lambda else { return self.q_lambda };
+        let done = (steps_done as f64 / self.q_lambda_steps as f64).min(1.0);
+        1.0 - (1.0 - self.q_lambda).powf(1.0 - done) * (1.0 - last).powf(done)
+    }
 }
 
 impl AlgorithmSettings for Settings {
@@ -74,7 +91,10 @@ impl AlgorithmSettings for Settings {
     }
 
     fn unused(&self) -> Vec<Unused> {
-        self.exploration.unused()
+        let is_constant = self.final_q_lambda.is_none();
+        let mut unused = Unused::where_true([("q_lambda_steps", "final_q_lambda", is_constant)]);
+        unused.extend(self.exploration.unused());
+        unused
     }
 
     fn readout(&self) -> Readout {
@@ -120,7 +140,7 @@ impl Algorithm for Pqn {
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let shuffled = (0..epochs).flat_map(|_| rollout.minibatches(minibatches, false, random));
         let shuffled = Vec::from_iter(shuffled);
-        self.learn(actor, rollout, (&shuffled, pass), pace.rate, watch)
+        self.learn(actor, rollout, (&shuffled, pass), pace, watch)
     }
 }
 
@@ -140,11 +160,11 @@ impl Pqn {
         Actor { network, envs, .. }: &mut Actor,
         rollout: Rollout,
         (minibatches, pass): (&[Vec<usize>], Pass),
-        rate: f64,
+        Pace { steps_done, rate, .. }: Pace,
         watch: &mut Stopwatch,
     ) -> Result<Update> {
         // An observation's value is its largest Q, so lambda returns are Peng's.
-        let returns = rollout.returns(self.settings.q_lambda as f32);
+        let returns = rollout.returns(self.settings.q_lambda_at(steps_done) as f32);
         let (actions, mut statistics) = (rollout.action_indices(), Vec::new());
         for (index, rows) in minibatches.iter().enumerate() {
             let loss = if index == 0 && pass == Pass::Training {
@@ -158,5 +178,25 @@ impl Pqn {
             statistics.push([&loss.terms[..], &[norm]].concat());
         }
         Ok(Update { statistics: mean_of_each(&statistics), rate, experience: rollout.experience })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing;
+
+    #[test]
+    fn the_horizon_of_the_returns_changes_by_a_constant_factor_and_then_stays() {
+        let lambdas = |first: f64, last: Option<f64>| {
+            let given = json!({"algo": "pqn", "q_lambda": first, "final_q_lambda": last});
+            let settings = testing::settings::<Settings>(&testing::config(given));
+            [0, 1, 2, 4, 9]
+                .map(|millions| (settings.q_lambda_at(millions * 1_000_000) * 100.0).round())
+        };
+        // The horizons are 25, 12.5, 6.25 and 1.5625 steps.
+        assert_eq!(lambdas(0.96, Some(0.36)), [96.0, 92.0, 84.0, 36.0, 36.0]);
+        assert_eq!(lambdas(1.0, Some(0.0)), [100.0, 100.0, 100.0, 0.0, 0.0]);
+        assert_eq!(lambdas(0.9, None), [90.0; 5]);
     }
 }

@@ -34,6 +34,8 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
 fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
     let loses_lives = json!({"frame_limit": 400, "auto_fire": true, "frame_skip": 12});
+    let mut pays_for_lives = loses_lives.clone();
+    pays_for_lives["life_loss_penalty"] = 1.into();
     let mut trials = to_map(&json!({
         "mode": [4], "difficulty": [1],
         "sticky_probability": [0.9], "frame_skip": [2], "full_action_space": [true],
@@ -50,6 +52,8 @@ fn trials() -> SettingsMap {
         "freeze": ["dense1"], "optimizer": ["rmsprop"], "learning_rate": [0.02],
         "lr_schedule": ["constant"], "clip": [1e-5], "beta1": [0.1], "beta2": [0.1],
         "adam_epsilon": [1], "alpha": [0.1, rmsprop], "rmsprop_epsilon": [1, rmsprop],
+        "life_loss_penalty_steps": [1, pays_for_lives], "final_q_lambda": [1],
+        "q_lambda_steps": [1, {"final_q_lambda": 0.1}],
     })));
     let (softmax, elastic) =
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));

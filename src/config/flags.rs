@@ -15,7 +15,7 @@ use crate::algo::Algo;
 use crate::text;
 
 /// The optional settings whose absence means that there is no such thing.
-const UNSET_BY_NONE: [&str; 13] = [
+const UNSET_BY_NONE: [&str; 15] = [
     "env_kwargs",
     "time",
     "target_score",
@@ -27,6 +27,8 @@ const UNSET_BY_NONE: [&str; 13] = [
     "eval_every",
     "polyak",
     "target_kl",
+    "final_q_lambda",
+    "life_loss_penalty_steps",
     "freeze",
     "init_from",
 ];

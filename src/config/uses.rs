@@ -4,8 +4,8 @@ use super::{Config, Difference, Experiment, OptimizerKind, differences, flags};
 use crate::algo::Unused;
 
 const ATARI_KEYS: &str = "preprocessing min_starting_point max_starting_point life_loss_terminal \
-    life_loss_penalty auto_fire frame_limit frame_skip sticky_probability full_action_space mode \
-    difficulty";
+    life_loss_penalty life_loss_penalty_steps auto_fire frame_limit frame_skip sticky_probability \
+    full_action_space mode difficulty";
 
 impl Experiment {
     /// The keys that this experiment has no use for, each with the flag that makes it so.

@@ -31,7 +31,11 @@ pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<Strin
         let rollouts = experiment.algorithm.rollouts().filter(|it| it.life_loss_terminal);
         let life_loss = rollouts.map_or("a lost life is not terminal".into(), |it| {
             let penalty = it.life_loss_penalty;
-            let cost = if penalty > 0.0 { format!(" and costs {penalty}") } else { String::new() };
+            let cost = match it.life_loss_penalty_steps {
+                _ if penalty == 0.0 => String::new(),
+                Some(steps) => format!(" and costs {penalty}, falling to 0 by step {steps},"),
+                None => format!(" and costs {penalty}"),
+            };
             format!("a lost life is terminal{cost} for learning, and scores are of whole episodes")
         });
         lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));

@@ -204,7 +204,9 @@ fn resume(
     // The stored rewards and discounts are those of the settings of their time.
     let replayed = |of: &Experiment| {
         let rollouts = of.algorithm.rollouts();
-        let returns = rollouts.map(|it| (it.gamma, it.life_loss_terminal, it.life_loss_penalty));
+        let returns = rollouts.map(|it| {
+            (it.gamma, it.life_loss_terminal, it.life_loss_penalty, it.life_loss_penalty_steps)
+        });
         (of.algorithm.replay().map(|it| it.replay_size), returns)
     };
     if let Some(replay) = algorithm.replay() {

@@ -95,8 +95,10 @@ fn pqn_with_layer_norm_and_muon() {
 fn pqn_and_dqn_with_hl_gauss_and_centered_activations() {
     let both = "--hl-gauss --dueling --center-activations";
     let network = "--arch nips --hidden 64 --optimizer muon";
+    let lambda = "--final-q-lambda 0.1 --q-lambda-steps 9k";
+    let penalty = "--life-loss-penalty 2 --life-loss-penalty-steps 9k";
     assert_stops_change_nothing(&format!(
-        "{GAME} --algo pqn --epochs 1 --minibatches 1 {network} {both}"
+        "{GAME} --algo pqn --epochs 1 --minibatches 1 {network} {both} {lambda} {penalty}"
     ));
     let replay = "--replay-size 200 --learn-after 20 --batch-size 4 --learn-every 20";
     assert_stops_change_nothing(&format!("{TASK} --algo dqn {replay} {both}"));

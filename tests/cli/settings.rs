@@ -249,10 +249,26 @@ fn a_file_of_the_wrong_kind_gets_the_command_that_takes_it() {
 }
 
 #[test]
+fn a_life_loss_penalty_that_ends_before_the_first_lost_life_changes_nothing() {
+    let [without, ended, lasting] =
+        ["0", "2 --life-loss-penalty-steps 20", "2 --life-loss-penalty-steps 9k"].map(|penalty| {
+            let flags = format!("--auto-fire -n 400 --life-loss-penalty {penalty}");
+            let sandbox = Sandbox::new();
+            sandbox.run(&format!("{TRAIN} {flags}"));
+            sandbox.arrays("paac.ot", "model")
+        });
+    assert!(ended == without && lasting != without);
+}
+
+#[test]
 fn the_start_states_the_protocol_in_words() {
     for (flags, words) in [
         ("", ["no sticky actions, 4 frames a step", "a lost life is terminal"]),
         ("--life-loss-penalty 2", ["terminal and costs 2 for learning", "of whole episodes"]),
+        (
+            "--life-loss-penalty 2 --life-loss-penalty-steps 1k",
+            ["terminal and costs 2, falling to 0 by step 1000,", "of whole episodes"],
+        ),
         (
             "--env ALE/Pong-v5 --life-loss-terminal false --frame-skip 2",
             ["sticky actions with probability 0.25, 2 frames a step", "life is not terminal"],

@@ -14,7 +14,7 @@ use super::distribution;
 use super::observations::{of_batch, of_sample, of_step};
 use super::rollout::Rollout;
 use crate::algo::Unused;
-use crate::config::parse::{count, number};
+use crate::config::parse::{MANY_STEPS, count, number};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
@@ -45,6 +45,11 @@ pub struct RolloutSettings {
     #[arg(help_heading = "Game")]
     pub life_loss_penalty: f64,
 
+    /// The steps in which that cost falls to 0 [default: none, which keeps it]
+    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(help_heading = "Game")]
+    pub life_loss_penalty_steps: Option<u64>,
+
     /// A reward for seeing new frames; cts is from pseudo-counts
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "none")]
     pub bonus: Bonus,
@@ -66,7 +71,14 @@ impl RolloutSettings {
         Unused::where_true([
             ("bonus_scale", "bonus", self.bonus == Bonus::None),
             ("life_loss_penalty", "life_loss_terminal", !self.life_loss_terminal),
+            ("life_loss_penalty_steps", "life_loss_terminal", !self.life_loss_terminal),
+            ("life_loss_penalty_steps", "life_loss_penalty", self.life_loss_penalty == 0.0),
         ])
+    }
+
+    fn life_loss_penalty_at(&self, steps_done: u64) -> f32 {
+        let done = self.life_loss_penalty_steps.map_or(0.0, |all| steps_done as f64 / all as f64);
+        (self.life_loss_penalty * (1.0 - done).max(0.0)) as f32
     }
 }
 
@@ -77,6 +89,8 @@ pub struct Actor {
     pub communicator: Communicator,
     /// Whether half of the environments are stepped while the network runs on the other half.
     pub is_pipelined: bool,
+    /// The run's steps before this update, which the life-loss penalty falls with.
+    pub steps_done: u64,
     settings: Option<RolloutSettings>,
     hidden: HiddenState,
     /// The density model whose bonus is added to every reward.
@@ -100,6 +114,7 @@ impl Actor {
             hidden: network.initial_hidden_state(envs.size()),
             communicator: Communicator::SOLO,
             is_pipelined: false,
+            steps_done: 0,
             last_moments: None,
             network,
             envs,
@@ -134,6 +149,7 @@ impl Actor {
     ) -> Result<Rollout> {
         let Self { network, envs, hidden, settings, .. } = self;
         let settings = settings.as_ref().expect("the settings of rollouts");
+        let penalty = settings.life_loss_penalty_at(self.steps_done);
         envs.begin_rollout();
         match self.last_moments.take() {
             Some(moments) => network.update_observation_statistics(&[moments]),
@@ -181,7 +197,7 @@ impl Actor {
                 }));
             }
             watch.lap(Phase::Emulate);
-            networks.record_outcomes(envs, part, settings, hidden, &mut rollout)?;
+            networks.record_outcomes(envs, part, settings, penalty, hidden, &mut rollout)?;
         }
         watch.lap(Phase::Forward);
 
@@ -283,6 +299,7 @@ impl Networks<'_> {
         envs: &VectorEnv,
         part: Range<usize>,
         settings: &RolloutSettings,
+        life_loss_penalty: f32,
         hidden: &mut HiddenState,
         rollout: &mut Rollout,
     ) -> Result<()> {
@@ -293,7 +310,7 @@ impl Networks<'_> {
             let terminal = outcome.game_over || life_ended;
             let mut reward = transition.reward;
             if life_ended {
-                reward -= settings.life_loss_penalty as f32;
+                reward -= life_loss_penalty;
             }
             // A truncated episode still had a future, which the next observation is no part of.
             if let Some(stack) = transition.last_stack.as_ref().filter(|_| !terminal) {

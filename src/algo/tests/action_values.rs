@@ -47,10 +47,12 @@ fn pqn_equals_pytorchs_with_each_layer_loss_and_optimizer() {
                 true => (vec![Vec::from_iter(0..27)], Pass::Training),
                 false => (scripted_epochs(27, 27).concat(), Pass::Inference),
             };
-            for _ in &case.statistics {
+            for updates_done in 0..case.statistics.len() as u64 {
                 let (rollout, watch) = (script.play(pass), &mut Stopwatch::start());
+                let pace =
+                    Pace { updates_done, steps_done: 27 * updates_done, share_left: 1.0, rate };
                 let update =
-                    pqn.learn(&mut script.actor, rollout, (&minibatches, pass), rate, watch);
+                    pqn.learn(&mut script.actor, rollout, (&minibatches, pass), pace, watch);
                 script.check(&update.unwrap().statistics);
             }
         });

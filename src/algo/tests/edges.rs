@@ -76,6 +76,20 @@ fn the_penalty_is_taken_from_the_clipped_reward_of_a_lost_life_and_from_no_score
 }
 
 #[test]
+fn the_penalty_falls_in_a_straight_line_and_stays_at_zero() {
+    let config = testing::config(json!({
+        "env": "Pong-ram", "environments": 1, "t_max": 1, "life_loss_penalty": 2, "life_loss_penalty_steps": 8,
+    }));
+    let rule = |_, _| (Outcome { life_lost: true, ..SCORES }, 0);
+    let mut actor = actor_on(&config, |_| Probe::new(1, rule));
+    for (steps_done, reward) in [(0, -1.0), (2, -0.5), (8, 1.0), (80, 1.0)] {
+        actor.steps_done = steps_done;
+        let rollout = actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap();
+        assert_eq!(rollout.rewards, [reward]);
+    }
+}
+
+#[test]
 fn minibatches_share_out_every_row_evenly_and_keep_games_whole_if_asked() {
     let mut rollout = Rollout::default();
     (rollout.environments, rollout.actions) = (5, vec![0.into(); 35]);
