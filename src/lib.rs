@@ -19,6 +19,7 @@ mod phases;
 mod random;
 mod report;
 mod run_folder;
+mod score;
 mod sweep;
 #[cfg(test)]
 mod testing;

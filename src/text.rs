@@ -34,9 +34,23 @@ pub fn printable(text: &str) -> String {
     text.chars().map(escaped).collect()
 }
 
-/// A score with no more than three decimals.
-pub fn score(score: f64) -> f64 {
-    (score * 1000.0).round() / 1000.0
+/// A score to one decimal, or to three significant digits if that is more, without trailing zeros.
+pub fn score(score: f64) -> String {
+    let rounded = if score.abs() < 10.0 { format!("{score:.2e}") } else { format!("{score:.1}") };
+    // Adding zero turns -0 into 0.
+    let rounded = rounded.parse().unwrap_or(score) + 0.0;
+    let is_tiny = rounded != 0.0 && rounded.abs() < 1e-4;
+    if is_tiny { format!("{rounded:e}") } else { rounded.to_string() }
+}
+
+/// `text` in at most so many `letters`, with an ellipsis for its middle if that has to go.
+pub fn shortened(text: &str, letters: usize) -> String {
+    let all = Vec::from_iter(text.chars());
+    if all.len() <= letters {
+        return text.into();
+    }
+    let (start, end) = (&all[..letters / 2], &all[all.len() - (letters - 1) / 2..]);
+    start.iter().chain(&['…']).chain(end).collect()
 }
 
 /// One word of a shell command.
@@ -57,4 +71,21 @@ pub fn one_line(error: &clap::Error) -> String {
 /// How a flag's value is typed.
 pub fn value_name(value: impl clap::ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_score_of_any_size_keeps_its_significant_digits() {
+        let scores = [0.04, -0.001_234_9, 2.5e-9, -1.9333, 9.999, 21.0, 88.14, 106_584.46, -0.0];
+        let shown = ["0.04", "-0.00123", "2.5e-9", "-1.93", "10", "21", "88.1", "106584.5", "0"];
+        assert_eq!(scores.map(score), shown);
+    }
+
+    #[test]
+    fn long_text_keeps_both_its_ends() {
+        assert_eq!([shortened("αβγδεζη", 7), shortened("αβγδεζη", 6)], ["αβγδεζη", "αβγ…ζη"]);
+    }
 }

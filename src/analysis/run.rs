@@ -5,12 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use paac_env::EnvId;
 use serde_json::Value;
 
 use crate::checkpoint::{self, Change, Checkpoint, RECENT_EPISODES};
 use crate::config::{self, Config, Schedule, SettingsMap, parse};
 use crate::eval::protocol;
 use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, table};
+use crate::score::{Ending, Score};
 use crate::{files, text};
 
 pub struct Run {
@@ -30,22 +32,27 @@ pub struct Run {
     pub extended_at: Option<u64>,
     /// The checkpoint, if one was named.
     named: Option<Checkpoint>,
-    /// That of the last row of metrics.
+    /// The mean score in the last row of metrics.
     logged_score: Option<f64>,
+    logged_strict_score: Option<f64>,
     /// The steps and the id of the weights whose evaluations count, as far as they are known.
     weights: Option<(u64, Option<String>)>,
 }
 
-/// A mean score, and the episodes behind it.
+/// The score that stands for a run in a report.
 #[derive(Clone)]
-pub struct Score {
-    pub mean: f64,
+pub struct FinalScore {
+    pub score: Score,
+    /// The steps of training behind it.
     pub steps: u64,
-    pub episodes: u64,
-    /// Those that the frame limit ended.
-    pub cut_short: u64,
-    /// Of the evaluations.
-    pub seeds: Vec<u64>,
+    pub evaluation_seeds: Vec<u64>,
+}
+
+/// A row of a run's log of episodes.
+pub struct LoggedEpisode {
+    /// Its value in the column that was asked for.
+    pub when: Option<f64>,
+    pub score: Score,
 }
 
 impl Run {
@@ -68,8 +75,10 @@ impl Run {
         let config = folder
             .config()
             .with_context(|| format!("cannot read the run in {}", path.display()))?;
-        let metrics = table::read(&path.join(METRICS), ["steps", "score_mean"])?;
-        let [steps_done, logged_score] = metrics.last().copied().unwrap_or_default();
+        let metrics =
+            table::read(&path.join(METRICS), ["steps", "score_mean", "strict_score_mean"])?;
+        let [steps_done, logged_score, logged_strict_score] =
+            metrics.last().copied().unwrap_or_default();
         let times = config.run.time.map(|_| table::read(&path.join(METRICS), ["seconds"]));
         let seconds_done = times.transpose()?.and_then(|rows| rows.last()?[0]);
         let changes = folder.remarks().unwrap_or_default().changes;
@@ -78,6 +87,7 @@ impl Run {
             seconds_done: seconds_done.unwrap_or(0.0),
             weights: folder.saves().and_then(|it| it.latest).map(|it| (it.steps, it.weights)),
             logged_score,
+            logged_strict_score,
             ..Self::new(&folder.name(), Some(folder), config, &changes)
         })
     }
@@ -134,6 +144,7 @@ impl Run {
             seconds_done: 0.0,
             named: None,
             logged_score: None,
+            logged_strict_score: None,
             weights: None,
         }
     }
@@ -141,18 +152,24 @@ impl Run {
     /// Whether its weights are its run's latest, and that has not had its steps, time or target score.
     pub fn is_unfinished(&self) -> bool {
         let end = &self.config.run;
-        let has_target = end.target_score.is_some_and(|it| self.training_mean() >= Some(it));
+        let has_target = end.target_score.is_some_and(|it| self.mean_for_target() >= Some(it));
         // The log rounds its seconds.
         let has_ended =
             self.steps_done >= end.steps || end.is_out_of_time(self.seconds_done + 0.01);
         self.recipe["weights"] == "final" && !has_ended && !has_target
     }
 
-    fn training_mean(&self) -> Option<f64> {
+    /// Gives the mean that training compared with `--target-score`. Earlier releases logged and
+    /// compared only the plain one.
+    fn mean_for_target(&self) -> Option<f64> {
         match &self.named {
-            Some(checkpoint) => checkpoint.progress.as_ref()?.score_mean(),
-            None => self.logged_score,
+            Some(checkpoint) => Some(checkpoint.progress.as_ref()?.score(self.env())?.strict_mean),
+            None => self.logged_strict_score.or(self.logged_score),
         }
+    }
+
+    pub fn env(&self) -> EnvId {
+        self.config.experiment.env
     }
 
     /// The named columns of a log, up to its checkpoint if one was named.
@@ -173,20 +190,41 @@ impl Run {
         self.folder.iter().flat_map(|folder| table::columns(&folder.path.join(log))).collect()
     }
 
-    /// That of its last episodes in training, if any has ended.
-    pub fn training_score(&self) -> Result<Option<Score>> {
-        let Some(mean) = self.training_mean() else { return Ok(None) };
-        let were_cut: Vec<bool> = match self.named.as_ref().and_then(|it| it.progress.as_ref()) {
-            Some(progress) => progress.recent_games.iter().map(|game| game.cut_short).collect(),
-            None => {
-                let games = self.log(GAMES, ["steps", "cut_short"])?.into_iter().rev();
-                let games = games.filter(|[steps, _]| *steps <= Some(self.steps_done as f64));
-                games.take(RECENT_EPISODES).map(|[_, cut]| cut == Some(1.0)).collect()
-            }
+    /// Gives the column `when` and the score of each episode in its log.
+    pub fn episodes(&self, when: &str) -> Result<Vec<LoggedEpisode>> {
+        let episode = |[_, when, score, cut_short, stalled]: [Option<f64>; 5]| {
+            let stalled = stalled.map(|it| it == 1.0);
+            let ending = Ending { score: score?, cut_short: cut_short == Some(1.0), stalled };
+            Some(LoggedEpisode { when, score: ending.counted(self.env()) })
         };
-        let (episodes, cut_short) = (were_cut.len(), were_cut.iter().filter(|&&it| it).count());
-        let [episodes, cut_short] = [episodes, cut_short].map(|count| count as u64);
-        Ok(Some(Score { mean, steps: self.steps_done, episodes, cut_short, seeds: Vec::new() }))
+        let rows = self.log(GAMES, ["steps", when, "score", "cut_short", "stalled"])?;
+        Ok(rows.into_iter().filter_map(episode).collect())
+    }
+
+    /// Gives the score of its last episodes in training, if any has ended.
+    pub fn training_score(&self) -> Result<Option<FinalScore>> {
+        let score = match self.named.as_ref().and_then(|it| it.progress.as_ref()) {
+            Some(progress) => progress.score(self.env()),
+            None => self.logged_training_score()?,
+        };
+        let steps = self.steps_done;
+        Ok(score.map(|score| FinalScore { score, steps, evaluation_seeds: Vec::new() }))
+    }
+
+    /// The means are those of the metrics, since the log of episodes may lack rows.
+    fn logged_training_score(&self) -> Result<Option<Score>> {
+        let Some(mean) = self.logged_score else { return Ok(None) };
+        let episodes = self.episodes("steps")?.into_iter().rev();
+        let recent =
+            episodes.filter(|it| it.when <= Some(self.steps_done as f64)).take(RECENT_EPISODES);
+        let recent = Score::pooled(&Vec::from_iter(recent.map(|it| it.score)));
+        let lost = recent.map_or(0.0, |it| it.mean - it.strict_mean);
+        let strict_mean = self.logged_strict_score.unwrap_or(mean - lost);
+        Ok(Some(Score {
+            mean,
+            strict_mean,
+            counts: recent.map(|it| it.counts).unwrap_or_default(),
+        }))
     }
 
     /// Those of its weights, under any protocol.

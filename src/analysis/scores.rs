@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::aggregates::{Aggregates, ByGame};
 use super::published::{Conditions, Published};
-use super::run::Score;
+use super::run::FinalScore;
 use super::settings::Setting;
 use super::statistics::{self, Estimate};
 use super::{Comparison, Request, Run, Source, some_of};
@@ -158,7 +158,7 @@ impl SettingScores {
         comparison: &Comparison,
         setting: &Setting,
         departures: &SettingsMap,
-        score: impl Fn(&Run) -> Option<Score>,
+        score: impl Fn(&Run) -> Option<FinalScore>,
     ) -> Self {
         let of_game = |game: &str| {
             let scored = setting.runs_of(game).filter_map(|run| Some((run, score(run)?)));
@@ -189,19 +189,19 @@ impl SettingScores {
 }
 
 impl GameScores {
-    fn of(scored: Vec<(&Run, Score)>, departures: &SettingsMap) -> Option<Self> {
+    fn of(scored: Vec<(&Run, FinalScore)>, departures: &SettingsMap) -> Option<Self> {
         let &(first, _) = scored.first()?;
-        let scores: Vec<_> = scored.iter().map(|(_, score)| score.mean).collect();
+        let scores: Vec<_> = scored.iter().map(|(_, score)| score.score.mean).collect();
         let score_mean = statistics::mean(&scores);
-        let run_score = |(run, score): (&Run, Score)| RunScore {
+        let run_score = |(run, score): (&Run, FinalScore)| RunScore {
             name: run.name.clone(),
             seed: run.config.experiment.seed,
             steps: score.steps,
-            score: score.mean,
-            human_normalized_score: run.human_normalized(score.mean),
-            episodes: score.episodes,
-            games_cut_short: score.cut_short,
-            evaluation_seeds: score.seeds,
+            score: score.score.mean,
+            human_normalized_score: run.human_normalized(score.score.mean),
+            episodes: score.score.counts.episodes,
+            games_cut_short: score.score.counts.cut_short,
+            evaluation_seeds: score.evaluation_seeds,
         };
         let mut protocol = protocol(&first.config.experiment);
         protocol.extend(departures.clone());

@@ -6,11 +6,12 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::Serialize;
 
-use super::run::Score;
+use super::run::FinalScore;
 use super::{Run, some_of};
 use crate::config::SettingsMap;
 use crate::eval::protocol;
 use crate::run_folder::Evaluation;
+use crate::score::Score;
 
 /// Where a run's score comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, ValueEnum)]
@@ -36,7 +37,7 @@ pub struct Scores {
     /// How the protocol of the scores departs from each run's own.
     pub departures: SettingsMap,
     /// In the order of the runs.
-    pub of_runs: Vec<Option<Score>>,
+    pub of_runs: Vec<Option<FinalScore>>,
     pub warnings: Vec<String>,
 }
 
@@ -57,7 +58,7 @@ impl Request {
         let mut greedy = self.protocol.clone();
         greedy.insert("use_max".into(), true.into());
         let [asked, greedy] = [self.protocol.clone(), greedy].map(under);
-        let count = |(scores, _): &(Vec<Option<Score>>, _)| scores.iter().flatten().count();
+        let count = |(scores, _): &(Vec<Option<FinalScore>>, _)| scores.iter().flatten().count();
         let (of_runs, departures) = if count(&greedy) > count(&asked) { greedy } else { asked };
 
         let lacking = || runs.iter().zip(&of_runs).filter(|(_, score)| score.is_none());
@@ -93,12 +94,12 @@ impl Request {
 
 /// All the episodes of those `saved` evaluations that depart from training just so. Evaluations with
 /// one seed play the same episodes, so only the longest of them counts.
-fn pooled(run: &Run, saved: &[Evaluation], departures: &SettingsMap) -> Option<Score> {
+fn pooled(run: &Run, saved: &[Evaluation], departures: &SettingsMap) -> Option<FinalScore> {
     let mut wanted = protocol(&run.config.experiment);
     wanted.extend(departures.clone());
     let is_greedy = wanted.shift_remove("use_max").is_some();
     let is_alike = |evaluation: &&Evaluation| {
-        let mut departures = evaluation.departures_from(&wanted);
+        let mut departures = evaluation.departures_from(run.env(), &wanted);
         let [has, wants] =
             [&evaluation.protocol, &wanted].map(|it| it.contains_key("eval_epsilon"));
         departures.shift_remove("use_max").is_some() == is_greedy
@@ -109,13 +110,6 @@ fn pooled(run: &Run, saved: &[Evaluation], departures: &SettingsMap) -> Option<S
     alike.sort_by_key(|evaluation| evaluation.episodes());
     let by_seed: BTreeMap<_, _> = alike.into_iter().map(|it| (it.seed, it)).collect();
     let steps = by_seed.values().next()?.trained_steps;
-    let episodes = by_seed.values().map(|it| it.episodes()).sum();
-    let share = |it: &&Evaluation| it.score_mean * (it.episodes() as f64 / episodes as f64);
-    Some(Score {
-        mean: by_seed.values().map(share).sum(),
-        cut_short: by_seed.values().map(|it| it.games_cut_short.min(it.episodes())).sum(),
-        seeds: by_seed.keys().flatten().copied().collect(),
-        steps,
-        episodes,
-    })
+    let score = Score::pooled(&Vec::from_iter(by_seed.values().map(|it| it.score(run.env()))))?;
+    Some(FinalScore { score, steps, evaluation_seeds: by_seed.keys().flatten().copied().collect() })
 }

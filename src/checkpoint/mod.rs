@@ -14,7 +14,7 @@ use anyhow::{Context, Result, ensure};
 use paac_nn::Arrays;
 
 pub use archive::{FORMAT_VERSION, root_folder};
-pub use progress::{BranchPoint, Change, Progress, RECENT_EPISODES, Unlogged};
+pub use progress::{BranchPoint, Change, Progress, RECENT_EPISODES, RecentScore, Unlogged};
 
 use archive::Newer;
 

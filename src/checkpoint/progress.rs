@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{Difference, Origin, SettingsMap};
 use crate::files::Link;
-use paac_env::Episode;
+use crate::score::{self, Score};
+use paac_env::{EnvId, Episode};
 
 pub const RECENT_EPISODES: usize = 100;
 
@@ -91,14 +92,49 @@ impl Progress {
         Some([mean, values.clone().reduce(f64::min)?, values.reduce(f64::max)?])
     }
 
-    pub fn score_mean(&self) -> Option<f64> {
-        self.recent(|game| game.score).map(|[mean, ..]| mean)
+    /// Gives the score of the recent episodes of a run on `env`, if any has ended.
+    pub fn score(&self, env: EnvId) -> Option<Score> {
+        Score::of(env, &self.recent_games)
     }
 
-    /// It takes a full count of recent episodes, since a lucky first few prove nothing.
-    pub fn has_reached(&self, target_score: Option<f64>) -> bool {
+    /// Gives the share of the recent episodes' steps that were idle.
+    pub fn idle_share(&self) -> Option<f64> {
+        score::idle_share(&self.recent_games)
+    }
+
+    /// A target takes a full count of recent episodes, since a lucky first few prove nothing, and
+    /// they count strictly.
+    pub fn has_reached(&self, env: EnvId, target_score: Option<f64>) -> bool {
         let is_full = self.recent_games.len() >= RECENT_EPISODES;
-        target_score.is_some_and(|target| is_full && self.score_mean() >= Some(target))
+        let reaches = |target| self.score(env).is_some_and(|it| it.strict_mean >= target);
+        is_full && target_score.is_some_and(reaches)
+    }
+}
+
+/// The score of a run's recent episodes, as the JSON of `paac train` and `paac info` has it.
+#[derive(Serialize)]
+pub struct RecentScore {
+    #[serde(skip)]
+    pub score: Option<Score>,
+    score_mean: Option<f64>,
+    strict_score_mean: Option<f64>,
+    games_stalled: u64,
+    games_assumed_stalled: u64,
+    pub idle_share: Option<f64>,
+}
+
+impl RecentScore {
+    pub fn of(progress: &Progress, env: EnvId) -> Self {
+        let score = progress.score(env);
+        let counts = score.map(|it| it.counts).unwrap_or_default();
+        Self {
+            score,
+            score_mean: score.map(|it| it.mean),
+            strict_score_mean: score.map(|it| it.strict_mean),
+            games_stalled: counts.stalled,
+            games_assumed_stalled: counts.assumed_stalled,
+            idle_share: progress.idle_share(),
+        }
     }
 }
 

@@ -59,7 +59,7 @@ fn a_checkpoint_reads_back_without_its_paths() {
     let Checkpoint { config, progress, arrays } = load(&saved()).unwrap();
     assert_eq!(arrays, weights());
     assert_eq!((config.experiment.seed, &config.machine.rom_dir), (9, &None));
-    assert_eq!(progress.map(|so_far| (so_far.steps, so_far.score_mean())), Some((480, Some(25.0))));
+    assert_eq!(progress.map(|so_far| (so_far.steps, score_mean(&so_far))), Some((480, Some(25.0))));
 }
 
 /// A test in crates/nn/src/torch opens the same file with libtorch's own loader.
@@ -125,21 +125,29 @@ fn each_kind_of_bad_file_is_refused_with_its_cause() {
 #[test]
 fn the_mean_score_is_of_the_last_100_episodes() {
     let mut progress = Progress::default();
-    assert_eq!(progress.score_mean(), None);
+    assert_eq!(score_mean(&progress), None);
     (1..=150).for_each(|score| progress.add_episode(episode(score.into())));
-    assert_eq!((progress.games, progress.score_mean()), (150, Some(100.5)));
+    assert_eq!((progress.games, score_mean(&progress)), (150, Some(100.5)));
 }
 
 #[test]
 fn a_target_is_reached_only_by_a_full_count_of_episodes() {
     let mut progress = Progress::default();
     (0..99).for_each(|_| progress.add_episode(episode(3.0)));
-    assert!(!progress.has_reached(Some(1.0)));
+    assert!(!progress.has_reached(pong(), Some(1.0)));
     progress.add_episode(episode(3.0));
     assert_eq!(
-        [Some(3.0), Some(3.1), None].map(|target| progress.has_reached(target)),
+        [Some(3.0), Some(3.1), None].map(|target| progress.has_reached(pong(), target)),
         [true, false, false]
     );
+}
+
+fn pong() -> paac_env::EnvId {
+    "Pong".parse().unwrap()
+}
+
+fn score_mean(progress: &Progress) -> Option<f64> {
+    progress.score(pong()).map(|score| score.mean)
 }
 
 fn episode(score: f64) -> paac_env::Episode {

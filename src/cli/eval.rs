@@ -12,7 +12,7 @@ use crate::config::parse::{count, expand_home};
 use crate::config::{self, Experiment, Workload};
 use crate::eval::{self, Dataset, EpisodeRunner, Options, Summary, VideoFormat};
 use crate::run_folder::RunFolder;
-use crate::{report, text};
+use crate::{report, score, text};
 
 const USUAL_EPISODES: usize = 30;
 
@@ -136,19 +136,29 @@ fn run_folder(file: &Path, checkpoint: &Checkpoint) -> Result<RunFolder> {
 }
 
 fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
-    let Summary { env, score_mean, score_std, score_min, score_max, games_cut_short, .. } = summary;
-    let [score_min, score_max] = [*score_min, *score_max].map(text::score);
+    let Summary { env, score, games_cut_short, .. } = summary;
+    let [deviation, least, most] =
+        [summary.score_std, summary.score_min, summary.score_max].map(text::score);
     let episodes = summary.scores.len();
     let noun = if episodes == 1 { "episode" } else { "episodes" };
-    let error = summary.score_standard_error.map(|it| format!(", standard error {it:.1}"));
+    let error =
+        summary.score_standard_error.map(|it| format!(", standard error {}", text::score(it)));
     let error = error.unwrap_or_default();
     report::try_print(format_args!(
-        "{env}, {episodes} {noun}: mean {score_mean:.1}{error}, standard deviation {score_std:.1}, range {score_min} to {score_max}"
+        "{env}, {episodes} {noun}: mean {score}{error}, standard deviation {deviation}, range {least} to {most}"
     ))?;
-    report::try_print(match summary.human_normalized_score {
-        Some(score) => format!("human-normalised score: {:.1}%", 100.0 * score),
-        None => "human-normalised score: none, since this game has no published human score".into(),
-    })?;
+    let percent = |share: Option<f64>| share.map(|share| format!("{:.1}%", 100.0 * share));
+    let normalized = match percent(summary.human_normalized_score)
+        .zip(percent(summary.strict_human_normalized_score))
+    {
+        Some((usual, strict)) if score.strict_mean != score.mean => {
+            format!("{usual} (strictly {strict})")
+        }
+        Some((usual, _)) => usual,
+        None => "none, since this game has no published human score".into(),
+    };
+    report::try_print(format_args!("human-normalised score: {normalized}"))?;
+    score::idle_words(summary.idle_share).map(report::try_print).transpose()?;
     if *games_cut_short > 0 {
         let limit = experiment
             .rules()

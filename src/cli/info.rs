@@ -6,10 +6,13 @@ use indicatif::{FormattedDuration, HumanCount};
 use serde::Serialize;
 
 use super::agent;
-use crate::checkpoint::{Change, Checkpoint};
+use crate::checkpoint::{Change, Checkpoint, RecentScore};
 use crate::config::{self, SettingsMap};
 use crate::run_folder::RunFolder;
-use crate::{eval, report, text};
+use crate::{eval, report, score, text};
+
+/// The JSON has a longer value of the protocol whole.
+const LONGEST_VALUE: usize = 160;
 
 #[derive(Args)]
 pub struct Flags {
@@ -43,7 +46,8 @@ struct ProgressInfo {
     updates: u64,
     games: u64,
     seconds: f64,
-    score_mean: Option<f64>,
+    #[serde(flatten)]
+    recent: RecentScore,
     changes: Vec<Change>,
 }
 
@@ -82,7 +86,7 @@ impl Info {
                 updates: progress.updates,
                 games: progress.games,
                 seconds: progress.seconds,
-                score_mean: progress.score_mean(),
+                recent: RecentScore::of(progress, config.experiment.env),
                 changes: progress.changes.clone(),
             }),
             config: config.to_map(),
@@ -91,8 +95,8 @@ impl Info {
 
     fn lines(&self, Checkpoint { config, .. }: &Checkpoint) -> Vec<(&str, String)> {
         let rules = self.protocol.iter().filter(|(_, value)| !value.is_null());
-        let rules: Vec<_> =
-            rules.map(|(key, value)| format!("{key} {}", config::plain(value))).collect();
+        let short = |value| text::shortened(&config::plain(value), LONGEST_VALUE);
+        let rules: Vec<_> = rules.map(|(key, value)| format!("{key} {}", short(value))).collect();
         let core = if config.experiment.network().lstm { " with an LSTM" } else { "" };
         let arch = text::value_name(config.experiment.arch()) + core;
         let actions = match config.experiment.action_space() {
@@ -119,10 +123,11 @@ impl Info {
             "training",
             format!("{steps}{unit} of {planned}, {updates} updates, {games} episodes, {time}"),
         ));
+        let RecentScore { score, idle_share, .. } = progress.recent;
+        let idle =
+            score::idle_words(idle_share).map(|it| format!(", with {it}")).unwrap_or_default();
         lines.extend(
-            progress
-                .score_mean
-                .map(|mean| ("score", format!("{mean:.1} over its recent episodes"))),
+            score.map(|score| ("score", format!("{score} over its recent episodes{idle}"))),
         );
         lines.extend(progress.changes.iter().map(|Change { steps, difference }| {
             ("change", format!("at step {}, {}", HumanCount(*steps), difference.as_change()))

@@ -203,8 +203,9 @@ fn conclude(summary: &Summary, config: &Config, is_command: bool, json: bool) {
     let to_import = config.experiment.env.gymnasium().filter(|id| id.has_module());
     let env = to_import.map(|id| format!(" --env {}", text::shell_word(id.as_str())));
     let score = summary
-        .score_mean
-        .map_or("no episode has ended".into(), |mean| format!("recent episodes average {mean:.1}"));
+        .recent
+        .score
+        .map_or("no episode has ended".into(), |score| format!("recent episodes average {score}"));
     report::print(match summary.signal {
         Some(_) if steps == 0 => "stopped before the first update, with nothing to save".into(),
         _ if !is_command => format!("{file} holds {steps} steps; {score}"),

@@ -17,7 +17,7 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use paac_atari::Emulator;
 use paac_env::{ActionSpace, EnvAction, Episode, VectorEnv};
 use paac_nn::{Compute, Observations, Pass};
@@ -35,6 +35,7 @@ use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::random::{self, Purpose};
 use crate::report;
+use crate::score::{self, Score};
 use choice::ActionChoice;
 use frame_recorder::FrameRecorder;
 use trajectory::Trajectory;
@@ -79,8 +80,17 @@ pub struct Summary {
     pub score_min: f64,
     pub score_max: f64,
     pub human_normalized_score: Option<f64>,
-    pub games_cut_short: usize,
+    pub games_cut_short: u64,
     pub scores: Vec<f64>,
+    pub strict_score_mean: f64,
+    pub strict_human_normalized_score: Option<f64>,
+    pub games_stalled: u64,
+    /// Whether each of the episodes in `scores` stalled.
+    pub stalled: Vec<bool>,
+    /// Only an Atari game has idle steps.
+    pub idle_share: Option<f64>,
+    #[serde(skip)]
+    pub score: Score,
 }
 
 /// Plays episodes that are fixed beforehand, each on a fresh console with its own random stream.
@@ -134,11 +144,10 @@ pub fn evaluate(
     }
 
     let scores: Vec<_> = episodes.iter().map(|episode| episode.score).collect();
-    let mean = |of: &dyn Fn(f64) -> f64| {
-        scores.iter().map(|&score| of(score)).sum::<f64>() / scores.len() as f64
-    };
-    let score_mean = mean(&|score| score);
-    let variance = mean(&|score| (score - score_mean).powi(2));
+    let score = Score::of(experiment.env, &episodes).context("no episode was played")?;
+    let score_mean = score.mean;
+    let squares: f64 = scores.iter().map(|score| (score - score_mean).powi(2)).sum();
+    let variance = squares / scores.len() as f64;
     Ok(Summary {
         env: experiment.env.to_string(),
         emulator: factory.emulator(),
@@ -151,8 +160,14 @@ pub fn evaluate(
         score_min: scores.iter().copied().fold(f64::INFINITY, f64::min),
         score_max: scores.iter().copied().fold(f64::NEG_INFINITY, f64::max),
         human_normalized_score: experiment.env.human_normalized(score_mean),
-        games_cut_short: episodes.iter().filter(|episode| episode.cut_short).count(),
+        games_cut_short: score.counts.cut_short,
         scores,
+        strict_score_mean: score.strict_mean,
+        strict_human_normalized_score: experiment.env.human_normalized(score.strict_mean),
+        games_stalled: score.counts.stalled,
+        stalled: episodes.iter().map(Episode::stalled).collect(),
+        idle_share: score::idle_share(&episodes),
+        score,
     })
 }
 

@@ -4,10 +4,12 @@ use std::io::{self, IsTerminal};
 use std::time::Duration;
 
 use indicatif::{FormattedDuration, HumanCount, ProgressBar, ProgressFinish, ProgressStyle};
+use paac_env::EnvId;
 
 use crate::checkpoint::Progress;
 use crate::config::{Config, RunSettings};
 use crate::phases::{Phase, Stopwatch};
+use crate::score;
 
 pub const BAR_LENGTH: u64 = 1000;
 
@@ -17,6 +19,7 @@ pub struct Meter {
     /// `None` if only the time limits the run.
     last_step: Option<u64>,
     run: RunSettings,
+    env: EnvId,
 }
 
 /// A bar that clears itself, and is hidden unless all output goes to a terminal.
@@ -32,7 +35,7 @@ impl Meter {
     pub fn new(config: &Config, first_step: u64) -> Self {
         let last_step = config.run.step_limit().map(|_| config.last_step(first_step));
         let bar = bar(BAR_LENGTH, "[{wide_bar}] {prefix}\n{msg}");
-        Self { bar, first_step, last_step, run: config.run.clone() }
+        Self { bar, first_step, last_step, run: config.run.clone(), env: config.experiment.env }
     }
 
     /// Redraws the bar, after every update.
@@ -75,7 +78,9 @@ impl Meter {
         let left = for_steps.into_iter().chain(self.run.time.map(|time| time - progress.seconds));
         let left =
             Duration::try_from_secs_f64(left.fold(f64::INFINITY, f64::min)).unwrap_or_default();
-        let score = progress.score_mean().map_or("-".into(), |mean| format!("{mean:.1}"));
+        let score = progress.score(self.env).map_or("-".into(), |score| score.to_string());
+        let idle = score::idle_words(progress.idle_share());
+        let idle = idle.map(|words| format!(" | {words}")).unwrap_or_default();
         let share = |(name, seconds): (&&str, f64)| {
             format!("{name} {:.0}%", 100.0 * seconds / stopwatch.seconds())
         };
@@ -83,7 +88,7 @@ impl Meter {
         let noticeable = phases.filter(|(_, seconds)| *seconds >= stopwatch.seconds() / 200.0);
         let phases: Vec<_> = noticeable.map(share).collect();
         [
-            format!("{speed:.0} steps/s | score {score} | {} left", FormattedDuration(left)),
+            format!("{speed:.0} steps/s | score {score}{idle} | {} left", FormattedDuration(left)),
             phases.join(" "),
         ]
     }

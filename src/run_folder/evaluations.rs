@@ -7,11 +7,13 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use paac_env::EnvId;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{JSON_LIMIT_MB, RunFolder};
 use crate::config::SettingsMap;
+use crate::score::{Counts, Ending, Score};
 use crate::{files, text};
 
 const LATEST: &str = "evaluation.json";
@@ -26,9 +28,16 @@ pub struct Evaluation {
     pub seed: Option<u64>,
     /// With `episodes` and `use_max`.
     pub protocol: SettingsMap,
-    pub score_mean: f64,
+    /// The id of the environment that was played.
+    env: Option<EnvId>,
+    score_mean: f64,
     #[serde(default)]
-    pub games_cut_short: u64,
+    scores: Vec<f64>,
+    #[serde(default)]
+    games_cut_short: u64,
+    /// Earlier releases saved neither of these two.
+    strict_score_mean: Option<f64>,
+    games_stalled: Option<u64>,
 }
 
 impl Evaluation {
@@ -40,28 +49,61 @@ impl Evaluation {
             .clamp(1, 1 << 32)
     }
 
-    /// Weights that either side does not name are told by their steps alone.
+    /// Gives its score as an evaluation on `env`. A file without its stalls does not say which episodes
+    /// the limit ended either, so the best ones are taken for the stalled ones.
+    pub fn score(&self, env: EnvId) -> Score {
+        let (mean, episodes) = (self.score_mean, self.episodes());
+        let cut_short = self.games_cut_short.min(episodes);
+        let counts = Counts { episodes, cut_short, ..Counts::default() };
+        if let Some((strict_mean, stalled)) = self.strict_score_mean.zip(self.games_stalled) {
+            let counts = Counts { stalled: stalled.min(episodes), ..counts };
+            return Score { mean, strict_mean, counts };
+        }
+        let as_cut = |score| Ending { score, cut_short: true, stalled: None }.counted(env);
+        let mut best = self.scores.clone();
+        best.sort_by(|a, b| b.total_cmp(a));
+        best.truncate(cut_short as usize);
+        let loss = |score| score - as_cut(score).strict_mean;
+        let unlisted = (cut_short - best.len() as u64) as f64 * loss(mean);
+        let lost = best.into_iter().map(loss).sum::<f64>() + unlisted;
+        let stalled = cut_short * as_cut(mean).counts.stalled;
+        let counts = Counts { stalled, assumed_stalled: stalled, ..counts };
+        Score { mean, strict_mean: mean - lost / episodes as f64, counts }
+    }
+
+    /// If either `weights_id` is missing, only the steps are compared.
     pub fn is_of(&self, steps: u64, weights: Option<&str>) -> bool {
         let both = self.weights.as_deref().zip(weights);
         self.trained_steps == steps && both.is_none_or(|(ours, theirs)| ours == theirs)
     }
 
-    /// Where its protocol is not the `trained` one. `use_max` counts, and `episodes` does not.
-    pub fn departures_from(&self, trained: &SettingsMap) -> SettingsMap {
+    /// Gives where it was not played on `env` under the `trained` protocol. `use_max` counts, and
+    /// `episodes` does not.
+    pub fn departures_from(&self, env: EnvId, trained: &SettingsMap) -> SettingsMap {
         let mut departures = self.protocol.clone();
+        // Any other key that a file lacks was not yet recorded, but this one is left out when unset.
+        departures.entry("env_kwargs").or_insert(Value::Null);
         departures.retain(|key, value| match key.as_str() {
             "episodes" => false,
             "use_max" => value == true,
             // A migration may change these, and no evaluation can.
             "preprocessing" | "auto_fire" => false,
-            _ => !trained.get(key).is_some_and(|theirs| is_same(theirs, value)),
+            _ => !is_same(trained.get(key).unwrap_or(&Value::Null), value),
         });
+        // The ids of one Atari game share a title, and their protocols tell them apart.
+        let elsewhere = self.env.filter(|played| played.title() != env.title());
+        departures.extend(elsewhere.map(|played| ("env".into(), json!(played))));
         departures
     }
 
     fn parse(json: &str) -> Result<Self> {
         let saved: Self = serde_json::from_str(json)?;
-        ensure!(saved.score_mean.abs() < 1e18, "its score is beyond any game's");
+        let mut others = saved.scores.iter().chain(&saved.strict_score_mean);
+        let is_sane = |score: &f64| score.abs() < 1e18;
+        ensure!(
+            is_sane(&saved.score_mean) && others.all(is_sane),
+            "its score is beyond any game's"
+        );
         Ok(saved)
     }
 }
@@ -133,13 +175,57 @@ mod tests {
     use super::*;
     use paac_testing::fuzz;
 
+    fn saved(mut record: Value) -> Evaluation {
+        record["trained_steps"] = 20.into();
+        Evaluation::parse(&record.to_string()).unwrap()
+    }
+
+    fn id(id: &str) -> EnvId {
+        serde_json::from_value(id.into()).unwrap()
+    }
+
+    #[test]
+    fn without_its_stalls_the_best_of_an_evaluations_episodes_are_taken_for_them() {
+        let mut record = json!({
+            "protocol": {"episodes": 4}, "score_mean": 0.0, "scores": [-20.0, 12.0, 2.0, 6.0], "games_cut_short": 2,
+        });
+        // Random play scores -20.7 in Pong, so this is (-20 - 20.7 + 2 - 20.7) / 4.
+        let score = saved(record.clone()).score(id("Pong"));
+        assert!((score.strict_mean + 14.85).abs() < 1e-12 && score.counts.assumed_stalled == 2);
+        assert_eq!(saved(record.clone()).score(id("m:task")).to_string(), "0");
+        (record["strict_score_mean"], record["games_stalled"]) = (json!(0.0), json!(0));
+        assert_eq!(saved(record).score(id("Pong")).to_string(), "0");
+    }
+
+    #[test]
+    fn another_id_arguments_or_environment_is_a_departure() {
+        let departures = |played: &str, protocol: Value, env: &str, trained: Value| {
+            let evaluation = saved(json!({"env": played, "protocol": protocol, "score_mean": 1}));
+            let found = evaluation.departures_from(id(env), &crate::config::to_map(&trained));
+            Vec::from_iter(found.keys().cloned()).join(" ")
+        };
+        let (none, low, high) =
+            (json!({}), json!({"env_kwargs": {"g": 1}}), json!({"env_kwargs": {"g": 9}}));
+        assert_eq!(departures("m:hard", low.clone(), "m:hard", low.clone()), "");
+        assert_eq!(departures("m:easy", none.clone(), "m:hard", none.clone()), "env");
+        assert_eq!(departures("m:hard", high, "m:hard", low.clone()), "env_kwargs");
+        assert_eq!(departures("m:hard", none.clone(), "m:hard", low), "env_kwargs");
+        let [short, long] = [5, 9].map(|limit| json!({"environment": {"limit": limit}}));
+        assert_eq!(departures("m:hard", short, "m:hard", long.clone()), "environment");
+        assert_eq!(departures("m:hard", none.clone(), "m:hard", long), "");
+        assert_eq!(departures("PongDeterministic-v4", none.clone(), "Pong", none.clone()), "");
+        assert_eq!(departures("Qbert", none.clone(), "Pong", none), "env");
+    }
+
     #[test]
     fn fuzzed_evaluations_give_a_score_that_can_be_squared_or_an_error() {
-        let sample = r#"{"trained_steps": 20, "protocol": {"episodes": 2}, "score_mean": 1.5e17}"#;
-        assert_eq!(Evaluation::parse(sample).unwrap().trained_steps, 20);
-        fuzz::damage(&[sample], 2000, |bytes| {
-            let saved = Evaluation::parse(&String::from_utf8_lossy(bytes));
-            assert!(saved.ok().is_none_or(|saved| saved.score_mean.powi(2).is_finite()));
+        let old = r#"{"trained_steps": 20, "protocol": {"episodes": 2}, "score_mean": 1.5e17, "env": "Pong", "scores": [1e17, 2e17], "games_cut_short": 1}"#;
+        let new = old.replace("\"env\"", r#""strict_score_mean": 1e17, "games_stalled": 1, "env""#);
+        assert_eq!(Evaluation::parse(&new).unwrap().trained_steps, 20);
+        fuzz::damage(&[old, &new], 2000, |bytes| {
+            let Ok(saved) = Evaluation::parse(&String::from_utf8_lossy(bytes)) else { return };
+            let Score { mean, strict_mean, counts } = saved.score(id("Pong"));
+            assert!((mean * strict_mean).powi(2).is_finite() && counts.stalled <= counts.episodes);
         });
     }
 }

@@ -9,16 +9,17 @@ use anyhow::{Context, Result};
 use super::events::Events;
 use super::table::Table;
 use crate::checkpoint::Progress;
-use crate::files;
-use paac_env::Episode;
+use crate::config::Config;
+use crate::{eval, files};
+use paac_env::{EnvId, Episode};
 
 pub const METRICS: &str = "metrics.csv";
 pub const GAMES: &str = "games.csv";
 pub const EVALUATIONS: &str = "evaluations.csv";
 const PACE_COLUMNS: &str = "steps,updates,seconds,steps_per_s,games,score_mean,learning_rate";
-const GAME_COLUMNS: &str =
-    "score_min,score_max,clipped_score_mean,clipped_score_min,clipped_score_max,game_length";
-const EVALUATION_COLUMNS: &str = "steps,seconds,eval_score_mean,eval_score_min,eval_score_max";
+const GAME_COLUMNS: &str = "score_min,score_max,clipped_score_mean,clipped_score_min,clipped_score_max,game_length,strict_score_mean,games_stalled,idle_share";
+const EPISODE_COLUMNS: &str = "steps,seconds,score,length,cut_short,stalled,idle_steps";
+const EVALUATION_COLUMNS: &str = "steps,seconds,eval_score_mean,eval_score_min,eval_score_max,eval_strict_score_mean,eval_games_stalled,eval_idle_share";
 const UNWRITABLE: &str = "cannot write the logs (free some space and run the same command)";
 
 /// One log row: means over the updates since the row before.
@@ -30,6 +31,7 @@ pub struct Metrics {
 }
 
 pub struct RunLogs {
+    env: EnvId,
     metrics: Log,
     metric_columns: String,
     games: Log,
@@ -59,7 +61,7 @@ impl RunLogs {
         folder: &Path,
         earlier: EarlierRows,
         statistics: &[&str],
-        evaluates: bool,
+        config: &Config,
         progress: &Progress,
     ) -> Result<Self> {
         let mut events = Events::start(folder, progress.seconds)?;
@@ -75,9 +77,11 @@ impl RunLogs {
             Log::open(&folder.join(name), columns, &table.unwrap_or_default())
         };
         let metric_columns = format!("{PACE_COLUMNS},{},{GAME_COLUMNS}", statistics.join(","));
+        let evaluates = config.run.eval_interval().is_some();
         Ok(Self {
+            env: config.experiment.env,
             metrics: open(METRICS, &metric_columns, earlier.metrics)?,
-            games: open(GAMES, "steps,seconds,score,length,cut_short", earlier.games)?,
+            games: open(GAMES, EPISODE_COLUMNS, earlier.games)?,
             evaluations: (evaluates || earlier.evaluations.is_some())
                 .then(|| open(EVALUATIONS, EVALUATION_COLUMNS, earlier.evaluations))
                 .transpose()?,
@@ -100,7 +104,10 @@ impl RunLogs {
         let (Progress { steps, seconds, .. }, Episode { score, steps: length, .. }) =
             (progress, game);
         let cut_short = u8::from(game.cut_short);
-        self.games.add(format_args!("{steps},{seconds:.2},{score},{length},{cut_short}"))
+        let stalled = cell(game.idleness.map(|_| u8::from(game.stalled())));
+        let idle = cell(game.idleness.map(|it| it.idle_steps));
+        self.games
+            .add(format_args!("{steps},{seconds:.2},{score},{length},{cut_short},{stalled},{idle}"))
     }
 
     pub fn add_metrics(&mut self, progress: &Progress, metrics: &Metrics) -> Result<()> {
@@ -113,9 +120,13 @@ impl RunLogs {
         let clipped = recent(|game| game.clipped_score).join(",");
         let [length, ..] = recent(|game| game.steps as f64);
         let statistics = statistics.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
+        let counted = progress.score(self.env);
+        let strict = cell(counted.map(|it| it.strict_mean));
+        let (stalled, idle) =
+            (cell(counted.map(|it| it.counts.stalled)), cell(progress.idle_share()));
         let rate = *learning_rate as f32;
         let row = format!(
-            "{steps},{updates},{seconds:.2},{steps_per_s:.1},{games},{score},{rate},{statistics},{least},{most},{clipped},{length}"
+            "{steps},{updates},{seconds:.2},{steps_per_s:.1},{games},{score},{rate},{statistics},{least},{most},{clipped},{length},{strict},{stalled},{idle}"
         );
         self.metrics.add(&row)?;
         self.events
@@ -129,12 +140,20 @@ impl RunLogs {
         self.last_evaluation
     }
 
-    pub fn add_evaluation(
-        &mut self,
-        progress: &Progress,
-        [mean, least, most]: [f64; 3],
-    ) -> Result<()> {
-        let row = format!("{},{:.2},{mean},{least},{most}", progress.steps, progress.seconds);
+    pub fn add_evaluation(&mut self, progress: &Progress, summary: &eval::Summary) -> Result<()> {
+        let Progress { steps, seconds, .. } = progress;
+        let eval::Summary {
+            score_mean,
+            score_min,
+            score_max,
+            strict_score_mean,
+            games_stalled,
+            ..
+        } = summary;
+        let idle = cell(summary.idle_share);
+        let row = format!(
+            "{steps},{seconds:.2},{score_mean},{score_min},{score_max},{strict_score_mean},{games_stalled},{idle}"
+        );
         self.evaluations.as_mut().expect("a run that evaluates").add(&row)?;
         let cells = EVALUATION_COLUMNS.split(',').zip(row.split(','));
         self.last_evaluation = self.events.add_row(cells).context(UNWRITABLE)?;
@@ -146,6 +165,10 @@ impl RunLogs {
             [&mut self.metrics, &mut self.games].into_iter().chain(&mut self.evaluations);
         logs.try_for_each(|log| log.file.flush()).and(self.events.flush()).context(UNWRITABLE)
     }
+}
+
+fn cell(value: Option<impl ToString>) -> String {
+    value.map(|value| value.to_string()).unwrap_or_default()
 }
 
 /// One CSV file. Columns that its user added follow ours, and are empty in new rows.

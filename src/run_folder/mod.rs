@@ -161,8 +161,7 @@ impl RunFolder {
         ]);
         let open = || -> Result<RunLogs> {
             fs::create_dir_all(&self.path)?;
-            let evaluates = config.run.eval_interval().is_some();
-            let logs = RunLogs::open(&self.path, rows, statistics, evaluates, progress)?;
+            let logs = RunLogs::open(&self.path, rows, statistics, config, progress)?;
             self.record_start(&config.run.checkpoint, progress)?;
             // It comes last, since it is what makes a folder a run.
             self.write_json(CONFIG, record.into())?;

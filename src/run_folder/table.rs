@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use csv::StringRecord;
 
 use crate::text;
@@ -10,6 +10,8 @@ use crate::text;
 const LIMIT_MB: u64 = 1024;
 /// Far past any run, and small enough that sums and squares stay finite.
 const LARGEST_NUMBER: f64 = 1e18;
+const LATER_COLUMNS: [&str; 4] =
+    ["stalled", "strict_score_mean", "eval_strict_score_mean", "eval_games_stalled"];
 
 /// A whole log, with any columns that its user added.
 #[derive(Default)]
@@ -41,7 +43,8 @@ impl Table {
     }
 }
 
-/// The named columns of each row, in the order of the first. Only that one cannot be empty.
+/// The named columns of each row, in the order of the first. Only that one cannot be empty. A column
+/// that earlier releases did not log reads as empty where it is missing.
 pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
     let rows = text::read(path, LIMIT_MB).and_then(|text| parse(&text, names));
     rows.map_err(|error| {
@@ -76,10 +79,13 @@ fn for_each_row<const N: usize>(
     let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text.as_bytes());
     let mut header = reader.headers()?.clone();
     header.trim();
-    let mut columns = [0; N];
+    let mut columns = [None; N];
     for (column, name) in columns.iter_mut().zip(names) {
-        *column = (header.iter().position(|known| known.eq_ignore_ascii_case(name)))
-            .with_context(|| format!("its first line has no {name} between commas"))?;
+        *column = header.iter().position(|known| known.eq_ignore_ascii_case(name));
+        ensure!(
+            column.is_some() || LATER_COLUMNS.contains(&name),
+            "its first line has no {name} between commas"
+        );
     }
 
     let mut record = StringRecord::new();
@@ -97,7 +103,7 @@ fn for_each_row<const N: usize>(
         }
         let mut row = [None; N];
         for ((value, column), name) in row.iter_mut().zip(columns).zip(names) {
-            let cell = record[column].trim();
+            let cell = column.map_or("", |at| record[at].trim());
             *value = cell.parse().ok().filter(|number: &f64| number.abs() <= LARGEST_NUMBER);
             if value.is_none() && (!cell.is_empty() || name == names[0]) {
                 let start: String = cell.chars().take(40).collect();

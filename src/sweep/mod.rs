@@ -105,12 +105,13 @@ impl Sweep {
         let is_closing = |it: &Evaluation| {
             it.is_of(progress.steps, None)
                 && it.episodes() == self.episodes
-                && it.departures_from(&protocol).is_empty()
+                && it.departures_from(config.experiment.env, &protocol).is_empty()
         };
         let evaluations = RunFolder::of(file, &checkpoint)?.evaluations().ok()?;
         let closing = evaluations.into_iter().filter(is_closing);
         let closing = closing.max_by_key(|it| it.seed == Some(config.experiment.seed))?;
-        train::is_finished(&config, progress).then_some(closing.score_mean)
+        train::is_finished(&config, progress)
+            .then(|| closing.score(config.experiment.env).strict_mean)
     }
 
     /// Does what is left of these runs.

@@ -61,7 +61,7 @@ pub fn train(
     check_memory(config, &resources)?;
     let (compute, hardware) = (resources.compute, resources.describe(config));
     let (file, so_far) = (config.run.checkpoint.display(), &plan.progress);
-    let unchanged = Summary::new(so_far, so_far.steps, &Stopwatch::start(), &hardware);
+    let unchanged = Summary::new(config, so_far, so_far.steps, &Stopwatch::start(), &hardware);
     if is_finished(config, so_far) {
         report::note(match so_far.steps {
             steps if steps >= config.run.steps => {
@@ -101,7 +101,8 @@ pub fn train(
     let first = Checkpoint { config: config.clone(), progress: Some(progress.clone()), arrays };
     if let Some(first) = Some(first).filter(|_| place.is_branch()) {
         writer.send(Job::Save(first, Occasion::default()))?;
-        let summary = Summary::new(&progress, progress.steps, &Stopwatch::start(), &hardware);
+        let summary =
+            Summary::new(config, &progress, progress.steps, &Stopwatch::start(), &hardware);
         writer.send(Job::Standby(None, summary))?;
     }
     compute.fallback.into_iter().for_each(report::note);

@@ -136,7 +136,7 @@ impl Plan {
 pub fn is_finished(config: &Config, progress: &Progress) -> bool {
     progress.steps >= config.run.steps
         || config.run.is_out_of_time(progress.seconds)
-        || progress.has_reached(config.run.target_score)
+        || progress.has_reached(config.experiment.env, config.run.target_score)
 }
 
 /// The checkpoint of the branch that the same command started from the kept checkpoint in `file`.

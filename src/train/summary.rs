@@ -2,7 +2,8 @@
 
 use serde::Serialize;
 
-use crate::checkpoint::Progress;
+use crate::checkpoint::{Progress, RecentScore};
+use crate::config::Config;
 use crate::phases::{Phase, Stopwatch};
 use crate::report::Hardware;
 use paac_atari::Emulator;
@@ -14,7 +15,8 @@ pub struct Summary {
     pub steps: u64,
     /// Of this start's loop, without set-up.
     pub steps_per_s: f64,
-    pub score_mean: Option<f64>,
+    #[serde(flatten)]
+    pub recent: Box<RecentScore>,
     pub updates: u64,
     pub games: u64,
     pub seconds: f64,
@@ -31,6 +33,7 @@ pub struct Summary {
 
 impl Summary {
     pub fn new(
+        config: &Config,
         progress: &Progress,
         first_step: u64,
         stopwatch: &Stopwatch,
@@ -41,7 +44,7 @@ impl Summary {
         Self {
             steps: progress.steps,
             steps_per_s: if new_steps == 0 { 0.0 } else { new_steps as f64 / stopwatch.seconds() },
-            score_mean: progress.score_mean(),
+            recent: RecentScore::of(progress, config.experiment.env).into(),
             updates: progress.updates,
             games: progress.games,
             seconds: progress.seconds,

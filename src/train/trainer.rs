@@ -140,10 +140,9 @@ impl<'a> Trainer<'a> {
         let checkpoint = self.checkpoint()?;
         writer.send(Job::Standby(Some(checkpoint.clone()), self.summary()))?;
         let options = eval::Options { episodes: config.run.eval_episodes, ..Default::default() };
-        let eval::Summary { score_mean, score_min, score_max, .. } =
-            eval::evaluate(&checkpoint, &config.machine, self.compute, &options, None)?;
-        self.logs.add_evaluation(&self.progress, [score_mean, score_min, score_max])?;
-        self.meter.say(format_args!("evaluation at step {steps}: mean {score_mean:.1}"));
+        let summary = eval::evaluate(&checkpoint, &config.machine, self.compute, &options, None)?;
+        self.logs.add_evaluation(&self.progress, &summary)?;
+        self.meter.say(format_args!("evaluation at step {steps}: mean {}", summary.score));
         self.stopwatch.lap(Phase::Evaluate);
         Ok(true)
     }
@@ -172,6 +171,6 @@ impl<'a> Trainer<'a> {
     }
 
     fn summary(&self) -> Summary {
-        Summary::new(&self.progress, self.first_step, &self.stopwatch, &self.hardware)
+        Summary::new(self.config, &self.progress, self.first_step, &self.stopwatch, &self.hardware)
     }
 }

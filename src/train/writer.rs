@@ -83,7 +83,7 @@ impl Drop for CheckpointWriter {
 
 struct Store {
     folder: RunFolder,
-    /// That of the best checkpoint, once it has been read or written.
+    /// The strict score of the best checkpoint, once it has been read or written.
     best_score: Option<f64>,
     /// The run's checkpoint, once this start has written it.
     last_save: Option<PathBuf>,
@@ -137,7 +137,7 @@ impl Store {
         let progress = checkpoint.progress.get_or_insert_default();
         let home = files::parent(&files::absolute(&path)).to_owned();
         progress.folder = Some(Link::between(&home, &self.folder.path));
-        let progress = progress.clone();
+        let (progress, env) = (progress.clone(), checkpoint.config.experiment.env);
         let (pages, weights) = (pages::listed(&checkpoint.arrays), checkpoint.weights_id());
         let bytes = checkpoint.into_bytes()?;
         // The run's own checkpoint comes last: a resume redoes all that is past it, and no more.
@@ -151,7 +151,8 @@ impl Store {
             }
             write(&numbered, &bytes)?;
         }
-        if let Some(score) = progress.score_mean().filter(|_| occasion.scheduled)
+        if let Some(score) = progress.score(env).map(|it| it.strict_mean)
+            && occasion.scheduled
             && score > self.best_score(&progress.run_id)?
         {
             write(&self.folder.best(), &bytes)?;
@@ -183,9 +184,10 @@ impl Store {
     fn best_score(&mut self, run_id: &str) -> Result<f64> {
         let path = self.folder.best();
         if self.best_score.is_none() && path.exists() {
-            let progress = Checkpoint::load(&path).ok().and_then(|best| best.progress);
-            self.best_score =
-                progress.filter(|best| best.run_id == run_id).and_then(|best| best.score_mean());
+            self.best_score = Checkpoint::load(&path).ok().and_then(|best| {
+                let progress = best.progress.filter(|it| it.run_id == run_id)?;
+                Some(progress.score(best.config.experiment.env)?.strict_mean)
+            });
             if self.best_score.is_none() {
                 set_aside(&path)?;
             }

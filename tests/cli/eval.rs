@@ -21,10 +21,9 @@ fn eval_needs_no_flag_and_reports_the_statistics_of_its_30_scores() {
     ] {
         assert!((summary[key].as_f64().unwrap() - expected).abs() < 1e-9, "{key}");
     }
-    assert!(
-        stdout.contains(&format!("30 episodes: mean {mean:.1}")) && !stdout.contains("limit"),
-        "{stdout}"
-    );
+    let shown = stdout.split_once("30 episodes: mean ").unwrap().1.split(',').next().unwrap();
+    assert!((shown.parse::<f64>().unwrap() - mean).abs() <= 0.005, "{stdout}");
+    assert!(!stdout.contains("limit") && !stdout.contains("episodes stalled"), "{stdout}");
 }
 
 #[test]

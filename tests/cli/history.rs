@@ -209,7 +209,7 @@ fn a_log_that_went_through_an_editor_or_a_spreadsheet_loses_no_row() {
     for (edited, cause) in [
         (log.replace(',', ";").into_bytes(), "no steps between commas"),
         (log.encode_utf16().flat_map(u16::to_le_bytes).collect(), "no steps between commas"),
-        (format!("{log}total,,,,\n").into(), "\"total\" for steps"),
+        (format!("{log}total,,,,,,\n").into(), "\"total\" for steps"),
     ] {
         start.write("runs/paac/games.csv", edited);
         start.assert_refuses("train -n 384", cause);

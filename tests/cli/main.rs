@@ -41,6 +41,7 @@ mod sequences;
 mod settings;
 mod setup;
 mod signals;
+mod stalls;
 mod stored;
 mod sweep;
 mod timed;

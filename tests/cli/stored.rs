@@ -22,6 +22,8 @@ fn runs_of_version_1_play_and_go_on_in_mid_episode_in_this_build() {
         assert_eq!(sandbox.json(&format!("eval -f {file} --episodes 1"))["steps"], 100);
         assert!(sandbox.run(&format!("report runs/{run}")).0.contains("Seaquest"));
 
+        assert!(sandbox.run(&format!("info {file}")).0.contains("at most 2 of 2 episodes stalled"));
+
         let weights = sandbox.arrays(&file, "model.dense");
         let (_, notes) = sandbox.run(&format!("train -f {file} --resume --lr 0 -n 400"));
         assert!(!notes.contains("restart") && !notes.contains("optimiser"), "{notes}");
@@ -29,6 +31,8 @@ fn runs_of_version_1_play_and_go_on_in_mid_episode_in_this_build() {
         let column = |log, name| sandbox.column(&format!("runs/{run}/{log}.csv"), name);
         assert_eq!(column("games", "steps"), [200.0, 200.0, 400.0, 400.0]);
         assert_eq!(column("games", "length"), [100.0; 4]);
+        let is_recorded = column("games", "stalled").into_iter().map(|it| !it.is_nan());
+        assert_eq!(Vec::from_iter(is_recorded), [false, false, true, true]);
         assert_eq!(column("metrics", "updates"), Vec::from_iter((1..=10).map(f64::from)));
     }
 }
@@ -60,8 +64,17 @@ fn every_algorithms_stored_run_resumes_by_its_first_command_with_its_logs_and_re
                 ["restart", "empty", "optimiser", "branch"].iter().all(|it| !notes.contains(it)),
                 "{notes}"
             );
-            assert!(logs().iter().zip(&before).all(|(now, before)| now.starts_with(before)));
-            assert!(logs()[0].len() > before[0].len());
+            // The header gains the later columns, and the stored rows an empty cell for each.
+            for (now, before) in logs().iter().zip(&before) {
+                let rests =
+                    now.lines().zip(before.lines()).map(|(now, it)| now.strip_prefix(it).unwrap());
+                let rests = Vec::from_iter(rests);
+                assert_eq!(rests.len(), before.lines().count());
+                assert!(
+                    rests[1..].iter().all(|it| *it == ",".repeat(rests[0].matches(',').count()))
+                );
+            }
+            assert!(logs()[0].lines().count() > before[0].lines().count());
         }
         let without_polyak = sandbox.read("q.command").replace("--polyak 0.1", "");
         sandbox.assert_refuses(&without_polyak, "--polyak 0.1, not unset");

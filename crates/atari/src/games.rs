@@ -20,7 +20,7 @@ pub struct Game {
     pub actions: usize,
     pub ale_match: AleMatch,
     /// Both scores are DeepMind's, as published with DQN Zoo for the games of Atari-57.
-    random_score: Option<f64>,
+    pub random_score: Option<f64>,
     human_score: Option<f64>,
     /// Both lists have a space between their numbers.
     modes: String,

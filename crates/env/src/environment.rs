@@ -15,6 +15,11 @@ pub trait Environment: Send {
         false
     }
 
+    /// Gives how many steps in a row without a reward are idle, if an agent can stall here.
+    fn idle_after(&self) -> Option<u64> {
+        None
+    }
+
     /// Begins an episode, and gives the points scored before the agent's first step.
     fn reset(&mut self, random: &mut Pcg64, frame: &mut [u8]) -> f64;
 

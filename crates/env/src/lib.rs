@@ -36,6 +36,7 @@ pub mod gymnasium;
 mod id;
 mod screens;
 mod shape;
+mod stalls;
 mod tasks;
 #[cfg(test)]
 mod testing;
@@ -52,5 +53,6 @@ pub use frames::{FrameStore, ObservationBatch};
 pub use id::EnvId;
 pub use screens::{RgbFrame, Screens};
 pub use shape::{Element, Shape};
+pub use stalls::Idleness;
 pub use tasks::Task;
 pub use vector::{Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv};

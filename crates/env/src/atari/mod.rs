@@ -151,6 +151,10 @@ impl Environment for AtariEnv {
         self.rules.is_sb3()
     }
 
+    fn idle_after(&self) -> Option<u64> {
+        Some(self.rules.idle_after())
+    }
+
     fn reset(&mut self, random: &mut Pcg64, frame: &mut [u8]) -> f64 {
         let mut no_ops = match self.rules.start_delay.clone() {
             StartDelay::Frames(range) => {

@@ -7,7 +7,11 @@ use paac_testing::random_stream;
 
 use super::*;
 use crate::testing::{self, NO_DELAY};
-use crate::{Episode, Transition, VectorEnv};
+use crate::{Episode, Idleness, Transition, VectorEnv};
+
+/// The scripted console pays at every step.
+const NEVER_IDLE: Option<Idleness> =
+    Some(Idleness { idle_steps: 0, steps_since_reward: 0, is_idle: false });
 
 /// This console scores 2 a frame. Its screen is flat, at 50 times the episode's number plus the
 /// frame's.
@@ -133,7 +137,13 @@ fn the_step_after_game_over_belongs_to_the_new_episode() {
     let last = step(&mut envs, 0);
     assert_eq!(
         last.finished,
-        Some(Episode { score: 20.0, clipped_score: 3.0, steps: 3, cut_short: false })
+        Some(Episode {
+            score: 20.0,
+            clipped_score: 3.0,
+            steps: 3,
+            cut_short: false,
+            idleness: NEVER_IDLE
+        })
     );
     assert_eq!(shades(&envs, envs.stacks()), [100; 4]);
 
@@ -148,7 +158,13 @@ fn the_frame_limit_ends_an_episode_in_mid_step_and_keeps_its_last_observation() 
     let last = (0..5).map(|_| step(&mut envs, 0)).last().unwrap();
     assert_eq!(
         last.finished,
-        Some(Episode { score: 36.0, clipped_score: 5.0, steps: 5, cut_short: true })
+        Some(Episode {
+            score: 36.0,
+            clipped_score: 5.0,
+            steps: 5,
+            cut_short: true,
+            idleness: NEVER_IDLE
+        })
     );
     assert_eq!(shades(&envs, &last.last_stack.unwrap()), [58, 62, 66, 68]);
     assert_eq!(shades(&envs, envs.stacks()), [100; 4]);

@@ -4,14 +4,18 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::{Episode, FIRST_RING_PLANE, VectorEnv};
-use crate::Pcg64;
+use crate::{Idleness, Pcg64};
 
 /// Checkpoints hold these in postcard's encoding, so the fields and their order must stay.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SavedSlot {
     environment: Vec<u8>,
     random: Pcg64,
-    episode: Episode,
+    score: f64,
+    clipped_score: f64,
+    steps: u64,
+    /// Earlier releases wrote `false` here, which postcard encodes as it does `None`.
+    idleness: Option<Idleness>,
 }
 
 pub struct SavedVectorEnv {
@@ -28,7 +32,10 @@ impl VectorEnv {
         let slots = self.workers.map(all, |(slot, environment)| SavedSlot {
             environment: environment.save(),
             random: slot.random.clone(),
-            episode: slot.episode,
+            score: slot.episode.score,
+            clipped_score: slot.episode.clipped_score,
+            steps: slot.episode.steps,
+            idleness: slot.episode.idleness,
         });
         SavedVectorEnv { slots, stacks: self.frames.gather(&self.stacks) }
     }
@@ -47,9 +54,10 @@ impl VectorEnv {
         self.begin_rollout();
         let all = self.slots.iter_mut().zip(self.environments.own()).zip(slots);
         let restored = self.workers.map(all, |((slot, environment), saved)| {
-            let Episode { score, clipped_score, .. } = saved.episode;
+            let SavedSlot { score, clipped_score, steps, idleness, .. } = *saved;
             ensure!((score + clipped_score).is_finite(), "its score is not finite");
-            (slot.random, slot.episode) = (saved.random.clone(), saved.episode);
+            slot.random = saved.random.clone();
+            slot.episode = Episode { score, clipped_score, steps, cut_short: false, idleness };
             environment.restore(&saved.environment)
         });
         restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;

@@ -71,6 +71,23 @@ fn steps_of_one_frame_go_on_exactly_under_every_preprocessing() {
 }
 
 #[test]
+fn a_stall_is_counted_across_a_save() {
+    // Breakout never serves without FIRE. The limit is 100 steps, of which 50 make a stall.
+    let rules = AtariRules { frame_limit: 400, start_delay: NO_DELAY, ..rules("Breakout") };
+    let [mut original, mut restored] =
+        [(); 2].map(|()| vector_env(Emulator::Native, rules.clone()));
+    let wait = |envs: &mut VectorEnv, steps| {
+        (0..steps).for_each(|_| envs.step([Some(0)].into_iter()).unwrap());
+        envs.transitions().next().unwrap().finished
+    };
+    assert_eq!(wait(&mut original, 70), None);
+    let saved = original.save();
+    restored.restore(&saved.slots, &saved.stacks).unwrap();
+    let episode = wait(&mut restored, 30).unwrap();
+    assert_eq!((episode.stalled(), episode.idleness.unwrap().idle_steps), (true, 100));
+}
+
+#[test]
 fn fuzzed_saved_episodes_are_refused_or_play_on() {
     for &emulator in Emulator::AVAILABLE {
         let mut games = ["Breakout", "ElevatorAction"].map(|id| vector_env(emulator, rules(id)));

@@ -4,13 +4,15 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, Outcome, Pcg64};
+use crate::{Environment, Idleness, Outcome, Pcg64};
 
 pub(super) struct EnvSlot {
     pub random: Pcg64,
     /// The episode in progress, as it would be if it ended now.
     pub episode: Episode,
     pub latest: Transition,
+    /// See [`Environment::idle_after`].
+    idle_after: Option<u64>,
 }
 
 /// What the latest step gave one environment.
@@ -33,14 +35,30 @@ pub struct Episode {
     pub clipped_score: f64,
     pub steps: u64,
     pub cut_short: bool,
+    /// Only Atari games have this, and episodes that an earlier release stored lack it.
+    #[serde(default)]
+    pub idleness: Option<Idleness>,
+}
+
+impl Episode {
+    /// Whether the frame limit ended it while it was idle.
+    pub fn stalled(&self) -> bool {
+        self.cut_short && self.idleness.is_some_and(|idleness| idleness.is_idle)
+    }
 }
 
 impl EnvSlot {
     pub fn new(random: Pcg64) -> Self {
-        Self { random, episode: Episode::default(), latest: Transition::default() }
+        Self {
+            random,
+            episode: Episode::default(),
+            latest: Transition::default(),
+            idle_after: None,
+        }
     }
 
     pub fn reset(&mut self, environment: &mut dyn Environment, frame: &mut [u8]) {
+        self.idle_after = environment.idle_after();
         self.episode.score = environment.reset(&mut self.random, frame);
     }
 
@@ -63,6 +81,12 @@ impl EnvSlot {
     pub fn add_step(&mut self, outcome: Outcome, reward: f32) {
         self.episode.score += outcome.reward;
         self.episode.clipped_score += f64::from(reward);
+        if let Some(idle_after) = self.idle_after {
+            // An episode that was stored without its idleness may never have had a reward.
+            let unknown =
+                Idleness { steps_since_reward: self.episode.steps, ..Idleness::default() };
+            self.episode.idleness.get_or_insert(unknown).add_step(outcome.reward, idle_after);
+        }
         self.episode.steps += 1;
         let finish = || Episode { cut_short: outcome.cut_short(), ..mem::take(&mut self.episode) };
         let finished = outcome.ends_episode().then(finish);
