@@ -3,11 +3,10 @@
 use std::path::Path;
 use std::process::Command;
 
-use paac_atari::{Game, roms};
+use paac_atari::Game;
+use paac_atari::roms::{Folders, Presence};
 use paac_nn::{Arch, Backend, Compute, DeviceChoice, GpuSearch, Libtorch, Precision};
 use serde::Serialize;
-
-use crate::text;
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -99,24 +98,27 @@ fn vector_level() -> Verdict {
 }
 
 fn installed_roms(rom_dir: Option<&Path>) -> Verdict {
-    let folder = match roms::folder(rom_dir) {
-        Ok(folder) => folder,
+    let folders = match Folders::new(rom_dir) {
+        Ok(folders) => folders,
         Err(error) => return Verdict::Problem("no folder".into(), error.to_string()),
     };
-    let place =
-        rom_dir.map(|dir| format!(" --rom-dir {}", text::shell_word(&dir.to_string_lossy())));
-    let remedy = format!("run `paac roms install{}`", place.unwrap_or_default());
-    let (games, place) = (Game::all(), folder.display());
-    if let Some(game) = games.iter().find(|game| roms::holds_other_dump(&folder, game)) {
-        return Verdict::Problem(
-            format!("{} in {place} is not the standard dump", game.file_name()),
-            remedy,
-        );
+    let (games, mut count) = (Game::all(), 0);
+    for game in games {
+        match folders.search(game) {
+            Presence::OtherDump { folder, install } => {
+                let detail = format!(
+                    "{} in {} is not the standard dump",
+                    game.file_name(),
+                    folder.display()
+                );
+                return Verdict::Problem(detail, format!("run `{install}`"));
+            }
+            Presence::Installed(_) | Presence::BuiltIn(_) => count += 1,
+            Presence::Missing => {}
+        }
     }
-    let installed: Vec<_> = roms::in_folder(&folder).map(|(game, _)| game).collect();
-    let is_at_hand = |game: &&Game| installed.contains(game) || roms::built_in(game).is_some();
-    let count = games.iter().filter(is_at_hand).count();
-    let detail = format!("{count} of {} games, built in or in {place}", games.len());
+    let detail = format!("{count} of {} games, built in or in {folders}", games.len());
+    let remedy = format!("run `{}`", folders.install_command());
     if count == games.len() { Verdict::Ok(detail) } else { Verdict::Note(detail, remedy) }
 }
 

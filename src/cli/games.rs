@@ -2,7 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use paac_atari::{AleMatch, Emulator, Game, roms};
+use paac_atari::roms::{Folders, Presence};
+use paac_atari::{AleMatch, Emulator, Game};
 
 use crate::report::try_print;
 
@@ -22,21 +23,17 @@ impl Flags {
         if self.flavors {
             return print_flavors();
         }
-        let folder = roms::folder(self.rom_dir.as_deref())?;
-        let installed: Vec<_> = roms::in_folder(&folder).map(|(game, _)| game).collect();
+        let folders = Folders::new(self.rom_dir.as_deref())?;
         try_print(format_args!(
             "{:<18}{:<19}{:<9}{:<13}{:<10}ALE versus ale-py",
             "game", "name", "actions", "ROM", "emulator"
         ))?;
         for game in Game::all() {
-            let rom = if roms::holds_other_dump(&folder, game) {
-                "other dump"
-            } else if installed.contains(&game) {
-                "installed"
-            } else if roms::built_in(game).is_some() {
-                "built in"
-            } else {
-                "missing"
+            let rom = match folders.search(game) {
+                Presence::OtherDump { .. } => "other dump",
+                Presence::Installed(_) => "installed",
+                Presence::BuiltIn(_) => "built in",
+                Presence::Missing => "missing",
             };
             let emulator = Emulator::choose(None, game)?;
             let versus_ale_py = match game.ale_match {
@@ -52,8 +49,8 @@ impl Flags {
             ))?;
         }
         Ok(try_print(format_args!(
-            "\nROMs are read from {}; `paac roms install` gets them all.",
-            folder.display()
+            "\nROMs are read from {folders}; `{}` gets them all.",
+            folders.install_command()
         ))?)
     }
 }

@@ -184,7 +184,7 @@ fn a_sweep_goes_on_past_a_failed_run_and_tries_it_again() {
         "{stderr}"
     );
     assert_eq!(list(&sandbox), ["0 new grid-lost-Pong-seed1", "1 done grid-fine-Pong-seed1"]);
-    let installed = paac_atari::roms::folder(None).unwrap();
+    let installed = paac_atari::roms::data_folder().unwrap();
     std::os::unix::fs::symlink(installed, sandbox.path("roms")).unwrap();
     assert!(sandbox.run("sweep grid.json").0.contains("2 of 2 runs are done"));
 }

@@ -24,7 +24,7 @@ def title(game: str) -> str:
 
 
 def find_roms() -> None:
-    """Without ale-py, the ROMs are those of `paac roms install`."""
+    """Adds ale-py's ROMs to those in ALE_ROMS_DIR and those of `paac roms install`."""
     package = importlib.util.find_spec("ale_py")
     if package and package.origin:
         _native.read_roms_from(Path(package.origin).with_name("roms"))

@@ -1,21 +1,20 @@
 //! Finding and installing ROMs. A file counts only if its checksum is the standard dump's.
 
+mod folders;
+
 use std::fs::{self, File};
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::OnceLock;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 use super::Game;
+pub use folders::{Folders, Presence, read_from_package};
 
 const LARGEST_ROM: u64 = 16 * 1024;
 const WHEEL: &str = "ale-py==0.12.1";
-
-/// Under Python, this is ale-py's folder of ROMs.
-static PACKAGED: OnceLock<PathBuf> = OnceLock::new();
 
 /// The bytes of a game's standard dump.
 #[derive(Clone)]
@@ -33,53 +32,22 @@ impl Rom {
         &self.bytes
     }
 
-    /// Gives the built-in copy if there is one, or else the copy in `rom_dir` or the data folder.
+    /// Finds a game's ROM in the [`Folders`] of `rom_dir`, or else the built-in copy.
     pub fn find(game: &'static Game, rom_dir: Option<&Path>) -> Result<Self> {
-        let title = game.title();
-        let folder = folder(rom_dir)?;
-        let install = match rom_dir {
-            Some(folder) => format!("paac roms install --rom-dir {}", shell_word(folder)),
-            None => "paac roms install".into(),
-        };
-        ensure!(
-            !holds_other_dump(&folder, game),
-            "{} is not the standard {title} ROM (MD5 {}); `{install}` sets it aside and installs that",
-            folder.join(game.file_name()).display(),
-            game.md5
-        );
-        let installed = || {
-            // The file of the usual name saves a look at all the others.
-            let mut roms = in_folder(&folder.join(game.file_name())).chain(in_folder(&folder));
-            roms.find(|(found, _)| *found == game).map(|(_, bytes)| bytes)
-        };
-        let bytes = built_in(game).map(Vec::from).or_else(installed);
-        let bytes = bytes.with_context(|| {
-            format!("the {title} ROM is not in {}; run `{install}`", folder.display())
-        })?;
-        Ok(Self { game, bytes })
+        let (folders, title) = (Folders::new(rom_dir)?, game.title());
+        match folders.search(game) {
+            Presence::Installed(bytes) => Ok(Self { game, bytes }),
+            Presence::BuiltIn(bytes) => Ok(Self { game, bytes: bytes.into() }),
+            Presence::OtherDump { folder, install } => bail!(
+                "{} is not the standard {title} ROM (MD5 {}); `{install}` sets it aside and installs that",
+                folder.join(game.file_name()).display(),
+                game.md5
+            ),
+            Presence::Missing => {
+                bail!("the {title} ROM is not in {folders}; run `{}`", folders.install_command())
+            }
+        }
     }
-}
-
-/// Gives the folder that ROMs are read from: `rom_dir`, which must exist, or else a package's,
-/// or else the one in the data folder.
-pub fn folder(rom_dir: Option<&Path>) -> Result<PathBuf> {
-    if let Some(folder) = rom_dir {
-        ensure!(
-            folder.is_dir(),
-            "--rom-dir {} is not a folder; name one that holds ROMs",
-            folder.display()
-        );
-        return Ok(folder.into());
-    }
-    if let Some(folder) = PACKAGED.get() {
-        return Ok(folder.clone());
-    }
-    data_folder()
-}
-
-/// Makes a folder that holds every ROM the one that [`folder`] gives by default.
-pub fn read_from_package(folder: PathBuf) {
-    PACKAGED.get_or_init(|| folder);
 }
 
 /// Gives the folder that ROMs are installed in by default.
@@ -91,13 +59,13 @@ pub fn data_folder() -> Result<PathBuf> {
 }
 
 /// Whether a file has the game's name but other bytes. Its owner expects it to be played.
-pub fn holds_other_dump(folder: &Path, game: &Game) -> bool {
+fn holds_other_dump(folder: &Path, game: &Game) -> bool {
     File::open(folder.join(game.file_name()))
         .is_ok_and(|file| recognise(file).is_none_or(|(found, _)| found != game))
 }
 
 /// Finds the standard ROMs under `path`, whatever their names.
-pub fn in_folder(path: &Path) -> impl Iterator<Item = (&'static Game, Vec<u8>)> + use<> {
+fn in_folder(path: &Path) -> impl Iterator<Item = (&'static Game, Vec<u8>)> + use<> {
     let entries = WalkDir::new(path).follow_links(true).into_iter().flatten();
     entries
         .filter(|entry| entry.file_type().is_file())
@@ -151,11 +119,6 @@ fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     partial.as_file().sync_all()?;
     partial.persist(&path).map_err(|error| error.error)?;
     Ok(())
-}
-
-fn shell_word(path: &Path) -> String {
-    let word = path.to_string_lossy();
-    shlex::try_quote(&word).map_or_else(|_| word.escape_default().to_string(), Into::into)
 }
 
 fn in_folder_or_zip(path: &Path) -> Result<Vec<(&'static Game, Vec<u8>)>> {
