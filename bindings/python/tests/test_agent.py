@@ -2,10 +2,12 @@
 
 import importlib.util
 import json
+import re
 
 import numpy as np
 import pytest
 from helpers import ROOT, command
+from own_envs import Answer, Lamp
 
 import paac
 
@@ -17,6 +19,9 @@ RECIPES = [
     "--env Pong --arch impala --channels 16 --hidden 16 --steps 10",
     "--env CartPole-v1 --algo trpo -t 32",
     "--env Pong-ram --algo es",
+    "--env Pong --arch nature --layer-norm --steps 10",
+    "--env Pong --algo q --arch nature --channels 16,16,16,16 --hidden 64,16 --hl-gauss --steps 10",
+    "--env CartPole-v1 --algo ppo --arch mlp --lstm --layer-norm --minibatches 2 -t 32",
 ]
 
 
@@ -48,16 +53,41 @@ def test_an_agent_gives_what_numpy_makes_of_its_export(trained):
         )
 
 
-def test_the_pytorch_module_gives_the_agents_outputs(trained):
+def assert_pytorch_agrees(agent, steps):
     torch = pytest.importorskip("torch")
-    _, agent, steps = trained
     module, state = agent.to_torch(), []
-    for batch, expected in zip(steps, outputs(agent, steps)):
-        logits, values, *state = module(torch.from_numpy(batch), *state)
+    expected_outputs = outputs(agent, steps)
+    for index, (batch, expected) in enumerate(zip(steps, expected_outputs)):
+        inputs = torch.from_numpy(agent.inputs(batch, episode_starts=index == 0))
+        logits, values, *state = module(inputs, *state)
         for ours, theirs in zip([logits, values], expected):
-            np.testing.assert_allclose(ours.detach(), theirs, atol=1e-4)
-    logits.sum().backward()
-    assert module.policy.bias.grad.tolist() == [2] * len(agent.action_names)
+            # A new policy's logits are so small that a fixed tolerance would pass any of them.
+            tolerance = 1e-4 * np.abs(np.nan_to_num(theirs)).max() + 1e-6
+            np.testing.assert_allclose(ours.detach(), theirs, atol=tolerance)
+    (logits.square().sum() + values.nan_to_num().sum()).backward()
+    for name, weights in module.named_parameters():
+        assert weights.grad.isfinite().all() and weights.grad.any(), name
+
+
+def test_the_pytorch_module_gives_the_agents_outputs(trained):
+    assert_pytorch_agrees(*trained[1:])
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: Answer("real"), lambda: Answer("factored"), lambda: Lamp([48, 64, 3])]
+)
+def test_the_pytorch_module_serves_a_users_spaces_too(make, tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    agent, space = paac.train(make, steps=64, environments=2, workers=1), make().observation_space
+    space.seed(0)
+    assert_pytorch_agrees(agent, np.array([[space.sample(), space.sample()] for _ in range(3)]))
+
+
+def test_the_recipes_have_every_torso(tmp_path):
+    refusal = command("train --arch unknown", tmp_path).stderr
+    torsos = re.search(r"nature[\w, -]*", refusal)[0].replace(" or ", ", ").split(", ")
+    assert set(torsos) == set(re.findall(r"--arch (\w+)", " ".join(RECIPES)))
 
 
 def test_the_shipped_agent_wins_pong_on_the_vector_environment():
