@@ -2,6 +2,7 @@
 
 use super::scripted::{Case, expected};
 use crate::algo::{Algorithm, Pace, dqn::Dqn, paac::Paac, ppo::Ppo};
+use crate::config::SettingsMap;
 use crate::phases::Stopwatch;
 use paac_nn::Pass;
 
@@ -21,14 +22,33 @@ fn sb3_ppo_and_cleanrl_ppo() {
     }
 }
 
-#[test]
-fn sb3_a2c() {
-    case("sb3-a2c").check(|script| {
+fn check_a2c(case: &Case) {
+    case.check(|script| {
         let (mut paac, rate) = (script.build(Paac::new), script.config.pace(0, 0).rate);
         let rollout = script.play(Pass::Training);
         let update = paac.learn(&mut script.actor, rollout, rate, &mut Stopwatch::start());
         script.check(&update.statistics[..4]);
     });
+}
+
+#[test]
+fn sb3_a2c() {
+    check_a2c(&case("sb3-a2c"));
+}
+
+#[test]
+fn sb3_a2c_is_told_from_the_same_config_without_a_key_that_undoes_a_default() {
+    for key in ["normalize_inputs", "center_activations"] {
+        let (text, mut case) = (include_str!("../../../configs/sb3-a2c.json"), case("sb3-a2c"));
+        let mut settings: SettingsMap = serde_json::from_str(text).unwrap();
+        settings.shift_remove(key).unwrap();
+        let file = tempfile::NamedTempFile::new().unwrap();
+        serde_json::to_writer(&file, &settings).unwrap();
+        case.built_in = Some(file.path().into());
+        let panic = std::panic::catch_unwind(|| check_a2c(&case)).expect_err(key);
+        let complaint = panic.downcast_ref::<String>().unwrap();
+        assert!(complaint.contains("], not ["), "{key}: {complaint}");
+    }
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The environments, weights and choices that the scripts in tests/fixtures use too.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -21,8 +22,8 @@ type Digests = HashMap<String, [f64; 4]>;
 
 #[derive(Deserialize)]
 pub struct Case {
-    /// The built-in config that `config` changes.
-    built_in: Option<String>,
+    /// The built-in config, or the file, that `config` changes.
+    pub built_in: Option<PathBuf>,
     config: serde_json::Value,
     /// For each epoch, the rows of each minibatch, where a peer chose them.
     #[serde(default)]
@@ -147,10 +148,13 @@ impl Case {
         for &backend in testing::BACKENDS {
             println!("{} on {backend:?}", self.config);
             let mut given = Given::default();
-            // PyTorch's side has neither of these, unless the case gives it.
+            // PyTorch's side has neither of these, unless the case gives it. A config that is named
+            // for a peer gets no such help, since its users get none.
             let plain = serde_json::json!({"normalize_inputs": false, "center_activations": false});
-            given.add_checked(config::to_map(&plain));
-            self.built_in.iter().for_each(|name| given.add_config(name.as_ref()).unwrap());
+            match &self.built_in {
+                Some(name) => given.add_config(name).unwrap(),
+                None => given.add_checked(config::to_map(&plain)),
+            }
             given.add_checked(config::to_map(&self.config));
             let mut config = Config::from_map(&given.merged().unwrap()).unwrap();
             config.machine.backend = Some(backend);
