@@ -117,4 +117,6 @@ fn open(path: &Path) -> Result<File> {
 }
 
 #[cfg(test)]
+mod shipped_tests;
+#[cfg(test)]
 mod tests;
