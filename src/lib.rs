@@ -36,6 +36,7 @@ pub mod embedding {
     pub use crate::cli::{load_checkpoint, train_embedded};
     pub use crate::exchange::EmbeddedAgent;
     pub use crate::sweep::set_launcher;
+    pub use crate::train::check_memory_of_environments;
 }
 
 /// For this crate's own benchmarks. It may change in any release.

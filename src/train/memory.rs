@@ -25,8 +25,9 @@ const WORKING_MEMORY: u64 = 48 << 20;
 /// These two are measured peaks. Most of the first is the copies that a save makes.
 const BYTES_PER_WEIGHT: u64 = 80;
 const BYTES_PER_PLAYING_WEIGHT: u64 = 56;
-/// What libtorch and C++ say when the host is full.
-const HOST_IS_FULL: [&str; 3] = [ALLOCATION_FAILED, "not enough memory", "bad_alloc"];
+/// What libtorch, C++ and cuDNN say when the host is full.
+const HOST_IS_FULL: [&str; 4] =
+    [ALLOCATION_FAILED, "not enough memory", "bad_alloc", "_HOST_ALLOCATION_FAILED"];
 
 /// A part of a run's memory on the host.
 struct Demand {
@@ -37,9 +38,29 @@ struct Demand {
 
 /// Refuses a run that the system would end midway for lack of memory.
 pub fn check_memory(config: &Config, resources: &Resources) -> Result<()> {
+    check_each_limit(|kind| demands(config, resources, kind))
+}
+
+/// Refuses a vector environment of the Python package that takes more `bytes` than the process may.
+pub fn check_memory_of_environments(bytes: u64, threads: usize) -> Result<()> {
+    check_each_limit(|kind| {
+        let of_threads = threads as u64 * bytes_per_thread(kind);
+        vec![
+            Demand { bytes, flags: Some("num_envs") },
+            Demand { bytes: of_threads, flags: Some("num_threads") },
+        ]
+    })
+}
+
+/// The tightest limit comes first, so that the error names it.
+fn check_each_limit(demands: impl Fn(LimitKind) -> Vec<Demand>) -> Result<()> {
     let mut limits = limits::memory_limits();
     limits.sort_by_key(|limit| limit.bytes.saturating_sub(limit.used));
-    limits.iter().try_for_each(|limit| check(&demands(config, resources, limit.kind), limit))
+    limits.iter().try_for_each(|limit| check(&demands(limit.kind), limit))
+}
+
+fn bytes_per_thread(kind: LimitKind) -> u64 {
+    THREAD_STACK + if kind == LimitKind::AddressSpace { THREAD_ARENA } else { 0 }
 }
 
 fn check(demands: &[Demand], limit: &Limit) -> Result<()> {
@@ -77,8 +98,7 @@ fn demands(
     };
     let network = experiment.network();
     let bytes_per_sample = if on_gpu { 10_000 } else { network.bytes_per_recorded_row() as u64 };
-    let bytes_per_thread =
-        THREAD_STACK + if kind == LimitKind::AddressSpace { THREAD_ARENA } else { 0 };
+    let bytes_per_thread = bytes_per_thread(kind);
     let weights = network.weight_count() as u64;
     let playing_network = weights * BYTES_PER_PLAYING_WEIGHT;
     // Each worker plays a population's members on a network of its own, which is never saved.
@@ -180,8 +200,17 @@ mod tests {
         let fails_with = |text: &str| {
             explain_panic(USE_LESS_MEMORY, || -> Result<()> { panic!("Torch({text:?})") })
         };
-        let error = fails_with("CUDA out of memory. Tried to allocate 2.00 GiB").unwrap_err();
-        assert!(error.to_string().starts_with("the GPU ran out of memory; lower --environments"));
+        // The statuses are those of cuBLAS, and of cuDNN 8 and 9.
+        for (text, what) in [
+            ("CUDA out of memory. Tried to allocate 2.00 GiB", "GPU"),
+            ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "GPU"),
+            ("cuDNN error: CUDNN_STATUS_ALLOC_FAILED", "GPU"),
+            ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED", "GPU"),
+            ("cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED", "process"),
+        ] {
+            let error = fails_with(text).unwrap_err().to_string();
+            assert!(error.starts_with(&format!("the {what} ran out of memory; lower --env")));
+        }
         assert!(panic::catch_unwind(|| fails_with("shapes differ").is_ok()).is_err());
     }
 }

@@ -20,7 +20,7 @@ use anyhow::{Context, Error, Result};
 use paac_env::gymnasium::EnvironmentFault;
 
 pub use distributed::follow;
-pub use memory::{USE_LESS_MEMORY, check_memory, explain_panic};
+pub use memory::{USE_LESS_MEMORY, check_memory, check_memory_of_environments, explain_panic};
 pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Resources};
 pub use signals::{Signals, StopRequest};

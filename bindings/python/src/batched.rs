@@ -2,11 +2,14 @@
 
 use anyhow::{Result, ensure};
 use numpy::{PyArray1, PyReadonlyArray1};
+use paac::embedding::check_memory_of_environments;
 use paac_env::compat::{Batch, BatchSettings, BatchedEnv, Report, Request};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::PyBytes;
 
-use crate::shared::{self, Exclusive, value_error};
+use crate::shared::{self, Exclusive, guarded, to_bytes};
 
 /// The rows of a batch's numbers. `_batch.py` names them in the same order.
 const COLUMNS: [fn(&Report) -> i32; 10] = [
@@ -38,12 +41,18 @@ pub struct Batched {
 impl Batched {
     #[new]
     fn new(python: Python, settings: &str) -> PyResult<Self> {
-        let make = || {
-            let settings: BatchSettings = serde_json::from_str(settings)?;
-            let envs = Exclusive::new(BatchedEnv::new(&settings)?);
-            Ok(Self { envs, frame_skip: settings.frame_skip() })
-        };
-        python.detach(make).map_err(value_error)
+        let settings = parse(settings)?;
+        check_memory_of_environments(settings.peak_bytes(), settings.thread_count())
+            .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
+        let envs = python.detach(|| guarded(|| BatchedEnv::new(&settings)))?;
+        Ok(Self { envs: Exclusive::new(envs), frame_skip: settings.frame_skip() })
+    }
+
+    /// The number of actions that environments with these settings offer.
+    #[staticmethod]
+    fn count_actions(settings: &str) -> PyResult<usize> {
+        let settings = parse(settings)?;
+        guarded(|| Ok(settings.actions()?.len()))
     }
 
     fn action_names(&self) -> PyResult<Vec<String>> {
@@ -108,12 +117,12 @@ impl Batched {
 
     fn screen<'py>(&self, python: Python<'py>, id: usize) -> PyResult<Array<'py, u8>> {
         let screen =
-            self.envs.detached(python, |envs| Ok(shared::screen(envs.console(id)?, true)))?;
+            self.envs.detached(python, |envs| Ok(shared::screen_in_colour(envs.console(id)?)))?;
         Ok(PyArray1::from_vec(python, screen))
     }
 
-    fn save_env(&self, python: Python, id: usize) -> PyResult<Vec<u8>> {
-        self.envs.detached(python, |envs| envs.save_env(id))
+    fn save_env<'py>(&self, python: Python<'py>, id: usize) -> PyResult<Bound<'py, PyBytes>> {
+        to_bytes(python, &self.envs.detached(python, |envs| envs.save_env(id))?)
     }
 
     fn restore_envs<'py>(
@@ -125,8 +134,8 @@ impl Batched {
         Ok(self.to_arrays(python, self.envs.detached(python, |envs| envs.restore_envs(&states))?))
     }
 
-    fn save(&self, python: Python) -> PyResult<Vec<u8>> {
-        self.envs.detached(python, BatchedEnv::save)
+    fn save<'py>(&self, python: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        to_bytes(python, &self.envs.detached(python, BatchedEnv::save)?)
     }
 
     fn restore(&self, python: Python, state: &[u8]) -> PyResult<()> {
@@ -158,6 +167,10 @@ impl Batched {
             finals,
         )
     }
+}
+
+fn parse(settings: &str) -> PyResult<BatchSettings> {
+    guarded(|| Ok(serde_json::from_str(settings)?))
 }
 
 /// A negative number becomes one that is out of every range.

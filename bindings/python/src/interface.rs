@@ -2,11 +2,14 @@
 
 use anyhow::Context;
 use numpy::PyArray1;
-use paac_atari::{Action, Emulator, Flavor, Game, Rom};
+use paac_atari::{Action, Emulator, Flavor, Game, Rom, SCREEN_WIDTH};
 use paac_env::compat::AleInterface;
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
-use crate::shared::{self, Exclusive, value_error};
+use crate::shared::{self, Exclusive, guarded, to_bytes};
+
+type Bytes<'py> = Bound<'py, PyArray1<u8>>;
 
 #[pyclass(frozen, module = "paac._native")]
 pub struct Interface(Exclusive<AleInterface>);
@@ -28,12 +31,18 @@ impl Interface {
             let consoles = Emulator::Native.load_flavor(&Rom::find(game, None)?, flavor)?;
             AleInterface::new(game, &consoles, sticky_probability, frame_limit, seed)
         };
-        Ok(Self(Exclusive::new(python.detach(load).map_err(value_error)?)))
+        Ok(Self(Exclusive::new(python.detach(|| guarded(load))?)))
     }
 
-    fn reset(&self, python: Python, seed: Option<u32>) -> PyResult<()> {
+    fn reload(&self, seed: u32) -> PyResult<()> {
+        self.0.with(|ale| {
+            ale.reload(seed);
+            Ok(())
+        })
+    }
+
+    fn reset(&self, python: Python) -> PyResult<()> {
         self.0.detached(python, |ale| {
-            seed.into_iter().for_each(|seed| ale.reload(seed));
             ale.reset();
             Ok(())
         })
@@ -55,16 +64,25 @@ impl Interface {
         })
     }
 
-    fn screen<'py>(
-        &self,
-        python: Python<'py>,
-        in_colour: bool,
-    ) -> PyResult<Bound<'py, PyArray1<u8>>> {
-        let screen = self.0.with(|ale| Ok(shared::screen(ale.console(), in_colour)))?;
+    fn screen_in_colour<'py>(&self, python: Python<'py>) -> PyResult<Bytes<'py>> {
+        let screen = self.0.with(|ale| Ok(shared::screen_in_colour(ale.console())))?;
         Ok(PyArray1::from_vec(python, screen))
     }
 
-    fn ram<'py>(&self, python: Python<'py>) -> PyResult<Bound<'py, PyArray1<u8>>> {
+    /// One byte a pixel: its grey level, or else its colour number.
+    fn screen<'py>(&self, python: Python<'py>, in_grey: bool) -> PyResult<Bytes<'py>> {
+        let screen = self.0.with(|ale| {
+            let mut pixels = vec![0; ale.console().screen_height() * SCREEN_WIDTH];
+            match in_grey {
+                true => ale.console().read_screen(&mut pixels),
+                false => ale.console().read_colour_numbers(&mut pixels)?,
+            }
+            Ok(pixels)
+        })?;
+        Ok(PyArray1::from_vec(python, screen))
+    }
+
+    fn ram<'py>(&self, python: Python<'py>) -> PyResult<Bytes<'py>> {
         Ok(PyArray1::from_slice(python, &self.0.with(|ale| Ok(ale.console().ram()))?))
     }
 
@@ -72,8 +90,8 @@ impl Interface {
         self.0.with(|ale| ale.set_ram(index, value))
     }
 
-    fn save(&self, with_random: bool) -> PyResult<Vec<u8>> {
-        self.0.with(|ale| Ok(ale.save(with_random)))
+    fn save<'py>(&self, python: Python<'py>, with_random: bool) -> PyResult<Bound<'py, PyBytes>> {
+        to_bytes(python, &self.0.with(|ale| Ok(ale.save(with_random)))?)
     }
 
     fn restore(&self, state: &[u8]) -> PyResult<()> {

@@ -7,6 +7,7 @@ mod agent;
 mod batched;
 mod gymnasium;
 mod interface;
+mod reserve;
 mod shared;
 
 use std::ffi::OsString;

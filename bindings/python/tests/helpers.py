@@ -34,7 +34,9 @@ def assert_same(ours, theirs, where="", levels=0):
     elif isinstance(theirs, np.ndarray):
         assert (ours.dtype, ours.shape) == (theirs.dtype, theirs.shape), where
         if theirs.ndim > 2 and levels:
-            assert (np.maximum(ours, theirs) - np.minimum(ours, theirs)).max() <= levels, where
+            assert (np.maximum(ours, theirs) - np.minimum(ours, theirs)).max(initial=0) <= levels, (
+                where
+            )
         else:
             np.testing.assert_array_equal(ours, theirs, where)
     else:

@@ -7,6 +7,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 from gymnasium.wrappers import AtariPreprocessing
 from helpers import assert_same, held_actions
+from surface import assert_lacks_only_what_is_listed, listed_as_missing
 
 import paac
 
@@ -95,6 +96,76 @@ def test_gymnasiums_wrapper_gives_the_same_over_either(is_grey):
     assert_play_alike(
         *(AtariPreprocessing(it, **wrapper) for it in both("BreakoutNoFrameskip-v4")), 150
     )
+
+
+def test_every_name_of_ale_py_is_here_or_listed_as_missing():
+    ours, theirs = (it.unwrapped for it in both("Pong-v5"))
+    assert_lacks_only_what_is_listed(ours, theirs, "`AtariEnv`")
+    assert_lacks_only_what_is_listed(ours.ale, theirs.ale, "`env.unwrapped.ale`")
+    assert_lacks_only_what_is_listed(ours.clone_state(), theirs.clone_state(), "A state")
+    vectors = [it.AtariVectorEnv("pong", 1) for it in (paac, ale_py)]
+    assert_lacks_only_what_is_listed(*vectors, "`AtariVectorEnv`")
+    for name in listed_as_missing("`env.unwrapped.ale`"):
+        with pytest.raises(AttributeError, match=f"has no {name}; "):
+            getattr(ours.ale, name)
+
+
+SETTINGS = {
+    "getInt": ["random_seed", "frame_skip", "max_num_frames_per_episode"],
+    "getFloat": ["repeat_action_probability"],
+    "getBool": list(paac.ale.FIXED_BOOLS),
+}
+QUERIES = """game_over game_truncated lives getFrameNumber getEpisodeFrameNumber getAvailableModes
+    getAvailableDifficulties getScreenDims getRAMSize"""
+ARRAYS = "getScreen getScreenRGB getScreenGrayscale getRAM"
+
+
+def all_that_it_tells(ale):
+    told = [getattr(ale, name)() for name in f"{QUERIES} {ARRAYS}".split()]
+    for name in ARRAYS.split():
+        told.append(np.zeros_like(getattr(ale, name)()))
+        getattr(ale, name)(told[-1])
+    told += [getattr(ale, name)(key) for name in SETTINGS for key in SETTINGS[name]]
+    actions = ale.getMinimalActionSet() + ale.getLegalActionSet()
+    return [*told, [(it.name, it.value) for it in actions]]
+
+
+# AirRaid is of the PAL standard.
+@pytest.mark.parametrize("name, limit", [("Seaquest-v5", 108_000), ("AirRaid-v5", None)])
+def test_each_method_of_the_emulator_does_what_ale_pys_does(name, limit):
+    def story(env):
+        ale = env.ale
+        ale.setLoggerMode(ale_py.LoggerMode.Error)
+        yield env.seed_game(4), env.load_game(), ale.reset_game()
+        moves = [ale.getLegalActionSet()[it] for (it,) in held_actions(18, 1, 150)]
+        yield [ale.act(it, 1.0) for it in moves], all_that_it_tells(ale)
+        ale.setRAM(np.int64(70), np.uint8(9))
+        pairs = [(ale.cloneSystemState, ale.restoreSystemState), (ale.cloneState, ale.restoreState)]
+        for clone, restore in pairs:
+            state = clone()
+            for _ in range(2):
+                yield [(ale.act(it), ale.getRAM()) for it in moves], all_that_it_tells(ale)
+                restore(state)
+
+    settings = {"repeat_action_probability": 0.3, "max_num_frames_per_episode": limit}
+    assert_same(*(list(story(it.unwrapped)) for it in both(name, **settings)))
+
+
+def assert_step_alike(actions):
+    ours, theirs = both("Breakout-v5", disable_env_checker=True)
+    assert_same(ours.reset(seed=1), theirs.reset(seed=1))
+    for action in actions:
+        assert_same(ours.step(action), theirs.step(action))
+        assert ours.unwrapped.ale.act(action) == theirs.unwrapped.ale.act(action)
+
+
+def test_an_action_is_whatever_can_index_a_list():
+    assert_step_alike([True, np.uint8(2), np.array(3), paac.ale.Action.UP] * 5)
+
+
+def test_an_action_may_be_a_tensor():
+    torch = pytest.importorskip("torch")
+    assert_step_alike([torch.tensor(1), torch.tensor([2]), torch.tensor([[3]]).int()] * 5)
 
 
 def test_check_env_passes():

@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from helpers import assert_same, held_actions, play
+from make_states import played
 
 import paac
 
@@ -110,6 +111,44 @@ def test_stored_states_and_pickles_of_the_first_format_play_on():
     env.restore_state(stored["state"])
     for envs_now, env_now in [(envs, env), (stored["envs"], stored["env"])]:
         assert_same((play(envs_now, 40), list(map(env_now.step, [2] * 40))), expected)
+
+
+def test_stored_states_and_pickles_of_the_last_release_without_checksums_play_on():
+    """Never replace the file, which make_states.py wrote under c055277."""
+    stored, states = pickle.loads(
+        zlib.decompress((Path(__file__).parent / "states-2.zlib").read_bytes())
+    )
+    assert [states[0][:4], states[1][0][:4]] == [b"ALE1", b"ENV1"]
+
+    def go_on(env, envs, pool):
+        return [(env.step(2), envs.step([2, 3]), pool.step([3, 2])) for _ in range(40)]
+
+    (made, own_states), (restored, _) = played(), played()
+    assert_same(stored[2].recv(), made[2].recv())
+    assert_same(go_on(*stored), go_on(*made))
+    assert (stored[2].config, stored[2].spec.action_space) == (made[2].config, made[2].action_space)
+
+    restored[2].recv()
+    go_on(*restored)
+    for targets, sources in [(restored, states), (made, own_states)]:
+        for target, state in zip(targets, sources):
+            target.restore_state(state)
+    assert_same(go_on(*restored), go_on(*made))
+
+
+def test_a_state_with_one_bit_flipped_is_refused_and_changes_nothing():
+    (env, envs, _), (of_env, [of_envs, _], _) = played()
+    for state, restore in [
+        (of_env, env.restore_state),
+        (of_envs, lambda it: envs.restore_state([it], 0)),
+    ]:
+        bits = 8 * len(state)
+        for bit in [*range(32), *np.random.default_rng(0).integers(bits, size=1499), bits - 1]:
+            flipped = bytearray(state)
+            flipped[bit // 8] ^= 1 << bit % 8
+            with pytest.raises(ValueError, match="damaged"):
+                restore(bytes(flipped))
+    assert (env.clone_state(include_rng=True), envs.clone_state()[0]) == (of_env, of_envs)
 
 
 def test_several_games_play_as_they_do_alone_with_all_the_actions():

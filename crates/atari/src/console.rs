@@ -90,6 +90,11 @@ pub trait Console: Send {
     /// Writes the same screen as `read_screen`, in red, green and blue.
     fn read_colours(&self, rgb: &mut [[u8; 3]]);
 
+    /// Writes the same screen as `read_screen`, in the television chip's colour numbers.
+    fn read_colour_numbers(&self, _: &mut [u8]) -> Result<()> {
+        bail!("only the native emulator gives a screen's colour numbers")
+    }
+
     /// Brings `screen` up to date, and gives the rows that may have changed.
     fn refresh(&self, screen: &mut Screen) -> Rows {
         self.read_screen(&mut screen.grey);

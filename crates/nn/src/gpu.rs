@@ -140,7 +140,7 @@ fn diagnose(failure: Failure) -> Option<GpuFault> {
 }
 
 /// What libtorch, CUDA, cuBLAS and cuDNN say when the GPU is full.
-pub const GPU_IS_FULL: [&str; 2] = ["out of memory", "_ALLOC_FAILED"];
+pub const GPU_IS_FULL: [&str; 3] = ["out of memory", "_ALLOC_FAILED", "_DEVICE_ALLOCATION_FAILED"];
 
 /// Some fields of each GPU, a line each, or the driver's complaint.
 fn ask_driver(fields: &str) -> Result<Vec<String>, String> {

@@ -102,7 +102,7 @@ class BatchedEnv(VectorEnv[Any, Any, Any]):
         if "ram" in self._extra_info:
             info["ram"] = ram
         if "executed_actions" in self._extra_info:
-            info["executed_actions"] = executed.reshape(len(ram), -1)
+            info["executed_actions"] = executed.reshape(-1, self._settings["frame_skip"])
         if self._settings["same_step_reset"] and (numbers.terminated | numbers.truncated).any():
             info["final_obs"] = observations.copy()
             for row, final in finals:

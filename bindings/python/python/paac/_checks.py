@@ -1,6 +1,7 @@
 """Checks of arguments, whose errors name the argument and what it takes."""
 
 import numbers
+import operator
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,20 @@ MOST_FRAMESKIP = 1000
 
 
 def whole(name: str, value: Any, least: int, most: int = LARGEST_INT) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+    if isinstance(value, bool):
         raise TypeError(f"{name} must be an integer, not {value!r}")
-    if not least <= int(value) <= most:
+    return index(name, value, least, most)
+
+
+def index(name: str, value: Any, least: int, most: int) -> int:
+    """Takes whatever can index a list, such as a bool or a tensor of one integer."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+    if not least <= number <= most:
         raise ValueError(f"{name} must be from {least} to {most}, not {value}")
-    return int(value)
+    return number
 
 
 def whole_or_none(name: str, value: Any) -> int | None:
@@ -41,11 +51,20 @@ def only(name: str, value: Any, supported: Any) -> None:
 
 def indices(name: str, values: Any) -> NDArray[np.int64]:
     array = np.asarray(values)
-    if array.dtype.kind not in "iu":
+    # NumPy takes an empty list for floats.
+    if array.dtype.kind not in "iu" and array.size:
         raise TypeError(f"{name} must be integers, not {array.dtype}")
     if array.ndim != 1:
         raise ValueError(f"{name} must have one dimension, not the shape {array.shape}")
     return np.require(array, np.int64, "A")
+
+
+def truncated(name: str, values: Any) -> NDArray[np.int64]:
+    """As `indices`, but floats and bools are cut to integers, as EnvPool cuts them."""
+    array = np.asarray(values)
+    if array.dtype.kind == "f" and not np.all(np.abs(array.astype(float)) <= LARGEST_INT):
+        raise ValueError(f"{name} must be finite indices, not {array}")
+    return indices(name, array.astype(np.int64) if array.dtype.kind in "fb" else array)
 
 
 def mask(name: str, values: Any, length: int) -> NDArray[np.bool_]:

@@ -31,6 +31,7 @@ class AtariEnv(gymnasium.Env[Bytes, Any]):
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 30}
+    continuous, continuous_action_threshold, sound_obs = False, 0.5, False
 
     def __init__(
         self,
@@ -74,18 +75,28 @@ class AtariEnv(gymnasium.Env[Bytes, Any]):
     ) -> tuple[Bytes, Info]:
         """Starts an episode, and returns its first observation and info."""
         super().reset(seed=seed)
-        if seed is None:
-            self.ale.reset_game()
-            return self._observe(), self._info()
+        seeds = {}
+        if seed is not None:
+            seeds = {"seeds": self.seed_game(seed)}
+            self.load_game()
+        self.ale.reset_game()
+        return self._observe(), self._info() | seeds
+
+    def seed_game(self, seed: int | None = None) -> tuple[int, int]:
+        """Seeds the frame skips now, and the sticky actions from the next `load_game`."""
         # ale-py derives its two generators so.
         of_skips, of_stickiness = np.random.SeedSequence(seed).generate_state(2)
         self._np_random, _ = seeding.np_random(int(of_skips))
-        self.ale.reset_game(int(of_stickiness))
-        return self._observe(), self._info() | {"seeds": (of_skips, of_stickiness)}
+        self.ale._seed(of_stickiness)
+        return of_skips, of_stickiness
+
+    def load_game(self) -> None:
+        """Goes back to power-on."""
+        self.ale._reload()
 
     def step(self, action: Any) -> tuple[Bytes, float, bool, bool, Info]:
         """Returns the observation, the reward, the termination, the truncation and the info."""
-        index = _checks.whole("action", np.asarray(action)[()], 0, len(self._actions) - 1)
+        index = _checks.index("action", action, 0, len(self._actions) - 1)
         skip = self._frameskip
         frames = skip if isinstance(skip, int) else int(self.np_random.integers(*skip))
         reward = float(self.ale.act(self._actions[index], frames=frames))

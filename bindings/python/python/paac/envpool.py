@@ -5,52 +5,30 @@ A script changes `import envpool` to `from paac import envpool`.
 
 import warnings
 from collections.abc import Collection, Sequence
-from types import SimpleNamespace
 from typing import Any, TypeAlias
 
+import gymnasium
 import numpy as np
-from gymnasium.spaces import Box, Discrete
 from gymnasium.vector import AutoresetMode
 from numpy.typing import ArrayLike, NDArray
 
-from paac import _batch, _checks, _native
+from paac import _checks, _native
 from paac._batch import BatchedEnv, Bytes, Flags, Info, Numbers
+from paac._pool_spec import DEFAULTS, GAMES, POOL_ARGUMENTS, EnvSpec
 
-__all__ = ["EnvPool", "list_all_envs", "make", "make_gym", "make_gymnasium"]
+__all__ = [
+    "DEFAULTS",
+    "EnvPool",
+    "EnvSpec",
+    "GymnasiumEnvPool",
+    "list_all_envs",
+    "make",
+    "make_gym",
+    "make_gymnasium",
+    "make_spec",
+]
 
 Transition: TypeAlias = tuple[Bytes, NDArray[np.float32], Flags, Flags, Info]
-
-DEFAULTS: dict[str, Any] = {
-    "num_envs": 1,
-    "batch_size": 0,
-    "num_threads": 0,
-    "seed": 42,
-    "env_seed": [],
-    "max_episode_steps": 27_000,
-    "stack_num": 4,
-    "frame_skip": 4,
-    "noop_max": 30,
-    # Only the dm_env interface would show this.
-    "zero_discount_on_life_loss": False,
-    "episodic_life": False,
-    "reward_clip": False,
-    "use_fire_reset": True,
-    "img_height": 84,
-    "img_width": 84,
-    "mode": -1,
-    "difficulty": -1,
-    "full_action_space": False,
-    "repeat_action_probability": 0.0,
-    "gray_scale": True,
-}
-# These settings are accepted only with these values.
-FIXED: dict[str, Any] = {
-    "max_num_players": 1,
-    "thread_affinity_offset": -1,
-    "gym_reset_return_info": True,
-    "use_inter_area_resize": True,
-}
-GAMES = {f"{''.join(map(str.capitalize, game.split('_')))}-v5": game for game in _native.GAMES}
 
 
 def list_all_envs() -> list[str]:
@@ -77,8 +55,17 @@ def make_gymnasium(task_id: str | Sequence[str], **config: Any) -> "EnvPool":
 make_gym = make_gymnasium
 
 
-class EnvPool(BatchedEnv):
-    """Atari games under EnvPool's rules. As there, the spaces are those of one environment."""
+def make_spec(task_id: str | Sequence[str], **config: Any) -> EnvSpec:
+    """The settings and the spaces that `make` would give a pool, without its emulators."""
+    return EnvSpec(task_id, **{key: config[key] for key in config if key not in POOL_ARGUMENTS})
+
+
+class EnvPool(BatchedEnv, gymnasium.Env[Any, Any]):  # type: ignore[misc]
+    """Atari games under EnvPool's rules.
+
+    As there, the spaces are those of one environment, and Gymnasium's single and vector wrappers
+    both take a pool.
+    """
 
     metadata = {"render_modes": ["rgb_array"], "autoreset_mode": AutoresetMode.NEXT_STEP}
     is_vector_env = True
@@ -92,26 +79,23 @@ class EnvPool(BatchedEnv):
         extra_info: Collection[str] = (),
         **config: Any,
     ) -> None:
-        for name, value in config.items():
-            if name in FIXED:
-                _checks.only(name, value, FIXED[name])
-            elif name not in DEFAULTS:
-                raise TypeError(f"paac does not support {name}; it has {', '.join(DEFAULTS)}")
         _checks.only("render_mode", render_mode or "rgb_array", "rgb_array")
-        self.config = DEFAULTS | FIXED | config
-        self._open(_settings(task_id, SimpleNamespace(**self.config)), extra_info)
-        self.config["batch_size"] = self.batch_size
-
+        self.spec: Any = EnvSpec(task_id, **config)
+        self._open(self.spec._settings, extra_info)
+        self.config: Info = self.spec.config._asdict()
         self.render_mode, self._render_env_id = render_mode, render_env_id
-        self.spec: Any = SimpleNamespace(id=task_id, config=SimpleNamespace(**self.config))
         self.all_env_ids = np.arange(self.num_envs, dtype=np.int32)
         self.is_async = self.batch_size < self.num_envs
-        frames, height, width, channels = self._settings["shape"].values()
-        self._shape = (frames * channels, height, width)
-        self.single_observation_space = Box(0, 255, self._shape, np.uint8)
-        self.single_action_space = Discrete(len(self.get_action_meanings()))
-        self.observation_space = self.single_observation_space
-        self.action_space = self.single_action_space
+        self.observation_space = self.single_observation_space = self.spec.observation_space
+        self.action_space = self.single_action_space = self.spec.action_space
+        self._shape = self.spec.observation_space.shape
+
+    def __setstate__(self, state: Info) -> None:
+        super().__setstate__(state)
+        # An earlier release's pickle has a spec with only the id and the config.
+        if not isinstance(self.spec, EnvSpec):
+            self.spec = EnvSpec(self.spec.id, **self.config)
+            self.config = self.spec.config._asdict()
 
     def __len__(self) -> int:
         return self.num_envs
@@ -127,19 +111,21 @@ class EnvPool(BatchedEnv):
         if seed is not None:
             self.seed(seed)
         options = dict(options or {})
-        if "reset_mask" in options and env_id is None:
-            mask = np.asarray(options.pop("reset_mask"), bool)
-            env_id = np.flatnonzero(_checks.mask("reset_mask", mask, self.num_envs))
+        if (mask := options.pop("reset_mask", None)) is not None:
+            mask = _checks.mask("reset_mask", np.asarray(mask, bool), self.num_envs)
+            if env_id is not None or not mask.any():
+                raise ValueError("reset_mask must select an environment, and env_id must be None")
+            env_id = np.flatnonzero(mask)
         _checks.only("options", options, {})
         self._envs.reset([(it, None) for it in self._ids(env_id)], [])
-        observations, _, info = self._unpack(self._envs.recv())
+        observations, info = self.recv(reset=True)
         return observations, info
 
     def async_reset(self) -> None:
         """Starts to reset every environment. `recv` gives the results."""
         self._envs.reset([(it, None) for it in range(self.num_envs)], [])
 
-    def step(self, action: Any, env_id: ArrayLike | None = None) -> Transition:
+    def step(self, action: Any, env_id: ArrayLike | None = None) -> Transition:  # type: ignore[override]
         """`send`, then `recv`."""
         return self._transition(self._envs.step(*self._request(action, env_id)))
 
@@ -150,18 +136,22 @@ class EnvPool(BatchedEnv):
         """
         self._envs.send(*self._request(action, env_id))
 
-    def recv(self) -> Transition:
-        """The next batch's observations, rewards, terminations, truncations and infos."""
-        return self._transition(self._envs.recv())
+    def recv(self, reset: bool = False, return_info: bool = True) -> Any:
+        """The next batch's observations, rewards, terminations, truncations and infos.
 
-    def render(self, env_ids: ArrayLike | None = None) -> Any:
-        """The screens of these environments, or of `render_env_id`, as one array."""
+        With `reset` it gives only the first and the last. EnvPool ignores `return_info` too.
+        """
+        results = self._transition(self._envs.recv())
+        return (results[0], results[-1]) if reset else results
+
+    def render(self, env_ids: ArrayLike | None = None, camera_id: int | None = None) -> Any:
+        """The screens of these environments, or of `render_env_id`. A game has only one camera."""
         if not self.render_mode:
             raise RuntimeError("give render_mode='rgb_array' to make, to render")
         screens = self._screens(self._render_env_id if env_ids is None else env_ids)
         return np.stack([screen[:210] for screen in screens])
 
-    def seed(self, _: Any = None) -> None:
+    def seed(self, seed: Any = None) -> None:
         """Does nothing but warn, as in EnvPool."""
         warnings.warn("this seed is ignored; give the seed to make", stacklevel=2)
 
@@ -169,7 +159,7 @@ class EnvPool(BatchedEnv):
         if isinstance(action, dict):
             action, env_id = action["action"], action.get("env_id") if env_id is None else env_id
         ids = self.all_env_ids if env_id is None else env_id
-        return _checks.indices("action", action), _checks.indices("env_id", ids)
+        return _checks.truncated("action", action), _checks.truncated("env_id", ids)
 
     def _transition(self, arrays: "_native._Arrays") -> Transition:
         observations, numbers, info = self._unpack(arrays)
@@ -193,37 +183,4 @@ class EnvPool(BatchedEnv):
         }
 
 
-def _settings(task_id: str | Sequence[str], it: SimpleNamespace) -> Info:
-    whole, flag = _checks.whole, _checks.flag
-    tasks = [task_id] if isinstance(task_id, str) else list(task_id)
-    for task in tasks:
-        if task not in GAMES:
-            raise ValueError(f"paac has no task {task!r}; list_all_envs() gives those that it has")
-    num_envs = whole("num_envs", it.num_envs, 1, _batch.MOST_ENVS)
-    seeds = it.env_seed if len(it.env_seed) else it.seed
-    if np.ndim(seeds) == 0:
-        seeds = whole("seed", seeds, -(2**31)) + np.arange(num_envs)
-    if len(seeds) != num_envs:
-        raise ValueError(f"there are {len(seeds)} seeds for {num_envs} environments; give one each")
-    mode, difficulty = (None if np.all(np.less(x, 0)) else x for x in (it.mode, it.difficulty))
-    is_grey = flag("gray_scale", it.gray_scale)
-    sticky = _checks.probability("repeat_action_probability", it.repeat_action_probability)
-    return {
-        "peer": "envpool",
-        "games": _batch.game_choices([GAMES[task] for task in tasks], mode, difficulty),
-        "seeds": (_checks.indices("seed", seeds) % 2**32).tolist(),
-        "batch_size": whole("batch_size", it.batch_size, 0, num_envs) or num_envs,
-        "threads": whole("num_threads", it.num_threads, 0),
-        "limit": whole("max_episode_steps", it.max_episode_steps, 1),
-        "sticky_probability": sticky,
-        "full_action_space": flag("full_action_space", it.full_action_space),
-        "same_step_reset": False,
-        "shape": _batch.stack_shape(it.stack_num, it.img_height, it.img_width, is_grey),
-        "frame_skip": whole("frame_skip", it.frame_skip, 1, _checks.MOST_FRAMESKIP),
-        "max_pool": True,
-        "noop_max": whole("noop_max", it.noop_max, 1, 10_000),
-        "episodic_life": flag("episodic_life", it.episodic_life),
-        "life_loss_info": False,
-        "clip_rewards": flag("reward_clip", it.reward_clip),
-        "fire_reset": flag("use_fire_reset", it.use_fire_reset),
-    }
+GymnasiumEnvPool = EnvPool

@@ -46,6 +46,8 @@ class AtariVectorEnv(BatchedEnv):
         render_mode: With "rgb_array", `render` gives every environment's screen.
     """
 
+    continuous, continuous_action_threshold = False, 0.5
+
     def __init__(
         self,
         game: str | Sequence[str],

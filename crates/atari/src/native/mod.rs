@@ -127,6 +127,14 @@ impl NativeConsole {
     fn rows(&self) -> &[Vec<tia::Span>] {
         &self.chipset.tia.buffers[0].rows
     }
+
+    /// Writes the screen, with each colour number's entry in `shades`.
+    fn paint(&self, shades: &[u8; 256], pixels: &mut [u8]) {
+        assert_eq!(pixels.len(), self.screen_height() * SCREEN_WIDTH);
+        for (spans, row) in self.rows().iter().zip(pixels.as_chunks_mut().0) {
+            tia::paint(spans, shades, row);
+        }
+    }
 }
 
 impl Console for NativeConsole {
@@ -170,19 +178,21 @@ impl Console for NativeConsole {
     }
 
     fn read_screen(&self, grey: &mut [u8]) {
-        assert_eq!(grey.len(), self.screen_height() * SCREEN_WIDTH);
-        for (spans, row) in self.rows().iter().zip(grey.as_chunks_mut().0) {
-            tia::paint(spans, &self.palette().greys, row);
-        }
+        self.paint(&self.palette().greys, grey);
     }
 
     fn read_colours(&self, rgb: &mut [[u8; 3]]) {
         assert_eq!(rgb.len(), self.screen_height() * SCREEN_WIDTH);
-        let (unchanged, mut indices) = (std::array::from_fn(|index| index as u8), [0; _]);
+        let mut indices = [0; _];
         for (spans, row) in self.rows().iter().zip(rgb.as_chunks_mut().0) {
-            tia::paint(spans, &unchanged, &mut indices);
+            tia::paint(spans, &palette::NUMBERS, &mut indices);
             *row = indices.map(|index| self.palette().colours[usize::from(index)]);
         }
+    }
+
+    fn read_colour_numbers(&self, numbers: &mut [u8]) -> Result<()> {
+        self.paint(&palette::NUMBERS, numbers);
+        Ok(())
     }
 
     fn refresh(&self, screen: &mut Screen) -> Rows {

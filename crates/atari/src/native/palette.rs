@@ -8,6 +8,15 @@ pub struct Palette {
 
 pub static NTSC: Palette = Palette::new(&NTSC_COLOURS);
 pub static PAL: Palette = Palette::new(&PAL_COLOURS);
+/// Each colour number as itself.
+pub static NUMBERS: [u8; 256] = {
+    let (mut numbers, mut number) = ([0; 256], 0);
+    while number < 256 {
+        numbers[number] = number as u8;
+        number += 1;
+    }
+    numbers
+};
 
 /// The RGB values are indexed by half the colour number. Each row is a hue, from dark to bright.
 #[rustfmt::skip]

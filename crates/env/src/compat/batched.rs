@@ -4,20 +4,26 @@
 //! which they came, so results do not depend on timing. A batch that is sent runs in the background
 //! until it is received.
 
-use std::collections::VecDeque;
+use std::collections::{TryReserveError, VecDeque};
 use std::thread::{self, JoinHandle};
-use std::{mem, process, ptr};
+use std::{hint, mem, process, ptr};
 
 use anyhow::{Context, Result, bail, ensure};
-use paac_atari::{Action, Console, Emulator, Flavor, Game, Rom};
+use paac_atari::{Action, Console, Emulator, Flavor, Game, Rom, SCREEN_WIDTH};
 use paac_pool::Workers;
 use serde::{Deserialize, Serialize};
 
-use super::preprocessed::{PreprocessedEnv, Rules};
+use super::format::Format;
+use super::preprocessed::{Peer, PreprocessedEnv, Rules};
 use super::{AleInterface, Report, Request};
 
-/// Users store these states, so a new layout needs a new tag, and this one must stay readable.
-const FORMAT: &[u8] = b"BAT1";
+const FORMAT: Format =
+    Format { name: "a saved vector environment", tag: b"bat2", unchecked_tag: b"BAT1" };
+/// An environment's memory beside its screens and frames. The most of ten games in play was 220 KB.
+const CONSOLE_BYTES: usize = 240_000;
+/// A state is written into a vector that doubles, and so may take twice its length.
+const SPARE_COPIES: usize = 2;
+const TALLEST_SCREEN: usize = 250;
 const LOST: &str = "this environment was lost in mid-step, to a fork between send and recv or to an \
     earlier error; make a new one";
 
@@ -40,6 +46,30 @@ impl BatchSettings {
     pub fn frame_skip(&self) -> usize {
         self.rules.frame_skip as usize
     }
+
+    /// The actions that the environments offer. Games whose action sets differ get all 18.
+    pub fn actions(&self) -> Result<Vec<Action>> {
+        let set_of =
+            |choice: &GameChoice| Ok(Game::named(&choice.name)?.action_set(self.full_action_space));
+        let sets = self.games.iter().map(set_of).collect::<Result<Vec<_>>>()?;
+        let common = |a: Vec<_>, b| if a == b { a } else { Action::all().collect() };
+        sets.into_iter().reduce(common).context("there is no game; name at least one")
+    }
+
+    pub fn thread_count(&self) -> usize {
+        let wanted = if self.threads == 0 { self.batch_size } else { self.threads };
+        wanted.min(paac_pool::cores())
+    }
+
+    /// An estimate of the memory that the environments take in play, with two batches of results.
+    pub fn peak_bytes(&self) -> u64 {
+        let Rules { shape, peer, .. } = self.rules;
+        let screens = 3 * TALLEST_SCREEN * SCREEN_WIDTH * shape.channels;
+        // ale-py's observation space is a batch's, for which Gymnasium keeps four arrays of bounds.
+        let batches = if peer == Peer::AlePy { 6 } else { 2 };
+        let of_env = CONSOLE_BYTES + screens + shape.bytes();
+        self.seeds.len() as u64 * of_env as u64 + batches * (self.batch_size * shape.bytes()) as u64
+    }
 }
 
 #[derive(Deserialize)]
@@ -60,6 +90,8 @@ pub struct BatchedEnv {
     actions: Vec<Action>,
     size: usize,
     batch_size: usize,
+    /// The fewest requests that make a batch.
+    least_requests: usize,
     threads: usize,
     queues: Queues,
     stepper: Whereabouts,
@@ -96,12 +128,7 @@ impl BatchedEnv {
             Ok((game, Emulator::Native.load_flavor(&Rom::find(game, None)?, choice.flavor)?))
         };
         let games = settings.games.iter().map(load).collect::<Result<Vec<_>>>()?;
-        let sets = games.iter().map(|(game, _)| game.action_set(settings.full_action_space));
-        let common = |a: Vec<_>, b| if a == b { a } else { Action::all().collect() };
-        let actions = sets.reduce(common).context("there is no game; name at least one")?;
-
-        let wanted = if settings.threads == 0 { batch_size } else { settings.threads };
-        let threads = wanted.min(paac_pool::cores());
+        let (actions, threads) = (settings.actions()?, settings.thread_count());
         let make = |(&seed, (game, consoles)): (&u32, &(&Game, _))| {
             let ale = AleInterface::new(game, consoles, sticky_probability, None, seed)?;
             Ok(PreprocessedEnv::new(ale, actions.clone(), rules, seed))
@@ -111,6 +138,11 @@ impl BatchedEnv {
             actions,
             size: seeds.len(),
             batch_size,
+            least_requests: match rules.peer {
+                _ if batch_size < seeds.len() => batch_size,
+                Peer::AlePy => 1,
+                Peer::Envpool => 0,
+            },
             threads,
             queues: Queues { is_pending: vec![false; seeds.len()], ..Queues::default() },
             stepper: Whereabouts::Here(Stepper { envs, workers: Workers::new(threads)? }),
@@ -161,16 +193,15 @@ impl BatchedEnv {
 
     /// Starts on a whole batch in the background, if one is waiting and none is running.
     pub fn start(&mut self) -> Result<()> {
-        if self.queues.waiting.len() < self.batch_size
-            || matches!(self.stepper, Whereabouts::Running(_))
-        {
+        let count = self.batch_size;
+        if self.queues.waiting.len() < count || matches!(self.stepper, Whereabouts::Running(_)) {
             return Ok(());
         }
-        self.stepper()?;
-        let requests = Vec::from_iter(self.queues.waiting.drain(..self.batch_size));
+        let observations = self.stepper()?.room_for(count)?;
+        let requests = Vec::from_iter(self.queues.waiting.drain(..count));
         if let Whereabouts::Here(mut stepper) = mem::replace(&mut self.stepper, Whereabouts::Lost) {
             let run = move || {
-                let batch = stepper.run(&requests);
+                let batch = stepper.run(&requests, observations);
                 (stepper, batch)
             };
             self.stepper = Whereabouts::Running(thread::Builder::new().spawn(run)?);
@@ -184,20 +215,22 @@ impl BatchedEnv {
         let batch = match self.queues.answered.pop_front() {
             Some(batch) => batch,
             None => {
-                let waiting = self.queues.waiting.len();
-                let least = if self.batch_size == self.size { 1 } else { self.batch_size };
+                let (waiting, least) = (self.queues.waiting.len(), self.least_requests);
                 ensure!(
                     waiting >= least,
                     "recv needs {least} requests and has {waiting}; send or reset first"
                 );
-                let requests =
-                    Vec::from_iter(self.queues.waiting.drain(..waiting.min(self.batch_size)));
-                self.stepper()?.run(&requests)
+                let count = waiting.min(self.batch_size);
+                let observations = self.stepper()?.room_for(count)?;
+                let requests = Vec::from_iter(self.queues.waiting.drain(..count));
+                self.stepper()?.run(&requests, observations)
             }
         };
         self.queues.last_received = batch.reports.iter().map(|report| report.id).collect();
         self.queues.last_received.iter().for_each(|&id| self.queues.is_pending[id] = false);
-        self.start()?;
+        // A next batch that has no room keeps its requests, and fails when it is received.
+        self.start()
+            .or_else(|error| if error.is::<TryReserveError>() { Ok(()) } else { Err(error) })?;
         Ok(batch)
     }
 
@@ -212,13 +245,15 @@ impl BatchedEnv {
     /// Restores every environment or none, and gives their observations.
     pub fn restore_envs(&mut self, states: &[(usize, &[u8])]) -> Result<Batch> {
         let ids = Vec::from_iter(states.iter().map(|&(id, _)| id));
-        let before = ids.iter().map(|&id| self.save_env(id)).collect::<Result<Vec<_>>>()?;
+        ids.iter().try_for_each(|&id| self.idle_env(id).map(drop))?;
+        let before = self.save_each(&ids, SPARE_COPIES)?;
         let is_repeated = |at: usize| ids[..at].contains(&ids[at]);
         ensure!(
             !(0..ids.len()).any(is_repeated),
             "an environment is named twice; give it one state"
         );
         let stepper = self.stepper()?;
+        let observations = stepper.room_for(ids.len())?;
         for &(id, state) in states {
             if let Err(error) = stepper.envs[id].restore(state) {
                 ids.iter()
@@ -227,19 +262,18 @@ impl BatchedEnv {
                 return Err(error.context(format!("cannot restore environment {id}")));
             }
         }
-        Ok(stepper.run(&Vec::from_iter(ids.iter().map(|&id| (id, Request::Observe)))))
+        Ok(stepper.run(&Vec::from_iter(ids.iter().map(|&id| (id, Request::Observe))), observations))
     }
 
     /// Saves every environment and every request, pending or not.
     pub fn save(&mut self) -> Result<Vec<u8>> {
-        let envs = Vec::from_iter(self.stepper()?.envs.iter().map(PreprocessedEnv::save));
-        Ok(postcard::to_extend(&(envs, &self.queues), FORMAT.to_vec())?)
+        let envs = self.save_each(&Vec::from_iter(0..self.size), 2 * SPARE_COPIES)?;
+        Ok(FORMAT.write(&(envs, &self.queues)))
     }
 
     /// Takes what an environment with the same settings saved.
     pub fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        let saved = saved.strip_prefix(FORMAT).context("this is not a saved vector environment")?;
-        let (states, queues): (Vec<&[u8]>, Queues) = postcard::from_bytes(saved)?;
+        let (states, queues): (Vec<&[u8]>, Queues) = FORMAT.read(saved)?;
         ensure!([states.len(), queues.is_pending.len()] == [self.size; 2], "its size differs");
         self.stepper()?
             .envs
@@ -248,6 +282,16 @@ impl BatchedEnv {
             .try_for_each(|(env, state)| env.restore(state))?;
         self.queues = queues;
         Ok(())
+    }
+
+    /// Saves these environments, if there is memory for `copies` of each state.
+    fn save_each(&mut self, ids: &[usize], copies: usize) -> Result<Vec<Vec<u8>>> {
+        let envs = &self.stepper()?.envs;
+        let mut room = Vec::<u8>::new();
+        room.try_reserve_exact(copies * ids.len() * envs[0].save().len())?;
+        // The compiler would otherwise leave out an allocation that is never used.
+        drop(hint::black_box(room));
+        Ok(ids.iter().map(|&id| envs[id].save()).collect())
     }
 
     fn check_id(&self, id: usize) -> Result<()> {
@@ -296,10 +340,17 @@ impl Drop for BatchedEnv {
 }
 
 impl Stepper {
-    fn run(&mut self, requests: &[(usize, Request)]) -> Batch {
+    /// Reserves this many observations. Zeroing them would be work for one thread alone.
+    fn room_for(&self, count: usize) -> Result<Vec<u8>> {
+        let mut observations = Vec::new();
+        observations.try_reserve_exact(count * self.envs[0].rules.shape.bytes())?;
+        Ok(observations)
+    }
+
+    /// `observations` comes from [`Self::room_for`].
+    fn run(&mut self, requests: &[(usize, Request)], mut observations: Vec<u8>) -> Batch {
         let length = self.envs[0].rules.shape.bytes();
-        // Zeroing the observations first would be work for one thread alone.
-        let mut observations = Vec::<u8>::with_capacity(requests.len() * length);
+        assert!(observations.is_empty() && observations.capacity() >= requests.len() * length);
         let mut unclaimed = Vec::from_iter(self.envs.iter_mut().map(Some));
         let tasks = requests.iter().map(|&(id, request)| (id, request, unclaimed[id].take()));
         let places = observations.spare_capacity_mut().chunks_exact_mut(length);

@@ -1,11 +1,13 @@
 //! A console with what ALE adds to it: sticky actions, frame numbers and a frame limit.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytemuck::{bytes_of, try_pod_read_unaligned};
 use paac_atari::{Action, Console, ConsoleFactory, Game, Mt19937, ResetCounts, ScoreCounter};
 
-/// Users store these states, so a new layout needs a new tag, and this one must stay readable.
-const FORMAT: &[u8] = b"ALE1";
+use super::format::{DAMAGED, Format};
+
+const FORMAT: Format =
+    Format { name: "a state of a single environment", tag: b"ale2", unchecked_tag: b"ALE1" };
 
 /// The console, the two frame numbers, the held action, and perhaps the generator.
 type Saved<'a> = (&'a [u8], [u64; 2], u8, Option<&'a [u8]>);
@@ -119,15 +121,12 @@ impl AleInterface {
             (self.console.save(), [self.frame_number, self.episode_frame_number]);
         let random = with_random.then(|| bytes_of(&self.random));
         let saved: Saved = (&console, frames, self.held_action.code(), random);
-        postcard::to_extend(&saved, FORMAT.to_vec()).expect("plain data")
+        FORMAT.write(&saved)
     }
 
     /// Changes nothing if the state is refused.
     pub fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        const DAMAGED: &str = "the state is damaged";
-        ensure!(saved.starts_with(FORMAT), "this is not a state of a single environment");
-        let (console, frames, held, random): Saved =
-            postcard::from_bytes(&saved[FORMAT.len()..]).ok().context(DAMAGED)?;
+        let (console, frames, held, random): Saved = FORMAT.read(saved)?;
         let random =
             random.map_or(Ok(self.random), try_pod_read_unaligned).ok().context(DAMAGED)?;
         let held = Action::from_code(held).context(DAMAGED)?;

@@ -7,6 +7,7 @@
 mod ale_py;
 mod batched;
 mod envpool;
+mod format;
 mod frame_stack;
 mod interface;
 mod preprocessed;

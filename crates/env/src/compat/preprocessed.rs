@@ -1,15 +1,16 @@
 //! One game of a batch, with its frame stack. Each peer's rules for it have a file of their own.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use bytemuck::{bytes_of, try_pod_read_unaligned};
 use paac_atari::{Action, Mt19937};
 use serde::{Deserialize, Serialize};
 
 use super::AleInterface;
+use super::format::{DAMAGED, Format};
 use super::frame_stack::{Capture, FrameStack, StackShape};
 
-/// Users store these states, so a new layout needs a new tag, and this one must stay readable.
-const FORMAT: &[u8] = b"ENV1";
+const FORMAT: Format =
+    Format { name: "a state from a vector environment", tag: b"env2", unchecked_tag: b"ENV1" };
 /// EnvPool sees no more of a taller screen.
 const ENVPOOL_ROWS: usize = 210;
 
@@ -194,15 +195,12 @@ impl PreprocessedEnv {
     pub fn save(&self) -> Vec<u8> {
         let (ale, stack) = (self.ale.save(true), self.stack.save());
         let saved: Saved = (&ale, &stack, bytes_of(&self.starts), self.progress);
-        postcard::to_extend(&saved, FORMAT.to_vec()).expect("plain data")
+        FORMAT.write(&saved)
     }
 
     /// Changes nothing if the state is refused.
     pub fn restore(&mut self, saved: &[u8]) -> Result<()> {
-        const DAMAGED: &str = "the state is damaged";
-        ensure!(saved.starts_with(FORMAT), "this is not a state from a vector environment");
-        let (ale, stack, starts, progress): Saved =
-            postcard::from_bytes(&saved[FORMAT.len()..]).ok().context(DAMAGED)?;
+        let (ale, stack, starts, progress): Saved = FORMAT.read(saved)?;
         let starts = try_pod_read_unaligned(starts).ok().context(DAMAGED)?;
         self.stack.check(stack)?;
         self.ale.restore(ale)?;
