@@ -45,7 +45,7 @@ impl<'a> Trainer<'a> {
             first_step: progress.steps,
             earlier_seconds: progress.seconds,
             meter: Meter::new(config, progress.steps),
-            stopwatch: Stopwatch::start(),
+            stopwatch: Stopwatch::start_without_pauses(),
             config,
             compute,
             hardware,
@@ -111,7 +111,7 @@ impl<'a> Trainer<'a> {
         let Experience { steps, episodes } = update.experience;
         progress.updates += 1;
         progress.steps += steps;
-        progress.seconds = self.earlier_seconds + self.stopwatch.seconds();
+        progress.seconds = self.earlier_seconds + self.stopwatch.training_seconds();
         progress.unlogged.updates += 1;
         progress.unlogged.steps += steps;
         let sums = &mut progress.unlogged.statistics_sum;

@@ -1,5 +1,8 @@
 //! Runs that `--time` limits.
 
+use std::time::Duration;
+
+use crate::running::Running;
 use crate::sandbox::{Sandbox, TASK};
 
 #[test]
@@ -28,4 +31,31 @@ fn a_timed_run_anneals_by_the_clock_ends_when_its_time_is_up_and_resumes_with_mo
     assert!(train(&longer.to_string()).1.contains("resuming"));
     assert!(column("seconds").len() > seconds.len());
     assert!(sandbox.run("info").0.contains("time changes from 0.5 to"));
+}
+
+#[test]
+fn a_suspended_run_has_its_whole_time_when_it_goes_on() {
+    let sandbox = Sandbox::new();
+    let line = format!("{TASK} --target-score none --time 1s --json");
+    let running = Running::of(sandbox.command(&line)).after_lines(1);
+    running.signal(libc::SIGSTOP);
+    std::thread::sleep(Duration::from_secs(2));
+    let ended = running.stop(libc::SIGCONT);
+    let summary = ended.summary.unwrap();
+    let seconds = sandbox.column("runs/paac/metrics.csv", "seconds");
+    let longest = seconds.windows(2).map(|pair| pair[1] - pair[0]).fold(0.0, f64::max);
+    assert!(
+        longest < 1.5 && (1.0..2.0).contains(&summary["seconds"].as_f64().unwrap()),
+        "{summary}"
+    );
+}
+
+#[test]
+fn evaluations_saves_and_logs_do_not_count_as_training() {
+    let line = format!("{TASK} -n 640 --eval-step 1 --eval-episodes 20 --save-step 1");
+    let summary = Sandbox::new().json(&line);
+    let phase = |name: &str| summary["seconds_by_phase"][name].as_f64().unwrap();
+    let training: f64 = ["emulate", "forward", "backward", "optimize"].map(phase).iter().sum();
+    assert!(phase("evaluate") > 0.0 && phase("save") > 0.0);
+    assert!((summary["seconds"].as_f64().unwrap() - training).abs() < 1e-9, "{summary}");
 }
