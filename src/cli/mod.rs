@@ -93,6 +93,7 @@ enum Command {
 
 /// Runs the command of these `words`, the first of which is the program's name, and gives its exit status.
 pub fn run(words: &[OsString]) -> u8 {
+    let words = crate::sweep::end_with_parent(words);
     let is_training = words.get(1).is_some_and(|word| word == "train");
     let matches = match command().try_get_matches_from(words) {
         Ok(matches) => matches,

@@ -4,6 +4,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 
 use crate::config::parse::count;
+use crate::config::smoke_test;
 use crate::sweep::{Outcome, PlannedRun, Share, State, Sweep};
 use crate::{report, text};
 
@@ -54,6 +55,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<u8> {
+        smoke_test::announce();
         let sweep = Sweep::read(&self.file)?;
         let share = Share { jobs: self.jobs, workers: self.workers };
         let outcome = if self.list || self.index.is_some() {

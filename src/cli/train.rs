@@ -127,6 +127,7 @@ impl Flags {
         self.settings.0.0.push(("protocol".into(), json!(self.protocol)));
         let typed = given.add_typed(std::mem::take(&mut self.settings.0))?;
         given.add_checked(self.shorthands(&typed)?);
+        config::smoke_test::shorten(&mut given).map(|()| config::smoke_test::announce())?;
         let start = match (self.fresh, self.resume) {
             (true, _) => Start::Fresh,
             (_, true) => Start::Resume,

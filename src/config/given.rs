@@ -1,7 +1,8 @@
 //! The settings that a user gave, kept apart from the defaults.
 //!
-//! A command's [`Given`] is a list of sources, each over the ones before it. A built-in config stays
-//! a name until it is used, since a run goes on with the built-in configs that it started with.
+//! A [`Given`] is a list of sources, which merge by one rule for commands and sweeps: each is over
+//! those of a lower [`Rank`], and over the earlier ones of its own. A built-in config stays a name
+//! until it is used, since a run goes on with the built-in configs that it started with.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -33,9 +34,19 @@ pub type BuiltIn = BTreeMap<String, SettingsMap>;
 
 #[derive(Clone, Default)]
 pub struct Given {
-    sources: Vec<SettingsSource>,
+    sources: Vec<(Rank, SettingsSource)>,
+    ignores_ranks: bool,
     /// The names under which settings were written, which may be another tool's.
     names: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Config,
+    /// The protocol that a config file names, with that file's changes to it.
+    ProtocolOfConfig,
+    /// Flags or a sweep's own keys, with any protocol among them.
+    Typed,
 }
 
 #[derive(Clone)]
@@ -45,6 +56,12 @@ enum SettingsSource {
     File(SettingsMap),
     /// Flags, or a sweep's own keys. One that has no use is an error.
     Typed(SettingsMap),
+}
+
+/// Written settings under their usual names, and the protocol that stood among them.
+struct Checked {
+    protocol: Option<String>,
+    map: SettingsMap,
 }
 
 pub fn built_in_configs() -> BuiltIn {
@@ -60,33 +77,42 @@ impl Given {
     /// Adds the built-in config of that name, or else the file.
     pub fn add_config(&mut self, name: &Path) -> Result<()> {
         if let Some((name, _)) = BUILT_IN.iter().find(|(known, _)| name == Path::new(known)) {
-            self.sources.push(SettingsSource::BuiltIn(name.to_string()));
+            self.sources.push((Rank::Config, SettingsSource::BuiltIn(name.to_string())));
             return Ok(());
         }
         let text = text::read(&parse::expand_home(name), LIMIT_MB).map_err(|error| {
             let (name, names) = (name.display(), BUILT_IN.map(|(name, _)| name).join(", "));
             anyhow!("cannot read the config {name}: {error}; name a JSON file or one of {names}")
         })?;
-        let map = json::parse_entries(&text).and_then(|entries| self.check(entries));
-        let map = map.with_context(|| format!("in the config {}", name.display()))?;
-        self.sources.push(SettingsSource::File(map));
+        let checked = json::parse_entries(&text).and_then(|entries| self.check(entries));
+        let Checked { protocol, map } =
+            checked.with_context(|| format!("in the config {}", name.display()))?;
+        self.sources.push((Rank::Config, SettingsSource::File(map.clone())));
+        if let Some(protocol) = protocol {
+            let keys = &built_in_configs()[&protocol];
+            let changes = map.into_iter().filter(|(key, _)| keys.contains_key(key)).collect();
+            let sources = [SettingsSource::BuiltIn(protocol), SettingsSource::File(changes)];
+            self.sources.extend(sources.map(|source| (Rank::ProtocolOfConfig, source)));
+        }
         Ok(())
     }
 
     /// Adds flags, or a sweep's own keys, and gives them under their usual names.
     pub fn add_typed(&mut self, entries: Entries) -> Result<SettingsMap> {
-        let map = self.check(entries)?;
+        let Checked { protocol, map } = self.check(entries)?;
+        self.sources.extend(protocol.map(|name| (Rank::Typed, SettingsSource::BuiltIn(name))));
         self.add_checked(map.clone());
         Ok(map)
     }
 
     pub fn add_checked(&mut self, map: SettingsMap) {
-        self.sources.push(SettingsSource::Typed(map));
+        self.sources.push((Rank::Typed, SettingsSource::Typed(map)));
     }
 
-    fn check(&mut self, Entries(entries): Entries) -> Result<SettingsMap> {
+    fn check(&mut self, Entries(entries): Entries) -> Result<Checked> {
         let (protocols, entries): (Vec<_>, Vec<_>) =
             entries.into_iter().partition(|(key, _)| key == "protocol");
+        let mut protocol = None;
         for (_, name) in protocols.iter().filter(|(_, name)| !name.is_null()) {
             let (name, names) = (json::plain(name).to_lowercase(), PROTOCOLS.map(|(name, _)| name));
             ensure!(
@@ -94,15 +120,25 @@ impl Given {
                 "there is no protocol {name:?}; use {}",
                 names.join(" or ")
             );
-            self.sources.push(SettingsSource::BuiltIn(name));
+            protocol = Some(name);
         }
         self.names.extend(entries.iter().map(|(name, _)| name.replace('-', "_")));
-        json::to_checked_map(Entries(entries))
+        Ok(Checked { protocol, map: json::to_checked_map(Entries(entries))? })
+    }
+
+    /// Whether a source lies over a later one, by its rank.
+    pub fn depends_on_ranks(&self) -> bool {
+        !self.sources.is_sorted_by_key(|(rank, _)| *rank)
+    }
+
+    /// Puts each source over all earlier ones, for a sweep that a release without ranks began.
+    pub fn ignore_ranks(&mut self) {
+        self.ignores_ranks = true;
     }
 
     /// Takes `keys` out of the config files so far.
     pub fn ignore_in_files(&mut self, keys: &[&str]) {
-        for source in &mut self.sources {
+        for (_, source) in &mut self.sources {
             if let SettingsSource::File(map) = source {
                 map.retain(|key, _| !keys.contains(&key.as_str()));
             }
@@ -118,7 +154,11 @@ impl Given {
     pub fn merged_with(&self, built_in: &BuiltIn) -> Result<SettingsMap> {
         let (mut all, mut typed) = (SettingsMap::new(), SettingsMap::new());
         let mut source_of = BTreeMap::new();
-        for (index, source) in self.sources.iter().enumerate() {
+        let mut sources = Vec::from_iter(&self.sources);
+        if !self.ignores_ranks {
+            sources.sort_by_key(|(rank, _)| *rank);
+        }
+        for (index, (_, source)) in sources.iter().enumerate() {
             let map = match source {
                 SettingsSource::BuiltIn(name) => {
                     built_in.get(name).cloned().unwrap_or_else(|| built_in_configs()[name].clone())
@@ -135,7 +175,7 @@ impl Given {
         }
         // Where no later source chose, a config's own stray key is refused and not left out.
         let is_of_protocol = |key: &str| {
-            let source = source_of.get(key).map(|&index| &self.sources[index]);
+            let source = source_of.get(key).map(|&index| &sources[index].1);
             matches!(source, Some(SettingsSource::BuiltIn(name)) if PROTOCOLS.iter().any(|it| it.0 == name))
         };
         let foreign = Config::parse(&all)?.experiment.foreign_keys();
@@ -161,7 +201,7 @@ impl Given {
 
     /// The keys of its config files and built-in configs that `config` has no use for.
     pub fn left_out(&self, config: &Config) -> Vec<String> {
-        let keys = |source: &SettingsSource| match source {
+        let keys = |(_, source): &(Rank, SettingsSource)| match source {
             SettingsSource::BuiltIn(name) => built_in_configs()[name].keys().cloned().collect(),
             SettingsSource::File(map) => map.keys().cloned().collect(),
             SettingsSource::Typed(_) => Vec::new(),

@@ -42,10 +42,10 @@ impl Config {
             map.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
         let is_set = |key: &str| given.get(key).is_some_and(|value| !is_unset(key, value));
         if let Some((key, by)) = named.foreign_keys().into_iter().find(|(key, _)| is_set(key)) {
-            let (flag, choice) = (flag(key), plain(&to_map(&named)[by]));
+            let (flag, choice, by) = (flag(key), plain(&to_map(&named)[by]), flag(by));
             let remedy = other_names::instead_of(key, &named)
-                .unwrap_or_else(|| format!("leave it out, or choose another --{by}"));
-            bail!("--{by} {choice} does not use {flag}; {remedy}");
+                .unwrap_or_else(|| format!("leave it out, or choose another {by}"));
+            bail!("{by} {choice} does not use {flag}; {remedy}");
         }
         let mut defaults = normalize(&named.defaults())?;
         if is_set("time") {

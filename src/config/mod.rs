@@ -13,6 +13,7 @@ mod origin;
 pub mod other_names;
 pub mod parse;
 mod resolve;
+pub mod smoke_test;
 mod typed;
 mod uses;
 mod version_1;

@@ -27,6 +27,9 @@ pub struct Origin {
     pub built_in_configs: BuiltIn,
     /// The first command's values that a migration replaced, since they mean something else today.
     pub migrated: SettingsMap,
+    /// False for a run of a release in whose sweeps a setting's config overrode the keys of `common`.
+    #[serde(default)]
+    pub has_keys_over_configs: bool,
 }
 
 /// The command is for another experiment than the stored one.
@@ -45,6 +48,7 @@ impl Origin {
             typed: typed.collect(),
             built_in_configs: built_in_configs(),
             migrated: SettingsMap::new(),
+            has_keys_over_configs: true,
         }
     }
 

@@ -236,6 +236,7 @@ fn the_first_command_resumes_its_run_after_the_defaults_and_a_built_in_config_ha
         config(json!({"algo": "ppo", "epochs": 7, "gamma": 0.9, "environments": 99, "seed": 4}));
     let typed = ["algo", "epochs", "seed"].map(String::from).into();
     let origin = Origin {
+        has_keys_over_configs: true,
         typed,
         built_in_configs: [("fast".into(), fast)].into(),
         migrated: SettingsMap::new(),

@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
+use super::parent::CHILD_FLAG;
 use super::progress::SweepProgress;
 use crate::distributed;
 use crate::report::Meter;
 use crate::train::Signals;
 
-const POLL: Duration = Duration::from_millis(20);
+pub const POLL: Duration = Duration::from_millis(20);
 const BETWEEN_PROGRESS_LINES: Duration = Duration::from_secs(60);
 
 static LAUNCHER: OnceLock<Vec<OsString>> = OnceLock::new();
@@ -41,8 +42,10 @@ pub fn run(
     on_steps: impl Fn(u64) + Sync,
 ) -> Result<()> {
     distributed::keep_out_of_job(command);
-    let command = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command.arg(CHILD_FLAG).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     let mut child = command.spawn().context("cannot start paac")?;
+    // The child stops when this closes, which `Child::wait` would otherwise do.
+    let _stdin = child.stdin.take();
     let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
     let (status, last_note) = thread::scope(|scope| {
         scope.spawn(|| {

@@ -3,6 +3,7 @@
 
 use std::collections::HashMap;
 use std::mem::discriminant;
+use std::path::Path;
 
 use anyhow::Result;
 use paac_env::Shape;
@@ -10,6 +11,12 @@ use paac_env::Shape;
 use super::PlannedRun;
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Config, SettingsMap};
+
+/// Whether this checkpoint's run began when a setting's config overrode the keys of `common`.
+pub(super) fn predates_ranks(checkpoint: &Path) -> bool {
+    let progress = Checkpoint::peek(checkpoint).ok().and_then(|it| it.progress);
+    progress.is_some_and(|progress| !progress.origin.has_keys_over_configs)
+}
 
 /// Gives each run the defaults with which its setting began on its kind of environment.
 pub(super) fn apply(runs: &mut [PlannedRun]) -> Result<()> {

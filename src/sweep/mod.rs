@@ -1,9 +1,11 @@
 //! Many runs from one file: a [`Sweep`] trains and then evaluates each in a process of its own.
 
+mod budget;
 mod child;
 mod first_defaults;
 mod game_sets;
 mod gpus;
+mod parent;
 mod plan;
 mod progress;
 mod ranking;
@@ -13,21 +15,29 @@ use std::ffi::OsString;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use std::{iter, thread};
 
 use anyhow::{Context, Result};
+use paac_env::EnvId;
 use paac_nn::DeviceChoice;
 
 pub use child::set_launcher;
+pub use parent::end_with_parent;
 pub use plan::{PlannedRun, Sweep};
 
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, SettingsMap};
+use crate::files::{self, Lock};
 use crate::run_folder::{Evaluation, RunFolder};
+use crate::score::Score;
 use crate::train::{self, Signals};
 use crate::{eval, report};
+use budget::Spent;
 use progress::SweepProgress;
+
+/// How long a run waits for the child of a killed sweep, which holds its lock until it has saved.
+const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum State {
@@ -51,9 +61,18 @@ pub struct Outcome {
     pub signal: Option<u8>,
 }
 
+/// A run that is [`State::Done`].
+struct Finished {
+    env: EnvId,
+    /// The score of its closing evaluation, which is in its own environment and protocol.
+    score: Score,
+    spent: Spent,
+    has_reached_target: bool,
+}
+
 impl Sweep {
     pub fn state(&self, run: &PlannedRun) -> State {
-        match self.score(run) {
+        match self.finished(run) {
             Some(_) => State::Done,
             None if run.config.run.checkpoint.exists() => State::Started,
             None => State::New,
@@ -95,27 +114,34 @@ impl Sweep {
         Ok(total)
     }
 
-    /// That of the closing evaluation, if the folder holds all that the sweep asks for.
-    fn score(&self, run: &PlannedRun) -> Option<f64> {
+    /// How the run ended, if its folder holds all that the sweep asks for.
+    fn finished(&self, run: &PlannedRun) -> Option<Finished> {
         let file = &run.config.run.checkpoint;
         let checkpoint = Checkpoint::peek(file).ok()?;
         let progress = checkpoint.progress.as_ref()?;
         let config = progress.origin.resume(&checkpoint.config, &run.given, false).ok()?.ok()?;
-        let protocol = eval::protocol(&config.experiment);
+        let (env, protocol) = (config.experiment.env, eval::protocol(&config.experiment));
         let is_closing = |it: &Evaluation| {
             it.is_of(progress.steps, None)
                 && it.episodes() == self.episodes
-                && it.departures_from(config.experiment.env, &protocol).is_empty()
+                && it.departures_from(env, &protocol).is_empty()
         };
         let evaluations = RunFolder::of(file, &checkpoint)?.evaluations().ok()?;
         let closing = evaluations.into_iter().filter(is_closing);
         let closing = closing.max_by_key(|it| it.seed == Some(config.experiment.seed))?;
-        train::is_finished(&config, progress)
-            .then(|| closing.score(config.experiment.env).strict_mean)
+        train::is_finished(&config, progress).then(|| Finished {
+            env,
+            score: closing.score(env),
+            spent: Spent::of(progress, &config.run),
+            has_reached_target: progress.has_reached(env, config.run.target_score),
+        })
     }
 
     /// Does what is left of these runs.
     pub fn run(&self, runs: &[PlannedRun], share: &Share) -> Result<Outcome> {
+        runs.iter()
+            .filter_map(budget::excess)
+            .for_each(|it| report::note(format!("warning: {it}")));
         let left: Vec<_> = runs.iter().filter(|run| self.state(run) != State::Done).collect();
         let most_asked = left.iter().filter_map(|run| run.config.machine.workers).max();
         let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -182,7 +208,7 @@ impl Share {
     }
 }
 
-/// That of the run's checkpoint, or of a run that has not begun.
+/// The saved progress, or zero if the run has not begun.
 fn saved_progress(run: &PlannedRun) -> Progress {
     Checkpoint::peek(&run.config.run.checkpoint).ok().and_then(|it| it.progress).unwrap_or_default()
 }
@@ -199,15 +225,28 @@ impl Runner<'_> {
     /// Whether the run succeeded, unless it was stopped. `place` is its own among the runs left.
     fn finish(&self, run: &PlannedRun, place: usize, workers: usize, job: usize) -> Option<bool> {
         let (name, trained) = (&run.name, self.train_and_evaluate(run, place, workers, job));
-        let result =
-            trained.and_then(|()| self.sweep.score(run).context("its folder changed while it ran"));
+        let result = trained
+            .and_then(|()| self.sweep.finished(run).context("its folder changed while it ran"));
         match &result {
-            Ok(score) => self.progress.print(format_args!("{name}: done, and scores {score:.1}")),
+            Ok(Finished { score, .. }) => {
+                self.progress.print(format_args!("{name}: done, and scores {score}"))
+            }
             Err(_) if self.signals.stop().is_some() => return None,
             Err(error) => self.progress.note(format_args!("{name}: failed: {error:#}")),
         }
         self.progress.end(place);
         Some(result.is_ok())
+    }
+
+    /// If the lock stays held, `paac train` says so.
+    fn await_lock(&self, run: &PlannedRun) {
+        let (file, start) = (&run.config.run.checkpoint, Instant::now());
+        while [file.as_path(), files::parent(file)].into_iter().any(Lock::is_held)
+            && start.elapsed() < LOCK_PATIENCE
+            && self.signals.stop().is_none()
+        {
+            thread::sleep(child::POLL);
+        }
     }
 
     fn train_and_evaluate(
@@ -217,6 +256,7 @@ impl Runner<'_> {
         workers: usize,
         job: usize,
     ) -> Result<()> {
+        self.await_lock(run);
         let (started, start) = (saved_progress(run), Instant::now());
         let on_steps = |steps| {
             let seconds = started.seconds + start.elapsed().as_secs_f64();

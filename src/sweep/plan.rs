@@ -1,15 +1,15 @@
 //! A sweep's file, and the runs that it asks for.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::search::{Halving, SearchFile};
-use super::{first_defaults, game_sets};
-use crate::config::{self, Config, Entries, Given, parse};
+use super::{budget, first_defaults, game_sets};
+use crate::config::{self, Config, Entries, Given, parse, smoke_test};
 use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
 use paac_env::EnvId;
@@ -150,13 +150,26 @@ impl Sweep {
             settings =
                 pairs.map(|(it, trial)| it.with_candidate(trial, folder)).collect::<Result<_>>()?;
         }
-        let sweep = Self { name, episodes, games, seeds, settings, halving };
+        let mut sweep = Self { name, episodes, games, seeds, settings, halving };
+        for setting in 0..sweep.settings.len() {
+            if sweep.settings[setting].given.depends_on_ranks()
+                && sweep.first_checkpoints(setting).any(|it| first_defaults::predates_ranks(&it))
+            {
+                sweep.settings[setting].given.ignore_ranks();
+            }
+        }
         sweep.first_round()?;
         Ok(sweep)
     }
 
     pub fn first_round(&self) -> Result<Round> {
         self.round(1, &Vec::from_iter(0..self.settings.len()))
+    }
+
+    /// Where the setting's runs of the first round save.
+    fn first_checkpoints(&self, setting: usize) -> impl Iterator<Item = PathBuf> {
+        let names = self.games.iter().map(move |env| self.unseeded_name(env, setting, 1));
+        names.flat_map(|name| self.seeds.iter().map(move |&seed| checkpoint(&seeded(&name, seed))))
     }
 
     /// The runs of some of the settings.
@@ -167,10 +180,10 @@ impl Sweep {
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
         for &seed in &self.seeds {
             for PlannedRun { name, setting, mut given, mut config } in unseeded.iter().cloned() {
-                let name = format!("{name}-seed{seed}");
+                let name = seeded(&name, seed);
                 // Some file systems ignore case.
                 ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
-                let checkpoint = RunFolder::named(&name).path.join(CHECKPOINT);
+                let checkpoint = checkpoint(&name);
                 let own = json!({"seed": seed, "checkpoint": checkpoint, "experiment_name": name});
                 given.add_checked(config::to_map(&own));
                 (config.experiment.seed, config.run.checkpoint) = (seed, checkpoint);
@@ -178,32 +191,51 @@ impl Sweep {
             }
         }
         first_defaults::apply(&mut runs)?;
+        if let Some(excess) = self.halving.and_then(|_| runs.iter().find_map(budget::excess)) {
+            bail!(
+                "{excess}, and a search ranks only equal budgets; give the search a new name, or raise its steps or time (by the reduction, for each added round)"
+            );
+        }
         Ok(Round { number, runs })
     }
 
+    /// Tells a setting and a round from the sweep's others, if it has others.
+    fn label(&self, setting: usize, round: usize) -> Option<String> {
+        let round = self.halving.filter(|it| it.rounds > 1).map(|_| format!("round{round}"));
+        let parts = Vec::from_iter(self.settings[setting].label.clone().into_iter().chain(round));
+        (!parts.is_empty()).then(|| parts.join("-"))
+    }
+
+    fn unseeded_name(&self, env: &EnvId, setting: usize, round: usize) -> String {
+        let middle = self.label(setting, round).map(|label| label + "-").unwrap_or_default();
+        format!("{}-{middle}{}", self.name, env.short_name())
+    }
+
     fn unseeded_run(&self, env: EnvId, setting: usize, round: usize) -> Result<PlannedRun> {
-        let Setting { label, given, drawn } = &self.settings[setting];
-        let halving = self.halving.filter(|it| it.rounds > 1);
-        let parts = Vec::from_iter(
-            label.clone().into_iter().chain(halving.map(|_| format!("round{round}"))),
-        );
-        let middle = String::from_iter(parts.iter().map(|part| format!("{part}-")));
-        let name = format!("{}-{middle}{}", self.name, env.short_name());
-        let label = if parts.is_empty() { self.name.clone() } else { parts.join("-") };
+        let Setting { given, drawn, .. } = &self.settings[setting];
+        let name = self.unseeded_name(&env, setting, round);
+        let label = self.label(setting, round).unwrap_or_else(|| self.name.clone());
 
         let mut given = given.clone();
         given.add_checked(config::to_map(&json!({"env": env, "label": label})));
-        let config = given.merged().and_then(|map| Config::of_new_run(&map));
+        let config = smoke_test::shorten(&mut given).and_then(|()| given.merged());
+        let config = config.and_then(|map| Config::of_new_run(&map));
         let config = config.and_then(|config| given.check_names(&config).map(|()| config));
         let mut config = config.with_context(|| format!("in {name}{drawn}"))?;
-        if let Some(share) = halving.map(|halving| halving.budget(round)) {
-            let steps = config.run.step_limit().map(|steps| (steps as f64 * share).ceil() as u64);
-            (config.run.steps, config.run.time) =
-                (steps.unwrap_or(config.run.steps), config.run.time.map(|it| it * share));
-            given.add_checked(config::to_map(&json!({"steps": steps, "time": config.run.time})));
+        if let Some(halving) = self.halving {
+            budget::scale(&mut config.run, halving.budget(round));
         }
+        given.add_checked(budget::limits(&config));
         Ok(PlannedRun { name, setting, given, config })
     }
+}
+
+fn seeded(name: &str, seed: u64) -> String {
+    format!("{name}-seed{seed}")
+}
+
+fn checkpoint(name: &str) -> PathBuf {
+    RunFolder::named(name).path.join(CHECKPOINT)
 }
 
 impl Setting {
@@ -248,7 +280,7 @@ fn games(names: &Value) -> Result<Vec<EnvId>> {
     Ok(games)
 }
 
-/// Adds the config that the key `config` names, and over it the other entries.
+/// Adds the config that the key `config` names as `--config` would, and the other entries as flags.
 fn add_settings(mut given: Given, Entries(entries): Entries, folder: &Path) -> Result<Given> {
     let (bases, own): (Vec<_>, _) = entries.into_iter().partition(|(key, _)| key == "config");
     match &bases[..] {
@@ -280,118 +312,5 @@ fn checked_name(name: String) -> Result<String> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-    use paac_testing::fuzz;
-
-    const GRID: &str = r#"{"games": ["pong", "ALE/Qbert-v5"], "seeds": [7, 3], "episodes": 5,
-        "common": {"steps": "2M", "lr": 0.001},
-        "settings": {"plain": {}, "old": {"config": "paper", "steps": 100}}}"#;
-
-    const SEARCH: &str = r#"{"games": "pong", "common": {"steps": 900, "time": "3m"},
-        "search": {"samples": 2, "rounds": 3, "reduction": 3,
-            "values": {"lr": {"from": 1e-4, "to": 0.01, "log": true}, "t_max": [4, 8]}}}"#;
-
-    fn parse(json: &str) -> Result<Sweep> {
-        Sweep::parse(json, Path::new("grid.json"))
-    }
-
-    #[test]
-    fn a_setting_overrides_its_config_which_overrides_the_common_part() {
-        let runs = parse(GRID).unwrap().first_round().unwrap().runs;
-        let brief = |at: usize| {
-            let PlannedRun { name, config, .. } = &runs[at];
-            (name.as_str(), config.experiment.learning_rate, config.run.steps)
-        };
-        assert_eq!(runs.len(), 8);
-        assert_eq!(brief(0), ("grid-plain-Pong-seed7", 0.001, 2_000_000));
-        assert_eq!(brief(7), ("grid-old-ALE-Qbert-v5-seed3", 0.0224, 100));
-        assert_eq!(runs[7].given.merged().unwrap()["seed"], 3);
-    }
-
-    #[test]
-    fn each_round_of_a_search_has_its_own_folders_and_share_of_the_budget() {
-        let sweep = parse(SEARCH).unwrap();
-        for (number, steps, time) in [(1, 100, 20.0), (2, 300, 60.0), (3, 900, 180.0)] {
-            let run = &sweep.round(number, &[1]).unwrap().runs[0];
-            assert_eq!(run.name, format!("grid-trial2-round{number}-Pong-seed1"));
-            let typed = Config::from_map(&run.given.merged().unwrap()).unwrap();
-            assert_eq!((typed.run.steps, typed.run.time), (steps, Some(time)));
-        }
-    }
-
-    #[test]
-    fn a_set_of_games_stands_alone_or_in_a_list() {
-        let count = |games: &str| parse(&format!(r#"{{"games": {games}}}"#)).unwrap().games.len();
-        let sets = game_sets::names();
-        let counts = Vec::from_iter(sets.split(", ").map(|name| count(&format!("{name:?}"))));
-        assert_eq!(counts, [5, 10, 3, 5, 6, 12, 57]);
-        assert_eq!(count(r#"["Atari-3-val", "Seaquest"]"#), 4);
-    }
-
-    #[test]
-    fn seeds_are_read_as_people_and_programs_write_them() {
-        let sweep =
-            parse(r#"{"games": ["Pong"], "seeds": [1.0, "2", 3e0], "episodes": "1k"}"#).unwrap();
-        let runs = sweep.first_round().unwrap().runs;
-        let seeds: Vec<_> = runs.iter().map(|run| run.config.experiment.seed).collect();
-        assert_eq!((seeds, sweep.episodes), (vec![1, 2, 3], 1000));
-    }
-
-    #[test]
-    fn the_built_in_sweeps_cover_their_games() {
-        for (name, count) in
-            [("atari-5", 5), ("six-games", 6), ("atari-57", 57), ("machado-57", 57)]
-        {
-            let runs = Sweep::read(Path::new(name)).unwrap().first_round().unwrap().runs;
-            let games = runs.iter().filter_map(|run| run.config.experiment.env.game());
-            let scored = games.filter(|game| game.human_normalized(0.0).is_some());
-            assert_eq!(scored.map(|game| &game.name).collect::<HashSet<_>>().len(), count);
-        }
-    }
-
-    #[test]
-    fn a_faulty_sweep_is_refused_with_the_cause() {
-        let many = format!(r#""seeds": {:?}"#, Vec::from_iter(0..=MOST_RUNS));
-        for (keys, saying) in [
-            (r#""seed": [1]"#, "unknown field `seed`"),
-            (r#""seeds": []"#, "no runs"),
-            (r#""seeds": [1, 1]"#, "grid-Pong-seed1 comes twice"),
-            (r#""seeds": [1.5]"#, "the seed 1.5 is not a whole number"),
-            ("\nseeds: [1]", "sweeps are JSON"),
-            (&many, "10001 runs"),
-            (r#""episodes": 0"#, "1 to 1000000"),
-            (r#""common": {"seed": 2}"#, "sets seed for each run"),
-            (r#""common": {"lr": 1, "lr": 2}"#, "set twice"),
-            (
-                r#""settings": {"a": {"gama": 1}}"#,
-                "in a: unknown key \"gama\"; did you mean gamma?",
-            ),
-            (r#""settings": {"a": {}, "A": {}}"#, "comes twice"),
-            (r#""settings": {"../a": {}}"#, "no slash"),
-            (r#""search": {"values": {"lr": 0.1}}"#, "in search: in lr: invalid type"),
-            (r#""search": {"values": {"lr": []}}"#, "the list is empty"),
-            (r#""search": {"values": {"lr": {"from": 1, "to": 2}}}"#, "how many samples"),
-            (r#""search": {"values": {"lr": {"from": 2, "to": 1}}}"#, "less than to"),
-            (r#""search": {"values": {"lr": {"from": 0, "to": 1, "log": true}}}"#, "above 0"),
-            (r#""search": {"values": {"gamma": [0.9, 2]}}"#, "in trial2 --gamma 2"),
-            (r#""search": {"samples": 3}"#, "nothing to sample"),
-            (r#""search": {"rounds": 0}"#, "rounds must be a whole number from 1 to 10"),
-            (r#""settings": {"a": {"arch": "mlp"}}"#, "in grid-a-Pong: --arch mlp is for RAM"),
-        ] {
-            let error = parse(&format!(r#"{{"games": ["Pong"], {keys}}}"#)).err().unwrap();
-            assert!(format!("{error:#}").contains(saying), "{error:#}");
-        }
-    }
-
-    #[test]
-    fn fuzzed_sweeps_keep_their_runs_in_folders_of_their_own() {
-        fuzz::damage(&[GRID, SEARCH], 1500, |bytes| {
-            let sweep = parse(&String::from_utf8_lossy(bytes));
-            for run in sweep.into_iter().flat_map(|sweep| sweep.first_round().unwrap().runs) {
-                assert_eq!(run.config.run.checkpoint.components().count(), 3);
-                assert!(run.config.run.checkpoint.starts_with("runs"));
-            }
-        });
-    }
-}
+#[path = "plan_tests.rs"]
+mod tests;

@@ -37,6 +37,7 @@ mod roms;
 mod running;
 mod sandbox;
 mod scaling;
+mod search;
 mod sequences;
 mod settings;
 mod setup;

@@ -37,7 +37,7 @@ fn runs_of_version_1_play_and_go_on_in_mid_episode_in_this_build() {
     }
 }
 
-fn unpacked(version: &str) -> Sandbox {
+pub fn unpacked(version: &str) -> Sandbox {
     let path = format!("{}/tests/fixtures/{version}/algorithms.tar.xz", env!("CARGO_MANIFEST_DIR"));
     let (sandbox, mut tar) = (Sandbox::new(), Vec::new());
     lzma_rs::xz_decompress(&mut &std::fs::read(path).unwrap()[..], &mut tar).unwrap();

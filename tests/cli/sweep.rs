@@ -1,4 +1,6 @@
 use std::fs;
+use std::thread::sleep;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -221,4 +223,85 @@ fn the_slurm_script_requeues_when_its_time_is_up_but_not_when_cancelled() {
         assert_eq!(fs::read_to_string(sandbox.path("asked")).ok().as_deref(), asked);
         assert_eq!(list(&sandbox)[1], "1 started grid-Breakout-seed1");
     }
+}
+
+#[test]
+fn a_killed_sweeps_child_saves_and_ends_and_the_same_command_resumes_at_once() {
+    let sandbox = with_sweep(
+        json!({"games": ["Pong"], "settings": {"a": {"log_step": 1, "save_step": "1M"}}}),
+        1_000_000_000,
+    );
+    let (log, lock) = ("runs/grid-a-Pong-seed1/games.csv", "runs/grid-a-Pong-seed1/.paac.ot.lock");
+    let await_that = |is_so: &dyn Fn() -> bool| {
+        assert!((0..3000).map(|_| sleep(Duration::from_millis(10))).any(|()| is_so()));
+    };
+    for first_words in ["training", "resuming"] {
+        let mut sweep = Running::of(sandbox.command("sweep grid.json"));
+        sweep.await_note(&format!("grid-a-Pong-seed1: {first_words}"));
+        await_that(&|| sandbox.read(log).lines().count() > 1);
+        assert!(sandbox.path(lock).exists());
+        assert_eq!(sweep.stop(libc::SIGKILL).status, None);
+    }
+    let is_free = || fs::File::open(sandbox.path(lock)).map_or(true, |it| it.try_lock().is_ok());
+    await_that(&is_free);
+}
+
+#[test]
+fn a_protocol_wins_over_a_settings_recipe_as_on_the_command_line() {
+    let sandbox = Sandbox::new();
+    let common = json!({"protocol": "machado", "steps": 1, "frame_limit": 40});
+    let settings = json!({"fast": {"config": "fast"}});
+    let sweep = json!({"games": "Pong", "episodes": 1, "common": common, "settings": settings});
+    sandbox.write("first.json", sweep.to_string());
+    sandbox.run("sweep first.json");
+    sandbox.run("train --env Pong --config fast --protocol machado -n 1 --frame-limit 40 --seed 1");
+    let weights = ["runs/first-fast-Pong-seed1/paac.ot", "paac.ot"].map(|it| sandbox.weights(it));
+    assert!(weights[0] == weights[1]);
+    assert_eq!(sandbox.config("first-fast-Pong-seed1")["life_loss_terminal"], false);
+}
+
+#[test]
+fn a_stored_sweep_keeps_its_config_over_its_common_keys_and_a_new_one_does_not() {
+    let sandbox = crate::stored::unpacked("version-2");
+    let stored = sandbox.config("grid-CartPole-v1-seed1");
+    sandbox.rename("runs/grid-CartPole-v1-seed1", "runs/grid-old-CartPole-v1-seed1");
+    sandbox.write("base.json", r#"{"freeze": "dense2", "steps": 256}"#);
+    let settings = json!({"old": {"config": "base.json"}, "new": {"config": "base.json"}});
+    let common = json!({"freeze": "dense1", "steps": 512});
+    let sweep = json!({"games": "CartPole-v1", "seeds": [1, 2], "episodes": 2, "common": common, "settings": settings});
+    sandbox.write("grid.json", sweep.to_string());
+    sandbox.run("sweep grid.json");
+    assert!(!sandbox.run("sweep grid.json").1.contains("to do"));
+    let config =
+        |run: &str| sandbox.config(&format!("grid-{}", run.replace(' ', "-CartPole-v1-seed")));
+    let values = |run| json!([config(run)["freeze"], config(run)["steps"]]);
+    assert_eq!(config("old 1")["run_id"], stored["run_id"]);
+    let [old, new] = [json!(["dense2", 256]), json!(["dense1", 512])];
+    assert_eq!(["old 1", "old 2", "new 1"].map(values), [old.clone(), old, new]);
+}
+
+#[test]
+fn a_sweep_warns_of_a_run_that_is_over_its_budget() {
+    let sandbox = with_sweep(json!({"games": ["Pong"]}), 20);
+    assert!(!sandbox.run("sweep grid.json").1.contains("warning"));
+    sandbox.write("grid.json", sandbox.read("grid.json").replace("\"steps\": 20", "\"steps\": 10"));
+    let (_, notes) = sandbox.run("sweep grid.json");
+    assert!(notes.contains("has had 20 steps, which is over its budget of 10 steps"), "{notes}");
+}
+
+#[test]
+fn a_smoke_test_says_so_stores_what_it_had_and_is_never_taken_for_the_real_run() {
+    let sandbox = Sandbox::new();
+    let common = json!({"config": "fast", "time": "1h"});
+    sandbox.write("grid.json", json!({"games": "Pong", "common": common}).to_string());
+    let real = "train --env Pong --config fast --time 1h";
+    for (line, run) in [("sweep grid.json", "grid-Pong-seed1"), (real, "paac")].repeat(2) {
+        let output = sandbox.command(line).env("PAAC_SMOKE_TEST", "1").output().unwrap();
+        assert!(output.status.success(), "{output:?}");
+        assert!(streams(output).1.starts_with("warning: PAAC_SMOKE_TEST is set"));
+        let config = sandbox.config(run);
+        assert_eq!([&config["steps"], &config["frame_limit"]], [1024, 128]);
+    }
+    assert_eq!(list(&sandbox), ["0 started grid-Pong-seed1"]);
+    sandbox.assert_refuses(real, "--frame-limit 128, not 108000");
 }

@@ -66,6 +66,11 @@ impl Origin {
         let keys = to_map(&config.experiment).into_iter().map(|(key, _)| key);
         let (mut migrated, today) = (stored.clone(), to_map(&config.experiment));
         migrated.retain(|key, old| today.get(key).is_some_and(|today| today != old));
-        Self { typed: keys.filter(is_typed).collect(), built_in_configs: release.configs, migrated }
+        Self {
+            typed: keys.filter(is_typed).collect(),
+            built_in_configs: release.configs,
+            migrated,
+            has_keys_over_configs: false,
+        }
     }
 }
