@@ -4,6 +4,8 @@
 root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
 deps=$root/.deps
 paac=$root/target/release/paac
+# The build without libtorch and ALE, and with all that the default one lacks.
+small_build=(--no-default-features --features mpi,examples)
 
 # PAAC_HOME is remembered, so it needs to be given only once.
 if [ -n "${PAAC_HOME:-}" ]; then
@@ -44,4 +46,12 @@ use_python_package() {
   # A process that has the old file loaded must keep it.
   cmp -s "$built" "$package/paac/_native.abi3.so" || cp --remove-destination "$built" "$package/paac/_native.abi3.so"
   export PYTHONPATH=$package${PYTHONPATH:+:$PYTHONPATH}
+}
+
+# Lets the Python of scripts/python import the packages of scripts/clients too.
+use_clients() {
+  local tools packages
+  tools=$(python_tools clients)
+  packages=$("$tools/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+  export PYTHONPATH=${PYTHONPATH:+$PYTHONPATH:}$packages
 }

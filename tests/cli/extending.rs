@@ -20,6 +20,7 @@ fn each_of_the_manuals_commands_learns_to_walk_right() {
     let commands: Vec<_> = MANUAL.lines().filter(|line| line.starts_with("paac train")).collect();
     assert_eq!(commands.len(), 3);
     for command in commands.iter().filter_map(|line| line.strip_prefix("paac ")) {
+        let command = command.trim_end_matches(" --fresh");
         let sandbox = Sandbox::new();
         sandbox.run(&format!("{command} -n 16"));
         assert!(
