@@ -83,16 +83,18 @@ impl Score {
 
     /// Gives words such as `30 of 30 episodes stalled; strictly -18.6`, if any episode stalled.
     pub fn stalls(&self) -> Option<String> {
-        let Counts { episodes, stalled, assumed_stalled, .. } = self.counts;
-        let bound = if assumed_stalled > 0 { "at most " } else { "" };
         let strictly = (self.strict_mean != self.mean)
             .then(|| format!("; strictly {}", text::score(self.strict_mean)));
-        (stalled > 0).then(|| {
-            format!(
-                "{bound}{stalled} of {episodes} episodes stalled{}",
-                strictly.unwrap_or_default()
-            )
-        })
+        let (share, strictly) = (self.counts.share_stalled(), strictly.unwrap_or_default());
+        (self.counts.stalled > 0).then(|| format!("{share} episodes stalled{strictly}"))
+    }
+}
+
+impl Counts {
+    /// Gives words such as `3 of 30`, or `at most 3 of 30` if some of the stalls are assumed.
+    pub fn share_stalled(&self) -> String {
+        let bound = if self.assumed_stalled > 0 { "at most " } else { "" };
+        format!("{bound}{} of {}", self.stalled, self.episodes)
     }
 }
 

@@ -31,7 +31,7 @@ const ATARI_10: [(&str, f64); 10] = [
     ("Qbert", 0.05922863791062832),
 ];
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Aggregates {
     pub mean: Estimate,
     pub median: Estimate,
@@ -66,6 +66,12 @@ impl Aggregates {
             atari5: subset_score(scores, &ATARI_5),
             atari10: subset_score(scores, &ATARI_10),
         })
+    }
+
+    /// Gives the number of games in the aggregate with this `key`, unless it takes all that there are.
+    pub fn subset_size(key: &str) -> Option<usize> {
+        let subsets = [("atari5", ATARI_5.len()), ("atari10", ATARI_10.len())];
+        subsets.into_iter().find(|(known, _)| *known == key).map(|(_, size)| size)
     }
 
     /// In the order of [`NAMES`].

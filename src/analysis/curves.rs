@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 
+use super::stalls::Counting;
 use super::{Comparison, Run, statistics};
 use crate::run_folder::{EVALUATIONS, GAMES, METRICS};
+use crate::score::{Counts, Score};
 use crate::text;
 
 const POINTS: usize = 400;
@@ -40,9 +42,20 @@ impl Metric {
     }
 
     pub fn is_a_mean_score(&self) -> bool {
-        ["score", "score_mean", "eval_score_mean"]
+        ["score", "score_mean", "eval_score_mean", "strict_score_mean", "eval_strict_score_mean"]
             .into_iter()
             .any(|name| *self == Self::named(name))
+    }
+
+    /// Gives the metric that has the same values strictly counted, if there is one.
+    fn strict(&self) -> Option<Self> {
+        match self {
+            Self::Score => Some(Self::Score),
+            Self::Column(name) if ["score_mean", "eval_score_mean"].contains(&name.as_str()) => {
+                Some(Self::Column(name.replace("score", "strict_score")))
+            }
+            Self::Column(_) => None,
+        }
     }
 
     /// Its log and its column there, if the run has them.
@@ -68,11 +81,24 @@ pub struct Panel {
 pub struct Curve {
     /// An index into the comparison's settings.
     pub setting: usize,
-    pub points: Vec<Point>,
+    pub lines: Lines,
+    /// The same scores strictly counted, where that differs.
+    pub strict_lines: Option<Lines>,
+    /// The episodes behind a score. Any other metric has none.
+    pub counts: Counts,
+    /// Whether it shows evaluations whose stalls were not recorded.
+    pub has_unknown_stalls: bool,
 }
 
-/// Over the runs that have come as far as `x`.
-#[derive(Debug, PartialEq)]
+/// A mean over fewer seeds would jump where one stopped, so it ends there and the others go on alone.
+#[derive(PartialEq)]
+pub struct Lines {
+    pub together: Vec<Point>,
+    pub alone: Vec<Vec<Point>>,
+}
+
+/// The mean and the range of some runs at `x`.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Point {
     pub x: f64,
     pub mean: f64,
@@ -94,16 +120,19 @@ pub fn panels(comparison: &Comparison, series: &Series) -> Result<(Vec<Panel>, S
     for game in comparison.games() {
         let mut curves = Vec::new();
         for (index, setting) in comparison.settings.iter().enumerate() {
-            let mut traces = Vec::new();
+            let (mut runs, mut traces) = (Vec::new(), Vec::new());
             for run in setting.runs_of(game) {
-                match Trace::read(run, series)? {
-                    Some(trace) => traces.push(trace),
+                match Trace::read(run, series, Counting::AsInPapers)? {
+                    Some(trace) => {
+                        runs.push(run);
+                        traces.push(trace);
+                    }
                     None => empty.push(run.name.as_str()),
                 }
             }
-            curves.extend(
-                (!traces.is_empty()).then(|| Curve { setting: index, points: combine(&traces) }),
-            );
+            if !runs.is_empty() {
+                curves.push(Curve::of(index, &runs, Lines::of(&traces), series)?);
+            }
         }
         panels.extend((!curves.is_empty()).then(|| Panel { game: game.into(), curves }));
     }
@@ -122,16 +151,60 @@ pub fn panels(comparison: &Comparison, series: &Series) -> Result<(Vec<Panel>, S
     Ok((panels, empty))
 }
 
+impl Curve {
+    fn of(setting: usize, runs: &[&Run], lines: Lines, series: &Series) -> Result<Self> {
+        let (mut counts, mut has_unknown_stalls) = (Vec::new(), false);
+        for run in runs {
+            match series.metric.place_in(run).filter(|(_, name)| name.contains("score")) {
+                Some((EVALUATIONS, _)) => {
+                    let episodes = run.config.run.eval_episodes as u64;
+                    for [_, stalled] in run.log(EVALUATIONS, ["steps", "eval_games_stalled"])? {
+                        has_unknown_stalls |= stalled.is_none() && run.env().game().is_some();
+                        let stalled = (stalled.unwrap_or(0.0) as u64).min(episodes);
+                        counts.push(Counts { episodes, stalled, ..Counts::default() });
+                    }
+                }
+                Some(_) => counts.extend(run.episodes("steps")?.iter().map(|it| it.score.counts)),
+                None => {}
+            }
+        }
+        let (counts, mut strict_lines): (Counts, _) = (counts.into_iter().sum(), None);
+        if counts.stalled > 0 {
+            let traces = runs.iter().map(|run| Trace::read(run, series, Counting::Strictly));
+            let traces = traces.collect::<Result<Option<Vec<_>>>>()?;
+            strict_lines = traces.map(|it| Lines::of(&it)).filter(|strict| *strict != lines);
+        }
+        Ok(Self { setting, lines, strict_lines, counts, has_unknown_stalls })
+    }
+
+    pub fn points(&self) -> impl Iterator<Item = &Point> {
+        let lines = [&self.lines].into_iter().chain(&self.strict_lines);
+        lines.flat_map(|it| it.together.iter().chain(it.alone.iter().flatten()))
+    }
+}
+
 impl Trace {
-    fn read(run: &Run, Series { axis, metric, window }: &Series) -> Result<Option<Self>> {
-        let Some((log, name)) = metric.place_in(run) else { return Ok(None) };
+    fn read(
+        run: &Run,
+        Series { axis, metric, window }: &Series,
+        counting: Counting,
+    ) -> Result<Option<Self>> {
+        let metric = counting.choose(Some(metric.clone()), metric.strict());
+        let Some((log, name)) = metric.as_ref().and_then(|it| it.place_in(run)) else {
+            return Ok(None);
+        };
         let column = if *axis == Axis::Time { "seconds" } else { "steps" };
         // Where the id draws a step's frames at random, this is their mean.
         let frames = run.config.experiment.rules().filter(|_| *axis == Axis::Frames);
         let frames = frames.map(|rules| rules.frames_per_step.into_inner());
         let unit = frames.map_or(1.0, |(least, most)| f64::from(least + most) / 2.0);
-        let rows = run.log(log, ["steps", column, name])?;
-        let values = rows.into_iter().filter_map(|[_, x, value]| Some((unit * x?, value?)));
+        let rows: Vec<_> = if log == GAMES {
+            let value = |score: Score| counting.choose(score.mean, score.strict_mean);
+            run.episodes(column)?.iter().map(|it| (it.when, Some(value(it.score)))).collect()
+        } else {
+            run.log(log, ["steps", column, name])?.iter().map(|&[_, x, it]| (x, it)).collect()
+        };
+        let values = rows.into_iter().filter_map(|(x, value)| Some((unit * x?, value?)));
         let logged = run.log(METRICS, ["steps", column])?.last().and_then(|&[_, x]| x);
         let end = logged.filter(|_| log == GAMES).unwrap_or(0.0);
         let trace = Self::of(values.collect(), unit * end, *window);
@@ -158,13 +231,27 @@ impl Trace {
     }
 }
 
-fn combine(traces: &[Trace]) -> Vec<Point> {
-    let start = traces.iter().map(|trace| trace.scores[0].0).fold(f64::INFINITY, f64::min);
-    let end = traces.iter().map(|trace| trace.end).fold(start, f64::max);
+impl Lines {
+    fn of(traces: &[Trace]) -> Self {
+        let start = traces.iter().map(|trace| trace.scores[0].0).fold(f64::INFINITY, f64::min);
+        let first_stop = traces.iter().map(|trace| trace.end).fold(f64::INFINITY, f64::min);
+        let together = points(traces, start, first_stop);
+        // Seeds that end on a whole update, or by the clock, all but end together.
+        let went_on = |trace: &&Trace| trace.end - first_stop > first_stop / POINTS as f64;
+        let alone = traces.iter().filter(|it| together.is_empty() || went_on(it)).map(|trace| {
+            let from = if together.is_empty() { trace.scores[0].0 } else { first_stop };
+            points(std::slice::from_ref(trace), from, trace.end)
+        });
+        Self { alone: alone.collect(), together }
+    }
+}
+
+/// Gives points from `start` to `end`, where all the `traces` have a value.
+fn points(traces: &[Trace], start: f64, end: f64) -> Vec<Point> {
     let point = |index: usize| {
         // Measured from the end, which rounding then cannot overshoot.
         let x = (end - (end - start) * (POINTS - index) as f64 / POINTS as f64).max(start);
-        let scores: Vec<_> = traces.iter().filter_map(|trace| trace.at(x)).collect();
+        let scores = traces.iter().map(|trace| trace.at(x)).collect::<Option<Vec<_>>>()?;
         let lowest = scores.iter().copied().reduce(f64::min)?;
         let highest = scores.iter().copied().reduce(f64::max)?;
         Some(Point { x, mean: statistics::mean(&scores), lowest, highest })
@@ -185,11 +272,31 @@ mod tests {
         assert_eq!(scores, [None, Some(2.0), Some(2.0), Some(8.0), Some(6.0), None]);
     }
 
+    fn flat(score: f64, start: f64, end: f64) -> Trace {
+        Trace::of(vec![(start, score)], end, 1).unwrap()
+    }
+
+    /// Gives the first and the last `x` of each seed that is drawn alone, and its score.
+    fn alone(lines: &Lines) -> Vec<[f64; 3]> {
+        let span = |line: &Vec<Point>| [line[0].x.floor(), line[line.len() - 1].x, line[0].mean];
+        lines.alone.iter().map(span).collect()
+    }
+
     #[test]
-    fn seeds_give_a_mean_and_a_band_for_as_long_as_each_ran() {
-        let trace = |score, end| Trace::of(vec![(0.0, score)], end, 1).unwrap();
-        let points = combine(&[trace(1.0, 400.0), trace(2.0, 400.0), trace(9.0, 100.0)]);
-        assert_eq!(points[99], Point { x: 100.0, mean: 4.0, lowest: 1.0, highest: 9.0 });
-        assert_eq!(points[399], Point { x: 400.0, mean: 1.5, lowest: 1.0, highest: 2.0 });
+    fn a_mean_never_moves_because_a_seed_stopped_or_had_its_first_score() {
+        let lines =
+            Lines::of(&[flat(1.0, 0.0, 400.0), flat(2.0, 50.0, 300.0), flat(9.0, 0.0, 100.0)]);
+        assert!(
+            lines.together.iter().all(|it| [it.mean, it.lowest, it.highest] == [4.0, 1.0, 9.0])
+        );
+        assert_eq!([lines.together[0].x, lines.together.last().unwrap().x], [50.0, 100.0]);
+        assert_eq!(alone(&lines), [[100.0, 400.0, 1.0], [100.0, 300.0, 2.0]]);
+    }
+
+    #[test]
+    fn seeds_that_never_overlap_are_all_drawn_alone() {
+        let lines = Lines::of(&[flat(1.0, 0.0, 10.0), flat(2.0, 50.0, 60.0)]);
+        assert!(lines.together.is_empty());
+        assert_eq!(alone(&lines), [[0.0, 10.0, 1.0], [50.0, 60.0, 2.0]]);
     }
 }

@@ -25,7 +25,8 @@ impl Report {
         Ok(match format {
             Format::Text => format!("{}\n\n{}", text_table(&table.rows()), table.notes.join("\n")),
             Format::Markdown => {
-                let notes: Vec<_> = table.notes.iter().map(|note| markdown_text(note)).collect();
+                let notes: Vec<_> =
+                    table.notes.iter().map(|note| markdown_paragraph(note)).collect();
                 format!("{}\n\n{}", markdown_table(&table.rows()), notes.join("\n\n"))
             }
             Format::Latex => table.to_latex(),
@@ -66,7 +67,10 @@ fn text_table(rows: &[Vec<String>]) -> String {
 fn markdown_table(rows: &[Vec<String>]) -> String {
     let mut rows = rows.to_vec();
     rows[0].iter_mut().for_each(|title| *title = markdown_text(title));
-    rows[1..].iter_mut().flatten().for_each(|cell| *cell = cell.replace('*', r"\*"));
+    for row in &mut rows[1..] {
+        row[0] = markdown_text(&row[0]);
+        row[1..].iter_mut().for_each(|cell| *cell = cell.replace('*', r"\*"));
+    }
     rows.insert(1, once("---").chain(vec!["--:"; rows[0].len() - 1]).map(Into::into).collect());
     let lines = padded(&rows).into_iter().map(|row| format!("| {} |", row.join(" | ")));
     lines.collect::<Vec<_>>().join("\n")
@@ -85,6 +89,16 @@ fn padded(rows: &[Vec<String>]) -> Vec<Vec<String>> {
 
 fn markdown_text(text: &str) -> String {
     let escaped =
-        |letter| r"\`*_[]<>|&~$".contains(letter).then_some('\\').into_iter().chain([letter]);
+        |letter| r"\`*_[]<>|&~$#".contains(letter).then_some('\\').into_iter().chain([letter]);
     text.chars().flat_map(escaped).collect()
+}
+
+/// A note may start with a user's name, which must not start a list or a block of code.
+fn markdown_paragraph(note: &str) -> String {
+    let mut paragraph = markdown_text(note.trim_start());
+    let after_number = paragraph.trim_start_matches(|it: char| it.is_ascii_digit());
+    if after_number.starts_with(['-', '+', '.', ')']) {
+        paragraph.insert(paragraph.len() - after_number.len(), '\\');
+    }
+    paragraph
 }

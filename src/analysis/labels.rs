@@ -5,31 +5,62 @@ use std::collections::BTreeSet;
 use serde_json::json;
 
 use super::Run;
+use super::differences::Difference;
 use super::run::recipe_of;
-use super::settings::{Setting, list};
+use super::settings::{Setting, differences_of};
 use crate::config::{self, Config, SettingsMap};
 use crate::text;
 
-/// The first kind of label that tells all settings apart: the runs' `--label`, the words that their
-/// names start with, or the values in which they differ.
+/// A label that is made of values has at most this many letters.
+const LONGEST: usize = 60;
+
+/// Gives the first kind of label that tells all settings apart: the runs' `--label`, the words that
+/// their names start with, the values in which they differ, or as few of those as will do.
 pub fn of(settings: &[Setting]) -> Vec<String> {
-    let with = |label: &dyn Fn(&Setting) -> String| settings.iter().map(label).collect::<Vec<_>>();
-    let chosen = |setting: &Setting| {
-        let mut values = setting.values.clone();
-        values.retain(|key, _| !only_follows(key, settings));
-        list(&values)
+    let with = |label: &dyn Fn(usize) -> String| Vec::from_iter((0..settings.len()).map(label));
+    let all = differences_of(&Vec::from_iter(settings.iter().map(|it| &it.values)));
+    let (implied, chosen): (Vec<_>, Vec<_>) =
+        all.iter().partition(|it| only_follows(it.key, settings));
+    let all = [&chosen[..], &implied].concat();
+    let shared = with(&|at| shared_name(&settings[at].runs));
+    let names = with(&|at| given_label(&settings[at].runs).unwrap_or_else(|| shared[at].clone()));
+    let listing = |differences: &[&Difference]| {
+        let labels = with(&|at| Vec::from_iter(differences.iter().map(|it| it.pair(at))).join(" "));
+        Some(labels).filter(|all| all.iter().all(|it| it.chars().count() <= LONGEST))
     };
-    let kinds: [&dyn Fn(&Setting) -> String; 4] = [
-        &|setting| given_label(&setting.runs).unwrap_or_else(|| shared_name(&setting.runs)),
-        &|setting| shared_name(&setting.runs),
-        &chosen,
-        &|setting| list(&setting.values),
-    ];
+    let briefest = with(&|at| text::shortened(&briefest(at, &names, &all), LONGEST));
+    let numbered = match settings.len() {
+        1 => vec!["all runs".into()],
+        _ => with(&|at| format!("{} ({})", briefest[at], at + 1)),
+    };
     let tells_apart = |labels: &Vec<String>| {
         let mut seen = BTreeSet::new();
         labels.iter().all(|label| !label.is_empty() && seen.insert(label))
     };
-    kinds.into_iter().map(with).find(tells_apart).unwrap_or_else(|| with(&|_| "all runs".into()))
+    let kinds = [
+        Some(names.clone()),
+        Some(shared.clone()),
+        listing(&chosen),
+        listing(&all),
+        Some(briefest),
+    ];
+    kinds.into_iter().flatten().find(tells_apart).unwrap_or(numbered)
+}
+
+/// Gives the name of setting `at`, and only as many values as tell it from the others of that name.
+/// An ellipsis stands for the values that a setting without a name leaves out.
+fn briefest(at: usize, names: &[String], differences: &[&Difference]) -> String {
+    let is_nameless = names[at].is_empty();
+    let mut rivals = Vec::from_iter((0..names.len()).filter(|&it| it != at));
+    rivals.retain(|&it| is_nameless || names[it] == names[at]);
+    let mut words = Vec::from_iter((!is_nameless).then(|| names[at].clone()));
+    for difference in differences {
+        let before = rivals.len();
+        rivals.retain(|&it| difference.values[it] == difference.values[at]);
+        words.extend((rivals.len() < before).then(|| difference.pair(at)));
+    }
+    words.extend((is_nameless && words.len() < differences.len()).then(|| "…".into()));
+    words.join(" ")
 }
 
 fn given_label(runs: &[Run]) -> Option<String> {

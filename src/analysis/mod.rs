@@ -2,7 +2,9 @@
 //! [`Report`] tabulates the scores and a [`Figure`] draws those or the learning curves.
 
 mod aggregates;
+mod caveats;
 mod curves;
+mod differences;
 mod figure;
 mod formats;
 mod labels;
@@ -13,6 +15,7 @@ mod scores;
 mod settings;
 mod source;
 mod spreadsheet;
+mod stalls;
 mod statistics;
 mod table;
 

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use indicatif::HumanCount;
 use paac_env::EnvId;
 use serde_json::Value;
 
@@ -28,6 +29,8 @@ pub struct Run {
     /// Its checkpoint's steps, or those of the last row of metrics.
     pub steps_done: u64,
     seconds_done: f64,
+    /// The training that it had, in words that are equal where two budgets are alike.
+    pub budget: String,
     /// The steps at which a schedule that had begun was stretched to more steps.
     pub extended_at: Option<u64>,
     /// The checkpoint, if one was named.
@@ -46,6 +49,17 @@ pub struct FinalScore {
     /// The steps of training behind it.
     pub steps: u64,
     pub evaluation_seeds: Vec<u64>,
+}
+
+/// Why a run's training went no further than its weights.
+#[derive(PartialEq)]
+enum End {
+    Steps,
+    Time,
+    Target,
+    /// The weights are an earlier save of a run that went on.
+    EarlierSave,
+    Unfinished,
 }
 
 /// A row of a run's log of episodes.
@@ -82,14 +96,15 @@ impl Run {
         let times = config.run.time.map(|_| table::read(&path.join(METRICS), ["seconds"]));
         let seconds_done = times.transpose()?.and_then(|rows| rows.last()?[0]);
         let changes = folder.remarks().unwrap_or_default().changes;
-        Ok(Self {
+        let run = Self {
             steps_done: steps_done.unwrap_or(0.0) as u64,
             seconds_done: seconds_done.unwrap_or(0.0),
             weights: folder.saves().and_then(|it| it.latest).map(|it| (it.steps, it.weights)),
             logged_score,
             logged_strict_score,
             ..Self::new(&folder.name(), Some(folder), config, &changes)
-        })
+        };
+        Ok(run.with_budget())
     }
 
     fn of_checkpoint(file: &Path) -> Result<Self> {
@@ -115,7 +130,13 @@ impl Run {
         run.seconds_done = progress.seconds;
         let weights = Some((steps, Some(checkpoint.weights_id())));
         checkpoint.arrays.0.clear();
-        Ok(Self { steps_done: steps, weights, named: Some(checkpoint), ..run })
+        let mut run =
+            Self { steps_done: steps, weights, named: Some(checkpoint), ..run }.with_budget();
+        // The best weights were chosen from the whole run.
+        if let Some(folder) = run.folder.as_ref().filter(|_| run.recipe["weights"] == "best") {
+            run.budget = Self::of_folder(&folder.path)?.budget;
+        }
+        Ok(run)
     }
 
     fn new(name: &str, folder: Option<RunFolder>, config: Config, changes: &[Change]) -> Self {
@@ -135,13 +156,14 @@ impl Run {
             experiment.lr_schedule == Schedule::Linear || experiment.algorithm.anneals();
         Self {
             name: text::printable(name),
-            game: experiment.env.title(),
+            game: text::printable(&experiment.env.title()),
             extended_at: of_steps.first().filter(|_| follows_steps).map(|change| change.steps),
             folder,
             config,
             recipe,
             steps_done: 0,
             seconds_done: 0.0,
+            budget: String::new(),
             named: None,
             logged_score: None,
             logged_strict_score: None,
@@ -149,14 +171,48 @@ impl Run {
         }
     }
 
-    /// Whether its weights are its run's latest, and that has not had its steps, time or target score.
+    fn end(&self) -> End {
+        let limits = &self.config.run;
+        let has_target = limits.target_score.is_some_and(|it| self.mean_for_target() >= Some(it));
+        let ends = [
+            (self.steps_done >= limits.steps, End::Steps),
+            // The log rounds its seconds.
+            (limits.is_out_of_time(self.seconds_done + 0.01), End::Time),
+            (self.recipe["weights"] != "final", End::EarlierSave),
+            (has_target, End::Target),
+        ];
+        ends.into_iter().find(|(holds, _)| *holds).map_or(End::Unfinished, |(_, end)| end)
+    }
+
     pub fn is_unfinished(&self) -> bool {
-        let end = &self.config.run;
-        let has_target = end.target_score.is_some_and(|it| self.mean_for_target() >= Some(it));
-        // The log rounds its seconds.
-        let has_ended =
-            self.steps_done >= end.steps || end.is_out_of_time(self.seconds_done + 0.01);
-        self.recipe["weights"] == "final" && !has_ended && !has_target
+        self.end() == End::Unfinished
+    }
+
+    /// Runs end on a whole update, so one that reached a limit has that limit for its budget.
+    fn with_budget(self) -> Self {
+        let (limits, done) = (&self.config.run, HumanCount(self.steps_done));
+        let budget = match self.end() {
+            End::Steps => format!("{} steps", HumanCount(limits.steps)),
+            End::Time => {
+                let hardware =
+                    self.folder.as_ref().and_then(RunFolder::remarks).map(|it| it.hardware);
+                let threads = match hardware.and_then(|it| it["workers"].as_u64()) {
+                    Some(1) => " on 1 thread".into(),
+                    Some(count) => format!(" on {count} threads"),
+                    None => String::new(),
+                };
+                format!("{} seconds{threads}", limits.time.unwrap_or_default())
+            }
+            End::Target => format!("{done} steps (ended by its target score)"),
+            End::EarlierSave => format!("{done} steps"),
+            End::Unfinished => format!("{done} steps (unfinished)"),
+        };
+        Self { budget, ..self }
+    }
+
+    /// Gives null for a key that its recipe lacks, as that of another kind of environment.
+    pub fn value_of(&self, key: &str) -> &Value {
+        self.recipe.get(key).unwrap_or(&Value::Null)
     }
 
     /// Gives the mean that training compared with `--target-score`. Earlier releases logged and
@@ -190,7 +246,7 @@ impl Run {
         self.folder.iter().flat_map(|folder| table::columns(&folder.path.join(log))).collect()
     }
 
-    /// Gives the column `when` and the score of each episode in its log.
+    /// Gives each episode in its log, with its value in the column `when`.
     pub fn episodes(&self, when: &str) -> Result<Vec<LoggedEpisode>> {
         let episode = |[_, when, score, cut_short, stalled]: [Option<f64>; 5]| {
             let stalled = stalled.map(|it| it == 1.0);

@@ -8,11 +8,14 @@ use serde::Serialize;
 use super::aggregates::{Aggregates, ByGame};
 use super::published::{Conditions, Published};
 use super::run::FinalScore;
-use super::settings::Setting;
+use super::settings::{Setting, place};
+use super::stalls::{self, Counting};
 use super::statistics::{self, Estimate};
-use super::{Comparison, Request, Run, Source, some_of};
+use super::{Comparison, Request, Run, Source, caveats, some_of};
 use crate::config::SettingsMap;
 use crate::eval::protocol;
+use crate::run_folder::GAMES;
+use crate::score::{Counts, Score};
 
 /// With more settings than this, only the first is compared with the others.
 const MOST_COMPARED_IN_PAIRS: usize = 6;
@@ -26,6 +29,16 @@ pub struct Report {
     pub improvements: Vec<Improvement>,
     pub published: Vec<Published>,
     pub warnings: Vec<String>,
+    /// The warnings that every table and figure repeats.
+    #[serde(skip)]
+    pub caveats: Vec<String>,
+}
+
+/// What a figure draws as one row or line.
+pub struct Entry<'a> {
+    pub title: String,
+    pub scores: ByGame<'a>,
+    pub aggregates: Option<&'a Aggregates>,
 }
 
 #[derive(Serialize)]
@@ -35,6 +48,7 @@ pub struct SettingScores {
     pub games: Vec<GameScores>,
     /// Absent where no game has a human score.
     pub human_normalized: Option<Aggregates>,
+    pub strict_human_normalized: Option<Aggregates>,
 }
 
 #[derive(Serialize)]
@@ -45,9 +59,14 @@ pub struct GameScores {
     pub score_std: f64,
     pub score_sample_std: Option<f64>,
     pub human_normalized_score: Option<f64>,
-    /// That under which the scores were played.
+    pub strict_score_mean: f64,
+    pub strict_score_sample_std: Option<f64>,
+    pub strict_human_normalized_score: Option<f64>,
+    /// The protocol under which the scores were played.
     pub protocol: SettingsMap,
     pub runs: Vec<RunScore>,
+    #[serde(skip)]
+    pub counts: Counts,
 }
 
 #[derive(Serialize)]
@@ -58,9 +77,14 @@ pub struct RunScore {
     pub score: f64,
     pub human_normalized_score: Option<f64>,
     pub episodes: u64,
-    /// Those that the frame limit ended.
+    /// The episodes that a limit ended, whether or not they stalled.
     pub games_cut_short: u64,
     pub evaluation_seeds: Vec<u64>,
+    pub strict_score: f64,
+    pub strict_human_normalized_score: Option<f64>,
+    pub games_stalled: u64,
+    pub games_assumed_stalled: u64,
+    pub budget: String,
 }
 
 #[derive(Serialize)]
@@ -69,6 +93,10 @@ pub struct Improvement {
     pub over: String,
     /// Over the games that both have.
     pub probability: Estimate,
+    pub strict_probability: Estimate,
+    /// The episodes of both settings on those games.
+    #[serde(skip)]
+    pub counts: Counts,
 }
 
 impl Report {
@@ -98,7 +126,11 @@ impl Report {
         if !scoreless.is_empty() {
             warnings.push(format!("left out, with {lack}: {scoreless}"));
         }
-        warnings.extend(uneven_coverage(&settings));
+        let mut caveats =
+            caveats::of(&Vec::from_iter(comparison.runs().filter(|run| score(run).is_some())));
+        caveats.extend(different_games(&settings).into_iter().chain(unknown_stalls(&settings)));
+        warnings.extend(caveats.clone());
+        warnings.extend(settings.iter().filter_map(uneven_runs));
         warnings.extend(shared_evaluation_seeds(&settings));
         Ok(Self {
             score_source: source,
@@ -107,6 +139,7 @@ impl Report {
             published: Vec::new(),
             settings,
             warnings,
+            caveats,
         })
     }
 
@@ -125,32 +158,68 @@ impl Report {
         .collect()
     }
 
-    /// The title and the aggregates of each setting, and then of each published agent.
-    pub fn aggregates(&self) -> Vec<(String, Option<&Aggregates>)> {
-        let settings =
-            self.settings.iter().map(|it| (it.name.clone(), it.human_normalized.as_ref()));
-        let published = self.published.iter().map(|it| (it.title(), it.human_normalized.as_ref()));
+    /// Gives an entry for each setting, followed by its strict one where that differs, and then one for
+    /// each published agent.
+    pub fn entries(&self) -> Vec<Entry<'_>> {
+        let settings = self.settings.iter().flat_map(|setting| {
+            let [usual, strict] = Counting::BOTH.map(|counting| Entry {
+                title: counting.title(&setting.name) + counting.mark(setting.normalized_counts()),
+                scores: setting.normalized_scores(counting),
+                aggregates: setting.aggregates(counting),
+            });
+            let strict = Some(strict).filter(|it| it.scores != usual.scores);
+            [usual].into_iter().chain(strict)
+        });
+        let published = self.published.iter().map(|agent| Entry {
+            title: agent.title(),
+            scores: agent.normalized_scores(),
+            aggregates: agent.human_normalized.as_ref(),
+        });
         settings.chain(published).collect()
+    }
+
+    /// Gives the sentences that must go with its numbers: on stalls, and on unfair comparisons.
+    pub fn qualifications(&self) -> Vec<String> {
+        let places = self.settings.iter().flat_map(|setting| {
+            let count = self.settings.len();
+            setting.games.iter().map(move |it| (place(&it.game, &setting.name, count), it.counts))
+        });
+        let mut notes = stalls::notes(places);
+        notes.extend(self.caveats.iter().map(|it| caveats::as_sentence(it)));
+        notes
     }
 }
 
-/// That of each setting over those before it.
+/// Gives the improvement of each setting over those before it.
 fn improvements(settings: &[SettingScores]) -> Vec<Improvement> {
     let baselines = if settings.len() <= MOST_COMPARED_IN_PAIRS { settings.len() } else { 1 };
     let pairs =
         (0..baselines).flat_map(|over| (over + 1..settings.len()).map(move |it| (it, over)));
-    let improvement = |(setting, over): (usize, usize)| {
-        let (setting, over) = (&settings[setting], &settings[over]);
-        let scores = |game: &GameScores| Vec::from_iter(game.runs.iter().map(|run| run.score));
-        let on_both = |game: &GameScores| Some((scores(game), scores(over.game(&game.game)?)));
-        let (ours, theirs): (Vec<_>, Vec<_>) = setting.games.iter().filter_map(on_both).unzip();
-        (!ours.is_empty()).then(|| Improvement {
+    pairs
+        .filter_map(|(setting, over)| Improvement::of(&settings[setting], &settings[over]))
+        .collect()
+}
+
+impl Improvement {
+    /// Gives `None` if the two have no game in common.
+    fn of(setting: &SettingScores, over: &SettingScores) -> Option<Self> {
+        let shared = setting.games.iter().filter_map(|it| Some([it, over.game(&it.game)?]));
+        let shared = Some(Vec::from_iter(shared)).filter(|it| !it.is_empty())?;
+        let [probability, strict_probability] = Counting::BOTH.map(|counting| {
+            let score = |run: &RunScore| counting.choose(run.score, run.strict_score);
+            let scores = |side: usize| {
+                Vec::from_iter(shared.iter().map(|it| it[side].runs.iter().map(score).collect()))
+            };
+            statistics::probability_of_improvement(&scores(0), &scores(1))
+        });
+        Some(Self {
             setting: setting.name.clone(),
             over: over.name.clone(),
-            probability: statistics::probability_of_improvement(&ours, &theirs),
+            probability,
+            strict_probability,
+            counts: shared.iter().flatten().map(|game| game.counts).sum(),
         })
-    };
-    pairs.filter_map(improvement).collect()
+    }
 }
 
 impl SettingScores {
@@ -166,61 +235,89 @@ impl SettingScores {
         };
         let games: Vec<_> = comparison.games().into_iter().filter_map(of_game).collect();
         let (name, values) = (setting.name.clone(), setting.values.clone());
-        let mut scores = Self { name, values, games, human_normalized: None };
-        scores.human_normalized = Aggregates::of(&scores.normalized_scores());
-        scores
+        let scores =
+            Self { name, values, games, human_normalized: None, strict_human_normalized: None };
+        let [usual, strict] = Counting::BOTH.map(|counting| scores.normalized_scores(counting));
+        let human_normalized = Aggregates::of(&usual);
+        // The bootstrap takes most of a report's time.
+        let strict_human_normalized =
+            if strict == usual { human_normalized.clone() } else { Aggregates::of(&strict) };
+        Self { human_normalized, strict_human_normalized, ..scores }
     }
 
     pub fn game(&self, title: &str) -> Option<&GameScores> {
         self.games.iter().find(|game| game.game == title)
     }
 
-    pub fn normalized_scores(&self) -> ByGame<'_> {
-        let of_runs = |game: &GameScores| {
-            Vec::from_iter(game.runs.iter().flat_map(|run| run.human_normalized_score))
+    pub fn aggregates(&self, counting: Counting) -> Option<&Aggregates> {
+        counting.choose(&self.human_normalized, &self.strict_human_normalized).as_ref()
+    }
+
+    fn normalized_scores(&self, counting: Counting) -> ByGame<'_> {
+        let score = |run: &RunScore| {
+            counting.choose(run.human_normalized_score, run.strict_human_normalized_score)
         };
+        let of_runs = |game: &GameScores| Vec::from_iter(game.runs.iter().flat_map(score));
         self.normalized_games().map(|game| (game.game.as_str(), of_runs(game))).collect()
     }
 
-    /// Those that the aggregates cover.
+    /// Gives the games that the aggregates cover.
     pub fn normalized_games(&self) -> impl Iterator<Item = &GameScores> {
         self.games.iter().filter(|game| game.human_normalized_score.is_some())
+    }
+
+    /// Gives the episodes that the aggregates rest on.
+    pub fn normalized_counts(&self) -> Counts {
+        self.normalized_games().map(|game| game.counts).sum()
     }
 }
 
 impl GameScores {
     fn of(scored: Vec<(&Run, FinalScore)>, departures: &SettingsMap) -> Option<Self> {
         let &(first, _) = scored.first()?;
-        let scores: Vec<_> = scored.iter().map(|(_, score)| score.score.mean).collect();
-        let score_mean = statistics::mean(&scores);
-        let run_score = |(run, score): (&Run, FinalScore)| RunScore {
-            name: run.name.clone(),
-            seed: run.config.experiment.seed,
-            steps: score.steps,
-            score: score.score.mean,
-            human_normalized_score: run.human_normalized(score.score.mean),
-            episodes: score.score.counts.episodes,
-            games_cut_short: score.score.counts.cut_short,
-            evaluation_seeds: score.evaluation_seeds,
-        };
+        let all = || scored.iter().map(|(_, it)| it.score);
+        let means = Vec::from_iter(all().map(|it| it.mean));
+        let strict_means = Vec::from_iter(all().map(|it| it.strict_mean));
+        let (score_mean, strict_score_mean) =
+            (statistics::mean(&means), statistics::mean(&strict_means));
+        let sample_std =
+            |means: &[f64]| (means.len() > 1).then(|| statistics::standard_deviation(means, 1));
         let mut protocol = protocol(&first.config.experiment);
         protocol.extend(departures.clone());
         Some(Self {
             game: first.game.clone(),
             score_mean,
-            score_std: statistics::standard_deviation(&scores, 0),
-            score_sample_std: (scores.len() > 1)
-                .then(|| statistics::standard_deviation(&scores, 1)),
-            protocol,
+            score_std: statistics::standard_deviation(&means, 0),
+            score_sample_std: sample_std(&means),
             human_normalized_score: first.human_normalized(score_mean),
-            runs: scored.into_iter().map(run_score).collect(),
+            strict_score_mean,
+            strict_score_sample_std: sample_std(&strict_means),
+            strict_human_normalized_score: first.human_normalized(strict_score_mean),
+            protocol,
+            counts: all().map(|it| it.counts).sum(),
+            runs: scored.into_iter().map(|(run, score)| RunScore::of(run, score)).collect(),
         })
     }
+}
 
-    /// The episodes that the frame limit ended. A control task's limit is a part of the task.
-    pub fn cut_short(&self) -> u64 {
-        let has_frame_limit = self.protocol.contains_key("frame_limit");
-        self.runs.iter().map(|run| run.games_cut_short).filter(|_| has_frame_limit).sum()
+impl RunScore {
+    fn of(run: &Run, FinalScore { score, steps, evaluation_seeds }: FinalScore) -> Self {
+        let Score { mean, strict_mean, counts } = score;
+        Self {
+            name: run.name.clone(),
+            seed: run.config.experiment.seed,
+            steps,
+            score: mean,
+            human_normalized_score: run.human_normalized(mean),
+            episodes: counts.episodes,
+            games_cut_short: counts.cut_short,
+            evaluation_seeds,
+            strict_score: strict_mean,
+            strict_human_normalized_score: run.human_normalized(strict_mean),
+            games_stalled: counts.stalled,
+            games_assumed_stalled: counts.assumed_stalled,
+            budget: run.budget.clone(),
+        }
     }
 }
 
@@ -237,21 +334,26 @@ fn shared_evaluation_seeds(settings: &[SettingScores]) -> Option<String> {
     })
 }
 
-fn uneven_coverage(settings: &[SettingScores]) -> Vec<String> {
-    let mut warnings = Vec::new();
-    for setting in settings {
-        let counts = || setting.normalized_games().map(|game| game.runs.len());
-        if let Some((fewest, most)) = counts().min().zip(counts().max()).filter(|(a, b)| a != b) {
-            warnings.push(format!(
-                "{} has {fewest} to {most} runs a game, so games weigh unequally in its interquartile mean",
-                setting.name
-            ));
-        }
-    }
+fn uneven_runs(setting: &SettingScores) -> Option<String> {
+    let counts = || setting.normalized_games().map(|game| game.runs.len());
+    let (fewest, most) = counts().min().zip(counts().max()).filter(|(a, b)| a != b)?;
+    Some(format!(
+        "{} has {fewest} to {most} runs a game, so games weigh unequally in its interquartile mean",
+        setting.name
+    ))
+}
+
+fn different_games(settings: &[SettingScores]) -> Option<String> {
     let games = |at: usize| settings[at].normalized_games().map(|game| &game.game);
-    if (1..settings.len()).any(|at| games(at).ne(games(0))) {
-        warnings
-            .push("the settings cover different games, so their aggregates do not compare".into());
-    }
-    warnings
+    let differ = (1..settings.len()).any(|at| games(at).ne(games(0)));
+    differ.then(|| "the settings cover different games, so their aggregates do not compare".into())
+}
+
+/// A run's mean is in its metrics, and so outlives its log of episodes.
+fn unknown_stalls(settings: &[SettingScores]) -> Option<String> {
+    let games = settings.iter().flat_map(SettingScores::normalized_games);
+    let runs = games.flat_map(|game| &game.runs).filter(|run| run.episodes == 0);
+    let names = some_of(runs.map(|run| run.name.as_str()));
+    (!names.is_empty())
+        .then(|| format!("stalls are not known where {GAMES} has no episodes: {names}"))
 }

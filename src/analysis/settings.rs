@@ -1,14 +1,12 @@
-//! Which runs are seeds of one setting, and what makes a comparison unfair.
+//! Which runs are seeds of one setting.
 
 use std::collections::BTreeSet;
 
-use serde_json::Value;
-
+use super::differences::{self, Difference};
 use super::published::Conditions;
-use super::{Run, group_by, labels, some_of};
-use crate::config::{self, RunSettings, SettingsMap};
+use super::{Run, caveats, group_by, labels, some_of};
+use crate::config::{RunSettings, SettingsMap};
 use crate::eval::protocol;
-use crate::text;
 
 /// Runs that differ in one of these are never one setting, although they are of different games.
 const NEVER_POOLED: [&str; 3] = ["algo", "changes", "weights"];
@@ -54,26 +52,28 @@ impl Comparison {
 
         let by_game = group_by(&runs, |run| run.game.clone());
         let by_algorithm = group_by(&runs, |run| run.config.experiment.algo);
+        let all = Vec::from_iter(&runs);
+        let mut of_caveats = caveats::protocol_keys(&all);
+        of_caveats.extend(RunSettings::LIMIT_KEYS.map(String::from));
+        let keys = group_by(runs.iter().flat_map(|run| run.recipe.keys()), |key| *key);
         let mut telling = Vec::new();
-        for key in runs.first().into_iter().flat_map(|run| run.recipe.keys()) {
-            let is_always_telling = NEVER_POOLED.contains(&key.as_str());
-            let differs = |runs: &[&Run]| runs.iter().any(|r| r.recipe[key] != runs[0].recipe[key]);
-            let within_a_game = by_game.iter().any(|(_, runs)| differs(runs));
-            let differs_within_an_algorithm = by_algorithm.iter().any(|(_, runs)| differs(runs));
-            let values = runs.iter().map(|run| (&run.recipe[key], run.name.as_str()));
-            let Some(spread) = spread(values) else { continue };
-            if RunSettings::LIMIT_KEYS.contains(&key.as_str())
-                || protocol(&runs[0].config.experiment).contains_key(key)
+        for (key, _) in keys {
+            let differs =
+                |runs: &[&Run]| runs.iter().any(|it| it.value_of(key) != runs[0].value_of(key));
+            let is_always_telling = NEVER_POOLED.contains(&key.as_str()) && differs(&all);
+            if is_always_telling || by_game.iter().any(|(_, runs)| differs(runs)) {
+                telling.push(key.clone());
+            } else if !of_caveats.contains(key)
+                && by_algorithm.iter().any(|(_, runs)| differs(runs))
             {
-                warnings.push(format!("the runs differ in protocol: {key} is {spread}"));
-            } else if !within_a_game && !is_always_telling && differs_within_an_algorithm {
-                warnings.push(format!("the games differ in a setting: {key} is {spread}"));
+                let difference = differences::between(&all, key);
+                warnings
+                    .extend(difference.map(|it| format!("the games differ in a setting: {it}")));
             }
-            telling.extend((within_a_game || is_always_telling).then(|| key.clone()));
         }
 
         let values = |run: &Run| -> SettingsMap {
-            telling.iter().map(|key| (key.clone(), run.recipe[key].clone())).collect()
+            telling.iter().map(|key| (key.clone(), run.value_of(key).clone())).collect()
         };
         let groups = group_by(runs, values).into_iter();
         let mut settings: Vec<_> =
@@ -87,7 +87,12 @@ impl Comparison {
         self.settings.iter().flat_map(|setting| &setting.runs)
     }
 
-    /// Those of each run's training.
+    /// Gives what makes it unfair to compare the runs' training.
+    pub fn caveats(&self) -> Vec<String> {
+        caveats::of(&Vec::from_iter(self.runs()))
+    }
+
+    /// Gives the conditions of each run's training.
     pub fn conditions(&self) -> Vec<Conditions<'_>> {
         let runs = self.runs().map(|run| (run, protocol(&run.config.experiment)));
         runs.map(|(run, protocol)| Conditions { game: &run.game, steps: run.steps_done, protocol })
@@ -106,27 +111,21 @@ impl Setting {
     }
 }
 
-/// Which runs have which value, unless all have the same.
-fn spread<'a>(values: impl Iterator<Item = (&'a Value, &'a str)>) -> Option<String> {
-    let groups = group_by(values, |&(value, _)| value);
-    let describe = |(value, runs): &(&Value, Vec<(_, &str)>)| {
-        format!("{} in {}", shown(value), some_of(runs.iter().map(|&(_, name)| name)))
-    };
-    (groups.len() > 1).then(|| groups.iter().map(describe).collect::<Vec<_>>().join("; "))
+/// Gives all in which these settings' values differ. Each difference has a value for each of them.
+pub fn differences_of<'a>(values: &[&'a SettingsMap]) -> Vec<Difference<'a>> {
+    let keys = values.first().into_iter().flat_map(|it| it.keys());
+    keys.flat_map(|key| Difference::all_in(key, values.iter().map(|it| &it[key]).collect()))
+        .collect()
 }
 
-pub(super) fn list(values: &SettingsMap) -> String {
-    let pairs = values.iter().map(|(key, value)| format!("{key}={}", shown(value)));
-    pairs.collect::<Vec<_>>().join(" ")
-}
-
-fn shown(value: &Value) -> String {
-    text::printable(&config::plain(value))
+/// Names a game, and its setting too if there are several `settings`.
+pub fn place(game: &str, setting: &str, settings: usize) -> String {
+    if settings == 1 { game.into() } else { format!("{game} in {setting}") }
 }
 
 /// A copy of a run, or a start that was set aside, is no further seed.
 fn without_repeats(runs: Vec<Run>, warnings: &mut Vec<String>) -> Vec<Run> {
-    let identity = |run: &Run| (run.game.clone(), run.config.experiment.seed, list(&run.recipe));
+    let identity = |run: &Run| (run.game.clone(), run.config.experiment.seed, run.recipe.clone());
     let furthest = |(_, mut repeats): (_, Vec<Run>)| {
         repeats.sort_by_key(|run| std::cmp::Reverse(run.steps_done));
         let kept = repeats.remove(0);

@@ -7,10 +7,16 @@ use indicatif::HumanCount;
 
 use super::aggregates::NAMES;
 use super::published::Published;
-use super::scores::{GameScores, Improvement, RunScore, SettingScores};
+use super::scores::{GameScores, RunScore, SettingScores};
+use super::settings::{differences_of, place};
+use super::stalls::Counting;
 use super::statistics::{ENOUGH_SEEDS, Estimate};
-use super::{Report, Source, group_by, settings, short_number, some_of};
+use super::{Report, Source, group_by, short_number, some_of};
 use crate::eval::protocol_in_words;
+use crate::text;
+
+/// A list of settings in a note has at most this many letters. The JSON has it whole.
+const LONGEST_LIST: usize = 400;
 
 /// It has a column for each setting, and then for each published agent.
 pub struct Table {
@@ -27,34 +33,52 @@ pub struct Row<Cell> {
 }
 
 impl Report {
+    /// Strict rows follow the usual ones wherever stalls bear on them.
     pub fn table(&self) -> Table {
-        let (columns, aggregates): (_, Vec<_>) = self.aggregates().into_iter().unzip();
-        let of_game = |title: &String| {
-            let settings = self.settings.iter().map(|setting| setting.game(title).map(game_cells));
-            let published = self.published.iter().map(|agent| {
-                agent
-                    .score_on(title)
-                    .map(|it| [format!("{:.1}", it.score), percent(it.human_normalized_score)])
-            });
-            let cells = settings.chain(published).map(Option::unwrap_or_default).collect();
-            Row { title: title.clone(), cells }
-        };
-        let of_aggregate = |(at, (_, title)): (usize, (&str, &str))| {
-            let cell = |column: usize| {
-                let mark = self.settings.get(column).map_or("", |it| mark(it.normalized_games()));
-                Some(estimate_cell(aggregates[column]?.all()[at]?) + mark)
-            };
-            let cells =
-                Vec::from_iter((0..aggregates.len()).map(|it| cell(it).unwrap_or_default()));
-            cells.iter().any(|cell| !cell.is_empty()).then(|| Row { title: title.into(), cells })
-        };
+        let columns = self.settings.iter().map(|it| it.name.clone());
         let titles = BTreeSet::from_iter(self.games().map(|game| &game.game));
+        let games = titles.into_iter().flat_map(|title| {
+            let differs =
+                self.games().any(|it| it.game == *title && it.strict_score_mean != it.score_mean);
+            countings(differs).map(move |counting| self.game_row(title, counting))
+        });
+        let has_stalls = self.settings.iter().any(|it| it.normalized_counts().stalled > 0);
+        let aggregates = countings(has_stalls).flat_map(|counting| {
+            (0..NAMES.len()).filter_map(move |at| self.aggregate_row(at, counting))
+        });
         Table {
-            columns,
-            games: titles.into_iter().map(of_game).collect(),
-            aggregates: NAMES.into_iter().enumerate().filter_map(of_aggregate).collect(),
+            columns: columns.chain(self.published.iter().map(Published::title)).collect(),
+            games: games.collect(),
+            aggregates: aggregates.collect(),
             notes: self.notes(),
         }
+    }
+
+    /// Published agents have no strict scores, since their stalls are not known.
+    fn game_row(&self, title: &str, counting: Counting) -> Row<[String; 2]> {
+        let settings = self.settings.iter().map(|it| Some(game_cells(it.game(title)?, counting)));
+        let published = self.published.iter().map(|agent| {
+            let score = counting.choose(agent.score_on(title), None)?;
+            Some([text::score(score.score), percent(score.human_normalized_score)])
+        });
+        let cells = settings.chain(published).map(Option::unwrap_or_default).collect();
+        Row { title: counting.title(title), cells }
+    }
+
+    /// Gives `None` if no column has the aggregate in place `at` of [`NAMES`].
+    fn aggregate_row(&self, at: usize, counting: Counting) -> Option<Row<String>> {
+        let settings = self.settings.iter().map(|it| {
+            Some(
+                estimate_cell(it.aggregates(counting)?.all()[at]?)
+                    + counting.mark(it.normalized_counts()),
+            )
+        });
+        let published = self.published.iter().map(|it| {
+            counting.choose(it.human_normalized.as_ref(), None)?.all()[at].map(estimate_cell)
+        });
+        let cells = Vec::from_iter(settings.chain(published).map(Option::unwrap_or_default));
+        let title = counting.title(NAMES[at].1);
+        cells.iter().any(|cell| !cell.is_empty()).then_some(Row { title, cells })
     }
 
     fn notes(&self) -> Vec<String> {
@@ -73,18 +97,20 @@ impl Report {
             format!("Episodes a run: {episodes}. Steps of training: {steps}."),
         ];
         notes.extend(self.protocols());
-        let cut = self.games().filter(|game| game.cut_short() > 0).map(|game| {
-            let episodes: u64 = game.runs.iter().map(|run| run.episodes).sum();
-            format!("{} of {episodes} in {}", game.cut_short(), game.game)
-        });
-        let cut = cut.collect::<Vec<_>>().join(", ");
-        if !cut.is_empty() {
-            notes.push(format!("* The frame limit ended episodes, and not the game: {cut}."));
+        notes.extend(self.qualifications());
+        let has_aggregates = self.settings.iter().any(|it| it.human_normalized.is_some());
+        let is_clean = |run: &RunScore| run.episodes > 0 && run.games_stalled == 0;
+        if has_aggregates && self.games().flat_map(|game| &game.runs).all(is_clean) {
+            notes.push("No episode stalled, so the strict scores are the same.".into());
         }
-        for Improvement { setting, over, probability } in &self.improvements {
-            let probability = estimate_cell(*probability);
+        for it in &self.improvements {
+            let (setting, over, mark) =
+                (&it.setting, &it.over, Counting::AsInPapers.mark(it.counts));
+            let [usual, strict] = [it.probability, it.strict_probability].map(estimate_cell);
+            let strictly =
+                if mark.is_empty() { String::new() } else { format!("; strictly {strict}") };
             notes.push(format!(
-                "Probability of improvement of {setting} over {over}, in per cent: {probability}."
+                "Probability of improvement of {setting} over {over}, in per cent: {usual}{mark}{strictly}."
             ));
         }
         let means = || self.settings.iter().flat_map(|it| &it.human_normalized).map(|all| all.mean);
@@ -100,11 +126,15 @@ impl Report {
         if !outside.is_empty() {
             notes.push(format!("With no human score, and so in no aggregate: {outside}."));
         }
-        for setting in &self.settings {
-            let mut values = setting.values.clone();
-            values.retain(|_, value| !value.is_null());
-            let values = settings::list(&values);
-            if !values.is_empty() && settings::list(&setting.values) != setting.name {
+        let differences =
+            differences_of(&Vec::from_iter(self.settings.iter().map(|it| &it.values)));
+        for (at, setting) in self.settings.iter().enumerate() {
+            let pairs =
+                differences.iter().filter(|it| !it.values[at].is_null()).map(|it| it.pair(at));
+            let pairs = Vec::from_iter(pairs);
+            if !pairs.iter().all(|pair| format!("{} ", setting.name).contains(&format!("{pair} ")))
+            {
+                let values = text::shortened(&pairs.join(" "), LONGEST_LIST);
                 notes.push(format!("Setting {}: {values}", setting.name));
             }
         }
@@ -122,12 +152,9 @@ impl Report {
         let cells = self.settings.iter().flat_map(|it| it.games.iter().map(move |game| (it, game)));
         let groups = group_by(cells, |(_, game)| protocol_in_words(&game.protocol));
         let line = |(words, cells): &(String, Vec<(&SettingScores, &GameScores)>)| {
-            let place = |(setting, game): &(&SettingScores, &GameScores)| match self.settings.len()
-            {
-                1 => game.game.clone(),
-                _ => format!("{} in {}", game.game, setting.name),
-            };
-            let places: Vec<_> = cells.iter().map(place).collect();
+            let places =
+                cells.iter().map(|(it, game)| place(&game.game, &it.name, self.settings.len()));
+            let (places, words) = (Vec::from_iter(places), text::shortened(words, LONGEST_LIST));
             match groups.len() {
                 1 => format!("Protocol: {words}."),
                 _ => format!("Protocol of {}: {words}.", some_of(places.iter().map(|it| &**it))),
@@ -156,16 +183,20 @@ pub fn published_rows(agents: &[Published]) -> Vec<Vec<String>> {
     once(header.map(String::from).into()).chain(agents.iter().map(row)).collect()
 }
 
-fn game_cells(game: &GameScores) -> [String; 2] {
-    let (mean, runs, mark) = (game.score_mean, game.runs.len(), mark(once(game)));
-    let spread = game.score_sample_std.map(|it| format!(" ± {it:.1}")).unwrap_or_default();
-    let share = game.human_normalized_score.map(|share| percent(share) + mark);
-    [format!("{mean:.1}{spread} ({runs}){mark}"), share.unwrap_or_default()]
+fn countings(with_strict: bool) -> impl Iterator<Item = Counting> {
+    once(Counting::AsInPapers).chain(with_strict.then_some(Counting::Strictly))
 }
 
-/// For a number that rests on episodes which the frame limit ended.
-fn mark<'a>(mut games: impl Iterator<Item = &'a GameScores>) -> &'static str {
-    if games.any(|game| game.cut_short() > 0) { "*" } else { "" }
+fn game_cells(game: &GameScores, counting: Counting) -> [String; 2] {
+    let mean = text::score(counting.choose(game.score_mean, game.strict_score_mean));
+    let spread = counting.choose(game.score_sample_std, game.strict_score_sample_std);
+    let spread = spread.map(|it| format!(" ± {}", text::score(it))).unwrap_or_default();
+    let share = counting.choose(game.human_normalized_score, game.strict_human_normalized_score);
+    let (runs, mark) = (game.runs.len(), counting.mark(game.counts));
+    [
+        format!("{mean}{spread} ({runs}){mark}"),
+        share.map(|it| percent(it) + mark).unwrap_or_default(),
+    ]
 }
 
 fn estimate_cell(Estimate { value, interval, .. }: Estimate) -> String {
@@ -174,5 +205,6 @@ fn estimate_cell(Estimate { value, interval, .. }: Estimate) -> String {
 }
 
 fn percent(share: f64) -> String {
-    format!("{:.1}", 100.0 * share)
+    // Adding zero turns -0 into 0.
+    format!("{:.1}", (1000.0 * share).round() / 10.0 + 0.0)
 }

@@ -127,7 +127,8 @@ impl Flags {
         let lack = if is_score { "no episode" } else { "no such metric" };
         let left_out =
             (!empty.is_empty()).then(|| format!("left out, with {lack} in the log: {empty}"));
-        Ok((figure, comparison.warnings.into_iter().chain(left_out).collect()))
+        let caveats = comparison.caveats();
+        Ok((figure, comparison.warnings.into_iter().chain(caveats).chain(left_out).collect()))
     }
 
     fn refuse_unused_flags(&self) -> Result<()> {

@@ -48,6 +48,8 @@ pub struct Remarks {
     pub run_id: String,
     pub branch_of: Option<BranchPoint>,
     pub changes: Vec<Change>,
+    /// The machine of the latest start.
+    pub hardware: serde_json::Value,
     checkpoint: PathBuf,
     steps: Option<serde_json::Value>,
 }

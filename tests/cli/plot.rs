@@ -38,6 +38,24 @@ fn seeds_are_drawn_as_their_smoothed_mean_within_a_band() {
 }
 
 #[test]
+fn a_mean_ends_where_a_seed_does_and_the_other_seed_goes_on_alone() {
+    let sandbox = Sandbox::new();
+    sandbox.make_run("a-1", json!({"seed": 1}), &[0.0; 10]);
+    sandbox.make_run("a-2", json!({"seed": 2}), &[40.0]);
+    sandbox.write("runs/a-2/games.csv", "steps,seconds,score,length,cut_short\n100,1,40,9,0\n");
+    sandbox.write("runs/a-2/metrics.csv", "steps,seconds,score_mean\n500,5,40\n");
+    sandbox.run("plot -o curve.svg");
+    let svg = sandbox.read("curve.svg");
+    let lines = svg.lines().filter(|it| it.starts_with("<polyline") && it.len() > 1000);
+    let levels = lines.map(|line| {
+        let mut levels = heights(line, "<polyline");
+        levels.dedup();
+        levels
+    });
+    assert_eq!(Vec::from_iter(levels), ["20", "0"].map(|score| [height_of(&svg, score)]));
+}
+
+#[test]
 fn any_logged_metric_or_the_evaluations_are_drawn_against_frames_under_ones_own_labels() {
     let sandbox = Sandbox::new();
     sandbox.make_run("a", json!({"env": "Pong"}), &[1.0]);

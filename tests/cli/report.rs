@@ -85,7 +85,7 @@ fn every_format_holds_the_same_table() {
         words("markdown").contains("| --- | --: | --: | | Breakout | 88.1 ± 40.7 (2) | 300.0 |")
     );
     assert!(
-        words("latex").contains(r"{Pong} & {$-$3.0 $\pm$ 25.0 (2)} \\ \midrule"),
+        words("latex").contains(r"{Pong} & {$-$3.05 $\pm$ 25 (2)} \\ \midrule"),
         "{}",
         words("latex")
     );
@@ -154,8 +154,8 @@ fn a_label_names_every_difference_but_those_that_the_algorithm_brings() {
 }
 
 #[test]
-fn scores_whose_episodes_the_frame_limit_ended_are_marked() {
-    let sandbox = Sandbox::trained("--env Tennis --frame-limit 200 -n 1");
+fn scores_of_stalled_episodes_are_marked() {
+    let sandbox = Sandbox::trained("--env Pong --frame-limit 200 -n 1");
     sandbox.run("eval --episodes 1 --use-max --save");
     let is_marked = |words: &str| {
         let (table, _) = sandbox.run("report");
@@ -164,11 +164,9 @@ fn scores_whose_episodes_the_frame_limit_ended_are_marked() {
             "{table}"
         );
     };
-    is_marked(
-        "frames, the most likely action.\n* The frame limit ended episodes, and not the game: 1 of 1",
-    );
+    is_marked("likely action.\n* Episodes stalled, without a reward until the frame limit: 1 of 1");
     sandbox.run("train -n 220");
-    is_marked("4 of 4 in Tennis");
+    is_marked("4 of 4 in Pong");
 }
 
 #[test]
@@ -202,7 +200,7 @@ fn scores_come_from_evaluations_only_if_every_run_has_one_of_its_last_step() {
 fn unfinished_runs_and_other_protocols_are_warned_of() {
     for (config, saying) in [
         (json!({"env": "Qbert", "steps": 4000}), "unfinished: odd (1000 of 4000 steps)"),
-        (json!({"env": "Qbert", "steps": 990}), "protocol: steps is 1000 in base-"),
+        (json!({"env": "Qbert", "steps": 990}), "unlike budgets: 1,000 steps in base-"),
         (json!({"env": "ALE/Qbert-v5"}), "and 1 more; 0.25 in odd"),
         (json!({"env": "SpaceInvadersDeterministic-v4"}), "protocol: frame_skip is 4 in"),
         (json!({"env": "Qbert", "gamma": 0.5}), "the games differ in a setting: gamma"),
@@ -250,7 +248,7 @@ fn a_runs_name_stays_text_in_every_format() {
     let table = |format: &str| sandbox.run(&format!("report --format {format}")).0;
     assert!(
         table("csv").ends_with(
-            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0,,,\n"
+            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0,,,,,0,0,500.0,,,,,\n"
         ),
         "{}",
         table("csv")

@@ -6,10 +6,12 @@ use anyhow::{Result, ensure};
 use plotters::prelude::*;
 
 use super::{Area, Figure, LETTER, LINE, Layout, PANEL, PIXEL, Titles};
-use super::{chart, colour, left_aligned, pen, range_of, wrap};
-use crate::analysis::aggregates::{Aggregates, NAMES};
+use super::{chart, colour, left_aligned, notes_on, pen, range_of, wrap};
+use crate::analysis::Report;
+use crate::analysis::aggregates::NAMES;
+use crate::analysis::scores::{Entry, Improvement};
+use crate::analysis::stalls::Counting;
 use crate::analysis::statistics::{ENOUGH_SEEDS, Estimate};
-use crate::analysis::{Published, Report};
 
 pub(super) const NO_HUMAN_SCORES: &str =
     "none of these games has a human score; use --kind curves or improvement";
@@ -25,18 +27,15 @@ struct Row {
 
 impl Figure {
     pub fn of_aggregates(report: &Report, titles: &Titles) -> Result<Self> {
-        let agents = report.aggregates();
+        let entries = report.entries();
         let rows_of = |at: usize| {
-            let row = |(name, all): &(String, Option<&Aggregates>)| {
-                Row::new(name, all.and_then(|it| it.all()[at]))
-            };
-            Vec::from_iter(agents.iter().map(row))
+            let row = |it: &Entry| Row::new(&it.title, it.aggregates.and_then(|all| all.all()[at]));
+            Vec::from_iter(entries.iter().map(row))
         };
         let mut panels = Vec::from_iter((0..NAMES.len()).map(|at| (NAMES[at].1, rows_of(at))));
         panels.retain(|(_, rows)| rows.iter().any(|row| row.estimate.is_some()));
         ensure!(!panels.is_empty(), NO_HUMAN_SCORES);
-        let mut layout = layout(titles, &panels[0].1);
-        layout.notes.extend(report.published.iter().flat_map(Published::caveats));
+        let layout = layout(titles, &panels[0].1, report);
         Layout { panels: panels.len(), ..layout }.draw(|area, panel| {
             let (title, rows) = &panels[panel];
             let ends = rows.iter().flat_map(|row| row.estimate).flat_map(|it| {
@@ -55,16 +54,20 @@ impl Figure {
     }
 
     pub fn of_improvements(report: &Report, titles: &Titles) -> Result<Self> {
-        let rows = report.improvements.iter();
-        let rows =
-            Vec::from_iter(rows.map(|it| {
-                Row::new(&format!("{} over {}", it.setting, it.over), Some(it.probability))
-            }));
+        let rows_of = |it: &Improvement| {
+            let name = format!("{} over {}", it.setting, it.over);
+            let [usual, strict] = Counting::BOTH.map(|counting| {
+                let probability = counting.choose(it.probability, it.strict_probability);
+                Row::new(&(counting.title(&name) + counting.mark(it.counts)), Some(probability))
+            });
+            [usual].into_iter().chain((it.counts.stalled > 0).then_some(strict))
+        };
+        let rows = Vec::from_iter(report.improvements.iter().flat_map(rows_of));
         ensure!(
             !rows.is_empty(),
             "an improvement needs two settings that share a game; name more runs"
         );
-        layout(titles, &rows).draw(|area, _| {
+        layout(titles, &rows, report).draw(|area, _| {
             let x_axis = (0.0..100.0, titles.x.as_deref().unwrap_or("per cent"));
             draw_rows(area, "Probability of improvement", x_axis, &rows)
         })
@@ -82,7 +85,7 @@ impl Row {
 }
 
 /// For one panel of these rows.
-fn layout<'a>(titles: &'a Titles, rows: &[Row]) -> Layout<'a> {
+fn layout<'a>(titles: &'a Titles, rows: &[Row], report: &Report) -> Layout<'a> {
     let estimates = || rows.iter().flat_map(|row| row.estimate);
     let has_bars = estimates().any(|it| it.interval.is_some());
     let has_lines =
@@ -98,7 +101,7 @@ fn layout<'a>(titles: &'a Titles, rows: &[Row]) -> Layout<'a> {
         panels: 1,
         panel_height: FRAME + rows.iter().map(Row::height).sum::<u32>(),
         legend: Vec::new(),
-        notes: notes.into_iter().flatten().collect(),
+        notes: notes.into_iter().flatten().chain(notes_on(report)).collect(),
     }
 }
 

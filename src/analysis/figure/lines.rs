@@ -4,14 +4,22 @@ use anyhow::{Result, ensure};
 use plotters::prelude::*;
 use plotters::series::DashedLineSeries;
 
-use super::{Chart, Figure, Layout, PANEL, PIXEL, Titles, chart, colour, pen, range_of};
+use super::{Chart, Figure, Layout, PANEL, PIXEL, Titles, chart, colour, notes_on, pen, range_of};
 use crate::analysis::curves::{Curve, Panel, Point};
+use crate::analysis::settings::place;
+use crate::analysis::stalls::{self, Counting};
 use crate::analysis::statistics::{self, Estimate};
-use crate::analysis::{Axis, Comparison, Metric, Published, Report, Series, short_number};
+use crate::analysis::{Axis, Comparison, Metric, Published, Report, Series, caveats, short_number};
 
 const THRESHOLDS: usize = 401;
 /// A few games score many times human, and would squeeze all the others together.
 const HIGHEST_THRESHOLD: f64 = 8.0;
+
+/// A line, within the range of its points.
+struct Band<'a> {
+    colour: usize,
+    points: &'a [Point],
+}
 
 impl Figure {
     pub fn of_curves(
@@ -33,12 +41,14 @@ impl Figure {
         let y_name = titles.y.clone().unwrap_or_else(|| y_name.replace('_', " "));
         let seeds = if has_seeds { "; band: lowest to highest seed" } else { "" };
         let legend = legend(settings.iter().map(|it| &it.name), published);
-        let notes = with_caveats(format!("{smoothing}{seeds}"), published);
+        let mut notes = vec![format!("{smoothing}{seeds}")];
+        notes.extend(notes_on_curves(comparison, panels));
+        notes.extend(published.iter().flat_map(Published::caveats));
         let layout = Layout { titles, panels: panels.len(), panel_height: PANEL.1, legend, notes };
 
         layout.draw(|area, panel| {
             let Panel { game, curves } = &panels[panel];
-            let points = || curves.iter().flat_map(|curve| &curve.points);
+            let points = || curves.iter().flat_map(Curve::points);
             let end = points().map(|point| point.x).fold(1e-3, f64::max);
             let (x_name, x_unit) = match series.axis {
                 Axis::Steps => ("steps", 1.0),
@@ -53,8 +63,15 @@ impl Figure {
             let scores = points().flat_map(|point| [point.lowest, point.highest]);
             let y_range = range_of(scores.chain(marks.clone().map(|(.., score)| score)));
             let x_axis = (0.0..end / x_unit, titles.x.as_deref().unwrap_or(x_name));
-            let mut chart = chart(area, game, x_axis, (y_range, Some(&y_name)))?;
-            draw_curves(&mut chart, curves, x_unit)?;
+            let mark = Counting::AsInPapers.mark(curves.iter().map(|it| it.counts).sum());
+            let mut chart =
+                chart(area, &format!("{game}{mark}"), x_axis, (y_range, Some(&y_name)))?;
+            let means =
+                curves.iter().map(|it| Band { colour: it.setting, points: &it.lines.together });
+            draw_bands(&mut chart, &Vec::from_iter(means), x_unit)?;
+            for curve in curves {
+                draw_lesser_lines(&mut chart, curve, x_unit)?;
+            }
             for (index, steps, score) in marks {
                 chart.draw_series(dashed([(0.0, score), (end / x_unit, score)], index))?;
                 // Published agents have four frames a step.
@@ -70,9 +87,9 @@ impl Figure {
     }
 
     pub fn of_profiles(report: &Report, titles: &Titles) -> Result<Self> {
-        let settings = report.settings.iter().map(|setting| setting.normalized_scores());
-        let agents = settings.chain(report.published.iter().map(Published::normalized_scores));
-        let agents = Vec::from_iter(agents.map(|scores| Vec::from_iter(scores.into_values())));
+        let entries = report.entries();
+        let agents = entries.iter().map(|it| Vec::from_iter(it.scores.values().cloned()));
+        let (agents, ours) = (Vec::from_iter(agents), entries.len() - report.published.len());
         let scores = || agents.iter().flatten().flatten().copied();
         ensure!(scores().next().is_some(), super::estimates::NO_HUMAN_SCORES);
         let least = scores().fold(0.0, f64::min).max(-1.0);
@@ -83,16 +100,17 @@ impl Figure {
             let [lowest, highest] = share.bootstrap_percentiles.unwrap_or([share.value; 2]);
             Point { x, mean: share.value, lowest, highest }
         };
-        let curve = |(setting, games): (usize, &Vec<Vec<f64>>)| {
-            let shares = statistics::profile(games, thresholds);
-            Curve { setting, points: thresholds.into_iter().zip(shares).map(point).collect() }
+        let profile = |games: &Vec<Vec<f64>>| {
+            let shares = (!games.is_empty()).then(|| statistics::profile(games, thresholds));
+            Vec::from_iter(thresholds.into_iter().zip(shares.into_iter().flatten()).map(point))
         };
-        let curves = agents.iter().enumerate().filter(|(_, games)| !games.is_empty()).map(curve);
-        let (ours, theirs): (Vec<_>, Vec<_>) =
-            curves.partition(|it| it.setting < report.settings.len());
+        let profiles = Vec::from_iter(agents.iter().map(profile));
+        let legend = legend(entries[..ours].iter().map(|it| &it.title), &report.published);
+        let bands = profiles.iter().enumerate().map(|(colour, points)| Band { colour, points });
+        let (ours, theirs): (Vec<_>, Vec<_>) = bands.partition(|it| it.colour < ours);
 
-        let legend = legend(report.settings.iter().map(|it| &it.name), &report.published);
-        let notes = with_caveats("Band: the middle 95% of the resamples".into(), &report.published);
+        let mut notes = vec!["Band: the middle 95% of the resamples".into()];
+        notes.extend(notes_on(report));
         Layout { titles, panels: 1, panel_height: PANEL.1, legend, notes }.draw(|area, _| {
             let x_axis = (
                 100.0 * least..100.0 * most,
@@ -100,11 +118,11 @@ impl Figure {
             );
             let y_axis = (0.0..1.02, Some(titles.y.as_deref().unwrap_or("share of runs above τ")));
             let mut chart = chart(area, "Performance profile", x_axis, y_axis)?;
-            draw_curves(&mut chart, &ours, 0.01)?;
-            for Curve { setting, points } in &theirs {
+            draw_bands(&mut chart, &ours, 0.01)?;
+            for Band { colour, points } in &theirs {
                 chart.draw_series(dashed(
                     Vec::from_iter(points.iter().map(|it| (100.0 * it.x, it.mean))),
-                    *setting,
+                    *colour,
                 ))?;
             }
             Ok(())
@@ -112,22 +130,59 @@ impl Figure {
     }
 }
 
-fn draw_curves(chart: &mut Chart, curves: &[Curve], x_unit: f64) -> Result<()> {
-    for curve in curves {
-        let lower = curve.points.iter().map(|point| (point.x / x_unit, point.lowest));
-        let upper = curve.points.iter().map(|point| (point.x / x_unit, point.highest));
+fn notes_on_curves(comparison: &Comparison, panels: &[Panel]) -> Vec<String> {
+    let curves = || panels.iter().flat_map(|panel| panel.curves.iter().map(move |it| (panel, it)));
+    let on_any = |holds: fn(&Curve) -> bool, note: &str| {
+        curves().any(|(_, it)| holds(it)).then(|| note.into())
+    };
+    let lines = [
+        on_any(|it| !it.lines.alone.is_empty(), "Thin line: one seed, after another has stopped"),
+        on_any(|it| it.strict_lines.is_some(), "Dotted line: strictly counted"),
+        on_any(
+            |it| it.has_unknown_stalls,
+            "Some of these evaluations did not record their stalls.",
+        ),
+    ];
+    let settings = &comparison.settings;
+    let places = curves().map(|(panel, it)| {
+        (place(&panel.game, &settings[it.setting].name, settings.len()), it.counts)
+    });
+    let unfair = comparison.caveats().into_iter().map(|it| caveats::as_sentence(&it));
+    lines.into_iter().flatten().chain(stalls::notes(places)).chain(unfair).collect()
+}
+
+fn draw_bands(chart: &mut Chart, bands: &[Band], x_unit: f64) -> Result<()> {
+    for band in bands.iter().filter(|it| !it.points.is_empty()) {
+        let lower = band.points.iter().map(|point| (point.x / x_unit, point.lowest));
+        let upper = band.points.iter().map(|point| (point.x / x_unit, point.highest));
         let outline: Vec<_> = lower.chain(upper.rev()).collect();
-        chart.draw_series([Polygon::new(outline, colour(curve.setting).mix(0.2))])?;
+        chart.draw_series([Polygon::new(outline, colour(band.colour).mix(0.2))])?;
     }
-    for curve in curves {
-        let (pen, last) = (pen(curve.setting), curve.points.last());
-        let means = curve.points.iter().map(|point| (point.x / x_unit, point.mean));
-        chart.draw_series(LineSeries::new(means, pen))?;
-        // A run of one game has no line to see.
-        let dot = |end: &Point| Circle::new((end.x / x_unit, end.mean), 2 * PIXEL, pen.filled());
-        chart.draw_series(last.map(dot))?;
+    bands.iter().try_for_each(|band| draw_line(chart, means(band.points, x_unit), pen(band.colour)))
+}
+
+/// Draws the seeds that went on alone, and all the strict lines.
+fn draw_lesser_lines(chart: &mut Chart, curve: &Curve, x_unit: f64) -> Result<()> {
+    let pen = pen(curve.setting);
+    for line in &curve.lines.alone {
+        draw_line(chart, means(line, x_unit), pen.stroke_width(PIXEL / 2))?;
+    }
+    for line in curve.strict_lines.iter().flat_map(|it| it.alone.iter().chain([&it.together])) {
+        chart.draw_series(DashedLineSeries::new(means(line, x_unit), 2 * PIXEL, 2 * PIXEL, pen))?;
     }
     Ok(())
+}
+
+fn draw_line(chart: &mut Chart, line: Vec<(f64, f64)>, pen: ShapeStyle) -> Result<()> {
+    // A run of one game has no line to see.
+    let dot = line.last().map(|&end| Circle::new(end, 2 * PIXEL, pen.filled()));
+    chart.draw_series(LineSeries::new(line, pen))?;
+    chart.draw_series(dot)?;
+    Ok(())
+}
+
+fn means(points: &[Point], x_unit: f64) -> Vec<(f64, f64)> {
+    points.iter().map(|point| (point.x / x_unit, point.mean)).collect()
 }
 
 fn dashed<Points>(points: Points, index: usize) -> DashedLineSeries<Points::IntoIter, u32>
@@ -145,8 +200,4 @@ fn legend<'a>(
         |it: &Published| format!("{} at {} steps", it.title(), short_number(it.agent.steps as f64));
     let published = published.iter().map(|agent| (with_steps(agent), true));
     settings.map(|name| (name.clone(), false)).chain(published).collect()
-}
-
-fn with_caveats(note: String, published: &[Published]) -> Vec<String> {
-    [note].into_iter().chain(published.iter().flat_map(Published::caveats)).collect()
 }

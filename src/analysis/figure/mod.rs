@@ -15,7 +15,8 @@ use plotters::prelude::*;
 use plotters::style::text_anchor::{HPos, Pos, VPos};
 use resvg::{tiny_skia, usvg};
 
-use super::short_number;
+use super::{Published, Report, short_number};
+use crate::text;
 
 /// plotters rounds to whole units, so it draws in quarters of a pixel.
 const PIXEL: u32 = 4;
@@ -24,6 +25,8 @@ const PANEL: (u32, u32) = (440, 300);
 const LINE: u32 = 20;
 const LETTER: u32 = 9;
 const LEGEND_INDENT: u32 = 52;
+/// A panel's title has at most this many letters.
+const LONGEST_CAPTION: usize = 40;
 const INK: RGBColor = RGBColor(0x33, 0x33, 0x33);
 const GRID: RGBColor = RGBColor(0xE8, 0xE8, 0xE8);
 /// Okabe and Ito's, which people with any colour vision tell apart.
@@ -151,7 +154,7 @@ fn chart<'a, 'b>(
     let is_small = y_range.start.abs().max(y_range.end.abs()) < 0.1;
     let left = y_name.map_or(0, |_| if is_small { 90 } else { 62 });
     let mut chart = ChartBuilder::on(area)
-        .caption(title, font(19))
+        .caption(text::shortened(title, LONGEST_CAPTION), font(19))
         .margin(8 * PIXEL)
         .margin_left(if left == 0 { 22 } else { 8 } * PIXEL)
         .margin_right(22 * PIXEL)
@@ -173,6 +176,12 @@ fn chart<'a, 'b>(
         .y_desc(y_name.unwrap_or_default())
         .draw()?;
     Ok(chart)
+}
+
+/// Gives the notes that go with any figure of a report's scores.
+fn notes_on(report: &Report) -> Vec<String> {
+    let published = report.published.iter().flat_map(Published::caveats);
+    report.qualifications().into_iter().chain(published).collect()
 }
 
 /// The range of `values`, with a margin. Equal ones get room too, at any size.

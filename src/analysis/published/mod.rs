@@ -155,17 +155,18 @@ impl Published {
 
     /// Sentences that say where it cannot be compared with the runs.
     pub fn caveats(&self) -> Vec<String> {
-        let Self { name, differences, missing_games, .. } = self;
-        let missing = some_of(missing_games.iter().map(String::as_str));
-        let caveats = [
-            (!differences.is_empty()).then(|| {
-                format!("{MARK} {name} differs from the runs in {}.", differences.join("; "))
-            }),
-            (!missing.is_empty()).then(|| {
-                format!("{name} has no score on {missing}, so its aggregates cover fewer games.")
-            }),
-        ];
-        caveats.into_iter().flatten().collect()
+        let Self { name, differences, .. } = self;
+        let differs = (!differences.is_empty())
+            .then(|| format!("{MARK} {name} differs from the runs in {}.", differences.join("; ")));
+        differs.into_iter().chain(self.lack()).collect()
+    }
+
+    /// Gives a sentence on the runs' games that it lacks, if there are any.
+    pub fn lack(&self) -> Option<String> {
+        let (name, missing) = (&self.name, some_of(self.missing_games.iter().map(String::as_str)));
+        (!missing.is_empty()).then(|| {
+            format!("{name} has no score on {missing}, so its aggregates cover fewer games.")
+        })
     }
 }
 
