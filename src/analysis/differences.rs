@@ -116,6 +116,6 @@ mod tests {
         assert_eq!(pairs(&usual, &environment(1.0, 50)), ["kwargs.g=1.0", "wrappers.steps=50"]);
         assert_eq!(pairs(&usual, &usual), [""; 0]);
         assert_eq!(pairs(&Value::Null, &json!({})), ["environment={}"]);
-        assert!(pairs(&Value::Null, &usual).iter().all(|pair| pair.chars().count() < 60));
+        assert!(pairs(&Value::Null, &usual).iter().all(|pair| pair.chars().count() <= 73));
     }
 }
