@@ -1,4 +1,4 @@
-"""Load recorded datasets in Minari, and replay their actions in ale-py.
+"""Try recorded datasets with Minari's functions and commands, and replay their actions in ale-py.
 
 scripts/clients scripts/dataset_check.py            small agents under several protocols
 scripts/clients scripts/dataset_check.py --memory   the peak memory of a short and a long recording
@@ -6,9 +6,12 @@ scripts/clients scripts/dataset_check.py --memory   the peak memory of a short a
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
+import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +19,8 @@ import gymnasium
 import minari
 import numpy as np
 from ale_py import ALEInterface, LoggerMode, roms
+from minari import cli, namespace
+from typer.testing import CliRunner
 
 PAAC = Path(__file__).resolve().parents[1] / "target/release/paac"
 PROTOCOLS = {
@@ -93,6 +98,66 @@ def check_replays() -> None:
     print("CartPole-v1 replays to the same observations")
 
 
+def minari_command(words: str, answer: str = "") -> str:
+    done = CliRunner().invoke(cli.app, words.split(), input=answer, catch_exceptions=False)
+    assert done.exit_code == 0, done.output
+    return str(done.output)
+
+
+def check_minaris_own_tools() -> None:
+    """The datasets are those of `check_replays`, and one more in a deeper namespace."""
+    paac(f"train --arch nips -e 2 -n 1 --fresh {PROTOCOLS['qbert']}")
+    names = ["paac/qbert-v0", "paac/more/qbert-v1"]
+    paac(f"eval --episodes 3 --frame-limit 2000 --seed 5 --record minari/{names[1]}")
+    assert namespace.list_local_namespaces() == ["paac", "paac/more"]
+    assert namespace.get_namespace_metadata("paac/more") == {}
+    listed = minari_command("list local")
+    for name in minari.list_local_datasets():
+        dataset = minari.load_dataset(name)
+        size = dataset.storage.get_size()
+        assert size > 0 and dataset.storage.metadata["dataset_size"] == size, (name, size)
+        assert re.search(rf"{name}\W+{len(dataset)}\W.* {size} MB", listed), listed
+        assert re.search(rf"Total Steps\W+{dataset.total_steps}\s", minari_command(f"show {name}"))
+    assert "QbertDeterministic-v4" in minari_command(f"show {names[0]}")
+
+    parts = [minari.load_dataset(name) for name in names]
+    lengths = [len(episode) for episode in parts[1]]
+    assert sorted(map(len, parts[1].sample_episodes(3))) == sorted(lengths)
+    assert parts[1].filter_episodes(lambda it: it.id > 0).total_steps == sum(lengths[1:])
+    assert sum(it.total_steps for it in minari.split_dataset(parts[1], [1, 2])) == sum(lengths)
+    minari_command(f"combine {' '.join(names)} --dataset-id paac/both-v0")
+    for joined, own in zip(
+        minari.load_dataset("paac/both-v0"), [*parts[0], *parts[1]], strict=True
+    ):
+        for field in ["observations", "actions", "rewards", "terminations", "truncations"]:
+            np.testing.assert_array_equal(getattr(joined, field), getattr(own, field))
+        np.testing.assert_equal(joined.infos, own.infos)
+
+    minari_command(f"delete {names[1]}", answer="y")
+    namespace.delete_namespace("paac/more")
+    assert not Path("minari/paac/more").exists()
+    print("Minari lists, shows, samples, filters, splits, combines and deletes them")
+
+
+def check_a_killed_recording() -> None:
+    """It is killed in its first episodes, which take half a million frames."""
+    paac("train --env Freeway-ram -e 2 -n 1 --fresh")
+    words = "eval --episodes 64 -w 1 --record minari/killed-v0".split()
+    with subprocess.Popen([PAAC, *words], stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None and not any(Path("minari/killed-v0").rglob("*.arrow")):
+            time.sleep(0.002)
+        process.kill()
+    assert "killed-v0" in minari_command("list local")
+    killed = minari.load_dataset("killed-v0")
+    assert len(killed) == 0
+    paac("eval --episodes 1 --frame-limit 200 --record whole-v0")
+    whole = minari.MinariDataset("whole-v0/data")
+    killed.storage.update_from_storage(whole.storage)
+    (added,) = minari.load_dataset("killed-v0")
+    np.testing.assert_array_equal(added.observations, whole[0].observations)
+    print("a killed recording is listed, and takes more episodes")
+
+
 def check_memory() -> None:
     """An agent that never serves plays Breakout up to any frame limit."""
     paac("train --env Breakout --arch nips --hidden 64 -e 2 -n 1 --lr 0 --seed 2")
@@ -114,4 +179,8 @@ if __name__ == "__main__":
         if sys.argv[1:] == ["--memory"]:
             check_memory()
         else:
+            # Minari only warns of a dataset that it cannot list.
+            warnings.filterwarnings("error", "Misconfigured|Failed to make")
             check_replays()
+            check_minaris_own_tools()
+            check_a_killed_recording()

@@ -1,17 +1,18 @@
 //! An evaluation's episodes as a dataset in Minari's Arrow format.
 //!
-//! `NAME-v0/data/` holds `metadata.json` and a folder for each episode. The metadata counts only
-//! episodes that are whole, so a recording that is stopped leaves a dataset that loads.
+//! `NAME-v0/data/` holds `metadata.json` and a folder for each episode. An episode's folder is
+//! hidden and uncounted until it is whole, so a recording that is stopped leaves a dataset that loads.
 
-use std::io::Write;
+use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
-use paac_env::{ActionSpace, AtariRules, Element, Preprocessing, Shape, StartDelay};
+use paac_env::{ActionSpace, AtariRules, Element, Episode, Preprocessing, Shape, StartDelay};
 use serde_json::{Value, json};
 
 use super::frame_recorder::FrameRecorder;
+use super::minari_id::{self, MinariId};
 use super::trajectory::{RowShape, Trajectory};
 use crate::config::{Experiment, SettingsMap};
 use crate::exchange::gymnasium_recipe;
@@ -19,26 +20,26 @@ use crate::{files, text};
 
 /// The release of Minari whose format this is.
 const MINARI_VERSION: &str = "0.5.3";
+const METADATA: &str = "metadata.json";
 /// After a lost life, the automatic presses add at most this many steps to the agent's own.
 const MOST_PRESSES: usize = 3;
 
 pub struct Dataset {
     /// The dataset's `data` folder.
     folder: PathBuf,
+    namespaces: Vec<PathBuf>,
     shape: RowShape,
     metadata: Value,
     episodes: usize,
     steps: u64,
+    /// The size of the episodes' folders.
+    bytes: u64,
 }
 
 impl Dataset {
     /// Whether `path` ends in a name that Minari takes, such as `expert-v0`.
     pub fn is_named(path: &Path) -> bool {
-        let is_letter = |letter: char| letter.is_alphanumeric() || "-_".contains(letter);
-        let name = path.file_name().and_then(|name| name.to_str()?.rsplit_once("-v"));
-        name.is_some_and(|(name, version)| {
-            !name.is_empty() && name.chars().all(is_letter) && version.parse::<u32>().is_ok()
-        })
+        path.file_name().and_then(|name| name.to_str()).is_some_and(minari_id::is_dataset_name)
     }
 
     /// It writes nothing before the first episode begins. `origin` says who played, and how.
@@ -48,6 +49,7 @@ impl Dataset {
             "{} exists, and a dataset replaces nothing; remove it, or raise the version in its name",
             path.display()
         );
+        let MinariId { text: id, namespaces } = MinariId::of(path)?;
         files::try_room(files::parent(path), 0).with_context(|| unwritable(path))?;
         let frames = experiment.rules().map_or(0, |rules| {
             let steps = if rules.auto_fire || rules.is_sb3() { 1 + MOST_PRESSES } else { 1 };
@@ -55,9 +57,11 @@ impl Dataset {
         });
         let actions = experiment.action_space();
         let metadata = json!({
-            "dataset_id": minari_id(path),
+            "dataset_id": id,
+            "description": format!("Episodes of `{}`, played by an agent of paac.", experiment.env),
             "minari_version": MINARI_VERSION,
             "data_format": "arrow",
+            "dataset_size": 0.0,
             "jpeg_encoding": false,
             "observation_space": observation_space(experiment.shape()).to_string(),
             "action_space": action_space(&actions).to_string(),
@@ -66,50 +70,84 @@ impl Dataset {
             "paac": origin,
         });
         let shape = RowShape { observation: experiment.shape(), actions, frames };
-        Ok(Self { folder: path.join("data"), shape, metadata, episodes: 0, steps: 0 })
+        Ok(Self {
+            folder: path.join("data"),
+            namespaces,
+            shape,
+            metadata,
+            episodes: 0,
+            steps: 0,
+            bytes: 0,
+        })
     }
 
     pub fn begin_episode(&self, number: usize, recorder: FrameRecorder) -> Result<Trajectory> {
-        let folder = self.folder.join(number.to_string());
+        if number == 0 {
+            self.create()?;
+        }
+        let folder = self.folder.join(format!(".{number}"));
         let create = || {
-            fs::create_dir_all(&folder)?;
+            fs::create_dir(&folder)?;
             Trajectory::create(&folder, self.shape.clone(), recorder)
         };
         create().with_context(|| unwritable(&folder))
     }
 
-    /// They have ended, and follow those that were added before.
-    pub fn add_episodes(&mut self, trajectories: Vec<Trajectory>) -> Result<()> {
-        for Trajectory { steps, start_actions, .. } in trajectories {
-            let metadata =
-                json!({"id": self.episodes, "total_steps": steps, "start_actions": start_actions});
-            write_metadata(&self.folder.join(self.episodes.to_string()), &metadata)?;
+    /// The `trajectories` have ended as the `episodes` say, and follow those that were added before.
+    pub fn add_episodes(
+        &mut self,
+        trajectories: Vec<Trajectory>,
+        episodes: &[Episode],
+    ) -> Result<()> {
+        for (trajectory, episode) in trajectories.into_iter().zip(episodes) {
+            let Trajectory { folder: hidden, steps, start_actions, .. } = trajectory;
+            let metadata = json!({
+                "id": self.episodes,
+                "total_steps": steps,
+                "stalled": episode.stalled(),
+                "start_actions": start_actions,
+            });
+            write_json(&hidden.join(METADATA), &metadata)?;
+            let folder = self.folder.join(self.episodes.to_string());
+            let bytes = fs::rename(hidden, &folder).and_then(|()| size_of_folder(&folder));
+            self.bytes += bytes.with_context(|| unwritable(&folder))?;
             (self.episodes, self.steps) = (self.episodes + 1, self.steps + steps);
         }
-        self.metadata["total_episodes"] = self.episodes.into();
-        self.metadata["total_steps"] = self.steps.into();
-        write_metadata(&self.folder, &self.metadata)
+        self.write_metadata()
+    }
+
+    /// Writes a dataset of no episodes, and marks the folders above it as Minari marks namespaces.
+    fn create(&self) -> Result<()> {
+        fs::create_dir_all(&self.folder).with_context(|| unwritable(&self.folder))?;
+        self.write_metadata()?;
+        let marks = self.namespaces.iter().map(|folder| folder.join("namespace_metadata.json"));
+        marks.filter(|mark| !mark.exists()).try_for_each(|mark| write_json(&mark, &json!({})))
+    }
+
+    fn write_metadata(&self) -> Result<()> {
+        let mut metadata = self.metadata.clone();
+        metadata["total_episodes"] = self.episodes.into();
+        metadata["total_steps"] = self.steps.into();
+        // Minari counts all of the `data` folder, in megabytes to one decimal.
+        let bytes = self.bytes + metadata.to_string().len() as u64;
+        metadata["dataset_size"] = ((bytes as f64 / 1e5).round() / 10.0).into();
+        write_json(&self.folder.join(METADATA), &metadata)
     }
 }
 
-fn write_metadata(folder: &Path, metadata: &Value) -> Result<()> {
-    let path = folder.join("metadata.json");
-    files::replace(&path, |file| Ok(file.write_all(metadata.to_string().as_bytes())?))
-        .with_context(|| unwritable(&path))
+/// The size of a folder's own entry, and of the files in it.
+fn size_of_folder(folder: &Path) -> io::Result<u64> {
+    let files = fs::read_dir(folder)?.map(|entry| entry?.metadata());
+    files.chain([folder.metadata()]).map(|entry| Ok(entry?.len())).sum()
+}
+
+fn write_json(path: &Path, value: &Value) -> Result<()> {
+    files::replace(path, |file| Ok(file.write_all(value.to_string().as_bytes())?))
+        .with_context(|| unwritable(path))
 }
 
 fn unwritable(path: &Path) -> String {
     format!("cannot write {} (choose another place)", path.display())
-}
-
-/// Minari finds a dataset by its path under its own folder.
-fn minari_id(path: &Path) -> String {
-    let usual = || Some(dirs::home_dir()?.join(".minari/datasets"));
-    let root = env::var_os("MINARI_DATASETS_PATH").map(PathBuf::from).or_else(usual);
-    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
-    let inside = root.and_then(|root| path.strip_prefix(std::path::absolute(root).ok()?).ok());
-    let id = inside.map_or(path.file_name().unwrap_or_default(), Path::as_os_str);
-    id.to_string_lossy().replace('\\', "/")
 }
 
 fn observation_space(Shape { stack, height, width, element }: Shape) -> Value {

@@ -7,6 +7,7 @@ mod agent;
 mod choice;
 mod dataset;
 mod frame_recorder;
+mod minari_id;
 mod protocol;
 mod record;
 pub mod replay;
@@ -138,7 +139,7 @@ pub fn evaluate(
         let start = Instant::now();
         episodes.extend(evaluator.play(envs, numbers, &mut trajectories)?);
         if let Some(dataset) = &mut dataset {
-            dataset.add_episodes(trajectories)?;
+            dataset.add_episodes(trajectories, &episodes[first..])?;
         }
         seconds += start.elapsed().as_secs_f64();
     }

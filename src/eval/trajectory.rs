@@ -33,7 +33,7 @@ pub struct RowShape {
 }
 
 pub struct Trajectory {
-    folder: PathBuf,
+    pub folder: PathBuf,
     file: FileWriter<BufWriter<File>>,
     batches_written: usize,
     shape: RowShape,
