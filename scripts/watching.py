@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,17 +18,35 @@ ROOT = Path(__file__).resolve().parent.parent
 PAAC = os.environ.get("PAAC", str(ROOT / "target/release/paac"))
 
 
-def paac(*arguments: str | Path, folder: str | Path = ".") -> str:
-    done = subprocess.run([PAAC, *arguments], cwd=folder, capture_output=True, text=True)
+def program(in_python: bool) -> list[str]:
+    """Only the Python package's command has Gymnasium's environments."""
+    return [sys.executable, "-m", "paac"] if in_python else [PAAC]
+
+
+def paac(*arguments: str | Path, folder: str | Path = ".", in_python: bool = False) -> str:
+    command = [*program(in_python), *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     if done.returncode != 0:
         raise RuntimeError(done.stderr.strip())
     return done.stdout
 
 
 @contextmanager
-def watch(checkpoint: Path, *flags: str) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+def watch(
+    checkpoint: Path, *flags: str, in_python: bool = False
+) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Gives the page's address, and its server."""
-    command = [PAAC, "watch", "--port", "0", "--device", "cpu", "-f", str(checkpoint), *flags]
+    command = [
+        *program(in_python),
+        "watch",
+        "--port",
+        "0",
+        "--device",
+        "cpu",
+        "-f",
+        str(checkpoint),
+        *flags,
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
         try:
             assert server.stdout

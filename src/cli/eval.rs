@@ -81,15 +81,15 @@ impl Flags {
         };
         if let Some(Recording::Video(output)) = &self.record {
             output.check(&play.agent.checkpoint)?;
-            let (video, score) = eval::record(
+            let video = eval::record(
                 &mut EpisodeRunner::new(&checkpoint, &machine, compute, &options)?,
                 output.kind,
             )?;
-            output.write(&video)?;
+            output.write(&video.file)?;
             report::note(format_args!(
                 "wrote {}, an episode that scores {}",
                 output.path.display(),
-                text::score(score)
+                eval::score_in_words(checkpoint.config.experiment.env, &video.episode)
             ));
         }
 

@@ -29,7 +29,7 @@ pub use agent::{Agent, ValueSource};
 pub use dataset::Dataset;
 pub use protocol::{protocol, protocol_in_words};
 pub use record::{VideoFormat, record};
-pub use runner::{Decision, EpisodeRunner, RunningEpisode};
+pub use runner::{Decision, EpisodeRunner, RunningEpisode, score_in_words};
 
 use crate::algo::parts::observations;
 use crate::checkpoint::Checkpoint;

@@ -6,7 +6,7 @@ use std::iter::repeat_n;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use paac_env::{RgbFrame, Screens};
+use paac_env::{Episode, RgbFrame, Screens};
 
 use super::runner::{EpisodeRunner, RunningEpisode};
 
@@ -29,8 +29,12 @@ pub enum VideoFormat {
     Mp4,
 }
 
-/// The file's bytes and the episode's score.
-pub fn record(runner: &mut EpisodeRunner, format: VideoFormat) -> Result<(Vec<u8>, f64)> {
+pub struct Recorded {
+    pub file: Vec<u8>,
+    pub episode: Episode,
+}
+
+pub fn record(runner: &mut EpisodeRunner, format: VideoFormat) -> Result<Recorded> {
     let mut episode = runner.start(0)?;
     let Screens { mut frames, width, frames_per_second } = episode.take_screens()?;
     let first = frames.pop().context(
@@ -42,7 +46,7 @@ pub fn record(runner: &mut EpisodeRunner, format: VideoFormat) -> Result<(Vec<u8
         emit(first.clone())?;
         play_out(runner, &mut episode, emit)
     };
-    let bytes = match format {
+    let file = match format {
         VideoFormat::Gif => {
             let mut gif = Gif::new(video)?;
             play(&mut |screen| gif.add(screen))?;
@@ -50,7 +54,7 @@ pub fn record(runner: &mut EpisodeRunner, format: VideoFormat) -> Result<(Vec<u8
         }
         VideoFormat::Mp4 => mp4(video, play)?,
     };
-    Ok((bytes, episode.so_far().score))
+    Ok(Recorded { file, episode: episode.so_far() })
 }
 
 fn play_out(

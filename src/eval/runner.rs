@@ -3,17 +3,18 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use paac_env::{EnvAction, EnvFactory, Episode, Screens, VectorEnv};
+use paac_env::{EnvAction, EnvFactory, EnvId, Episode, Screens, VectorEnv};
 use paac_nn::{Compute, HiddenState, Pass};
 use paac_pool::Workers;
 
-use super::choice::ActionChoice;
+use super::choice::{ActionChoice, Prospect};
 use super::frame_recorder::FrameRecorder;
 use super::{Agent, Options};
 use crate::algo::parts::observations;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::random::{self, Purpose};
+use crate::text;
 
 pub struct EpisodeRunner {
     agent: Agent,
@@ -34,8 +35,7 @@ pub struct RunningEpisode {
 /// The network's outputs for one observation, and the action that the agent chose.
 pub struct Decision {
     pub logits: Vec<f32>,
-    /// Each choice's probability, or each real number's mean.
-    pub policy: Vec<f32>,
+    pub prospect: Prospect,
     pub value: Option<f32>,
     pub action: EnvAction,
 }
@@ -90,13 +90,13 @@ impl EpisodeRunner {
             self.agent.network.forward(observations::of_step(envs), hidden, Pass::Inference)?;
         let space = &envs.action_space().clone();
         let action = self.choice.choose(space, &outputs.logits, envs.random(0));
-        let (policy, _) = self.choice.describe(space, &outputs.logits);
+        let prospect = self.choice.prospect(space, &outputs.logits);
         let observations = observations::of_step(envs);
         Ok(Decision {
             value: self.agent.values(observations, &outputs)?.map(|values| values[0]),
             logits: outputs.logits,
             action,
-            policy,
+            prospect,
         })
     }
 }
@@ -126,5 +126,15 @@ impl RunningEpisode {
 
     pub fn so_far(&self) -> Episode {
         self.finished.unwrap_or(self.envs.episode_so_far(0))
+    }
+}
+
+/// One episode's score, with a mark if it stalled: `21`, or `0 (stalled; strictly -20.7)`.
+pub fn score_in_words(env: EnvId, episode: &Episode) -> String {
+    let [usual, strict] = [episode.score, env.score_of_stall(episode.score)].map(text::score);
+    match episode.stalled() {
+        false => usual,
+        true if usual == strict => format!("{usual} (stalled)"),
+        true => format!("{usual} (stalled; strictly {strict})"),
     }
 }

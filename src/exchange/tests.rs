@@ -84,7 +84,9 @@ fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_basel
             let is_alike =
                 sums.iter().zip(&step.frame_sums).all(|(ours, theirs)| (ours - theirs).abs() <= 4);
             assert!(is_alike, "step {number} of {env}: {sums:?}");
-            for (ours, theirs) in decision.policy.iter().zip(&step.probabilities) {
+            for (ours, theirs) in
+                decision.prospect.probabilities().unwrap().iter().zip(&step.probabilities)
+            {
                 assert!((ours - theirs).abs() < 1e-4, "step {number}: {ours}, not {theirs}");
             }
             episode.act(step.action.into()).unwrap();

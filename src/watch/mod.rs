@@ -18,13 +18,13 @@ use anyhow::{Result, ensure};
 use paac_nn::Compute;
 
 use playback::Playback;
-use snapshot::Snapshot;
+use snapshot::{Snapshot, Tally};
 
 use crate::checkpoint::Checkpoint;
 use crate::config::{self, Machine, Workload};
-use crate::eval::{EpisodeRunner, Options};
+use crate::eval::{self, EpisodeRunner, Options};
 use crate::files::Lock;
-use crate::{report, text};
+use crate::report;
 
 /// How long an episode's last frame stays.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -51,7 +51,7 @@ struct Follower<'a> {
     last_look: Instant,
 }
 
-/// Which agent plays next, since the file may have been replaced by another experiment's.
+/// Which agent plays next, since the file may have been replaced by another run's.
 enum Turn {
     SameAgent,
     AnotherAgent,
@@ -81,10 +81,10 @@ impl Session<'_> {
             "The game plays while that page is open, and Ctrl-C ends it. From another machine: ssh -L {port}:{address} HOST",
             port = address.port()
         ));
-        let mut scores = Vec::new();
-        while scores.len() < self.options.episodes {
-            if let Turn::AnotherAgent = agent.play(&playback, &mut scores)? {
-                scores.clear();
+        let mut tally = Tally { agent: 0, ended: Vec::new(), episodes: self.options.episodes };
+        while !tally.is_complete() {
+            if let Turn::AnotherAgent = agent.play(&playback, &mut tally)? {
+                tally = Tally { agent: tally.agent + 1, ended: Vec::new(), ..tally };
             }
         }
         Ok(())
@@ -97,14 +97,12 @@ impl Session<'_> {
 }
 
 impl Follower<'_> {
-    /// Plays the episode after those of `scores` and adds its score, unless another agent takes over.
-    fn play(&mut self, playback: &Playback, scores: &mut Vec<f64>) -> Result<Turn> {
-        let (mut episode, episodes) =
-            (self.runner.start(scores.len())?, self.session.options.episodes);
+    /// Plays the next episode and adds it to the `tally`, unless another agent takes over.
+    fn play(&mut self, playback: &Playback, tally: &mut Tally) -> Result<Turn> {
+        let mut episode = self.runner.start(tally.ended.len())?;
         let (mut decision, mut due) = (self.runner.decide(&mut episode)?, Instant::now());
         loop {
-            let snapshot =
-                Snapshot::of(&self.checkpoint, (scores, episodes), &mut episode, &decision)?;
+            let snapshot = Snapshot::of(&self.checkpoint, tally, &mut episode, &decision)?;
             playback.publish(snapshot.json);
             if episode.is_over() {
                 break;
@@ -117,20 +115,17 @@ impl Follower<'_> {
             }
             episode.act(decision.action.clone())?;
             if episode.is_over() {
-                scores.push(episode.so_far().score);
+                tally.ended.push(episode.so_far());
             } else {
                 decision = self.runner.decide(&mut episode)?;
             }
         }
-        report::print(format_args!(
-            "game {}: {}",
-            scores.len(),
-            text::score(episode.so_far().score)
-        ));
+        let score = eval::score_in_words(self.checkpoint.config.experiment.env, &episode.so_far());
+        report::print(format_args!("game {}: {score}", tally.ended.len()));
         // A hidden page asks for nothing, and would miss the end if the process left without it.
         playback.await_delivery();
         thread::sleep(INTERVAL);
-        Ok(if scores.len() < episodes { self.await_turn(playback) } else { Turn::SameAgent })
+        Ok(if tally.is_complete() { Turn::SameAgent } else { self.await_turn(playback) })
     }
 
     /// Follows the file until it is time for a step.
@@ -163,18 +158,30 @@ impl Follower<'_> {
     fn reload(&mut self) -> Result<Turn> {
         let Session { load, path, machine, options, .. } = self.session;
         ensure!(self.version.is_some(), "{} is gone", path.display());
-        let (before, checkpoint) = (&self.checkpoint.config, load()?);
-        let turn =
-            if config::differences(&before.experiment, &checkpoint.config.experiment).is_empty() {
-                self.runner.take_weights(&checkpoint)?;
-                Turn::SameAgent
-            } else {
-                self.runner = EpisodeRunner::new(&checkpoint, machine, self.compute, options)?;
-                Turn::AnotherAgent
-            };
+        let checkpoint = load()?;
+        let turn = if is_same_agent(&self.checkpoint, &checkpoint) {
+            self.runner.take_weights(&checkpoint)?;
+            Turn::SameAgent
+        } else {
+            self.runner = EpisodeRunner::new(&checkpoint, machine, self.compute, options)?;
+            Turn::AnotherAgent
+        };
         self.checkpoint = checkpoint;
         Ok(turn)
     }
+}
+
+/// Whether `later` holds the agent of `earlier`, perhaps trained on. Equal settings do not say so:
+/// `train --fresh` keeps them, and so does an older save that is copied back.
+fn is_same_agent(earlier: &Checkpoint, later: &Checkpoint) -> bool {
+    let continues = match (&earlier.progress, &later.progress) {
+        (Some(earlier), Some(later)) => {
+            earlier.run_id == later.run_id && earlier.steps <= later.steps
+        }
+        _ => earlier.weights_id() == later.weights_id(),
+    };
+    continues
+        && config::differences(&earlier.config.experiment, &later.config.experiment).is_empty()
 }
 
 /// Waits for a run to save `path`. A run that has only just been started holds no lock yet, so it

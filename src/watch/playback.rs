@@ -31,6 +31,8 @@ struct State {
     warning: Option<String>,
     paused: bool,
     steps_asked: usize,
+    /// How many controls have come, by which a viewer tells its own from another's.
+    controls: usize,
     last_request: Option<Instant>,
 }
 
@@ -72,19 +74,22 @@ impl Playback {
         self.lock().warning = warning;
     }
 
-    pub fn control(&self, control: Control) {
+    /// Gives the control's number, counted from 1.
+    pub fn control(&self, control: Control) -> usize {
         let mut state = self.change();
         state.paused = !matches!(control, Control::Play);
         state.steps_asked += usize::from(matches!(control, Control::Step));
+        state.controls += 1;
+        state.controls
     }
 
     /// The snapshots after the first `seen`, waiting a little for one. A new viewer gets the latest.
     pub fn news(&self, seen: Option<usize>) -> Value {
         let mut state = self.change();
         state.last_request = Some(Instant::now());
-        let was_paused = state.paused;
+        let controls = state.controls;
         let mut state =
-            self.wait(state, |state| Some(state.published) != seen || state.paused != was_paused);
+            self.wait(state, |state| Some(state.published) != seen || state.controls != controls);
         state.delivered = state.published;
         self.changed.notify_all();
         let unseen = seen.and_then(|seen| state.published.checked_sub(seen)).unwrap_or(1);
@@ -92,6 +97,7 @@ impl Playback {
         json!({
             "seen": state.published,
             "paused": state.paused,
+            "controls": state.controls,
             "warning": state.warning,
             "snapshots": Vec::from_iter(snapshots),
         })

@@ -42,11 +42,9 @@ pub fn serve(playback: Arc<Playback>, port: Option<u16>) -> Result<(SocketAddr, 
 }
 
 fn answer(playback: &Playback, token: &str, request: &Request<Body>) -> Response<Body> {
-    let control = |control| {
-        playback.control(control);
-        (StatusCode::OK, "text/plain", String::new())
-    };
-    let found = |kind, text: &str| (StatusCode::OK, kind, text.into());
+    let found = |kind, text: &str| (StatusCode::OK, kind, text.to_owned());
+    let control = |control| found("application/json", &playback.control(control).to_string());
+    let script = |text| found("text/javascript", text);
     let path = request.uri().path().trim_start_matches('/');
     let (given, route) = path.split_at(path.find('/').unwrap_or(path.len()));
     let (status, kind, text) = match (request.method().as_str(), route) {
@@ -65,9 +63,12 @@ fn answer(playback: &Playback, token: &str, request: &Request<Body>) -> Response
         }
         ("GET", "/") => found("text/html", include_str!("page/index.html")),
         ("GET", "/page.css") => found("text/css", include_str!("page/page.css")),
-        ("GET", "/page.js") => found("text/javascript", include_str!("page/page.js")),
-        ("GET", "/panels.js") => found("text/javascript", include_str!("page/panels.js")),
-        ("GET", "/scenes.js") => found("text/javascript", include_str!("page/scenes.js")),
+        ("GET", "/page.js") => script(include_str!("page/page.js")),
+        ("GET", "/actions.js") => script(include_str!("page/actions.js")),
+        ("GET", "/chart.js") => script(include_str!("page/chart.js")),
+        ("GET", "/observation.js") => script(include_str!("page/observation.js")),
+        ("GET", "/scenes.js") => script(include_str!("page/scenes.js")),
+        ("GET", "/text.js") => script(include_str!("page/text.js")),
         ("GET", "/news") => {
             let seen =
                 request.uri().query().and_then(|query| query.strip_prefix("seen=")?.parse().ok());

@@ -5,26 +5,44 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use image::{ColorType, ImageEncoder};
-use paac_env::{ActionSpace, Element, EnvAction, Screens, Shape};
+use paac_env::{ActionSpace, Element, EnvAction, Episode, Screens, Shape};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
 use crate::eval::{Decision, RunningEpisode};
+use crate::score::Score;
+use crate::text;
 
 /// A control task has no clock, and is shown at 30 steps a second.
 const SECONDS_WITHOUT_SCREEN: f64 = 1.0 / 30.0;
+/// A browser could not redraw a much longer observation at every step.
+const MOST_NUMBERS_SHOWN: usize = 1024;
 
 pub struct Snapshot {
     pub json: Value,
     pub seconds: f64,
 }
 
+/// What the agent that is being watched has played.
+pub struct Tally {
+    /// How many agents were watched before this one.
+    pub agent: usize,
+    pub ended: Vec<Episode>,
+    /// How many episodes it is to play in all.
+    pub episodes: usize,
+}
+
+impl Tally {
+    pub fn is_complete(&self) -> bool {
+        self.ended.len() >= self.episodes
+    }
+}
+
 impl Snapshot {
-    /// `scores` are those of the episodes that have ended, of all the `episodes` to play. Once
-    /// this one has ended, `decision` is its last.
+    /// Once `episode` has ended it is in the `tally`, and `decision` is its last.
     pub fn of(
         checkpoint: &Checkpoint,
-        (scores, episodes): (&[f64], usize),
+        tally: &Tally,
         episode: &mut RunningEpisode,
         decision: &Decision,
     ) -> Result<Self> {
@@ -44,43 +62,59 @@ impl Snapshot {
             _ if shape == Shape::SCREEN => {
                 json!(png_url(bytes, shape.width, ColorType::L8)?)
             }
-            Element::Byte => json!(bytes),
-            Element::Float => json!(bytemuck::pod_collect_to_vec::<u8, f32>(bytes)),
+            Element::Byte => first_numbers(bytes),
+            Element::Float => first_numbers(&bytemuck::pod_collect_to_vec::<u8, f32>(bytes)),
         };
+        let score = Score::of(experiment.env, &tally.ended);
         let json = json!({
+            "agent": tally.agent,
             "checkpoint": checkpoint.config.run.checkpoint,
             "env": experiment.env,
             "trained_steps": progress.map(|progress| progress.steps),
-            "episode": scores.len() + usize::from(!episode.is_over()),
-            "episodes": (episodes < usize::MAX).then_some(episodes),
-            "mean_score": (!scores.is_empty()).then(|| scores.iter().sum::<f64>() / scores.len() as f64),
+            "episode": tally.ended.len() + usize::from(!episode.is_over()),
+            "episodes": (tally.episodes < usize::MAX).then_some(tally.episodes),
+            "mean_score": score.map(|it| it.mean),
+        "mean_score_text": score.map(|it| text::score(it.mean)),
+        "stalls": score.and_then(|it| it.stalls()),
             "step": episode.so_far().steps,
             "score": episode.so_far().score,
+        "score_text": text::score(episode.so_far().score),
+        "is_stalled": episode.so_far().stalled(),
             "is_over": episode.is_over(),
             "seconds": seconds,
             "frames": frames,
             "screens": screens.transpose()?,
             "observation": observation,
+            "observation_size": shape.stack * shape.height * shape.width,
+            "is_ram": shape == Shape::RAM,
+            "action_space": space,
             "action_names": experiment.action_names(),
             "has_action_values": experiment.network().readout.is_q(),
-            "is_continuous": matches!(space, ActionSpace::Box { .. }),
-            "is_ram": shape == Shape::RAM,
             "logits": decision.map(|it| &it.logits),
-            "probabilities": decision.map(|it| &it.policy),
+            "probabilities": decision.and_then(|it| it.prospect.probabilities()),
+            "spread": decision.and_then(|it| it.prospect.spread()),
             "value": decision.and_then(|it| it.value),
-            "action": decision.map(|it| chosen_outputs(&space, &it.action)),
+            "action": decision.map(|it| action_taken(&space, &it.action)),
         });
         Ok(Self { json, seconds })
     }
 }
 
-/// The index of the output that an action chose, or a list with one for each factor.
-fn chosen_outputs(space: &ActionSpace, action: &EnvAction) -> Value {
-    let EnvAction::MultiDiscrete(choices) = action else {
-        return if let EnvAction::Discrete(index) = action { json!(index) } else { Value::Null };
-    };
-    let start = |factor: usize| space.factors()[..factor].iter().sum::<usize>();
-    choices.iter().enumerate().map(|(factor, choice)| start(factor) + choice).collect()
+fn first_numbers(numbers: &[impl serde::Serialize]) -> Value {
+    json!(numbers[..numbers.len().min(MOST_NUMBERS_SHOWN)])
+}
+
+/// The index of the output that was chosen, or one for each factor, or else the real numbers that the
+/// environment is given.
+fn action_taken(space: &ActionSpace, action: &EnvAction) -> Value {
+    match action {
+        EnvAction::Discrete(index) => json!(index),
+        EnvAction::MultiDiscrete(choices) => {
+            let start = |factor: usize| space.factors()[..factor].iter().sum::<usize>();
+            choices.iter().enumerate().map(|(factor, choice)| start(factor) + choice).collect()
+        }
+        EnvAction::Continuous(_) => json!(space.numbers(action)),
+    }
 }
 
 /// Frames that follow each other in `pixels` come out one below the other.

@@ -1,7 +1,7 @@
-//! scripts/page_check.py tries the page itself in a browser.
+//! scripts/test-page tries the page itself in a browser.
 
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{self, BufRead, BufReader};
 use std::net::TcpListener;
 use std::process::Stdio;
 
@@ -9,7 +9,7 @@ use base64::Engine;
 use serde_json::{Value, json};
 
 use crate::page::Page;
-use crate::sandbox::{Sandbox, streams};
+use crate::sandbox::{Sandbox, TASK, streams};
 
 const CART_POLE: &str = "train --env CartPole-v1 -n 20 -w 1 --device cpu";
 
@@ -93,6 +93,38 @@ fn a_checkpoint_is_followed_as_it_trains_and_when_another_takes_its_place() {
     let snapshots = page.until(|snapshot| snapshot["env"] == "CartPole-v1");
     assert_eq!(snapshots.last().unwrap()["observation"].as_array().unwrap().len(), 4);
     assert_eq!(page.warning, None);
+}
+
+#[test]
+fn a_save_that_does_not_continue_the_watched_agent_starts_anew() {
+    let sandbox = Sandbox::new();
+    let train = |flags: &str| sandbox.run(&format!("{TASK} {flags}"));
+    train("-n 64");
+    sandbox.copy("paac.ot", "older.ot");
+    sandbox.run("export -o first.ot");
+    train("-n 128");
+    sandbox.run("export -o second.ot");
+    let mut page = Page::open(&sandbox, "watch");
+    page.ask("POST /play");
+    page.until(|snapshot| snapshot["mean_score"].is_number());
+    page.ask("POST /pause");
+
+    let mut agents = 1..;
+    let mut starts_anew = |trained_steps: Value| {
+        let agent = agents.next();
+        let first = page.until(|snapshot| snapshot["agent"] == json!(agent)).pop().unwrap();
+        let shown = ["trained_steps", "episode", "step", "mean_score"].map(|key| &first[key]);
+        assert_eq!(json!(shown), json!([trained_steps, 1, 0, null]));
+    };
+    sandbox.rename("older.ot", "paac.ot");
+    starts_anew(json!(64));
+    train("-n 128 --fresh");
+    starts_anew(json!(128));
+    // An exported agent belongs to no run, and is known by its weights.
+    for exported in ["first.ot", "second.ot"] {
+        sandbox.rename(exported, "paac.ot");
+        starts_anew(Value::Null);
+    }
 }
 
 #[test]
@@ -213,6 +245,26 @@ fn a_gif_shows_the_first_game_in_colour_at_true_speed() {
     for (at, pixel) in (0..).zip(shown) {
         let [a, b] = [1, 2].map(|frame| screens.get_pixel(at % 320 / 2, 210 * frame + at / 640).0);
         assert_eq!(pixel[..3], [0, 1, 2].map(|channel| a[channel].midpoint(b[channel])));
+    }
+}
+
+#[test]
+fn a_stalled_episode_is_marked_wherever_it_is_shown_or_recorded() {
+    // Nobody scores within 40 frames. Random play is published as -20.7 in Pong, and 0 in Freeway.
+    for (game, words) in [("Pong", "0 (stalled; strictly -20.7)"), ("Freeway", "0 (stalled)")] {
+        let sandbox = Sandbox::trained(&format!("-n 20 --env {game} --max-starting-point 0"));
+        let flags = "--episodes 1 --frame-limit 40";
+        let (_, notes) = sandbox.run(&format!("eval {flags} --record game.gif"));
+        assert!(notes.contains(&format!("an episode that scores {words}\n")), "{notes}");
+        sandbox.run(&format!("eval {flags} --record game-v0"));
+        assert!(sandbox.read("game-v0/data/0/metadata.json").contains(r#""stalled":true"#));
+
+        let mut page = Page::open(&sandbox, &format!("watch {flags}"));
+        page.ask("POST /play");
+        let snapshots = page.until(|snapshot| snapshot["is_over"] == true);
+        assert!(snapshots.iter().all(|snapshot| snapshot["is_stalled"] == snapshot["is_over"]));
+        let printed = io::read_to_string(page.server.stdout.take().unwrap()).unwrap();
+        assert_eq!(printed, format!("game 1: {words}\n"));
     }
 }
 

@@ -1,9 +1,14 @@
 // Fetches the game's snapshots as they come, and plays each one's frames on the browser's own clock.
 
-import { element, setText, showActions, showObservation, showValue } from "./panels.js";
-import { drawScene } from "./scenes.js";
+import { actionsPanel } from "./actions.js";
+import { chartPanel } from "./chart.js";
+import { observationPanel } from "./observation.js";
+import { drawScene, hasScene } from "./scenes.js";
+import { element, setText } from "./text.js";
 
 const MOST_SECONDS_BEHIND = 1;
+// A wider screen is a drawing, and not pixel art.
+const WIDEST_PIXELATED = 320;
 // paac answers within half a second, even when it has no news.
 const PATIENCE_MILLISECONDS = 3000;
 const TROUBLES = {
@@ -17,9 +22,15 @@ const isLast = (snapshot) => snapshot?.is_over && snapshot.episode === snapshot.
 
 const queue = [];
 let current = null;
-let paused = false;
+let panels = [];
 let trouble = null;
-let awaitsStep = false;
+let paused = false;
+// paac is always a little ahead, so this page's own Pause holds back what is queued or on its way.
+// This is how many more snapshots may be shown.
+let allowance = Infinity;
+// paac's number for this page's latest control, or Infinity while that is on its way.
+let ownControl = -1;
+let sending = Promise.resolve();
 
 async function decode(url) {
   if (typeof url !== "string") return null;
@@ -59,24 +70,36 @@ async function listen() {
       await sleep(1000);
       continue;
     }
-    ({ seen, paused } = news);
-    queue.push(...(await Promise.all(news.snapshots.map(withImages))));
+    seen = news.seen;
+    (await Promise.all(news.snapshots.map(withImages))).forEach(enqueue);
+    // Another viewer's control counts only if it came after this page's own.
+    if (news.controls > ownControl) [paused, allowance] = [news.paused, Infinity];
     element("warning").hidden = !news.warning;
     setText(element("warning"), news.warning ? `Note: ${news.warning}` : "");
     showStatus();
   }
 }
 
-function animate(now) {
-  const backlog = () => queue.reduce((sum, snapshot) => sum + snapshot.seconds, 0);
-  while (queue.length > 0 && (!current || now >= current.end || backlog() > MOST_SECONDS_BEHIND)) {
-    // A snapshot that came in time starts where the last one ended, so that no time is lost.
-    const start = current && Math.abs(now - current.end) < 50 ? Math.min(now, current.end) : now;
-    current = { ...queue.shift(), start };
-    current.end = start + 1000 * current.seconds;
-    showSnapshot(current);
+// A new agent is shown at once, even while paused, and nothing more of the one before it.
+function enqueue(snapshot) {
+  if (snapshot.agent === current?.agent) {
+    queue.push(snapshot);
+    return;
   }
-  if (current?.screens) showScreen(current, (now - current.start) / (current.end - current.start));
+  queue.length = 0;
+  if (allowance < Infinity) allowance = 0;
+  panels = [actionsPanel, chartPanel, observationPanel].map((panel) => panel(snapshot));
+  show(snapshot, performance.now());
+}
+
+function animate(now) {
+  // A page that has fallen behind, as a hidden one does, skips to the present.
+  const isBehind = queue.reduce((sum, snapshot) => sum + snapshot.seconds, 0) > MOST_SECONDS_BEHIND;
+  for (; queue.length > 0 && allowance > 0 && (isBehind || now >= current.end); allowance--) {
+    // A snapshot that came in time starts where the last one ended, so that no time is lost.
+    show(queue.shift(), Math.abs(now - current.end) < 50 ? Math.min(now, current.end) : now);
+  }
+  if (current?.screens) showScreen(current, Math.max(now - current.start, 0) / (current.end - current.start));
   requestAnimationFrame(animate);
 }
 
@@ -84,29 +107,43 @@ function showScreen({ screens, frames }, share) {
   const [canvas, height] = [element("screen"), screens.height / frames];
   const { width } = screens;
   if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
+  canvas.classList.toggle("smooth", width > WIDEST_PIXELATED);
   const frame = Math.min(Math.floor(share * frames), frames - 1);
   canvas.getContext("2d").drawImage(screens, 0, -frame * height);
 }
 
-function showSnapshot(snapshot) {
+function show(snapshot, start) {
+  current = { ...snapshot, start, end: start + 1000 * snapshot.seconds };
   const trained = snapshot.trained_steps?.toLocaleString("en");
   const texts = {
     env: snapshot.env,
     checkpoint: snapshot.checkpoint,
     trained: trained ? `, trained for ${trained} steps` : "",
-    score: Number(snapshot.score.toFixed(2)),
+    score: snapshot.score_text,
     "step-number": snapshot.step,
     episode: snapshot.episodes ? `${snapshot.episode} of ${snapshot.episodes}` : snapshot.episode,
-    "mean-score": snapshot.mean_score?.toFixed(1) ?? "–",
+    "mean-score": snapshot.mean_score_text ?? "–",
+    stalls: snapshot.stalls ?? "",
   };
   for (const [id, text] of Object.entries(texts)) setText(element(id), text);
+  element("stalled").hidden = !snapshot.is_stalled;
   document.title = `${snapshot.env} – paac`;
-  awaitsStep = false;
-  if (!snapshot.screens) drawScene(element("screen"), snapshot.env, snapshot.observation);
-  showActions(snapshot);
-  showValue(snapshot);
-  showObservation(snapshot);
+  const isDrawn = !snapshot.screens && hasScene(snapshot.env);
+  if (isDrawn) drawScene(element("screen"), snapshot.env, snapshot.observation);
+  document.body.classList.toggle("no-screen", !snapshot.screens && !isDrawn);
+  panels.forEach((panel) => panel(snapshot));
+  document.querySelectorAll("dd").forEach(keepWidth);
   showStatus();
+}
+
+// A tile only ever widens, so that the page does not jump as its figures change.
+function keepWidth(tile) {
+  const { length } = tile.innerText;
+  if (length <= Number(tile.dataset.longest ?? 0)) return;
+  const range = document.createRange();
+  range.selectNodeContents(tile);
+  tile.dataset.longest = length;
+  tile.style.minWidth = `${range.getBoundingClientRect().width}px`;
 }
 
 function setTrouble(text) {
@@ -123,11 +160,25 @@ function showStatus() {
   element("pause").disabled = element("step").disabled = Boolean(trouble || isLast(current));
 }
 
-const send = (control) => fetch(control, { method: "POST" }).catch(() => {});
-element("pause").onclick = () => send(paused ? "play" : "pause");
+// Controls go one after another, so that paac gets them in order.
+function send(control) {
+  [paused, ownControl] = [control !== "play", Infinity];
+  const post = async () => (await fetch(control, { method: "POST" })).json();
+  const sent = sending.then(post).catch(() => -1);
+  sending = sent;
+  sent.then((number) => {
+    if (sending === sent) ownControl = number;
+  });
+  showStatus();
+}
+
+element("pause").onclick = () => {
+  allowance = paused ? Infinity : 0;
+  send(paused ? "play" : "pause");
+};
 element("step").onclick = () => {
-  awaitsStep = true;
-  send("step");
+  allowance = allowance < Infinity ? allowance + 1 : 1;
+  send(queue.length < allowance ? "step" : "pause");
 };
 addEventListener("keydown", (event) => {
   const focused = event.target.closest("button");
@@ -135,7 +186,7 @@ addEventListener("keydown", (event) => {
   if (!button || event.altKey || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   // A held key toggles once, and steps no faster than the steps are shown.
-  if (!event.repeat || (button === element("step") && !awaitsStep)) button.click();
+  if (!event.repeat || (button === element("step") && allowance === 0)) button.click();
 });
 // Some browsers press the focused button when Space comes up, though its keydown was handled.
 addEventListener("keyup", (event) => event.key === " " && event.preventDefault());

@@ -28,15 +28,18 @@ const names = {
   "Acrobot-v1": ["cos θ₁", "sin θ₁", "cos θ₂", "sin θ₂", "Angular velocity of θ₁", "Angular velocity of θ₂"],
 };
 
-export const observationNames = (env) => names[env] ?? [];
+export const observationNames = (env) => (Object.hasOwn(names, env) ? names[env] : []);
+
+export const hasScene = (env) => Object.hasOwn(scenes, env);
 
 export function drawScene(canvas, env, observation) {
   canvas.width = canvas.height = 480;
+  canvas.classList.add("smooth");
   const pen = canvas.getContext("2d");
   pen.fillRect(0, 0, 480, 480);
   pen.setTransform(240, 0, 0, -240, 240, 240);
   pen.lineCap = pen.lineJoin = "round";
-  scenes[env]?.(observation).forEach((line, index) => {
+  scenes[env](observation).forEach((line, index) => {
     [pen.strokeStyle, pen.lineWidth] = index === 0 ? ["#5b6675", 0.01] : ["#56b4e9", 0.04];
     pen.beginPath();
     line.forEach((point) => pen.lineTo(...point));

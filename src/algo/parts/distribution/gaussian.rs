@@ -37,6 +37,11 @@ impl Gaussian {
         Self(means.iter().zip(log_stds).map(normal).collect())
     }
 
+    /// The action that lies so many standard deviations above the mean in every dimension.
+    pub fn above_mean(&self, deviations: f32) -> EnvAction {
+        EnvAction::Continuous(self.0.iter().map(|it| it.mean + deviations * it.std).collect())
+    }
+
     /// Each dimension, with `z = (a - mean) / std`.
     fn standardized(&self, action: &EnvAction) -> impl Iterator<Item = (&Normal, f32)> {
         self.0.iter().zip(action.reals()).map(|(it, a)| (it, (a - it.mean) / it.std))

@@ -8,7 +8,7 @@ use paac_env::{ActionSpace, EnvAction};
 
 use crate::random::Stream;
 use categorical::Categorical;
-use gaussian::Gaussian;
+pub use gaussian::Gaussian;
 
 /// `pi(.|s)` for one observation. Gradients are in the outputs that it was made of.
 pub trait Distribution {

@@ -1,0 +1,1 @@
+"""The checks of `paac watch` in a browser. Each `check_` function gets a `Viewer`."""
