@@ -10,6 +10,7 @@ use crate::sandbox::{Sandbox, last_line_as_json, streams};
 const TRAIN: &str = "train --env Breakout --arch nips -e 4 --steps 20 --frame-limit 40 --json";
 const NO_KERNEL: &str = "CUDA error: no kernel image is available for execution on the device";
 const FULL: &str = "CUDA error: out of memory";
+const CUDNN_9_FULL: &str = "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED";
 
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
@@ -60,6 +61,7 @@ fn a_gpu_that_cannot_be_used_is_explained_alike_by_training_and_by_the_doctor() 
         ("580.65.06", "6.1", &[("STAND_IN_ERROR", NO_KERNEL)], "compute capability 6.1", setup),
         ("580.65.06", "7.0", &[("STAND_IN_ERROR", NO_KERNEL)], "compute capability 7.0", setup),
         ("580.65.06", "9.0", &[("STAND_IN_ERROR", FULL)], "the GPU is full", "nvidia-smi"),
+        ("580.65.06", "9.0", &[("STAND_IN_ERROR", CUDNN_9_FULL)], "the GPU is full", "nvidia-smi"),
         ("580.65.06", "9.0", &[("STAND_IN_ERROR", busy)], "reserved for another", "nvidia-smi"),
         ("580.65.06", "9.0", &[("LD_LIBRARY_PATH", "broken")], "does not load (broken/", setup),
         ("580.65.06", "9.0", &[uncounted, ("CUDA_VISIBLE_DEVICES", "3")], "not see", "which is 3"),
@@ -96,6 +98,51 @@ fn a_gpu_that_works_is_taken_and_no_gpu_is_no_fault() {
     }
     let (_, _, said) = run(&Sandbox::new(), &format!("{TRAIN} --device cuda:1"), &[]);
     assert!(said.contains("there is no GPU 1; the last one is --device cuda:0"), "{said}");
+}
+
+#[test]
+fn only_f32_keeps_cublas_and_cudnn_from_tf32_in_training_and_in_evaluation() {
+    let sandbox = with_driver("580.65.06", "9.0");
+    let train = format!("{TRAIN} --fresh --eval-step 1 --eval-episodes 1");
+    // libtorch takes its default from this variable, and the flag must win.
+    let counts = ("STAND_IN_COUNTS", "counts.json");
+    let with_override = [counts, ("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE", "1")];
+    let cases: [(_, Variables, _); _] =
+        [("auto", &[counts], 1), ("f32", &[counts], 0), ("f32", &with_override, 0)];
+    for (precision, variables, is_allowed) in cases {
+        for command in [&train, "eval --episodes 1 --device cuda"] {
+            let command = format!("{command} --precision {precision}");
+            let (has_succeeded, _, said) = run(&sandbox, &command, variables);
+            assert!(has_succeeded, "{said}");
+            let switches = &last_line_as_json(&sandbox.read("counts.json"))["tf32"];
+            assert_eq!(*switches, json!([is_allowed, is_allowed]), "{command}");
+        }
+    }
+}
+
+#[test]
+fn nvrtc_and_its_built_ins_are_loaded_from_the_wheels_of_cuda_12_and_13() {
+    let sandbox = with_driver("580.65.06", "9.0");
+    sandbox.copy(&format!("{}/libtorch_cuda.so", *STAND_IN), "site/torch/lib/libtorch_cuda.so");
+    let compile = ["-shared", "-x", "c++", "/dev/null", "-o"];
+    assert!(
+        Command::new("c++").args(compile).arg(sandbox.path("empty.so")).status().unwrap().success()
+    );
+    let files = [
+        ("cu13/lib/libnvrtc.so.13", true),
+        ("cu13/lib/libnvrtc-builtins.so.13.0", true),
+        ("cu13/lib/libnvrtc.alt.so.13", false),
+        ("cuda_nvrtc/lib/libnvrtc.so.12", true),
+        ("cuda_nvrtc/lib/libnvrtc-builtins.so.12.6", true),
+    ];
+    files.iter().for_each(|(file, _)| sandbox.copy("empty.so", &format!("site/nvidia/{file}")));
+    let variables = [("LD_LIBRARY_PATH", "site/torch/lib"), ("LD_DEBUG", "files")];
+    let (chosen, loaders_log) = device(&sandbox, TRAIN, &variables);
+    assert_eq!(chosen, "cuda:0");
+    for (file, is_wanted) in files {
+        let says = |line: &str| line.contains("calling init") && line.ends_with(file);
+        assert_eq!(loaders_log.lines().any(says), is_wanted, "{file}");
+    }
 }
 
 #[test]

@@ -8,8 +8,10 @@
 //   STAND_IN_CUDA     The release of CUDA that it claims. The default is 13000.
 //   STAND_IN_ERROR    Every operation on the first GPU fails with this message.
 //   STAND_IN_MEMORY   A tensor of more than this many bytes does not fit.
-//   STAND_IN_COUNTS   A file that gets the counts as JSON when the process ends.
+//   STAND_IN_COUNTS   A file that gets the counts as JSON when the process ends, and whether
+//                     cuBLAS and cuDNN were free to use TF32 in the last operation.
 
+#include <ATen/Context.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
@@ -33,10 +35,12 @@ DeviceIndex gpu_count() { return setting("STAND_IN_GPUS", 1); }
 
 struct Counts {
   std::atomic<long> waits, launches;
+  std::atomic<bool> cublas_tf32, cudnn_tf32;
 
   ~Counts() {
     if (const char *file = std::getenv("STAND_IN_COUNTS")) {
-      std::ofstream(file) << "{\"waits\": " << waits << ", \"launches\": " << launches << "}\n";
+      std::ofstream(file) << "{\"waits\": " << waits << ", \"launches\": " << launches
+                          << ", \"tf32\": [" << cublas_tf32 << ", " << cudnn_tf32 << "]}\n";
     }
   }
 } counts;
@@ -142,6 +146,8 @@ void run(const c10::OperatorHandle &operation, Stack *stack) {
     waits = is_download || (source.is_cpu() && !(may_go_on && is_pinned(source)));
   }
   counts.waits += waits;
+  counts.cublas_tf32 = at::globalContext().allowTF32CuBLAS();
+  counts.cudnn_tf32 = at::globalContext().allowTF32CuDNN();
 
   auto inputs = tensors_of(on_cpu), outputs = tensors_of(results);
   auto is_new = [&](auto &output) {

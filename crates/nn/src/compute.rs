@@ -59,7 +59,7 @@ pub struct Compute {
 }
 
 impl Compute {
-    /// Call this before starting threads, since it may set an environment variable for CUDA.
+    /// Gives what was asked for, with whatever was left open chosen to suit this machine.
     pub fn choose(
         device: DeviceChoice,
         backend: Option<Backend>,
@@ -106,10 +106,6 @@ impl Compute {
         };
         if !cfg!(feature = "torch") {
             refuse_what_needs_libtorch(device, backend, precision)?;
-        }
-        #[cfg(feature = "torch")]
-        if device != DeviceChoice::Cpu {
-            crate::torch::set_tf32(precision != Precision::F32);
         }
         let (gpu, unusable) = match device.find_gpu(local_rank)? {
             GpuSearch::Found(gpu) => (Some(gpu), None),

@@ -12,13 +12,14 @@ mod model;
 mod optimizer;
 #[cfg(test)]
 mod tests;
+mod tf32;
 mod transfer;
 
 use std::any::Any;
 
 use tch::{Device, Kind, Tensor};
 
-pub use install::{examine, first_working_gpu, gpu_count, set_tf32};
+pub use install::{examine, first_working_gpu, gpu_count};
 
 use crate::compute::Arithmetic;
 use crate::engine::Engine;
@@ -45,6 +46,7 @@ pub struct TorchEngine {
 
 impl TorchEngine {
     pub fn new(spec: &NetworkSpec, optimizer: Option<Optimizer>, compute: Compute) -> Self {
+        tf32::prepare(compute);
         // libtorch's sums depend on its thread count, and its threads would compete with the pool's.
         // The setting is each thread's own, and an engine stays on the thread that built it.
         tch::set_num_threads(1);
