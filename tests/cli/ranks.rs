@@ -53,7 +53,10 @@ fn one_two_and_three_ranks_end_within_a_hundredth_of_the_way_travelled() {
     let scaled = "--normalize-inputs --normalize-values";
     let ppo =
         format!("--algo ppo --epochs 2 --minibatches 1 --lstm --lr-schedule adaptive {scaled}");
-    for (flags, ranks) in [("", &[2, 3][..]), (&ppo, &[3]), ("--algo sarsa", &[3])] {
+    let pqn = "--algo pqn --epochs 2 --minibatches 1 --exploration-steps 100";
+    // `fast` is PQN with HL-Gauss, Muon and centred activations.
+    let others = [&ppo, "--algo sarsa", pqn, "--config fast"].map(|flags| (flags, &[3][..]));
+    for (flags, ranks) in [("", &[2, 3][..])].into_iter().chain(others) {
         let flags = format!("{GAMES} -n 200 {flags}");
         let start = Sandbox::trained(&format!("{flags} --lr 0 -n 1")).weights("paac.ot");
         let alone = Sandbox::trained(&flags);
@@ -82,6 +85,15 @@ fn es_gives_the_same_bits_on_any_number_of_ranks() {
 fn ppo_learns_under_two_ranks() {
     let flags = "--algo ppo --env CartPole-v1 --arch mlp -e 16 -t 64 -n 30k -w 1";
     assert!(train(&Sandbox::new(), 2, flags)["score_mean"].as_f64().unwrap() > 100.0);
+}
+
+#[test]
+fn pqn_learns_under_ranks_whose_shares_differ() {
+    let flags = "--algo pqn --env CartPole-v1 --arch mlp --hidden 64,64 -e 15 -t 32 -n 40k -w 1";
+    let summary = train(&Sandbox::new(), 2, &format!("{flags} --exploration-steps 10k --lr 1e-3"));
+    assert_eq!(summary["environments_per_rank"], json!([8, 7]));
+    // Random play scores 22.
+    assert!(summary["score_mean"].as_f64().unwrap() > 100.0, "{summary}");
 }
 
 #[test]

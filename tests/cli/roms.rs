@@ -100,6 +100,35 @@ fn another_dump_is_never_played_and_never_lost_in_this_build() {
 }
 
 #[test]
+fn ale_pys_variable_adds_a_folder_and_each_remedy_that_is_given_works() {
+    let sandbox = Sandbox::new();
+    sandbox.write("theirs/any name", standard("ms_pacman"));
+    sandbox.write("theirs/amidar.bin", other_dump("amidar"));
+    sandbox.write("spare/a", standard("amidar"));
+    sandbox.write("spare/b", standard("krull"));
+    let run = |arguments: &str| {
+        let mut command = sandbox.command(arguments);
+        command.env("PAAC_HOME", "home").env("ALE_ROMS_DIR", "theirs");
+        let (stdout, stderr) = streams(command.output().unwrap());
+        stdout + &stderr
+    };
+    let train = |game: &str| run(&format!("{TRAIN} -n 20 --env {game} -f {game}.ot"));
+    assert!(train("MsPacman").contains("holds 20 steps"));
+    let listing = run("games");
+    let states = ["MsPacman", "Amidar", "Krull"].map(|game| row(&listing, game)[3]);
+    assert_eq!(states, ["installed", "other", "missing"]);
+    assert!(run("doctor").contains("amidar.bin in theirs is not the standard dump"));
+
+    assert!(train("Krull").contains("not in theirs or home/roms; run `paac roms install`"));
+    assert!(train("Amidar").contains("`paac roms install --rom-dir theirs` sets it aside"));
+    run("roms install spare/b");
+    run("roms install spare/a --rom-dir theirs");
+    for game in ["Krull", "Amidar"] {
+        assert!(train(game).contains("holds 20 steps"));
+    }
+}
+
+#[test]
 fn the_games_that_differ_from_ale_py_still_train() {
     let sandbox = Sandbox::new();
     let (listing, _) = sandbox.run("games");
