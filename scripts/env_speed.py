@@ -4,26 +4,24 @@ scripts/python scripts/env_speed.py           all 57 games
 scripts/python scripts/env_speed.py pong qbert --envs 256 --threads 16
 
 Each plays random actions with its default preprocessing. They take turns, and a speed is the median
-of the rounds.
+of the rounds. A peer that this Python lacks is left out.
 """
 
 import argparse
 import csv
+import importlib.util
 import statistics
 import time
 from pathlib import Path
 from typing import Any
 
-import ale_py
-import envpool
 import numpy as np
-
-import paac
 
 GAMES = Path(__file__).resolve().parent.parent / "crates/atari/src/games.csv"
 ROUNDS = 3
 # The first steps fill caches and leave the opening screens.
 WARM_UP_STEPS = 20
+PEERS = {"envpool": "EnvPool", "ale_py": "ale-py"}
 
 
 def atari_57() -> list[str]:
@@ -40,14 +38,15 @@ def steps_a_second(envs: Any, seconds: float, random: np.random.Generator) -> fl
     return float(steps * envs.num_envs / elapsed)
 
 
-def speeds_on(game: str, flags: argparse.Namespace) -> list[float]:
-    size: dict[str, Any] = {"num_envs": flags.envs, "num_threads": flags.threads}
-    task = f"{game.title().replace('_', '')}-v5"
-    contenders: list[Any] = [
-        paac.AtariVectorEnv(game, **size),
-        envpool.make_gymnasium(task, **size),
-        ale_py.AtariVectorEnv(game, **size),
-    ]
+def make(module: str, game: str, **size: int) -> Any:
+    package = importlib.import_module(module)
+    if module == "envpool":
+        return package.make_gymnasium(f"{game.title().replace('_', '')}-v5", **size)
+    return package.AtariVectorEnv(game, **size)
+
+
+def speeds_on(game: str, modules: list[str], flags: argparse.Namespace) -> list[float]:
+    contenders = [make(it, game, num_envs=flags.envs, num_threads=flags.threads) for it in modules]
     random = np.random.default_rng(1)
     for envs in contenders:
         envs.reset()
@@ -68,18 +67,26 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.3, help="of each turn")
     flags = parser.parse_args()
 
-    def show(name: str, row: list[float]) -> None:
-        print(f"{name:<20}{row[0]:>9.0f}{row[1]:>9.0f}{row[2]:>9.0f}{row[3]:>8.1f}x", flush=True)
+    peers = [it for it in PEERS if importlib.util.find_spec(it)]
+    if lacking := [PEERS[it] for it in PEERS if it not in peers]:
+        print(f"this Python lacks {' and '.join(lacking)}")
 
-    print(f"{'steps/s':<20}{'paac':>9}{'EnvPool':>9}{'ale-py':>9}  to the faster")
+    def show(name: str, row: list[float]) -> None:
+        *speeds, ratio = row
+        columns = "".join(f"{speed:>9.0f}" for speed in speeds)
+        print(f"{name:<20}{columns}" + f"{ratio:>8.1f}x" * bool(peers), flush=True)
+
+    titles = "".join(f"{PEERS[it]:>9}" for it in peers)
+    print(f"{'steps/s':<20}{'paac':>9}{titles}" + "  to the faster" * bool(peers))
     rows = {}
     for game in flags.games or atari_57():
-        ours, *peers = speeds_on(game, flags)
-        rows[game] = [ours, *peers, ours / max(peers)]
+        ours, *theirs = speeds_on(game, ["paac", *peers], flags)
+        rows[game] = [ours, *theirs, ours / max(theirs, default=ours)]
         show(game, rows[game])
     show("geometric mean", [statistics.geometric_mean(column) for column in zip(*rows.values())])
-    least = min(rows, key=lambda game: rows[game][3])
-    show(f"least: {least}", rows[least])
+    if peers:
+        least = min(rows, key=lambda game: rows[game][-1])
+        show(f"least: {least}", rows[least])
 
 
 if __name__ == "__main__":
