@@ -51,7 +51,7 @@ class Budget(NamedTuple):
 
 BUDGETS = [
     Budget("an update of plain A2C", PLAIN_A2C, waits=8, launches=199),
-    Budget("a default update", "", waits=24, launches=9999),
+    Budget("a default update", "", waits=24, launches=699),
 ]
 
 

@@ -47,7 +47,8 @@ def paacs_speed(flags: str, paac: Paac, game: str) -> float:
     rows = paac.metrics("speed")
     first, last = rows[len(rows) // 4], rows[-1]
     done, seconds = (float(last[key]) - float(first[key]) for key in ["steps", "seconds"])
-    return done / seconds
+    # The log has hundredths of a second, and a run on the stand-in may take less.
+    return done / max(seconds, 0.01)
 
 
 def peers_speed(peer: str, paac: Paac, game: str) -> float:

@@ -25,18 +25,20 @@ def play_the_largest_pool():
 envs = paac.AtariVectorEnv("pong", 8, num_threads=1, stack_num=64, frameskip=1)
 env = paac.AtariEnv("pong", frameskip=1)
 envs.reset(), env.reset()
+{before}
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, [{limit}] * 2)
 try:
     kept = {expression}
 except MemoryError as error:
     print("MemoryError:", error)
-envs.reset(), envs.step([0] * 8), env.step(0), paac.AtariEnv("pong").reset()
+envs.step([0] * 8), env.step(0), paac.AtariEnv("pong").reset()
 """
 
 
-def outcome(expression, limit):
-    words = [sys.executable, "-c", PROGRAM.format(expression=expression, limit=limit)]
+def outcome(expression, limit, before=""):
+    program = PROGRAM.format(expression=expression, limit=limit, before=before)
+    words = [sys.executable, "-c", program]
     variables = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     done = subprocess.run(words, env=variables, capture_output=True, text=True, timeout=200)
     assert done.returncode == 0, done.stderr
@@ -72,6 +74,14 @@ def test_too_many_environments_are_refused_with_the_remedy(expression):
 def test_whatever_fills_the_memory_bit_by_bit_raises(item):
     said = outcome(f"[{item} for _ in range(65_536)]", limit="used + 90_000_000")
     assert said.startswith("MemoryError:")
+
+
+def test_a_step_whose_observations_do_not_fit_can_be_repeated():
+    large = "stack_num=256, img_height=210, img_width=160, gray_scale=False, num_threads=1"
+    before = f'envs = paac.envpool.make_gym("Pong-v5", num_envs=8, {large})'
+    # One batch has 206 MB.
+    said = outcome("[envs.step([0] * 8) for _ in range(2)]", "used + 250_000_000", before)
+    assert said.startswith("MemoryError: the process is out of memory")
 
 
 def test_as_many_environments_as_are_accepted_can_play():

@@ -177,7 +177,7 @@ class ALEInterface:
 
     restoreSystemState = restoreState
 
-    # Type checkers would take this for leave to use any name.
+    # A type checker that saw `__getattr__` would accept any misspelt method.
     if not TYPE_CHECKING:
 
         def __getattr__(self, name):

@@ -19,7 +19,7 @@ use super::{AleInterface, Report, Request};
 
 const FORMAT: Format =
     Format { name: "a saved vector environment", tag: b"bat2", unchecked_tag: b"BAT1" };
-/// An environment's memory beside its screens and frames. The most of ten games in play was 220 KB.
+/// An environment's memory beside its screens and frames. The most of ten games in play was 226 KB.
 const CONSOLE_BYTES: usize = 240_000;
 /// A state is written into a vector that doubles, and so may take twice its length.
 const SPARE_COPIES: usize = 2;
@@ -93,6 +93,9 @@ pub struct BatchedEnv {
     /// The fewest requests that make a batch.
     least_requests: usize,
     threads: usize,
+    observation_bytes: usize,
+    /// Memory for the next batch's observations. Zeroing it would be work for one thread alone.
+    room: Vec<u8>,
     queues: Queues,
     stepper: Whereabouts,
     /// The process whose threads the stepper has.
@@ -144,6 +147,8 @@ impl BatchedEnv {
                 Peer::Envpool => 0,
             },
             threads,
+            observation_bytes: rules.shape.bytes(),
+            room: Vec::new(),
             queues: Queues { is_pending: vec![false; seeds.len()], ..Queues::default() },
             stepper: Whereabouts::Here(Stepper { envs, workers: Workers::new(threads)? }),
             process: process::id(),
@@ -181,6 +186,9 @@ impl BatchedEnv {
                 );
             }
         }
+        // A lack of memory must show before any request is queued, so that the call can be repeated.
+        self.room =
+            self.take_room(self.batch_size.min(self.queues.waiting.len() + requests.len()))?;
         if resets_all {
             self.stepper()?;
             self.queues.waiting.clear();
@@ -197,7 +205,8 @@ impl BatchedEnv {
         if self.queues.waiting.len() < count || matches!(self.stepper, Whereabouts::Running(_)) {
             return Ok(());
         }
-        let observations = self.stepper()?.room_for(count)?;
+        let observations = self.take_room(count)?;
+        self.stepper()?;
         let requests = Vec::from_iter(self.queues.waiting.drain(..count));
         if let Whereabouts::Here(mut stepper) = mem::replace(&mut self.stepper, Whereabouts::Lost) {
             let run = move || {
@@ -221,7 +230,7 @@ impl BatchedEnv {
                     "recv needs {least} requests and has {waiting}; send or reset first"
                 );
                 let count = waiting.min(self.batch_size);
-                let observations = self.stepper()?.room_for(count)?;
+                let observations = self.take_room(count)?;
                 let requests = Vec::from_iter(self.queues.waiting.drain(..count));
                 self.stepper()?.run(&requests, observations)
             }
@@ -252,8 +261,8 @@ impl BatchedEnv {
             !(0..ids.len()).any(is_repeated),
             "an environment is named twice; give it one state"
         );
+        let observations = self.take_room(ids.len())?;
         let stepper = self.stepper()?;
-        let observations = stepper.room_for(ids.len())?;
         for &(id, state) in states {
             if let Err(error) = stepper.envs[id].restore(state) {
                 ids.iter()
@@ -292,6 +301,12 @@ impl BatchedEnv {
         // The compiler would otherwise leave out an allocation that is never used.
         drop(hint::black_box(room));
         Ok(ids.iter().map(|&id| envs[id].save()).collect())
+    }
+
+    /// Gives an empty vector that has room for this many observations.
+    fn take_room(&mut self, count: usize) -> Result<Vec<u8>> {
+        self.room.try_reserve_exact(count * self.observation_bytes)?;
+        Ok(mem::take(&mut self.room))
     }
 
     fn check_id(&self, id: usize) -> Result<()> {
@@ -340,14 +355,7 @@ impl Drop for BatchedEnv {
 }
 
 impl Stepper {
-    /// Reserves this many observations. Zeroing them would be work for one thread alone.
-    fn room_for(&self, count: usize) -> Result<Vec<u8>> {
-        let mut observations = Vec::new();
-        observations.try_reserve_exact(count * self.envs[0].rules.shape.bytes())?;
-        Ok(observations)
-    }
-
-    /// `observations` comes from [`Self::room_for`].
+    /// `observations` comes from [`BatchedEnv::take_room`].
     fn run(&mut self, requests: &[(usize, Request)], mut observations: Vec<u8>) -> Batch {
         let length = self.envs[0].rules.shape.bytes();
         assert!(observations.is_empty() && observations.capacity() >= requests.len() * length);
