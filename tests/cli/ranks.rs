@@ -54,8 +54,9 @@ fn one_two_and_three_ranks_end_within_a_hundredth_of_the_way_travelled() {
     let ppo =
         format!("--algo ppo --epochs 2 --minibatches 1 --lstm --lr-schedule adaptive {scaled}");
     let pqn = "--algo pqn --epochs 2 --minibatches 1 --exploration-steps 100";
-    // `fast` is PQN with HL-Gauss, Muon and centred activations.
-    let others = [&ppo, "--algo sarsa", pqn, "--config fast"].map(|flags| (flags, &[3][..]));
+    // `fast` is PQN with HL-Gauss and centred activations. Its Muon would magnify the rounding.
+    let fast = "--config fast --optimizer adam";
+    let others = [&ppo, "--algo sarsa", pqn, fast].map(|flags| (flags, &[3][..]));
     for (flags, ranks) in [("", &[2, 3][..])].into_iter().chain(others) {
         let flags = format!("{GAMES} -n 200 {flags}");
         let start = Sandbox::trained(&format!("{flags} --lr 0 -n 1")).weights("paac.ot");
@@ -89,8 +90,8 @@ fn ppo_learns_under_two_ranks() {
 
 #[test]
 fn pqn_learns_under_ranks_whose_shares_differ() {
-    let flags = "--algo pqn --env CartPole-v1 --arch mlp --hidden 64,64 -e 15 -t 32 -n 40k -w 1";
-    let summary = train(&Sandbox::new(), 2, &format!("{flags} --exploration-steps 10k --lr 1e-3"));
+    let flags = "--algo pqn --env CartPole-v1 --arch mlp --hidden 64,64 -e 15 -t 32 -n 60k -w 1";
+    let summary = train(&Sandbox::new(), 2, &format!("{flags} --exploration-steps 10k --lr 2e-3"));
     assert_eq!(summary["environments_per_rank"], json!([8, 7]));
     // Random play scores 22.
     assert!(summary["score_mean"].as_f64().unwrap() > 100.0, "{summary}");

@@ -11,10 +11,12 @@ use std::sync::{Mutex, PoisonError};
 
 /// One call's small allocations fit in this, a game's compilation among them.
 const BYTES: usize = 64 << 20;
+/// The reserve is in pieces, so that it can be taken back from a heap that has only gaps.
+const PIECE: usize = 1 << 20;
 
 #[global_allocator]
 static ALLOCATOR: WithReserve = WithReserve;
-static RESERVE: Mutex<Vec<u8>> = Mutex::new(Vec::new());
+static RESERVE: Mutex<Vec<Vec<u8>>> = Mutex::new(Vec::new());
 static IS_HELD: AtomicBool = AtomicBool::new(false);
 
 struct WithReserve;
@@ -22,18 +24,20 @@ struct WithReserve;
 /// Takes the reserve, unless it is held already.
 pub fn hold() -> Result<(), TryReserveError> {
     if !IS_HELD.load(Ordering::Relaxed) {
-        let mut room = Vec::new();
-        room.try_reserve_exact(BYTES)?;
-        replace(room);
+        let mut pieces = Vec::new();
+        pieces.try_reserve_exact(BYTES / PIECE)?;
+        pieces.resize(BYTES / PIECE, Vec::new());
+        pieces.iter_mut().try_for_each(|piece| piece.try_reserve_exact(PIECE))?;
+        replace(pieces);
     }
     Ok(())
 }
 
 /// The lock is kept until the old reserve is freed, so a second thread retries only after that.
-fn replace(room: Vec<u8>) {
+fn replace(pieces: Vec<Vec<u8>>) {
     let mut reserve = RESERVE.lock().unwrap_or_else(PoisonError::into_inner);
-    IS_HELD.store(room.capacity() > 0, Ordering::Relaxed);
-    *reserve = room;
+    IS_HELD.store(!pieces.is_empty(), Ordering::Relaxed);
+    *reserve = pieces;
 }
 
 #[inline]

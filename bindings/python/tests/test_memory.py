@@ -77,7 +77,7 @@ def test_whatever_fills_the_memory_bit_by_bit_raises(item):
 
 
 def test_a_step_whose_observations_do_not_fit_can_be_repeated():
-    large = "stack_num=256, img_height=210, img_width=160, gray_scale=False, num_threads=1"
+    large = "stack_num=768, img_height=210, img_width=160, num_threads=1"
     before = f'envs = paac.envpool.make_gym("Pong-v5", num_envs=8, {large})'
     # One batch has 206 MB.
     said = outcome("[envs.step([0] * 8) for _ in range(2)]", "used + 250_000_000", before)
