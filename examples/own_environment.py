@@ -20,5 +20,7 @@ class Homing(gym.Env[Any, Any]):  # Steer a point to the origin.
         return self.point, -np.linalg.norm(self.point), False, False, {}
 
 
-agent = paac.train(lambda: gym.wrappers.TimeLimit(Homing(), 20), algo="ppo", steps="30k")
+agent = paac.train(
+    lambda: gym.wrappers.TimeLimit(Homing(), 20), algo="ppo", steps="30k", checkpoint="homing.ot"
+)
 print(agent.act([0.5, -0.5], greedy=True))  # about [-0.2, 0.2]

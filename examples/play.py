@@ -112,11 +112,12 @@ def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
             x = show * np.tanh(cells)
             state = np.concatenate([x, cells])
         logits = linear("policy", x)
-        if "bins" in weights:
-            histograms = logits.reshape(-1, len(weights["bins"]))
+        if (support := weights.get("bin_values", weights.get("bins"))) is not None:
+            histograms = logits.reshape(-1, len(support))
             masses = np.exp(histograms - histograms.max(1, keepdims=True))
-            means = masses @ weights["bins"] / masses.sum(1)
-            logits = np.sign(means) * np.expm1(np.abs(means))
+            logits = masses @ support / masses.sum(1)
+        if "bins" in weights:
+            logits = np.sign(logits) * np.expm1(np.abs(logits))
         return logits, value(inputs, x, logits), state
 
     return network, metadata

@@ -14,11 +14,13 @@ use super::parts::observations::of_sample;
 use super::parts::policy::argmax;
 use super::parts::q_loss::{self, q_loss};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
+use super::parts::returns::update_return_statistics;
 use super::parts::target::{ActionValueSettings, TargetNetwork};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
 use super::{mean_of_each, merged, restore_replicas, save_replicas};
 use crate::config::parse::{count, number, positive};
 use crate::config::{SettingsMap, Shared};
+use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
@@ -99,6 +101,10 @@ impl AlgorithmSettings for Settings {
 
     fn readout(&self) -> Readout {
         self.values.heads.readout()
+    }
+
+    fn normalizes_values(&self) -> bool {
+        self.values.heads.values.normalize_values
     }
 
     fn eval_epsilon(&self) -> Option<f64> {
@@ -232,6 +238,7 @@ impl Dqn {
             monte_carlo.map_or(target, |sum| target + mixed * (sum - target))
         };
         let targets: Vec<_> = drawn.iter().enumerate().map(target_of).collect();
+        update_return_statistics(online, &targets, Communicator::SOLO);
         online.forward_stateless(of_sample(replay.frames(), &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 

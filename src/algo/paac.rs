@@ -12,7 +12,7 @@ use serde_json::json;
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::returns::update_return_statistics;
+use super::parts::returns::{ValueSettings, update_return_statistics};
 use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
 use crate::config::parse::{number, positive};
@@ -31,10 +31,9 @@ pub struct Settings {
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub lstm: bool,
 
-    /// Learn returns as standard scores, by their running mean and variance
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub normalize_values: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ValueSettings,
 }
 
 /// The settings of every algorithm whose loss has a policy, a value and an entropy term.
@@ -115,7 +114,7 @@ impl AlgorithmSettings for Settings {
     }
 
     fn normalizes_values(&self) -> bool {
-        self.normalize_values
+        self.values.normalize_values
     }
 
     fn loss_scale(&self) -> f64 {

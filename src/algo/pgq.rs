@@ -15,6 +15,7 @@ use super::parts::loss::Loss;
 use super::parts::observations::of_sample;
 use super::parts::policy::{LogSoftmax, argmax};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
+use super::parts::returns::ValueSettings;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update, merged};
 use crate::config::{SettingsMap, Shared};
 use crate::phases::{Phase, Stopwatch};
@@ -30,6 +31,10 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub replay: ReplaySettings,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ValueSettings,
 }
 
 impl AlgorithmSettings for Settings {
@@ -50,6 +55,10 @@ impl AlgorithmSettings for Settings {
 
     fn rollouts(&self) -> Option<&RolloutSettings> {
         Some(&self.actor_critic.rollouts)
+    }
+
+    fn normalizes_values(&self) -> bool {
+        self.values.normalize_values
     }
 
     fn loss_scale(&self) -> f64 {
@@ -101,7 +110,7 @@ impl Algorithm for Pgq {
 }
 
 impl Pgq {
-    pub fn new(Settings { actor_critic, replay }: &Settings, setup: Setup) -> Self {
+    pub fn new(Settings { actor_critic, replay, .. }: &Settings, setup: Setup) -> Self {
         Self {
             paac: Paac::new(actor_critic, setup),
             replay: Replay::new(replay.replay_size, &setup.actor.envs),
@@ -125,11 +134,15 @@ impl Pgq {
             network.forward_stateless(of_sample(frames, &batch.stacks), Pass::Training)?;
         watch.lap(Phase::Forward);
 
-        let (beta, best) = (self.paac.weights.entropy, Vec::from_iter(next.rows().map(argmax)));
+        // The entropy's weight, like the errors, is in the unit of the values.
+        let unit = network.value_scale().unit as f32;
+        let beta = self.paac.weights.entropy * unit;
+        let best = Vec::from_iter(next.rows().map(argmax));
         let [q, next_q] = [(&outputs, &batch.actions), (&next, &best)]
             .map(|(outputs, actions)| implied_action_values(outputs, actions, beta));
         let error = |row: usize| batch.rewards[row] + batch.discounts[row] * next_q[row] - q[row];
-        let loss = loss(&outputs, &batch.actions, &Vec::from_iter((0..q.len()).map(error)));
+        let errors = Vec::from_iter((0..q.len()).map(|row| error(row) / unit));
+        let loss = loss(&outputs, &batch.actions, &errors, unit);
         self.paac.step.descend(network, &loss.gradient, rate, watch);
         Ok(())
     }
@@ -143,13 +156,13 @@ fn implied_action_values(outputs: &Outputs, actions: &[usize], beta: f32) -> Vec
     outputs.rows().zip(&outputs.values).zip(actions).map(q).collect()
 }
 
-/// `-0.5 delta (0.5 V + log pi(a|s))`, where no gradient flows into the TD error `delta`.
-pub fn loss(outputs: &Outputs, actions: &[usize], td_errors: &[f32]) -> Loss<0> {
+/// `-0.5 delta (0.5 V / unit + log pi(a|s))`, where no gradient flows into the TD error `delta`.
+pub fn loss(outputs: &Outputs, actions: &[usize], td_errors: &[f32], unit: f32) -> Loss<0> {
     Loss::mean(outputs, |row| {
         let (action, weight) = (actions[row.index], -0.5 * td_errors[row.index]);
         let policy = LogSoftmax::of(row.logits);
         policy.add_log_probability_gradient(action, weight, row.logit_gradients);
-        *row.value_gradient = 0.5 * weight;
-        (weight * (0.5 * row.value + policy.0[action]), [])
+        *row.value_gradient = 0.5 * weight / unit;
+        (weight * (0.5 * row.value / unit + policy.0[action]), [])
     })
 }

@@ -13,7 +13,7 @@ use super::paac::{ActorCriticSettings, LossWeights, Targets};
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::returns::{standardize, update_return_statistics};
+use super::parts::returns::{ValueSettings, standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{mean_of_each, merged};
@@ -48,10 +48,9 @@ pub struct PpoSettings {
     #[serde(flatten)]
     pub actor_critic: ActorCriticSettings,
 
-    /// Learn returns as standard scores, by their running mean and variance
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub normalize_values: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ValueSettings,
 
     /// Passes over each rollout
     #[arg(long, value_name = "N", default_value = "4", help_heading = "PPO")]
@@ -141,7 +140,7 @@ macro_rules! as_for_ppo {
         }
 
         fn normalizes_values(&self) -> bool {
-            self.ppo.normalize_values
+            self.ppo.values.normalize_values
         }
 
         fn loss_scale(&self) -> f64 {

@@ -13,6 +13,7 @@ use super::parts::actor::RolloutSettings;
 use super::parts::exploration::{Exploration, ExplorationSettings};
 use super::parts::loss::GradientStep;
 use super::parts::q_loss::{self, HeadSettings, q_loss};
+use super::parts::returns::update_return_statistics;
 use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
@@ -93,12 +94,17 @@ impl AlgorithmSettings for Settings {
     fn unused(&self) -> Vec<Unused> {
         let is_constant = self.final_q_lambda.is_none();
         let mut unused = Unused::where_true([("q_lambda_steps", "final_q_lambda", is_constant)]);
+        unused.extend(self.heads.unused());
         unused.extend(self.exploration.unused());
         unused
     }
 
     fn readout(&self) -> Readout {
         self.heads.readout()
+    }
+
+    fn normalizes_values(&self) -> bool {
+        self.heads.values.normalize_values
     }
 
     fn eval_epsilon(&self) -> Option<f64> {
@@ -157,7 +163,7 @@ impl Pqn {
     /// Takes a step on the rows of each of `minibatches`. `pass` is that of the rollout.
     pub(super) fn learn(
         &mut self,
-        Actor { network, envs, .. }: &mut Actor,
+        Actor { network, envs, communicator, .. }: &mut Actor,
         rollout: Rollout,
         (minibatches, pass): (&[Vec<usize>], Pass),
         Pace { steps_done, rate, .. }: Pace,
@@ -165,6 +171,7 @@ impl Pqn {
     ) -> Result<Update> {
         // An observation's value is its largest Q, so lambda returns are Peng's.
         let returns = rollout.returns(self.settings.q_lambda_at(steps_done) as f32);
+        update_return_statistics(network, &returns, *communicator);
         let (actions, mut statistics) = (rollout.action_indices(), Vec::new());
         for (index, rows) in minibatches.iter().enumerate() {
             let loss = if index == 0 && pass == Pass::Training {

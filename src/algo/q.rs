@@ -15,6 +15,7 @@ use super::parts::loss::GradientStep;
 use super::parts::observations::of_sample;
 use super::parts::q_loss::{self, q_loss};
 use super::parts::rollout::Rollout;
+use super::parts::returns::update_return_statistics;
 use super::parts::target::{ActionValueSettings, TargetNetwork};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused};
 use super::{Update, merged};
@@ -57,6 +58,10 @@ impl AlgorithmSettings for Settings {
 
     fn readout(&self) -> Readout {
         self.values.heads.readout()
+    }
+
+    fn normalizes_values(&self) -> bool {
+        self.values.heads.values.normalize_values
     }
 
     fn eval_epsilon(&self) -> Option<f64> {
@@ -128,7 +133,7 @@ impl Q {
 
     pub(super) fn learn(
         &mut self,
-        Actor { network, envs, .. }: &mut Actor,
+        Actor { network, envs, communicator, .. }: &mut Actor,
         mut rollout: Rollout,
         next_actions: Option<&[usize]>,
         Pace { rate, steps_done, .. }: Pace,
@@ -144,6 +149,7 @@ impl Q {
         watch.lap(Phase::Forward);
 
         let (actions, returns) = (rollout.action_indices(), rollout.returns(1.0));
+        update_return_statistics(network, &returns, *communicator);
         let loss = q_loss(network, &actions, &returns, self.huber_delta);
         let norm = self.step.descend(network, &loss.gradient, rate, watch);
         self.target.follow(network, steps_done..steps_done + self.steps_per_update);

@@ -4,7 +4,7 @@
 //! allows. The value is a network of its own, the critic, which the optimiser trains.
 
 use anyhow::Result;
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Arrays, Buffer, Network, Outputs, Pass, Readout};
 use rand::seq::IteratorRandom;
@@ -14,7 +14,7 @@ use serde_json::json;
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::returns::{standardize, update_return_statistics};
+use super::parts::returns::{ValueSettings, standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
@@ -41,10 +41,9 @@ pub struct Settings {
     #[arg(long, value_name = "X", default_value = "0.95", value_parser = number(0.0, 1.0))]
     pub gae_lambda: f64,
 
-    /// Learn returns as standard scores, by their running mean and variance
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
-    pub normalize_values: bool,
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ValueSettings,
 
     /// The critic's passes over each rollout
     #[arg(long, value_name = "N", default_value = "1", help_heading = "TRPO")]
@@ -103,7 +102,7 @@ impl AlgorithmSettings for Settings {
     }
 
     fn normalizes_values(&self) -> bool {
-        self.normalize_values
+        self.values.normalize_values
     }
 
     fn check_environments(&self, environments: usize) -> Result<()> {
@@ -243,7 +242,11 @@ impl Trpo {
             let product = network.read(Buffer::Gradient).into_iter().zip(&learnable).zip(vector);
             product.map(|((product, mask), vector)| product * mask + damping * vector).collect()
         };
-        let direction = conjugate_gradient(&mut fisher_times, gradient, self.settings.cg_steps);
+        // The step does not depend on the gradient's size. That of a nearly certain policy is so small
+        // that its products would underflow.
+        let largest = gradient.iter().fold(f32::MIN_POSITIVE, |largest, it| it.abs().max(largest));
+        let scaled = gradient.iter().map(|it| it / largest).collect();
+        let direction = conjugate_gradient(&mut fisher_times, scaled, self.settings.cg_steps);
         let curvature = dot(&direction, &fisher_times(&direction));
         let length =
             if curvature > 0.0 { (2.0 * self.settings.target_kl / curvature).sqrt() } else { 0.0 };

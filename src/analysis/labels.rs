@@ -95,7 +95,7 @@ fn only_follows(key: &str, settings: &[Setting]) -> bool {
     let is_implied = |setting: &Setting| {
         let experiment = &setting.runs[0].config.experiment;
         let mut leaders: SettingsMap = config::to_map(&json!({
-            "env": experiment.env.title(), config::SPACES_KEY: experiment.env_spaces,
+            "env": experiment.env.title(), config::RECORD_KEY: experiment.env_record,
             "algo": experiment.algo,
         }));
         if key == "loss_scale" && experiment.algorithm.rollouts().is_some() {

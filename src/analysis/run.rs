@@ -308,7 +308,7 @@ pub fn recipe_of(config: &Config) -> SettingsMap {
     let settings = config::to_map(config);
     let of_others = config::all_keys().filter(|key| !settings.contains_key(*key));
     recipe.extend(of_others.map(|key| (key.to_owned(), Value::Null)));
-    recipe.retain(|key, _| !["env", config::SPACES_KEY, "seed"].contains(&key.as_str()));
+    recipe.retain(|key, _| !["env", config::RECORD_KEY, "seed"].contains(&key.as_str()));
     recipe.extend(protocol(experiment));
     for (key, value) in &mut recipe {
         if !experiment.uses(key) || idle.iter().any(|(idle, _)| idle == key) {

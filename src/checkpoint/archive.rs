@@ -14,7 +14,7 @@ use zip::ZipArchive;
 use super::checksum::FOREIGN;
 use super::torchscript::{self, Parameter};
 
-pub const FORMAT_VERSION: i64 = 2;
+pub const FORMAT_VERSION: i64 = 3;
 const FIRST_LISTED: usize = 2;
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +41,7 @@ impl std::fmt::Display for Newer {
     }
 }
 
-pub fn write(Arrays(arrays): &Arrays) -> Result<Vec<u8>> {
+pub fn write(Arrays(arrays): &Arrays, version: i64) -> Result<Vec<u8>> {
     let (mut listings, mut listed) = (Vec::new(), Vec::new());
     for (name, array) in arrays {
         let (dtype, storage) = match array.element() {
@@ -51,7 +51,7 @@ pub fn write(Arrays(arrays): &Arrays) -> Result<Vec<u8>> {
         listings.push(Listing { name: name.clone(), dtype, shape: array.shape().into() });
         listed.push(Parameter { name, storage, shape: array.shape(), bytes: array.raw_bytes() });
     }
-    let (version, contents) = (FORMAT_VERSION.to_le_bytes(), serde_json::to_vec(&listings)?);
+    let (version, contents) = (version.to_le_bytes(), serde_json::to_vec(&listings)?);
     let length = [contents.len()];
     let header: [_; FIRST_LISTED] = [
         Parameter { name: "format_version", storage: "LongStorage", shape: &[1], bytes: &version },

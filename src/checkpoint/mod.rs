@@ -44,7 +44,7 @@ impl Checkpoint {
             all.add_json("progress", progress);
         }
         all.append(self.arrays);
-        let mut bytes = archive::write(&all)?;
+        let mut bytes = archive::write(&all, FORMAT_VERSION)?;
         checksum::add(&mut bytes);
         Ok(bytes)
     }

@@ -70,7 +70,7 @@ fn the_writer_gives_the_bytes_that_libtorch_is_known_to_load() {
     arrays.add("model.conv1.weight", Array::from_floats(&[2, 3, 4], halves));
     arrays.add_bytes("config", b"{}".into());
     arrays.add_bytes("replay.tail", Vec::new());
-    let mut bytes = archive::write(&arrays).unwrap();
+    let mut bytes = archive::write(&arrays, 2).unwrap();
     checksum::add(&mut bytes);
     assert!(bytes == fs::read(testing::fixture("archive.ot")).unwrap());
 }
@@ -111,7 +111,7 @@ fn each_kind_of_bad_file_is_refused_with_its_cause() {
     for (bytes, cause) in [
         (foreign, "paac did not write it"),
         (whole[..whole.len() - 1].to_vec(), "cut short"),
-        (with(0, &3i64.to_le_bytes(), CompressionMethod::Stored), "format version 3"),
+        (with(0, &4i64.to_le_bytes(), CompressionMethod::Stored), "format version 4"),
         (with(1, huge, CompressionMethod::Stored), "its x has the wrong size"),
         (with(4, &[0; 1 << 20], CompressionMethod::Deflated), "compressed"),
         (with(4, &[0xFF; 120], CompressionMethod::Stored), "not finite"),

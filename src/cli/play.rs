@@ -9,9 +9,10 @@ use paac_env::gymnasium::{GymnasiumId, Kwargs};
 use super::agent::Agent;
 use super::flavor::FlavorFlags;
 use crate::checkpoint::Checkpoint;
-use crate::config::Machine;
 use crate::config::parse::{count, kwargs, number};
+use crate::config::{Difference, Machine};
 use crate::eval::Options;
+use crate::report;
 
 #[derive(Args)]
 pub struct Play {
@@ -76,6 +77,16 @@ impl Play {
             let env = experiment.env;
             ensure!(env.gymnasium().is_some(), "{env} is built in; leave out --env-kwargs");
             experiment.env_kwargs = Some(kwargs.clone()).filter(|it| !it.is_empty());
+        }
+        let is_recorded = experiment.identity().is_some();
+        let differences = experiment.renew_record()?;
+        if !differences.is_empty() {
+            let list = Vec::from_iter(differences.iter().map(Difference::as_change)).join("; ");
+            report::note(format_args!("note: {file} was trained in another environment: {list}"));
+        }
+        // With an identity that its run lacks, an evaluation would count as one in another environment.
+        if let Some(record) = experiment.env_record.as_mut().filter(|_| !is_recorded) {
+            record.identity = None;
         }
         ensure!(
             self.sticky_probability.is_none() || experiment.rules().is_some(),

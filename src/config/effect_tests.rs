@@ -53,6 +53,7 @@ fn trials() -> SettingsMap {
         "lr_schedule": ["constant"], "clip": [1e-5], "beta1": [0.1], "beta2": [0.1],
         "adam_epsilon": [1], "alpha": [0.1, rmsprop], "rmsprop_epsilon": [1, rmsprop],
         "life_loss_penalty_steps": [1, pays_for_lives], "final_q_lambda": [1],
+        "hl_gauss_bins": ["symlog", {"hl_gauss": true}],
         "q_lambda_steps": [1, {"final_q_lambda": 0.1}],
     })));
     let (softmax, elastic) =
@@ -89,15 +90,14 @@ fn result(config: &Config, is_trained: bool) -> String {
 fn assert_every_setting_acts(algo: Algo) {
     let (trials, mut results) = (trials(), std::collections::HashMap::new());
     // `env` and `algo` choose the run itself, and tests/cli/fine_tuning.rs has `init_from`.
-    // The Python package's tests have `env_kwargs`.
+    // The Python package's tests have the settings of Gymnasium's environments.
+    let elsewhere = ["env", "algo", "init_from", "env_kwargs", "observation_type", "scale_free"];
     let Config { run, machine, .. } = testing::config(json!({}));
     let is_learning =
         |key: &&str| [to_map(&run), to_map(&machine)].iter().all(|it| !it.contains_key(*key));
     let keys = all_keys().filter(is_learning).map(String::from);
     let mut idle = Vec::new();
-    for key in
-        keys.filter(|key| !["env", "env_kwargs", "algo", "init_from"].contains(&key.as_str()))
-    {
+    for key in keys.filter(|key| !elsewhere.contains(&key.as_str())) {
         let trial = trials.get(&key).unwrap_or_else(|| panic!("{key} needs a trial"));
         let on_task = testing::config(json!({"env": "CartPole-v1"})).experiment.foreign_keys();
         let env = match key.as_str() {
@@ -105,6 +105,11 @@ fn assert_every_setting_acts(algo: Algo) {
             _ if on_task.contains(&(&key, "env")) => "Breakout-ram",
             _ => "CartPole-v1",
         };
+        // Only some algorithms normalise their values by default.
+        let is_off = testing::config(json!({"env": env, "algo": algo})).to_map().get(&key)
+            == Some(&trial[0]);
+        let value =
+            if key == "normalize_values" && is_off { json!(true) } else { trial[0].clone() };
         let mut needs = trial.get(1).map(to_map).unwrap_or_default();
         let users = Config::parse(&to_map(
             &json!({"algo": algo, "env": env, "bonus": "cts", "learners": needs.get("learners")}),
@@ -118,7 +123,7 @@ fn assert_every_setting_acts(algo: Algo) {
         .unwrap();
         let changed = given::overridden(
             base.clone(),
-            &flags::normalize(&SettingsMap::from_iter([(key.clone(), trial[0].clone())])).unwrap(),
+            &flags::normalize(&SettingsMap::from_iter([(key.clone(), value)])).unwrap(),
         );
         let changed = match Config::from_map(&changed.unwrap()).map_err(|it| it.to_string()) {
             Err(error) if error.contains("does not use") => {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction::Set, Args, ValueEnum};
-use paac_env::gymnasium::{Kwargs, Spaces};
+use paac_env::gymnasium::{EnvRecord, Kwargs, ObservationType};
 use paac_env::{EnvId, Preprocessing};
 use paac_nn::{Arch, WeightInit};
 use serde::{Deserialize, Serialize};
@@ -38,9 +38,13 @@ pub struct Shared {
     #[arg(long, value_name = "JSON", value_parser = parse::kwargs, help_heading = "Game")]
     pub env_kwargs: Option<Kwargs>,
 
-    /// Those of a Gymnasium environment, as they were when its run started. No user gives these.
+    /// How the network reads the observations of an environment that is not built in [default: by their shape and bounds]
+    #[arg(long, value_name = "KIND", ignore_case = true, help_heading = "Game")]
+    pub observation_type: Option<ObservationType>,
+
+    /// What the run has seen of a Gymnasium environment. No user gives this.
     #[arg(skip)]
-    pub env_spaces: Option<Spaces>,
+    pub env_record: Option<EnvRecord>,
 
     /// The game's variation, by ALE's number; `paac games --flavors` lists them [default: the first]
     #[arg(long, value_name = "N", value_parser = count::<u32>(0, 100_000), help_heading = "Game")]
@@ -132,6 +136,11 @@ pub struct Shared {
     #[arg(long, default_value = "false", help_heading = "Network")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub normalize_inputs: bool,
+
+    /// For an environment that is not built in, normalise numbers of any size alike; without it, a spread under 0.003 counts as none
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub scale_free: bool,
 
     /// Start from this checkpoint's weights, with new heads if its actions differ
     #[arg(long, value_name = "FILE", value_parser = parse::path, help_heading = "Network")]

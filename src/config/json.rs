@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::flags::{self, is_unset, normalize, unset_word};
 use super::parse::MANY_STEPS;
-use super::{Config, Experiment, Machine, RunSettings, Shared, other_names, version_1};
+use super::{Config, Experiment, Machine, RECORD_KEY, RunSettings, Shared};
+use super::{other_names, version_1, version_2, with_record};
 use crate::text;
 
 /// Some settings, by key. A null stands for the default, and an optional setting's
@@ -17,17 +18,22 @@ use crate::text;
 pub type SettingsMap = serde_json::Map<String, Value>;
 
 /// Keys that describe a config, as in a run's own `config.json`.
-const REMARKS: [&str; 7] =
-    ["description", "version", "format_version", "hardware", "run_id", "branch_of", "changes"];
-
-/// A stored config has this key beside those of the flags. In a user's config it is only a remark.
-pub const SPACES_KEY: &str = "env_spaces";
+const REMARKS: [&str; 8] = [
+    "description",
+    "version",
+    "format_version",
+    "hardware",
+    "run_id",
+    "branch_of",
+    "changes",
+    "env_spaces",
+];
 
 impl Config {
-    /// As [`Self::from_map`], but it makes a Gymnasium environment to find its spaces. That imports
+    /// As [`Self::from_map`], but it makes a Gymnasium environment to record what it is. That imports
     /// the id's module, so `written` must come from the user and not from a stored run.
     pub fn of_new_run(written: &SettingsMap) -> Result<Self> {
-        Self::from_map(&with_spaces(written)?)
+        Self::from_map(&with_record(written)?)
     }
 
     /// The defaults, overridden by what a user wrote.
@@ -94,11 +100,9 @@ impl Config {
 
     /// Undoes [`Self::to_map`] as a file of that format `version` stored it.
     pub fn from_stored(mut map: SettingsMap, version: i64) -> Result<Self> {
-        if version == 1 {
-            version_1::migrate(&mut map);
-        }
+        migrate(&mut map, version);
         map.retain(|key, _| !REMARKS.contains(&key.as_str()));
-        let is_known = |key: &str| key == SPACES_KEY || flags::all_keys().any(|it| it == key);
+        let is_known = |key: &str| key == RECORD_KEY || flags::all_keys().any(|it| it == key);
         if let Some(key) = map.keys().find(|key| !is_known(key)) {
             bail!("unknown key {key:?}");
         }
@@ -125,7 +129,7 @@ impl Config {
     /// The fewest flags that give this config, quoted for a shell.
     pub fn to_flags(&self) -> String {
         let mut needed = self.to_shortest_map();
-        needed.shift_remove(SPACES_KEY);
+        needed.shift_remove(RECORD_KEY);
         let words = needed.iter().map(|(key, value)| match plain(value) {
             dashed if dashed.starts_with('-') => {
                 format!("{}={}", flag(key), text::shell_word(&dashed))
@@ -134,18 +138,6 @@ impl Config {
         });
         words.collect::<Vec<_>>().join(" ")
     }
-}
-
-/// Adds the spaces of a Gymnasium environment: see [`Config::of_new_run`].
-pub fn with_spaces(written: &SettingsMap) -> Result<SettingsMap> {
-    let (Shared { env, env_kwargs, .. }, mut map) =
-        (Config::parse(written)?.experiment.shared, written.clone());
-    if let Some(id) = env.gymnasium() {
-        id.import()?;
-        let spaces = id.spaces(&env_kwargs.unwrap_or_default())?;
-        map.insert(SPACES_KEY.into(), to_map(&spaces).into());
-    }
-    Ok(map)
 }
 
 /// As a program is given them, with no shell between.
@@ -163,6 +155,16 @@ pub fn to_arguments(map: &SettingsMap) -> Result<Vec<String>> {
     Ok(flags)
 }
 
+/// Turns the settings that a file of that format `version` stored into today's.
+fn migrate(settings: &mut SettingsMap, version: i64) {
+    if version <= 1 {
+        version_1::migrate(settings);
+    }
+    if version <= 2 {
+        version_2::migrate(settings);
+    }
+}
+
 /// In stored settings a null is no value, although the default may have one.
 fn with_nulls_unset(mut map: SettingsMap) -> SettingsMap {
     for (key, value) in map.iter_mut().filter(|(_, value)| value.is_null()) {
@@ -177,22 +179,21 @@ pub fn parse_entries(json: &str) -> Result<Entries> {
         let example = r#"{"env": "Breakout", "steps": "2M"}"#;
         anyhow!("{error}; configs are JSON, so write one JSON object, such as {example}")
     })?;
-    let has = |key| entries.0.iter().any(|(name, _)| name == key);
-    if !has("run_id") {
+    if entries.0.iter().all(|(name, _)| name != "run_id") {
         return Ok(entries);
     }
-    let is_version_1 = !has("format_version");
+    let stored = SettingsMap::from_iter(entries.0.clone());
     let mut map = to_checked_map(entries)?;
-    if is_version_1 {
-        version_1::migrate(&mut map);
-    }
+    // The migration of version 2 reads the spaces, which are a remark and so were left out.
+    map.extend(stored.get_key_value("env_spaces").map(|(key, it)| (key.clone(), it.clone())));
+    migrate(&mut map, stored.get("format_version").and_then(Value::as_i64).unwrap_or(1));
     Ok(Entries(with_nulls_unset(map).into_iter().collect()))
 }
 
 /// Under each key's own name, whichever of its flag's names was written.
 pub fn to_checked_map(entries: Entries) -> Result<SettingsMap> {
     let mut map = SettingsMap::new();
-    let is_remark = |name: &str| name == SPACES_KEY || REMARKS.contains(&name);
+    let is_remark = |name: &str| name == RECORD_KEY || REMARKS.contains(&name);
     for (name, value) in entries.0.into_iter().filter(|(name, _)| !is_remark(name)) {
         let ours = other_names::same_as(&name).unwrap_or(&name);
         let Some(arg) = flags::all().find(|arg| is_named(arg, ours)) else {
@@ -224,7 +225,10 @@ impl Difference {
 
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{} {}, not {}", flag(&self.key), plain(&self.from), plain(&self.to))
+        // A fact of the environment's record has no flag.
+        let is_setting = flags::all_keys().any(|key| key == self.key);
+        let name = if is_setting { flag(&self.key) } else { format!("{} is", self.key) };
+        write!(f, "{name} {}, not {}", plain(&self.from), plain(&self.to))
     }
 }
 

@@ -4,6 +4,7 @@
 //! What a user wrote is a [`Given`]. A run stores the [`Origin`] of its settings beside their values,
 //! so that a later command can tell what was typed from what was only the default of its day.
 
+mod env_record;
 mod experiment;
 mod flags;
 mod given;
@@ -17,6 +18,7 @@ pub mod smoke_test;
 mod typed;
 mod uses;
 mod version_1;
+mod version_2;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -26,6 +28,7 @@ use clap::{ArgAction::Set, Args};
 use indicatif::{FormattedDuration, HumanCount};
 use serde::{Deserialize, Serialize};
 
+pub use env_record::{RECORD_KEY, with_record};
 pub use experiment::{Experiment, NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
 pub use flags::all_keys;
 pub use given::Given;

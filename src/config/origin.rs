@@ -8,7 +8,7 @@ use super::given::{BuiltIn, built_in_configs, overridden};
 use super::{Config, Difference, Given, SettingsMap, differences, to_map};
 
 /// The settings that cannot change on resuming, beside those of the network.
-const FIXED_KEYS: [&str; 8] = [
+const FIXED_KEYS: [&str; 11] = [
     "algo",
     "seed",
     "weight_init",
@@ -17,6 +17,9 @@ const FIXED_KEYS: [&str; 8] = [
     "learners",
     "population",
     "bonus",
+    "hl_gauss_bins",
+    "observation_type",
+    "scale_free",
 ];
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -104,7 +104,16 @@ pub fn seconds(text: &str) -> Parsed<f64> {
 
 pub fn kwargs(text: &str) -> Parsed<Kwargs> {
     let example = r#"'{"continuous": true, "map_name": "8x8"}'"#;
-    serde_json::from_str(text).map_err(|error| format!("{error}; write JSON, such as {example}"))
+    let kwargs: Kwargs = serde_json::from_str(text)
+        .map_err(|error| format!("{error}; write JSON, such as {example}"))?;
+    // A whole number that does not fit 64 bits is read as a float, and so loses its digits.
+    let written = serde_json::to_string(&kwargs).expect("JSON");
+    let mut words = text.split(|it: char| !it.is_ascii_alphanumeric() && !".+".contains(it));
+    let is_whole = |word: &&str| word.len() > 18 && word.bytes().all(|it| it.is_ascii_digit());
+    match words.find(|word| is_whole(word) && !written.contains(word)) {
+        Some(number) => Err(format!("{number} does not fit 64 bits; give it as a string")),
+        None => Ok(kwargs),
+    }
 }
 
 pub fn decay(text: &str) -> Parsed<f64> {

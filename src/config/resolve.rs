@@ -1,6 +1,6 @@
 //! An experiment's settings, checked together, and the game and the network that they describe.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use paac_atari::{Action, Emulator, Flavor, Rom};
 use paac_env::gymnasium::{GymnasiumFactory, GymnasiumId, Spaces};
@@ -21,7 +21,7 @@ impl Shared {
     /// Until a Gymnasium environment's spaces are known it counts as having a screen, which leaves a use
     /// for every setting.
     pub fn shape(&self) -> Shape {
-        self.env.shape().or(self.env_spaces.as_ref().map(Spaces::shape)).unwrap_or(Shape::SCREEN)
+        self.env.shape().or(self.spaces().map(Spaces::shape)).unwrap_or(Shape::SCREEN)
     }
 }
 
@@ -38,13 +38,17 @@ impl Experiment {
             EnvId::Gymnasium(_) => to_map(&json!({
                 "steps": "1M", "environments": 16, "normalize_inputs": true,
                 // Its rewards are not clipped, and may have any scale.
-                "normalize_values": true, "hidden": is_task.then_some("128,128"),
+                "normalize_values": true, "scale_free": true, "hidden": is_task.then_some("128,128"),
             })),
         };
         defaults.extend((self.algo.settings_type().defaults)(is_task));
         // At the control tasks' rate, this narrower network is too slow to learn LunarLanderContinuous.
         if is_task && self.env.gymnasium().is_some() && self.algo == Algo::Ppo {
             defaults.insert("learning_rate".into(), json!(1.5e-3));
+        }
+        // The Huber loss would undervalue a rare, large reward, which clipping leaves no game with.
+        if self.env.gymnasium().is_some() {
+            defaults.insert("huber_delta".into(), json!(1000));
         }
         // Without rollouts the network sees one observation at a time, which is no work for a GPU.
         if self.algorithm.rollouts().is_none() {
@@ -62,6 +66,12 @@ impl Experiment {
             self.shared.env_kwargs.take_if(|kwargs| kwargs.is_empty());
         }
         match (self.shape() == Shape::SCREEN, !arch.is_convolutional()) {
+            (false, false) if env.gymnasium().is_some() => bail!(
+                "{env}'s observations are read as a vector; use --arch mlp, or --observation-type picture if they are pictures"
+            ),
+            (true, true) if env.gymnasium().is_some() => bail!(
+                "{env}'s observations are read as pictures; use --arch nature, nips or impala, or --observation-type vector"
+            ),
             (false, false) => bail!("{env} does not observe a screen; use --arch mlp"),
             (true, true) => bail!(
                 "--arch {} is for RAM ids and control tasks; use --arch nature, nips or impala with {env}",
@@ -103,7 +113,7 @@ impl Experiment {
     }
 
     fn check_action_space(&self, id: GymnasiumId) -> Result<()> {
-        let (space, id) = (&self.spaces(id)?.action, id.as_str());
+        let (space, id) = (&self.stored_spaces(id)?.action, id.as_str());
         ensure!(
             space.is_discrete() || !self.algorithm.is_value_based(),
             "--algo {} learns a value for each action, so it needs a Discrete action space, and {id} has a {}; use --algo ppo",
@@ -111,12 +121,6 @@ impl Experiment {
             space.kind()
         );
         Ok(())
-    }
-
-    fn spaces(&self, id: GymnasiumId) -> Result<&Spaces> {
-        self.env_spaces
-            .as_ref()
-            .with_context(|| format!("paac has no environment {:?}", id.as_str()))
     }
 
     pub fn flavor(&self) -> Flavor {
@@ -225,12 +229,7 @@ impl Experiment {
             EnvId::Task(task) => EnvFactory::Task(task),
             EnvId::Gymnasium(id) => {
                 let kwargs = self.env_kwargs.clone().unwrap_or_default();
-                let (spaces, stored) = (id.spaces(&kwargs)?, self.spaces(id)?);
-                ensure!(
-                    spaces == *stored,
-                    "the agent was trained on the spaces {stored}, and {} has {spaces}; give the --env and --env-kwargs of its training",
-                    self.env
-                );
+                let spaces = self.describe_environment(id)?.spaces;
                 let (processes, renders) = (machine.workers(), false);
                 let factory = GymnasiumFactory { id, kwargs, spaces, processes, renders };
                 EnvFactory::Gymnasium(factory.into())
@@ -254,7 +253,7 @@ impl Experiment {
     }
 
     pub fn action_space(&self) -> ActionSpace {
-        let of_gymnasium = self.env_spaces.as_ref().map(|spaces| spaces.action.clone());
+        let of_gymnasium = self.spaces().map(|spaces| spaces.action.clone());
         of_gymnasium.unwrap_or_else(|| ActionSpace::discrete(self.action_names().len()))
     }
 
@@ -262,7 +261,7 @@ impl Experiment {
     pub fn action_names(&self) -> Vec<String> {
         match self.env {
             EnvId::Gymnasium(_) => {
-                self.env_spaces.iter().flat_map(|spaces| spaces.action.output_names()).collect()
+                self.spaces().iter().flat_map(|spaces| spaces.action.output_names()).collect()
             }
             EnvId::Task(task) => task.action_names(),
             EnvId::Atari(id) => {
@@ -292,6 +291,7 @@ impl Experiment {
             lstm: self.algorithm.has_lstm(),
             normalize_inputs: self.normalize_inputs,
             normalize_values: self.algorithm.normalizes_values(),
+            scale_free: self.scale_free,
             center_activations: self.center_activations,
             optimizer,
         }

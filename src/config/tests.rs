@@ -95,8 +95,8 @@ fn every_algorithms_defaults_are_valid_and_survive_their_own_json() {
         for env in ["Pong", "Pong-ram", "CartPole-v1"] {
             let original = config(json!({"algo": algo, "env": env}));
             let named = original.experiment.foreign_keys().into_iter().flat_map(<[_; 2]>::from);
-            // The spaces are stored with the settings, but have no flag.
-            let known = Vec::from_iter(all_keys().chain([super::SPACES_KEY]));
+            // The environment's record is stored with the settings, but has no flag.
+            let known = Vec::from_iter(all_keys().chain([super::RECORD_KEY]));
             named.for_each(|key| assert!(known.contains(&key), "{key}"));
             assert_eq!(Config::from_map(&original.to_map()).unwrap().to_map(), original.to_map());
         }

@@ -1,6 +1,6 @@
 //! Which settings an experiment has a use for. The others are refused, and never stored.
 
-use super::{Config, Difference, Experiment, OptimizerKind, differences, flags};
+use super::{Config, Difference, Experiment, OptimizerKind, RECORD_KEY, differences, flags};
 use crate::algo::Unused;
 
 const ATARI_KEYS: &str = "preprocessing min_starting_point max_starting_point life_loss_terminal \
@@ -16,7 +16,11 @@ impl Experiment {
             ("pipeline", "algo", self.algorithm.rollouts().is_none()),
             ("channels", "arch", !self.arch().is_convolutional()),
             ("pipeline", "env", self.env.gymnasium().is_some()),
-            ("env_kwargs env_spaces", "env", self.env.gymnasium().is_none()),
+            (
+                "env_kwargs env_record observation_type scale_free",
+                "env",
+                self.env.gymnasium().is_none(),
+            ),
             (ATARI_KEYS, "env", self.env.game().is_none()),
         ]);
         unused.extend(self.algorithm.rollouts().into_iter().flat_map(|it| it.unused()));
@@ -33,7 +37,10 @@ impl Experiment {
     /// Of the settings that both have a use for.
     pub fn changes_from(&self, before: &Self) -> Vec<Difference> {
         let mut changes = differences(before, self);
-        changes.retain(|change| self.uses(&change.key) && before.uses(&change.key));
+        changes.retain(|Difference { key, .. }| {
+            key != RECORD_KEY && self.uses(key) && before.uses(key)
+        });
+        changes.extend(self.record_changes_from(before));
         changes
     }
 }

@@ -36,7 +36,7 @@ impl Agent {
         let (network, of_critic) = (load(&checkpoint.arrays)?, checkpoint.arrays.within("critic"));
         let value = match spec.readout {
             Readout::ActorCritic => ValueSource::Head,
-            Readout::Q | Readout::Dueling | Readout::Histograms { .. } => ValueSource::ActionValues,
+            Readout::Q | Readout::Dueling | Readout::Histograms(_) => ValueSource::ActionValues,
             Readout::Policy if of_critic.0.is_empty() => ValueSource::None,
             Readout::Policy => {
                 let mut critic = load(&of_critic)?;

@@ -123,7 +123,7 @@ mod tests {
 
     #[test]
     fn a_gaussian_is_shown_in_the_environments_units_and_within_its_bounds() {
-        let space = parse(json!({"type": "Box", "low": [2, 2], "high": [10, 10], "shape": [2]}));
+        let space = ActionSpace::real(vec![Some(2.0); 2], vec![Some(10.0); 2], vec![2]);
         // The standard deviations are 1, and each unit of the network's is 4 of the environment's.
         let logits = [0.0, 0.5, 0.0, 0.0];
         let random = choice(ActionSelection::Softmax { temperature: 1.0 }, None);

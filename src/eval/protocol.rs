@@ -7,11 +7,14 @@ use crate::checkpoint::Checkpoint;
 use crate::config::{self, Experiment, SettingsMap};
 
 /// An experiment's protocol, with all that its id implies spelled out. A control task has none, and a
-/// Gymnasium environment has its keyword arguments.
+/// Gymnasium environment has its keyword arguments and its identity.
 pub fn protocol(experiment: &Experiment) -> SettingsMap {
     let Some(rules) = experiment.rules() else {
-        let kwargs = experiment.env_kwargs.clone();
-        return kwargs.map(|it| ("env_kwargs".into(), it.into())).into_iter().collect();
+        let mut protocol = config::to_map(
+            &json!({"env_kwargs": experiment.env_kwargs, "environment": experiment.identity()}),
+        );
+        protocol.retain(|_, value| !value.is_null());
+        return protocol;
     };
     let frame_skip = match rules.frames_per_step.into_inner() {
         (least, most) if least == most => json!(least),

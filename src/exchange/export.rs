@@ -4,9 +4,10 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use paac_env::{Observe, Shape, StartDelay};
+use paac_nn::histogram::{BINS, Bins, Histograms};
 use paac_nn::{
     Array, Arrays, Backend, Buffer, Compute, DeviceChoice, InputNormalization, Layer, LayerRole,
-    LayerSpec, Network, NetworkSpec, Precision, Readout, histogram,
+    LayerSpec, Network, NetworkSpec, Precision, Readout,
 };
 use paac_pool::Workers;
 use safetensors::tensor::{Dtype, TensorView};
@@ -47,8 +48,9 @@ impl Export {
         }
         let has_head = matches!(value, ValueSource::Head);
         weights.append(layer_weights(&network, "", |role| role != LayerRole::Value || has_head)?);
-        if let Readout::Histograms { .. } = spec.readout {
-            weights.add("bins", Array::from_floats(&[histogram::BINS], histogram::CENTERS.into()));
+        if let Readout::Histograms(Histograms { bins, .. }) = spec.readout {
+            let support = bins.support().map(|it| network.value_scale().to_reward(it));
+            weights.add(support_name(bins), Array::from_floats(&[BINS], support.into()));
         }
         if let ValueSource::Critic(critic) = &value {
             weights.append(layer_weights(critic, CRITIC, |role| role != LayerRole::Policy)?);
@@ -74,7 +76,7 @@ impl Export {
             ("paac_config", json!(config)),
             ("paac_version", json!(env!("CARGO_PKG_VERSION"))),
         ];
-        let spaces = experiment.env_spaces.as_ref().map(|spaces| ("spaces", json!(spaces)));
+        let spaces = experiment.spaces().map(|spaces| ("spaces", json!(spaces)));
         let metadata = metadata.into_iter().chain(spaces);
         Ok(Self {
             metadata: metadata.map(|(key, value)| (key.into(), value.to_string())).collect(),
@@ -92,6 +94,14 @@ impl Export {
         }
         let views = views.iter().map(|(name, view)| (name, view));
         Ok(safetensors::serialize(views, &Some(self.metadata.iter().cloned().collect()))?)
+    }
+}
+
+/// The tensor whose mean under a histogram gives its value. A reader of one name must not misread the other.
+pub(super) fn support_name(bins: Bins) -> &'static str {
+    match bins {
+        Bins::Asinh => "bin_values",
+        Bins::Symlog => "bins",
     }
 }
 
@@ -119,20 +129,24 @@ fn layer_weights(
             };
             let (mut numbers, mut shape) =
                 (of(name, &tensor.shape)?.to_vec(), tensor.shape.clone());
-            match role {
-                LayerRole::Value => {
-                    let offset = if tensor.name == "bias" { scale.mean as f32 } else { 0.0 };
-                    numbers.iter_mut().for_each(|x| *x = *x * scale.unit as f32 + offset);
-                }
-                LayerRole::Policy if readout == Readout::Dueling => {
+            match (role, readout) {
+                (LayerRole::Policy, Readout::Dueling) => {
                     let one_row = [&[1], &tensor.shape[1..]].concat();
                     fold_dueling(&mut numbers, of("value", &one_row)?);
                 }
-                LayerRole::Policy if readout == (Readout::Histograms { dueling: true }) => {
-                    numbers = fold_tilt(&numbers, numbers.len() / shape[0]);
-                    shape[0] = network.spec().actions * histogram::BINS;
+                (LayerRole::Policy, Readout::Histograms(histograms)) => {
+                    let (width, actions) = (numbers.len() / shape[0], network.spec().actions);
+                    (numbers, shape[0]) =
+                        (fold_tilt(histograms, &numbers, width, actions), actions * BINS);
                 }
                 _ => {}
+            }
+            if matches!(
+                (role, readout),
+                (LayerRole::Value, _) | (LayerRole::Policy, Readout::Q | Readout::Dueling)
+            ) {
+                let offset = if tensor.name == "bias" { scale.mean as f32 } else { 0.0 };
+                numbers.iter_mut().for_each(|x| *x = *x * scale.unit as f32 + offset);
             }
             let array = Array::from_floats(&shape, numbers);
             weights.add(&format!("{prefix}{name}.{}", tensor.name), array);
@@ -150,11 +164,11 @@ fn fold_dueling(advantage: &mut [f32], value: &[f32]) {
     }
 }
 
-/// Turns a tensor of the dueling histogram's layer, with rows of `width`, into that of each action's bins.
-fn fold_tilt(heads: &[f32], width: usize) -> Vec<f32> {
+/// Turns a tensor of the histograms' layer, with rows of `width`, into that of each action's bins.
+fn fold_tilt(histograms: Histograms, heads: &[f32], width: usize, actions: usize) -> Vec<f32> {
     let columns = Vec::from_iter((0..width).map(|column| {
         let of_heads = Vec::from_iter(heads[column..].iter().step_by(width).copied());
-        Vec::from_iter(histogram::tilted(&of_heads).flatten())
+        Vec::from_iter((0..actions).flat_map(|action| histograms.logits(&of_heads, action)))
     }));
     (0..columns[0].len()).flat_map(|row| columns.iter().map(move |it| it[row])).collect()
 }

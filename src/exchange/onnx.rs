@@ -1,11 +1,12 @@
 //! An agent as an ONNX graph, from raw observations to logits and value.
 
+use paac_nn::histogram::{Bins, Histograms};
 use paac_nn::{
     Array, Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer, Readout,
 };
 use prost::Message;
 
-use super::export::{CRITIC, Export, torso_layers};
+use super::export::{CRITIC, Export, support_name, torso_layers};
 use super::onnx_messages::*;
 use crate::eval::ValueSource;
 
@@ -28,8 +29,8 @@ impl Export {
         });
 
         let mut logits = graph.linear("policy", &flow);
-        if let Readout::Histograms { .. } = self.spec.readout {
-            logits = graph.values_of_histograms(&logits, self.spec.actions);
+        if let Readout::Histograms(Histograms { bins, .. }) = self.spec.readout {
+            logits = graph.values_of_histograms(&logits, self.spec.actions, bins);
         }
         let values = match self.value {
             ValueSource::Head => graph.linear("value", &flow),
@@ -211,8 +212,8 @@ impl Graph {
         flow
     }
 
-    /// Each action's mean over the stored `bins`, taken back out of symlog.
-    fn values_of_histograms(&mut self, logits: &str, actions: usize) -> String {
+    /// Each action's value: its histogram's mean, taken back out of symlog if the `bins` lie in that.
+    fn values_of_histograms(&mut self, logits: &str, actions: usize, bins: Bins) -> String {
         let sides = [0, actions as i64, -1];
         self.initializer.push(Stored {
             name: "histograms.shape".into(),
@@ -222,7 +223,10 @@ impl Graph {
         });
         let histograms = self.apply("Reshape", &[logits, "histograms.shape"]);
         let probabilities = self.apply("Softmax", &[&histograms]);
-        let means = self.apply("MatMul", &[&probabilities, "bins"]);
+        let means = self.apply("MatMul", &[&probabilities, support_name(bins)]);
+        if bins == Bins::Asinh {
+            return means;
+        }
         let (signs, sizes) = (self.apply("Sign", &[&means]), self.apply("Abs", &[&means]));
         let (powers, one) = (self.apply("Exp", &[&sizes]), self.constant("one", 1.0));
         let sizes = self.apply("Sub", &[&powers, one]);

@@ -90,10 +90,22 @@ impl Evaluation {
             "preprocessing" | "auto_fire" => false,
             _ => !is_same(trained.get(key).unwrap_or(&Value::Null), value),
         });
-        // The ids of one Atari game share a title, and their protocols tell them apart.
-        let elsewhere = self.env.filter(|played| played.title() != env.title());
+        let elsewhere = self.env.filter(|&played| !self.may_be_of(played, env));
         departures.extend(elsewhere.map(|played| ("env".into(), json!(played))));
         departures
+    }
+
+    /// Whether the `played` id leaves it to the protocol to tell its environment from the `trained` one.
+    fn may_be_of(&self, played: EnvId, trained: EnvId) -> bool {
+        let both = played.gymnasium().zip(trained.gymnasium());
+        match both.filter(|_| self.protocol.contains_key("environment")) {
+            // A run from a lambda can be evaluated only under another name.
+            Some((ours, theirs)) => {
+                theirs.is_anonymous() || ours.without_module() == theirs.without_module()
+            }
+            // The ids of one Atari game share a title.
+            None => played.title() == trained.title(),
+        }
     }
 
     fn parse(json: &str) -> Result<Self> {

@@ -48,6 +48,7 @@ fn changed_defaults(run: &PlannedRun) -> Option<SettingsMap> {
     // A migrated value may suit only this run's game.
     stored.retain(|key, value| {
         learning.contains_key(key)
+            && key != config::RECORD_KEY
             && today.get(key) != Some(value)
             && !origin.migrated.contains_key(key)
     });

@@ -1,11 +1,14 @@
 //! What a run says as it starts.
 
+use paac_env::ActionSpace;
+use paac_env::gymnasium::{EnvRecord, ObservationSpace};
+
 use super::Resources;
 use super::place::{Past, Place};
 use crate::config::Config;
 use crate::distributed::Communicator;
 use crate::eval::{protocol, protocol_in_words};
-use crate::text::value_name;
+use crate::text::{printable, value_name};
 
 pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<String> {
     let (experiment, Resources { compute, workers, communicator, .. }) =
@@ -40,6 +43,7 @@ pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<Strin
         });
         lines.push(format!("protocol: {}; {life_loss}", protocol_in_words(&protocol(experiment))));
     }
+    lines.extend(experiment.env_record.iter().flat_map(of_environment));
     let ranks = if *communicator == Communicator::SOLO {
         String::new()
     } else {
@@ -52,5 +56,36 @@ pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<Strin
         value_name(experiment.arch()),
         experiment.environments,
     ));
+    lines
+}
+
+/// What paac makes of a Gymnasium environment, where a user may expect otherwise.
+fn of_environment(EnvRecord { spaces, identity }: &EnvRecord) -> Vec<String> {
+    let mut lines = vec![match &spaces.observation {
+        ObservationSpace::Vector { shape } if shape.len() < 2 => {
+            format!("observations are read as a vector of {} numbers", spaces.shape().width)
+        }
+        ObservationSpace::Vector { shape } => format!(
+            "observations of the shape {shape:?} are read as a vector; --observation-type picture reads them as pictures"
+        ),
+        ObservationSpace::Picture { shape, black, white } => format!(
+            "observations of the shape {shape:?} are read as pictures with levels from {black} to {white}, and resampled to 84x84; --observation-type vector keeps each number"
+        ),
+    }];
+    if let ActionSpace::Box { low, high, .. } = &spaces.action
+        && low.iter().chain(high).any(Option::is_none)
+    {
+        lines.push("note: an action lacks a bound, so paac can only guess its unit; bounds in the Box tell it".into());
+    }
+    let Some(identity) = identity else { return lines };
+    if identity.step_limit.is_none() {
+        lines.push("note: an episode is cut at 108,000 steps, unless a TimeLimit wrapper gives another limit".into());
+    }
+    if !identity.unscored_wrappers.is_empty() {
+        lines.push(format!(
+            "scores count the rewards beneath {}; a RecordEpisodeStatistics wrapper counts those at its own place",
+            printable(&identity.unscored_wrappers.join(", "))
+        ));
+    }
     lines
 }

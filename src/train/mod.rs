@@ -14,6 +14,7 @@ mod summary;
 mod trainer;
 mod writer;
 
+use std::env;
 use std::sync::Arc;
 
 use anyhow::{Context, Error, Result};
@@ -82,8 +83,14 @@ pub fn train(
     // Declared first so that it outlives the writer's last write.
     let lock;
     let signals = host.map_or_else(Signals::listen, |host| Ok(Signals::of_host(host)))?;
-    let mut writer =
-        CheckpointWriter::start(place.folder.clone(), signals.clone(), conclude.clone())?;
+    // A Gymnasium environment may be in another working folder just as the writer saves.
+    let root = config.experiment.env.gymnasium().map(|_| env::current_dir()).transpose()?;
+    let mut writer = CheckpointWriter::start(
+        root.unwrap_or_default(),
+        &place.folder,
+        signals.clone(),
+        conclude.clone(),
+    )?;
     writer.send(Job::Standby(None, unchanged))?;
     distributed::send_start(true, communicator);
     let (learner, progress, notes) = Learner::start(plan, &resources, hardware.platform())?;

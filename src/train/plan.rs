@@ -97,12 +97,22 @@ impl Plan {
             )
         };
         stored.run.checkpoint = file.into();
-        let mut config = match progress.origin.resume(&stored, given, start == Start::Resume)? {
+        let mut resumed = progress.origin.resume(&stored, given, start == Start::Resume)?;
+        if let Ok(config) = &mut resumed {
+            let differences = config.experiment.renew_record()?;
+            if !differences.is_empty() && start != Start::Resume {
+                resumed = Err(Refusal { differences, can_change: true });
+            }
+        }
+        let mut config = match resumed {
             Ok(config) => config,
             Err(Refusal { differences, can_change }) => {
                 let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
-                let apply =
-                    if can_change { "add --resume to go on under the given flags, " } else { "" };
+                let apply = match stored.experiment.env.gymnasium() {
+                    _ if !can_change => "",
+                    Some(id) if id.is_anonymous() => "give resume=True to go on in this one, ",
+                    _ => "add --resume to go on under the given flags, ",
+                };
                 let anew = start_anew(map, Some(&stored).filter(|_| start == Start::Resume));
                 bail!("{name} holds another experiment ({}); {apply}{anew}", list.join("; "));
             }
@@ -159,7 +169,7 @@ fn with_donor(given: &SettingsMap, path: &Path) -> Result<(Config, Checkpoint)> 
         let remedy = remedy.as_deref().unwrap_or("give --init-from a checkpoint");
         anyhow!("cannot read {file}: {error:#}; {remedy}")
     })?;
-    let given = &config::with_spaces(given)?;
+    let given = &config::with_record(given)?;
     let (ours, theirs) = (Config::parse(given)?.experiment, &donor.config.experiment);
     ensure!(
         ours.shape() == theirs.shape(),
@@ -185,6 +195,9 @@ fn start_anew(given: &SettingsMap, inherited: Option<&Config>) -> String {
     let Ok(config) = config.or_else(|_| Config::parse(given)) else {
         return "add --fresh to set it aside".into();
     };
+    if config.experiment.env.gymnasium().is_some_and(GymnasiumId::is_anonymous) {
+        return "give fresh=True to set it aside, or another checkpoint".into();
+    }
     let is_kept = RunFolder::keeps(&config.run.checkpoint);
     let first = if is_kept { "paac.ot".into() } else { config.run.checkpoint.clone() };
     let renamed = |number: u32| {

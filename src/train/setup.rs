@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::place::Place;
 use super::plan::{Plan, Resumed};
+use crate::algo::parts::actor::RolloutSettings;
 use crate::algo::{Actor, Algorithm, Setup};
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, Config, Experiment, SettingsMap};
@@ -129,8 +130,8 @@ fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> R
         let heads = |of: &Experiment| (of.action_names(), of.network().lstm, of.network().readout);
         let keeps_heads = heads(ours) == heads(theirs);
         let wanted = |part: &str| match part {
-            "policy" => keeps_heads,
-            "value" | "returns" => {
+            "policy" if !ours.network().readout.is_q() => keeps_heads,
+            "policy" | "value" | "returns" => {
                 keeps_heads && ours.network().normalize_values == theirs.network().normalize_values
             }
             "lstm_input" | "lstm_state" => theirs.network().lstm,
@@ -193,7 +194,9 @@ fn resume(
     let same_emulator = moved.iter().all(|difference| difference.key != "emulator");
     let environments =
         |of: &Experiment| (of.environments, of.rules(), of.env.gymnasium(), of.env_kwargs.clone());
-    let same_environments = same_emulator && environments(before) == environments(now);
+    let same_environments = same_emulator
+        && environments(before) == environments(now)
+        && now.record_changes_from(before).is_empty();
     let same_episodes = same_environments && !actor.envs.is_gymnasium();
     if same_episodes {
         actor.restore_episodes(&arrays)?;
@@ -203,11 +206,8 @@ fn resume(
     let pages = place.source().unwrap_or(&place.folder).replay_pages();
     // The stored rewards and discounts are those of the settings of their time.
     let replayed = |of: &Experiment| {
-        let rollouts = of.algorithm.rollouts();
-        let returns = rollouts.map(|it| {
-            (it.gamma, it.life_loss_terminal, it.life_loss_penalty, it.life_loss_penalty_steps)
-        });
-        (of.algorithm.replay().map(|it| it.replay_size), returns)
+        let shaping = of.algorithm.rollouts().map(RolloutSettings::shaping);
+        (of.algorithm.replay().map(|it| it.replay_size), shaping)
     };
     if let Some(replay) = algorithm.replay() {
         if !same_environments || replayed(before) != replayed(now) {

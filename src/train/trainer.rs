@@ -1,6 +1,9 @@
 //! The training loop: iterate, log, save, stop.
 
+use std::time::Instant;
+
 use anyhow::{Context, Result, ensure};
+use paac_env::gymnasium::EnvironmentFault;
 
 use super::distributed::DistributedTrainer;
 use super::signals::Signals;
@@ -18,6 +21,9 @@ use paac_nn::Compute;
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.
 const LONG_UPDATE: f64 = 1.0;
+/// A Gymnasium environment may block in any step, so some state is always held ready. Copying a newer
+/// one takes at most this share of the time.
+const STANDBY_SHARE: f64 = 0.02;
 
 pub struct Trainer<'a> {
     config: &'a Config,
@@ -30,6 +36,8 @@ pub struct Trainer<'a> {
     first_step: u64,
     earlier_seconds: f64,
     stopwatch: Stopwatch,
+    /// The stopwatch's seconds from which a newer standby is worth its time.
+    next_standby: f64,
 }
 
 impl<'a> Trainer<'a> {
@@ -46,6 +54,7 @@ impl<'a> Trainer<'a> {
             earlier_seconds: progress.seconds,
             meter: Meter::new(config, progress.steps),
             stopwatch: Stopwatch::start_without_pauses(),
+            next_standby: 0.0,
             config,
             compute,
             hardware,
@@ -57,7 +66,19 @@ impl<'a> Trainer<'a> {
 
     /// `writer` has a standby for the first update.
     pub fn run(mut self, writer: &mut CheckpointWriter, signals: &Signals) -> Result<Summary> {
+        self.train(writer, signals).or_else(|error| {
+            // A stop may have ended the environment's own processes, or interrupted its step.
+            let Some(stop) = signals.stop().filter(|_| error.is::<EnvironmentFault>()) else {
+                return Err(error);
+            };
+            let summary = writer.fall_back_to_standby()?.ok_or(error)?;
+            Ok(Summary { signal: Some(stop.signal), ..summary })
+        })
+    }
+
+    fn train(&mut self, writer: &mut CheckpointWriter, signals: &Signals) -> Result<Summary> {
         let run = &self.config.run;
+        let may_block = self.config.experiment.env.gymnasium().is_some();
         let mut has_standby = true;
         loop {
             has_standby |= self.evaluate_if_due(writer)?;
@@ -79,6 +100,7 @@ impl<'a> Trainer<'a> {
                 || self.config.experiment.algorithm.has_population();
             if scheduled || occasion.requested || stop.is_some() {
                 writer.send(Job::Save(self.checkpoint()?, occasion))?;
+                self.next_standby = 0.0;
             }
             if is_last {
                 self.evaluate_if_due(writer)?;
@@ -89,15 +111,24 @@ impl<'a> Trainer<'a> {
                 self.stopwatch.lap(Phase::Save);
                 return Ok(Summary { signal: stop.map(|stop| stop.signal), ..self.summary() });
             }
-            if is_long {
-                writer.send(Job::Standby(Some(self.checkpoint()?), self.summary()))?;
-            } else if has_standby {
+            if is_long || may_block && self.stopwatch.seconds() >= self.next_standby {
+                self.hold_standby(writer)?;
+            } else if has_standby && !may_block {
                 writer.send(Job::NoStandby)?;
             }
             has_standby = is_long;
             writer.check()?;
             self.stopwatch.lap(Phase::Save);
         }
+    }
+
+    fn hold_standby(&mut self, writer: &mut CheckpointWriter) -> Result<()> {
+        let start = Instant::now();
+        let checkpoint = self.checkpoint()?;
+        // The wait for a save that is still being written is no part of the cost.
+        self.next_standby =
+            self.stopwatch.seconds() + start.elapsed().as_secs_f64() / STANDBY_SHARE;
+        writer.send(Job::Standby(Some(checkpoint), self.summary()))
     }
 
     /// Gives the learning rate that it had.

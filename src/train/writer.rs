@@ -39,19 +39,28 @@ pub enum Job {
     /// How to end if the work that now begins is abandoned: with this state, if it is not saved yet.
     Standby(Option<Checkpoint>, Summary),
     NoStandby,
+    /// Saves the standby, and ends the thread with its summary.
+    FallBack,
     Page(Page),
 }
 
 /// Dropping it waits for the write in progress.
 pub struct CheckpointWriter(Option<(Sender<Box<Job>>, Thread)>);
 
-type Thread = JoinHandle<Result<()>>;
+type Thread = JoinHandle<Result<Option<Summary>>>;
 
 impl CheckpointWriter {
-    pub fn start(folder: RunFolder, signals: Arc<Signals>, conclude: Conclude) -> Result<Self> {
+    /// Paths are taken from `root`, unless that is empty.
+    pub fn start(
+        root: PathBuf,
+        folder: &RunFolder,
+        signals: Arc<Signals>,
+        conclude: Conclude,
+    ) -> Result<Self> {
         let (sender, jobs) = bounded(0);
+        let folder = RunFolder::at(root.join(&folder.path));
         let mut store =
-            Store { folder, best_score: None, last_save: None, pages: PageKeeper::default() };
+            Store { root, folder, best_score: None, last_save: None, pages: PageKeeper::default() };
         let work = move || store.serve(&jobs, &signals, &conclude);
         Ok(Self(Some((sender, thread::Builder::new().name("checkpoints".into()).spawn(work)?))))
     }
@@ -69,7 +78,17 @@ impl CheckpointWriter {
     }
 
     pub fn finish(&mut self) -> Result<()> {
-        let Some((jobs, thread)) = self.0.take() else { return Ok(()) };
+        self.join().map(drop)
+    }
+
+    /// Ends the run at its standby, and gives that one's summary if there is one.
+    pub fn fall_back_to_standby(&mut self) -> Result<Option<Summary>> {
+        self.send(Job::FallBack)?;
+        self.join()
+    }
+
+    fn join(&mut self) -> Result<Option<Summary>> {
+        let Some((jobs, thread)) = self.0.take() else { return Ok(None) };
         drop(jobs);
         thread.join().map_err(|_| anyhow!("saving failed; the last checkpoint is whole"))?
     }
@@ -82,6 +101,7 @@ impl Drop for CheckpointWriter {
 }
 
 struct Store {
+    root: PathBuf,
     folder: RunFolder,
     /// The strict score of the best checkpoint, once it has been read or written.
     best_score: Option<f64>,
@@ -96,7 +116,7 @@ impl Store {
         jobs: &Receiver<Box<Job>>,
         signals: &Signals,
         conclude: &Conclude,
-    ) -> Result<()> {
+    ) -> Result<Option<Summary>> {
         let mut standby = None;
         loop {
             match jobs.recv_timeout(POLL).map(|job| *job) {
@@ -106,20 +126,23 @@ impl Store {
                 }
                 Ok(Job::Standby(checkpoint, summary)) => standby = Some((checkpoint, summary)),
                 Ok(Job::NoStandby) => standby = None,
+                Ok(Job::FallBack) => {
+                    let Some((checkpoint, summary)) = standby else { return Ok(None) };
+                    return self.store_standby(checkpoint).map(|()| Some(summary));
+                }
                 Ok(Job::Page(page)) => {
                     self.follow_folder()?;
                     let folder = self.folder.replay_pages();
                     page.write(&folder).with_context(|| cannot_save(&folder))?;
                 }
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+                Err(RecvTimeoutError::Disconnected) => return Ok(None),
             }
             if let Some(stop) = signals.overdue(GRACE)
                 && let Some((checkpoint, summary)) = standby.take()
             {
                 let summary = Summary { signal: Some(stop.signal), ..summary };
-                let stored =
-                    checkpoint.map_or(Ok(()), |state| self.store(state, Occasion::default()));
+                let stored = self.store_standby(checkpoint);
                 match &stored {
                     Ok(()) => conclude(&summary),
                     Err(error) => report::note(format_args!("error: {error:#}")),
@@ -130,9 +153,13 @@ impl Store {
         }
     }
 
+    fn store_standby(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
+        checkpoint.map_or(Ok(()), |state| self.store(state, Occasion::default()))
+    }
+
     fn store(&mut self, mut checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
         ensure!(checkpoint.arrays.are_finite(), "{DIVERGED}: the weights are not finite");
-        let path = checkpoint.config.run.checkpoint.clone();
+        let path = self.root.join(&checkpoint.config.run.checkpoint);
         self.follow_folder()?;
         let progress = checkpoint.progress.get_or_insert_default();
         let home = files::parent(&files::absolute(&path)).to_owned();

@@ -85,6 +85,22 @@ fn a_damaged_replay_page_is_refused_and_without_it_the_memory_starts_empty() {
 }
 
 #[test]
+fn a_change_to_anything_that_shapes_rewards_empties_the_replay_memory() {
+    let sandbox = Sandbox::trained(&format!("{SMALL_REPLAY} --bonus cts -n 20"));
+    let changes = [
+        ("--bonus-scale 0.5", true),
+        ("--life-loss-penalty 1", true),
+        ("--life-loss-penalty-steps 1k", true),
+        ("--life-loss-terminal false", true),
+        ("--lr 0.1", false),
+    ];
+    for ((change, empties), start) in changes.into_iter().zip(2..) {
+        let (_, notes) = sandbox.run(&format!("train -n {} --resume {change}", 20 * start));
+        assert_eq!(notes.contains("memory starts empty"), empties, "{change}: {notes}");
+    }
+}
+
+#[test]
 fn a_replay_memory_that_cannot_fit_is_refused() {
     let line = train_line("--algo dqn --replay-size 1b -n 1b");
     Sandbox::new().assert_refuses(&line, "lower --replay-size");

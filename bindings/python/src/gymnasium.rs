@@ -3,7 +3,8 @@
 use anyhow::{Error, Result, anyhow, ensure};
 use numpy::{PyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use paac_env::gymnasium::{
-    EnvironmentFault, Gymnasium, GymnasiumFactory, GymnasiumVector, Kwargs, PictureResizer, Spaces,
+    EnvRecord, EnvironmentFault, Gymnasium, GymnasiumFactory, GymnasiumStep, GymnasiumVector,
+    Kwargs, ObservationType, PictureResizer, Spaces,
 };
 use paac_env::{EnvId, Outcome, Screens};
 use pyo3::call::PyCallArgs;
@@ -17,6 +18,10 @@ pub struct PythonGymnasium;
 
 /// A `paac._vector.Vector`, which goes back to its session as this is dropped.
 struct Vector(Py<PyAny>);
+
+/// The reward to learn from, the task's own, and whether the episode was terminated or truncated.
+#[derive(FromPyObject)]
+struct PythonStep(f32, f64, bool, bool);
 
 /// Takes the GIL for `work`. A refusal becomes a plain error, and any other exception a fault.
 fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
@@ -49,6 +54,14 @@ fn call<'py>(
     python.import("paac._environments")?.call_method1(function, arguments)
 }
 
+/// The `type` that the description of such observations has.
+fn name_of(reading: ObservationType) -> &'static str {
+    match reading {
+        ObservationType::Picture => "Picture",
+        ObservationType::Vector => "Vector",
+    }
+}
+
 impl Gymnasium for PythonGymnasium {
     fn check_registered(&self, id: &str) -> Result<()> {
         attached(|python| call(python, "check_registered", (id,)).map(drop))
@@ -58,16 +71,22 @@ impl Gymnasium for PythonGymnasium {
         attached(|python| call(python, "import_named", (id,)).map(drop))
     }
 
-    fn spaces(&self, id: &str, kwargs: &Kwargs) -> Result<Spaces> {
-        let kwargs = serde_json::to_string(kwargs)?;
-        let json: String = attached(|python| call(python, "spaces", (id, kwargs))?.extract())?;
-        let spaces = serde_json::from_value(serde_json::from_str(&json)?);
-        spaces.map_err(|error| anyhow!("paac cannot play {id}: {error}"))
+    fn describe(
+        &self,
+        id: &str,
+        kwargs: &Kwargs,
+        reading: Option<ObservationType>,
+    ) -> Result<EnvRecord> {
+        let arguments = (id, serde_json::to_string(kwargs)?, reading.map(name_of));
+        let json: String = attached(|python| call(python, "describe", arguments)?.extract())?;
+        Ok(serde_json::from_str(&json)?)
     }
 
-    fn open(&self, factory: &GymnasiumFactory, size: usize) -> Result<Box<dyn GymnasiumVector>> {
-        let GymnasiumFactory { id, kwargs, processes, renders, .. } = factory;
-        let arguments = (id.as_str(), serde_json::to_string(kwargs)?, size, *processes, *renders);
+    fn open(&self, factory: &GymnasiumFactory, seeds: &[u32]) -> Result<Box<dyn GymnasiumVector>> {
+        let GymnasiumFactory { id, kwargs, spaces, processes, renders } = factory;
+        let (kwargs, reading) =
+            (serde_json::to_string(kwargs)?, name_of(spaces.observation.kind()));
+        let arguments = (id.as_str(), kwargs, reading, seeds, *processes, *renders);
         let vector = attached(|python| Ok(call(python, "open_vector", arguments)?.unbind()))?;
         Ok(Box::new(Vector(vector)))
     }
@@ -86,26 +105,24 @@ impl GymnasiumVector for Vector {
         actions: &[Option<Vec<f64>>],
         frames: &mut [u8],
         last_frames: &mut [u8],
-    ) -> Result<Vec<Outcome>> {
+    ) -> Result<Vec<GymnasiumStep>> {
         let numbers = Vec::from_iter(actions.iter().flatten().flatten().copied());
         let idle = Vec::from_iter((0..actions.len()).filter(|&at| actions[at].is_none()));
-        let (newest, steps, finals): (PyBackedBytes, Vec<(f64, bool, bool)>, Vec<PyBackedBytes>) =
+        let (newest, steps, finals): (PyBackedBytes, Vec<PythonStep>, Vec<PyBackedBytes>) =
             attached(|python| {
                 let arguments = (PyArray1::from_vec(python, numbers), idle);
                 self.0.bind(python).call_method1("step", arguments)?.extract()
             })?;
         copy(&newest, frames)?;
-        let outcomes =
-            Vec::from_iter(steps.into_iter().map(|(reward, game_over, limit_reached)| Outcome {
-                reward,
-                game_over,
-                limit_reached,
-                life_lost: false,
-            }));
-        let places = last_frames.chunks_mut(frames.len() / actions.len()).zip(&outcomes);
-        let ended = places.filter(|(_, outcome)| outcome.ends_episode());
+        let step = |PythonStep(reward, score, game_over, limit_reached)| GymnasiumStep {
+            outcome: Outcome { reward: score, game_over, limit_reached, life_lost: false },
+            reward,
+        };
+        let steps = Vec::from_iter(steps.into_iter().map(step));
+        let places = last_frames.chunks_mut(frames.len() / actions.len()).zip(&steps);
+        let ended = places.filter(|(_, step)| step.outcome.ends_episode());
         ended.zip(finals).try_for_each(|((place, _), frame)| copy(&frame, place))?;
-        Ok(outcomes)
+        Ok(steps)
     }
 
     fn take_screens(&mut self) -> Result<Screens> {
@@ -135,6 +152,13 @@ fn copy(frames: &[u8], place: &mut [u8]) -> Result<()> {
 #[pyfunction]
 pub fn is_built_in(id: &str) -> bool {
     EnvId::built_in(id).is_ok()
+}
+
+/// Checks an environment's spaces, and gives them as a run stores them. Both are JSON.
+#[pyfunction]
+pub fn checked_spaces(json: &str) -> PyResult<String> {
+    let spaces = serde_json::from_str(json).and_then(serde_json::from_value::<Spaces>);
+    spaces.map(|it| it.to_string()).map_err(|error| value_error(error.into()))
 }
 
 /// The 84x84 frame of a contiguous picture `[height, width, channels]`, with one or three channels.

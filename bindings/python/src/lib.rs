@@ -9,6 +9,7 @@ mod gymnasium;
 mod interface;
 mod reserve;
 mod shared;
+mod signals;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -27,6 +28,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<agent::Agent>()?;
     module.add_class::<batched::Batched>()?;
     module.add_class::<interface::Interface>()?;
+    module.add_class::<signals::SignalActions>()?;
+    module.add_function(wrap_pyfunction!(gymnasium::checked_spaces, module)?)?;
     module.add_function(wrap_pyfunction!(describe_game, module)?)?;
     module.add_function(wrap_pyfunction!(gymnasium::is_built_in, module)?)?;
     module.add_function(wrap_pyfunction!(gymnasium::picture_frame, module)?)?;

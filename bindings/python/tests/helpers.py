@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import subprocess
@@ -7,6 +8,8 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).parents[3]
+SMALL = {"hidden": [32], "workers": 1, "environments": 8}
+HAS_TWO_CORES = len(os.sched_getaffinity(0)) > 1
 
 
 def command(words, folder):
@@ -14,6 +17,16 @@ def command(words, folder):
     variables = os.environ | {"PAAC_HOME": str(folder)}
     run = [sys.executable, "-P", "-m", "paac", *shlex.split(words)]
     return subprocess.run(run, cwd=folder, env=variables, capture_output=True, text=True)
+
+
+def succeed(words, folder):
+    done = command(words, folder)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def json_of(words, folder):
+    return json.loads(succeed(f"{words} --json", folder).stdout.splitlines()[-1])
 
 
 def held_actions(count, envs, steps, seed=0):

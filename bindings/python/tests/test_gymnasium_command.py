@@ -11,7 +11,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from helpers import command
+from helpers import command, succeed
 from own_envs import ACTIONS, ANSWERS
 from safetensors import safe_open
 
@@ -19,12 +19,6 @@ import paac
 
 ENV = "--env own_envs:Answer-v0"
 SMALL = "--hidden 16 -e 4 -t 8"
-
-
-def succeed(words, folder):
-    done = command(words, folder)
-    assert done.returncode == 0, done.stderr
-    return done
 
 
 def kwargs(**values):

@@ -1,6 +1,5 @@
 """`paac.train` on environments of one's own."""
 
-import multiprocessing
 import os
 import runpy
 import signal
@@ -10,20 +9,12 @@ import numpy as np
 import own_envs
 import pytest
 from gymnasium import spaces
-from helpers import ROOT
+from helpers import HAS_TWO_CORES, ROOT, SMALL
 from own_envs import ACTIONS, ANSWERS, Answer, Endless, Lamp
 
 import paac
 
-SMALL = {"hidden": [32], "workers": 1, "environments": 8}
-HAS_TWO_CORES = len(os.sched_getaffinity(0)) > 1
-
-
-@pytest.fixture(autouse=True)
-def in_a_new_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    yield
-    assert not multiprocessing.active_children()
+pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 
 
 def steps_saved():
@@ -76,7 +67,8 @@ def test_inputs_are_normalised_over_all_steps_although_each_rollout_starts_an_ep
 
 
 @pytest.mark.parametrize(
-    ("shape", "white"), [((120, 160, 3), 255), ((3, 20, 31), 1), ((5, 9), 255), ((90, 7, 1), 255)]
+    ("shape", "white"),
+    [((120, 160, 3), 255), ((3, 20, 31), 1), ((40, 90), 255), ((90, 33, 1), 255)],
 )
 def test_pictures_of_any_size_are_learned_with_their_colours(shape, white):
     settings = {"arch": "nips", "hidden": 64, "t_max": 2, "steps": 1000, "workers": 1}
@@ -85,7 +77,9 @@ def test_pictures_of_any_size_are_learned_with_their_colours(shape, white):
 
 
 def test_an_agent_stacks_pictures_oldest_first_until_an_episode_starts():
-    agent = paac.train(lambda: Lamp((5, 9)), arch="nips", steps=1, workers=1)
+    agent = paac.train(
+        lambda: Lamp((5, 9)), observation_type="picture", arch="nips", steps=1, workers=1
+    )
     steps = [(10, False), (20, False), (30, False), (40, True)]
     stacks = [agent.inputs(np.full((5, 9), grey, np.uint8), start) for grey, start in steps]
     assert [it[:, 0, 0].tolist() for it in stacks[2:]] == [[10, 10, 20, 30], [40] * 4]
@@ -122,20 +116,14 @@ def test_a_fault_is_raised_and_leaves_the_last_checkpoint(fault, raised, saying,
     assert steps_saved() == 2 * 5 * 8 * 8
 
 
-@pytest.fixture
-def foreground():
-    """A shell starts a background job with SIGINT ignored."""
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, inherited)
-
-
 def test_ctrl_c_saves_at_the_end_of_its_update_and_the_same_call_resumes(capfd, foreground):
     settings = SMALL | {"t_max": 8, "steps": 1600}
     with pytest.raises(KeyboardInterrupt):
         paac.train(lambda: Answer(fault="interrupt"), **settings)
     assert (steps_saved(), signal.getsignal(signal.SIGINT)) == (832, signal.default_int_handler)
-    assert paac.train(lambda: Answer(), **settings).metadata["trained_steps"] == 1600
+    assert (
+        paac.train(lambda: Answer(fault="interrupt"), **settings).metadata["trained_steps"] == 1600
+    )
     assert "the episodes in progress restart" in capfd.readouterr().err
 
 

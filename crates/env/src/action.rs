@@ -26,6 +26,11 @@ pub enum ActionSpace {
         low: Vec<Option<f64>>,
         high: Vec<Option<f64>>,
         shape: Vec<usize>,
+        /// A policy's `x` stands for `center + scale x`.
+        #[serde(default)]
+        center: Vec<f64>,
+        #[serde(default)]
+        scale: Vec<f64>,
     },
 }
 
@@ -35,7 +40,7 @@ pub enum EnvAction {
     /// Choices are counted from 0.
     Discrete(usize),
     MultiDiscrete(Box<[usize]>),
-    /// Where a number has both bounds, -1 and 1 stand for them. It may lie outside its bounds.
+    /// The numbers are in the policy's units, and may stand for ones outside their bounds.
     Continuous(Box<[f32]>),
 }
 
@@ -48,6 +53,21 @@ impl Default for ActionSpace {
 impl ActionSpace {
     pub const fn discrete(n: usize) -> Self {
         Self::Discrete { n, start: 0 }
+    }
+
+    /// A `Box` in which a policy's -1 and 1 stand for a number's bounds. If one is missing, the unit is
+    /// a tenth of the other or 1, whichever is more, and the policy starts as near 0 as it can while it is
+    /// a unit inside that bound. Beyond a bound all actions are alike, so nothing would lead it back.
+    pub fn real(low: Vec<Option<f64>>, high: Vec<Option<f64>>, shape: Vec<usize>) -> Self {
+        let unit = |bound: f64| (bound.abs() / 10.0).max(1.0);
+        let of_number = |bounds| match bounds {
+            (&Some(low), &Some(high)) => (f64::midpoint(low, high), (high - low) / 2.0),
+            (&Some(low), None) => ((low + unit(low)).max(0.0), unit(low)),
+            (None, &Some(high)) => ((high - unit(high)).min(0.0), unit(high)),
+            (None, None) => (0.0, 1.0),
+        };
+        let (center, scale) = low.iter().zip(&high).map(of_number).unzip();
+        Self::Box { low, high, shape, center, scale }
     }
 
     /// Gives Gymnasium's name for this kind of space.
@@ -116,17 +136,15 @@ impl ActionSpace {
         match self {
             Self::Discrete { start, .. } => shifted(&[*start]),
             Self::MultiDiscrete { start, .. } => shifted(start),
-            Self::Box { low, high, .. } => (action.reals().iter().zip(low.iter().zip(high)))
-                .map(|(&number, (&low, &high))| within_bounds(number.into(), low, high))
-                .collect(),
+            Self::Box { low, high, center, scale, .. } => {
+                let within_bounds = |(at, &number): (usize, &f32)| {
+                    let number = center[at] + scale[at] * f64::from(number);
+                    number.max(low[at].unwrap_or(f64::MIN)).min(high[at].unwrap_or(f64::MAX))
+                };
+                action.reals().iter().enumerate().map(within_bounds).collect()
+            }
         }
     }
-}
-
-fn within_bounds(number: f64, low: Option<f64>, high: Option<f64>) -> f64 {
-    let scaled = low.zip(high).map(|(low, high)| low.midpoint(high) + number * (high - low) / 2.0);
-    let (low, high) = (low.unwrap_or(f64::MIN), high.unwrap_or(f64::MAX));
-    scaled.unwrap_or(number).max(low).min(high)
 }
 
 /// Each of these panics if the action is of another kind of space.
@@ -169,14 +187,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn real_numbers_are_scaled_between_two_bounds_and_clipped_to_any() {
-        let space = ActionSpace::Box {
-            low: vec![Some(2.0), Some(2.0), Some(0.0), None, None],
-            high: vec![Some(10.0), Some(10.0), None, Some(3.0), None],
-            shape: vec![5],
-        };
-        let action = EnvAction::Continuous([0.5, -1.5, -0.25, 4.0, -70.0].into());
-        assert_eq!(space.numbers(&action), [8.0, 2.0, 0.0, 3.0, -70.0]);
+    fn real_numbers_start_inside_their_bounds_and_are_clipped_to_them() {
+        let space = ActionSpace::real(
+            vec![Some(2.0), Some(5.0), Some(-50.0), None, None],
+            vec![Some(10.0), None, None, Some(-30.0), None],
+            vec![5],
+        );
+        let numbers = |all: f32| space.numbers(&EnvAction::Continuous([all; 5].into()));
+        assert_eq!(numbers(0.0), [6.0, 6.0, 0.0, -33.0, 0.0]);
+        assert_eq!(numbers(-1.5), [2.0, 5.0, -7.5, -37.5, -1.5]);
+        assert_eq!(numbers(2.0), [10.0, 8.0, 10.0, -30.0, 2.0]);
         assert_eq!((space.dimensions(), space.outputs()), (5, 10));
     }
 

@@ -96,6 +96,17 @@ pub(crate) fn without_module(id: &str) -> Result<&str> {
     Ok(rest)
 }
 
+/// The Python package registers the games as `paac/Pong-v5` and so on. Only a typed id is turned into
+/// ale-py's, since a run of format version 2 that stored such an id was trained through Gymnasium.
+fn as_ale_pys(id: &str) -> String {
+    let bare = id.trim().strip_prefix("paac:").unwrap_or(id.trim());
+    match bare.strip_prefix("paac/") {
+        Some(game) if game.ends_with("-v5") => format!("ALE/{game}"),
+        Some(game) => game.into(),
+        None => id.into(),
+    }
+}
+
 /// A typed id is paac's own if it can be, and otherwise Gymnasium's. Parsing imports no module.
 impl FromStr for EnvId {
     type Err = Error;
@@ -108,7 +119,7 @@ impl FromStr for EnvId {
             }
             anyhow::Ok(Self::Gymnasium(id))
         };
-        Self::built_in(id)
+        Self::built_in(&as_ale_pys(id))
             .or_else(|ours| of_gymnasium().map_err(|theirs| anyhow!("{ours:#} ({theirs:#})")))
     }
 }
@@ -147,6 +158,15 @@ mod tests {
         let names = ["PongNoFrameskip-v4", "ALE/Pong-v5", "cartpole"]
             .map(|id| id.parse::<EnvId>().unwrap().short_name());
         assert_eq!(names, ["Pong", "ALE-Pong-v5", "CartPole-v1"]);
+    }
+
+    #[test]
+    fn the_python_packages_ids_are_the_built_in_games_unless_a_run_stored_them() {
+        let typed = ["paac/PongNoFrameskip-v4", "paac/MsPacman-v5", "paac:paac/Pong-v0"];
+        let ids = typed.map(|id| id.parse::<EnvId>().unwrap().to_string());
+        assert_eq!(ids, ["PongNoFrameskip-v4", "ALE/MsPacman-v5", "Pong-v0"]);
+        let stored: EnvId = serde_json::from_str(r#""paac/Pong-v5""#).unwrap();
+        assert!(stored.gymnasium().is_some());
     }
 
     #[test]

@@ -91,8 +91,11 @@ pub struct NetworkSpec {
     pub lstm: bool,
     /// Whether inputs are standardised by running observation statistics.
     pub normalize_inputs: bool,
-    /// Whether the value layer predicts returns standardised by running return statistics.
+    /// Whether values and action values are predicted as standard scores, by running return statistics.
     pub normalize_values: bool,
+    /// Whether those statistics treat floats and returns of any size alike. If not, a spread under
+    /// 0.003 counts as none, which suits pixels and clipped rewards.
+    pub scale_free: bool,
     /// Whether the optimiser steps as if each linear map's inputs had their running mean taken away.
     pub center_activations: bool,
     /// A play-only network ignores this.

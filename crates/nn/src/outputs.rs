@@ -1,6 +1,6 @@
 //! What a network says, and how that is read from its policy and value layers.
 
-use crate::histogram::{self, BINS};
+use crate::histogram::Histograms;
 
 /// What the `policy` and `value` layers stand for. Under a Q readout, "logits" are action values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,11 +13,8 @@ pub enum Readout {
     Q,
     /// The same, with `Q = V + A - mean A`.
     Dueling,
-    /// The policy layer gives the logits of a [`histogram`] of Q for each action. If it is `dueling`,
-    /// it gives one histogram's and then the actions' advantages: see [`histogram::tilted`].
-    Histograms {
-        dueling: bool,
-    },
+    /// The policy layer gives a histogram of Q for each action.
+    Histograms(Histograms),
 }
 
 /// What a network says of some observations, or the gradient of a loss in each of those numbers.
@@ -29,11 +26,25 @@ pub struct Outputs {
     pub values: Vec<f32>,
 }
 
-/// A value is `unit` times the value layer's output, plus `mean`.
+/// A value or an action value is `unit` times what the network's layers give, plus `mean`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ValueScale {
     pub unit: f64,
     pub mean: f64,
+}
+
+impl ValueScale {
+    pub const NONE: Self = Self { unit: 1.0, mean: 0.0 };
+
+    /// Turns a standard score into units of reward.
+    pub fn to_reward(self, score: f32) -> f32 {
+        score * self.unit as f32 + self.mean as f32
+    }
+
+    /// Undoes [`Self::to_reward`].
+    pub fn to_score(self, value: f32) -> f32 {
+        (value - self.mean as f32) / self.unit as f32
+    }
 }
 
 impl Outputs {
@@ -70,7 +81,7 @@ impl Outputs {
 
 impl Readout {
     pub fn is_q(self) -> bool {
-        matches!(self, Self::Q | Self::Dueling | Self::Histograms { .. })
+        matches!(self, Self::Q | Self::Dueling | Self::Histograms(_))
     }
 
     pub fn has_value_layer(self) -> bool {
@@ -79,26 +90,22 @@ impl Readout {
 
     pub(crate) fn policy_outputs(self, actions: usize) -> usize {
         match self {
-            Self::Histograms { dueling: true } => BINS + actions,
-            Self::Histograms { dueling: false } => BINS * actions,
+            Self::Histograms(histograms) => histograms.outputs(actions),
             _ => actions,
         }
     }
 
-    /// Turns what [`Self::forward`] gave into one logit for each action.
-    pub(crate) fn for_playing(self, outputs: Outputs) -> Outputs {
-        let Self::Histograms { .. } = self else { return outputs };
-        let logits = outputs.logits.chunks(BINS).map(histogram::value).collect();
-        Self::Q.forward(Outputs { logits, ..outputs }, ValueScale { unit: 1.0, mean: 0.0 })
+    /// Turns the plain outputs of the policy and value layers into one logit for each action, and a value.
+    pub(crate) fn for_playing(self, heads: Outputs, actions: usize, scale: ValueScale) -> Outputs {
+        let Self::Histograms(histograms) = self else { return self.forward(heads, scale) };
+        let value = |row, action| histograms.bins.value(&histograms.logits(row, action));
+        let logits = heads.rows().flat_map(|row| (0..actions).map(move |it| value(row, it)));
+        Self::Q.forward(Outputs { logits: logits.collect(), values: heads.values.clone() }, scale)
     }
 
-    /// Turns the plain outputs of the policy and value layers into those that a loss sees.
+    /// Turns the same into the outputs that a loss sees. The loss of histograms reads them as they are.
     pub(crate) fn forward(self, mut heads: Outputs, scale: ValueScale) -> Outputs {
-        if let Self::Histograms { dueling } = self {
-            if dueling {
-                heads.logits =
-                    Vec::from_iter(heads.rows().flat_map(histogram::tilted)).into_flattened();
-            }
+        if let Self::Histograms(_) = self {
             return heads;
         }
         let actions = heads.actions();
@@ -107,10 +114,11 @@ impl Readout {
                 let shift = *value - logits.iter().sum::<f32>() / actions as f32;
                 logits.iter_mut().for_each(|logit| *logit += shift);
             }
-            *value = match self.is_q() {
-                true => logits[argmax(logits)],
-                false => *value * scale.unit as f32 + scale.mean as f32,
-            };
+            if self.is_q() {
+                *value = logits[argmax(logits)];
+                logits.iter_mut().for_each(|logit| *logit = scale.to_reward(*logit));
+            }
+            *value = scale.to_reward(*value);
         }
         heads
     }
@@ -122,12 +130,8 @@ impl Readout {
         gradient: &Outputs,
         scale: ValueScale,
     ) -> Outputs {
-        if let Self::Histograms { dueling } = self {
-            let logits = match dueling {
-                true => gradient.rows().flat_map(histogram::gradient_before_tilt).collect(),
-                false => gradient.logits.clone(),
-            };
-            return Outputs { logits, values: vec![0.0; gradient.values.len()] };
+        if let Self::Histograms(_) = self {
+            return Outputs { values: vec![0.0; gradient.values.len()], ..gradient.clone() };
         }
         let (mut gradient, actions) = (gradient.clone(), heads.actions());
         let rows = gradient.logits.chunks_mut(actions).zip(&mut gradient.values);
@@ -137,6 +141,7 @@ impl Readout {
                 continue;
             }
             logits[argmax(policy)] += std::mem::take(value);
+            logits.iter_mut().for_each(|logit| *logit *= scale.unit as f32);
             if self == Self::Dueling {
                 *value = logits.iter().sum();
                 logits.iter_mut().for_each(|logit| *logit -= *value / actions as f32);

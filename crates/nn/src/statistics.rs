@@ -7,6 +7,11 @@ use crate::{Array, Arrays, Element, Observations};
 
 /// This keeps the scale of something that has never varied finite.
 const LEAST_VARIANCE: f32 = 1e-5;
+/// Scale-free statistics have this in its place, which is near the smallest f32.
+const LEAST_SCALE_FREE_VARIANCE: f32 = 1e-36;
+/// They also count a spread under this share of the mean as none, since it is f32's rounding.
+const ROUNDING: f32 = 1e-6;
+const COVERED_SCORE: f32 = 3.0;
 /// The squares of this many bytes still fit a `u32`.
 const MOST_INTEGER_ROWS: usize = 65_536;
 
@@ -90,20 +95,24 @@ impl InputNormalization {
 pub(crate) struct RunningMoments {
     name: &'static str,
     shape: Vec<usize>,
+    is_scale_free: bool,
     count: f32,
     pub mean: Vec<f32>,
     variance: Vec<f32>,
 }
 
 impl RunningMoments {
-    pub fn new(name: &'static str, shape: &[usize]) -> Self {
+    pub fn new(name: &'static str, shape: &[usize], is_scale_free: bool) -> Self {
         let size = shape.iter().product();
         Self {
             name,
             shape: shape.into(),
+            is_scale_free,
             count: 0.0,
             mean: vec![0.0; size],
-            variance: vec![1.0; size],
+            // The first returns end in an untrained network's values. With a unit of 1, those would
+            // swamp small rewards, and the statistics would remember them for good.
+            variance: vec![if is_scale_free { 0.0 } else { 1.0 }; size],
         }
     }
 
@@ -125,7 +134,28 @@ impl RunningMoments {
 
     /// The reciprocal of each standard deviation.
     pub fn scales(&self) -> impl Iterator<Item = f32> {
-        self.variance.iter().map(|variance| (variance + LEAST_VARIANCE).sqrt().recip())
+        let least = |mean: f32| match self.is_scale_free {
+            true => (ROUNDING * mean).powi(2) + LEAST_SCALE_FREE_VARIANCE,
+            false => LEAST_VARIANCE,
+        };
+        let moments = self.mean.iter().zip(&self.variance);
+        moments.map(move |(&mean, variance)| (variance + least(mean)).sqrt().recip())
+    }
+
+    /// Whether the batch's standard scores have a root mean square of at most [`COVERED_SCORE`].
+    pub fn covers(&self, batch: &Moments) -> bool {
+        let is_covered = |(at, scale): (usize, f32)| {
+            (batch.mean[at] - self.mean[at]).hypot(batch.variance[at].sqrt()) * scale
+                <= COVERED_SCORE
+        };
+        self.count > 0.0 && self.scales().enumerate().all(is_covered)
+    }
+
+    /// Moves each moment that `share` of the way to `other`'s.
+    pub fn move_towards(&mut self, other: &Self, share: f32) {
+        let ours = self.mean.iter_mut().chain(&mut self.variance).chain([&mut self.count]);
+        let theirs = other.mean.iter().chain(&other.variance).chain([&other.count]);
+        ours.zip(theirs).for_each(|(ours, &theirs)| *ours = lerp(*ours, theirs, share));
     }
 
     pub fn normalization(&self) -> InputNormalization {

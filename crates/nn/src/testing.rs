@@ -200,6 +200,7 @@ pub fn spec(arch: Arch) -> NetworkSpec {
         lstm: false,
         normalize_inputs: false,
         normalize_values: false,
+        scale_free: false,
         center_activations: false,
         optimizer: ADAM,
     }
@@ -233,7 +234,7 @@ pub fn every_kind() -> Vec<NetworkSpec> {
         NetworkSpec { lstm: true, normalize_inputs: true, ..nips },
         NetworkSpec { torso: DEEP, readout: Readout::Dueling, ..nips },
         NetworkSpec { normalize_inputs: true, normalize_values: true, ..mlp },
-        NetworkSpec { input: ram, actions: 18, readout: Readout::Q, ..mlp },
+        NetworkSpec { input: ram, actions: 18, readout: Readout::Q, normalize_values: true, ..mlp },
         NetworkSpec { torso: ODD, input: small, normalize_inputs: true, ..mlp },
         NetworkSpec { torso: &ODD[..2], input: small, lstm: true, ..mlp },
         NetworkSpec { torso: &[], lstm: true, ..mlp },

@@ -65,7 +65,7 @@ fn initial_weights_have_the_stated_scale() {
 
 #[test]
 fn samples_in_two_batches_give_the_moments_of_them_all() {
-    let mut moments = RunningMoments::new("input", &[2]);
+    let mut moments = RunningMoments::new("input", &[2], false);
     moments.add(&Moments::of_rows(&[0.0, 7.0], 2));
     moments.add(&Moments::of_rows(&[4.0, 7.0, 4.0, 7.0, 8.0, 7.0], 2));
     assert_eq!(moments.mean, [4.0, 7.0]);
@@ -105,8 +105,8 @@ fn each_readout_gives_its_outputs() {
         [outputs.logits, outputs.values].concat()
     };
     assert_eq!(read(Readout::ActorCritic), [1.0, 5.0, 3.0, 21.0]);
-    assert_eq!(read(Readout::Q), [1.0, 5.0, 3.0, 5.0]);
-    assert_eq!(read(Readout::Dueling), [8.0, 12.0, 10.0, 12.0]);
+    assert_eq!(read(Readout::Q), [3.0, 11.0, 7.0, 11.0]);
+    assert_eq!(read(Readout::Dueling), [17.0, 25.0, 21.0, 25.0]);
 }
 
 #[test]

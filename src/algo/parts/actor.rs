@@ -23,7 +23,7 @@ const SAVED_SLOTS: &str = "environments.state";
 const SAVED_FRAMES: &str = "environments.frames";
 const SAVED_HIDDEN_STATE: &str = "environments.memory";
 
-#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+#[derive(Args, Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[command(next_help_heading = "Learning")]
 pub struct RolloutSettings {
     /// Steps of each environment between updates
@@ -74,6 +74,11 @@ impl RolloutSettings {
             ("life_loss_penalty_steps", "life_loss_terminal", !self.life_loss_terminal),
             ("life_loss_penalty_steps", "life_loss_penalty", self.life_loss_penalty == 0.0),
         ])
+    }
+
+    /// All that shapes a rollout's rewards and discounts, which is every setting but its length.
+    pub fn shaping(&self) -> impl PartialEq + use<> {
+        Self { t_max: 0, ..self.clone() }
     }
 
     fn life_loss_penalty_at(&self, steps_done: u64) -> f32 {

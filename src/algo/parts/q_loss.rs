@@ -1,12 +1,14 @@
 //! The heads that give action values, and the losses that move those towards their targets.
 
 use clap::{ArgAction::Set, Args};
-use paac_nn::histogram::{self, BINS};
-use paac_nn::{Network, Outputs, Readout};
+use paac_nn::histogram::{BINS, Bins, Histograms};
+use paac_nn::{Network, Outputs, Readout, ValueScale};
 use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
 use super::policy::LogSoftmax;
+use super::returns::ValueSettings;
+use crate::algo::Unused;
 
 /// The names of [`q_loss`]'s terms, and then of the gradient's norm.
 pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
@@ -19,55 +21,93 @@ pub struct HeadSettings {
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub dueling: bool,
 
-    /// Learn each action value as a histogram, by cross-entropy; it holds values up to 100 either way
+    /// Learn each action value as a histogram, by cross-entropy; without --normalize-values it holds values up to 100 either way
     #[arg(long, default_value = "false")]
     #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
     pub hl_gauss: bool,
+
+    /// The bins of those histograms; only agents that were stored with symlog need it
+    #[arg(long, value_name = "KIND", ignore_case = true, default_value = "asinh")]
+    pub hl_gauss_bins: Bins,
+
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub values: ValueSettings,
 }
 
 impl HeadSettings {
     pub fn readout(&self) -> Readout {
         match (self.hl_gauss, self.dueling) {
-            (true, dueling) => Readout::Histograms { dueling },
+            (true, dueling) => {
+                Readout::Histograms(Histograms { bins: self.hl_gauss_bins, dueling })
+            }
             (false, true) => Readout::Dueling,
             (false, false) => Readout::Q,
         }
     }
-}
 
-/// The loss that suits the network's readout, on its recorded rows. Its terms are that and `Q(s, a)`.
-pub fn q_loss(network: &Network, actions: &[usize], targets: &[f32], huber_delta: f32) -> Loss<2> {
-    let outputs = network.recorded_outputs();
-    match network.spec().readout {
-        Readout::Histograms { .. } => hl_gauss_loss(&outputs, actions, targets),
-        _ => huber_loss(&outputs, actions, targets, huber_delta),
+    pub fn unused(&self) -> Vec<Unused> {
+        Unused::where_true([("hl_gauss_bins", "hl_gauss", !self.hl_gauss)])
     }
 }
 
-/// With `e = Q(s, a) - target`: `e^2 / 2` up to `|e| = delta`, and then `delta (|e| - delta / 2)`.
-pub fn huber_loss(outputs: &Outputs, actions: &[usize], targets: &[f32], delta: f32) -> Loss<2> {
+/// The action that each row took, and what its value should be.
+pub struct QTargets<'a> {
+    pub actions: &'a [usize],
+    pub values: &'a [f32],
+    /// Errors are measured in this scale's unit.
+    pub scale: ValueScale,
+}
+
+/// The loss that suits the network's readout, on its recorded rows. Its terms are that and `Q(s, a)`.
+pub fn q_loss(network: &Network, actions: &[usize], values: &[f32], huber_delta: f32) -> Loss<2> {
+    let targets = QTargets { actions, values, scale: network.value_scale() };
+    let outputs = network.recorded_outputs();
+    match network.spec().readout {
+        Readout::Histograms(histograms) => hl_gauss_loss(&outputs, &targets, histograms),
+        _ => huber_loss(&outputs, &targets, huber_delta),
+    }
+}
+
+/// With `e = (Q(s, a) - target) / unit`: `e^2 / 2` up to `|e| = delta`, and then
+/// `delta (|e| - delta / 2)`.
+pub fn huber_loss(outputs: &Outputs, targets: &QTargets, delta: f32) -> Loss<2> {
+    let unit = targets.scale.unit as f32;
     Loss::mean(outputs, |row| {
-        let action = actions[row.index];
-        let error = row.logits[action] - targets[row.index];
+        let action = targets.actions[row.index];
+        let error = (row.logits[action] - targets.values[row.index]) / unit;
         let clamped = error.clamp(-delta, delta);
-        row.logit_gradients[action] = clamped;
+        row.logit_gradients[action] = clamped / unit;
         let loss = clamped * (error - clamped / 2.0);
         (loss, [loss, row.logits[action]])
     })
 }
 
 /// The cross-entropy of the action's histogram against the smoothed target.
-pub fn hl_gauss_loss(outputs: &Outputs, actions: &[usize], targets: &[f32]) -> Loss<2> {
+///
+/// Under dueling, the advantages follow the error of the histogram's mean instead. The cross-entropy
+/// would fit each action's mean of the bins' centres, and so prefer a sure 3 to 50 one time in five.
+pub fn hl_gauss_loss(outputs: &Outputs, targets: &QTargets, histograms: Histograms) -> Loss<2> {
+    let (Histograms { bins, dueling }, scale) = (histograms, targets.scale);
     Loss::mean(outputs, |row| {
-        let bins = actions[row.index] * BINS..(actions[row.index] + 1) * BINS;
-        let (logits, gradients) = (&row.logits[bins.clone()], &mut row.logit_gradients[bins]);
-        let (predicted, target) = (LogSoftmax::of(logits), histogram::smoothed(targets[row.index]));
-        for ((gradient, p), wanted) in
-            gradients.iter_mut().zip(predicted.probabilities()).zip(target)
+        let action = targets.actions[row.index];
+        let logits = histograms.logits(row.logits, action);
+        let (predicted, value) = (LogSoftmax::of(&logits), bins.value(&logits));
+        let wanted = bins.smoothed(scale.to_score(targets.values[row.index]));
+
+        let first_bin = if dueling { 0 } else { action * BINS };
+        let (of_bins, of_advantages) = row.logit_gradients[first_bin..].split_at_mut(BINS);
+        for ((gradient, p), wanted) in of_bins.iter_mut().zip(predicted.probabilities()).zip(wanted)
         {
             *gradient = p - wanted;
         }
-        let loss = predicted.0.iter().zip(target).map(|(log, wanted)| -wanted * log).sum();
-        (loss, [loss, histogram::value(logits)])
+        if dueling {
+            let error: f32 = of_bins.iter().zip(bins.support()).map(|(p, it)| p * it).sum();
+            let of_tilt = error * bins.slope_at(value);
+            of_advantages.fill(-of_tilt / of_advantages.len() as f32);
+            of_advantages[action] += of_tilt;
+        }
+        let loss = predicted.0.iter().zip(wanted).map(|(log, wanted)| -wanted * log).sum();
+        (loss, [loss, scale.to_reward(value)])
     })
 }

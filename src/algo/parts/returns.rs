@@ -1,8 +1,18 @@
 //! Targets for the value, and how well it meets them. All are time-major.
 
+use clap::{ArgAction::Set, Args};
 use paac_nn::{Moments, Network};
+use serde::{Deserialize, Serialize};
 
 use crate::distributed::Communicator;
+
+#[derive(Args, Clone, Debug, Serialize, Deserialize)]
+pub struct ValueSettings {
+    /// Learn returns as standard scores, by their running mean and variance
+    #[arg(long, default_value = "false", help_heading = "Network")]
+    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    pub normalize_values: bool,
+}
 
 /// `R[t] = r[t] + d[t] ((1 - lambda) V[t+1] + lambda R[t+1])`, with `R[T] = V[T]`.
 ///
@@ -32,7 +42,9 @@ pub fn standardize(numbers: &mut [f32], communicator: Communicator) {
     let squares =
         parts.iter().map(|(own, (theirs, squares))| squares + own * (theirs - mean).powi(2));
     if count > 1.0 {
-        let deviation = (squares.sum::<f64>() / (count - 1.0)).sqrt() + 1e-8;
+        let spread = (squares.sum::<f64>() / (count - 1.0)).sqrt();
+        // The usual 1e-8 shrinks with the numbers, so that those of any unit are standardised alike.
+        let deviation = spread + 1e-8 * (spread + mean.abs()).clamp(1e-60, 1.0);
         numbers.iter_mut().for_each(|x| *x = ((f64::from(*x) - mean) / deviation) as f32);
     }
 }

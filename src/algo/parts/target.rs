@@ -52,6 +52,7 @@ impl ActionValueSettings {
             ("target_every", "polyak", self.polyak.is_some()),
             ("huber_delta", "hl_gauss", self.heads.hl_gauss),
         ]);
+        unused.extend(self.heads.unused());
         unused.extend(self.exploration.unused());
         unused
     }

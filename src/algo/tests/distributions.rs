@@ -74,7 +74,7 @@ fn draws_have_the_means_and_deviations_of_their_outputs() {
     const DRAWS: usize = 20_000;
     let factored =
         ActionSpace::MultiDiscrete { nvec: vec![2, 2], start: vec![0; 2], shape: vec![2] };
-    let real = ActionSpace::Box { low: vec![None; 2], high: vec![None; 2], shape: vec![2] };
+    let real = ActionSpace::real(vec![None; 2], vec![None; 2], vec![2]);
     // These logits give the second choice the probabilities 0.1 and 0.8.
     for (space, outputs, mode, expected) in [
         (factored, [9f32.ln(), 0.0, 0.0, 4f32.ln()], [0.0, 1.0], [[0.1, 0.3], [0.8, 0.4]]),

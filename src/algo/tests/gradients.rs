@@ -1,13 +1,14 @@
 //! Each loss's gradient against finite differences of its value.
 
 use paac_env::{ActionSpace, EnvAction};
-use paac_nn::{Outputs, histogram};
+use paac_nn::histogram::{Bins, Histograms};
+use paac_nn::{Outputs, ValueScale};
 
 use super::scripted::uniform;
 use crate::algo::paac::{self, LossWeights, Targets};
 use crate::algo::parts::loss::Loss;
 use crate::algo::parts::policy::LogSoftmax;
-use crate::algo::parts::q_loss::{hl_gauss_loss, huber_loss};
+use crate::algo::parts::q_loss::{QTargets, hl_gauss_loss, huber_loss};
 use crate::algo::{pgq, ppo, trpo};
 
 const ROWS: usize = 6;
@@ -77,20 +78,28 @@ fn the_huber_loss_within_and_beyond_its_delta() {
     let errors = [-3.0, -0.4, 0.0, 0.3, 0.9, 2.0];
     let targets: Vec<_> =
         outputs().of_actions(&ACTIONS).iter().zip(errors).map(|(q, it)| q + it).collect();
-    assert_gradient_is_the_derivative(|outputs| huber_loss(outputs, &ACTIONS, &targets, 0.5));
+    for scale in [ValueScale::NONE, ValueScale { unit: 1.5, mean: 2.0 }] {
+        let targets = QTargets { actions: &ACTIONS, values: &targets, scale };
+        assert_gradient_is_the_derivative(|outputs| huber_loss(outputs, &targets, 0.5));
+    }
 }
 
 #[test]
 fn hl_gauss_within_and_beyond_its_bins() {
-    let bins = Outputs { logits: uniform(1, 3 * histogram::BINS * ROWS), ..outputs() };
-    let targets = [-500.0, -0.4, 0.0, 0.3, 20.0, 1e6];
-    assert_gradient_is_the_derivative_at(&bins, |it| hl_gauss_loss(it, &ACTIONS, &targets));
+    let values = &[-500.0, -0.4, 0.0, 0.3, 20.0, 1e6];
+    let targets = QTargets { actions: &ACTIONS, values, scale: ValueScale::NONE };
+    // Dueling advantages over asinh bins follow another error, which tests/fixtures/pqn.json checks.
+    for (bins, dueling) in [(Bins::Asinh, false), (Bins::Symlog, false), (Bins::Symlog, true)] {
+        let histograms = Histograms { bins, dueling };
+        let at = Outputs { logits: uniform(1, histograms.outputs(3) * ROWS), ..outputs() };
+        assert_gradient_is_the_derivative_at(&at, |it| hl_gauss_loss(it, &targets, histograms));
+    }
 }
 
 #[test]
 fn pgqs_and_trpos() {
     let (numbers, old) = (uniform(4, ROWS), old_log_probabilities([0.5, 0.9, 1.0, 1.1, 2.0, 3.0]));
-    assert_gradient_is_the_derivative(|outputs| pgq::loss(outputs, &ACTIONS, &numbers));
+    assert_gradient_is_the_derivative(|outputs| pgq::loss(outputs, &ACTIONS, &numbers, 1.5));
     let actions = (SPACE, &ACTIONS.map(EnvAction::from)[..]);
     assert_gradient_is_the_derivative(|outputs| trpo::surrogate(outputs, actions, &numbers, &old));
     assert_gradient_is_the_derivative(|outputs| trpo::value_loss(outputs, &numbers, 1.5));

@@ -1,5 +1,6 @@
 """The `paac` command."""
 
+import os
 import signal
 import sys
 
@@ -10,6 +11,8 @@ def main() -> None:
     # Python's own handler would only note a Ctrl-C, for when the command has ended.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # SDL would take the signals as it starts, and one that came just then would be lost.
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
     # -P keeps the files of the working folder from standing in for modules.
     launcher = [sys.executable, "-P", "-m", "paac"]
     with _environments.session():

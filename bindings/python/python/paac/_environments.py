@@ -12,52 +12,49 @@ import multiprocessing
 import os
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
 
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, parse_env_id
-from gymnasium.wrappers import TimeLimit
 
-from paac import _spaces
-from paac._group import Env, Screens
-from paac._spaces import Description, Refusal
+from paac import _probe, _process
+from paac._contract import Env
+from paac._group import Recipe
+from paac._probe import Probe
+from paac._process import Isolation
+from paac._spaces import Refusal
 from paac._vector import Vector
 
 Maker: TypeAlias = Callable[..., Env]
 
 # An id starts with this if its environment came from a function that no module holds.
 ANONYMOUS = "<function>"
-# An environment with no limit of its own gets this one, so that an evaluation ends.
-MOST_EPISODE_STEPS = 108_000
 # A worker's group must have this much work in a step to pay for the messages to it.
 LEAST_GROUP_SECONDS = 200e-6
-TIMED_STEPS = 50
-TIMING_SECONDS = 0.05
+# A forked copy counts as hung after this long, and ten times what a copy took here.
+FORK_TRIAL_SECONDS = 5
 # Populations and evaluations ask for the same few vectors again and again.
 MOST_SPARE_VECTORS = 3
 
 
 @dataclass
-class Probe:
-    """What one environment has shown of its kind."""
-
-    spaces: Description
-    can_render: bool
-    step_seconds: float | None = None
-
-
-@dataclass
 class Session:
     makers: dict[str, Maker] = field(default_factory=dict)
-    probes: dict[tuple[str, str], Probe] = field(default_factory=dict)
+    # By id, keyword arguments and the reading of observations.
+    probes: dict[tuple[str, str, str | None], Probe] = field(default_factory=dict)
     # Each open vector, with the arguments that opened it.
     vectors: dict[Vector, tuple[Any, ...]] = field(default_factory=dict)
     spare: list[Vector] = field(default_factory=list)
+    # All of the user's code runs within this.
+    isolation: Isolation = field(default_factory=Isolation)
+
+    def close_vector(self, vector: Vector) -> None:
+        with self.isolation:
+            vector.close()
 
 
 _thread = threading.local()
@@ -77,11 +74,12 @@ def session() -> Iterator[Session]:
         if sys.__stderr__ and not faulthandler.is_enabled():
             faulthandler.enable(sys.__stderr__)
             cleanup.callback(faulthandler.disable)
+        cleanup.callback(_current().isolation.close)
         try:
             yield _current()
         finally:
             for vector in _current().vectors:
-                cleanup.callback(vector.close)
+                cleanup.callback(_current().close_vector, vector)
             _thread.session = outer
 
 
@@ -114,7 +112,8 @@ def import_named(id: str) -> None:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        module = importlib.import_module(module_name)
+        with _current().isolation:
+            module = importlib.import_module(module_name)
     except ModuleNotFoundError as error:
         if not f"{module_name}.".startswith(f"{error.name}."):
             raise
@@ -148,52 +147,51 @@ def _maker(id: str) -> Maker:
     )
 
 
-def make(maker: Maker, kwargs: dict[str, Any]) -> Env:
+def make(maker: Maker, kwargs: str, **more: Any) -> Env:
+    """Each environment gets its own copy of the arguments, which it may change."""
     try:
-        env = maker(**kwargs)
+        env = maker(**json.loads(kwargs) | more)
     except gymnasium.error.DependencyNotInstalled as error:
         raise Refusal(str(error)) from None
     if not isinstance(env, gymnasium.Env):
         raise Refusal(f"the function must return one gymnasium.Env, not a {type(env).__name__}")
-    has_limit = env.spec is not None and env.spec.max_episode_steps is not None
-    return env if has_limit else TimeLimit(env, MOST_EPISODE_STEPS)
+    return env
 
 
-def _probe(id: str, kwargs: str) -> Probe:
-    probes, maker = _current().probes, _maker(id)
-    if (id, kwargs) not in probes:
-        with closing(make(maker, json.loads(kwargs))) as env:
-            can_render = "rgb_array" in env.metadata.get("render_modes", ())
-            probes[id, kwargs] = Probe(_spaces.describe(env), can_render)
-    return probes[id, kwargs]
+def _probed(id: str, kwargs: str, reading: str | None) -> Probe:
+    current, maker = _current(), _maker(id)
+    if (id, kwargs, reading) not in current.probes:
+        with current.isolation:
+            probe = _probe.probe(partial(make, maker, kwargs), reading)
+        for it in (reading, probe.spaces["observation"]["type"]):
+            current.probes[id, kwargs, it] = probe
+    return current.probes[id, kwargs, reading]
 
 
-def spaces(id: str, kwargs: str) -> str:
-    return json.dumps(_probe(id, kwargs).spaces)
+def describe(id: str, kwargs: str, reading: str | None) -> str:
+    """The record that a run keeps of the environment."""
+    probe = _probed(id, kwargs, reading)
+    return json.dumps({"spaces": probe.spaces, "identity": probe.identity})
 
 
-def _step_seconds(env: Env, observations: Description) -> float:
-    env.action_space.seed(0)
-    steps, seconds, is_over = 0, 0.0, True
-    while steps < TIMED_STEPS and seconds < TIMING_SECONDS:
-        if is_over:
-            env.reset(seed=steps)
-        action, start = env.action_space.sample(), time.perf_counter()
-        observation, _, terminated, truncated, _ = env.step(action)
-        _spaces.frame(observation, observations)
-        steps, seconds = steps + 1, seconds + time.perf_counter() - start
-        is_over = terminated or truncated
-    return seconds / steps
-
-
-def _useful_processes(probe: Probe, make_env: Callable[[], Env], size: int, most: int) -> int:
+def _useful_processes(recipe: Recipe, most: int) -> int:
+    probe, size = recipe.probe, len(recipe.seeds)
+    processes = min(
+        size, most // probe.threads, int(size * probe.step_seconds / LEAST_GROUP_SECONDS)
+    )
     # A fork is safe only on Linux, and a daemon may have no children.
-    if min(size, most) == 1 or sys.platform != "linux" or multiprocessing.current_process().daemon:
+    if processes <= 1 or sys.platform != "linux" or multiprocessing.current_process().daemon:
         return 1
-    if probe.step_seconds is None:
-        with closing(make_env()) as env:
-            probe.step_seconds = _step_seconds(env, probe.spaces["observation"])
-    return max(1, min(size, most, int(size * probe.step_seconds / LEAST_GROUP_SECONDS)))
+    if probe.works_in_a_fork is None:
+        reading = probe.spaces["observation"]["type"]
+        probe.works_in_a_fork = _process.works_in_a_fork(
+            lambda: _probe.play_copy(recipe.make, 0, reading).env.close(),
+            FORK_TRIAL_SECONDS + 10 * probe.seconds,
+        )
+        if not probe.works_in_a_fork:
+            note = "note: the environment fails or hangs in a forked process, so this one steps it"
+            print(note, file=sys.stderr)
+    return processes if probe.works_in_a_fork else 1
 
 
 def _takes_render_mode(maker: Maker) -> bool:
@@ -203,23 +201,20 @@ def _takes_render_mode(maker: Maker) -> bool:
     )
 
 
-def open_vector(id: str, kwargs: str, size: int, most_processes: int, renders: bool) -> Vector:
-    current, request = _current(), (id, kwargs, size, most_processes, renders)
+def open_vector(
+    id: str, kwargs: str, reading: str, seeds: list[int], most_processes: int, renders: bool
+) -> Vector:
+    current, request = _current(), (id, kwargs, reading, len(seeds), most_processes, renders)
     for vector in current.spare:
         if current.vectors[vector] == request:
             current.spare.remove(vector)
             return vector
-    probe, maker, arguments = _probe(id, kwargs), _maker(id), json.loads(kwargs)
-    observations = probe.spaces["observation"]
-    if renders and probe.can_render and _takes_render_mode(maker):
-        arguments["render_mode"] = "rgb_array"
-
-    def make_env() -> Env:
-        env = make(maker, arguments)
-        return Screens(env, observations) if renders else env
-
-    processes = _useful_processes(probe, make_env, size, most_processes)
-    vector = Vector(make_env, observations, size, processes)
+    probe, maker = _probed(id, kwargs, reading), _maker(id)
+    can_render = renders and probe.can_render and _takes_render_mode(maker)
+    mode = {"render_mode": "rgb_array"} if can_render else {}
+    recipe = Recipe(partial(make, maker, kwargs, **mode), probe, seeds, renders)
+    with current.isolation:
+        vector = Vector(recipe, _useful_processes(recipe, most_processes), current.isolation)
     current.vectors[vector] = request
     return vector
 
@@ -230,4 +225,4 @@ def release_vector(vector: Vector) -> None:
     if len(current.spare) > MOST_SPARE_VECTORS:
         oldest = current.spare.pop(0)
         del current.vectors[oldest]
-        oldest.close()
+        current.close_vector(oldest)

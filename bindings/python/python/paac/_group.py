@@ -1,130 +1,166 @@
-"""The environments that one process steps, in a `SyncVectorEnv`."""
+"""The environments that one process steps."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from numpy.typing import NDArray
 
-from paac import _spaces
+from paac import _contract, _spaces, _wrappers
+from paac._contract import Env
+from paac._probe import Probe
+from paac._process import Generators
 from paac._spaces import Description, Refusal
 
-Env: TypeAlias = gymnasium.Env[Any, Any]
-# The newest frames, each environment's reward, termination and truncation, and the final frames.
-Steps: TypeAlias = tuple[bytes, list[tuple[float, bool, bool]], list[bytes]]
+# The reward to learn from, the task's own, and whether the episode was terminated or truncated.
+Outcome: TypeAlias = tuple[float, float, bool, bool]
+# The newest frames, each environment's outcome, and the final frames of the episodes that ended.
+Steps: TypeAlias = tuple[bytes, list[Outcome], list[bytes]]
 
-# Frames are `bytes`, in a space of no known kind, which spares Gymnasium the time to stack them.
-FRAMES: gymnasium.Space[bytes] = gymnasium.Space()
-LARGEST_FLOAT = float(np.finfo(np.float32).max)
-LONGEST_SCREEN_SIDE = 4096
-
-
-class Frames(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Gives frames and no infos. While it is idle, its environment is not stepped."""
-
-    def __init__(self, env: Env, observations: Description) -> None:
-        super().__init__(env)
-        self.observation_space = FRAMES
-        self.observations, self.is_idle = observations, False
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        observation, _ = self.env.reset(seed=seed)
-        self.frame = _spaces.frame(observation, self.observations)
-        return self.frame, {}
-
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        if self.is_idle:
-            return self.frame, 0.0, False, False, {}
-        observation, given, terminated, truncated, _ = self.env.step(action)
-        self.frame, reward = _spaces.frame(observation, self.observations), float(given)
-        if not abs(reward) <= LARGEST_FLOAT:
-            raise FloatingPointError(f"a reward is NaN or infinite: {reward}")
-        return self.frame, reward, terminated, truncated, {}
+# An environment with no limit of its own gets this one, so that an evaluation ends.
+MOST_EPISODE_STEPS = 108_000
+# Seeds are below this. With it added, an environment draws otherwise as it is made than in play.
+SEED_LIMIT = 2**31
+# Floats from 0 to 1 may overshoot a little.
+BRIGHTEST_FRACTION = 1.5
 
 
-class Screens(gymnasium.Wrapper[Any, Any, Any, Any]):
+@dataclass
+class Recipe:
+    """All that it takes to make a group, in any process."""
+
+    make: Callable[[], Env]
+    probe: Probe
+    seeds: list[int]
+    renders: bool
+
+
+class Screens:
     """Keeps what the episode that was last seeded shows: its renderings, or else its pictures."""
 
     def __init__(self, env: Env, observations: Description) -> None:
-        super().__init__(env)
-        self.observations, self.is_recording = observations, False
+        self.env, self.observations = env, observations
         self.screens: list[bytes] = []
         self.shape: tuple[int, ...] | None = None
+        # Floats run from 0 to 1 until one is brighter.
+        self.white = 1
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
-        observation, info = self.env.reset(seed=seed)
-        self.is_recording = seed is not None
-        if self.is_recording:
-            self.screens, self.shape = [], None
-            self._keep(observation)
-        return observation, info
-
-    def step(self, action: Any) -> Any:
-        step = self.env.step(action)
-        if self.is_recording:
-            self._keep(step[0])
-        return step
-
-    def _keep(self, observation: Any) -> None:
-        if self.render_mode == "rgb_array":
-            picture = np.atleast_3d(np.asarray(self.render(), np.uint8))
+    def keep(self, observation: Any) -> None:
+        if self.env.render_mode == "rgb_array":
+            picture = self._in_bytes(_contract.rendering(self.env))
         elif self.observations["type"] == "Picture":
             picture = _spaces.picture(observation, self.observations)
         else:
             return
         self.shape = self.shape or picture.shape
-        if (
-            picture.shape != self.shape
-            or not 0 < min(self.shape) <= max(self.shape) <= LONGEST_SCREEN_SIDE
-        ):
+        if picture.shape != self.shape:
             raise ValueError(
-                f"a rendering has the shape {picture.shape}; all must have the same,"
-                f" with up to {LONGEST_SCREEN_SIDE} pixels a side"
+                f"a rendering has the shape {picture.shape}, and the first had {self.shape}"
             )
-        self.screens.append(np.broadcast_to(picture[..., :3], (*self.shape[:2], 3)).tobytes())
+        self.screens.append(np.broadcast_to(picture, (*self.shape[:2], 3)).tobytes())
+
+    def _in_bytes(self, picture: NDArray[Any]) -> NDArray[Any]:
+        if picture.dtype.kind in "iu":
+            return picture.astype(np.uint8, copy=False)
+        if picture.max() > BRIGHTEST_FRACTION:
+            self.white = 255
+        return _spaces.levels_in_bytes(picture, 0, self.white)
 
     def take(self) -> tuple[list[bytes], int, int]:
         """The screens since the last call, their width, and how many make a second."""
         screens, self.screens = self.screens, []
-        rate = min(max(round(self.metadata.get("render_fps") or 30), 1), 1000)
+        rate = min(max(round(self.env.metadata.get("render_fps") or 30), 1), 1000)
         return screens, self.shape[1] if self.shape else 0, rate
+
+
+class Slot:
+    """One environment, which starts a new episode in the step that ends one."""
+
+    def __init__(self, recipe: Recipe, seed: int) -> None:
+        self.probe, self.renders = recipe.probe, recipe.renders
+        self.observations = self.probe.spaces["observation"]
+        with Generators(SEED_LIMIT + seed, ()):
+            self.env = recipe.make()
+        depth = self.probe.scored_depth
+        scored = None if depth is None else _wrappers.layers(self.env)[depth]
+        self.counter = scored and _wrappers.RewardCounter(scored)
+        self.limit = self.probe.identity["step_limit"] or MOST_EPISODE_STEPS
+        self.screens: Screens | None = None
+        self.is_recording = False
+
+    def start(self, seed: int) -> None:
+        self.generators = Generators(seed, self.probe.generators)
+        self.screens = Screens(self.env, self.observations) if self.renders else None
+        with self.generators:
+            self._reset(seed)
+
+    def _reset(self, seed: int | None) -> None:
+        self.steps, self.is_recording = 0, seed is not None
+        self._observe(_contract.reset(self.env, seed))
+
+    def _observe(self, observation: Any) -> None:
+        self.frame = _spaces.frame(observation, self.observations)
+        if self.screens and self.is_recording:
+            self.screens.keep(observation)
+
+    def step(self, action: Any, final_frames: list[bytes]) -> Outcome:
+        with self.generators:
+            if self.counter:
+                self.counter.total = 0.0
+            observation, reward, terminated, truncated = _contract.step(self.env, action)
+            score = self.counter.total if self.counter else reward
+            self._observe(observation)
+            self.steps += 1
+            truncated = truncated or self.steps == self.limit
+            if terminated or truncated:
+                final_frames.append(self.frame)
+                self._reset(None)
+        return reward, score, terminated, truncated
 
 
 class Group:
     """Its methods take the seeds or actions of all groups, of which `part` is its own."""
 
-    def __init__(self, make: Callable[[], Env], observations: Description, part: range) -> None:
-        self.part, self.has_floats = part, observations["type"] == "Vector"
-        self.idle: list[int] = []
-        self.wrapped = [Frames(make(), observations) for _ in part]
-        if len({id(env.unwrapped) for env in self.wrapped}) < len(part):
+    def __init__(self, recipe: Recipe, part: range) -> None:
+        self.part, self.spaces = part, recipe.probe.spaces
+        self.slots = [Slot(recipe, recipe.seeds[at]) for at in part]
+        envs = [slot.env for slot in self.slots]
+        if len({id(env.unwrapped) for env in envs}) < len(part):
             raise Refusal(
                 "the function gave the same environment twice; make a new one in each call"
             )
-        makers: list[Callable[[], Env]] = [iter(self.wrapped).__next__] * len(part)
-        self.envs = SyncVectorEnv(makers, copy=False, autoreset_mode=AutoresetMode.SAME_STEP)
+        if any(
+            (it.observation_space, it.action_space) != recipe.probe.gymnasium_spaces for it in envs
+        ):
+            raise Refusal("the environment's copies differ in their spaces; give all the same")
 
     def start(self, seeds: list[int]) -> bytes:
-        return self._joined(self.envs.reset(seed=[seeds[at] for at in self.part])[0])
+        for slot, at in zip(self.slots, self.part):
+            slot.start(seeds[at])
+        return self._frames()
 
     def advance(self, numbers: bytes, idle: list[int]) -> Steps:
-        space = self.envs.single_action_space
-        all_actions = np.frombuffer(numbers).reshape(-1, *(space.shape or ()))
-        actions = all_actions[self.part.start : self.part.stop].astype(space.dtype)
-        if idle != self.idle:
-            self.idle = idle
-            self.envs.set_attr("is_idle", [at in idle for at in self.part])
-        frames, rewards, terminated, truncated, infos = self.envs.step(actions)
-        finals = [self._joined([it]) for it in infos.get("final_obs", ()) if it is not None]
-        outcomes = list(zip(rewards.tolist(), terminated.tolist(), truncated.tolist()))
-        return self._joined(frames), outcomes, finals
+        all_actions = np.frombuffer(numbers).reshape(-1, *self.spaces["action"].get("shape", ()))
+        actions = all_actions[self.part.start : self.part.stop].astype(self.spaces["action_dtype"])
+        # A Box of one number without a shape holds arrays, and not NumPy's scalars.
+        is_scalar_box = actions.ndim == 1 and self.spaces["action"]["type"] != "Discrete"
+        finals: list[bytes] = []
+        outcomes = [
+            (0.0, 0.0, False, False) if at in idle else slot.step(action, finals)
+            for at, slot, action in zip(
+                self.part, self.slots, map(np.array, actions) if is_scalar_box else actions
+            )
+        ]
+        if finals:
+            _spaces.check_frames(b"".join(finals), self.spaces["observation"])
+        return self._frames(), outcomes, finals
 
     def close(self) -> None:
-        self.envs.close()
+        for slot in self.slots:
+            slot.env.close()
 
-    def _joined(self, frames: Any) -> bytes:
-        joined = b"".join(frames)
-        if self.has_floats:
-            _spaces.check_finite(np.frombuffer(joined, np.float32), "an observation")
-        return joined
+    def _frames(self) -> bytes:
+        frames = b"".join([slot.frame for slot in self.slots])
+        _spaces.check_frames(frames, self.spaces["observation"])
+        return frames

@@ -9,6 +9,8 @@ import os
 import pickle
 import signal
 import sys
+import threading
+import time
 import traceback
 from collections.abc import Callable
 from functools import partial
@@ -21,8 +23,10 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AsyncVectorEnv
 from numpy.typing import NDArray
 
-from paac._group import Env, Group, Screens, Steps
-from paac._spaces import Description
+from paac import _process
+from paac._contract import Env
+from paac._group import Group, Recipe, Steps
+from paac._process import Isolation
 
 CLOSING_SECONDS = 1
 
@@ -34,14 +38,16 @@ class Worker(gymnasium.Env[Any, Any]):
         self.observation_space = self.action_space = Discrete(1)
         self.make_group = make_group
         self.group: Group | None = None
+        self.isolation = Isolation()
 
     def run(self, method: str, *arguments: Any) -> Any:
         """Returns an exception too, so that the workers stay in step and can be closed."""
         try:
             if self.group is None:
                 _prepare_worker_process()
-                self.group = self.make_group()
-            return getattr(self.group, method)(*arguments)
+            with self.isolation:
+                self.group = self.group or self.make_group()
+                return getattr(self.group, method)(*arguments)
         except BaseException as exception:
             return _sendable(exception)
 
@@ -55,10 +61,17 @@ class Worker(gymnasium.Env[Any, Any]):
 
 def _prepare_worker_process() -> None:
     # A terminal or a scheduler signals every process, and the trainer must first end its update.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1):
+    for number in _process.STOP_SIGNALS:
         signal.signal(number, lambda *_: None)
-    # A fork copies NumPy's global generator, from which all workers would draw the same.
-    np.random.seed()
+    threading.Thread(target=_end_with_parent, args=(os.getppid(),), daemon=True).start()
+
+
+def _end_with_parent(parent: int) -> None:
+    """A worker that is blocked in a step would not notice that its pipe has closed."""
+    while os.getppid() == parent:
+        time.sleep(CLOSING_SECONDS)
+    time.sleep(CLOSING_SECONDS)
+    os._exit(1)
 
 
 def _sendable(exception: BaseException) -> BaseException:
@@ -72,17 +85,17 @@ def _sendable(exception: BaseException) -> BaseException:
 
 
 class Vector:
-    def __init__(
-        self, make: Callable[[], Env], observations: Description, size: int, processes: int
-    ) -> None:
+    """It is made and closed within `isolation`, and steps there by itself."""
+
+    def __init__(self, recipe: Recipe, processes: int, isolation: Isolation) -> None:
+        size = len(recipe.seeds)
         ends = [size * at // processes for at in range(processes + 1)]
-        own, *others = (partial(Group, make, observations, range(*it)) for it in pairwise(ends))
-        self.size, self.is_waiting = size, False
+        own, *others = (partial(Group, recipe, range(*it)) for it in pairwise(ends))
+        self.size, self.isolation, self.is_waiting = size, isolation, False
         # A fork needs no guard in the user's script, and takes any function.
         makers: list[Callable[[], Env]] = [partial(Worker, it) for it in others]
-        self.workers = (
-            AsyncVectorEnv(makers, shared_memory=False, context="fork") if others else None
-        )
+        fork = partial(AsyncVectorEnv, makers, shared_memory=False, context="fork")
+        self.workers = _process.in_new_thread(fork) if others else None
         try:
             self.group = own()
         except BaseException:
@@ -90,20 +103,22 @@ class Vector:
             raise
 
     def reset(self, seeds: list[int]) -> bytes:
-        return b"".join(self._run("start", seeds))
+        with self.isolation:
+            return b"".join(self._run("start", seeds))
 
     def step(self, numbers: NDArray[np.float64], idle: list[int]) -> Steps:
         """`numbers` holds the actions of all environments but the `idle` ones."""
         if idle:
             rows = numbers.reshape(self.size - len(idle), -1)
             numbers = np.insert(rows, np.subtract(idle, range(len(idle))), 0, axis=0)
-        frames, outcomes, finals = zip(*self._run("advance", numbers.tobytes(), idle))
+        with self.isolation:
+            frames, outcomes, finals = zip(*self._run("advance", numbers.tobytes(), idle))
         return b"".join(frames), sum(outcomes, []), sum(finals, [])
 
     def take_screens(self) -> tuple[list[bytes], int, int]:
-        recorder = self.group.wrapped[0].env
-        assert isinstance(recorder, Screens)
-        return recorder.take()
+        screens = self.group.slots[0].screens
+        assert screens, "the vector was not opened to render"
+        return screens.take()
 
     def _run(self, method: str, *arguments: Any) -> list[Any]:
         if self.workers is None:

@@ -38,8 +38,9 @@ class Agent:
         shape, self._takes_bytes = self._network.input()
         self._input_shape = tuple(shape[2:] if shape[:2] == [1, 1] else shape)
         discrete = {"type": "Discrete", "n": len(self.action_names), "start": 0}
-        spaces = self.metadata.get("spaces", {"observation": {}, "action": discrete})
-        self._observations, self._actions = spaces["observation"], spaces["action"]
+        built_in = {"observation": {}, "action": discrete, "action_dtype": "int64"}
+        self._spaces = self.metadata.get("spaces", built_in)
+        self._observations, self._actions = self._spaces["observation"], self._spaces["action"]
         self.observation_shape = tuple(self._observations.get("shape", self._input_shape))
         self._stacks = np.zeros((0, *self._input_shape), np.uint8)
         self._random = np.random.default_rng(seed)
@@ -71,6 +72,8 @@ class Agent:
         if self._takes_bytes and array.dtype != np.uint8:
             raise TypeError(f"observations must be uint8 from 0 to 255, not {array.dtype}")
         numbers = array.astype(np.uint8 if self._takes_bytes else np.float32, copy=False)
+        if numbers.size and not self._takes_bytes:
+            _spaces.check_numbers(numbers)
         return numbers.reshape(*rows, *self._input_shape)
 
     def _stacked(self, pictures: NDArray[Any], starts: NDArray[np.bool_]) -> NDArray[np.uint8]:
@@ -87,29 +90,22 @@ class Agent:
     ) -> Any:
         """Chooses actions as `paac eval` does, or with `greedy` always the best-rated one."""
         logits, _ = self(observations, episode_starts)
-        rows, space = logits.shape[:-1], self._actions
         epsilon = 0 if _checks.flag("greedy", greedy) else self.metadata["epsilon"]
-        choose = self._real_numbers if space["type"] == "Box" else self._choices
-        # Indexing by () makes one discrete action a number, which a dict takes as a key.
-        return choose(logits, epsilon).reshape((*rows, *space.get("shape", ())))[()]
+        choose = self._real_numbers if self._actions["type"] == "Box" else self._choices
+        return _spaces.actions(choose(logits, epsilon), self._spaces)
 
     def _choices(self, logits: Floats, epsilon: float | None) -> NDArray[Any]:
         # With Gumbel noise, the largest logit is a draw from the policy.
         noise = self._random.gumbel(size=logits.shape)
         scores = logits + noise if epsilon is None else self._explore(epsilon, noise, logits)
         factors = np.split(scores, np.cumsum(self._actions.get("nvec", [0]))[:-1], axis=-1)
-        return np.asarray(np.stack([it.argmax(-1) for it in factors], -1) + self._actions["start"])
+        return np.stack([it.argmax(-1) for it in factors], -1)
 
     def _real_numbers(self, outputs: Floats, epsilon: float | None) -> NDArray[Any]:
         means, log_stds = np.split(outputs, 2, axis=-1)
         if epsilon is None:
-            drawn = np.asarray(self._random.normal(means, np.exp(log_stds.clip(*LOG_STD_RANGE))))
-        else:
-            drawn = self._explore(epsilon, self._random.uniform(-1, 1, means.shape), means)
-        # A missing bound becomes NaN, which `fmax` and `fmin` pass over.
-        low, high = (np.array(self._actions[it], float) for it in ("low", "high"))
-        scaled = np.where(np.isnan(low + high), drawn, (low + high + drawn * (high - low)) / 2)
-        return np.asarray(np.fmin(np.fmax(scaled, low), high), np.float32)
+            return np.asarray(self._random.normal(means, np.exp(log_stds.clip(*LOG_STD_RANGE))))
+        return self._explore(epsilon, self._random.uniform(-1, 1, means.shape), means)
 
     def _explore(self, epsilon: float, random: NDArray[Any], own: NDArray[Any]) -> NDArray[Any]:
         return np.where(self._random.random((*own.shape[:-1], 1)) < epsilon, random, own)

@@ -24,6 +24,7 @@ class TorchNetwork(nn.Module):
         self.register_buffer("input_mean", weights.get("input.mean"))
         self.register_buffer("input_scale", weights.get("input.scale"))
         self.register_buffer("bins", weights.get("bins"))
+        self.register_buffer("bin_values", weights.get("bin_values"))
         self.torso, self.policy = _torso(weights, "", metadata), _layer(weights, "policy")
         self.lstm = _lstm(weights) if "lstm_input.weight" in weights else None
         self.value_source = metadata["value"]
@@ -44,6 +45,8 @@ class TorchNetwork(nn.Module):
             state = self.lstm(features, state)
             features = state[0]
         logits = self.policy(features)
+        if self.bin_values is not None:
+            logits = logits.unflatten(1, (-1, len(self.bin_values))).softmax(2) @ self.bin_values
         if self.bins is not None:
             means = logits.unflatten(1, (-1, len(self.bins))).softmax(2) @ self.bins
             # The two sides are written apart, since sign() would give no gradient at zero.

@@ -11,9 +11,10 @@ from functools import partial
 from typing import Any
 
 import gymnasium
+import numpy as np
 
 from paac import _environments, _native
-from paac._environments import ANONYMOUS, Maker
+from paac._environments import ANONYMOUS, Maker, Session
 from paac.agent import Agent, load
 
 # These flags take no value.
@@ -31,12 +32,12 @@ def train(env: str | Maker, **settings: Any) -> Agent:
             `env_kwargs` is a dict, for `gymnasium.make` or for the function.
 
     If `checkpoint` exists, its run goes on, unless `fresh=True`. Ctrl-C saves, and then raises
-    `KeyboardInterrupt`. Bad settings raise `ValueError`, and an environment's exception is raised
-    as it was.
+    `KeyboardInterrupt`. Bad settings raise `ValueError`, as does another environment than the
+    checkpoint's. An environment's exception is raised as it was.
     """
     flags = [_flag(key, value) for key, value in settings.items() if _is_given(key, value)]
-    with _environments.session() as session, _interrupts() as is_interrupted:
-        id, maker = _identify(env, settings.get("env_kwargs"))
+    with _interrupts() as is_interrupted, _environments.session() as session:
+        id, maker = _identify(env, settings.get("env_kwargs"), session)
         if maker:
             session.makers[id] = maker
         sys.stdout.flush()
@@ -53,12 +54,8 @@ def _flag(key: str, value: Any) -> str:
     if key in SWITCHES and value is True:
         return flag
     if isinstance(value, dict):
-        try:
-            text = json.dumps(value, allow_nan=False)
-        except (TypeError, ValueError) as error:
-            raise ValueError(
-                f"a run stores {key} as JSON ({error}); give a function that makes the environment"
-            ) from None
+        _check_storable(value, key)
+        text = json.dumps(value)
     elif isinstance(value, list | tuple):
         text = ",".join(map(str, value))
     else:
@@ -66,11 +63,31 @@ def _flag(key: str, value: Any) -> str:
     return f"{flag}={text}"
 
 
+def _check_storable(value: Any, path: str) -> None:
+    """Refuses what JSON would change, such as a tuple, or a key that is a number."""
+    if type(value) is dict and all(type(key) is str for key in value):
+        for key, member in value.items():
+            _check_storable(member, f"{path}[{key!r}]")
+    elif type(value) is list:
+        for index, member in enumerate(value):
+            _check_storable(member, f"{path}[{index}]")
+    elif not (
+        type(value) in (type(None), bool, str, np.str_)
+        or (type(value) is int and -(2**63) <= value < 2**64)
+        or (type(value) in (float, np.float64) and np.isfinite(value))
+    ):
+        raise ValueError(
+            f"a run stores env_kwargs as JSON, which would change {path} = {value!r:.80}; use"
+            " lists, dicts with keys that are strings, and finite numbers of Python's, or give a"
+            " function that makes the environment"
+        )
+
+
 def _text(value: Any) -> str:
     return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
-def _identify(env: str | Maker, kwargs: Any) -> tuple[str, Maker | None]:
+def _identify(env: str | Maker, kwargs: Any, session: Session) -> tuple[str, Maker | None]:
     """The id that the run stores, and what makes the environment if the id alone does not."""
     if isinstance(env, str):
         spec = gymnasium.registry.get(env)
@@ -86,8 +103,8 @@ def _identify(env: str | Maker, kwargs: Any) -> tuple[str, Maker | None]:
     module, name = getattr(env, "__module__", ""), getattr(env, "__name__", "")
     if module != "__main__" and getattr(sys.modules.get(module), name, None) is env:
         return f"{module}:{name}", env
-    arguments = json.loads(kwargs) if isinstance(kwargs, str) else kwargs or {}
-    with closing(_environments.make(env, arguments)) as made:
+    arguments = kwargs if isinstance(kwargs, str) else json.dumps(kwargs or {})
+    with session.isolation, closing(_environments.make(env, arguments)) as made:
         spec = made.unwrapped.spec
         return f"{ANONYMOUS}:{spec.id if spec else type(made.unwrapped).__name__}", env
 
@@ -98,8 +115,9 @@ def _interrupts() -> Iterator[Callable[[], bool]]:
     pressed = threading.Event()
 
     def hold(*_: Any) -> None:
+        if pressed.is_set():
+            raise KeyboardInterrupt
         pressed.set()
-        signal.signal(signal.SIGINT, signal.default_int_handler)
 
     is_main = threading.current_thread() is threading.main_thread()
     takes_over = is_main and signal.getsignal(signal.SIGINT) is signal.default_int_handler

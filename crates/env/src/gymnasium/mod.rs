@@ -1,9 +1,10 @@
 //! Environments that Gymnasium makes and steps, in the Python that this process may be a part of.
 //!
 //! The Python package [`install`]s a [`Gymnasium`]. Without one, a stored [`GymnasiumId`] can still be
-//! read, since a run keeps its [`Spaces`] beside it.
+//! read, since a run keeps its [`EnvRecord`] beside it.
 
 mod picture;
+mod record;
 mod spaces;
 
 use std::collections::BTreeSet;
@@ -14,7 +15,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use anyhow::{Context, Result, ensure};
 
 pub use picture::PictureResizer;
-pub use spaces::{ObservationSpace, Spaces};
+pub use record::{EnvRecord, Identity, Mismatch};
+pub use spaces::{ObservationSpace, ObservationType, Spaces};
 
 use crate::{Outcome, Screens};
 
@@ -33,9 +35,24 @@ pub trait Gymnasium: Sync {
     /// module can be made only after this.
     fn import(&self, id: &str) -> Result<()>;
 
-    fn spaces(&self, id: &str, kwargs: &Kwargs) -> Result<Spaces>;
+    /// See [`GymnasiumId::describe`].
+    fn describe(
+        &self,
+        id: &str,
+        kwargs: &Kwargs,
+        reading: Option<ObservationType>,
+    ) -> Result<EnvRecord>;
 
-    fn open(&self, factory: &GymnasiumFactory, size: usize) -> Result<Box<dyn GymnasiumVector>>;
+    /// Makes an environment for each of the `seeds`, which serve whatever it draws as it is made.
+    fn open(&self, factory: &GymnasiumFactory, seeds: &[u32]) -> Result<Box<dyn GymnasiumVector>>;
+}
+
+/// What one step gave one environment.
+pub struct GymnasiumStep {
+    /// Its reward is the task's own, which scores add up.
+    pub outcome: Outcome,
+    /// The reward to learn from, as the environment's wrappers left it.
+    pub reward: f32,
 }
 
 /// Some environments that step together. Each of `frames` holds one frame for each of them.
@@ -49,7 +66,7 @@ pub trait GymnasiumVector {
         actions: &[Option<Vec<f64>>],
         frames: &mut [u8],
         last_frames: &mut [u8],
-    ) -> Result<Vec<Outcome>>;
+    ) -> Result<Vec<GymnasiumStep>>;
 
     /// Gives what the first environment has shown of its first episode since the last call.
     fn take_screens(&mut self) -> Result<Screens>;
@@ -91,6 +108,11 @@ impl GymnasiumId {
         self.0.contains(':')
     }
 
+    /// Whether it stands for a function that no module holds, and so names nothing that can be made.
+    pub fn is_anonymous(self) -> bool {
+        self.0.starts_with("<function>:")
+    }
+
     pub fn without_module(self) -> &'static str {
         self.0.rsplit(':').next().unwrap_or_default()
     }
@@ -101,9 +123,10 @@ impl GymnasiumId {
         installed()?.import(self.0)
     }
 
-    /// It makes one environment to find them.
-    pub fn spaces(self, kwargs: &Kwargs) -> Result<Spaces> {
-        installed()?.spaces(self.0, kwargs)
+    /// Makes the environment and plays a few steps, to check it and to record what it is. Without a
+    /// `reading`, the observations' shape and bounds decide how they are read.
+    pub fn describe(self, kwargs: &Kwargs, reading: Option<ObservationType>) -> Result<EnvRecord> {
+        installed()?.describe(self.0, kwargs, reading)
     }
 }
 

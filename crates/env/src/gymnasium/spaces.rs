@@ -4,6 +4,7 @@
 use std::fmt;
 
 use anyhow::{Error, Result, ensure};
+use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 use crate::{ActionSpace, Shape};
@@ -19,6 +20,8 @@ const LARGEST_START: u64 = 1 << 52;
 pub struct Spaces {
     pub observation: ObservationSpace,
     pub action: ActionSpace,
+    /// NumPy's name for the type of an action's numbers.
+    pub action_dtype: String,
 }
 
 #[derive(Deserialize)]
@@ -26,6 +29,17 @@ pub struct Spaces {
 struct Unchecked {
     observation: ObservationSpace,
     action: ActionSpace,
+    action_dtype: String,
+}
+
+/// How the network reads an observation.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
+pub enum ObservationType {
+    /// Resampled to 84x84, with the last four stacked
+    Picture,
+    /// Its numbers, in one row
+    Vector,
 }
 
 /// Each has the shape that the environment gives it.
@@ -34,11 +48,36 @@ struct Unchecked {
 pub enum ObservationSpace {
     /// The network sees its numbers in one row.
     Vector { shape: Vec<usize> },
-    /// The network sees it as a screen: see [`super::PictureResizer`]. Its levels run from 0 to `white`.
-    Picture { shape: Vec<usize>, white: u8 },
+    /// The network sees it as a screen: see [`super::PictureResizer`]. Its levels run from `black` to `white`.
+    Picture {
+        shape: Vec<usize>,
+        #[serde(default)]
+        black: f64,
+        white: f64,
+    },
+}
+
+impl ObservationSpace {
+    pub fn kind(&self) -> ObservationType {
+        match self {
+            Self::Vector { .. } => ObservationType::Vector,
+            Self::Picture { .. } => ObservationType::Picture,
+        }
+    }
 }
 
 impl Spaces {
+    /// These spaces, with a policy's real numbers standing for what they do in `other`.
+    pub fn scaled_as(&self, other: &Self) -> Self {
+        let mut spaces = self.clone();
+        if let ActionSpace::Box { center, scale, .. } = &mut spaces.action
+            && let ActionSpace::Box { center: their_center, scale: their_scale, .. } = &other.action
+        {
+            (*center, *scale) = (their_center.clone(), their_scale.clone());
+        }
+        spaces
+    }
+
     pub fn shape(&self) -> Shape {
         match &self.observation {
             ObservationSpace::Vector { shape } => Shape::floats(size(shape)),
@@ -54,14 +93,21 @@ fn size(shape: &[usize]) -> usize {
 impl TryFrom<Unchecked> for Spaces {
     type Error = Error;
 
-    fn try_from(Unchecked { observation, action }: Unchecked) -> Result<Self> {
+    fn try_from(Unchecked { observation, action, action_dtype }: Unchecked) -> Result<Self> {
+        // Only a stored space says how a policy's numbers are scaled.
+        let action = match action {
+            ActionSpace::Box { low, high, shape, center, .. } if center.is_empty() => {
+                ActionSpace::real(low, high, shape)
+            }
+            action => action,
+        };
         match &observation {
             ObservationSpace::Vector { shape } => ensure!(
                 (1..=MOST_INPUTS).contains(&size(shape)),
-                "an observation of the shape {shape:?} is no picture, and a vector has 1 to {MOST_INPUTS} numbers; change it in a wrapper"
+                "an observation of the shape {shape:?} is read as a vector, which has 1 to {MOST_INPUTS} numbers; shrink it in a wrapper, or give --observation-type picture if it is one"
             ),
-            ObservationSpace::Picture { shape, white } => ensure!(
-                *white > 0
+            ObservationSpace::Picture { shape, black, white } => ensure!(
+                black < white
                     && (2..=3).contains(&shape.len())
                     && shape.iter().all(|side| (1..=LONGEST_SIDE).contains(side)),
                 "a picture has 1 to {LONGEST_SIDE} pixels a side, and this is {shape:?}; resize it in a wrapper"
@@ -73,7 +119,9 @@ impl TryFrom<Unchecked> for Spaces {
             ActionSpace::MultiDiscrete { nvec, start, shape } => {
                 [nvec.len(), start.len()] == [size(shape); 2] && start.iter().all(is_small)
             }
-            ActionSpace::Box { low, high, shape } => [low.len(), high.len()] == [size(shape); 2],
+            ActionSpace::Box { low, high, shape, center, scale } => {
+                [low.len(), high.len(), center.len(), scale.len()] == [size(shape); 4]
+            }
         };
         ensure!(is_consistent, "its {} action space is invalid", action.kind());
         let allows = |count: &usize| (1..=MOST_OUTPUTS).contains(count);
@@ -83,7 +131,7 @@ impl TryFrom<Unchecked> for Spaces {
             MOST_OUTPUTS / 2,
             action.kind()
         );
-        Ok(Self { observation, action })
+        Ok(Self { observation, action, action_dtype })
     }
 }
 
@@ -101,9 +149,9 @@ mod tests {
     use crate::Pcg64;
 
     const VALID: [&str; 3] = [
-        r#"{"observation":{"type":"Vector","shape":[2,3]},"action":{"type":"Discrete","n":4,"start":-1}}"#,
-        r#"{"observation":{"type":"Picture","shape":[9,7,3],"white":255},"action":{"type":"MultiDiscrete","nvec":[2,3],"start":[0,1],"shape":[2]}}"#,
-        r#"{"observation":{"type":"Vector","shape":[]},"action":{"type":"Box","low":[null,-1.0],"high":[2.0,1.0],"shape":[1,2]}}"#,
+        r#"{"observation":{"type":"Vector","shape":[2,3]},"action":{"type":"Discrete","n":4,"start":-1},"action_dtype":"int64"}"#,
+        r#"{"observation":{"type":"Picture","shape":[9,7,3],"black":0.0,"white":255.0},"action":{"type":"MultiDiscrete","nvec":[2,3],"start":[0,1],"shape":[2]},"action_dtype":"int8"}"#,
+        r#"{"observation":{"type":"Vector","shape":[]},"action":{"type":"Box","low":[null,-1.0],"high":[2.0,1.0],"shape":[1,2],"center":[0.0,0.0],"scale":[2.0,1.0]},"action_dtype":"float32"}"#,
     ];
 
     #[test]

@@ -42,10 +42,10 @@ impl Environments {
         workers.rest();
         let actions = actions.take(slots.len()).map(|it| it.map(|action| space.numbers(&action)));
         let (actions, [newest, last]) = (Vec::from_iter(actions), planes);
-        let outcomes = vector.step(&actions, newest, last)?;
-        for ((slot, action), outcome) in slots.iter_mut().zip(actions).zip(outcomes) {
+        let steps = vector.step(&actions, newest, last)?;
+        for ((slot, action), step) in slots.iter_mut().zip(actions).zip(steps) {
             match action {
-                Some(_) => slot.add_step(outcome, outcome.reward as f32),
+                Some(_) => slot.add_step(step.outcome, step.reward),
                 None => slot.latest = Transition::default(),
             }
         }

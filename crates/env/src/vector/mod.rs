@@ -80,7 +80,7 @@ impl VectorEnv {
         // Some environments hand their seed to C as an `int`.
         let seeds = Vec::from_iter(streams.iter_mut().map(|random| random.random::<u32>() >> 1));
         let (shape, space) = (factory.spaces.shape(), factory.spaces.action.clone());
-        let mut vector = gymnasium::installed()?.open(factory, seeds.len())?;
+        let mut vector = gymnasium::installed()?.open(factory, &seeds)?;
         let mut first_frames = vec![0; seeds.len() * shape.frame_bytes()];
         vector.reset(&seeds, &mut first_frames)?;
         let environments = (Environments::Gymnasium(vector), streams);

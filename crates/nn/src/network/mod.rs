@@ -21,11 +21,12 @@ use crate::centering::Centering;
 use crate::compute::Arithmetic;
 use crate::cpu::{CpuEngine, Gemm};
 use crate::engine::Engine;
+use crate::histogram::Histograms;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::RunningMoments;
 use crate::{
-    Compute, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer, Readout,
-    ValueScale, WeightInit, histogram,
+    Compute, Element, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer,
+    Readout, ValueScale, WeightInit,
 };
 use passes::Recording;
 
@@ -93,6 +94,7 @@ impl Network {
             None => unreachable!("Compute::choose refuses libtorch in this build"),
         };
         let frame = [spec.input.height, spec.input.width];
+        let has_any_unit = spec.scale_free && spec.input.element == Element::Float;
         let (layers, is_centered) = (spec.layers(), optimizer.is_some() && spec.center_activations);
         let mut network = Self {
             spec,
@@ -106,8 +108,10 @@ impl Network {
             frozen_layers: Vec::new(),
             observation_statistics: spec
                 .normalize_inputs
-                .then(|| RunningMoments::new("input", &frame)),
-            return_statistics: spec.normalize_values.then(|| RunningMoments::new("returns", &[1])),
+                .then(|| RunningMoments::new("input", &frame, has_any_unit)),
+            return_statistics: spec
+                .normalize_values
+                .then(|| RunningMoments::new("returns", &[1], spec.scale_free)),
             rollout: None,
             recording: Recording::default(),
         };
@@ -139,12 +143,12 @@ impl Network {
         for layer in self.layers.iter().filter(|layer| !self.is_used(layer)) {
             weights[layer.range.clone()].fill(0.0);
         }
-        if let Readout::Histograms { dueling } = self.spec.readout {
+        if let Readout::Histograms(Histograms { bins, dueling }) = self.spec.readout {
             let policy =
                 self.layers.iter().find(|it| it.role == LayerRole::Policy).expect("a head");
             let biases = &mut weights[policy.range.end - policy.output[0]..];
             let histograms = if dueling { 1 } else { self.spec.actions };
-            let first_logits = histogram::first_logits().repeat(histograms);
+            let first_logits = bins.first_logits().repeat(histograms);
             biases.iter_mut().zip(first_logits).for_each(|(bias, logit)| *bias += logit);
         }
         self.write(Buffer::Weights, &weights);
@@ -220,9 +224,13 @@ impl Network {
 
     /// Adds some batches to the return statistics. It does nothing unless the spec normalises values.
     ///
-    /// Recorded passes stay, but their values change: see [`Self::recorded_outputs`].
+    /// Recorded passes stay, but their values change: see [`Self::recorded_outputs`]. A rare action's
+    /// value would drift with each change, so action values keep their statistics for as long as those
+    /// cover the returns.
     pub fn update_return_statistics(&mut self, batches: &[Moments]) {
-        if let Some(statistics) = &mut self.return_statistics {
+        if let Some(statistics) = &mut self.return_statistics
+            && !(self.spec.readout.is_q() && batches.iter().all(|batch| statistics.covers(batch)))
+        {
             batches.iter().for_each(|batch| statistics.add(batch));
         }
     }
@@ -234,7 +242,7 @@ impl Network {
     /// Without return statistics, the unit is 1 and the mean is 0.
     pub fn value_scale(&self) -> ValueScale {
         let Some(returns) = &self.return_statistics else {
-            return ValueScale { unit: 1.0, mean: 0.0 };
+            return ValueScale::NONE;
         };
         let scale = returns.scales().next().expect("one number");
         ValueScale { unit: 1.0 / f64::from(scale), mean: returns.mean[0].into() }

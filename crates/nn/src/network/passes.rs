@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::{Buffer, Network};
 use crate::hidden::{STATE_WIDTH, Unrolling};
-use crate::{HiddenState, Observations, Outputs, Rows};
+use crate::{HiddenState, Observations, Outputs, Rows, ValueScale};
 
 /// Whether the caller will learn from a forward pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,8 +137,7 @@ impl Network {
             recorded.initial.extend(unrolling.initial);
             self.recording.heads.append(&heads);
         }
-        let readout = self.spec.readout;
-        let outputs = readout.for_playing(readout.forward(heads, self.value_scale()));
+        let outputs = self.spec.readout.for_playing(heads, self.spec.actions, self.value_scale());
         if !outputs.logits.iter().chain(&outputs.values).all(|x| x.is_finite()) {
             self.discard_passes();
             bail!("the network's output is not finite");
@@ -147,7 +146,7 @@ impl Network {
     }
 
     /// The outputs of all recorded rows in their order, under the return statistics of now. Under
-    /// [`crate::Readout::Histograms`], their logits are those of each action's bins.
+    /// [`crate::Readout::Histograms`], their logits are the policy layer's own.
     pub fn recorded_outputs(&self) -> Outputs {
         self.spec.readout.forward(self.recording.heads.clone(), self.value_scale())
     }
@@ -180,7 +179,7 @@ impl Network {
         assert_eq!(direction.len(), self.weight_count(), "the length of a direction");
         let heads = self.engine.jacobian_vector_product(direction, &self.recording.unrolling);
         // Every readout's logits are linear in the heads' outputs.
-        self.spec.readout.forward(heads, self.value_scale()).logits
+        self.spec.readout.forward(heads, ValueScale { mean: 0.0, ..self.value_scale() }).logits
     }
 
     fn recorded_rows(&self) -> usize {

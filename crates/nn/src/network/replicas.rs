@@ -62,11 +62,17 @@ impl Network {
         }
     }
 
-    /// Moves the weights that `share` of the way to those of `source`, and leaves the statistics.
-    /// A share of 1 copies them. Both networks have the same layers and back end.
+    /// Moves the weights that `share` of the way to those of `source`, and with them the return
+    /// statistics, which give their values a unit. A share of 1 copies them. Both networks have the same
+    /// layers and back end.
     pub fn polyak_update(&mut self, source: &Self, share: f64) {
         assert!(self.layers == source.layers, "a Polyak update needs the same layers");
         self.engine.polyak_update(&*source.engine, share as f32);
+        if let Some((ours, theirs)) =
+            self.return_statistics.as_mut().zip(source.return_statistics.as_ref())
+        {
+            ours.move_towards(theirs, share as f32);
+        }
         self.discard_passes();
     }
 
