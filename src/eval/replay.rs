@@ -117,7 +117,7 @@ mod tests {
         assert_eq!(
             crc32fast::hash(&text),
             crc32,
-            "{game} differs in {flavor:?}; scripts/replay_check.py shows where"
+            "{game} differs in {flavor:?}; `scripts/check replay` shows where"
         );
     }
 

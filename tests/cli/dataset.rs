@@ -1,4 +1,4 @@
-//! Recorded datasets. scripts/dataset_check.py loads them in Minari and replays them in ale-py.
+//! Recorded datasets. `scripts/check dataset` loads them in Minari and replays them in ale-py.
 
 use std::fs::File;
 

@@ -1,4 +1,4 @@
-//! The promise that every algorithm, emulator and back end shares. `scripts/kill_check.py` is the
+//! The promise that every algorithm, emulator and back end shares. `scripts/check kill` is the
 //! long form.
 
 use libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};

@@ -1,4 +1,4 @@
-//! scripts/export_check.py tries the exported files with onnxruntime and Gymnasium.
+//! `scripts/check export` tries the exported files with onnxruntime and Gymnasium.
 
 use serde_json::{Value, json};
 

@@ -40,7 +40,7 @@ fn mlp_value(arrays: &Arrays, prefix: &str, input: &Array) -> f64 {
     linear("value", &linear("dense2", &linear("dense1", input).relu()).relu()).scalar()
 }
 
-/// The `value` port of an MLP's graph. scripts/export_check.py runs every kind in onnxruntime.
+/// The `value` port of an MLP's graph. `scripts/check export` runs every kind in onnxruntime.
 fn onnx_value(sandbox: &Sandbox, observation: &Array) -> f64 {
     let file = fs::read(sandbox.path("a.onnx")).unwrap();
     let graph = onnx::Model::decode(&file[..]).unwrap().graph.unwrap();

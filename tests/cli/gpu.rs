@@ -15,7 +15,8 @@ const CUDNN_9_FULL: &str = "cuDNN error: CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLO
 type Variables<'a> = &'a [(&'a str, &'a str)];
 
 static STAND_IN: LazyLock<String> = LazyLock::new(|| {
-    let output = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/stand-in")).output();
+    let output =
+        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/scripts/lib/stand-in")).output();
     let (folder, errors) = streams(output.unwrap());
     assert!(!folder.is_empty(), "{errors}");
     folder.trim().into()

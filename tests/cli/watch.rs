@@ -1,4 +1,4 @@
-//! scripts/test-page tries the page itself in a browser.
+//! `scripts/check page` tries the page itself in a browser.
 
 use std::fs;
 use std::io::{self, BufRead, BufReader};

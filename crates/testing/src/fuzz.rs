@@ -1,4 +1,4 @@
-//! Damaged input for tests. It is seeded and quick unless `scripts/fuzz` asks for more.
+//! Damaged input for tests. It is seeded and quick unless `scripts/check fuzz` asks for more.
 
 use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};

@@ -1,0 +1,1 @@
+"""Runs the manual from its own text."""

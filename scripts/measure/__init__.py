@@ -1,0 +1,1 @@
+"""The scripts that make the manual's figures. scripts/check lists and runs them."""
