@@ -13,14 +13,15 @@ mod doctor;
 mod eval;
 mod exchange;
 mod files;
+mod hardware;
 mod limits;
 mod pages;
 mod phases;
 mod random;
-mod report;
 mod run_folder;
 mod score;
 mod sweep;
+mod terminal;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::config::parse::{self, count, positive};
 use crate::config::{self, Config, Given};
 use crate::distributed::Communicator;
-use crate::report;
+use crate::terminal;
 use crate::train::{self, Resources, bench};
 use paac_env::EnvId;
 use paac_nn::{Arch, DeviceChoice};
@@ -75,13 +75,13 @@ impl Flags {
             config = config.overridden_by(&config::to_map(&json!({"learn_after": 0})))?;
         }
         let mut resources = Resources::find(&config, Communicator::SOLO)?;
-        resources.compute.fallback.into_iter().for_each(report::note);
+        resources.compute.fallback.into_iter().for_each(terminal::note);
         let cores = self.workers.unwrap_or_else(paac_pool::cores);
 
-        report::try_print(format_args!("{} on {}", config.experiment.env, resources.compute))?;
+        terminal::try_print(format_args!("{} on {}", config.experiment.env, resources.compute))?;
         let threads = bench::MODELLED_THREADS.map(|threads| format!("{threads:>6}")).concat();
-        report::try_print(format_args!("{:33}predicted speed-up, by threads", ""))?;
-        report::try_print(format_args!("workers  environments   steps/s{threads}"))?;
+        terminal::try_print(format_args!("{:33}predicted speed-up, by threads", ""))?;
+        terminal::try_print(format_args!("workers  environments   steps/s{threads}"))?;
         let mut timings = Vec::new();
         for trial in bench::trials(&config, cores, resources.compute.is_cuda()) {
             (resources.workers, config.experiment.environments) = trial;
@@ -89,14 +89,14 @@ impl Flags {
                 bench::time(&config, &resources, self.seconds)
             }) {
                 Err(error) if !timings.is_empty() => {
-                    report::note(format_args!("note: left out: {error:#}"));
+                    terminal::note(format_args!("note: left out: {error:#}"));
                     continue;
                 }
                 timing => timing?,
             };
             let speedups = timing.predicted_speedups.values().map(|it| format!("{it:>6.1}"));
             let (speed, speedups) = (timing.steps_per_s, String::from_iter(speedups));
-            report::try_print(format_args!(
+            terminal::try_print(format_args!(
                 "{:>7}{:>14}{speed:>10.0}{speedups}",
                 trial.0, trial.1
             ))?;
@@ -104,9 +104,9 @@ impl Flags {
         }
         let best = bench::best(&timings).context("nothing was timed")?;
         let flags = format!("--workers {} --environments {}", best.workers, best.environments);
-        report::try_print(format_args!("use {flags}"))?;
+        terminal::try_print(format_args!("use {flags}"))?;
         if self.json {
-            report::try_print(json!({"flags": flags, "timings": timings}))?;
+            terminal::try_print(json!({"flags": flags, "timings": timings}))?;
         }
         Ok(())
     }

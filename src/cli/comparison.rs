@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::analysis::{Comparison, Conditions, Published, Report, Request, Run, Source};
 use crate::config::{self, parse};
-use crate::{report, text};
+use crate::{terminal, text};
 
 #[derive(Args)]
 pub struct ComparisonFlags {
@@ -128,7 +128,7 @@ impl ScoreFlags {
 }
 
 pub fn warn(warnings: &[String]) {
-    warnings.iter().for_each(|warning| report::note(format_args!("warning: {warning}")));
+    warnings.iter().for_each(|warning| terminal::note(format_args!("warning: {warning}")));
 }
 
 /// Either name may hold a `=`, so a label is read by the old name that it starts with.

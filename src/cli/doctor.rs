@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::doctor::{self, Finding, Status};
-use crate::report::try_print;
+use crate::terminal::try_print;
 
 #[derive(Args)]
 #[command(after_help = "The exit status is 1 if a check finds a problem; a note is none.")]

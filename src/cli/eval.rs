@@ -12,7 +12,7 @@ use crate::config::parse::{count, expand_home};
 use crate::config::{self, Experiment, Workload};
 use crate::eval::{self, Dataset, EpisodeRunner, Options, Summary, VideoFormat};
 use crate::run_folder::RunFolder;
-use crate::{report, score, text};
+use crate::{score, terminal, text};
 
 const USUAL_EPISODES: usize = 30;
 
@@ -73,7 +73,7 @@ impl Flags {
         let folder =
             self.save.then(|| run_folder(&play.agent.checkpoint, &checkpoint)).transpose()?;
         let compute = machine.compute(checkpoint.config.experiment.arch(), Workload::Batches, 0)?;
-        compute.fallback.into_iter().for_each(report::note);
+        compute.fallback.into_iter().for_each(terminal::note);
         let options = Options {
             debug: self.debug,
             shows_bar: !self.debug,
@@ -86,7 +86,7 @@ impl Flags {
                 output.kind,
             )?;
             output.write(&video.file)?;
-            report::note(format_args!(
+            terminal::note(format_args!(
                 "wrote {}, an episode that scores {}",
                 output.path.display(),
                 eval::score_in_words(checkpoint.config.experiment.env, &video.episode)
@@ -102,16 +102,16 @@ impl Flags {
         };
         let summary = eval::evaluate(&checkpoint, &machine, compute, &options, dataset.as_mut())?;
         if let Some(Recording::Dataset(path)) = &self.record {
-            report::note(format_args!("wrote {}, with {} steps", path.display(), summary.steps));
+            terminal::note(format_args!("wrote {}, with {} steps", path.display(), summary.steps));
         }
         if let Some(folder) = &folder {
             record.extend(config::to_map(&summary));
             let kept = folder.add_evaluation(&record)?;
-            report::note(format_args!("saved as {}", kept.display()));
+            terminal::note(format_args!("saved as {}", kept.display()));
         }
         describe(&summary, &checkpoint.config.experiment)?;
         if self.json {
-            report::try_print(json!(summary))?;
+            terminal::try_print(json!(summary))?;
         }
         Ok(())
     }
@@ -144,7 +144,7 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let error =
         summary.score_standard_error.map(|it| format!(", standard error {}", text::score(it)));
     let error = error.unwrap_or_default();
-    report::try_print(format_args!(
+    terminal::try_print(format_args!(
         "{env}, {episodes} {noun}: mean {score}{error}, standard deviation {deviation}, range {least} to {most}"
     ))?;
     let percent = |share: Option<f64>| share.map(|share| format!("{:.1}%", 100.0 * share));
@@ -157,13 +157,13 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
         Some((usual, _)) => usual,
         None => "none, since this game has no published human score".into(),
     };
-    report::try_print(format_args!("human-normalised score: {normalized}"))?;
-    score::idle_words(summary.idle_share).map(report::try_print).transpose()?;
+    terminal::try_print(format_args!("human-normalised score: {normalized}"))?;
+    score::idle_words(summary.idle_share).map(terminal::try_print).transpose()?;
     if *games_cut_short > 0 {
         let limit = experiment
             .rules()
             .map_or("steps".into(), |rules| format!("{} frames", rules.frame_limit));
-        report::try_print(format_args!(
+        terminal::try_print(format_args!(
             "the limit of {limit} ended {games_cut_short} of the {episodes} episodes"
         ))?;
     }

@@ -4,7 +4,7 @@ use clap::Args;
 use super::agent::Agent;
 use super::output::{self, Output};
 use crate::exchange::Export;
-use crate::report;
+use crate::terminal;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -44,7 +44,7 @@ impl Flags {
             Kind::Safetensors => Export::of(&checkpoint)?.to_safetensors()?,
             Kind::Agent => checkpoint.into_agent().into_bytes()?,
         })?;
-        report::print(format_args!("wrote {}", self.output.path.display()));
+        terminal::print(format_args!("wrote {}", self.output.path.display()));
         Ok(())
     }
 }

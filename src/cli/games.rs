@@ -5,7 +5,7 @@ use clap::Args;
 use paac_atari::roms::{Folders, Presence};
 use paac_atari::{AleMatch, Emulator, Game};
 
-use crate::report::try_print;
+use crate::terminal::try_print;
 
 #[derive(Args)]
 pub struct Flags {

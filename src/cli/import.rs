@@ -9,7 +9,7 @@ use super::output::Output;
 use crate::config::parse::{self, count, number};
 use crate::config::{self, Config};
 use crate::exchange::Sb3Model;
-use crate::{report, text};
+use crate::{terminal, text};
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -71,7 +71,7 @@ impl Flags {
 
         output.write(&model.into_checkpoint(config).into_bytes()?)?;
         let word = text::shell_word(&target.to_string());
-        report::print(format_args!("wrote {target}. To score it: paac eval --checkpoint {word}"));
+        terminal::print(format_args!("wrote {target}. To score it: paac eval --checkpoint {word}"));
         Ok(())
     }
 }

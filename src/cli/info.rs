@@ -9,7 +9,7 @@ use super::agent;
 use crate::checkpoint::{Change, Checkpoint, RecentScore};
 use crate::config::{self, SettingsMap};
 use crate::run_folder::RunFolder;
-use crate::{eval, report, score, text};
+use crate::{eval, score, terminal, text};
 
 /// The JSON has a longer value of the protocol whole.
 const LONGEST_VALUE: usize = 160;
@@ -56,10 +56,10 @@ impl Flags {
         let checkpoint = agent::load(&self.file, "name")?;
         let info = Info::of(&checkpoint);
         if self.json {
-            return Ok(report::try_print(serde_json::to_string(&info)?)?);
+            return Ok(terminal::try_print(serde_json::to_string(&info)?)?);
         }
         for (title, line) in info.lines(&checkpoint) {
-            report::try_print(format_args!("{title:<10}{}", text::printable(&line)))?;
+            terminal::try_print(format_args!("{title:<10}{}", text::printable(&line)))?;
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ pub use agent::load_checkpoint;
 
 use crate::config::other_names;
 use crate::distributed::Communicator;
-use crate::report::note;
+use crate::terminal::note;
 use crate::text;
 use crate::train::{StopRequest, USE_LESS_MEMORY, explain_panic};
 use paac_env::gymnasium::EnvironmentFault;

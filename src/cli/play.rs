@@ -12,7 +12,7 @@ use crate::checkpoint::Checkpoint;
 use crate::config::parse::{count, kwargs, number};
 use crate::config::{Difference, Machine};
 use crate::eval::Options;
-use crate::report;
+use crate::terminal;
 
 #[derive(Args)]
 pub struct Play {
@@ -82,7 +82,7 @@ impl Play {
         let differences = experiment.renew_record()?;
         if !differences.is_empty() {
             let list = Vec::from_iter(differences.iter().map(Difference::as_change)).join("; ");
-            report::note(format_args!("note: {file} was trained in another environment: {list}"));
+            terminal::note(format_args!("note: {file} was trained in another environment: {list}"));
         }
         // With an identity that its run lacks, an evaluation would count as one in another environment.
         if let Some(record) = experiment.env_record.as_mut().filter(|_| !is_recorded) {

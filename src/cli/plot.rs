@@ -7,7 +7,7 @@ use super::comparison::{ComparisonFlags, warn};
 use super::output::{self, Output};
 use crate::analysis::{self, Axis, Figure, Metric, Series, Titles};
 use crate::config::parse::count;
-use crate::{report, text};
+use crate::{terminal, text};
 
 #[derive(Clone, Copy)]
 enum FileFormat {
@@ -107,7 +107,7 @@ impl Flags {
             FileFormat::Svg => figure.svg.into_bytes(),
         })?;
         warn(&warnings);
-        report::print(format_args!("wrote {}", output.path.display()));
+        terminal::print(format_args!("wrote {}", output.path.display()));
         Ok(())
     }
 

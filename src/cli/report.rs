@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::comparison::{ComparisonFlags, warn};
 use crate::analysis::{self, Format, Published};
-use crate::report;
+use crate::terminal;
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -42,6 +42,6 @@ impl Flags {
                 report.to(if is_json { Format::Json } else { self.format })?
             }
         };
-        Ok(report::try_print(text)?)
+        Ok(terminal::try_print(text)?)
     }
 }

@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use paac_atari::{Game, roms};
 
-use crate::report;
+use crate::terminal;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -24,10 +24,10 @@ impl Command {
         let Self::Install { path, rom_dir } = self;
         let folder = rom_dir.map_or_else(roms::data_folder, Ok)?;
         if path.is_none() {
-            report::note("getting the ROMs from the ale-py wheel");
+            terminal::note("getting the ROMs from the ale-py wheel");
         }
         let count = roms::install(path.as_deref(), &folder)?;
-        report::print(format_args!(
+        terminal::print(format_args!(
             "installed {count} of the {} games in {}",
             Game::all().len(),
             folder.display()

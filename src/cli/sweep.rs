@@ -6,7 +6,7 @@ use clap::Args;
 use crate::config::parse::count;
 use crate::config::smoke_test;
 use crate::sweep::{Outcome, PlannedRun, Share, State, Sweep};
-use crate::{report, text};
+use crate::{terminal, text};
 
 #[derive(Args)]
 #[command(after_help = r#"A sweep's file:
@@ -76,7 +76,7 @@ impl Flags {
         let Outcome { runs, done, failed, signal } = outcome;
         let tally = format!("{done} of {runs} runs are done");
         if let Some(signal) = signal.filter(|_| done < runs) {
-            report::print(format_args!("{tally}. The same command goes on from here"));
+            terminal::print(format_args!("{tally}. The same command goes on from here"));
             return Ok(128 + signal);
         }
         ensure!(
@@ -84,7 +84,7 @@ impl Flags {
             "{tally}, and {failed} failed as told above; the same command tries those again"
         );
         let folders = text::shell_word(&format!("runs/{}-", sweep.name));
-        report::print(format_args!("{tally}. For the scores: paac report {folders}*"));
+        terminal::print(format_args!("{tally}. For the scores: paac report {folders}*"));
         Ok(super::SUCCESS)
     }
 }
@@ -96,7 +96,7 @@ fn list<'a>(sweep: &Sweep, runs: impl Iterator<Item = (usize, &'a PlannedRun)>) 
             State::Started => "started",
             State::Done => "done",
         };
-        report::try_print(format_args!("{number:<5} {state:<8} {}", run.name))?;
+        terminal::try_print(format_args!("{number:<5} {state:<8} {}", run.name))?;
     }
     Ok(())
 }

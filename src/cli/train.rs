@@ -7,7 +7,7 @@ use serde_json::json;
 use crate::config::{self, Config, Given, NAMES_OF_PAAC, OptimizerKind, SettingsMap, Typed};
 use crate::distributed::Communicator;
 use crate::train::{self, Plan, Start, StopRequest, Summary};
-use crate::{report, text};
+use crate::{terminal, text};
 
 /// The flags that `-h` shows, which fit one screen.
 const MAIN_FLAGS: [&str; 13] = [
@@ -135,7 +135,7 @@ impl Flags {
         };
         let plan = Plan::make(&given, start)?;
         for note in self.notes(&given, &typed, &plan.config)? {
-            report::note(format_args!("note: {note}"));
+            terminal::note(format_args!("note: {note}"));
         }
 
         let (config, is_command) = (plan.config.clone(), host.is_none());
@@ -207,7 +207,7 @@ fn conclude(summary: &Summary, config: &Config, is_command: bool, json: bool) {
         .recent
         .score
         .map_or("no episode has ended".into(), |score| format!("recent episodes average {score}"));
-    report::print(match summary.signal {
+    terminal::print(match summary.signal {
         Some(_) if steps == 0 => "stopped before the first update, with nothing to save".into(),
         _ if !is_command => format!("{file} holds {steps} steps; {score}"),
         Some(_) => format!("{file} holds {steps} steps; {score}. The same command resumes it"),
@@ -218,6 +218,6 @@ fn conclude(summary: &Summary, config: &Config, is_command: bool, json: bool) {
         ),
     });
     if json {
-        report::print(json!(summary));
+        terminal::print(json!(summary));
     }
 }

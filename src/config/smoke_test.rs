@@ -7,7 +7,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Config, Given, to_map};
-use crate::report;
+use crate::terminal;
 
 const VARIABLE: &str = "PAAC_SMOKE_TEST";
 const STEPS: u64 = 1024;
@@ -21,7 +21,7 @@ fn is_on() -> bool {
 /// Says that this is a smoke test, if it is.
 pub fn announce() {
     if is_on() {
-        report::note(format_args!(
+        terminal::note(format_args!(
             "warning: {VARIABLE} is set, so a run has at most {STEPS} steps, and an Atari episode {FRAME_LIMIT} frames"
         ));
     }

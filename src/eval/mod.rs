@@ -35,8 +35,8 @@ use crate::algo::parts::observations;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
 use crate::random::{self, Purpose};
-use crate::report;
 use crate::score::{self, Score};
+use crate::terminal;
 use choice::ActionChoice;
 use frame_recorder::FrameRecorder;
 use trajectory::Trajectory;
@@ -109,7 +109,7 @@ pub fn evaluate(
     let agent = Agent::load(checkpoint, compute, &workers)?;
 
     let bar =
-        report::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} episodes, {msg} steps");
+        terminal::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} episodes, {msg} steps");
     let mut evaluator = Evaluator {
         agent,
         choice: ActionChoice::new(experiment, options),
@@ -214,7 +214,7 @@ impl Evaluator<'_> {
                 if self.options.debug {
                     let line = self.describe(logits, values.as_ref().map(|it| it[row]), &action);
                     let number = numbers.start + env + 1;
-                    report::try_print(format_args!("game {number} step {step}: {line}"))?;
+                    terminal::try_print(format_args!("game {number} step {step}: {line}"))?;
                 }
                 actions[env] = Some(action);
             }

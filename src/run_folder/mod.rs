@@ -26,7 +26,7 @@ pub use search::PageKeeper;
 
 use crate::checkpoint::{BranchPoint, Change, FORMAT_VERSION, Progress};
 use crate::config::{Config, SettingsMap};
-use crate::report::Hardware;
+use crate::hardware::Hardware;
 use crate::{files, pages, text};
 use logs::EarlierRows;
 

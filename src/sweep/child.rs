@@ -12,7 +12,7 @@ use anyhow::{Context, Result, bail};
 use super::parent::CHILD_FLAG;
 use super::progress::SweepProgress;
 use crate::distributed;
-use crate::report::Meter;
+use crate::terminal::Meter;
 use crate::train::Signals;
 
 pub const POLL: Duration = Duration::from_millis(20);

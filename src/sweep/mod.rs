@@ -32,7 +32,7 @@ use crate::files::{self, Lock};
 use crate::run_folder::{Evaluation, RunFolder};
 use crate::score::Score;
 use crate::train::{self, Signals};
-use crate::{eval, report};
+use crate::{eval, terminal};
 use budget::Spent;
 use progress::SweepProgress;
 
@@ -104,7 +104,7 @@ impl Sweep {
                 signal,
             };
             if let Some(ranking) = self.ranking(&round).filter(|_| done + failed == runs) {
-                report::print(&ranking);
+                terminal::print(&ranking);
                 next = ranking.next_round();
             }
             if let Some(unbegun) = next.take_if(|_| signal.is_some()) {
@@ -141,7 +141,7 @@ impl Sweep {
     pub fn run(&self, runs: &[PlannedRun], share: &Share) -> Result<Outcome> {
         runs.iter()
             .filter_map(budget::excess)
-            .for_each(|it| report::note(format!("warning: {it}")));
+            .for_each(|it| terminal::note(format!("warning: {it}")));
         let left: Vec<_> = runs.iter().filter(|run| self.state(run) != State::Done).collect();
         let most_asked = left.iter().filter_map(|run| run.config.machine.workers).max();
         let cores = thread::available_parallelism().map_or(1, usize::from);
@@ -150,7 +150,7 @@ impl Sweep {
         let (jobs, spare_workers) = share.of(cores, gpus.len(), left.len(), most_asked);
         if !left.is_empty() {
             let (name, left, all) = (&self.name, left.len(), runs.len());
-            report::note(format_args!("{name}: {left} of {all} runs to do, {jobs} at a time"));
+            terminal::note(format_args!("{name}: {left} of {all} runs to do, {jobs} at a time"));
         }
         let share_done = |run: &&PlannedRun| {
             let Progress { steps, seconds, .. } = saved_progress(run);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{FormattedDuration, ProgressBar};
 
-use crate::report::{self, BAR_LENGTH};
+use crate::terminal::{self, BAR_LENGTH};
 
 pub struct SweepProgress {
     bar: ProgressBar,
@@ -29,7 +29,7 @@ impl SweepProgress {
     pub fn new(shares: Vec<f64>, runs: usize) -> Self {
         let (sum_at_start, ended) = (shares.iter().sum(), runs - shares.len());
         Self {
-            bar: report::bar(BAR_LENGTH, "[{wide_bar}] {msg}"),
+            bar: terminal::bar(BAR_LENGTH, "[{wide_bar}] {msg}"),
             start: Instant::now(),
             tally: Mutex::new(Tally { shares, sum_at_start, ended, runs }),
         }
@@ -53,18 +53,18 @@ impl SweepProgress {
         self.advance(run, 1.0);
         let tally = self.tally();
         if !self.has_bar() && tally.ended < tally.runs {
-            report::note(tally.status(self.start.elapsed()));
+            terminal::note(tally.status(self.start.elapsed()));
         }
     }
 
     /// A line on stdout that stays, above the bar.
     pub fn print(&self, line: impl Display) {
-        self.bar.suspend(|| report::print(line));
+        self.bar.suspend(|| terminal::print(line));
     }
 
     /// The same on stderr.
     pub fn note(&self, line: impl Display) {
-        self.bar.suspend(|| report::note(line));
+        self.bar.suspend(|| terminal::note(line));
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {

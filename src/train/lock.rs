@@ -9,8 +9,8 @@ use super::place::{Past, Place};
 use crate::checkpoint::Checkpoint;
 use crate::config::Config;
 use crate::files::{self, Lock};
-use crate::report;
 use crate::run_folder::{History, RunFolder};
+use crate::terminal;
 
 /// Keeps other runs out while it lives.
 pub struct RunLock {
@@ -116,7 +116,7 @@ fn set_earlier_run_aside(checkpoint: &Path, folder: &RunFolder) -> Result<()> {
 pub fn set_aside(from: &Path, to: &Path) -> Result<()> {
     fs::rename(from, to)
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))?;
-    report::note(format_args!("moved {} to {}", from.display(), to.display()));
+    terminal::note(format_args!("moved {} to {}", from.display(), to.display()));
     Ok(())
 }
 

@@ -36,7 +36,7 @@ use writer::{CheckpointWriter, Job, Occasion};
 use crate::checkpoint::Checkpoint;
 use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
-use crate::{pages, report};
+use crate::{pages, terminal};
 
 const DIVERGED: &str =
     "training diverged, and the last checkpoint was left as it was (try a lower --lr)";
@@ -64,7 +64,7 @@ pub fn train(
     let (file, so_far) = (config.run.checkpoint.display(), &plan.progress);
     let unchanged = Summary::new(config, so_far, so_far.steps, &Stopwatch::start(), &hardware);
     if is_finished(config, so_far) {
-        report::note(match so_far.steps {
+        terminal::note(match so_far.steps {
             steps if steps >= config.run.steps => {
                 format!("{file} has had its {steps} steps; a larger --steps trains it further")
             }
@@ -112,8 +112,8 @@ pub fn train(
             Summary::new(config, &progress, progress.steps, &Stopwatch::start(), &hardware);
         writer.send(Job::Standby(None, summary))?;
     }
-    compute.fallback.into_iter().for_each(report::note);
-    notes.into_iter().chain(banner::lines(config, place, &resources)).for_each(report::note);
+    compute.fallback.into_iter().for_each(terminal::note);
+    notes.into_iter().chain(banner::lines(config, place, &resources)).for_each(terminal::note);
     let summary = Trainer::new(config, compute, hardware, ranks, progress, logs)
         .run(&mut writer, &signals)?;
     conclude(&summary);

@@ -4,8 +4,8 @@ use serde::Serialize;
 
 use crate::checkpoint::{Progress, RecentScore};
 use crate::config::Config;
+use crate::hardware::Hardware;
 use crate::phases::{Phase, Stopwatch};
-use crate::report::Hardware;
 use paac_atari::Emulator;
 use paac_nn::Backend;
 

@@ -14,9 +14,10 @@ use crate::algo::parts::replay::Replay;
 use crate::checkpoint::{Checkpoint, Progress, Unlogged};
 use crate::config::{Config, Interval};
 use crate::eval;
+use crate::hardware::Hardware;
 use crate::phases::{Phase, Stopwatch};
-use crate::report::{Hardware, Meter};
 use crate::run_folder::{Metrics, RunLogs};
+use crate::terminal::Meter;
 use paac_nn::Compute;
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.

@@ -15,8 +15,8 @@ use super::{DIVERGED, Summary, lock};
 use crate::checkpoint::Checkpoint;
 use crate::files::{self, Link};
 use crate::pages::{self, Page};
-use crate::report;
 use crate::run_folder::{PageKeeper, RunFolder, RunLogs};
+use crate::terminal;
 
 /// After a request to stop, how long an update that has a standby may go on.
 const GRACE: Duration = Duration::from_millis(500);
@@ -145,7 +145,7 @@ impl Store {
                 let stored = self.store_standby(checkpoint);
                 match &stored {
                     Ok(()) => conclude(&summary),
-                    Err(error) => report::note(format_args!("error: {error:#}")),
+                    Err(error) => terminal::note(format_args!("error: {error:#}")),
                 }
                 // An ordinary exit would take libtorch apart under the running update.
                 signal_hook::low_level::exit(stored.map_or(1, |()| summary.exit_status().into()));
@@ -191,7 +191,7 @@ impl Store {
         self.pages.remove_unlisted(&self.folder, &progress.run_id, pages);
         self.last_save = Some(path.clone());
         if occasion.requested {
-            report::note(format_args!("saved {} at step {}", path.display(), progress.steps));
+            terminal::note(format_args!("saved {} at step {}", path.display(), progress.steps));
         }
         Ok(())
     }

@@ -24,7 +24,7 @@ use crate::checkpoint::Checkpoint;
 use crate::config::{self, Machine, Workload};
 use crate::eval::{self, EpisodeRunner, Options};
 use crate::files::Lock;
-use crate::report;
+use crate::terminal;
 
 /// How long an episode's last frame stays.
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -63,7 +63,7 @@ impl Session<'_> {
         let (version, checkpoint) = (self.version(), (self.load)()?);
         let arch = checkpoint.config.experiment.arch();
         let compute = self.machine.compute(arch, Workload::SingleObservations, 0)?;
-        compute.fallback.into_iter().for_each(report::note);
+        compute.fallback.into_iter().for_each(terminal::note);
         let runner = EpisodeRunner::new(&checkpoint, self.machine, compute, self.options)?;
         let mut agent = Follower {
             session: self,
@@ -76,8 +76,8 @@ impl Session<'_> {
 
         let playback = Arc::new(Playback::default());
         let (address, token) = server::serve(playback.clone(), self.port)?;
-        report::print(format_args!("watch at http://{address}/{token}/"));
-        report::note(format_args!(
+        terminal::print(format_args!("watch at http://{address}/{token}/"));
+        terminal::note(format_args!(
             "The game plays while that page is open, and Ctrl-C ends it. From another machine: ssh -L {port}:{address} HOST",
             port = address.port()
         ));
@@ -121,7 +121,7 @@ impl Follower<'_> {
             }
         }
         let score = eval::score_in_words(self.checkpoint.config.experiment.env, &episode.so_far());
-        report::print(format_args!("game {}: {score}", tally.ended.len()));
+        terminal::print(format_args!("game {}: {score}", tally.ended.len()));
         // A hidden page asks for nothing, and would miss the end if the process left without it.
         playback.await_delivery();
         thread::sleep(INTERVAL);
@@ -135,7 +135,7 @@ impl Follower<'_> {
                 let reloaded = self.reload();
                 let warning = reloaded.as_ref().err();
                 let warning = warning.map(|error| format!("the agent stays as it was: {error:#}"));
-                warning.iter().for_each(|warning| report::note(format_args!("note: {warning}")));
+                warning.iter().for_each(|warning| terminal::note(format_args!("note: {warning}")));
                 playback.set_warning(warning);
                 if let Ok(Turn::AnotherAgent) = reloaded {
                     return Turn::AnotherAgent;
@@ -189,7 +189,7 @@ fn is_same_agent(earlier: &Checkpoint, later: &Checkpoint) -> bool {
 fn await_first_save(path: &Path, startup: Duration) {
     let start = Instant::now();
     if !path.exists() {
-        report::note(format_args!("waiting for a run to save {}", path.display()));
+        terminal::note(format_args!("waiting for a run to save {}", path.display()));
     }
     while !path.exists() && (start.elapsed() < startup || Lock::is_held(path)) {
         thread::sleep(Duration::from_millis(50));

@@ -1,12 +1,10 @@
 //! What a run tells its user, on the terminal. The main type is [`Meter`], the progress bar.
 
-mod hardware;
 mod progress;
 
 use std::fmt::Display;
 use std::io::{self, Write};
 
-pub use hardware::Hardware;
 pub use progress::{BAR_LENGTH, Meter, bar};
 
 /// A line for the user on stderr. A closed stream is no reason to stop a run.
