@@ -127,7 +127,7 @@ class Cued(gym.Env):
             self.cost * (self.wage - self.distances(action, self.cue).mean()),
             self.steps + 1,
         )
-        return self.observe(), reward, self.steps == LENGTH, False, {}
+        return self.observe(), reward, False, self.steps == LENGTH, {}
 
 
 @pytest.mark.filterwarnings("error")
