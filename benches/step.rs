@@ -1,27 +1,23 @@
-//! Each part of a training step on Breakout, on every core. An element is one environment step.
+//! Each part of a step of plain A2C on Breakout, on every core. An element is one environment step.
 //! Emulation includes preprocessing.
 
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use paac::internals::{Communicator, Config, Learner, Phase, Resources, Stopwatch};
+use paac::internals::{Communicator, Config, Given, Learner, Phase, Resources, Stopwatch, to_map};
 use serde_json::json;
-
-const ENVIRONMENTS: u64 = 32;
-const T_MAX: u64 = 5;
 
 fn phases(criterion: &mut Criterion) {
     for arch in ["nature", "nips"] {
-        let settings = json!({
-            "env": "Breakout", "arch": arch, "environments": ENVIRONMENTS, "t_max": T_MAX,
-            "device": "cpu",
-        });
-        let config = Config::from_map(settings.as_object().unwrap()).unwrap();
+        let mut given = Given::default();
+        given.add_config("a2c".as_ref()).unwrap();
+        given.add_checked(to_map(&json!({"env": "Breakout", "arch": arch, "device": "cpu"})));
+        let config = Config::from_map(&given.merged().unwrap()).unwrap();
         let resources = Resources::find(&config, Communicator::SOLO).unwrap();
         let Learner { mut algorithm, mut actor } =
             Learner::initialized(&config, &resources).unwrap();
         let (mut group, mut updates) = (criterion.benchmark_group(arch), 0..);
-        group.throughput(Throughput::Elements(ENVIRONMENTS * T_MAX));
+        group.throughput(Throughput::Elements(config.experiment.steps_per_update()));
         group.sampling_mode(SamplingMode::Flat).sample_size(10);
         group.warm_up_time(Duration::from_secs(1)).measurement_time(Duration::from_secs(3));
         for (name, phase) in [

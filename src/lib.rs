@@ -20,6 +20,7 @@ mod phases;
 mod random;
 mod run_folder;
 mod score;
+mod settings;
 mod sweep;
 mod terminal;
 #[cfg(test)]
@@ -43,7 +44,7 @@ pub mod embedding {
 /// For this crate's own benchmarks. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::config::Config;
+    pub use crate::config::{Config, Given, to_map};
     pub use crate::distributed::Communicator;
     pub use crate::phases::{Phase, Stopwatch};
     pub use crate::random::{Purpose, stream};

@@ -9,8 +9,8 @@ use super::es::Es;
 use super::parts::actor::RolloutSettings;
 use super::ppo::{Ppo, PpoSettings, as_for_ppo};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use crate::config::SettingsMap;
-use crate::config::parse::{count, number};
+use crate::settings::{Declare, Role};
+use crate::settings::parse::{count, number};
 use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -22,17 +22,17 @@ pub struct Settings {
 
     /// The standard deviation of a perturbation
     #[arg(long, value_name = "X", default_value = "0.02", help_heading = "Populations")]
-    #[arg(value_parser = number(1e-9, 100.0))]
+    #[arg(range = number(1e-9, 100.0))]
     pub sigma: f64,
 
     /// Mirrored pairs in a step of ES
     #[arg(long, value_name = "N", default_value = "5", help_heading = "Populations")]
-    #[arg(value_parser = count::<usize>(2, 64))]
+    #[arg(range = count::<usize>(2, 64), role = Role::Fixed)]
     pub population: usize,
 
     /// PPO's updates for each step of ES
     #[arg(long, value_name = "N", default_value = "5", help_heading = "Populations")]
-    #[arg(value_parser = count::<u64>(1, 1_000_000))]
+    #[arg(range = count::<u64>(1, 1_000_000))]
     pub es_every: u64,
 }
 
@@ -45,10 +45,6 @@ impl AlgorithmSettings for Settings {
             es: Es::new(self.sigma, 2 * self.population, self.action_selection(), setup),
             es_every: self.es_every,
         })
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        PpoSettings::defaults(is_task)
     }
 
     fn has_population(&self) -> bool {

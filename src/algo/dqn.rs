@@ -2,10 +2,9 @@
 //! mixed targets, and elastic averaging of several learners (Zhang and others, arXiv 1412.6651).
 
 use anyhow::Result;
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_nn::{Arrays, Network, Pass, Readout};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
 use super::parts::exploration::Exploration;
@@ -16,10 +15,10 @@ use super::parts::q_loss::{self, q_loss};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
 use super::parts::returns::update_return_statistics;
 use super::parts::target::{ActionValueSettings, TargetNetwork};
-use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
-use super::{mean_of_each, merged, restore_replicas, save_replicas};
-use crate::config::parse::{count, number, positive};
-use crate::config::{SettingsMap, Shared};
+use super::{Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{mean_of_each, restore_replicas, save_replicas};
+use crate::settings::{Declare, Role};
+use crate::settings::parse::{count, number, positive};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
@@ -42,28 +41,30 @@ pub struct Settings {
     pub replay: ReplaySettings,
 
     /// Rewards in a target
-    #[arg(long, value_name = "STEPS", default_value = "1", value_parser = count::<usize>(1, 1000))]
+    #[arg(long, value_name = "STEPS", default_value = "1", range = count::<usize>(1, 1000))]
     pub n_step: usize,
 
     /// The online network picks the next action, and the target network values it
-    #[arg(long, default_value = "false")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false)]
     pub double: bool,
 
     /// The share of the episode's Monte Carlo return in a target, such as 0.1
-    #[arg(long, value_name = "X", default_value = "0", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0))]
     pub mixed_target: f64,
 
     /// Networks that learn; more than one are tied to a centre by elastic averaging
-    #[arg(long, value_name = "N", default_value = "1", value_parser = count::<usize>(1, 64))]
+    #[arg(long, value_name = "N", default_value = "1", range = count::<usize>(1, 64))]
+    #[arg(role = Role::Fixed)]
     pub learners: usize,
 
     /// The share of the way that a learner and the centre each move to the other
-    #[arg(long, value_name = "X", default_value = "0.1", value_parser = positive(0.5))]
+    #[arg(long, value_name = "X", default_value = "0.1", range = positive(0.5))]
+    #[arg(needs("learners", |it| it != 1))]
     pub elastic_alpha: f64,
 
     /// A learner's optimiser steps between those moves
-    #[arg(long, value_name = "N", default_value = "10", value_parser = count::<u64>(1, 1_000_000))]
+    #[arg(long, value_name = "N", default_value = "10", range = count::<u64>(1, 1_000_000))]
+    #[arg(needs("learners", |it| it != 1))]
     pub elastic_every: u64,
 }
 
@@ -72,31 +73,12 @@ impl AlgorithmSettings for Settings {
         Box::new(Dqn::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({"environments": 16, "t_max": 4, "learning_rate": 1e-4});
-        let on_tasks = json!({
-            "steps": "150k", "learning_rate": 1e-3, "replay_size": "100k", "learn_after": "1k",
-            "batch_size": 128, "learn_every": 32, "n_step": 3, "target_every": "1k",
-            "exploration_steps": "20k", "double": true,
-        });
-        merged(ActionValueSettings::defaults(is_task), always, (is_task, on_tasks))
-    }
-
     fn resolve(&mut self, shared: &Shared) -> Result<()> {
         self.replay.check(shared, self.n_step)
     }
 
     fn rollouts(&self) -> Option<&RolloutSettings> {
         Some(&self.rollouts)
-    }
-
-    fn unused(&self) -> Vec<Unused> {
-        let mut unused = Unused::where_true([
-            ("elastic_alpha elastic_every", "learners", self.learners == 1),
-            ("target_every polyak", "learners", self.learners > 1),
-        ]);
-        unused.extend(self.values.unused());
-        unused
     }
 
     fn readout(&self) -> Readout {

@@ -20,10 +20,10 @@ use super::parts::observations::of_sample;
 use super::parts::perturbations::Perturbations;
 use super::parts::policy::argmax;
 use super::parts::returns::{chunk_means, mean_and_deviation, standard_scores};
-use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{restore_replicas, save_replicas};
-use crate::config::parse::count;
-use crate::config::{SettingsMap, Shared};
+use crate::settings::{Declare, Role};
+use crate::settings::parse::count;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
 
@@ -42,17 +42,14 @@ pub struct Settings {
 
     /// The agents of dvd, each with -e members; the members of es-ppo and max-ppo; or the mirrored
     /// pairs of alt-ppo
-    #[arg(long, value_name = "N", default_value = "5", value_parser = count::<usize>(2, 64))]
+    #[arg(long, value_name = "N", default_value = "5", range = count::<usize>(2, 64))]
+    #[arg(role = Role::Fixed)]
     pub population: usize,
 }
 
 impl AlgorithmSettings for Settings {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
         Box::new(Dvd::new(self, setup))
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        es::Settings::defaults(is_task)
     }
 
     fn resolve(&mut self, shared: &Shared) -> Result<()> {

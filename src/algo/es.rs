@@ -8,7 +8,6 @@ use clap::Args;
 use paac_env::FrameStore;
 use paac_nn::{Buffer, Network, Readout};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::parts::actor::{RolloutSettings, update_observation_statistics};
 use super::parts::fitness::{Fitness, FitnessEvaluator};
@@ -16,9 +15,9 @@ use super::parts::observations::of_sample;
 use super::parts::perturbations::{Perturbations, gaussian};
 use super::parts::policy::ActionSelection;
 use super::parts::returns::{mean_and_deviation, standard_scores};
-use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update, merged};
-use crate::config::parse::number;
-use crate::config::{SettingsMap, Shared};
+use super::{Shared, Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
+use crate::settings::Declare;
+use crate::settings::parse::number;
 use crate::phases::{Phase, Stopwatch};
 use crate::text;
 
@@ -27,25 +26,17 @@ use crate::text;
 #[command(next_help_heading = "Populations")]
 pub struct Settings {
     /// The standard deviation of a perturbation
-    #[arg(long, value_name = "X", default_value = "0.02", value_parser = number(1e-9, 100.0))]
+    #[arg(long, value_name = "X", default_value = "0.02", range = number(1e-9, 100.0))]
     pub sigma: f64,
 
     /// The probability of a random action, in the members' episodes and in evaluation
-    #[arg(long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "0.01", range = number(0.0, 1.0))]
     pub eval_epsilon: f64,
 }
 
 impl AlgorithmSettings for Settings {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
         Box::new(Es::new(self.sigma, setup.shared.environments, self.action_selection(), setup))
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({
-            "learning_rate": 0.01, "clip": 1e6, "beta2": 0.999, "adam_epsilon": 1e-8,
-            "log_step": 1, "save_step": 10,
-        });
-        merged(SettingsMap::new(), always, (is_task, json!({})))
     }
 
     fn resolve(&mut self, shared: &Shared) -> Result<()> {

@@ -5,7 +5,6 @@ use anyhow::Result;
 use clap::Args;
 use paac_nn::{Arrays, Buffer};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::es::Es;
 use super::parts::actor::RolloutSettings;
@@ -13,9 +12,9 @@ use super::parts::policy::argmax;
 use super::parts::returns::{chunk_means, standard_scores};
 use super::ppo::{Ppo, PpoSettings, as_for_ppo};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, Experience, MemoryNeeds, Pace, Setup};
-use super::{Update, mean_of_each, merged};
-use crate::config::SettingsMap;
-use crate::config::parse::{count, number};
+use super::{Update, mean_of_each};
+use crate::settings::{Declare, Role};
+use crate::settings::parse::{count, number};
 use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -27,22 +26,22 @@ pub struct Settings {
 
     /// The standard deviation of a perturbation
     #[arg(long, value_name = "X", default_value = "0.002", help_heading = "Populations")]
-    #[arg(value_parser = number(1e-9, 100.0))]
+    #[arg(range = number(1e-9, 100.0))]
     pub sigma: f64,
 
     /// Members of the population
     #[arg(long, value_name = "N", default_value = "5", help_heading = "Populations")]
-    #[arg(value_parser = count::<usize>(2, 64))]
+    #[arg(range = count::<usize>(2, 64), role = Role::Fixed)]
     pub population: usize,
 
     /// PPO's updates for each member
     #[arg(long, value_name = "N", default_value = "4", help_heading = "Populations")]
-    #[arg(value_parser = count::<u64>(1, 1000))]
+    #[arg(range = count::<u64>(1, 1000))]
     pub member_updates: u64,
 
     /// Episodes that each member is scored over
     #[arg(long, value_name = "N", default_value = "1", help_heading = "Populations")]
-    #[arg(value_parser = count::<usize>(1, 1000))]
+    #[arg(range = count::<usize>(1, 1000))]
     pub member_games: usize,
 }
 
@@ -57,12 +56,6 @@ impl AlgorithmSettings for Settings {
             member_updates: self.member_updates,
             member_episodes: self.member_games,
         })
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        let (always, on_tasks) =
-            (json!({"log_step": 1, "save_step": 10}), json!({"member_updates": 1}));
-        merged(PpoSettings::defaults(is_task), always, (is_task, on_tasks))
     }
 
     fn has_population(&self) -> bool {

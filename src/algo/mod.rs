@@ -1,12 +1,13 @@
 //! Learning algorithms, one file each, over the `parts` that they share.
 //!
-//! An algorithm is two types. Its [`AlgorithmSettings`] are its flags and defaults, and build the
+//! An algorithm is two types. Its [`AlgorithmSettings`] are its flags, and build the
 //! [`Algorithm`], which plays through an [`Actor`] and learns. Each loss is a pure function from the
 //! network's outputs to a value and its gradient, and serves every back end.
 
 mod list;
 pub mod parts;
 mod settings;
+mod shared;
 
 use anyhow::Result;
 use paac_env::Episode;
@@ -14,7 +15,8 @@ use paac_nn::{Arrays, Network};
 use serde::{Deserialize, Serialize};
 
 pub use parts::actor::Actor;
-pub use settings::{AlgorithmSettings, AnySettings, MemoryNeeds, Setup, Unused, merged};
+pub use settings::{AlgorithmSettings, AnySettings, MemoryNeeds, Setup};
+pub use shared::{NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
 
 use crate::distributed::Communicator;
 use crate::phases::Stopwatch;

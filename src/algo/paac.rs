@@ -3,20 +3,19 @@
 //! Every environment takes `t_max` steps under one policy; then one update follows.
 
 use anyhow::Result;
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Outputs, Pass};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::{ValueSettings, update_return_statistics};
 use super::parts::rollout::Rollout;
-use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
-use crate::config::parse::{number, positive};
-use crate::config::{SettingsMap, Shared, to_map};
+use super::{Shared, Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
+use crate::settings::{Declare, Role};
+use crate::settings::parse::{number, positive};
 use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -27,8 +26,7 @@ pub struct Settings {
     pub actor_critic: ActorCriticSettings,
 
     /// Put an LSTM of 256 cells under the policy and the value
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, help_heading = "Network", role = Role::Network)]
     pub lstm: bool,
 
     #[command(flatten)]
@@ -45,31 +43,24 @@ pub struct ActorCriticSettings {
     pub rollouts: RolloutSettings,
 
     /// Lambda of generalised advantage estimation; 1 gives n-step returns
-    #[arg(long, value_name = "X", default_value = "1", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "1", range = number(0.0, 1.0))]
     pub gae_lambda: f64,
 
     /// Weight of the entropy bonus
-    #[arg(short, long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 100.0))]
+    #[arg(short, long, value_name = "X", default_value = "0.01", range = number(0.0, 100.0))]
     pub beta: f64,
 
     /// Weight of the squared value error
-    #[arg(long, value_name = "X", default_value = "0.25", value_parser = number(0.0, 100.0))]
+    #[arg(long, value_name = "X", default_value = "0.25", range = number(0.0, 100.0))]
     pub value_weight: f64,
 
     /// Factor on the mean loss [default: t-max, which sums the loss over time]
-    #[arg(long, value_name = "X", value_parser = positive(1e6))]
+    #[arg(long, value_name = "X", range = positive(1e6))]
+    #[arg(follows("t_max", |all, _| all["loss_scale"].as_f64() == all["t_max"].as_f64()))]
     pub loss_scale: Option<f64>,
 }
 
 impl ActorCriticSettings {
-    /// PAAC's defaults on a control task.
-    pub fn task_defaults() -> SettingsMap {
-        to_map(&json!({
-            "t_max": 16, "gae_lambda": 0.95, "beta": 0.001, "loss_scale": 1, "learning_rate": 1e-3,
-            "normalize_values": true,
-        }))
-    }
-
     pub fn resolve(&mut self) {
         self.loss_scale = Some(self.scale());
     }
@@ -88,16 +79,6 @@ impl ActorCriticSettings {
 impl AlgorithmSettings for Settings {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
         Box::new(Paac::new(&self.actor_critic, setup))
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        if is_task {
-            return ActorCriticSettings::task_defaults();
-        }
-        to_map(&json!({
-            "t_max": 20, "gae_lambda": 0.95, "beta": 0.003, "normalize_inputs": true,
-            "center_activations": true, "learning_rate": 1.4e-3, "log_step": 25, "save_step": 250,
-        }))
     }
 
     fn resolve(&mut self, _: &Shared) -> Result<()> {

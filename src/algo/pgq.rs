@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::Args;
 use paac_nn::{Network, Outputs, Pass};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::paac::{ActorCriticSettings, Paac};
 use super::parts::actor::RolloutSettings;
@@ -16,8 +15,7 @@ use super::parts::observations::of_sample;
 use super::parts::policy::{LogSoftmax, argmax};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
 use super::parts::returns::ValueSettings;
-use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update, merged};
-use crate::config::{SettingsMap, Shared};
+use super::{Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
@@ -40,12 +38,6 @@ pub struct Settings {
 impl AlgorithmSettings for Settings {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
         Box::new(Pgq::new(self, setup))
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({"replay_size": "100k", "learn_after": "10k"});
-        let on_tasks = ActorCriticSettings::task_defaults().into();
-        merged(SettingsMap::new(), always, (is_task, on_tasks))
     }
 
     fn resolve(&mut self, shared: &Shared) -> Result<()> {

@@ -4,10 +4,9 @@
 //! once its action's probability has moved far enough from what it was.
 
 use anyhow::{Result, ensure};
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_nn::{Arrays, Outputs, Pass};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::paac::{ActorCriticSettings, LossWeights, Targets};
 use super::parts::actor::RolloutSettings;
@@ -15,10 +14,10 @@ use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::{ValueSettings, standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
-use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use super::{mean_of_each, merged};
-use crate::config::parse::{count, positive};
-use crate::config::{Schedule, SettingsMap, Shared};
+use super::{Schedule, Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{mean_of_each};
+use crate::settings::{Declare, Role};
+use crate::settings::parse::{count, positive};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
@@ -36,8 +35,7 @@ pub struct Settings {
     pub ppo: PpoSettings,
 
     /// Put an LSTM of 256 cells under the policy and the value
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, help_heading = "Network", role = Role::Network)]
     pub lstm: bool,
 }
 
@@ -54,54 +52,39 @@ pub struct PpoSettings {
 
     /// Passes over each rollout
     #[arg(long, value_name = "N", default_value = "4", help_heading = "PPO")]
-    #[arg(value_parser = count::<usize>(1, 1000))]
+    #[arg(range = count::<usize>(1, 1000))]
     pub epochs: usize,
 
     /// Optimiser steps in each pass
     #[arg(long, value_name = "N", default_value = "4", help_heading = "PPO")]
-    #[arg(value_parser = count::<usize>(1, 65_536))]
+    #[arg(range = count::<usize>(1, 65_536))]
     pub minibatches: usize,
 
     /// How far from 1 the ratio of an action's new probability to its old one counts
     #[arg(long, value_name = "X", default_value = "0.1", help_heading = "PPO")]
-    #[arg(value_parser = positive(100.0))]
+    #[arg(range = positive(100.0))]
     pub clip_ratio: f64,
 
     /// Let --clip-ratio fall to 0 at --steps
-    #[arg(long, default_value = "false", help_heading = "PPO")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, help_heading = "PPO")]
     pub anneal_clip_ratio: bool,
 
     /// A value gains nothing by moving more than --clip-ratio from the rollout's
-    #[arg(long, default_value = "false", help_heading = "PPO")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, help_heading = "PPO")]
     pub clip_value_loss: bool,
 
     /// Standardise the advantages of each minibatch
-    #[arg(long, default_value = "true", help_heading = "PPO")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = true, help_heading = "PPO")]
     pub normalize_advantages: bool,
 
     /// End an update's epochs once one diverges this far from the rollout's policy; under
     /// --lr-schedule adaptive, aim for it instead [default: none, or 0.01 if adaptive]
-    #[arg(long, value_name = "X", value_parser = positive(100.0), help_heading = "PPO")]
+    #[arg(long, value_name = "X", range = positive(100.0), help_heading = "PPO", unset_by = "none")]
+    #[arg(follows("lr_schedule", |all, _| all["lr_schedule"] == "adaptive"))]
     pub target_kl: Option<f64>,
 }
 
 impl PpoSettings {
-    pub fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({
-            "environments": 8, "t_max": 128, "gae_lambda": 0.95, "value_weight": 0.5,
-            "loss_scale": 1, "learning_rate": 2.5e-4, "clip": 0.5, "beta2": 0.999,
-            "adam_epsilon": 1e-5, "log_step": 10, "save_step": 100,
-        });
-        let on_tasks = json!({
-            "environments": 16, "t_max": 64, "beta": 0.001, "clip_ratio": 0.2,
-            "learning_rate": 5e-4, "normalize_values": true,
-        });
-        merged(SettingsMap::new(), always, (is_task, on_tasks))
-    }
-
     pub fn resolve(&mut self, shared: &Shared) {
         self.actor_critic.resolve();
         if shared.lr_schedule == Schedule::Adaptive {
@@ -130,7 +113,7 @@ pub fn check_minibatches(minibatches: usize, steps: usize) -> Result<()> {
 /// The methods of [`AlgorithmSettings`] that only pass on what a field `ppo: PpoSettings` says.
 macro_rules! as_for_ppo {
     () => {
-        fn resolve(&mut self, shared: &$crate::config::Shared) -> anyhow::Result<()> {
+        fn resolve(&mut self, shared: &$crate::algo::Shared) -> anyhow::Result<()> {
             self.ppo.resolve(shared);
             Ok(())
         }
@@ -163,10 +146,6 @@ impl AlgorithmSettings for Settings {
 
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
         Box::new(Ppo::new(&self.ppo, setup))
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        PpoSettings::defaults(is_task)
     }
 
     fn has_lstm(&self) -> bool {

@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::Args;
 use paac_nn::{Pass, Readout};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
 use super::parts::exploration::{Exploration, ExplorationSettings};
@@ -16,10 +15,10 @@ use super::parts::q_loss::{self, HeadSettings, q_loss};
 use super::parts::returns::update_return_statistics;
 use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
-use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused, Update};
-use super::{mean_of_each, merged};
-use crate::config::SettingsMap;
-use crate::config::parse::{MANY_STEPS, count, number};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{mean_of_each};
+use crate::settings::Declare;
+use crate::settings::parse::{MANY_STEPS, count, number};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 
@@ -28,23 +27,24 @@ use crate::random::{self, Purpose};
 #[command(next_help_heading = "Action values")]
 pub struct Settings {
     /// Lambda of the Q(lambda) returns; 0 gives one-step Q-learning
-    #[arg(long, value_name = "X", default_value = "0.65", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "0.65", range = number(0.0, 1.0))]
     pub q_lambda: f64,
 
     /// The lambda that it moves to [default: none, which keeps it]
-    #[arg(long, value_name = "X", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", range = number(0.0, 1.0), unset_by = "none")]
     pub final_q_lambda: Option<f64>,
 
     /// The steps in which lambda moves there
-    #[arg(long, value_name = "STEPS", default_value = "4M", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", default_value = "4M", range = count::<u64>(1, MANY_STEPS))]
+    #[arg(needs("final_q_lambda", |it| !it.is_null()))]
     pub q_lambda_steps: u64,
 
     /// Passes over each rollout
-    #[arg(long, value_name = "N", default_value = "2", value_parser = count::<usize>(1, 1000))]
+    #[arg(long, value_name = "N", default_value = "2", range = count::<usize>(1, 1000))]
     pub epochs: usize,
 
     /// Optimiser steps in each pass
-    #[arg(long, value_name = "N", default_value = "32", value_parser = count::<usize>(1, 65_536))]
+    #[arg(long, value_name = "N", default_value = "32", range = count::<usize>(1, 65_536))]
     pub minibatches: usize,
 
     #[command(flatten)]
@@ -74,29 +74,8 @@ impl AlgorithmSettings for Settings {
         Box::new(Pqn::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({
-            "layer_norm": true, "environments": 128, "t_max": 32, "learning_rate": 2.5e-4,
-            "clip": 10, "beta2": 0.999, "adam_epsilon": 1e-8, "exploration_steps": "1M",
-            "final_epsilon": 0.001, "log_step": 5, "save_step": 50,
-        });
-        let on_tasks = json!({
-            "environments": 32, "minibatches": 16, "epochs": 4, "q_lambda": 0.95,
-            "exploration_steps": "100k", "final_epsilon": 0.05,
-        });
-        merged(SettingsMap::new(), always, (is_task, on_tasks))
-    }
-
     fn rollouts(&self) -> Option<&RolloutSettings> {
         Some(&self.rollouts)
-    }
-
-    fn unused(&self) -> Vec<Unused> {
-        let is_constant = self.final_q_lambda.is_none();
-        let mut unused = Unused::where_true([("q_lambda_steps", "final_q_lambda", is_constant)]);
-        unused.extend(self.heads.unused());
-        unused.extend(self.exploration.unused());
-        unused
     }
 
     fn readout(&self) -> Readout {
@@ -190,6 +169,8 @@ impl Pqn {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
     use crate::testing;
 

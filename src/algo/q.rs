@@ -7,7 +7,6 @@ use anyhow::Result;
 use clap::Args;
 use paac_nn::{Arrays, Pass, Readout};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
 use super::parts::exploration::Exploration;
@@ -17,9 +16,8 @@ use super::parts::q_loss::{self, q_loss};
 use super::parts::rollout::Rollout;
 use super::parts::returns::update_return_statistics;
 use super::parts::target::{ActionValueSettings, TargetNetwork};
-use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Unused};
-use super::{Update, merged};
-use crate::config::SettingsMap;
+use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup};
+use super::{Update};
 use crate::phases::{Phase, Stopwatch};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -39,21 +37,8 @@ impl AlgorithmSettings for Settings {
         Box::new(Q::new(self, setup))
     }
 
-    fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({"epsilon_spread": 20, "target_every": "4k"});
-        let on_tasks = json!({
-            "environments": 64, "gamma": 0.98, "exploration_steps": "50k", "final_epsilon": 0.2,
-            "epsilon_spread": 3,
-        });
-        merged(ActionValueSettings::defaults(is_task), always, (is_task, on_tasks))
-    }
-
     fn rollouts(&self) -> Option<&RolloutSettings> {
         Some(&self.rollouts)
-    }
-
-    fn unused(&self) -> Vec<Unused> {
-        self.values.unused()
     }
 
     fn readout(&self) -> Readout {

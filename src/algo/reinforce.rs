@@ -11,7 +11,8 @@ use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::standard_scores;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
-use crate::config::parse::number;
+use crate::settings::Declare;
+use crate::settings::parse::number;
 use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +22,7 @@ pub struct Settings {
     rollouts: RolloutSettings,
 
     /// Weight of the squared logits
-    #[arg(long, value_name = "X", default_value = "0", value_parser = number(0.0, 100.0))]
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 100.0))]
     logit_penalty: f64,
 }
 

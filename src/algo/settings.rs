@@ -15,8 +15,8 @@ use serde_json::Value;
 use super::parts::actor::RolloutSettings;
 use super::parts::policy::ActionSelection;
 use super::parts::replay::ReplaySettings;
-use super::{Actor, Algorithm};
-use crate::config::{SettingsMap, Shared, to_map};
+use super::{Actor, Algorithm, Shared};
+use crate::settings::{SettingsMap, to_map};
 
 /// A struct of flags, each of which is a config key too. Only `build` and `rollouts` must be written:
 /// the other methods describe an actor-critic that learns once from each whole rollout.
@@ -26,23 +26,9 @@ pub trait AlgorithmSettings: Debug + Send + Sync + ToMap {
     /// The settings of the actor's rollouts, unless the algorithm plays only whole episodes.
     fn rollouts(&self) -> Option<&RolloutSettings>;
 
-    /// The defaults that are not the flags' own, on Atari or on a control task. They may be of the
-    /// settings that all algorithms share.
-    fn defaults(_is_task: bool) -> SettingsMap
-    where
-        Self: Sized,
-    {
-        SettingsMap::new()
-    }
-
     /// Fills in the defaults that follow other settings, and checks the settings together.
     fn resolve(&mut self, _: &Shared) -> Result<()> {
         Ok(())
-    }
-
-    /// The settings that the values of the others leave without a use.
-    fn unused(&self) -> Vec<Unused> {
-        Vec::new()
     }
 
     fn readout(&self) -> Readout {
@@ -122,12 +108,6 @@ pub struct Setup<'a> {
     pub factory: &'a Arc<EnvFactory>,
 }
 
-/// Some settings, separated by spaces, and the setting whose value leaves them without a use.
-pub struct Unused {
-    pub keys: &'static str,
-    pub because_of: &'static str,
-}
-
 /// What an algorithm holds at once, for the check that a run fits the memory.
 #[derive(Default)]
 pub struct MemoryNeeds {
@@ -141,25 +121,6 @@ pub struct MemoryNeeds {
     pub weight_copies: u64,
     /// The flag that sets the number of those networks and copies, if there is one.
     pub count_flag: Option<&'static str>,
-}
-
-impl Unused {
-    /// Those of `rules` whose condition holds.
-    pub fn where_true<const N: usize>(rules: [(&'static str, &'static str, bool); N]) -> Vec<Self> {
-        let holding = rules.into_iter().filter(|&(.., holds)| holds);
-        holding.map(|(keys, because_of, _)| Self { keys, because_of }).collect()
-    }
-}
-
-/// `base` under the defaults of `always`, and those under `on_tasks` on a control task.
-pub fn merged(
-    mut base: SettingsMap,
-    always: Value,
-    (is_task, on_tasks): (bool, Value),
-) -> SettingsMap {
-    base.extend(to_map(&always));
-    base.extend(to_map(&on_tasks).into_iter().filter(|_| is_task));
-    base
 }
 
 pub trait ToMap {
@@ -202,7 +163,6 @@ pub struct SettingsType {
     pub add_flags: fn(Command) -> Command,
     pub values_of_flags: fn(&ArgMatches) -> Result<SettingsMap>,
     pub deserialize: fn(&Value) -> Result<AnySettings>,
-    pub defaults: fn(bool) -> SettingsMap,
 }
 
 impl SettingsType {
@@ -211,7 +171,6 @@ impl SettingsType {
             add_flags: T::augment_args,
             values_of_flags: |matches| Ok(T::from_arg_matches(matches)?.to_map()),
             deserialize: |values| Ok(AnySettings(Arc::new(T::deserialize(values)?))),
-            defaults: T::defaults,
         }
     }
 }

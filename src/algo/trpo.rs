@@ -9,7 +9,6 @@ use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Arrays, Buffer, Network, Outputs, Pass, Readout};
 use rand::seq::IteratorRandom;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
@@ -18,9 +17,9 @@ use super::parts::returns::{ValueSettings, standardize, update_return_statistics
 use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use super::{mean_of_each, merged};
-use crate::config::SettingsMap;
-use crate::config::parse::{count, number, positive};
+use super::{mean_of_each};
+use crate::settings::Declare;
+use crate::settings::parse::{count, number, positive};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
@@ -38,7 +37,7 @@ pub struct Settings {
     pub rollouts: RolloutSettings,
 
     /// Lambda of generalised advantage estimation; 1 gives n-step returns
-    #[arg(long, value_name = "X", default_value = "0.95", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "0.95", range = number(0.0, 1.0))]
     pub gae_lambda: f64,
 
     #[command(flatten)]
@@ -47,50 +46,38 @@ pub struct Settings {
 
     /// The critic's passes over each rollout
     #[arg(long, value_name = "N", default_value = "1", help_heading = "TRPO")]
-    #[arg(value_parser = count::<usize>(1, 1000))]
+    #[arg(range = count::<usize>(1, 1000))]
     pub epochs: usize,
 
     /// The critic's optimiser steps in each pass
     #[arg(long, value_name = "N", default_value = "16", help_heading = "TRPO")]
-    #[arg(value_parser = count::<usize>(1, 65_536))]
+    #[arg(range = count::<usize>(1, 65_536))]
     pub minibatches: usize,
 
     /// The most that a step may diverge from the rollout's policy
     #[arg(long, value_name = "X", default_value = "0.01", help_heading = "TRPO")]
-    #[arg(value_parser = positive(100.0))]
+    #[arg(range = positive(100.0))]
     pub target_kl: f64,
 
     /// Most steps of conjugate gradient
     #[arg(long, value_name = "N", default_value = "10", help_heading = "TRPO")]
-    #[arg(value_parser = count::<usize>(1, 1000))]
+    #[arg(range = count::<usize>(1, 1000))]
     pub cg_steps: usize,
 
     /// Added to the Fisher matrix's diagonal
     #[arg(long, value_name = "X", default_value = "0.001", help_heading = "TRPO")]
-    #[arg(value_parser = positive(1e6))]
+    #[arg(range = positive(1e6))]
     pub cg_damping: f64,
 
     /// Steps of a rollout from which that matrix is estimated
     #[arg(long, value_name = "N", default_value = "128", help_heading = "TRPO")]
-    #[arg(value_parser = count::<usize>(1, 65_536))]
+    #[arg(range = count::<usize>(1, 65_536))]
     pub cg_samples: usize,
 }
 
 impl AlgorithmSettings for Settings {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
         Box::new(Trpo::new(self, setup))
-    }
-
-    fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({
-            "t_max": 64, "learning_rate": 2.5e-4, "clip": 0.5, "beta2": 0.999, "adam_epsilon": 1e-5,
-            "log_step": 10, "save_step": 100,
-        });
-        let on_tasks = json!({
-            "t_max": 128, "epochs": 2, "minibatches": 8, "learning_rate": 1e-3, "cg_samples": 256,
-            "normalize_values": true,
-        });
-        merged(SettingsMap::new(), always, (is_task, on_tasks))
     }
 
     fn rollouts(&self) -> Option<&RolloutSettings> {

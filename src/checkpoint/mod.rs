@@ -92,9 +92,9 @@ impl Checkpoint {
             .context("its config is invalid, or from a newer paac")?;
         let progress = arrays.get("progress").ok().map(|_| arrays.json("progress"));
         let mut progress: Option<Progress> = progress.transpose()?;
-        if let Some(progress) = progress.as_mut().filter(|_| version == 1) {
-            let changes = progress.changes.iter().map(|change| &change.difference);
-            progress.origin = Origin::of_version_1(&settings, &config, changes);
+        if let Some(progress) = progress.as_mut().filter(|_| version <= 2) {
+            progress.origin =
+                Origin::of_earlier_format(&arrays.json("progress")?, &settings, &config)?;
         }
         ensure!(arrays.are_finite(), "it holds numbers that are not finite");
         arrays.0.retain(|(name, _)| name != "config" && name != "progress");

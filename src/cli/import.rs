@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_env::{EnvId, Shape};
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use super::output::Output;
 use crate::config::parse::{self, count, number};
 use crate::config::{self, Config};
 use crate::exchange::Sb3Model;
+use crate::settings::Declare;
 use crate::{terminal, text};
 
 #[derive(Args)]
@@ -40,8 +41,7 @@ pub struct Flags {
     sticky_probability: Option<f64>,
 
     /// It was offered all 18 actions
-    #[arg(long, default_value = "false")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false)]
     full_action_space: bool,
 }
 

@@ -55,7 +55,7 @@ pub struct Flags {
 
 impl Flags {
     pub fn run(self) -> Result<u8> {
-        smoke_test::announce();
+        smoke_test::warning().into_iter().for_each(terminal::note);
         let sweep = Sweep::read(&self.file)?;
         let share = Share { jobs: self.jobs, workers: self.workers };
         let outcome = if self.list || self.index.is_some() {

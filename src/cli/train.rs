@@ -1,10 +1,10 @@
 use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, Command};
 use serde_json::json;
 
-use crate::config::{self, Config, Given, NAMES_OF_PAAC, OptimizerKind, SettingsMap, Typed};
+use crate::config::{self, Config, Given, OptimizerKind, SettingsMap, Typed};
 use crate::distributed::Communicator;
 use crate::train::{self, Plan, Start, StopRequest, Summary};
 use crate::{terminal, text};
@@ -38,7 +38,7 @@ Examples:
   paac train --env Pong --config fast --time 1m    The least time to a strong agent
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
-    /// Settings from a JSON file, or built in: fast, gpu, paper, paac-pytorch, cleanrl-ppo, sb3-ppo, sb3-a2c, sb3-dqn. Flags override them
+    /// Settings from a JSON file, or built in: fast, gpu, a2c, paper, paac-pytorch, cleanrl-ppo, sb3-ppo, sb3-a2c, sb3-dqn. Flags override them
     #[arg(long = "config", value_name = "NAME|FILE")]
     config_name: Option<PathBuf>,
 
@@ -57,6 +57,10 @@ pub struct Flags {
     /// End with a line of JSON
     #[arg(long)]
     json: bool,
+
+    /// The settings of a sweep's run, as the sweep hands them over
+    #[arg(long, hide = true, value_name = "JSON")]
+    planned_run: Option<String>,
 
     #[command(flatten)]
     settings: Typed,
@@ -122,12 +126,17 @@ impl Flags {
         communicator: Communicator,
         host: Option<StopRequest>,
     ) -> Result<(u8, PathBuf)> {
-        let mut given = Given::default();
+        let planned = self.planned_run.as_deref().map(serde_json::from_str::<Given>);
+        let mut given = planned
+            .transpose()
+            .context("--planned-run is only for paac sweep")?
+            .unwrap_or_default();
         self.config_name.iter().try_for_each(|name| given.add_config(name))?;
         self.settings.0.0.push(("protocol".into(), json!(self.protocol)));
         let typed = given.add_typed(std::mem::take(&mut self.settings.0))?;
         given.add_checked(self.shorthands(&typed)?);
-        config::smoke_test::shorten(&mut given).map(|()| config::smoke_test::announce())?;
+        config::smoke_test::shorten(&mut given)?;
+        config::smoke_test::warning().into_iter().for_each(terminal::note);
         let start = match (self.fresh, self.resume) {
             (true, _) => Start::Fresh,
             (_, true) => Start::Resume,
@@ -191,8 +200,7 @@ impl Flags {
         if !left_out.is_empty() {
             notes.push(format!("this run has no use for the config's {}", left_out.join(", ")));
         }
-        let algo = map.get("algo").map(|name| config::plain(name).to_lowercase());
-        if let Some(name) = algo.filter(|name| NAMES_OF_PAAC.contains(&name.as_str())) {
+        if let Some(name) = &given.name_of_paac {
             notes.push(format!("{name} runs as paac, which is its synchronous form"));
         }
         Ok(notes)

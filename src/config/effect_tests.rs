@@ -99,17 +99,12 @@ fn assert_every_setting_acts(algo: Algo) {
     let mut idle = Vec::new();
     for key in keys.filter(|key| !elsewhere.contains(&key.as_str())) {
         let trial = trials.get(&key).unwrap_or_else(|| panic!("{key} needs a trial"));
-        let on_task = testing::config(json!({"env": "CartPole-v1"})).experiment.foreign_keys();
+        let is_for_atari = flags::facts(flags::find(&key).unwrap()).only_on.is_some();
         let env = match key.as_str() {
             "arch" | "channels" => "Breakout",
-            _ if on_task.contains(&(&key, "env")) => "Breakout-ram",
+            _ if is_for_atari => "Breakout-ram",
             _ => "CartPole-v1",
         };
-        // Only some algorithms normalise their values by default.
-        let is_off = testing::config(json!({"env": env, "algo": algo})).to_map().get(&key)
-            == Some(&trial[0]);
-        let value =
-            if key == "normalize_values" && is_off { json!(true) } else { trial[0].clone() };
         let mut needs = trial.get(1).map(to_map).unwrap_or_default();
         let users = Config::parse(&to_map(
             &json!({"algo": algo, "env": env, "bonus": "cts", "learners": needs.get("learners")}),
@@ -121,6 +116,9 @@ fn assert_every_setting_acts(algo: Algo) {
             &flags::normalize(&needs).unwrap(),
         )
         .unwrap();
+        // A switch is tried the other way, whichever way its default is.
+        let switch = Config::from_map(&base).unwrap().to_map().get(&key).and_then(Value::as_bool);
+        let value = switch.map_or(trial[0].clone(), |is_on| json!(!is_on));
         let changed = given::overridden(
             base.clone(),
             &flags::normalize(&SettingsMap::from_iter([(key.clone(), value)])).unwrap(),

@@ -22,10 +22,6 @@ pub fn with_record(written: &SettingsMap) -> Result<SettingsMap> {
 }
 
 impl Shared {
-    pub fn spaces(&self) -> Option<&Spaces> {
-        self.env_record.as_ref().map(|record| &record.spaces)
-    }
-
     pub fn identity(&self) -> Option<&Identity> {
         self.env_record.as_ref()?.identity.as_ref()
     }

@@ -1,4 +1,4 @@
-//! The settings as flags: what each accepts, and its own default.
+//! The settings as flags: what each accepts, and its neutral value.
 //!
 //! Only what a user writes goes through a flag's parser. It comes out as a plain JSON value, and
 //! serde builds the settings from those, so narrowing a flag cannot shut out a stored run.
@@ -12,33 +12,13 @@ use serde_json::Value;
 
 use super::{Machine, RunSettings, SettingsMap, Shared, to_arguments, to_map};
 use crate::algo::Algo;
+use crate::settings::Facts;
 use crate::text;
-
-/// The optional settings whose absence means that there is no such thing.
-const UNSET_BY_NONE: [&str; 15] = [
-    "env_kwargs",
-    "time",
-    "target_score",
-    "log_every",
-    "save_every",
-    "keep_step",
-    "keep_every",
-    "eval_step",
-    "eval_every",
-    "polyak",
-    "target_kl",
-    "final_q_lambda",
-    "life_loss_penalty_steps",
-    "freeze",
-    "init_from",
-];
-/// Any word could be meant as the name itself.
-const UNSET_BY_EMPTY: [&str; 2] = ["experiment_name", "label"];
 
 /// The flags that one algorithm takes, with those that all share.
 struct AlgorithmFlags {
     command: Command,
-    defaults: OnceLock<SettingsMap>,
+    neutral_values: OnceLock<SettingsMap>,
 }
 
 static FLAGS: LazyLock<Vec<AlgorithmFlags>> = LazyLock::new(|| {
@@ -46,7 +26,7 @@ static FLAGS: LazyLock<Vec<AlgorithmFlags>> = LazyLock::new(|| {
         let bare = Command::new("paac").no_binary_name(true).disable_help_flag(true);
         let learning = (algo.settings_type().add_flags)(Shared::augment_args(bare));
         let command = Machine::augment_args(RunSettings::augment_args(learning));
-        AlgorithmFlags { command, defaults: OnceLock::new() }
+        AlgorithmFlags { command, neutral_values: OnceLock::new() }
     };
     Algo::value_variants().iter().map(of).collect()
 });
@@ -71,21 +51,26 @@ pub fn of(algo: Algo, key: &str) -> Option<&'static Arg> {
     FLAGS[algo as usize].command.get_arguments().find(|arg| arg.get_id() == key)
 }
 
-/// Every setting that `algo` takes, with its flag's own default.
-pub fn flag_defaults(algo: Algo) -> &'static SettingsMap {
-    let parse = || parse(algo, &SettingsMap::new()).expect("valid defaults");
-    FLAGS[algo as usize].defaults.get_or_init(parse)
+/// The flag as the first algorithm that has it declares it.
+pub fn find(key: &str) -> Option<&'static Arg> {
+    all().find(|arg| arg.get_id() == key)
 }
 
-/// The value that unsets an optional setting. It is `auto` where the setting then follows the id,
-/// the machine or another setting, since `--sticky-probability none` would read as 0.
+pub fn facts(arg: &'static Arg) -> &'static Facts {
+    static NONE: LazyLock<Facts> = LazyLock::new(Facts::default);
+    arg.get().unwrap_or(&NONE)
+}
+
+/// Every setting that `algo` takes, with its neutral value.
+pub fn neutral_values(algo: Algo) -> &'static SettingsMap {
+    let parse = || parse(algo, &SettingsMap::new()).expect("valid neutral values");
+    FLAGS[algo as usize].neutral_values.get_or_init(parse)
+}
+
+/// The value that unsets the setting, if it is optional.
 pub fn unset_word(key: &str) -> Option<&'static str> {
-    let is_optional = |arg: &Arg| arg.get_id() == key && arg.get_default_values().is_empty();
-    match key {
-        _ if UNSET_BY_NONE.contains(&key) => Some("none"),
-        _ if UNSET_BY_EMPTY.contains(&key) => Some(""),
-        _ => all().any(is_optional).then_some("auto"),
-    }
+    let optional = find(key).filter(|arg| arg.get_default_values().is_empty());
+    optional.map(|arg| facts(arg).unset_by.unwrap_or("auto"))
 }
 
 pub fn is_unset(key: &str, value: &Value) -> bool {
@@ -112,7 +97,7 @@ pub fn normalize(written: &SettingsMap) -> Result<SettingsMap> {
     Ok(values)
 }
 
-/// Of normalised or stored `values`.
+/// The algorithm that normalised or stored `values` name.
 pub fn algo_of(values: &SettingsMap) -> Result<Algo> {
     let named = values.get("algo").filter(|name| !name.is_null());
     Ok(named.map(Algo::deserialize).transpose()?.unwrap_or(Algo::Paac))

@@ -1,46 +1,40 @@
 //! The settings that a user gave, kept apart from the defaults.
 //!
-//! A [`Given`] is a list of sources, which merge by one rule for commands and sweeps: each is over
-//! those of a lower [`Rank`], and over the earlier ones of its own. A built-in config stays a name
-//! until it is used, since a run goes on with the built-in configs that it started with.
+//! A [`Given`] is a list of layers, which merge by one rule for commands and sweeps: each is over
+//! those of a lower [`Rank`], and over the earlier ones of its own.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde_json::Value;
+use serde::{Deserialize, Serialize};
 
 use super::json::{self, Entries};
-use super::{Config, RunSettings, SettingsMap, other_names, parse};
+use super::{Config, NAMES_OF_PAAC, SettingsMap, flags, other_names, parse, recipes};
 use crate::text;
 
-const BUILT_IN: [(&str, &str); 8] = [
-    ("fast", include_str!("../../configs/fast.json")),
-    ("gpu", include_str!("../../configs/gpu.json")),
-    ("paper", include_str!("../../configs/paper.json")),
-    ("paac-pytorch", include_str!("../../configs/paac-pytorch.json")),
-    ("cleanrl-ppo", include_str!("../../configs/cleanrl-ppo.json")),
-    ("sb3-ppo", include_str!("../../configs/sb3-ppo.json")),
-    ("sb3-a2c", include_str!("../../configs/sb3-a2c.json")),
-    ("sb3-dqn", include_str!("../../configs/sb3-dqn.json")),
-];
-/// The key `protocol` adds one of these as a built-in config, under the keys that stand beside it.
-const PROTOCOLS: [(&str, &str); 1] =
-    [("machado", include_str!("../../configs/protocols/machado.json"))];
 const LIMIT_MB: u64 = 1;
+/// Merged settings have this key if they hold a built-in recipe for their algorithm.
+pub(super) const HAS_RECIPE: &str = "has_recipe";
 
-/// The built-in configs of one release, by name.
-pub type BuiltIn = BTreeMap<String, SettingsMap>;
-
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Given {
-    sources: Vec<(Rank, SettingsSource)>,
-    ignores_ranks: bool,
+    layers: Vec<Layer>,
     /// The names under which settings were written, which may be another tool's.
     names: Vec<String>,
+    /// The name that the algorithm was given, if that is one of PAAC's others.
+    pub name_of_paac: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Serialize, Deserialize)]
+struct Layer {
+    rank: Rank,
+    source: Source,
+    /// They are normalised.
+    values: SettingsMap,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 enum Rank {
     Config,
     /// The protocol that a config file names, with that file's changes to it.
@@ -49,146 +43,153 @@ enum Rank {
     Typed,
 }
 
-#[derive(Clone)]
-enum SettingsSource {
-    BuiltIn(String),
-    /// A config file. A later source may leave some of its settings without a use.
-    File(SettingsMap),
-    /// Flags, or a sweep's own keys. One that has no use is an error.
-    Typed(SettingsMap),
-}
-
-/// Written settings under their usual names, and the protocol that stood among them.
-struct Checked {
-    protocol: Option<String>,
-    map: SettingsMap,
-}
-
-pub fn built_in_configs() -> BuiltIn {
-    let parse = |(name, json): (&str, &str)| {
-        let mut map: SettingsMap = serde_json::from_str(json).expect("a valid built-in config");
-        map.shift_remove("description");
-        (name.to_owned(), map)
-    };
-    BUILT_IN.into_iter().chain(PROTOCOLS).map(parse).collect()
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+enum Source {
+    Recipe(String),
+    /// The stored settings of a sweep's run that has begun, for the others of its setting.
+    BegunRun,
+    /// A later layer may leave some settings of a config file without a use.
+    File,
+    Protocol,
+    /// A flag or a sweep's own key that has no use is an error.
+    Typed,
 }
 
 impl Given {
-    /// Adds the built-in config of that name, or else the file.
+    /// Adds the built-in recipe of that name, or else the file.
     pub fn add_config(&mut self, name: &Path) -> Result<()> {
-        if let Some((name, _)) = BUILT_IN.iter().find(|(known, _)| name == Path::new(known)) {
-            self.sources.push((Rank::Config, SettingsSource::BuiltIn(name.to_string())));
-            return Ok(());
-        }
-        let text = text::read(&parse::expand_home(name), LIMIT_MB).map_err(|error| {
-            let (name, names) = (name.display(), BUILT_IN.map(|(name, _)| name).join(", "));
-            anyhow!("cannot read the config {name}: {error}; name a JSON file or one of {names}")
-        })?;
-        let checked = json::parse_entries(&text).and_then(|entries| self.check(entries));
-        let Checked { protocol, map } =
-            checked.with_context(|| format!("in the config {}", name.display()))?;
-        self.sources.push((Rank::Config, SettingsSource::File(map.clone())));
-        if let Some(protocol) = protocol {
-            let keys = &built_in_configs()[&protocol];
-            let changes = map.into_iter().filter(|(key, _)| keys.contains_key(key)).collect();
-            let sources = [SettingsSource::BuiltIn(protocol), SettingsSource::File(changes)];
-            self.sources.extend(sources.map(|source| (Rank::ProtocolOfConfig, source)));
-        }
-        Ok(())
+        let (names, shown) = (recipes::names(""), name.display());
+        let (source, entries) = match names.iter().find(|known| name == Path::new(known)) {
+            Some(name) => {
+                (Source::Recipe(name.to_string()), recipes::read(name).map(Entries::from))
+            }
+            None => {
+                let text = text::read(&parse::expand_home(name), LIMIT_MB).map_err(|error| {
+                    let names = names.join(", ");
+                    anyhow!("cannot read the config {shown}: {error}; name a JSON file or one of {names}")
+                })?;
+                (Source::File, json::parse_entries(&text))
+            }
+        };
+        let checked = entries.and_then(|entries| self.check(entries, Rank::ProtocolOfConfig));
+        checked
+            .map(|Checked { protocol, mut values }| {
+                self.push(Rank::Config, source, values.clone());
+                values.retain(|key, _| protocol.contains_key(key));
+                self.push(Rank::ProtocolOfConfig, Source::File, values);
+            })
+            .with_context(|| format!("in the config {shown}"))
     }
 
     /// Adds flags, or a sweep's own keys, and gives them under their usual names.
     pub fn add_typed(&mut self, entries: Entries) -> Result<SettingsMap> {
-        let Checked { protocol, map } = self.check(entries)?;
-        self.sources.extend(protocol.map(|name| (Rank::Typed, SettingsSource::BuiltIn(name))));
-        self.add_checked(map.clone());
-        Ok(map)
+        let values = self.check(entries, Rank::Typed)?.values;
+        self.add_checked(values.clone());
+        Ok(values)
     }
 
-    pub fn add_checked(&mut self, map: SettingsMap) {
-        self.sources.push((Rank::Typed, SettingsSource::Typed(map)));
+    /// Adds normalised `values` as if they had been typed.
+    pub fn add_checked(&mut self, values: SettingsMap) {
+        self.push(Rank::Typed, Source::Typed, values);
     }
 
-    fn check(&mut self, Entries(entries): Entries) -> Result<Checked> {
-        let (protocols, entries): (Vec<_>, Vec<_>) =
-            entries.into_iter().partition(|(key, _)| key == "protocol");
-        let mut protocol = None;
-        for (_, name) in protocols.iter().filter(|(_, name)| !name.is_null()) {
-            let (name, names) = (json::plain(name).to_lowercase(), PROTOCOLS.map(|(name, _)| name));
+    fn push(&mut self, rank: Rank, source: Source, values: SettingsMap) {
+        let place = self.layers.partition_point(|layer| layer.rank <= rank);
+        self.layers.insert(place, Layer { rank, source, values });
+    }
+
+    /// Checks written settings, and adds any protocol that they name at `rank`.
+    fn check(&mut self, Entries(mut entries): Entries, rank: Rank) -> Result<Checked> {
+        let (word, mut protocol) = (|it: &_| json::plain(it).to_lowercase(), SettingsMap::new());
+        for (_, name) in
+            entries.extract_if(.., |it| it.0 == "protocol").filter(|it| !it.1.is_null())
+        {
+            let (name, names) = (word(&name), recipes::names("protocols/"));
             ensure!(
                 names.contains(&&*name),
                 "there is no protocol {name:?}; use {}",
                 names.join(" or ")
             );
-            protocol = Some(name);
+            protocol = json::to_checked_map(recipes::read(&format!("protocols/{name}"))?.into())?;
+            self.push(rank, Source::Protocol, protocol.clone());
+        }
+        if let Some((_, name)) = entries.iter().find(|(key, _)| key == "algo") {
+            self.name_of_paac = Some(word(name)).filter(|it| NAMES_OF_PAAC.contains(&&**it));
         }
         self.names.extend(entries.iter().map(|(name, _)| name.replace('-', "_")));
-        Ok(Checked { protocol, map: json::to_checked_map(Entries(entries))? })
-    }
-
-    /// Whether a source lies over a later one, by its rank.
-    pub fn depends_on_ranks(&self) -> bool {
-        !self.sources.is_sorted_by_key(|(rank, _)| *rank)
-    }
-
-    /// Puts each source over all earlier ones, for a sweep that a release without ranks began.
-    pub fn ignore_ranks(&mut self) {
-        self.ignores_ranks = true;
+        Ok(Checked { protocol, values: json::to_checked_map(Entries(entries))? })
     }
 
     /// Takes `keys` out of the config files so far.
     pub fn ignore_in_files(&mut self, keys: &[&str]) {
-        for (_, source) in &mut self.sources {
-            if let SettingsSource::File(map) = source {
-                map.retain(|key, _| !keys.contains(&key.as_str()));
-            }
+        for layer in self.layers.iter_mut().filter(|layer| layer.source == Source::File) {
+            layer.values.retain(|key, _| !keys.contains(&key.as_str()));
         }
     }
 
-    /// All sources as one map, with today's built-in configs.
+    /// Puts a begun run's stored `values` in the place of the recipe and the defaults.
+    pub fn inherit(&mut self, values: SettingsMap) {
+        let layer = Layer { rank: Rank::Config, source: Source::BegunRun, values };
+        self.layers.insert(self.above_recipe(), layer);
+    }
+
+    /// The place of the first layer above every recipe.
+    fn above_recipe(&self) -> usize {
+        self.layers.iter().rposition(|layer| layer.recipe().is_some()).map_or(0, |last| last + 1)
+    }
+
+    /// The name of the built-in recipe, which is empty if there is none.
+    pub(super) fn recipe(&self) -> &str {
+        self.layers.iter().rev().find_map(Layer::recipe).unwrap_or_default()
+    }
+
+    /// The keys that were written over the recipe and the defaults.
+    pub(super) fn typed_keys(&self) -> Vec<String> {
+        let layers =
+            self.layers[self.above_recipe()..].iter().filter(|it| it.source != Source::BegunRun);
+        let values = SettingsMap::from_iter(layers.flat_map(|layer| layer.values.clone()));
+        values.into_iter().filter(|(_, value)| !value.is_null()).map(|(key, _)| key).collect()
+    }
+
+    /// These settings as a run with the `stored` ones takes them. If it began with this recipe and
+    /// with `typed` keys, the recipe stands for the stored values of all other keys.
+    pub(super) fn for_stored_run(&self, stored: &SettingsMap, typed: Option<&Vec<String>>) -> Self {
+        let mut given = self.clone();
+        given.layers.retain(|layer| layer.source != Source::BegunRun);
+        for Layer { values, .. } in given.layers.iter_mut().filter(|it| it.recipe().is_some()) {
+            let Some(typed) = typed else { break };
+            values.entry("algo").or_insert(serde_json::Value::Null);
+            values.retain(|key, value| {
+                typed.contains(key) || stored.get(key).map(|it| value.clone_from(it)).is_some()
+            });
+        }
+        given
+    }
+
+    /// All layers as one map of normalised values.
     pub fn merged(&self) -> Result<SettingsMap> {
-        self.merged_with(&BuiltIn::new())
-    }
-
-    /// A config that `built_in` lacks is today's.
-    pub fn merged_with(&self, built_in: &BuiltIn) -> Result<SettingsMap> {
-        let (mut all, mut typed) = (SettingsMap::new(), SettingsMap::new());
-        let mut source_of = BTreeMap::new();
-        let mut sources = Vec::from_iter(&self.sources);
-        if !self.ignores_ranks {
-            sources.sort_by_key(|(rank, _)| *rank);
+        let (mut all, mut layer_of) = (SettingsMap::new(), HashMap::new());
+        for (index, Layer { values, .. }) in self.layers.iter().enumerate() {
+            overlay(&mut all, values);
+            layer_of.extend(values.keys().map(|key| (key.as_str(), index)));
         }
-        for (index, (_, source)) in sources.iter().enumerate() {
-            let map = match source {
-                SettingsSource::BuiltIn(name) => {
-                    built_in.get(name).cloned().unwrap_or_else(|| built_in_configs()[name].clone())
-                }
-                SettingsSource::File(map) => map.clone(),
-                SettingsSource::Typed(map) => {
-                    typed.extend(map.clone());
-                    map.clone()
-                }
-            };
-            remove_contradicted(&mut all, &map);
-            source_of.extend(map.keys().map(|key| (key.clone(), index)));
-            all.extend(map);
+        let algo = flags::algo_of(&all)?;
+        let mut recipes = self.layers.iter().filter(|layer| layer.recipe().is_some());
+        if recipes.any(|recipe| flags::algo_of(&recipe.values).is_ok_and(|it| it == algo)) {
+            all.insert(HAS_RECIPE.into(), true.into());
         }
-        // Where no later source chose, a config's own stray key is refused and not left out.
-        let is_of_protocol = |key: &str| {
-            let source = source_of.get(key).map(|&index| &sources[index].1);
-            matches!(source, Some(SettingsSource::BuiltIn(name)) if PROTOCOLS.iter().any(|it| it.0 == name))
-        };
-        let foreign = Config::parse(&all)?.experiment.foreign_keys();
-        for (key, chosen_by) in foreign {
-            if chosen_by == "env" && is_of_protocol(key) {
-                bail!(
-                    "a protocol is for Atari games; leave it out for {}",
-                    json::plain(&all["env"])
-                );
+        // Where no later layer chose, a config's own stray key is refused and not left out.
+        let experiment = Config::with_defaults(&all)?.experiment;
+        for (key, index) in &layer_of {
+            let (excluders, source) = (experiment.excluders(key), &self.layers[*index].source);
+            if *source == Source::Protocol && excluders.contains(&"env") {
+                bail!("a protocol is for Atari games; leave it out for {}", experiment.env);
             }
-            let is_overruled = source_of.get(chosen_by) > source_of.get(key) || is_of_protocol(key);
-            if !typed.contains_key(key) && is_overruled {
-                all.shift_remove(key);
+            let is_typed = |it: &Layer| it.source == Source::Typed && it.values.contains_key(*key);
+            let overrules =
+                |by: &&str| *source == Source::Protocol || layer_of.get(by) > Some(index);
+            if excluders.iter().any(overrules) && !self.layers.iter().any(is_typed) {
+                all.shift_remove(*key);
             }
         }
         Ok(all)
@@ -199,58 +200,41 @@ impl Given {
         self.names.iter().try_for_each(|name| other_names::check(name, &config.experiment))
     }
 
-    /// The keys of its config files and built-in configs that `config` has no use for.
+    /// The keys of its configs that `config` has no use for.
     pub fn left_out(&self, config: &Config) -> Vec<String> {
-        let keys = |(_, source): &(Rank, SettingsSource)| match source {
-            SettingsSource::BuiltIn(name) => built_in_configs()[name].keys().cloned().collect(),
-            SettingsSource::File(map) => map.keys().cloned().collect(),
-            SettingsSource::Typed(_) => Vec::new(),
-        };
-        self.sources.iter().flat_map(keys).filter(|key| !config.experiment.uses(key)).collect()
+        let configs = self.layers.iter().filter(|layer| layer.source != Source::Typed);
+        let keys = configs.flat_map(|layer| layer.values.keys());
+        keys.filter(|key| !config.experiment.uses(key)).cloned().collect()
+    }
+}
+
+/// Written settings under their usual names, and the settings of the protocol that stood among them.
+struct Checked {
+    protocol: SettingsMap,
+    values: SettingsMap,
+}
+
+impl Layer {
+    fn recipe(&self) -> Option<&str> {
+        if let Source::Recipe(name) = &self.source { Some(name) } else { None }
     }
 }
 
 /// `top` over `base`, without the settings of `base` that those of `top` exclude. Both are normalised.
 pub(super) fn overridden(mut base: SettingsMap, top: &SettingsMap) -> Result<SettingsMap> {
-    remove_contradicted(&mut base, top);
-    base.extend(top.clone());
+    overlay(&mut base, top);
     let experiment = Config::deserialize(&base)?.experiment;
     base.retain(|key, _| top.contains_key(key) || experiment.uses(key));
     Ok(base)
 }
 
-fn remove_contradicted(base: &mut SettingsMap, top: &SettingsMap) {
-    let word = |map: &SettingsMap, key: &str| {
-        map.get(key).filter(|value| !value.is_null()).map(|it| json::plain(it).to_lowercase())
-    };
-    let number = |map: &SettingsMap, key: &str| parse::whole_number(&word(map, key)?);
-    let is_cuda = |map: &SettingsMap| word(map, "device").is_some_and(|it| it.starts_with("cuda"));
-    let is_native = |map: &SettingsMap| word(map, "backend").is_some_and(|it| it == "native");
-    let is_bf16 = |map: &SettingsMap| word(map, "precision").is_some_and(|it| it == "bf16");
-    let is_int16 = |map: &SettingsMap| word(map, "precision").is_some_and(|it| it == "int16");
-    let is_torch = |map: &SettingsMap| word(map, "backend").is_some_and(|it| it == "torch");
-    let cross = |low: &SettingsMap, high: &SettingsMap| {
-        let ends = number(low, "min_starting_point").zip(number(high, "max_starting_point"));
-        ends.is_some_and(|(least, most)| least > most)
-    };
-    let contradicted = [
-        ("polyak", top.get("target_every").is_some_and(|value| *value != Value::Null)),
-        ("backend", is_native(base) && (is_cuda(top) || is_bf16(top))),
-        ("backend", is_torch(base) && is_int16(top)),
-        ("device", is_cuda(base) && (is_native(top) || is_int16(top))),
-        ("precision", is_bf16(base) && is_native(top)),
-        ("precision", is_int16(base) && (is_cuda(top) || is_torch(top))),
-        ("min_starting_point", cross(base, top)),
-        ("max_starting_point", cross(top, base)),
-    ];
-    for (key, _) in contradicted.iter().filter(|(_, is_contradicted)| *is_contradicted) {
-        base.shift_remove(*key);
-    }
-    for [in_updates, in_steps] in RunSettings::INTERVAL_KEYS {
-        for (key, other) in [(in_updates, in_steps), (in_steps, in_updates)] {
-            if word(top, other).is_some() {
-                base.shift_remove(key);
-            }
-        }
-    }
+/// Puts `top` over `base`, whose values go where they yield to one of `top`.
+fn overlay(base: &mut SettingsMap, top: &SettingsMap) {
+    base.retain(|key, value| {
+        let mut rules = flags::find(key).into_iter().flat_map(|arg| &flags::facts(arg).yields_to);
+        !rules.any(|rule| {
+            top.get(rule.other).is_some_and(|it| !it.is_null() && (rule.holds)(value, it))
+        })
+    });
+    base.extend(top.clone());
 }

@@ -20,14 +20,6 @@ impl Interval {
 }
 
 impl RunSettings {
-    /// Each interval's key in updates, and its key in steps. Giving one replaces the other.
-    pub const INTERVAL_KEYS: [[&str; 2]; 4] = [
-        ["log_step", "log_every"],
-        ["save_step", "save_every"],
-        ["keep_step", "keep_every"],
-        ["eval_step", "eval_every"],
-    ];
-
     pub fn log_interval(&self) -> Interval {
         self.log_every.map_or(Interval::Updates(self.log_step), Interval::Steps)
     }

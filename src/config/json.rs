@@ -8,14 +8,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::flags::{self, is_unset, normalize, unset_word};
-use super::parse::MANY_STEPS;
-use super::{Config, Experiment, Machine, RECORD_KEY, RunSettings, Shared};
-use super::{other_names, version_1, version_2, with_record};
+use super::given::{HAS_RECIPE, overridden};
+use super::{Config, Experiment, Machine, RECORD_KEY, RunSettings, SettingsMap, Shared};
+use super::{migrations::migrate, other_names, to_map, with_record};
 use crate::text;
-
-/// Some settings, by key. A null stands for the default, and an optional setting's
-/// [`unset_word`] for no value whatever the default.
-pub type SettingsMap = serde_json::Map<String, Value>;
 
 /// Keys that describe a config, as in a run's own `config.json`.
 const REMARKS: [&str; 8] = [
@@ -41,25 +37,33 @@ impl Config {
         Self::from_values(&normalize(written)?)
     }
 
-    /// The same for values that are stored, or normalised as they would be.
-    pub fn from_values(map: &SettingsMap) -> Result<Self> {
-        let named = Self::deserialize(map)?.experiment;
-        let given: SettingsMap =
-            map.clone().into_iter().filter(|(_, value)| !value.is_null()).collect();
-        let is_set = |key: &str| given.get(key).is_some_and(|value| !is_unset(key, value));
-        if let Some((key, by)) = named.foreign_keys().into_iter().find(|(key, _)| is_set(key)) {
-            let (flag, choice, by) = (flag(key), plain(&to_map(&named)[by]), flag(by));
-            let remedy = other_names::instead_of(key, &named)
-                .unwrap_or_else(|| format!("leave it out, or choose another {by}"));
-            bail!("{by} {choice} does not use {flag}; {remedy}");
+    /// As [`Self::from_map`], for values that are normalised.
+    pub fn from_values(values: &SettingsMap) -> Result<Self> {
+        Self::with_defaults(values)?.resolved(values)
+    }
+
+    /// The tuned defaults under `values`, with no check of whether they fit together.
+    pub(super) fn with_defaults(values: &SettingsMap) -> Result<Self> {
+        let mut defaults = Self::deserialize(values)?.defaults(values.contains_key(HAS_RECIPE))?;
+        let given = values.clone().into_iter().filter(|(_, value)| !value.is_null());
+        // An unset word replaces only its own setting's default.
+        let (unset, set): (SettingsMap, _) = given.partition(|(key, value)| is_unset(key, value));
+        defaults.extend(unset);
+        Self::deserialize(&overridden(defaults, &set)?)
+    }
+
+    /// Refuses any of the `values` that it came from that has no use, and checks the settings together.
+    fn resolved(mut self, values: &SettingsMap) -> Result<Self> {
+        for (key, _) in values.iter().filter(|(key, it)| !it.is_null() && !is_unset(key, it)) {
+            if let Some(by) = self.experiment.excluders(key).first() {
+                let (flag, choice, by) = (flag(key), plain(&to_map(&self)[*by]), flag(by));
+                let remedy = other_names::instead_of(key, &self.experiment)
+                    .unwrap_or_else(|| format!("leave it out, or choose another {by}"));
+                bail!("{by} {choice} does not use {flag}; {remedy}");
+            }
         }
-        let mut defaults = normalize(&named.defaults())?;
-        if is_set("time") {
-            defaults.insert("steps".into(), MANY_STEPS.into());
-        }
-        let mut config = Self::deserialize(&defaults.into_iter().chain(given).collect())?;
-        config.experiment.resolve()?;
-        Ok(config)
+        self.experiment.resolve()?;
+        Ok(self)
     }
 
     /// Each setting alone is checked, but not whether they fit together.
@@ -67,13 +71,13 @@ impl Config {
         Self::deserialize(&normalize(written)?)
     }
 
-    /// The flags' own defaults under `values`, with no check but of their types.
+    /// The neutral values under `values`, with no check but of their types.
     pub(super) fn deserialize(values: &SettingsMap) -> Result<Self> {
         let algo = flags::algo_of(values)?;
-        let mut all = flags::flag_defaults(algo).clone();
-        for (key, value) in values.iter().filter(|(key, it)| !it.is_null() && !is_unset(key, it)) {
-            all.entry(key).and_modify(|default| *default = value.clone());
-        }
+        let mut all = flags::neutral_values(algo).clone();
+        all.extend(
+            values.clone().into_iter().filter(|(key, it)| !it.is_null() && !is_unset(key, it)),
+        );
         let all = &Value::Object(all);
         let (shared, algorithm) =
             (Shared::deserialize(all)?, (algo.settings_type().deserialize)(all)?);
@@ -83,8 +87,8 @@ impl Config {
 
     /// Without the settings that this experiment has no use for.
     pub fn to_map(&self) -> SettingsMap {
-        let (mut map, foreign) = (to_map(self), self.experiment.foreign_keys());
-        map.retain(|key, _| foreign.iter().all(|(foreign, _)| foreign != key));
+        let mut map = to_map(self);
+        map.retain(|key, _| self.experiment.uses(key));
         map
     }
 
@@ -93,24 +97,31 @@ impl Config {
         with_nulls_unset(self.to_map())
     }
 
-    /// These settings, changed by the `given` ones.
-    pub fn overridden_by(&self, given: &SettingsMap) -> Result<Self> {
-        Self::from_values(&super::given::overridden(self.to_shortest_map(), &normalize(given)?)?)
+    /// The part of [`Self::to_whole_map`] that says what is learned.
+    pub fn learning_settings(&self) -> SettingsMap {
+        let mut map = to_map(&self.experiment);
+        map.retain(|key, _| key != RECORD_KEY && self.experiment.uses(key));
+        with_nulls_unset(map)
     }
 
-    /// Undoes [`Self::to_map`] as a file of that format `version` stored it.
+    /// These settings, changed by the `given` ones.
+    pub fn overridden_by(&self, given: &SettingsMap) -> Result<Self> {
+        Self::from_values(&overridden(self.to_shortest_map(), &normalize(given)?)?)
+    }
+
+    /// Undoes [`Self::to_map`] as a file of that format `version` stored it. A key that is
+    /// missing has its neutral value.
     pub fn from_stored(mut map: SettingsMap, version: i64) -> Result<Self> {
         migrate(&mut map, version);
         map.retain(|key, _| !REMARKS.contains(&key.as_str()));
-        let is_known = |key: &str| key == RECORD_KEY || flags::all_keys().any(|it| it == key);
-        if let Some(key) = map.keys().find(|key| !is_known(key)) {
+        if let Some(key) = map.keys().find(|key| *key != RECORD_KEY && flags::find(key).is_none()) {
             bail!("unknown key {key:?}");
         }
         // No release has allowed a count of zero where today's flag does not, and it may divide.
         normalize(
             &map.clone().into_iter().filter(|(_, value)| value.as_u64() == Some(0)).collect(),
         )?;
-        Self::from_values(&with_nulls_unset(map))
+        Self::deserialize(&map)?.resolved(&map)
     }
 
     /// The fewest settings that give this config.
@@ -155,16 +166,6 @@ pub fn to_arguments(map: &SettingsMap) -> Result<Vec<String>> {
     Ok(flags)
 }
 
-/// Turns the settings that a file of that format `version` stored into today's.
-fn migrate(settings: &mut SettingsMap, version: i64) {
-    if version <= 1 {
-        version_1::migrate(settings);
-    }
-    if version <= 2 {
-        version_2::migrate(settings);
-    }
-}
-
 /// In stored settings a null is no value, although the default may have one.
 fn with_nulls_unset(mut map: SettingsMap) -> SettingsMap {
     for (key, value) in map.iter_mut().filter(|(_, value)| value.is_null()) {
@@ -187,10 +188,13 @@ pub fn parse_entries(json: &str) -> Result<Entries> {
     // The migration of version 2 reads the spaces, which are a remark and so were left out.
     map.extend(stored.get_key_value("env_spaces").map(|(key, it)| (key.clone(), it.clone())));
     migrate(&mut map, stored.get("format_version").and_then(Value::as_i64).unwrap_or(1));
-    Ok(Entries(with_nulls_unset(map).into_iter().collect()))
+    for (key, neutral) in Config::deserialize(&map)?.learning_settings() {
+        map.entry(key).or_insert(neutral);
+    }
+    Ok(with_nulls_unset(map).into())
 }
 
-/// Under each key's own name, whichever of its flag's names was written.
+/// Normalises written settings, each under its own key, whichever of its flag's names was written.
 pub fn to_checked_map(entries: Entries) -> Result<SettingsMap> {
     let mut map = SettingsMap::new();
     let is_remark = |name: &str| name == RECORD_KEY || REMARKS.contains(&name);
@@ -206,8 +210,7 @@ pub fn to_checked_map(entries: Entries) -> Result<SettingsMap> {
         let key = arg.get_id();
         ensure!(map.insert(key.to_string(), value).is_none(), "{key} is set twice; keep one");
     }
-    normalize(&map)?;
-    Ok(map)
+    normalize(&map)
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -226,7 +229,7 @@ impl Difference {
 impl fmt::Display for Difference {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         // A fact of the environment's record has no flag.
-        let is_setting = flags::all_keys().any(|key| key == self.key);
+        let is_setting = flags::find(&self.key).is_some();
         let name = if is_setting { flag(&self.key) } else { format!("{} is", self.key) };
         write!(f, "{name} {}, not {}", plain(&self.from), plain(&self.to))
     }
@@ -255,13 +258,12 @@ pub fn plain(value: &Value) -> String {
     }
 }
 
-pub fn to_map(settings: &impl Serialize) -> SettingsMap {
-    match serde_json::to_value(settings) {
-        Ok(Value::Object(map)) => map,
-        _ => unreachable!("settings are structs of numbers and UTF-8 text"),
-    }
-}
-
 /// A JSON object with any repeated key kept, where a map would silently drop one.
 #[derive(Clone, Default, Deserialize)]
 pub struct Entries(#[serde(with = "tuple_vec_map")] pub Vec<(String, Value)>);
+
+impl From<SettingsMap> for Entries {
+    fn from(map: SettingsMap) -> Self {
+        Self(map.into_iter().collect())
+    }
+}

@@ -1,35 +1,35 @@
-//! Every setting of a run, declared once. A field is a flag, a JSON key, a default and a range.
-//! [`Config`] holds those that all runs share, and the chosen algorithm's own.
+//! A run's settings, from what a user wrote and from what a run stored. [`Config`] holds them all.
 //!
-//! What a user wrote is a [`Given`]. A run stores the [`Origin`] of its settings beside their values,
-//! so that a later command can tell what was typed from what was only the default of its day.
+//! From the bottom up, a new run has each field's neutral value, the tuned defaults or a recipe from
+//! `configs/`, and what is [`Given`]. A stored run goes on by the rule of [`Origin::resume`].
 
 mod env_record;
-mod experiment;
 mod flags;
 mod given;
 mod interval;
 mod json;
+mod migrations;
 mod origin;
 pub mod other_names;
-pub mod parse;
+mod recipes;
 mod resolve;
 pub mod smoke_test;
 mod typed;
 mod uses;
-mod version_1;
-mod version_2;
 
+use std::ops::{Deref, DerefMut};
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use indicatif::{FormattedDuration, HumanCount};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+pub use crate::algo::{NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
+pub use crate::settings::{SettingsMap, parse, to_map};
 pub use env_record::{RECORD_KEY, with_record};
-pub use experiment::{Experiment, NAMES_OF_PAAC, OptimizerKind, Schedule, Shared};
 pub use flags::all_keys;
 pub use given::Given;
 pub use interval::Interval;
@@ -38,7 +38,8 @@ pub use origin::{Origin, Refusal};
 use parse::{MANY_STEPS, count, number};
 pub use typed::Typed;
 
-use crate::algo::Pace;
+use crate::algo::{AnySettings, Pace};
+use crate::settings::{ATARI, BUILT_IN, Declare};
 use paac_atari::Emulator;
 use paac_nn::{Arch, Backend, Compute, DeviceChoice, Precision};
 
@@ -52,21 +53,45 @@ pub struct Config {
     pub machine: Machine,
 }
 
+/// The learning settings, which only `--resume` can change within a run. It dereferences to the shared ones.
+#[derive(Clone, Debug, Serialize)]
+pub struct Experiment {
+    #[serde(flatten)]
+    pub shared: Shared,
+    #[serde(flatten)]
+    pub algorithm: AnySettings,
+}
+
+impl Deref for Experiment {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.shared
+    }
+}
+
+impl DerefMut for Experiment {
+    fn deref_mut(&mut self) -> &mut Shared {
+        &mut self.shared
+    }
+}
+
 /// How long a run goes on, and where it writes.
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[command(next_help_heading = "Run")]
 pub struct RunSettings {
     /// Environment steps in all, rounded up to whole updates (2M, 1.15e8, 2_000_000)
     #[arg(short = 'n', long, visible_alias = "n-max", value_name = "N", default_value = "10M")]
-    #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(range = count::<u64>(1, MANY_STEPS))]
+    #[arg(follows("time", |all, _| all["time"].is_number() && all["steps"] == MANY_STEPS))]
     pub steps: u64,
 
     /// Time to train in all (45s, 10m, 1.5h), which schedules then follow; it lifts the default of --steps
-    #[arg(long, value_name = "TIME", value_parser = parse::seconds)]
+    #[arg(long, value_name = "TIME", value_parser = parse::seconds, unset_by = "none")]
     pub time: Option<f64>,
 
     /// Stop sooner, once the last 100 episodes average this
-    #[arg(long, value_name = "X", value_parser = number(-1e12, 1e12))]
+    #[arg(long, value_name = "X", range = number(-1e12, 1e12), unset_by = "none")]
     pub target_score: Option<f64>,
 
     /// The file to save to and resume from, or a run's folder to resume
@@ -81,55 +106,65 @@ pub struct RunSettings {
     pub checkpoint: PathBuf,
 
     /// Logs go to runs/NAME [default: the checkpoint's stem]
-    #[arg(long, value_name = "NAME", value_parser = parse::folder_name)]
+    #[arg(long, value_name = "NAME", value_parser = parse::folder_name, unset_by = "")]
     pub experiment_name: Option<String>,
 
     /// What plots and reports call this run's setting [default: from the runs' names]
-    #[arg(long, value_name = "TEXT")]
+    #[arg(long, value_name = "TEXT", unset_by = "")]
     pub label: Option<String>,
 
     /// Updates between log rows
     #[arg(short, long, value_name = "UPDATES", default_value = "100")]
-    #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(range = count::<u64>(1, MANY_STEPS), replaced_by = "log_every")]
+    #[arg(idle_if(|all| all["log_every"].is_u64(), "--log-every none"))]
     pub log_step: u64,
 
     /// Steps between log rows, in place of --log-step
-    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", range = count::<u64>(1, MANY_STEPS), unset_by = "none")]
+    #[arg(replaced_by = "log_step")]
     pub log_every: Option<u64>,
 
     /// Updates between checkpoints
     #[arg(short, long, value_name = "UPDATES", default_value = "1000")]
-    #[arg(value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(range = count::<u64>(1, MANY_STEPS), replaced_by = "save_every")]
+    #[arg(idle_if(|all| all["save_every"].is_u64(), "--save-every none"))]
     pub save_step: u64,
 
     /// Steps between checkpoints, in place of --save-step
-    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", range = count::<u64>(1, MANY_STEPS), unset_by = "none")]
+    #[arg(replaced_by = "save_step")]
     pub save_every: Option<u64>,
 
     /// Updates between numbered checkpoints, which stay in the run's folder [default: none]
-    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "UPDATES", range = count::<u64>(1, MANY_STEPS), unset_by = "none")]
+    #[arg(replaced_by = "keep_every")]
+    #[arg(idle_if(|all| all["keep_every"].is_u64(), "--keep-every none"))]
     pub keep_step: Option<u64>,
 
     /// Steps between numbered checkpoints, in place of --keep-step
-    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", range = count::<u64>(1, MANY_STEPS), unset_by = "none")]
+    #[arg(replaced_by = "keep_step")]
     pub keep_every: Option<u64>,
 
     /// Updates between evaluations, which do not change what is learned [default: none]
-    #[arg(long, value_name = "UPDATES", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "UPDATES", range = count::<u64>(1, MANY_STEPS), unset_by = "none")]
+    #[arg(replaced_by = "eval_every")]
+    #[arg(idle_if(|all| all["eval_every"].is_u64(), "--eval-every none"))]
     pub eval_step: Option<u64>,
 
     /// Steps between evaluations, in place of --eval-step
-    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", range = count::<u64>(1, MANY_STEPS), unset_by = "none")]
+    #[arg(replaced_by = "eval_step")]
     pub eval_every: Option<u64>,
 
     /// Episodes in each of those evaluations
-    #[arg(long, value_name = "N", default_value = "10")]
-    #[arg(value_parser = count::<usize>(1, 1_000_000))]
+    #[arg(long, value_name = "N", default_value = "10", range = count::<usize>(1, 1_000_000))]
+    #[arg(idle_if(|all| all["eval_step"].is_null() && all["eval_every"].is_null(), "--eval-step"))]
     pub eval_episodes: usize,
 
     /// Emulate half of the environments while the network runs on the others [default: on a GPU, from 128 environments]
-    #[arg(long, help_heading = "Machine")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = None, help_heading = "Machine")]
+    #[arg(needs("algo", |it| it != "es" && it != "dvd"), only_on = BUILT_IN)]
     pub pipeline: Option<bool>,
 }
 
@@ -138,48 +173,46 @@ pub struct RunSettings {
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
     /// Threads, at most one a core; results do not depend on it [default: the cores]
-    #[arg(short, long, visible_alias = "n_w", value_name = "N")]
-    #[arg(value_parser = count::<usize>(1, 1024))]
+    #[arg(short, long, visible_alias = "n_w", value_name = "N", range = count::<usize>(1, 1024))]
     pub workers: Option<usize>,
 
     /// Where the network runs: auto, cpu, cuda or cuda:N
-    #[arg(long, default_value = "auto")]
+    #[arg(long, default_value = "auto", yields_to("backend", conflict))]
+    #[arg(yields_to("precision", conflict))]
     #[serde(deserialize_with = "parse::from_text")]
     pub device: DeviceChoice,
 
     /// What runs the network: paac's own CPU kernels, or libtorch [default: native on a CPU]
-    #[arg(long, value_name = "KIND", ignore_case = true)]
+    #[arg(long, value_name = "KIND", ignore_case = true, yields_to("device", conflict))]
+    #[arg(yields_to("precision", conflict))]
     pub backend: Option<Backend>,
 
     /// The torso's arithmetic. For a convolutional network, auto is int16 on a CPU with AVX2 or
     /// AVX-512, and under --backend torch bf16 on a CPU that has it (on others bf16 is
     /// very slow). It is TF32 on a GPU, and f32 everywhere else
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "auto")]
+    #[arg(yields_to("device", conflict), yields_to("backend", conflict))]
     pub precision: Precision,
 
     /// What plays Atari games [default: native]
     #[arg(long, value_name = "KIND", ignore_case = true)]
+    #[arg(idle_if(|all| all["env"] != ATARI, "an Atari game"))]
     pub emulator: Option<Emulator>,
 
     /// Folder of ROMs [default: the data folder]
     #[arg(long, value_name = "DIR", value_parser = parse::path)]
+    #[arg(idle_if(|all| all["env"] != ATARI, "an Atari game"))]
     pub rom_dir: Option<PathBuf>,
 }
 
-impl Config {
-    /// Under `--init-from`, these default to the donor's.
-    pub const NETWORK_KEYS: [&str; 9] = [
-        "arch",
-        "channels",
-        "hidden",
-        "layer_norm",
-        "lstm",
-        "normalize_inputs",
-        "normalize_values",
-        "dueling",
-        "hl_gauss",
-    ];
+/// Whether one value of the machine's settings is only the native back end's, and the other libtorch's.
+fn conflict(first: &Value, second: &Value) -> bool {
+    let is_native = |it: &Value| it == "native" || it == "int16";
+    let is_torch = |it: &Value| it == "torch" || it == "bf16" || plain(it).starts_with("cuda");
+    is_native(first) && is_torch(second) || is_torch(first) && is_native(second)
+}
 
+impl Config {
     /// Where a run that has had `steps_done` ends, in whole updates if they are all alike.
     pub fn last_step(&self, steps_done: u64) -> u64 {
         let (left, experiment) = (self.run.steps.saturating_sub(steps_done), &self.experiment);
@@ -279,5 +312,7 @@ impl Machine {
 
 #[cfg(test)]
 mod effect_tests;
+#[cfg(test)]
+mod recipe_tests;
 #[cfg(test)]
 mod tests;

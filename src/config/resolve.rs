@@ -3,13 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use clap::ValueEnum;
 use paac_atari::{Action, Emulator, Flavor, Rom};
-use paac_env::gymnasium::{GymnasiumFactory, GymnasiumId, Spaces};
+use paac_env::gymnasium::{GymnasiumFactory, GymnasiumId};
 use paac_env::{ActionSpace, AtariRules, EnvFactory, EnvId, Shape, StartDelay};
-use paac_nn::{Arch, DeviceChoice, NetworkSpec};
+use paac_nn::{Arch, NetworkSpec};
 use serde_json::json;
 
 use super::parse::Widths;
-use super::{Config, Experiment, Machine, OptimizerKind, Schedule, SettingsMap, Shared, to_map};
+use super::{Config, Experiment, Machine, OptimizerKind, Schedule, to_map};
 use crate::algo::Algo;
 use crate::algo::parts::actor::Bonus;
 use crate::algo::parts::observations::input_shape;
@@ -17,53 +17,15 @@ use crate::algo::parts::policy::ActionSelection;
 use crate::distributed::Communicator;
 use crate::text;
 
-impl Shared {
-    /// Until a Gymnasium environment's spaces are known it counts as having a screen, which leaves a use
-    /// for every setting.
-    pub fn shape(&self) -> Shape {
-        self.env.shape().or(self.spaces().map(Spaces::shape)).unwrap_or(Shape::SCREEN)
-    }
-}
-
 impl Experiment {
-    /// The defaults that are not the flags' own: a control task's, and over them the algorithm's.
-    pub(super) fn defaults(&self) -> SettingsMap {
-        let is_task = self.env.game().is_none() && self.shape() != Shape::SCREEN;
-        let mut defaults = match self.env {
-            EnvId::Atari(_) => SettingsMap::new(),
-            EnvId::Task(task) => to_map(&json!({
-                "steps": "1M", "target_score": task.solved_at, "environments": 16,
-                "normalize_inputs": true,
-            })),
-            EnvId::Gymnasium(_) => to_map(&json!({
-                "steps": "1M", "environments": 16, "normalize_inputs": true,
-                // Its rewards are not clipped, and may have any scale.
-                "normalize_values": true, "scale_free": true, "hidden": is_task.then_some("128,128"),
-            })),
-        };
-        defaults.extend((self.algo.settings_type().defaults)(is_task));
-        // At the control tasks' rate, this narrower network is too slow to learn LunarLanderContinuous.
-        if is_task && self.env.gymnasium().is_some() && self.algo == Algo::Ppo {
-            defaults.insert("learning_rate".into(), json!(1.5e-3));
-        }
-        // The Huber loss would undervalue a rare, large reward, which clipping leaves no game with.
-        if self.env.gymnasium().is_some() {
-            defaults.insert("huber_delta".into(), json!(1000));
-        }
-        // Without rollouts the network sees one observation at a time, which is no work for a GPU.
-        if self.algorithm.rollouts().is_none() {
-            defaults.insert("device".into(), json!(DeviceChoice::Cpu));
-        }
-        defaults.retain(|key, _| self.uses(key));
-        defaults
-    }
-
     /// Fills in the defaults that depend on other settings, and checks the settings together.
     pub(super) fn resolve(&mut self) -> Result<()> {
         let (arch, env) = (self.arch(), self.env);
         if let Some(id) = env.gymnasium() {
             self.check_action_space(id)?;
             self.shared.env_kwargs.take_if(|kwargs| kwargs.is_empty());
+        } else {
+            self.shared.env_record = None;
         }
         match (self.shape() == Shape::SCREEN, !arch.is_convolutional()) {
             (false, false) if env.gymnasium().is_some() => bail!(

@@ -7,7 +7,6 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Config, Given, to_map};
-use crate::terminal;
 
 const VARIABLE: &str = "PAAC_SMOKE_TEST";
 const STEPS: u64 = 1024;
@@ -18,13 +17,11 @@ fn is_on() -> bool {
     std::env::var_os(VARIABLE).is_some_and(|value| !value.is_empty() && value != "0")
 }
 
-/// Says that this is a smoke test, if it is.
-pub fn announce() {
-    if is_on() {
-        terminal::note(format_args!(
-            "warning: {VARIABLE} is set, so a run has at most {STEPS} steps, and an Atari episode {FRAME_LIMIT} frames"
-        ));
-    }
+/// The warning that this is a smoke test, if it is.
+pub fn warning() -> Option<String> {
+    is_on().then(|| format!(
+        "warning: {VARIABLE} is set, so a run has at most {STEPS} steps, and an Atari episode {FRAME_LIMIT} frames"
+    ))
 }
 
 /// Adds the cuts to `given`, if this is a smoke test.

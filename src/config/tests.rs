@@ -94,10 +94,6 @@ fn every_algorithms_defaults_are_valid_and_survive_their_own_json() {
     for algo in <Algo as clap::ValueEnum>::value_variants() {
         for env in ["Pong", "Pong-ram", "CartPole-v1"] {
             let original = config(json!({"algo": algo, "env": env}));
-            let named = original.experiment.foreign_keys().into_iter().flat_map(<[_; 2]>::from);
-            // The environment's record is stored with the settings, but has no flag.
-            let known = Vec::from_iter(all_keys().chain([super::RECORD_KEY]));
-            named.for_each(|key| assert!(known.contains(&key), "{key}"));
             assert_eq!(Config::from_map(&original.to_map()).unwrap().to_map(), original.to_map());
         }
     }
@@ -109,7 +105,7 @@ fn keys_may_be_spelled_as_any_of_their_flags() {
         .unwrap();
     assert_eq!(
         json!(map),
-        json!({"learning_rate": 0, "environments": 3, "t_max": 2, "steps": "1k"})
+        json!({"learning_rate": 0.0, "environments": 3, "t_max": 2, "steps": 1000})
     );
 }
 
@@ -144,20 +140,6 @@ fn a_faulty_config_is_told_its_fault() {
         (r#"{"freeze": "torso,policy,value"}"#, "nothing to learn"),
     ] {
         assert!(complaint(json).contains(expected), "{json}: {}", complaint(json));
-    }
-}
-
-#[test]
-fn every_file_in_configs_is_built_in_by_its_name() {
-    let files: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/configs"))
-        .unwrap()
-        .flatten()
-        .collect();
-    assert!(files.len() >= 2);
-    for path in files.iter().map(|file| file.path()).filter(|path| path.is_file()) {
-        let built_in = read_map(path.file_stem().unwrap().as_ref()).unwrap();
-        assert_eq!(built_in, read_map(&path).unwrap());
-        Config::from_map(&built_in).unwrap();
     }
 }
 
@@ -223,54 +205,12 @@ fn fuzzed_configs_are_refused_in_one_line_or_keep_their_meaning_when_stored() {
 }
 
 #[test]
-fn the_first_command_resumes_its_run_after_the_defaults_and_a_built_in_config_have_changed() {
-    let command = |typed: serde_json::Value| {
-        let mut given = Given::default();
-        given.add_config("fast".as_ref()).unwrap();
-        given.add_checked(to_map(&typed));
-        given
-    };
-    // A release whose `fast` was PPO, and whose defaults had another gamma and more environments.
-    let fast = to_map(&json!({"algo": "ppo", "epochs": 7}));
-    let stored =
-        config(json!({"algo": "ppo", "epochs": 7, "gamma": 0.9, "environments": 99, "seed": 4}));
-    let typed = ["algo", "epochs", "seed"].map(String::from).into();
-    let origin = Origin {
-        has_keys_over_configs: true,
-        typed,
-        built_in_configs: [("fast".into(), fast)].into(),
-        migrated: SettingsMap::new(),
-    };
-    let resume = |typed| origin.resume(&stored, &command(typed), false).unwrap();
-
-    assert_eq!(resume(json!({"seed": 4})).ok().unwrap().to_map(), stored.to_map());
-    for (typed, key) in [(json!({}), "seed"), (json!({"seed": 4, "gamma": 0.99}), "gamma")] {
-        assert_eq!(resume(typed).err().unwrap().differences[0].key, key);
-    }
-}
-
-#[test]
-fn what_version_1_typed_is_whatever_was_not_its_default() {
-    let stored = include_str!("../../tests/fixtures/version-1/runs/paac-ale/config.json");
-    let map = to_checked_map(serde_json::from_str(stored).unwrap()).unwrap();
-    let config = Config::from_stored(map.clone(), 1).unwrap();
-    let changes = [Difference { key: "t_max".into(), from: json!(5), to: json!(20) }];
-    let typed = |changes: &[Difference]| Origin::of_version_1(&map, &config, changes.iter()).typed;
-    let starts = "min_starting_point max_starting_point";
-    assert_eq!(
-        typed(&[]).join(" "),
-        format!("env {starts} frame_limit environments optimizer t_max")
-    );
-    assert!(!typed(&changes).contains(&"t_max".into()));
-}
-
-#[test]
 fn a_command_of_version_1_resumes_its_run_although_a_value_now_means_something_else() {
     let typed = to_map(&json!({"algo": "ppo", "target_kl": 0.02}));
     let map = Config::from_map(&typed).unwrap().to_map();
     let (stored, mut given) = (Config::from_stored(map.clone(), 1).unwrap(), Given::default());
     given.add_checked(typed);
-    let origin = Origin::of_version_1(&map, &stored, [].iter());
+    let origin = Origin::of_earlier_format(&json!({}), &map, &stored).unwrap();
     let target = |may_change| {
         origin.resume(&stored, &given, may_change).unwrap().ok().unwrap().to_map()["target_kl"]
             .as_f64()
@@ -325,7 +265,7 @@ fn a_frame_limit_that_the_automatic_presses_would_reach_is_refused() {
 fn a_timed_run_whose_time_is_unset_has_the_usual_limit_of_steps() {
     let steps_after = |first, typed| {
         let mut given = Given::default();
-        given.add_checked(to_map(&typed));
+        given.add_typed(to_map(&typed).into()).unwrap();
         let resumed = Origin::default().resume(&config(first), &given, false).unwrap();
         resumed.ok().unwrap().run.step_limit()
     };

@@ -18,7 +18,7 @@ impl Args for Typed {
     fn augment_args(command: Command) -> Command {
         let as_typed = |arg: &'static Arg| arg.clone().value_parser(OrUnset(arg));
         let other = |&(name, key): &(&'static str, &str)| {
-            let ours = flags::all().find(|arg| arg.get_id() == key).expect("a setting");
+            let ours = flags::find(key).expect("a setting");
             let bare = as_typed(ours).short(None).alias(None).default_value(None);
             bare.id(name).long(name.replace('_', "-")).alias(name).hide(true)
         };
@@ -51,18 +51,18 @@ impl Typed {
     /// Gives `command` the help and the defaults that its settings have in `config`. With `only_own`,
     /// the flags of other algorithms are hidden.
     pub fn describe(command: Command, config: &Config, only_own: bool) -> Command {
-        let (algo, values) = (config.experiment.algo, json::to_map(config));
-        let of_algorithm = config.experiment.defaults();
+        let (algo, values) = (config.experiment.algo, super::to_map(config));
+        let of_algorithm = config.defaults(false).unwrap_or_default();
         command.mut_args(|arg| {
             let key = arg.get_id().to_string();
             let Some(own) = flags::of(algo, &key) else {
-                let is_hidden =
-                    arg.is_hide_set() || only_own && flags::all_keys().any(|it| it == key);
+                let is_hidden = arg.is_hide_set() || only_own && flags::find(&key).is_some();
                 return arg.hide(is_hidden);
             };
             let help = own.get_help().map(ToString::to_string).unwrap_or_default();
             let (words, default) = help.split_at(help.find(" [default:").unwrap_or(help.len()));
-            let range = range_of(own).map(|it| format!(" [{it}]")).unwrap_or_default();
+            let range =
+                flags::facts(own).range.as_ref().map(|it| format!(" [{it}]")).unwrap_or_default();
             let arg = arg.help_heading(own.get_help_heading());
             if own.get_default_values().is_empty() && !of_algorithm.contains_key(&key) {
                 return arg.help(format!("{words}{range}{default}"));
@@ -71,21 +71,6 @@ impl Typed {
             arg.help(format!("{words}{range}")).default_value(json::plain(&values[&key]))
         })
     }
-}
-
-/// The range of a flag that takes a number. It comes from the parser's own complaint, and so cannot
-/// go out of date.
-fn range_of(arg: &Arg) -> Option<String> {
-    let error = try_value(arg, "?".as_ref()).err()?;
-    let complaint = std::error::Error::source(&error)?.to_string();
-    let range = complaint.split_once("number ")?.1.trim_start_matches("from ");
-    let powers = [15, 9, 6].map(|zeros| ("0".repeat(zeros), format!("e{zeros}")));
-    Some(powers.iter().fold(
-        range.replace(".0 ", " ").trim_end_matches(".0").into(),
-        |range, it| {
-            range.strip_suffix(&it.0).map_or(range.clone(), |digits| format!("{digits}{}", it.1))
-        },
-    ))
 }
 
 fn try_value(arg: &Arg, text: &OsStr) -> Result<(), clap::Error> {

@@ -1,8 +1,8 @@
 //! Many runs from one file: a [`Sweep`] trains and then evaluates each in a process of its own.
 
+mod begun;
 mod budget;
 mod child;
-mod first_defaults;
 mod game_sets;
 mod gpus;
 mod parent;
@@ -18,9 +18,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 use std::{iter, thread};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use paac_env::EnvId;
 use paac_nn::DeviceChoice;
+use serde_json::json;
 
 pub use child::set_launcher;
 pub use parent::end_with_parent;
@@ -256,6 +257,9 @@ impl Runner<'_> {
         workers: usize,
         job: usize,
     ) -> Result<()> {
+        if let Some(other) = run.conflict.as_ref().filter(|_| !run.config.run.checkpoint.exists()) {
+            bail!("{other} holds another experiment; give the setting a new name");
+        }
         self.await_lock(run);
         let (started, start) = (saved_progress(run), Instant::now());
         let on_steps = |steps| {
@@ -278,8 +282,7 @@ impl Runner<'_> {
                 on_steps,
             )
         };
-        // A run goes on with the built-in configs that it started with.
-        paac(&["train"], run.given.merged_with(&started.origin.built_in_configs)?)?;
+        paac(&["train"], config::to_map(&json!({"planned_run": json!(run.given).to_string()})))?;
         let mut flags = config::to_map(&run.config.machine);
         flags.insert("checkpoint".into(), run.config.run.checkpoint.to_string_lossy().into());
         flags.insert("episodes".into(), self.sweep.episodes.into());

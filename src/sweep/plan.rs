@@ -1,6 +1,6 @@
 //! A sweep's file, and the runs that it asks for.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -8,11 +8,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::search::{Halving, SearchFile};
-use super::{budget, first_defaults, game_sets};
+use super::{begun::Begun, budget, game_sets};
 use crate::config::{self, Config, Entries, Given, parse, smoke_test};
 use crate::run_folder::{CHECKPOINT, RunFolder};
 use crate::{files, text};
-use paac_env::EnvId;
+use paac_env::{EnvId, Shape};
 
 const BUILT_IN: [(&str, &str); 4] = [
     ("atari-5", include_str!("../../configs/sweeps/atari-5.json")),
@@ -59,8 +59,10 @@ pub struct PlannedRun {
     pub(super) setting: usize,
     /// The settings that a user would type for it.
     pub given: Given,
-    /// Those of a run that starts today.
+    /// The settings that it has if it starts now.
     pub config: Config,
+    /// A begun run of its setting that is of another experiment, so that this one must not begin.
+    pub(super) conflict: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -150,14 +152,7 @@ impl Sweep {
             settings =
                 pairs.map(|(it, trial)| it.with_candidate(trial, folder)).collect::<Result<_>>()?;
         }
-        let mut sweep = Self { name, episodes, games, seeds, settings, halving };
-        for setting in 0..sweep.settings.len() {
-            if sweep.settings[setting].given.depends_on_ranks()
-                && sweep.first_checkpoints(setting).any(|it| first_defaults::predates_ranks(&it))
-            {
-                sweep.settings[setting].given.ignore_ranks();
-            }
-        }
+        let sweep = Self { name, episodes, games, seeds, settings, halving };
         sweep.first_round()?;
         Ok(sweep)
     }
@@ -166,31 +161,29 @@ impl Sweep {
         self.round(1, &Vec::from_iter(0..self.settings.len()))
     }
 
-    /// Where the setting's runs of the first round save.
-    fn first_checkpoints(&self, setting: usize) -> impl Iterator<Item = PathBuf> {
-        let names = self.games.iter().map(move |env| self.unseeded_name(env, setting, 1));
-        names.flat_map(|name| self.seeds.iter().map(move |&seed| checkpoint(&seeded(&name, seed))))
-    }
-
     /// The runs of some of the settings.
     pub(super) fn round(&self, number: usize, settings: &[usize]) -> Result<Round> {
         let pairs = self.games.iter().flat_map(|&env| settings.iter().map(move |&it| (env, it)));
-        let unseeded = pairs.map(|(env, setting)| self.unseeded_run(env, setting, number));
-        let unseeded = unseeded.collect::<Result<Vec<_>>>()?;
+        let drafts = pairs.map(|(env, setting)| self.draft(env, setting, number));
+        let mut unseeded = drafts.collect::<Result<Vec<_>>>()?;
+        let begun = self.begun_runs(&unseeded, number);
+        for run in &mut unseeded {
+            let place = format!("in {}{}", run.name, self.settings[run.setting].drawn);
+            self.resolve(run, begun.get(&run.group()), number).context(place)?;
+        }
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
         for &seed in &self.seeds {
-            for PlannedRun { name, setting, mut given, mut config } in unseeded.iter().cloned() {
-                let name = seeded(&name, seed);
+            for mut run in unseeded.iter().cloned() {
+                let name = seeded(&run.name, seed);
                 // Some file systems ignore case.
                 ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
                 let checkpoint = checkpoint(&name);
                 let own = json!({"seed": seed, "checkpoint": checkpoint, "experiment_name": name});
-                given.add_checked(config::to_map(&own));
-                (config.experiment.seed, config.run.checkpoint) = (seed, checkpoint);
-                runs.push(PlannedRun { name, setting, given, config });
+                run.given.add_checked(config::to_map(&own));
+                (run.config.experiment.seed, run.config.run.checkpoint) = (seed, checkpoint);
+                runs.push(PlannedRun { name, ..run });
             }
         }
-        first_defaults::apply(&mut runs)?;
         if let Some(excess) = self.halving.and_then(|_| runs.iter().find_map(budget::excess)) {
             bail!(
                 "{excess}, and a search ranks only equal budgets; give the search a new name, or raise its steps or time (by the reduction, for each added round)"
@@ -206,27 +199,72 @@ impl Sweep {
         (!parts.is_empty()).then(|| parts.join("-"))
     }
 
-    fn unseeded_name(&self, env: &EnvId, setting: usize, round: usize) -> String {
+    fn unseeded_name(&self, env: EnvId, setting: usize, round: usize) -> String {
         let middle = self.label(setting, round).map(|label| label + "-").unwrap_or_default();
         format!("{}-{middle}{}", self.name, env.short_name())
     }
 
-    fn unseeded_run(&self, env: EnvId, setting: usize, round: usize) -> Result<PlannedRun> {
+    /// A run without a seed, whose settings are not yet checked together.
+    fn draft(&self, env: EnvId, setting: usize, round: usize) -> Result<PlannedRun> {
         let Setting { given, drawn, .. } = &self.settings[setting];
-        let name = self.unseeded_name(&env, setting, round);
+        let (name, mut given) = (self.unseeded_name(env, setting, round), given.clone());
         let label = self.label(setting, round).unwrap_or_else(|| self.name.clone());
-
-        let mut given = given.clone();
         given.add_checked(config::to_map(&json!({"env": env, "label": label})));
-        let config = smoke_test::shorten(&mut given).and_then(|()| given.merged());
-        let config = config.and_then(|map| Config::of_new_run(&map));
-        let config = config.and_then(|config| given.check_names(&config).map(|()| config));
-        let mut config = config.with_context(|| format!("in {name}{drawn}"))?;
-        if let Some(halving) = self.halving {
-            budget::scale(&mut config.run, halving.budget(round));
+        let map =
+            smoke_test::shorten(&mut given).and_then(|()| config::with_record(&given.merged()?));
+        let config = map.and_then(|map| Config::parse(&map));
+        let config = config.with_context(|| format!("in {name}{drawn}"))?;
+        Ok(PlannedRun { name, setting, given, config, conflict: None })
+    }
+
+    /// For each group, a run that has begun in this round or the first, and one that fits if any does.
+    fn begun_runs(&self, drafts: &[PlannedRun], round: usize) -> HashMap<Group, Begun> {
+        let mut found = HashMap::new();
+        for (round, run) in
+            [round, 1].into_iter().flat_map(|round| drafts.iter().map(move |it| (round, it)))
+        {
+            let name = self.unseeded_name(run.config.experiment.env, run.setting, round);
+            for &seed in &self.seeds {
+                if !matches!(found.get(&run.group()), Some(Begun::Fitting(_))) {
+                    let begun = Begun::find(&seeded(&name, seed), seed, &run.given);
+                    found.extend(begun.map(|begun| (run.group(), begun)));
+                }
+            }
         }
-        given.add_checked(budget::limits(&config));
-        Ok(PlannedRun { name, setting, given, config })
+        found
+    }
+
+    /// Gives a draft the settings of its group's `begun` run or else today's, and its round's budget.
+    fn resolve(&self, run: &mut PlannedRun, begun: Option<&Begun>, round: usize) -> Result<()> {
+        match begun {
+            Some(Begun::Fitting(settings)) => run.given.inherit(settings.clone()),
+            Some(Begun::Conflicting(name)) => run.conflict = Some(name.clone()),
+            None => {}
+        }
+        let mut values = run.given.merged()?;
+        values.insert(config::RECORD_KEY.into(), json!(run.config.experiment.env_record));
+        run.config = Config::from_values(&values)?;
+        run.given.check_names(&run.config)?;
+        if let Some(halving) = self.halving {
+            budget::scale(&mut run.config.run, halving.budget(round));
+        }
+        run.given.add_checked(budget::limits(&run.config));
+        Ok(())
+    }
+}
+
+/// The runs of one setting on one kind of environment, which have the same learning settings.
+#[derive(PartialEq, Eq, Hash)]
+struct Group {
+    setting: usize,
+    kind: &'static str,
+    has_screen: bool,
+}
+
+impl PlannedRun {
+    fn group(&self) -> Group {
+        let (setting, experiment) = (self.setting, &self.config.experiment);
+        Group { setting, kind: experiment.kind(), has_screen: experiment.shape() == Shape::SCREEN }
     }
 }
 
@@ -234,7 +272,7 @@ fn seeded(name: &str, seed: u64) -> String {
     format!("{name}-seed{seed}")
 }
 
-fn checkpoint(name: &str) -> PathBuf {
+pub(super) fn checkpoint(name: &str) -> PathBuf {
     RunFolder::named(name).path.join(CHECKPOINT)
 }
 

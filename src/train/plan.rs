@@ -9,6 +9,7 @@ use super::place::Place;
 use crate::checkpoint::{self, Change, Checkpoint, Progress};
 use crate::config::{self, Config, Difference, Given, Origin, Refusal, RunSettings, SettingsMap};
 use crate::run_folder::RunFolder;
+use crate::settings::Role;
 use crate::{files, text};
 use paac_env::gymnasium::GymnasiumId;
 use paac_nn::Arrays;
@@ -59,7 +60,7 @@ impl Plan {
                 !RunFolder::keeps(&file),
                 "{name} is a name that its folder's run keeps; give --checkpoint another"
             );
-            Self::new_run(&map)?
+            Self::new_run(&map, Origin::new(given))?
         } else {
             map.insert("checkpoint".into(), file.to_string_lossy().into());
             Self::go_on(&file, given, &map, start)?
@@ -69,16 +70,16 @@ impl Plan {
         Ok(plan)
     }
 
-    fn new_run(given: &SettingsMap) -> Result<Self> {
+    fn new_run(given: &SettingsMap, origin: Origin) -> Result<Self> {
         let (config, donor) = match Config::parse(given)?.experiment.shared.init_from {
             Some(path) => with_donor(given, &path).map(|(config, donor)| (config, Some(donor)))?,
             None => (Config::of_new_run(given)?, None),
         };
-        let (place, origin) = (Place::of_new_run(&config), Origin::new(given, &config));
+        let place = Place::of_new_run(&config);
         Ok(Self { config, place, progress: Progress::new(origin), resumed: None, donor })
     }
 
-    /// `map` is `given` under today's built-in configs, for the advice to start anew.
+    /// `map` is `given` as a new run would take it, for the advice to start anew.
     fn go_on(file: &Path, given: &Given, map: &SettingsMap, start: Start) -> Result<Self> {
         let name = file.display();
         let checkpoint = Checkpoint::load(file).map_err(|error| {
@@ -178,7 +179,7 @@ fn with_donor(given: &SettingsMap, path: &Path) -> Result<(Config, Checkpoint)> 
         ours.env
     );
     let mut map = donor.config.to_whole_map();
-    map.retain(|key, _| Config::NETWORK_KEYS.contains(&key.as_str()) && ours.uses(key));
+    map.retain(|key, _| theirs.role_of(key) == Role::Network && ours.uses(key));
     map.extend(given.clone());
     let config = Config::from_map(&map)?;
     let mut differences = config::differences(theirs, &config.experiment).into_iter();

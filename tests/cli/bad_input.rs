@@ -36,7 +36,7 @@ fn bad_flags_are_refused_with_the_remedy_in_this_build() {
         ("--use-adam --optimizer rmsprop", "keep one"),
         ("--min-starting-point 5 --max-starting-point 2", "swap them"),
         ("--experiment-name ../escape", "plain name"),
-        ("--config papr", "paper, paac-pytorch"),
+        ("--config papr", "paac-pytorch, paper"),
         ("--config typo.json", "did you mean gamma?"),
         ("--config huge.json", "limit of 1 MB"),
         ("--rom-dir nowhere", "not a folder"),

@@ -13,6 +13,9 @@ pub const TRAIN: &str = "train --env Breakout --arch nips -e 4 -t 5 --device cpu
 /// A still quicker one, of 64 steps an update and a log row for each.
 pub const TASK: &str = "train --env CartPole-v1 -e 2 -t 32 -l 1 -w 1 --device cpu";
 
+/// Files in this folder of a sandbox take the place of those of `configs/`.
+pub const CONFIGS: &str = "other-configs";
+
 /// The back ends of this build.
 pub const BACKENDS: &[&str] =
     if cfg!(feature = "torch") { &["native", "torch"] } else { &["native"] };
@@ -112,6 +115,22 @@ impl Sandbox {
         let mut command = Command::new(env!("CARGO_BIN_EXE_paac"));
         command.args(shlex::split(arguments).unwrap()).current_dir(&self.0);
         command
+            .envs(Some(self.path(CONFIGS)).filter(|it| it.exists()).map(|it| ("PAAC_CONFIGS", it)));
+        command
+    }
+
+    /// Gives later commands another algorithm in every recipe, and other defaults for every algorithm.
+    pub fn with_every_recipe_changed(self) -> Self {
+        let values = r#""learning_rate": 0.123, "environments": 6, "layer_norm": true"#;
+        let recipe = format!(r#"{{"algo": "trpo", {values}}}"#);
+        let defaults = format!(r#"{{"atari control": {{{values}}}}}"#);
+        for (folder, text) in [("", recipe), ("defaults", defaults)] {
+            let built_in = Path::new(env!("CARGO_MANIFEST_DIR")).join("configs").join(folder);
+            for file in fs::read_dir(built_in).unwrap().flatten().filter(|it| it.path().is_file()) {
+                self.write(&format!("{CONFIGS}/{folder}/{}", file.file_name().display()), &text);
+            }
+        }
+        self
     }
 
     /// A shell line in which `paac` is the program, and takes the shell's place.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::sandbox::{Sandbox, TASK, TRAIN, streams};
+use crate::sandbox::{CONFIGS, Sandbox, TASK, TRAIN, streams};
 
 #[test]
 fn a_runs_own_settings_stay_as_stored_until_they_are_typed_or_unset() {
@@ -277,4 +277,16 @@ fn the_start_states_the_protocol_in_words() {
         let (_, notes) = Sandbox::new().run(&format!("{TRAIN} -n 1 {flags}"));
         assert!(words.iter().all(|words| notes.contains(words)), "{notes}");
     }
+}
+
+#[test]
+fn a_changed_default_reaches_a_new_run_but_no_recipe_and_a_misspelt_one_is_refused() {
+    let (sandbox, file) = (Sandbox::new(), format!("{CONFIGS}/defaults/paac.json"));
+    sandbox.write(&file, r#"{"atari": {"gamma": 0.5}, "control": {"beta": 0.25}}"#);
+    for (flags, expected) in [("", [0.5, 0.01]), ("--config a2c", [0.99, 0.01])] {
+        sandbox.run(&format!("{TRAIN} -n 1 --fresh {flags}"));
+        assert_eq!(["gamma", "beta"].map(|key| sandbox.config("paac")[key].take()), expected);
+    }
+    sandbox.write(&file, r#"{"atari": {"gama": 0.5}}"#);
+    sandbox.assert_refuses(&format!("{TRAIN} --fresh"), "unknown key \"gama\"");
 }

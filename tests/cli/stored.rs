@@ -37,8 +37,13 @@ fn runs_of_version_1_play_and_go_on_in_mid_episode_in_this_build() {
     }
 }
 
+/// A release's runs of every algorithm on a control task, after every recipe has changed.
 pub fn unpacked(version: &str) -> Sandbox {
-    let path = format!("{}/tests/fixtures/{version}/algorithms.tar.xz", env!("CARGO_MANIFEST_DIR"));
+    unpack(version, "algorithms").with_every_recipe_changed()
+}
+
+fn unpack(version: &str, archive: &str) -> Sandbox {
+    let path = format!("{}/tests/fixtures/{version}/{archive}.tar.xz", env!("CARGO_MANIFEST_DIR"));
     let (sandbox, mut tar) = (Sandbox::new(), Vec::new());
     lzma_rs::xz_decompress(&mut &std::fs::read(path).unwrap()[..], &mut tar).unwrap();
     tar::Archive::new(&tar[..]).unpack(sandbox.path("")).unwrap();
@@ -88,6 +93,7 @@ fn a_stored_sweep_goes_on_and_a_stored_evaluation_is_kept() {
         let report = sandbox.json("report runs/grid-CartPole-v1-seed1 runs/grid-CartPole-v1-seed2");
         assert_eq!(report["settings"][0]["games"][0]["runs"].as_array().unwrap().len(), 2);
         assert_eq!(report["score_source"], "evaluation");
+        assert_seeds_are_alike(&sandbox, "grid-CartPole-v1");
 
         let stored = sandbox.reported("runs/named");
         sandbox.run("eval -f runs/named/step-80.ot --episodes 1 --save");
@@ -97,7 +103,7 @@ fn a_stored_sweep_goes_on_and_a_stored_evaluation_is_kept() {
 
 #[test]
 fn version_1s_paac_keeps_its_defaults_when_it_is_repeated_resumed_or_given_more_seeds() {
-    let sandbox = copy_of("version-1");
+    let sandbox = copy_of("version-1").with_every_recipe_changed();
     let first = sandbox.config("paac-ale");
     let typed = "min_starting_point max_starting_point frame_limit environments optimizer t_max";
     let mut common = Map::from_iter(typed.split(' ').map(|key| (key.into(), first[key].clone())));
@@ -137,5 +143,57 @@ fn a_stored_run_is_found_after_a_rename_and_left_whole_by_a_rollback() {
         sandbox.run("train -n 96");
         assert_eq!(sandbox.read("runs/named/metrics.csv"), log);
         assert_eq!(sandbox.column("runs/named-from-80/metrics.csv", "steps").len(), 6);
+    }
+}
+
+fn assert_seeds_are_alike(sandbox: &Sandbox, setting: &str) {
+    let [first, second] = [1, 2].map(|seed| sandbox.config(&format!("{setting}-seed{seed}")));
+    let learning = first.as_object().unwrap().iter().take_while(|(key, _)| *key != "steps");
+    for (key, value) in learning.filter(|(key, _)| *key != "seed") {
+        assert_eq!(&second[key], value, "{key} of {setting}");
+    }
+}
+
+#[test]
+fn stored_atari_runs_resume_by_their_first_commands_and_no_others_after_every_recipe_has_changed() {
+    for version in &VERSIONS[1..] {
+        let sandbox = unpack(version, "atari").with_every_recipe_changed();
+        let command = |run: &str| sandbox.read(&format!("{run}.command"));
+        for (run, from, to) in [
+            ("fast", "--config fast", ""),
+            ("fast", "--config fast", "--config gpu"),
+            ("fast", "--config fast", "--config fast --lr 0.123"),
+            ("fast", "-t 8", ""),
+            ("fast", "Pong", "Qbert"),
+            ("defaults", "--env", "--config fast --env"),
+            ("defaults", "--env", "--config a2c --env"),
+            ("replay", "--algo dqn", "--algo pgq"),
+            ("replay", "--batch-size 4", ""),
+        ] {
+            sandbox.assert_refuses(&command(run).replace(from, to), "another experiment");
+        }
+        for run in ["defaults", "fast", "replay"] {
+            let before = sandbox.config(run);
+            let (_, notes) = sandbox.run(&format!("{} -n 81", command(run)));
+            assert!(notes.contains("at step 80,") && !notes.contains("empty"), "{notes}");
+            assert!(!notes.contains("restart") && !notes.contains("optimiser"), "{notes}");
+            for key in ["algo", "learning_rate", "layer_norm", "log_step"] {
+                assert_eq!(sandbox.config(run)[key], before[key], "{key} of {run}");
+            }
+            assert!(sandbox.run(&command(run)).1.contains("has had its"));
+            sandbox.run(&format!("eval -f {run}.ot --episodes 1"));
+        }
+
+        assert!(sandbox.run("sweep grid.json").1.contains("2 of 4 runs to do"));
+        for setting in ["grid-defaults-Pong", "grid-fast-Pong"] {
+            assert_seeds_are_alike(&sandbox, setting);
+            std::fs::remove_dir_all(sandbox.path(&format!("runs/{setting}-seed1"))).unwrap();
+        }
+        // The second seeds now hold the settings for the first.
+        assert!(sandbox.run("sweep grid.json").1.contains("2 of 4 runs to do"));
+        assert_seeds_are_alike(&sandbox, "grid-fast-Pong");
+
+        sandbox.run(&format!("{} --fresh", command("defaults")));
+        assert_eq!(sandbox.config("defaults")["learning_rate"], 0.123);
     }
 }

@@ -261,23 +261,26 @@ fn a_protocol_wins_over_a_settings_recipe_as_on_the_command_line() {
 }
 
 #[test]
-fn a_stored_sweep_keeps_its_config_over_its_common_keys_and_a_new_one_does_not() {
+fn a_setting_whose_begun_run_is_of_another_experiment_begins_no_other() {
     let sandbox = crate::stored::unpacked("version-2");
     let stored = sandbox.config("grid-CartPole-v1-seed1");
     sandbox.rename("runs/grid-CartPole-v1-seed1", "runs/grid-old-CartPole-v1-seed1");
     sandbox.write("base.json", r#"{"freeze": "dense2", "steps": 256}"#);
-    let settings = json!({"old": {"config": "base.json"}, "new": {"config": "base.json"}});
-    let common = json!({"freeze": "dense1", "steps": 512});
-    let sweep = json!({"games": "CartPole-v1", "seeds": [1, 2], "episodes": 2, "common": common, "settings": settings});
+    let mut sweep = json!({
+        "games": "CartPole-v1", "seeds": [1, 2], "episodes": 2, "common": {"freeze": "dense1"},
+        "settings": {"old": {"config": "base.json"}},
+    });
+    sandbox.write("grid.json", sweep.to_string());
+    let before = sandbox.snapshot();
+    let (_, notes) = streams(sandbox.command("sweep grid.json").output().unwrap());
+    assert!(notes.contains("--freeze dense2, not dense1") && notes.contains("2 failed"), "{notes}");
+    assert!(before == sandbox.snapshot());
+
+    sweep["common"] = json!({});
     sandbox.write("grid.json", sweep.to_string());
     sandbox.run("sweep grid.json");
-    assert!(!sandbox.run("sweep grid.json").1.contains("to do"));
-    let config =
-        |run: &str| sandbox.config(&format!("grid-{}", run.replace(' ', "-CartPole-v1-seed")));
-    let values = |run| json!([config(run)["freeze"], config(run)["steps"]]);
-    assert_eq!(config("old 1")["run_id"], stored["run_id"]);
-    let [old, new] = [json!(["dense2", 256]), json!(["dense1", 512])];
-    assert_eq!(["old 1", "old 2", "new 1"].map(values), [old.clone(), old, new]);
+    assert_eq!(sandbox.config("grid-old-CartPole-v1-seed1")["run_id"], stored["run_id"]);
+    assert_eq!(sandbox.config("grid-old-CartPole-v1-seed2")["freeze"], "dense2");
 }
 
 #[test]

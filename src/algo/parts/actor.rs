@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use clap::{ArgAction::Set, Args, ValueEnum};
+use clap::{Args, ValueEnum};
 use paac_env::{EnvAction, SavedSlot, SavedVectorEnv, VectorEnv};
 use paac_nn::{Array, Arrays, Element, HiddenState, Moments, Network};
 use paac_nn::{Observations, Outputs, Pass};
@@ -13,11 +13,11 @@ use super::cts::Cts;
 use super::distribution;
 use super::observations::{of_batch, of_sample, of_step};
 use super::rollout::Rollout;
-use crate::algo::Unused;
-use crate::config::parse::{MANY_STEPS, count, number};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
+use crate::settings::parse::{MANY_STEPS, count, number};
+use crate::settings::{ATARI, Declare, Role};
 
 const SAVED_SLOTS: &str = "environments.state";
 const SAVED_FRAMES: &str = "environments.frames";
@@ -28,34 +28,36 @@ const SAVED_HIDDEN_STATE: &str = "environments.memory";
 pub struct RolloutSettings {
     /// Steps of each environment between updates
     #[arg(short, long, value_name = "STEPS", default_value = "5")]
-    #[arg(value_parser = count::<usize>(1, 65_536))]
+    #[arg(range = count::<usize>(1, 65_536))]
     pub t_max: usize,
 
     /// Discount
-    #[arg(short, long, value_name = "X", default_value = "0.99", value_parser = number(0.0, 1.0))]
+    #[arg(short, long, value_name = "X", default_value = "0.99", range = number(0.0, 1.0))]
     pub gamma: f64,
 
     /// Learn as if losing a life ended the episode; scores are still of whole episodes
-    #[arg(long, default_value = "true", help_heading = "Game")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = true, help_heading = "Game", only_on = ATARI)]
     pub life_loss_terminal: bool,
 
     /// What that lost life costs in learning, in clipped rewards; scores do not count it
-    #[arg(long, value_name = "X", default_value = "0", value_parser = number(0.0, 100.0))]
-    #[arg(help_heading = "Game")]
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 100.0))]
+    #[arg(help_heading = "Game", only_on = ATARI, needs("life_loss_terminal", |it| it == true))]
     pub life_loss_penalty: f64,
 
     /// The steps in which that cost falls to 0 [default: none, which keeps it]
-    #[arg(long, value_name = "STEPS", value_parser = count::<u64>(1, MANY_STEPS))]
-    #[arg(help_heading = "Game")]
+    #[arg(long, value_name = "STEPS", range = count::<u64>(1, MANY_STEPS), help_heading = "Game")]
+    #[arg(only_on = ATARI, unset_by = "none", needs("life_loss_terminal", |it| it == true))]
+    #[arg(needs("life_loss_penalty", |it| it != 0.0))]
     pub life_loss_penalty_steps: Option<u64>,
 
     /// A reward for seeing new frames; cts is from pseudo-counts
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "none")]
+    #[arg(role = Role::Fixed)]
     pub bonus: Bonus,
 
     /// The bonus is this over the root of a frame's count
-    #[arg(long, value_name = "X", default_value = "0.05", value_parser = number(0.0, 100.0))]
+    #[arg(long, value_name = "X", default_value = "0.05", range = number(0.0, 100.0))]
+    #[arg(needs("bonus", |it| it != "none"))]
     pub bonus_scale: f64,
 }
 
@@ -67,15 +69,6 @@ pub enum Bonus {
 }
 
 impl RolloutSettings {
-    pub fn unused(&self) -> Vec<Unused> {
-        Unused::where_true([
-            ("bonus_scale", "bonus", self.bonus == Bonus::None),
-            ("life_loss_penalty", "life_loss_terminal", !self.life_loss_terminal),
-            ("life_loss_penalty_steps", "life_loss_terminal", !self.life_loss_terminal),
-            ("life_loss_penalty_steps", "life_loss_penalty", self.life_loss_penalty == 0.0),
-        ])
-    }
-
     /// All that shapes a rollout's rewards and discounts, which is every setting but its length.
     pub fn shaping(&self) -> impl PartialEq + use<> {
         Self { t_max: 0, ..self.clone() }

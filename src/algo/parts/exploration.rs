@@ -4,9 +4,10 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use super::policy::ActionSelection;
-use crate::algo::{Setup, Unused};
-use crate::config::parse::{MANY_STEPS, count, number};
+use crate::algo::Setup;
 use crate::random::Stream;
+use crate::settings::Declare;
+use crate::settings::parse::{MANY_STEPS, count, number};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 pub struct ExplorationSettings {
@@ -15,36 +16,29 @@ pub struct ExplorationSettings {
     pub exploration: ExplorationKind,
 
     /// The steps in which epsilon falls
-    #[arg(long, value_name = "STEPS", default_value = "250k", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", default_value = "250k", range = count::<u64>(1, MANY_STEPS))]
+    #[arg(needs("exploration", |it| it != "softmax" && it != "constant"))]
     pub exploration_steps: u64,
 
     /// The first environment's last epsilon
-    #[arg(long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "0.01", range = number(0.0, 1.0))]
+    #[arg(needs("exploration", |it| it != "softmax"))]
     pub final_epsilon: f64,
 
     /// The last environment's epsilon is this many times the first one's
-    #[arg(long, value_name = "X", default_value = "1", value_parser = number(1.0, 1e6))]
+    #[arg(long, value_name = "X", default_value = "1", range = number(1.0, 1e6))]
+    #[arg(needs("exploration", |it| it != "softmax"))]
+    #[arg(idle_if(|all| all["environments"] == 1, "a second environment"))]
     pub epsilon_spread: f64,
 
     /// The temperature of softmax exploration
-    #[arg(long, value_name = "X", default_value = "0.02", value_parser = number(1e-6, 1e6))]
+    #[arg(long, value_name = "X", default_value = "0.02", range = number(1e-6, 1e6))]
+    #[arg(needs("exploration", |it| it == "softmax"))]
     pub temperature: f64,
 
     /// The probability of a random action in evaluation, and in the episodes of es and dvd
-    #[arg(long, value_name = "X", default_value = "0.01", value_parser = number(0.0, 1.0))]
+    #[arg(long, value_name = "X", default_value = "0.01", range = number(0.0, 1.0))]
     pub eval_epsilon: f64,
-}
-
-impl ExplorationSettings {
-    pub fn unused(&self) -> Vec<Unused> {
-        let [is_softmax, is_constant] =
-            [ExplorationKind::Softmax, ExplorationKind::Constant].map(|it| it == self.exploration);
-        Unused::where_true([
-            ("temperature", "exploration", !is_softmax),
-            ("final_epsilon epsilon_spread", "exploration", is_softmax),
-            ("exploration_steps", "exploration", is_softmax || is_constant),
-        ])
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum)]

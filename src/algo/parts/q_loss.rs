@@ -1,6 +1,6 @@
 //! The heads that give action values, and the losses that move those towards their targets.
 
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_nn::histogram::{BINS, Bins, Histograms};
 use paac_nn::{Network, Outputs, Readout, ValueScale};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::loss::Loss;
 use super::policy::LogSoftmax;
 use super::returns::ValueSettings;
-use crate::algo::Unused;
+use crate::settings::{Declare, Role};
 
 /// The names of [`q_loss`]'s terms, and then of the gradient's norm.
 pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
@@ -17,17 +17,16 @@ pub const STATISTICS: &[&str] = &["q_loss", "q_mean", "gradient_norm"];
 #[command(next_help_heading = "Action values")]
 pub struct HeadSettings {
     /// Q = V + A - mean A; under --hl-gauss, A tilts one histogram that all actions share
-    #[arg(long, default_value = "false")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, role = Role::Network)]
     pub dueling: bool,
 
     /// Learn each action value as a histogram, by cross-entropy; without --normalize-values it holds values up to 100 either way
-    #[arg(long, default_value = "false")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, role = Role::Network)]
     pub hl_gauss: bool,
 
     /// The bins of those histograms; only agents that were stored with symlog need it
     #[arg(long, value_name = "KIND", ignore_case = true, default_value = "asinh")]
+    #[arg(role = Role::Fixed, needs("hl_gauss", |it| it == true))]
     pub hl_gauss_bins: Bins,
 
     #[command(flatten)]
@@ -44,10 +43,6 @@ impl HeadSettings {
             (false, true) => Readout::Dueling,
             (false, false) => Readout::Q,
         }
-    }
-
-    pub fn unused(&self) -> Vec<Unused> {
-        Unused::where_true([("hl_gauss_bins", "hl_gauss", !self.hl_gauss)])
     }
 }
 

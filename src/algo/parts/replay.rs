@@ -14,10 +14,11 @@ use rand::RngExt;
 use serde::{Deserialize, Serialize};
 
 use super::rollout::Rollout;
-use crate::config::Shared;
-use crate::config::parse::count;
+use crate::algo::Shared;
 use crate::pages::{self, Page, PageId};
 use crate::random::Stream;
+use crate::settings::Declare;
+use crate::settings::parse::count;
 use paac_env::growing::{self, GrowingVec};
 use paac_env::{FrameStore, Shape, VectorEnv};
 use paac_nn::Arrays;
@@ -32,19 +33,19 @@ const INVALID: &str = "its replay memory is invalid";
 #[command(next_help_heading = "Replay")]
 pub struct ReplaySettings {
     /// Transitions kept; a million screens take 7 GB
-    #[arg(long, value_name = "N", default_value = "1M", value_parser = count::<usize>(1, 1_000_000_000))]
+    #[arg(long, value_name = "N", default_value = "1M", range = count::<usize>(1, 1_000_000_000))]
     pub replay_size: usize,
 
     /// Transitions kept before any is learned from
-    #[arg(long, value_name = "N", default_value = "20k", value_parser = count::<usize>(0, 1_000_000_000))]
+    #[arg(long, value_name = "N", default_value = "20k", range = count::<usize>(0, 1_000_000_000))]
     pub learn_after: usize,
 
     /// Transitions in each optimiser step
-    #[arg(long, value_name = "N", default_value = "32", value_parser = count::<usize>(1, 65_536))]
+    #[arg(long, value_name = "N", default_value = "32", range = count::<usize>(1, 65_536))]
     pub batch_size: usize,
 
     /// For each such optimiser step: dqn's environment steps, or pgq's updates
-    #[arg(long, value_name = "N", default_value = "4", value_parser = count::<u64>(1, 1_000_000))]
+    #[arg(long, value_name = "N", default_value = "4", range = count::<u64>(1, 1_000_000))]
     pub learn_every: u64,
 }
 

@@ -1,16 +1,16 @@
 //! Targets for the value, and how well it meets them. All are time-major.
 
-use clap::{ArgAction::Set, Args};
+use clap::Args;
 use paac_nn::{Moments, Network};
 use serde::{Deserialize, Serialize};
 
 use crate::distributed::Communicator;
+use crate::settings::{Declare, Role};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 pub struct ValueSettings {
     /// Learn returns as standard scores, by their running mean and variance
-    #[arg(long, default_value = "false", help_heading = "Network")]
-    #[arg(value_name = "BOOL", action = Set, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(long, switch = false, help_heading = "Network", role = Role::Network)]
     pub normalize_values: bool,
 }
 

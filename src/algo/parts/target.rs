@@ -6,13 +6,11 @@ use anyhow::Result;
 use clap::Args;
 use paac_nn::{Arrays, Network};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::exploration::ExplorationSettings;
 use super::q_loss::HeadSettings;
-use crate::algo::{Unused, merged};
-use crate::config::SettingsMap;
-use crate::config::parse::{MANY_STEPS, count, positive};
+use crate::settings::Declare;
+use crate::settings::parse::{MANY_STEPS, count, positive};
 
 const SAVED: &str = "target";
 
@@ -24,38 +22,23 @@ pub struct ActionValueSettings {
     pub heads: HeadSettings,
 
     /// Errors up to this size count by their square, and larger ones in proportion
-    #[arg(long, value_name = "X", default_value = "1", value_parser = positive(1e30))]
+    #[arg(long, value_name = "X", default_value = "1", range = positive(1e30))]
+    #[arg(needs("hl_gauss", |it| it == false))]
     pub huber_delta: f64,
 
     /// Steps between copies to the target network
-    #[arg(long, value_name = "STEPS", default_value = "10k", value_parser = count::<u64>(1, MANY_STEPS))]
+    #[arg(long, value_name = "STEPS", default_value = "10k", range = count::<u64>(1, MANY_STEPS))]
+    #[arg(needs("learners", |it| it == 1), needs("polyak", |it| it.is_null()))]
     pub target_every: u64,
 
     /// Instead, move the target network this share of the way after each optimiser step
-    #[arg(long, value_name = "X", value_parser = positive(1.0))]
+    #[arg(long, value_name = "X", range = positive(1.0), needs("learners", |it| it == 1))]
+    #[arg(unset_by = "none", replaced_by = "target_every")]
     pub polyak: Option<f64>,
 
     #[command(flatten)]
     #[serde(flatten)]
     pub exploration: ExplorationSettings,
-}
-
-impl ActionValueSettings {
-    pub fn defaults(is_task: bool) -> SettingsMap {
-        let always = json!({"learning_rate": 2.5e-4, "clip": 10, "adam_epsilon": 1e-5});
-        let on_tasks = json!({"learning_rate": 1e-3, "dueling": true, "huber_delta": 1000});
-        merged(SettingsMap::new(), always, (is_task, on_tasks))
-    }
-
-    pub fn unused(&self) -> Vec<Unused> {
-        let mut unused = Unused::where_true([
-            ("target_every", "polyak", self.polyak.is_some()),
-            ("huber_delta", "hl_gauss", self.heads.hl_gauss),
-        ]);
-        unused.extend(self.heads.unused());
-        unused.extend(self.exploration.unused());
-        unused
-    }
 }
 
 /// A lagging copy of the online network, whose values the targets end in.

@@ -37,11 +37,11 @@ fn sb3_a2c() {
 }
 
 #[test]
-fn sb3_a2c_is_told_from_the_same_config_without_a_key_that_undoes_a_default() {
+fn sb3_a2c_is_told_from_the_same_config_with_normalised_inputs_or_centring() {
     for key in ["normalize_inputs", "center_activations"] {
         let (text, mut case) = (include_str!("../../../configs/sb3-a2c.json"), case("sb3-a2c"));
         let mut settings: SettingsMap = serde_json::from_str(text).unwrap();
-        settings.shift_remove(key).unwrap();
+        settings[key] = true.into();
         let file = tempfile::NamedTempFile::new().unwrap();
         serde_json::to_writer(&file, &settings).unwrap();
         case.built_in = Some(file.path().into());

@@ -1,9 +1,11 @@
 //! Values as people type them, each checked against its range.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use clap::ValueEnum;
 use clap::builder::TypedValueParser;
+use clap::{Arg, Command, ValueEnum};
 use paac_env::gymnasium::Kwargs;
 use serde::de::{Deserializer, Error};
 use serde::{Deserialize, Serialize};
@@ -13,17 +15,47 @@ pub const MANY_STEPS: u64 = 10u64.pow(15);
 
 type Parsed<T> = Result<T, String>;
 
-/// A whole number, also as `2M`, `500k`, `1.15e8` or `2_000_000`.
-pub fn count<T>(least: u64, most: u64) -> impl TypedValueParser<Value = T>
-where
-    T: TryFrom<u64> + Clone + Send + Sync + 'static,
-{
-    move |text: &str| {
-        let value = whole_number(text).filter(|value| (least..=most).contains(value));
-        value
-            .and_then(|value| value.try_into().ok())
-            .ok_or_else(|| format!("use a whole number from {least} to {most}"))
+/// The numbers that a flag takes.
+#[derive(Clone)]
+pub struct Range<T> {
+    noun: &'static str,
+    bounds: String,
+    read: Arc<Reader<T>>,
+}
+
+type Reader<T> = dyn Fn(&str) -> Option<T> + Send + Sync;
+
+impl<T> Range<T> {
+    /// The bounds as help shows them, such as `10 to 1e9`.
+    pub fn in_short(&self) -> String {
+        let bounds = self.bounds.trim_start_matches("from ").replace(".0 ", " ");
+        let bounds = bounds.trim_end_matches(".0");
+        let power = |zeros| Some(format!("{}e{zeros}", bounds.strip_suffix(&"0".repeat(zeros))?));
+        [15, 9, 6].into_iter().find_map(power).unwrap_or(bounds.into())
     }
+}
+
+impl<T: Clone + Send + Sync + 'static> TypedValueParser for Range<T> {
+    type Value = T;
+
+    fn parse_ref(
+        &self,
+        command: &Command,
+        arg: Option<&Arg>,
+        text: &OsStr,
+    ) -> Result<T, clap::Error> {
+        let Self { noun, bounds, read } = self.clone();
+        let parse = move |text: &str| read(text).ok_or_else(|| format!("use a {noun} {bounds}"));
+        parse.parse_ref(command, arg, text)
+    }
+}
+
+/// A whole number, also as `2M`, `500k`, `1.15e8` or `2_000_000`.
+pub fn count<T: TryFrom<u64>>(least: u64, most: u64) -> Range<T> {
+    let read = move |text: &str| {
+        whole_number(text).filter(|it| (least..=most).contains(it))?.try_into().ok()
+    };
+    Range { noun: "whole number", bounds: format!("from {least} to {most}"), read: Arc::new(read) }
 }
 
 pub fn whole_number(text: &str) -> Option<u64> {
@@ -40,16 +72,21 @@ pub fn whole_number(text: &str) -> Option<u64> {
     (value.fract() == 0.0 && (0.0..=2f64.powi(53)).contains(&value)).then_some(value as u64)
 }
 
-pub fn number(least: f64, most: f64) -> impl TypedValueParser<Value = f64> {
-    move |text: &str| {
-        real(text, |value| (least..=most).contains(value), &format!("from {least:?} to {most:?}"))
-    }
+pub fn number(least: f64, most: f64) -> Range<f64> {
+    real(format!("from {least:?} to {most:?}"), move |it| (least..=most).contains(it))
 }
 
-pub fn positive(most: f64) -> impl TypedValueParser<Value = f64> {
-    move |text: &str| {
-        real(text, |&value| value > 0.0 && value <= most, &format!("above 0 and up to {most:?}"))
-    }
+pub fn positive(most: f64) -> Range<f64> {
+    real(format!("above 0 and up to {most:?}"), move |&it| it > 0.0 && it <= most)
+}
+
+pub fn decay() -> Range<f64> {
+    real("from 0 to below 1".into(), |it| (0.0..1.0).contains(it))
+}
+
+fn real(bounds: String, allows: impl Fn(&f64) -> bool + Send + Sync + 'static) -> Range<f64> {
+    let read = move |text: &str| text.trim().parse().ok().filter(&allows);
+    Range { noun: "number", bounds, read: Arc::new(read) }
 }
 
 /// The widths of some layers. It is stored as it is typed, such as `32,64`.
@@ -114,14 +151,6 @@ pub fn kwargs(text: &str) -> Parsed<Kwargs> {
         Some(number) => Err(format!("{number} does not fit 64 bits; give it as a string")),
         None => Ok(kwargs),
     }
-}
-
-pub fn decay(text: &str) -> Parsed<f64> {
-    real(text, |value| (0.0..1.0).contains(value), "from 0 to below 1")
-}
-
-fn real(text: &str, allowed: impl Fn(&f64) -> bool, range: &str) -> Parsed<f64> {
-    text.trim().parse().ok().filter(allowed).ok_or_else(|| format!("use a number {range}"))
 }
 
 /// Unlike clap's own parser it takes only UTF-8, which is all that JSON can store.

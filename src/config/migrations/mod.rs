@@ -1,22 +1,38 @@
-//! Settings as format version 2 stored them.
+//! What earlier format versions stored, as today's settings with the same behaviour. A setting that is
+//! merely new needs nothing here, since its neutral value does what they did.
+
+mod origin;
+mod preprocessing;
 
 use serde_json::{Value, json};
 
-use super::{RECORD_KEY, SettingsMap, flags};
+use super::{RECORD_KEY, SettingsMap};
 
-/// Turns stored settings into those that give the same behaviour today.
-pub(super) fn migrate(settings: &mut SettingsMap) {
+pub(super) fn migrate(settings: &mut SettingsMap, version: i64) {
+    if version <= 1 {
+        from_version_1(settings);
+    }
+    if version <= 2 {
+        from_version_2(settings);
+    }
+}
+
+fn from_version_1(settings: &mut SettingsMap) {
+    preprocessing::migrate(settings);
+    let is = |key: &str, word: &str| settings.get(key).is_some_and(|value| value == word);
+    // PPO stored a target that only its adaptive schedule read.
+    if !is("algo", "trpo") && !is("lr_schedule", "adaptive") {
+        settings.entry("target_kl").and_modify(|target| *target = Value::Null);
+    }
+}
+
+fn from_version_2(settings: &mut SettingsMap) {
     if settings.get("hl_gauss") == Some(&Value::Bool(true)) {
         settings.insert("hl_gauss_bins".into(), "symlog".into());
-    }
-    // Action values and PGQ had no such setting, and some of their defaults are now true.
-    if flags::algo_of(settings).is_ok_and(|algo| flags::of(algo, "normalize_values").is_some()) {
-        settings.entry("normalize_values").or_insert(false.into());
     }
     if let Some(Value::Object(mut spaces)) = settings.shift_remove("env_spaces") {
         let reading = spaces.get("observation").and_then(|it| it["type"].as_str());
         settings.insert("observation_type".into(), reading.map(str::to_lowercase).into());
-        settings.insert("scale_free".into(), false.into());
         if let Some(Value::Object(action)) = spaces.get_mut("action") {
             let dtype = complete_action_space(action);
             spaces.insert("action_dtype".into(), dtype.into());

@@ -1,0 +1,58 @@
+//! All that is tuned: the files of `configs/`, which are built in.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use paac_env::EnvId;
+
+use super::parse::MANY_STEPS;
+use super::{Config, SettingsMap, flags};
+use crate::settings::ATARI;
+use crate::text;
+
+/// Each file's path within `configs/`, without `.json`, and its text.
+const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/configs.rs"));
+/// A file in the folder that this variable names takes the place of the built-in one.
+const VARIABLE: &str = "PAAC_CONFIGS";
+
+/// The names of the files in `folder`, which is empty or ends in a slash.
+pub fn names(folder: &str) -> Vec<&'static str> {
+    let inside = FILES.iter().filter_map(|(path, _)| path.strip_prefix(folder));
+    inside.filter(|name| !name.contains('/')).collect()
+}
+
+/// What the file holds beside its description. A file that does not exist holds nothing.
+pub fn read(path: &str) -> Result<SettingsMap> {
+    let built_in = FILES.iter().find(|it| it.0 == path).map_or("{}", |it| it.1);
+    let other = std::env::var_os(VARIABLE).map(|it| Path::new(&it).join(format!("{path}.json")));
+    let text = other.filter(|it| it.exists()).map_or(Ok(built_in.into()), |it| text::read(&it, 1));
+    let map = text.and_then(|text| Ok(serde_json::from_str::<SettingsMap>(&text)?));
+    let mut map = map.with_context(|| format!("in {path}.json"))?;
+    map.shift_remove("description");
+    Ok(map)
+}
+
+impl Config {
+    /// The tuned defaults of this algorithm on this kind of environment. Their files have sections,
+    /// each headed by the kinds that it is for. A recipe takes the place of the sections for Atari.
+    pub(super) fn defaults(&self, has_recipe: bool) -> Result<SettingsMap> {
+        let (algo, mut defaults) = (text::value_name(self.experiment.algo), SettingsMap::new());
+        if let EnvId::Task(task) = self.experiment.env {
+            defaults.insert("target_score".into(), task.solved_at.into());
+        }
+        for name in ["environments", &algo] {
+            for (kinds, section) in read(&format!("defaults/{name}"))? {
+                if self.experiment.is_among(&kinds) && !(has_recipe && kinds.contains(ATARI)) {
+                    defaults.extend(serde_json::from_value::<SettingsMap>(section)?);
+                }
+            }
+        }
+        if self.run.time.is_some() {
+            defaults.insert("steps".into(), MANY_STEPS.into());
+        }
+        if let Some(key) = defaults.keys().find(|key| flags::find(key).is_none()) {
+            bail!("the defaults of {algo} have an unknown key {key:?}; correct their file");
+        }
+        flags::normalize(&defaults).with_context(|| format!("in the defaults of {algo}"))
+    }
+}
