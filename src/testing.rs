@@ -18,7 +18,7 @@ use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
 use crate::train::{Learner, Resources};
 
-/// Those of this build.
+/// The back ends of this build.
 pub const BACKENDS: &[Backend] =
     if cfg!(feature = "torch") { &[Backend::Native, Backend::Torch] } else { &[Backend::Native] };
 
@@ -54,7 +54,7 @@ pub fn actor_on<E: Environment + 'static>(config: &Config, make: impl Fn(usize) 
     Actor::new(network, envs, experiment.algorithm.rollouts().cloned())
 }
 
-/// With its first weights, in f32 on the CPU.
+/// A network with its first weights, in f32 on the CPU.
 pub fn network(Config { experiment, machine, .. }: &Config, spec: NetworkSpec) -> Network {
     let compute =
         Compute::choose(DeviceChoice::Cpu, machine.backend, Precision::F32, experiment.arch());

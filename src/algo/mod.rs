@@ -117,7 +117,7 @@ fn mean_of_each(updates: &[impl AsRef<[f32]>]) -> Vec<f32> {
     (0..updates[0].as_ref().len()).map(|at| sum(at) / updates.len() as f32).collect()
 }
 
-/// Under `NAME1`, `NAME2` and so on.
+/// Saves the replicas under `NAME1`, `NAME2` and so on.
 fn save_replicas(replicas: &[Network], name: &str) -> Arrays {
     let numbered = (1..).zip(replicas);
     numbered

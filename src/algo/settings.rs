@@ -43,7 +43,7 @@ pub trait AlgorithmSettings: Debug + Send + Sync + ToMap {
         false
     }
 
-    /// If there is one, the trained agent is greedy but for this probability of a random action.
+    /// The trained agent's probability of a random action, if it is otherwise greedy.
     fn eval_epsilon(&self) -> Option<f64> {
         None
     }
@@ -86,7 +86,7 @@ pub trait AlgorithmSettings: Debug + Send + Sync + ToMap {
         Ok(())
     }
 
-    /// On a rank with this many environments.
+    /// What the algorithm holds on a rank with this many environments.
     fn memory(&self, environments: u64) -> MemoryNeeds {
         let steps = self.rollouts().map_or(0, |rollouts| rollouts.t_max as u64);
         MemoryNeeds { rollout_rows: environments * steps, ..MemoryNeeds::default() }
@@ -103,7 +103,7 @@ pub trait AlgorithmSettings: Debug + Send + Sync + ToMap {
 #[derive(Clone, Copy)]
 pub struct Setup<'a> {
     pub shared: &'a Shared,
-    /// Its weights are yet to be drawn or restored.
+    /// The actor's weights are yet to be drawn or restored.
     pub actor: &'a Actor,
     pub factory: &'a Arc<EnvFactory>,
 }

@@ -311,7 +311,7 @@ pub fn recipe_of(config: &Config) -> SettingsMap {
     recipe.retain(|key, _| !["env", config::RECORD_KEY, "seed"].contains(&key.as_str()));
     recipe.extend(protocol(experiment));
     for (key, value) in &mut recipe {
-        if !experiment.uses(key) || idle.iter().any(|(idle, _)| idle == key) {
+        if !experiment.uses(key) || idle.iter().any(|idle| idle.key == key) {
             *value = Value::Null;
         }
     }

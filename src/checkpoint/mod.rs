@@ -60,7 +60,7 @@ impl Checkpoint {
         Self::read(BufReader::new(file), |name| ["config", "progress", pages::LIST].contains(&name))
     }
 
-    /// Tells these weights from a run's others: the CRC-32 of the model's arrays, in hex.
+    /// Identifies these weights among a run's others, by the CRC-32 of the model's arrays, in hex.
     pub fn weights_id(&self) -> String {
         format!("{:08x}", self.arrays.within("model").crc32())
     }

@@ -16,7 +16,7 @@ pub const RECENT_EPISODES: usize = 100;
 pub struct Progress {
     /// Ties a checkpoint to its run folder.
     pub run_id: String,
-    /// Tells apart the copies of a run that trained on apart. Each `paac train` has its own.
+    /// Unique to each start of `paac train`, so that diverged copies of a run can be told apart.
     #[serde(default)]
     pub start_id: String,
     /// Where the run's folder was last seen, from the folder of its checkpoint.
@@ -60,7 +60,7 @@ pub struct Change {
 }
 
 impl Progress {
-    /// Of a run that has yet to start.
+    /// The progress of a run that has yet to start.
     pub fn new(origin: Origin) -> Self {
         Self { run_id: new_id(), start_id: new_id(), origin, ..Self::default() }
     }

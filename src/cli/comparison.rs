@@ -136,7 +136,7 @@ fn new_name<'a>(old: &str, label: &'a str) -> Option<&'a str> {
     label.strip_prefix(old)?.strip_prefix('=').filter(|new| !new.is_empty())
 }
 
-/// As an evaluation's protocol has them.
+/// The given flags, under the keys that an evaluation's protocol has for them.
 fn frames(text: &str) -> Result<Value, &'static str> {
     let range = |(least, most)| {
         Some(json!(format!("{} to {}", parse::whole_number(least)?, parse::whole_number(most)?)))

@@ -111,7 +111,7 @@ impl Flags {
         Ok(())
     }
 
-    /// Also gives the warnings.
+    /// Gives the figure of learning curves, and the warnings about its runs.
     fn curves(&self, titles: &Titles) -> Result<(Figure, Vec<String>)> {
         let metric = self.metric.as_deref().map_or(Metric::Score, Metric::named);
         ensure!(

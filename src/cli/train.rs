@@ -170,7 +170,7 @@ impl Flags {
         Ok(map)
     }
 
-    /// Of all that was given and does nothing, or does something else than its name says.
+    /// Notes on all that was given and does nothing, or does something else than its name says.
     fn notes(&self, given: &Given, typed: &SettingsMap, config: &Config) -> Result<Vec<String>> {
         let (map, mut notes) = (given.merged()?, Vec::new());
         if self.epsilon.is_some() {
@@ -191,7 +191,7 @@ impl Flags {
             map.contains_key(key)
                 && Config::from_map(&without).is_ok_and(|it| it.to_map() != config.to_map())
         };
-        for (key, lack) in config.idle_keys() {
+        for config::IdleKey { key, lack } in config.idle_keys() {
             if config.experiment.uses(key) && (typed.contains_key(key) || is_chosen(key)) {
                 notes.push(format!("{} has no effect without {lack}", config::flag(key)));
             }

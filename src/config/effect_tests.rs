@@ -129,7 +129,7 @@ fn assert_every_setting_acts(algo: Algo) {
             }
             changed => changed.unwrap(),
         };
-        if changed.idle_keys().iter().any(|(idle, _)| *idle == key) {
+        if changed.idle_keys().iter().any(|idle| idle.key == key) {
             continue;
         }
         // A network shows in its first weights, and training on screens is slow.

@@ -30,7 +30,7 @@ pub struct Given {
 struct Layer {
     rank: Rank,
     source: Source,
-    /// They are normalised.
+    /// The layer's settings, normalised.
     values: SettingsMap,
 }
 

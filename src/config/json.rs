@@ -66,7 +66,7 @@ impl Config {
         Ok(self)
     }
 
-    /// Each setting alone is checked, but not whether they fit together.
+    /// Checks each written setting alone, but not whether they fit together.
     pub fn parse(written: &SettingsMap) -> Result<Self> {
         Self::deserialize(&normalize(written)?)
     }
@@ -85,7 +85,7 @@ impl Config {
         Ok(Self { experiment: Experiment { shared, algorithm }, run, machine })
     }
 
-    /// Without the settings that this experiment has no use for.
+    /// The settings that this experiment has a use for.
     pub fn to_map(&self) -> SettingsMap {
         let mut map = to_map(self);
         map.retain(|key, _| self.experiment.uses(key));
@@ -151,7 +151,7 @@ impl Config {
     }
 }
 
-/// As a program is given them, with no shell between.
+/// The settings as a program's arguments, with no shell's quoting.
 pub fn to_arguments(map: &SettingsMap) -> Result<Vec<String>> {
     let mut flags = Vec::new();
     for (key, value) in map {

@@ -37,6 +37,7 @@ pub use json::*;
 pub use origin::{Origin, Refusal};
 use parse::{MANY_STEPS, count, number};
 pub use typed::Typed;
+pub use uses::IdleKey;
 
 use crate::algo::{AnySettings, Pace};
 use crate::settings::{ATARI, BUILT_IN, Declare};
@@ -221,12 +222,12 @@ impl Config {
         steps_done + left.next_multiple_of(unit)
     }
 
-    /// For the update that follows `updates_done`, which had `steps_done` in all.
+    /// The pace of the update that follows `updates_done`, which had `steps_done` in all.
     pub fn pace(&self, updates_done: u64, steps_done: u64) -> Pace {
         self.pace_after(updates_done, steps_done, 0.0)
     }
 
-    /// The same in a run that has trained for `seconds`. Its nearer limit sets the pace.
+    /// The pace in a run that has trained for `seconds`, which its nearer limit sets.
     pub fn pace_after(&self, updates_done: u64, steps_done: u64, seconds: f64) -> Pace {
         let of_time = self.run.time.map_or(0.0, |time| (seconds / time).min(1.0));
         let share_left = 1.0 - of_time.max(steps_done as f64 / self.last_step(steps_done) as f64);
@@ -239,7 +240,7 @@ impl RunSettings {
     /// The settings that schedules follow.
     pub const LIMIT_KEYS: [&str; 2] = ["steps", "time"];
 
-    /// `None` if only the time limits the run.
+    /// The limit of steps, unless only the time limits the run.
     pub fn step_limit(&self) -> Option<u64> {
         Some(self.steps).filter(|&steps| self.time.is_none() || steps < MANY_STEPS)
     }

@@ -93,7 +93,7 @@ pub fn advice(name: &str) -> Option<&'static str> {
     OTHERWISE.iter().find(|(names, _)| is_among(names)).map(|&(_, advice)| advice)
 }
 
-/// The same for one of our own keys, which other tools use for more algorithms than we do.
+/// What to write in place of one of our own keys, which other tools use for more algorithms than we do.
 pub fn instead_of(key: &str, experiment: &Experiment) -> Option<String> {
     let remedy = match key {
         "batch_size" if experiment.uses("minibatches") => {

@@ -10,7 +10,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use super::json::{self, Entries};
 use super::{Config, flags, other_names};
 
-/// Each setting is under the name that it was typed with.
+/// The settings of a command line, each under the name that it was typed with.
 pub struct Typed(pub Entries);
 
 impl Args for Typed {

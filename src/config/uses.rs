@@ -44,13 +44,19 @@ impl Experiment {
     }
 }
 
+/// A setting that does nothing, and what it would need.
+pub struct IdleKey {
+    pub key: &'static str,
+    pub lack: &'static str,
+}
+
 impl Config {
-    /// The settings that are accepted and stored but do nothing here, each with what it lacks.
+    /// The settings that are accepted and stored but do nothing here.
     /// PAAC.pytorch's commands give both optimisers' settings, so these cannot be refused.
-    pub fn idle_keys(&self) -> Vec<(&'static str, &'static str)> {
+    pub fn idle_keys(&self) -> Vec<IdleKey> {
         let all = self.experiment.as_tested(json!(self));
         let rules = flags::all().filter_map(|arg| Some((arg, flags::facts(arg).idle_if.as_ref()?)));
         let idle = rules.filter(|(_, rule)| (rule.holds)(&all));
-        idle.map(|(arg, rule)| (arg.get_id().as_str(), rule.other)).collect()
+        idle.map(|(arg, rule)| IdleKey { key: arg.get_id().as_str(), lack: rule.other }).collect()
     }
 }

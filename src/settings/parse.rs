@@ -186,7 +186,7 @@ pub fn folder_name(text: &str) -> Parsed<String> {
     }
 }
 
-/// For serde, where a type is stored as its text.
+/// Deserialises a type that is stored as its text.
 pub fn from_text<'de, D, T>(stored: D) -> Result<T, D::Error>
 where
     D: Deserializer<'de>,
@@ -195,7 +195,7 @@ where
     String::deserialize(stored)?.parse().map_err(D::Error::custom)
 }
 
-/// For serde, where a choice is stored as its name.
+/// Deserialises a choice that is stored as its name.
 pub fn from_value_name<'de, D: Deserializer<'de>, T: ValueEnum>(stored: D) -> Result<T, D::Error> {
     T::from_str(&String::deserialize(stored)?, false).map_err(D::Error::custom)
 }

@@ -80,7 +80,7 @@ impl Sweep {
         }
     }
 
-    /// Those of the first round, and of each later one whose candidates are settled.
+    /// The runs of the first round, and of each later one whose candidates are settled.
     pub fn known_runs(&self) -> Result<Vec<PlannedRun>> {
         let (mut runs, mut next) = (Vec::new(), Some(self.first_round()));
         while let Some(round) = next.take().transpose()? {
@@ -239,7 +239,7 @@ impl Runner<'_> {
         Some(result.is_ok())
     }
 
-    /// If the lock stays held, `paac train` says so.
+    /// Waits a while for the run's lock. If it stays held, `paac train` says so.
     fn await_lock(&self, run: &PlannedRun) {
         let (file, start) = (&run.config.run.checkpoint, Instant::now());
         while [file.as_path(), files::parent(file)].into_iter().any(Lock::is_held)

@@ -28,12 +28,12 @@ const RESERVED_KEYS: [&str; 5] = ["env", "seed", "checkpoint", "experiment_name"
 
 pub struct Sweep {
     pub name: String,
-    /// Of each run's closing evaluation.
+    /// The episodes of each run's closing evaluation.
     pub episodes: u64,
     pub(super) games: Vec<EnvId>,
     seeds: Vec<u64>,
     pub(super) settings: Vec<Setting>,
-    /// A sweep that is no search has none.
+    /// The rounds of a search, which a plain sweep lacks.
     pub(super) halving: Option<Halving>,
 }
 
@@ -46,16 +46,16 @@ pub(super) struct Setting {
 }
 
 pub struct Round {
-    /// It is counted from 1.
+    /// The first round has the number 1.
     pub number: usize,
-    /// Seed by seed, so that an added seed renumbers nothing.
+    /// The runs come seed by seed, so that an added seed renumbers nothing.
     pub runs: Vec<PlannedRun>,
 }
 
 #[derive(Clone)]
 pub struct PlannedRun {
     pub name: String,
-    /// Its place among the sweep's settings.
+    /// The index of the run's setting among the sweep's.
     pub(super) setting: usize,
     /// The settings that a user would type for it.
     pub given: Given,
@@ -149,8 +149,9 @@ impl Sweep {
         if let Some(candidates) = candidates.filter(|it| !it[0].0.is_empty()) {
             let pairs =
                 settings.iter().flat_map(|it| (1..).zip(&candidates).map(move |trial| (it, trial)));
-            settings =
-                pairs.map(|(it, trial)| it.with_candidate(trial, folder)).collect::<Result<_>>()?;
+            settings = pairs
+                .map(|(it, (number, values))| it.with_candidate(number, values, folder))
+                .collect::<Result<_>>()?;
         }
         let sweep = Self { name, episodes, games, seeds, settings, halving };
         sweep.first_round()?;
@@ -192,7 +193,7 @@ impl Sweep {
         Ok(Round { number, runs })
     }
 
-    /// Tells a setting and a round from the sweep's others, if it has others.
+    /// The name of a setting and a round, unless the sweep has only one of each.
     fn label(&self, setting: usize, round: usize) -> Option<String> {
         let round = self.halving.filter(|it| it.rounds > 1).map(|_| format!("round{round}"));
         let parts = Vec::from_iter(self.settings[setting].label.clone().into_iter().chain(round));
@@ -277,7 +278,7 @@ pub(super) fn checkpoint(name: &str) -> PathBuf {
 }
 
 impl Setting {
-    fn with_candidate(&self, (number, values): (usize, &Entries), folder: &Path) -> Result<Self> {
+    fn with_candidate(&self, number: usize, values: &Entries, folder: &Path) -> Result<Self> {
         let label =
             Vec::from_iter(self.label.clone().into_iter().chain([format!("trial{number}")]))
                 .join("-");
@@ -298,7 +299,7 @@ impl Setting {
     }
 }
 
-/// One name or a list of them, each of a game or of a set of games.
+/// Reads one name or a list of them, each of a game or of a set of games.
 fn games(names: &Value) -> Result<Vec<EnvId>> {
     let names = names.as_array().map_or(std::slice::from_ref(names), Vec::as_slice);
     let mut games = Vec::new();

@@ -19,7 +19,7 @@ struct Tally {
     /// How far each run that was left at the start has come, from 0 to 1.
     shares: Vec<f64>,
     sum_at_start: f64,
-    /// These count the runs that were done before the start too.
+    /// `ended` and `runs` include the runs that were done before the start.
     ended: usize,
     runs: usize,
 }
@@ -62,7 +62,7 @@ impl SweepProgress {
         self.bar.suspend(|| terminal::print(line));
     }
 
-    /// The same on stderr.
+    /// A line on stderr that stays, above the bar.
     pub fn note(&self, line: impl Display) {
         self.bar.suspend(|| terminal::note(line));
     }

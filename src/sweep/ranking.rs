@@ -21,7 +21,7 @@ pub struct Ranking<'a> {
 }
 
 struct Candidate {
-    /// Its place among the sweep's settings.
+    /// The candidate's index among the sweep's settings.
     setting: usize,
     /// Every candidate has the same games and seeds, in the same order.
     runs: Vec<Finished>,
@@ -29,7 +29,7 @@ struct Candidate {
 }
 
 impl Sweep {
-    /// `None` unless the sweep is a search.
+    /// Ranks the round's candidates, if the sweep is a search.
     pub fn ranking(&self, round: &Round) -> Option<Ranking<'_>> {
         self.halving?;
         let mut runs = Vec::from_iter(&round.runs);
@@ -86,7 +86,7 @@ impl Candidate {
         self.runs.iter().map(|run| run.score.counts).sum()
     }
 
-    /// Its stalls and, if `shows_budget`, how long it trained.
+    /// Describes the candidate's stalls and, if `shows_budget`, how long it trained.
     fn remarks(&self, shows_budget: bool) -> Vec<String> {
         let Counts { episodes, stalled, .. } = self.counts();
         let spent = Spent::mean(&Vec::from_iter(self.runs.iter().map(|run| run.spent)));

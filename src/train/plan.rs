@@ -25,7 +25,7 @@ pub enum Start {
 pub struct Plan {
     pub config: Config,
     pub(super) place: Place,
-    /// With this start's id and its changes of settings.
+    /// The run's progress, with this start's id and its changes of settings.
     pub(super) progress: Progress,
     pub(super) resumed: Option<Resumed>,
     /// For a new run, the checkpoint of `--init-from`.
@@ -33,7 +33,7 @@ pub struct Plan {
 }
 
 pub struct Resumed {
-    /// With the file that was read as its `checkpoint`.
+    /// The stored settings, whose `checkpoint` is the file that was read.
     pub stored: Config,
     pub arrays: Arrays,
 }

@@ -17,7 +17,7 @@ const TUNED_IN_VERSION_1: &str = "environments t_max gamma gae_lambda beta value
 /// An origin as version 2 stored it.
 #[derive(Deserialize)]
 struct Stored {
-    /// These include the keys of the recipe.
+    /// The learning keys that the first command gave, its recipe's among them.
     typed: Vec<String>,
     built_in_configs: BTreeMap<String, SettingsMap>,
     migrated: SettingsMap,
