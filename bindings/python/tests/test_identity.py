@@ -32,6 +32,11 @@ def with_attribute(env, **attributes):
     return env
 
 
+class Rules:
+    def __init__(self, gravity, seed=0):
+        self.gravity, self.seed = gravity, seed
+
+
 def scaled(factor):
     return wrappers.TransformReward(Bandit(), lambda reward: factor * reward)
 
@@ -48,6 +53,8 @@ def report_of(words, folder):
         (lambda it: Bandit(prize=it), "attribute prize is 0, not 1"),
         (lambda it: with_attribute(Bandit(), maze=np.eye(3) * it), "attribute maze"),
         (lambda it: with_attribute(Bandit(), prices={"a": {0: [it]}}), "attribute prices"),
+        (lambda it: with_attribute(Bandit(), rules=Rules(it)), "attribute rules"),
+        (lambda it: with_attribute(Bandit(), huge=np.broadcast_to(it, 10**11)), "attribute huge"),
         (lambda it: wrappers.TimeLimit(Bandit(), 5 + it), "step limit is 5, not 6"),
         (lambda it: wrappers.ClipReward(Bandit(), 0, 1) if it else Bandit(), r"not \[ClipReward\]"),
         (lambda it: scaled(it + 2), "attribute TransformReward.func"),
@@ -71,6 +78,7 @@ def test_what_does_not_change_the_task_does_not_tell_environments_apart():
         env = with_attribute(Bandit(prize=np.float32(2)), **more)
         env.reset()
         drawn = {"made_at": os.urandom(8), "my_seed": seed, "handle": object(), "cycle": []}
+        drawn["rules"] = Rules(9.8, seed)
         drawn["cycle"].append(drawn["cycle"])
         return wrappers.RecordEpisodeStatistics(with_attribute(env, **drawn))
 

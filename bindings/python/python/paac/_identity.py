@@ -6,13 +6,17 @@ import hashlib
 import inspect
 import math
 import os
+import sys
+import sysconfig
+from argparse import Namespace
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from types import SimpleNamespace
 from typing import Any, TypeAlias
 
+import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -22,11 +26,13 @@ from paac._contract import Env
 Facts: TypeAlias = dict[str, Any]
 
 # Attributes and arguments with these words in their names do not change the task.
-INCIDENTAL = ("seed", "render", "np_random", "metadata", "spec")
+INCIDENTAL = ("seed", "render", "np_random", "metadata", "spec", "ezpickle")
 # A value is told by its first parts, so that a huge or cyclic one costs little.
 MOST_PARTS = 20_000
 MOST_DEPTH = 8
+MOST_NUMBERS = 1_000_000
 MOST_ATTRIBUTES = 200
+LIBRARY_FOLDERS = tuple(map(sysconfig.get_path, ["stdlib", "platstdlib", "purelib", "platlib"]))
 
 
 def identity(env: Env, attributes: list[Facts], scored_depth: int) -> Facts:
@@ -65,15 +71,18 @@ def _variables(layer: Env) -> dict[str, Any]:
     for kind in reversed(type(layer).__mro__):
         # A class's functions are its methods.
         found |= {name: it for name, it in vars(kind).items() if not callable(it)}
-    return {name: it for name, it in (found | vars(layer)).items() if not name.startswith("__")}
+    found |= vars(layer)
+    # A `RewardCounter` may stand in for `step`.
+    return {name: it for name, it in found.items() if name != "step" and not name.startswith("__")}
 
 
 def _facts(values: Mapping[str, Any]) -> Facts:
-    def counts(name: str) -> bool:
-        words = f"_{name.lower()}_"
-        return not any(f"_{it}_" in words for it in INCIDENTAL)
+    return {name: _fact(it) for name, it in values.items() if _counts(name) and _is_data(it)}
 
-    return {name: _fact(it) for name, it in values.items() if counts(name) and _is_data(it)}
+
+def _counts(name: str) -> bool:
+    words = f"_{name.lower()}_"
+    return not any(f"_{it}_" in words for it in INCIDENTAL)
 
 
 def _fact(value: Any) -> Any:
@@ -90,7 +99,7 @@ def digest(value: Any) -> str:
     """It is the same in every process, which `hash` and `pickle` are not."""
     hashed = hashlib.sha256()
     for part in islice(_parts(value, MOST_DEPTH), MOST_PARTS):
-        hashed.update(part.data if isinstance(part, np.ndarray) else ascii(part).encode())
+        hashed.update(part if isinstance(part, bytes) else ascii(part).encode())
     return "#" + hashed.hexdigest()[:8]
 
 
@@ -105,7 +114,7 @@ def _is_data(value: Any) -> bool:
 
 
 def _parts(value: Any, depth: int) -> Iterator[Any]:
-    """Yields nothing for an object that is not plain data or a function, such as a simulator."""
+    """Yields nothing for a library's object, such as a simulator, or for another environment."""
     if depth == 0:
         return
     value = _plain(value)
@@ -120,25 +129,45 @@ def _parts(value: Any, depth: int) -> Iterator[Any]:
         members = value
     elif isinstance(value, set | frozenset):
         members = sorted(map(_fact, value), key=str)
-    elif dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace):
-        members = getattr(value, "__dict__", {}).items()
     elif isinstance(value, partial):
         members = (value.func, value.args, value.keywords)
     elif inspect.isfunction(value):
         members = _function_members(value)
     elif hasattr(type(value), "__array__"):
-        with suppress(Exception):
-            array = np.asarray(value)
-            yield array.shape
-            if array.dtype.hasobject:
-                members = array.flat
-            else:
-                yield np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        members = _array_members(value)
+    elif _is_record(value):
+        members = [it for it in getattr(value, "__dict__", {}).items() if _counts(it[0])]
     if members is not None:
         yield "("
         for member in members:
             yield from _parts(member, depth - 1)
         yield ")"
+
+
+def _array_members(value: Any) -> Iterable[Any]:
+    """A huge array is told by a sample, and one that is yet to be loaded by its shape alone."""
+    try:
+        shape = tuple(value.shape)
+        stride = 1 + math.prod(shape) // MOST_NUMBERS
+        if stride > 1 and not isinstance(value, np.ndarray):
+            return shape
+        sample = np.asarray(value).flat[::stride]
+    except Exception:
+        # A tensor on a GPU, for one, gives no array.
+        return []
+    return chain(shape, sample if sample.dtype.hasobject else [sample.tobytes()])
+
+
+def _is_record(value: Any) -> bool:
+    """Whether its attributes are settings, as those of a class of the user's own may be."""
+    if isinstance(value, gymnasium.Env | gymnasium.Space | type):
+        return False
+    module = type(value).__module__
+    file = getattr(sys.modules.get(module), "__file__", None)
+    is_own = module == "__main__" or file is not None and not file.startswith(LIBRARY_FOLDERS)
+    return (
+        is_own or dataclasses.is_dataclass(value) or isinstance(value, SimpleNamespace | Namespace)
+    )
 
 
 def _function_members(function: Any) -> list[Any]:
