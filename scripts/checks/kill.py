@@ -21,6 +21,8 @@ from lib.checkpoints import read_tensors
 FLAGS = "--env Breakout-v0 --arch nips -e 8 -t 5 --frame-limit 701 -s 3 -l 4 --device cpu --json"
 TIMINGS = {"seconds", "steps_per_s", "start_seconds"}
 SIGNALS = [signal.SIGKILL] * 9 + [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
+# The delays leave room for this many more kills, so that the run does not end before the last one.
+SPARE_KILLS = 30
 
 
 def without_timings(values: dict[str, object]) -> dict[str, object]:
@@ -31,6 +33,13 @@ def read_checkpoint(path: Path) -> dict[str, object]:
     tensors = {name: tensor.data for name, tensor in read_tensors(path).items()}
     progress = json.loads(tensors["progress"], object_hook=without_timings)
     return {**tensors, "progress": progress | dict.fromkeys(["run_id", "start_id", "folder"])}
+
+
+def saved_steps(folder: Path) -> int:
+    checkpoint = folder / "paac.ot"
+    if not checkpoint.exists():
+        return 0
+    return int(json.loads(read_tensors(checkpoint)["progress"].data)["steps"])
 
 
 def read_results(folder: Path) -> dict[str, object]:
@@ -74,12 +83,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         unbroken, stopped = Path(first), Path(second)
         start = time.monotonic()
-        seconds = summary_in(output_of(command, unbroken))["seconds"]
+        summary = summary_in(output_of(command, unbroken))
+        seconds, steps = summary["seconds"], summary["steps"]
         set_up = time.monotonic() - start - seconds
         kills, in_saves, exits = 0, 0, []
         while kills < args.kills:
             number, in_set_up = random.choice(SIGNALS), random.random() < 0.15
-            delay = random.uniform(0, 0.8 * set_up if in_set_up else seconds / args.kills)
+            # The machine's speed varies, so each delay is a share of what is still to be trained.
+            seconds_left = seconds * (1 - saved_steps(stopped) / steps)
+            longest = seconds_left / (args.kills - kills + SPARE_KILLS)
+            delay = random.uniform(0, 0.8 * set_up if in_set_up else longest)
             earlier = set(stopped.rglob("*.partial"))
             took = stop(command, stopped, number, delay, in_set_up)
             if number == signal.SIGKILL:
@@ -87,12 +100,11 @@ def main() -> None:
                 in_saves += bool(set(stopped.rglob("*.partial")) - earlier)
             else:
                 exits.append(took)
-        progress = read_checkpoint(stopped / "paac.ot")["progress"]
-        assert isinstance(progress, dict)
-        steps = summary_in(output_of(command, stopped))["steps"]
+        reached = saved_steps(stopped)
+        output_of(command, stopped)
         print("run folders:", *sorted(path.name for path in (stopped / "runs").iterdir()))
         ours, theirs = read_results(stopped), read_results(unbroken)
-    print(f"{kills} kills, {in_saves} of them in a write, by step {progress['steps']} of {steps}")
+    print(f"{kills} kills, {in_saves} of them in a write, by step {reached} of {steps}")
     print(f"{len(exits)} other signals; the slowest exit took {max(exits, default=0):.2f} s")
     if different := [name for name in ours | theirs if ours.get(name) != theirs.get(name)]:
         sys.exit(f"different from the unbroken run: {', '.join(different)}")
