@@ -58,12 +58,17 @@ impl Metric {
         }
     }
 
-    /// Its log and its column there, if the run has them.
-    fn place_in(&self, run: &Run) -> Option<(&'static str, &str)> {
-        let Self::Column(name) = self else { return Some((GAMES, "score")) };
+    /// Finds the metric in the logs of `run`.
+    fn place_in(&self, run: &Run) -> Option<LogColumn<'_>> {
+        let Self::Column(name) = self else { return Some(LogColumn { log: GAMES, name: "score" }) };
         let log = [METRICS, EVALUATIONS].into_iter().find(|log| run.columns_of(log).contains(name));
-        Some((log?, name))
+        Some(LogColumn { log: log?, name })
     }
+}
+
+struct LogColumn<'a> {
+    log: &'static str,
+    name: &'a str,
 }
 
 /// What is drawn, and how many of its latest values make each point.
@@ -71,6 +76,13 @@ pub struct Series {
     pub axis: Axis,
     pub metric: Metric,
     pub window: usize,
+}
+
+/// The curves of a comparison, with a panel for each game.
+pub struct Panels {
+    pub panels: Vec<Panel>,
+    /// The names of the runs that have nothing to show, as a message lists them.
+    pub empty_runs: String,
 }
 
 pub struct Panel {
@@ -106,57 +118,65 @@ pub struct Point {
     pub highest: f64,
 }
 
+/// A metric's value at a place on the x axis.
+#[derive(Clone, Copy)]
+struct Sample {
+    x: f64,
+    value: f64,
+}
+
 /// One run's smoothed value after each episode or log row, and how far the run has come.
 struct Trace {
-    scores: Vec<(f64, f64)>,
+    scores: Vec<Sample>,
     end: f64,
     /// A logged value is a sample, and is joined to the next by a line. A score holds until the next.
     is_sampled: bool,
 }
 
-/// A panel a game. Also gives the names of the runs that have nothing to show.
-pub fn panels(comparison: &Comparison, series: &Series) -> Result<(Vec<Panel>, String)> {
-    let (mut panels, mut empty) = (Vec::new(), Vec::new());
-    for game in comparison.games() {
-        let mut curves = Vec::new();
-        for (index, setting) in comparison.settings.iter().enumerate() {
-            let (mut runs, mut traces) = (Vec::new(), Vec::new());
-            for run in setting.runs_of(game) {
-                match Trace::read(run, series, Counting::AsInPapers)? {
-                    Some(trace) => {
-                        runs.push(run);
-                        traces.push(trace);
+impl Panels {
+    pub fn of(comparison: &Comparison, series: &Series) -> Result<Self> {
+        let (mut panels, mut empty) = (Vec::new(), Vec::new());
+        for game in comparison.games() {
+            let mut curves = Vec::new();
+            for (index, setting) in comparison.settings.iter().enumerate() {
+                let (mut runs, mut traces) = (Vec::new(), Vec::new());
+                for run in setting.runs_of(game) {
+                    match Trace::read(run, series, Counting::AsInPapers)? {
+                        Some(trace) => {
+                            runs.push(run);
+                            traces.push(trace);
+                        }
+                        None => empty.push(run.name.as_str()),
                     }
-                    None => empty.push(run.name.as_str()),
+                }
+                if !runs.is_empty() {
+                    curves.push(Curve::of(index, &runs, Lines::of(&traces), series)?);
                 }
             }
-            if !runs.is_empty() {
-                curves.push(Curve::of(index, &runs, Lines::of(&traces), series)?);
-            }
+            panels.extend((!curves.is_empty()).then(|| Panel { game: game.into(), curves }));
         }
-        panels.extend((!curves.is_empty()).then(|| Panel { game: game.into(), curves }));
+        let empty = super::some_of(empty);
+        if let (Metric::Column(name), []) = (&series.metric, &panels[..]) {
+            let logged = |run: &Run| [METRICS, EVALUATIONS].map(|log| run.columns_of(log)).concat();
+            let mut others = BTreeSet::from_iter(comparison.runs().flat_map(logged));
+            others.retain(|other| other != name && !["steps", "seconds"].contains(&other.as_str()));
+            let others = text::printable(&Vec::from_iter(others).join(", "));
+            let hint = if name.starts_with("eval") { "train with --eval-every, or " } else { "" };
+            bail!(
+                "no {name:?} has been logged in {empty}; {hint}use --metric score, or one of {others}"
+            );
+        }
+        ensure!(!panels.is_empty(), "no episode has ended yet in {empty}; train for longer");
+        Ok(Self { panels, empty_runs: empty })
     }
-    let empty = super::some_of(empty);
-    if let (Metric::Column(name), []) = (&series.metric, &panels[..]) {
-        let logged = |run: &Run| [METRICS, EVALUATIONS].map(|log| run.columns_of(log)).concat();
-        let mut others = BTreeSet::from_iter(comparison.runs().flat_map(logged));
-        others.retain(|other| other != name && !["steps", "seconds"].contains(&other.as_str()));
-        let others = text::printable(&Vec::from_iter(others).join(", "));
-        let hint = if name.starts_with("eval") { "train with --eval-every, or " } else { "" };
-        bail!(
-            "no {name:?} has been logged in {empty}; {hint}use --metric score, or one of {others}"
-        );
-    }
-    ensure!(!panels.is_empty(), "no episode has ended yet in {empty}; train for longer");
-    Ok((panels, empty))
 }
 
 impl Curve {
     fn of(setting: usize, runs: &[&Run], lines: Lines, series: &Series) -> Result<Self> {
         let (mut counts, mut has_unknown_stalls) = (Vec::new(), false);
         for run in runs {
-            match series.metric.place_in(run).filter(|(_, name)| name.contains("score")) {
-                Some((EVALUATIONS, _)) => {
+            match series.metric.place_in(run).filter(|it| it.name.contains("score")) {
+                Some(LogColumn { log: EVALUATIONS, .. }) => {
                     let episodes = run.config.run.eval_episodes as u64;
                     for [_, stalled] in run.log(EVALUATIONS, ["steps", "eval_games_stalled"])? {
                         has_unknown_stalls |= stalled.is_none() && run.env().game().is_some();
@@ -190,7 +210,7 @@ impl Trace {
         counting: Counting,
     ) -> Result<Option<Self>> {
         let metric = counting.choose(Some(metric.clone()), metric.strict());
-        let Some((log, name)) = metric.as_ref().and_then(|it| it.place_in(run)) else {
+        let Some(LogColumn { log, name }) = metric.as_ref().and_then(|it| it.place_in(run)) else {
             return Ok(None);
         };
         let column = if *axis == Axis::Time { "seconds" } else { "steps" };
@@ -204,42 +224,43 @@ impl Trace {
         } else {
             run.log(log, ["steps", column, name])?.iter().map(|&[_, x, it]| (x, it)).collect()
         };
-        let values = rows.into_iter().filter_map(|(x, value)| Some((unit * x?, value?)));
+        let values =
+            rows.into_iter().filter_map(|(x, value)| Some(Sample { x: unit * x?, value: value? }));
         let logged = run.log(METRICS, ["steps", column])?.last().and_then(|&[_, x]| x);
         let end = logged.filter(|_| log == GAMES).unwrap_or(0.0);
         let trace = Self::of(values.collect(), unit * end, *window);
         Ok(trace.map(|trace| Self { is_sampled: log != GAMES, ..trace }))
     }
 
-    fn of(mut games: Vec<(f64, f64)>, logged_end: f64, window: usize) -> Option<Self> {
-        games.sort_by(|a, b| a.0.total_cmp(&b.0));
+    fn of(mut samples: Vec<Sample>, logged_end: f64, window: usize) -> Option<Self> {
+        samples.sort_by(|a, b| a.x.total_cmp(&b.x));
         let mut sum = 0.0;
-        let smooth = |(at, &(x, score)): (usize, &(f64, f64))| {
-            sum += score - at.checked_sub(window).map_or(0.0, |old| games[old].1);
-            (x, sum / window.min(at + 1) as f64)
+        let smooth = |(at, &Sample { x, value }): (usize, &Sample)| {
+            sum += value - at.checked_sub(window).map_or(0.0, |old| samples[old].value);
+            Sample { x, value: sum / window.min(at + 1) as f64 }
         };
-        let scores = games.iter().enumerate().map(smooth).collect();
-        Some(Self { scores, end: games.last()?.0.max(logged_end), is_sampled: false })
+        let scores = samples.iter().enumerate().map(smooth).collect();
+        Some(Self { scores, end: samples.last()?.x.max(logged_end), is_sampled: false })
     }
 
     fn at(&self, x: f64) -> Option<f64> {
-        let ended = self.scores.partition_point(|&(end, _)| end <= x);
-        let (from, value) = self.scores[ended.checked_sub(1)?];
+        let ended = self.scores.partition_point(|it| it.x <= x);
+        let Sample { x: from, value } = self.scores[ended.checked_sub(1)?];
         let next = self.scores.get(ended).filter(|_| self.is_sampled);
-        let rise = next.map_or(0.0, |(to, next)| (next - value) * (x - from) / (to - from));
+        let rise = next.map_or(0.0, |next| (next.value - value) * (x - from) / (next.x - from));
         (x <= self.end).then_some(value + rise)
     }
 }
 
 impl Lines {
     fn of(traces: &[Trace]) -> Self {
-        let start = traces.iter().map(|trace| trace.scores[0].0).fold(f64::INFINITY, f64::min);
+        let start = traces.iter().map(|trace| trace.scores[0].x).fold(f64::INFINITY, f64::min);
         let first_stop = traces.iter().map(|trace| trace.end).fold(f64::INFINITY, f64::min);
         let together = points(traces, start, first_stop);
         // Seeds that end on a whole update, or by the clock, all but end together.
         let went_on = |trace: &&Trace| trace.end - first_stop > first_stop / POINTS as f64;
         let alone = traces.iter().filter(|it| together.is_empty() || went_on(it)).map(|trace| {
-            let from = if together.is_empty() { trace.scores[0].0 } else { first_stop };
+            let from = if together.is_empty() { trace.scores[0].x } else { first_stop };
             points(std::slice::from_ref(trace), from, trace.end)
         });
         Self { alone: alone.collect(), together }
@@ -264,16 +285,20 @@ fn points(traces: &[Trace], start: f64, end: f64) -> Vec<Point> {
 mod tests {
     use super::*;
 
+    fn samples(pairs: &[[f64; 2]]) -> Vec<Sample> {
+        pairs.iter().map(|&[x, value]| Sample { x, value }).collect()
+    }
+
     #[test]
     fn a_score_is_the_mean_of_the_last_games_and_holds_until_the_next() {
-        let games = vec![(10.0, 2.0), (20.0, 4.0), (20.0, 12.0), (40.0, 0.0)];
+        let games = samples(&[[10.0, 2.0], [20.0, 4.0], [20.0, 12.0], [40.0, 0.0]]);
         let trace = Trace::of(games, 50.0, 2).unwrap();
         let scores = [9.0, 10.0, 19.0, 20.0, 50.0, 51.0].map(|x| trace.at(x));
         assert_eq!(scores, [None, Some(2.0), Some(2.0), Some(8.0), Some(6.0), None]);
     }
 
     fn flat(score: f64, start: f64, end: f64) -> Trace {
-        Trace::of(vec![(start, score)], end, 1).unwrap()
+        Trace::of(samples(&[[start, score]]), end, 1).unwrap()
     }
 
     /// Gives the first and the last `x` of each seed that is drawn alone, and its score.

@@ -19,7 +19,7 @@ mod stalls;
 mod statistics;
 mod table;
 
-pub use curves::{Axis, Metric, Series, panels};
+pub use curves::{Axis, Metric, Panels, Series};
 pub use figure::{Figure, Titles};
 pub use formats::{Format, published_table};
 pub use published::{Conditions, Published};

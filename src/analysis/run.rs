@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::checkpoint::{self, Change, Checkpoint, RECENT_EPISODES};
 use crate::config::{self, Config, Schedule, SettingsMap, parse};
 use crate::eval::protocol;
-use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, table};
+use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, Save, table};
 use crate::score::{Ending, Score};
 use crate::{files, text};
 
@@ -38,8 +38,8 @@ pub struct Run {
     /// The mean score in the last row of metrics.
     logged_score: Option<f64>,
     logged_strict_score: Option<f64>,
-    /// The steps and the id of the weights whose evaluations count, as far as they are known.
-    weights: Option<(u64, Option<String>)>,
+    /// The save whose evaluations count, if it is known.
+    weights: Option<Save>,
 }
 
 /// The score that stands for a run in a report.
@@ -99,7 +99,7 @@ impl Run {
         let run = Self {
             steps_done: steps_done.unwrap_or(0.0) as u64,
             seconds_done: seconds_done.unwrap_or(0.0),
-            weights: folder.saves().and_then(|it| it.latest).map(|it| (it.steps, it.weights)),
+            weights: folder.saves().and_then(|it| it.latest),
             logged_score,
             logged_strict_score,
             ..Self::new(&folder.name(), Some(folder), config, &changes)
@@ -128,7 +128,7 @@ impl Run {
             _ => "final".into(),
         };
         run.seconds_done = progress.seconds;
-        let weights = Some((steps, Some(checkpoint.weights_id())));
+        let weights = Some(Save { steps, weights: Some(checkpoint.weights_id()) });
         checkpoint.arrays.0.clear();
         let mut run =
             Self { steps_done: steps, weights, named: Some(checkpoint), ..run }.with_budget();
@@ -288,9 +288,12 @@ impl Run {
         let mut all = self.folder.as_ref().map_or(Ok(Vec::new()), RunFolder::evaluations)?;
         // A kill can leave a folder's record one save behind its checkpoint.
         let newest = all.iter().map(|it| it.trained_steps).max().unwrap_or(0);
-        let (steps, weights) = match self.weights.clone() {
-            Some(known) if self.named.is_some() || known.0 >= newest => known,
-            _ => (newest.max(self.weights.as_ref().map_or(self.steps_done, |it| it.0)), None),
+        let Save { steps, weights } = match self.weights.clone() {
+            Some(known) if self.named.is_some() || known.steps >= newest => known,
+            older => Save {
+                steps: newest.max(older.map_or(self.steps_done, |it| it.steps)),
+                weights: None,
+            },
         };
         all.retain(|evaluation| evaluation.is_of(steps, weights.as_deref()));
         Ok(all)

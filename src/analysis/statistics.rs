@@ -59,7 +59,7 @@ pub fn estimate<const N: usize>(
     games: &[Vec<f64>],
     statistics: impl Fn(&[Vec<f64>]) -> [f64; N],
 ) -> [Estimate; N] {
-    bootstrap((games, games.len()), statistics, RESAMPLES, &mut fixed_stream())
+    bootstrap(games, games.len(), statistics, RESAMPLES, &mut fixed_stream())
 }
 
 /// The probability that a run of `ours` beats one of `theirs` on a game drawn at random. A tie counts
@@ -76,8 +76,9 @@ pub fn probability_of_improvement(ours: &[Vec<f64>], theirs: &[Vec<f64>]) -> Est
         let (ours, theirs) = both.split_at(ours.len());
         [mean(&Vec::from_iter(ours.iter().zip(theirs).map(on_game)))]
     };
-    let strata = (&[ours, theirs].concat()[..], ours.len());
-    let [estimate] = bootstrap(strata, probability, FEWER_RESAMPLES, &mut fixed_stream());
+    let strata = [ours, theirs].concat();
+    let [estimate] =
+        bootstrap(&strata, ours.len(), probability, FEWER_RESAMPLES, &mut fixed_stream());
     estimate.within(0.0, 1.0)
 }
 
@@ -88,7 +89,7 @@ pub fn profile<const N: usize>(games: &[Vec<f64>], thresholds: [f64; N]) -> [Est
         let above = |threshold| scores.len() - scores.partition_point(|&it| it <= threshold);
         thresholds.map(|threshold| above(threshold) as f64 / scores.len() as f64)
     };
-    bootstrap((games, games.len()), shares, FEWER_RESAMPLES, &mut fixed_stream())
+    bootstrap(games, games.len(), shares, FEWER_RESAMPLES, &mut fixed_stream())
 }
 
 fn fixed_stream() -> Stream {
@@ -103,7 +104,8 @@ fn sorted(mut values: Vec<f64>) -> Vec<f64> {
 /// A stratum is one agent's runs of one of the `game_count` games. Each resample draws every stratum
 /// again, with replacement.
 fn bootstrap<const N: usize>(
-    (games, game_count): (&[Vec<f64>], usize),
+    games: &[Vec<f64>],
+    game_count: usize,
     statistics: impl Fn(&[Vec<f64>]) -> [f64; N],
     resamples: usize,
     random: &mut Stream,
@@ -225,7 +227,7 @@ mod tests {
                 };
                 let truth = averages(&runs(2000.max(20_000 / games), random));
                 for _ in 0..EXPERIMENTS {
-                    let estimates = bootstrap((&runs(seeds, random), games), averages, 100, random);
+                    let estimates = bootstrap(&runs(seeds, random), games, averages, 100, random);
                     for ((hits, found), truth) in hits.iter_mut().zip(estimates).zip(truth) {
                         let ranges = [found.interval, found.bootstrap_percentiles];
                         for (hits, [low, high]) in

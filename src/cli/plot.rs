@@ -5,7 +5,7 @@ use clap::{Args, ValueEnum};
 
 use super::comparison::{ComparisonFlags, warn};
 use super::output::{self, Output};
-use crate::analysis::{self, Axis, Figure, Metric, Series, Titles};
+use crate::analysis::{Axis, Figure, Metric, Panels, Series, Titles};
 use crate::config::parse::count;
 use crate::{terminal, text};
 
@@ -122,8 +122,8 @@ impl Flags {
         let window = self.smooth.unwrap_or(if is_score { 100 } else { 1 });
         let series = Series { axis: self.x_axis.unwrap_or(Axis::Steps), metric, window };
         let (comparison, published) = self.comparison.of_training()?;
-        let (panels, empty) = analysis::panels(&comparison, &series)?;
-        let figure = Figure::of_curves((&comparison, &panels), &series, &published, titles)?;
+        let Panels { panels, empty_runs: empty } = Panels::of(&comparison, &series)?;
+        let figure = Figure::of_curves(&comparison, &panels, &series, &published, titles)?;
         let lack = if is_score { "no episode" } else { "no such metric" };
         let left_out =
             (!empty.is_empty()).then(|| format!("left out, with {lack} in the log: {empty}"));

@@ -125,9 +125,14 @@ fn is_same(a: &Value, b: &Value) -> bool {
     a == b || a.as_f64().is_some_and(|a| Some(a) == b.as_f64())
 }
 
+struct EvaluationFile {
+    evaluation: Evaluation,
+    json: String,
+}
+
 impl RunFolder {
     pub fn evaluations(&self) -> Result<Vec<Evaluation>> {
-        Ok(self.evaluation_files()?.into_iter().map(|(evaluation, _)| evaluation).collect())
+        Ok(self.evaluation_files()?.into_iter().map(|file| file.evaluation).collect())
     }
 
     /// Gives the file that keeps `record`.
@@ -149,8 +154,8 @@ impl RunFolder {
 
     pub(super) fn copy_evaluations(&self, parent: &Self, steps: u64) -> Result<()> {
         let mut earlier = parent.evaluation_files()?;
-        earlier.retain(|(evaluation, _)| evaluation.trained_steps <= steps);
-        earlier.iter().try_for_each(|(_, json)| self.keep_evaluation(json).map(drop))
+        earlier.retain(|file| file.evaluation.trained_steps <= steps);
+        earlier.iter().try_for_each(|file| self.keep_evaluation(&file.json).map(drop))
     }
 
     /// The file is named by its contents, so it replaces no other evaluation and is kept only once.
@@ -165,7 +170,7 @@ impl RunFolder {
         Ok(path)
     }
 
-    fn evaluation_files(&self) -> Result<Vec<(Evaluation, String)>> {
+    fn evaluation_files(&self) -> Result<Vec<EvaluationFile>> {
         let entries = fs::read_dir(self.path.join(ALL)).into_iter().flatten().flatten();
         let is_evaluation = |name: &str| name.starts_with("step-") && name.ends_with(".json");
         let entries = entries.filter(|entry| is_evaluation(&entry.file_name().to_string_lossy()));
@@ -173,10 +178,11 @@ impl RunFolder {
         paths.extend(Some(self.path.join(LATEST)).filter(|path| path.exists()));
         let read = |path: PathBuf| {
             let read = text::read(&path, JSON_LIMIT_MB);
-            read.and_then(|json| Ok((Evaluation::parse(&json)?, json))).map_err(|error| {
-                let remedy = "restore or remove it; `paac eval --save` makes another";
-                anyhow!("cannot read {}: {error}; {remedy}", path.display())
-            })
+            read.and_then(|json| Ok(EvaluationFile { evaluation: Evaluation::parse(&json)?, json }))
+                .map_err(|error| {
+                    let remedy = "restore or remove it; `paac eval --save` makes another";
+                    anyhow!("cannot read {}: {error}; {remedy}", path.display())
+                })
         };
         paths.into_iter().map(read).collect()
     }

@@ -67,7 +67,9 @@ impl RunLogs {
         let mut events = Events::start(folder, progress.seconds)?;
         let mut mirror = |table: &Option<Table>| -> Result<Option<u64>> {
             let Some(Table { header, rows }) = table else { return Ok(None) };
-            Ok(rows.iter().try_fold(None, |_, (_, row)| events.add_row(header.iter().zip(row)))?)
+            Ok(rows
+                .iter()
+                .try_fold(None, |_, row| events.add_row(header.iter().zip(&row.cells)))?)
         };
         mirror(&earlier.metrics)?;
         let last_evaluation = mirror(&earlier.evaluations)?;
@@ -190,7 +192,7 @@ impl Log {
         let mut table = csv::Writer::from_writer(Vec::new());
         table
             .write_record(columns.split(',').chain(added.iter().map(|&at| &earlier.header[at])))?;
-        for (_, row) in &earlier.rows {
+        for row in earlier.rows.iter().map(|row| &row.cells) {
             table.write_record(places.iter().map(|place| place.map_or("", |at| &row[at])))?;
         }
         let bytes = table.into_inner()?;
@@ -243,7 +245,7 @@ mod tests {
         fuzz::damage(&[LOG], 300, |bytes| {
             let log = String::from_utf8_lossy(bytes);
             let steps = |log: &str| -> Result<Vec<f64>> {
-                Ok(Table::parse(log, 40)?.rows.iter().map(|row| row.0).collect())
+                Ok(Table::parse(log, 40)?.rows.iter().map(|row| row.steps).collect())
             };
             if let Ok(before) = steps(&log) {
                 assert_eq!(steps(&resumed(&log).unwrap()).unwrap(), before);

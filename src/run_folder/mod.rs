@@ -22,6 +22,7 @@ use serde_json::json;
 
 pub use evaluations::Evaluation;
 pub use logs::{EVALUATIONS, GAMES, METRICS, Metrics, RunLogs};
+pub use saves::Save;
 pub use search::PageKeeper;
 
 use crate::checkpoint::{BranchPoint, Change, FORMAT_VERSION, Progress};

@@ -23,7 +23,7 @@ pub struct Saves {
     starts: Vec<StartRecord>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Save {
     pub steps: u64,
     pub weights: Option<String>,

@@ -17,8 +17,13 @@ const LATER_COLUMNS: [&str; 4] =
 #[derive(Default)]
 pub struct Table {
     pub header: StringRecord,
-    /// Each with its steps, and in their order.
-    pub rows: Vec<(f64, StringRecord)>,
+    /// The rows are in the order of their steps.
+    pub rows: Vec<Row>,
+}
+
+pub struct Row {
+    pub steps: f64,
+    pub cells: StringRecord,
 }
 
 impl Table {
@@ -36,9 +41,12 @@ impl Table {
         ensure!(!text.contains(char::REPLACEMENT_CHARACTER), "it is not UTF-8");
         let mut rows = Vec::new();
         let header = for_each_row(text, ["steps"], |[at], record| {
-            rows.extend(at.filter(|&at| at <= steps as f64).map(|at| (at, record.clone())));
+            rows.extend(
+                at.filter(|&at| at <= steps as f64)
+                    .map(|at| Row { steps: at, cells: record.clone() }),
+            );
         })?;
-        rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        rows.sort_by(|a, b| a.steps.total_cmp(&b.steps));
         Ok(Self { header, rows })
     }
 }

@@ -47,8 +47,15 @@ struct Follower<'a> {
     compute: Compute,
     checkpoint: Checkpoint,
     runner: EpisodeRunner,
-    version: Option<(SystemTime, u64)>,
+    version: Option<FileVersion>,
     last_look: Instant,
+}
+
+/// A change in either field shows that the checkpoint was saved again.
+#[derive(Clone, Copy, PartialEq)]
+struct FileVersion {
+    modified: SystemTime,
+    bytes: u64,
 }
 
 /// Which agent plays next, since the file may have been replaced by another run's.
@@ -75,7 +82,7 @@ impl Session<'_> {
         };
 
         let playback = Arc::new(Playback::default());
-        let (address, token) = server::serve(playback.clone(), self.port)?;
+        let server::Page { address, token } = server::serve(playback.clone(), self.port)?;
         terminal::print(format_args!("watch at http://{address}/{token}/"));
         terminal::note(format_args!(
             "The game plays while that page is open, and Ctrl-C ends it. From another machine: ssh -L {port}:{address} HOST",
@@ -90,9 +97,9 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn version(&self) -> Option<(SystemTime, u64)> {
+    fn version(&self) -> Option<FileVersion> {
         let file = fs::metadata(self.path).ok()?;
-        Some((file.modified().ok()?, file.len()))
+        Some(FileVersion { modified: file.modified().ok()?, bytes: file.len() })
     }
 }
 

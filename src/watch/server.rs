@@ -14,11 +14,15 @@ const USUAL_PORT: u16 = 8600;
 const POLICY: &str = "default-src 'self'; img-src data:; frame-ancestors 'none'";
 const TOKEN_BYTES: usize = 16;
 
-/// Gives the socket's address, and the token that every path starts with. Without a `port` it takes
-/// the usual one, or any if that is in use.
-///
-/// The token is in the path because a cookie would be sent to every other port of localhost too.
-pub fn serve(playback: Arc<Playback>, port: Option<u16>) -> Result<(SocketAddr, String)> {
+/// Where the page is served.
+pub struct Page {
+    pub address: SocketAddr,
+    /// Every path starts with this. A cookie would be sent to every other port of localhost too.
+    pub token: String,
+}
+
+/// Starts the server. Without a `port` it takes the usual one, or any if that is in use.
+pub fn serve(playback: Arc<Playback>, port: Option<u16>) -> Result<Page> {
     let mut secret = [0; TOKEN_BYTES];
     getrandom::fill(&mut secret)
         .ok()
@@ -30,7 +34,7 @@ pub fn serve(playback: Arc<Playback>, port: Option<u16>) -> Result<(SocketAddr, 
         let address = port.map_or_else(|| free(USUAL_PORT).or_else(|_| free(0)), free)?;
         let expected = token.clone();
         Server::new(move |request| answer(&playback, &expected, request)).bind(address).spawn()?;
-        std::io::Result::Ok((address, token))
+        std::io::Result::Ok(Page { address, token })
     };
     listen().map_err(|error| {
         anyhow!(

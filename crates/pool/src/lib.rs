@@ -34,8 +34,14 @@ pub struct Workers {
     shared: Arc<Shared>,
     helpers: Vec<JoinHandle<()>>,
     is_busy: Cell<bool>,
-    /// The trace so far, and when its last job ended.
-    recording: RefCell<Option<(Trace, Instant)>>,
+    recording: RefCell<Option<Recording>>,
+}
+
+/// A trace that is still being taken.
+struct Recording {
+    trace: Trace,
+    /// When the latest job ended.
+    last_end: Instant,
 }
 
 /// What the caller and its helpers share.
@@ -95,11 +101,12 @@ impl Workers {
 
     /// Starts to time every task, until [`Self::finish_trace`].
     pub fn start_trace(&self) {
-        self.recording.replace(Some((Trace::default(), Instant::now())));
+        self.recording
+            .replace(Some(Recording { trace: Trace::default(), last_end: Instant::now() }));
     }
 
     pub fn finish_trace(&self) -> Option<Trace> {
-        let (trace, last_end) = self.recording.take()?;
+        let Recording { trace, last_end } = self.recording.take()?;
         Some(Trace { serial: trace.serial + last_end.elapsed(), ..trace })
     }
 
@@ -162,7 +169,9 @@ impl Workers {
         let start = now();
         let (result, meanwhile) =
             self.run(&job, tasks.len().saturating_sub(own_tasks), || (meanwhile(), since(start)));
-        if let (Some(start), Some((trace, last_end))) = (start, &mut *self.recording.borrow_mut()) {
+        if let (Some(start), Some(Recording { trace, last_end })) =
+            (start, &mut *self.recording.borrow_mut())
+        {
             let tasks = tasks.iter().map(|place| place.lock().unwrap().1).collect();
             trace.jobs.push(JobTimes { tasks, meanwhile });
             trace.serial += start - *last_end;

@@ -1,11 +1,9 @@
 //! Figures of estimates and their intervals: aggregates, and probabilities of improvement.
 
-use std::ops::Range;
-
 use anyhow::{Result, ensure};
 use plotters::prelude::*;
 
-use super::{Area, Figure, LETTER, LINE, Layout, PANEL, PIXEL, Titles};
+use super::{Area, Figure, LETTER, LINE, Layout, PANEL_WIDTH, PIXEL, Scale, Titles};
 use super::{chart, colour, left_aligned, notes_on, pen, range_of, wrap};
 use crate::analysis::Report;
 use crate::analysis::aggregates::NAMES;
@@ -47,7 +45,7 @@ impl Figure {
             draw_rows(
                 area,
                 title,
-                (range, titles.x.as_deref().unwrap_or("per cent of human")),
+                Scale::named(range, titles.x.as_deref().unwrap_or("per cent of human")),
                 rows,
             )
         })
@@ -68,7 +66,7 @@ impl Figure {
             "an improvement needs two settings that share a game; name more runs"
         );
         layout(titles, &rows, report).draw(|area, _| {
-            let x_axis = (0.0..100.0, titles.x.as_deref().unwrap_or("per cent"));
+            let x_axis = Scale::named(0.0..100.0, titles.x.as_deref().unwrap_or("per cent"));
             draw_rows(area, "Probability of improvement", x_axis, &rows)
         })
     }
@@ -76,7 +74,7 @@ impl Figure {
 
 impl Row {
     fn new(name: &str, estimate: Option<Estimate>) -> Self {
-        Self { name: wrap(name, ((PANEL.0 - 50) / LETTER) as usize), estimate }
+        Self { name: wrap(name, ((PANEL_WIDTH - 50) / LETTER) as usize), estimate }
     }
 
     fn height(&self) -> u32 {
@@ -106,9 +104,10 @@ fn layout<'a>(titles: &'a Titles, rows: &[Row], report: &Report) -> Layout<'a> {
 }
 
 /// The x axis is in per cent, and the y axis in pixels below the top.
-fn draw_rows(area: &Area, title: &str, x_axis: (Range<f64>, &str), rows: &[Row]) -> Result<()> {
-    let (left, height) = (x_axis.0.start, rows.iter().map(Row::height).sum::<u32>());
-    let mut chart = chart(area, title, x_axis, (-f64::from(height)..0.0, None))?;
+fn draw_rows(area: &Area, title: &str, x_axis: Scale, rows: &[Row]) -> Result<()> {
+    let (left, height) = (x_axis.range.start, rows.iter().map(Row::height).sum::<u32>());
+    let mut chart =
+        chart(area, title, x_axis, Scale { range: -f64::from(height)..0.0, name: None })?;
     let mut bottom = 0;
     for (index, row) in rows.iter().enumerate() {
         for (line, text) in (0..).zip(&row.name) {

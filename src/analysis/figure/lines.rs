@@ -4,7 +4,8 @@ use anyhow::{Result, ensure};
 use plotters::prelude::*;
 use plotters::series::DashedLineSeries;
 
-use super::{Chart, Figure, Layout, PANEL, PIXEL, Titles, chart, colour, notes_on, pen, range_of};
+use super::{Chart, Figure, Layout, LegendEntry, PANEL_HEIGHT, PIXEL, Scale, Titles};
+use super::{chart, colour, notes_on, pen, range_of};
 use crate::analysis::curves::{Curve, Panel, Point};
 use crate::analysis::settings::place;
 use crate::analysis::stalls::{self, Counting};
@@ -23,7 +24,8 @@ struct Band<'a> {
 
 impl Figure {
     pub fn of_curves(
-        (comparison, panels): (&Comparison, &[Panel]),
+        comparison: &Comparison,
+        panels: &[Panel],
         series: &Series,
         published: &[Published],
         titles: &Titles,
@@ -44,7 +46,8 @@ impl Figure {
         let mut notes = vec![format!("{smoothing}{seeds}")];
         notes.extend(notes_on_curves(comparison, panels));
         notes.extend(published.iter().flat_map(Published::caveats));
-        let layout = Layout { titles, panels: panels.len(), panel_height: PANEL.1, legend, notes };
+        let layout =
+            Layout { titles, panels: panels.len(), panel_height: PANEL_HEIGHT, legend, notes };
 
         layout.draw(|area, panel| {
             let Panel { game, curves } = &panels[panel];
@@ -62,10 +65,10 @@ impl Figure {
             });
             let scores = points().flat_map(|point| [point.lowest, point.highest]);
             let y_range = range_of(scores.chain(marks.clone().map(|(.., score)| score)));
-            let x_axis = (0.0..end / x_unit, titles.x.as_deref().unwrap_or(x_name));
+            let x_axis = Scale::named(0.0..end / x_unit, titles.x.as_deref().unwrap_or(x_name));
             let mark = Counting::AsInPapers.mark(curves.iter().map(|it| it.counts).sum());
             let mut chart =
-                chart(area, &format!("{game}{mark}"), x_axis, (y_range, Some(&y_name)))?;
+                chart(area, &format!("{game}{mark}"), x_axis, Scale::named(y_range, &y_name))?;
             let means =
                 curves.iter().map(|it| Band { colour: it.setting, points: &it.lines.together });
             draw_bands(&mut chart, &Vec::from_iter(means), x_unit)?;
@@ -111,12 +114,13 @@ impl Figure {
 
         let mut notes = vec!["Band: the middle 95% of the resamples".into()];
         notes.extend(notes_on(report));
-        Layout { titles, panels: 1, panel_height: PANEL.1, legend, notes }.draw(|area, _| {
-            let x_axis = (
+        Layout { titles, panels: 1, panel_height: PANEL_HEIGHT, legend, notes }.draw(|area, _| {
+            let x_axis = Scale::named(
                 100.0 * least..100.0 * most,
                 titles.x.as_deref().unwrap_or("τ, in per cent of human"),
             );
-            let y_axis = (0.0..1.02, Some(titles.y.as_deref().unwrap_or("share of runs above τ")));
+            let y_axis =
+                Scale::named(0.0..1.02, titles.y.as_deref().unwrap_or("share of runs above τ"));
             let mut chart = chart(area, "Performance profile", x_axis, y_axis)?;
             draw_bands(&mut chart, &ours, 0.01)?;
             for Band { colour, points } in &theirs {
@@ -195,9 +199,13 @@ where
 fn legend<'a>(
     settings: impl Iterator<Item = &'a String>,
     published: &[Published],
-) -> Vec<(String, bool)> {
+) -> Vec<LegendEntry> {
     let with_steps =
         |it: &Published| format!("{} at {} steps", it.title(), short_number(it.agent.steps as f64));
-    let published = published.iter().map(|agent| (with_steps(agent), true));
-    settings.map(|name| (name.clone(), false)).chain(published).collect()
+    let published =
+        published.iter().map(|agent| LegendEntry { name: with_steps(agent), is_published: true });
+    settings
+        .map(|name| LegendEntry { name: name.clone(), is_published: false })
+        .chain(published)
+        .collect()
 }

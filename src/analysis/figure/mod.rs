@@ -20,8 +20,9 @@ use crate::text;
 
 /// plotters rounds to whole units, so it draws in quarters of a pixel.
 const PIXEL: u32 = 4;
-/// These are in pixels. A letter's width has a margin.
-const PANEL: (u32, u32) = (440, 300);
+// These sizes are in pixels. A letter's width includes a margin.
+const PANEL_WIDTH: u32 = 440;
+const PANEL_HEIGHT: u32 = 300;
 const LINE: u32 = 20;
 const LETTER: u32 = 9;
 const LEGEND_INDENT: u32 = 52;
@@ -54,9 +55,27 @@ struct Layout<'a> {
     panels: usize,
     /// In pixels.
     panel_height: u32,
-    /// The name of each colour, and whether it is that of a published agent.
-    legend: Vec<(String, bool)>,
+    /// The legend has an entry for each colour.
+    legend: Vec<LegendEntry>,
     notes: Vec<String>,
+}
+
+struct LegendEntry {
+    name: String,
+    /// A published agent's line is dashed.
+    is_published: bool,
+}
+
+struct Scale<'a> {
+    range: Range<f64>,
+    /// An axis without a name has no ticks. Only a y axis may lack one.
+    name: Option<&'a str>,
+}
+
+impl<'a> Scale<'a> {
+    fn named(range: Range<f64>, name: &'a str) -> Self {
+        Self { range, name: Some(name) }
+    }
 }
 
 impl Layout<'_> {
@@ -64,11 +83,12 @@ impl Layout<'_> {
         let count = self.panels;
         let columns = if count <= 3 { count } else { (count as f64).sqrt().ceil() as usize };
         let rows = count.div_ceil(columns);
-        let (width, panels_height) = (columns as u32 * PANEL.0, rows as u32 * self.panel_height);
+        let (width, panels_height) =
+            (columns as u32 * PANEL_WIDTH, rows as u32 * self.panel_height);
         let letters = ((width - LEGEND_INDENT) / LETTER) as usize;
         let title =
             Vec::from_iter(self.titles.figure.iter().flat_map(|it| wrap(it, letters * 3 / 4)));
-        let legend = Vec::from_iter(self.legend.iter().map(|(name, _)| wrap(name, letters)));
+        let legend = Vec::from_iter(self.legend.iter().map(|it| wrap(&it.name, letters)));
         let notes = Vec::from_iter(self.notes.iter().flat_map(|note| wrap(note, letters * 5 / 4)));
         let lines_below = legend.iter().map(Vec::len).sum::<usize>() + notes.len() + 1;
         let top = title.len() as u32 * (LINE + 8);
@@ -89,9 +109,9 @@ impl Layout<'_> {
                 draw_panel(area, panel)?;
             }
             let mut y = LINE / 2;
-            for (index, (name, &(_, is_published))) in legend.iter().zip(&self.legend).enumerate() {
+            for (index, (name, entry)) in legend.iter().zip(&self.legend).enumerate() {
                 let ends = [at(20, y), at(44, y)];
-                match is_published {
+                match entry.is_published {
                     true => below.draw(&DashedPathElement::new(
                         ends,
                         6 * PIXEL,
@@ -100,9 +120,9 @@ impl Layout<'_> {
                     ))?,
                     false => below.draw(&PathElement::new(ends, pen(index)))?,
                 }
-                y = write_lines(&below, name, 15, (LEGEND_INDENT, y))?;
+                y = write_lines(&below, name, 15, LEGEND_INDENT, y)?;
             }
-            write_lines(&below, &notes, 13, (20, y))?;
+            write_lines(&below, &notes, 13, 20, y)?;
             whole.present()?;
         }
         let size = |unit| format!(r#"width="{}" height="{}""#, width * unit, height * unit);
@@ -143,12 +163,12 @@ impl Figure {
     }
 }
 
-/// Draws a panel's title, grid and axes. Without a name, the y axis has no ticks.
+/// Draws a panel's title, grid and axes.
 fn chart<'a, 'b>(
     area: &'a Area<'b>,
     title: &str,
-    (x_range, x_name): (Range<f64>, &str),
-    (y_range, y_name): (Range<f64>, Option<&str>),
+    Scale { range: x_range, name: x_name }: Scale,
+    Scale { range: y_range, name: y_name }: Scale,
 ) -> Result<Chart<'a, 'b>> {
     // The ticks of a small metric, such as the learning rate, have many digits.
     let is_small = y_range.start.abs().max(y_range.end.abs()) < 0.1;
@@ -172,7 +192,7 @@ fn chart<'a, 'b>(
         .y_labels(y_name.map_or(0, |_| 8))
         .x_label_formatter(&|&x| short_number(x))
         .y_label_formatter(&|&y| short_number(y))
-        .x_desc(x_name)
+        .x_desc(x_name.unwrap_or_default())
         .y_desc(y_name.unwrap_or_default())
         .draw()?;
     Ok(chart)
@@ -198,7 +218,7 @@ fn wrap(text: &str, letters: usize) -> Vec<String> {
 }
 
 /// Starts at a point in pixels, and gives the height of the line after the last.
-fn write_lines(area: &Area, lines: &[String], size: u32, (x, y): (u32, u32)) -> Result<u32> {
+fn write_lines(area: &Area, lines: &[String], size: u32, x: u32, y: u32) -> Result<u32> {
     for (line, text) in (0..).zip(lines) {
         area.draw_text(text, &left_aligned(size), at(x, y + line * LINE))?;
     }

@@ -22,7 +22,12 @@ const MOST_ENTRIES: usize = 100;
 #[derive(Default)]
 pub struct ResetCache(Mutex<HashMap<Vec<u8>, Finished>>);
 
-type Finished = (Arc<[u8]>, ResetCounts);
+/// A console at the end of a reset.
+#[derive(Clone)]
+struct Finished {
+    state: Arc<[u8]>,
+    counts: ResetCounts,
+}
 
 impl ResetCache {
     /// Leaves a settled console as `finish` would.
@@ -35,14 +40,15 @@ impl ResetCache {
         let rng = mem::replace(&mut console.chipset.rng, Mt19937::zeroed());
         let settled = snapshot::save(console);
         let known = self.0.lock().unwrap().get(&settled).cloned();
-        if let Some((finished, counts)) = known {
+        if let Some(Finished { state, counts }) = known {
             console.reset_counts = counts;
-            snapshot::restore(console, &finished).expect("a state that was just saved");
+            snapshot::restore(console, &state).expect("a state that was just saved");
         } else {
             finish(console);
             let mut entries = self.0.lock().unwrap();
             if entries.len() < MOST_ENTRIES {
-                entries.insert(settled, (snapshot::save(console).into(), console.reset_counts));
+                let state = snapshot::save(console).into();
+                entries.insert(settled, Finished { state, counts: console.reset_counts });
             }
         }
         console.chipset.rng = rng;

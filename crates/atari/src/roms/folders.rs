@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::{Result, ensure};
 
-use super::{built_in, data_folder, holds_other_dump, in_folder};
+use super::{Rom, built_in, data_folder, holds_other_dump, in_folder};
 use crate::Game;
 
 /// ale-py reads its ROMs from the folder that this variable names.
@@ -23,7 +23,7 @@ struct Folder {
     path: PathBuf,
     kind: Kind,
     /// Every standard ROM under `path`, once a game was not under its usual name.
-    contents: OnceCell<Vec<(&'static Game, Vec<u8>)>>,
+    contents: OnceCell<Vec<Rom>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -78,7 +78,7 @@ impl Folders {
     pub fn search(&self, game: &Game) -> Presence {
         for folder in &self.0 {
             let file = folder.path.join(game.file_name());
-            if let Some((_, bytes)) = in_folder(&file).find(|(found, _)| *found == game) {
+            if let Some(Rom { bytes, .. }) = in_folder(&file).find(|rom| rom.game == game) {
                 return Presence::Installed(bytes);
             }
             if folder.kind != Kind::Package && holds_other_dump(&folder.path, game) {
@@ -92,8 +92,8 @@ impl Folders {
             return Presence::BuiltIn(bytes);
         }
         let mut under_any_name = self.0.iter().flat_map(Folder::contents);
-        let found = under_any_name.find(|(found, _)| *found == game);
-        found.map_or(Presence::Missing, |(_, bytes)| Presence::Installed(bytes.clone()))
+        let found = under_any_name.find(|rom| rom.game == game);
+        found.map_or(Presence::Missing, |rom| Presence::Installed(rom.bytes.clone()))
     }
 
     /// The command that puts every ROM where these folders find it.
@@ -103,7 +103,7 @@ impl Folders {
 }
 
 impl Folder {
-    fn contents(&self) -> &[(&'static Game, Vec<u8>)] {
+    fn contents(&self) -> &[Rom] {
         self.contents.get_or_init(|| in_folder(&self.path).collect())
     }
 

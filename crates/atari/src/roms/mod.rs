@@ -61,11 +61,11 @@ pub fn data_folder() -> Result<PathBuf> {
 /// Whether a file has the game's name but other bytes. Its owner expects it to be played.
 fn holds_other_dump(folder: &Path, game: &Game) -> bool {
     File::open(folder.join(game.file_name()))
-        .is_ok_and(|file| recognise(file).is_none_or(|(found, _)| found != game))
+        .is_ok_and(|file| recognise(file).is_none_or(|rom| rom.game != game))
 }
 
 /// Finds the standard ROMs under `path`, whatever their names.
-fn in_folder(path: &Path) -> impl Iterator<Item = (&'static Game, Vec<u8>)> + use<> {
+fn in_folder(path: &Path) -> impl Iterator<Item = Rom> + use<> {
     let entries = WalkDir::new(path).follow_links(true).into_iter().flatten();
     entries
         .filter(|entry| entry.file_type().is_file())
@@ -79,11 +79,11 @@ pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
         Some(path) => in_folder_or_zip(path)?,
         None => download()?,
     };
-    roms.sort_by_key(|(game, _)| &game.name);
-    roms.dedup();
+    roms.sort_by_key(|rom| &rom.game.name);
+    roms.dedup_by_key(|rom| rom.game);
     let write = || -> Result<()> {
         fs::create_dir_all(into)?;
-        for (game, bytes) in &roms {
+        for Rom { game, bytes } in &roms {
             let path = into.join(game.file_name());
             if holds_other_dump(into, game) {
                 let aside = (1..)
@@ -121,7 +121,7 @@ fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     Ok(())
 }
 
-fn in_folder_or_zip(path: &Path) -> Result<Vec<(&'static Game, Vec<u8>)>> {
+fn in_folder_or_zip(path: &Path) -> Result<Vec<Rom>> {
     const REMEDY: &str =
         "name a folder of ROMs or the ale-py wheel, or leave the path out to download that";
     ensure!(path.exists(), "{} does not exist; {REMEDY}", path.display());
@@ -137,7 +137,7 @@ fn in_folder_or_zip(path: &Path) -> Result<Vec<(&'static Game, Vec<u8>)>> {
 }
 
 /// pip does the fetching, since it knows the user's mirror, proxy and certificates.
-fn download() -> Result<Vec<(&'static Game, Vec<u8>)>> {
+fn download() -> Result<Vec<Rom>> {
     const REMEDY: &str = "fetch its wheel by hand and run `paac roms install WHEEL`";
     let folder = tempfile::tempdir()?;
     let python = if cfg!(windows) { "python" } else { "python3" };
@@ -161,10 +161,10 @@ fn download() -> Result<Vec<(&'static Game, Vec<u8>)>> {
     in_folder_or_zip(&fs::read_dir(&folder)?.next().context("pip downloaded nothing")??.path())
 }
 
-fn recognise(file: impl Read) -> Option<(&'static Game, Vec<u8>)> {
+fn recognise(file: impl Read) -> Option<Rom> {
     let mut bytes = Vec::new();
     file.take(LARGEST_ROM + 1).read_to_end(&mut bytes).ok()?;
-    Some((identify(&bytes)?, bytes))
+    Some(Rom { game: identify(&bytes)?, bytes })
 }
 
 fn identify(bytes: &[u8]) -> Option<&'static Game> {

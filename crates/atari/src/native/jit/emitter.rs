@@ -13,6 +13,15 @@ use crate::native::tia::registers::USED_BITS;
 /// One cycle, in the units of the clock register.
 pub const CYCLE: i32 = 1 << 16;
 
+/// Where the code for one byte of the ROM starts.
+#[derive(Clone, Copy)]
+struct CodeStart {
+    /// The offset in the compiled code.
+    at: usize,
+    /// The time that is not yet added to the clock register there.
+    pending: i32,
+}
+
 /// The instruction that is being compiled.
 #[derive(Clone, Copy)]
 pub struct Site {
@@ -37,9 +46,8 @@ pub struct Emitter<'a> {
     /// The size of the pieces of ROM that are mapped whole. `origin` is the current one's address.
     unit: usize,
     labels: Vec<DynamicLabel>,
-    /// For each compiled byte of the ROM, this holds where its code starts and the time pending
-    /// there.
-    starts: Vec<Option<(usize, i32)>>,
+    /// This has an entry for each byte of the ROM, which is `None` until that is compiled.
+    starts: Vec<Option<CodeStart>>,
     /// The bytes that direct jumps may lead to. No time is pending at them.
     targets: Vec<bool>,
     /// The cold paths, which seldom run and so are placed after the rest.
@@ -88,8 +96,10 @@ impl<'a> Emitter<'a> {
         buffer.copy_from_slice(&bytes);
         let code = buffer.make_exec().ok()?;
         let entry = |offset: usize| {
-            let (start, pending) = self.starts.get(offset).copied().flatten().unwrap_or((leave, 0));
-            Entry { address: code.as_ptr() as usize + start, pending: pending.into() }
+            let uncompiled = CodeStart { at: leave, pending: 0 };
+            let CodeStart { at, pending } =
+                self.starts.get(offset).copied().flatten().unwrap_or(uncompiled);
+            Entry { address: code.as_ptr() as usize + at, pending: pending.into() }
         };
         let entries = (0..LARGEST_ROM).map(entry).collect();
         Some((code, entries))
@@ -133,7 +143,7 @@ impl<'a> Emitter<'a> {
         let unit_end = (offset / self.unit + 1) * self.unit;
         self.site.pending = 0;
         while offset < unit_end {
-            if let Some((_, pending)) = self.starts[offset] {
+            if let Some(CodeStart { pending, .. }) = self.starts[offset] {
                 self.advance_clock_leaving(pending);
                 return asm!(self; jmp =>self.labels[offset]);
             }
@@ -141,7 +151,8 @@ impl<'a> Emitter<'a> {
                 self.advance_clock_leaving(0);
             }
             self.site = Site::at(self.cartridge, offset, self.site.pending);
-            self.starts[offset] = Some((self.code.offset().0, self.site.pending_before));
+            self.starts[offset] =
+                Some(CodeStart { at: self.code.offset().0, pending: self.site.pending_before });
             asm!(self; =>self.labels[offset]);
             let next = self.site.next();
             let fetched_plainly =

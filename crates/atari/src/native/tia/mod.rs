@@ -95,6 +95,14 @@ pub struct Tia {
     scratch: Vec<Span>,
 }
 
+/// What replaying a band finds.
+struct Replayed {
+    usage: Usage,
+    collisions: Collisions,
+    /// The number of writes that were applied.
+    writes: usize,
+}
+
 impl Tia {
     pub fn new(properties: &GameProperties) -> Self {
         Self {
@@ -171,7 +179,7 @@ impl Tia {
         if let Some(lines) = self.band() {
             self.buffers[0].memos[usize::from(state.next_band)].forget();
             self.version += 1;
-            let (_, collisions, _) = self.replay(&mut state.cells, lines, 3 * now, true);
+            let Replayed { collisions, .. } = self.replay(&mut state.cells, lines, 3 * now, true);
             state.collisions = collisions.after(state.collisions);
         }
         state
@@ -204,7 +212,7 @@ impl Tia {
         if at_most.adds_none_of(wanted, earlier) {
             return at_most.after(earlier);
         }
-        let (_, collisions, _) = self.replay(&mut cells, lines, 3 * now, false);
+        let Replayed { collisions, .. } = self.replay(&mut cells, lines, 3 * now, false);
         collisions.after(earlier)
     }
 
@@ -274,7 +282,8 @@ impl Tia {
         let end = lines.end * CYCLES_A_LINE;
         self.version += 1;
         let mut cells = self.state.cells;
-        let (usage, collisions, count) = self.replay(&mut cells, lines, 3 * end + 1, true);
+        let Replayed { usage, collisions, writes: count } =
+            self.replay(&mut cells, lines, 3 * end + 1, true);
         let writes = self.replayed..self.replayed + count;
         let memo = &mut self.buffers[0].memos[usize::from(self.state.next_band)];
         memo.record(&self.state.cells, &self.write_log[writes], &cells, usage, collisions);
@@ -282,14 +291,14 @@ impl Tia {
         self.replayed += count;
     }
 
-    /// Replays a band as far as the clock `until`, from a copy of the state, and counts its writes.
+    /// Replays a band as far as the clock `until`, from a copy of the state.
     fn replay(
         &mut self,
         cells: &mut [u8; CELLS],
         lines: Range<u32>,
         until: u32,
         show: bool,
-    ) -> (Usage, Collisions, usize) {
+    ) -> Replayed {
         avx2::where_available(
             #[inline(always)]
             move || {
@@ -311,11 +320,11 @@ impl Tia {
                         buffer.show(other, row as usize, renderer.spans, self.version);
                     }
                 }
-                (
-                    cells.usage,
-                    renderer.collisions,
-                    self.write_log.len() - self.replayed - write_log.len(),
-                )
+                Replayed {
+                    usage: cells.usage,
+                    collisions: renderer.collisions,
+                    writes: self.write_log.len() - self.replayed - write_log.len(),
+                }
             },
         )
     }
