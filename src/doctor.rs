@@ -25,7 +25,7 @@ pub enum Status {
     Problem,
 }
 
-/// A finding without its name. All but the first carry a remedy.
+/// The result of one check. All but the first variant carry a remedy.
 enum Verdict {
     Ok(String),
     Note(String, String),
@@ -76,7 +76,7 @@ fn cuda() -> Verdict {
             "no GPU, so training runs on the CPU".into(),
             "to use an NVIDIA GPU, install its driver and run scripts/setup".into(),
         ),
-        // The small build is its user's choice.
+        // The user chose the small build, so its lack of libtorch is only a note.
         GpuSearch::Unusable(fault) if !cfg!(feature = "torch") => {
             Verdict::Note(fault.cause, fault.remedy)
         }

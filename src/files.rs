@@ -45,8 +45,8 @@ fn remove_partials(folder: &Path, prefix: &str) {
     }
 }
 
-/// Holds room for `bytes` where `folder` is or will be, while the result lives. Only writing finds
-/// quotas and size limits.
+/// Reserves `bytes` on the disk that holds `folder`, until the result is dropped. It really writes
+/// them, since nothing else finds quotas and size limits.
 pub fn try_room(folder: &Path, bytes: usize) -> io::Result<File> {
     let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(Path::new("."));
     let mut file = tempfile::tempfile_in(existing)?;
@@ -106,7 +106,8 @@ fn hidden_prefix(path: &Path) -> String {
     format!(".{}.", path.file_name().unwrap_or_default().display())
 }
 
-/// Where one thing lies as seen from a folder, whether they move together or only that folder moves.
+/// The place of a file as seen from a folder. It is found again if both move together, or if only
+/// the folder moves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     relative: String,
@@ -120,19 +121,20 @@ impl Link {
         Self { absolute: target.to_string_lossy().into(), ..Self::of(&relative.unwrap_or(target)) }
     }
 
-    /// A link that knows only `path`.
+    /// Makes a link whose only target is `path`.
     pub fn of(path: &Path) -> Self {
         let path = path.to_string_lossy();
         Self { relative: path.clone().into(), absolute: path.into() }
     }
 
-    /// Where the target is if they moved together, and where it is if it stayed.
+    /// Gives two places to look: where the target is if it moved with `folder`, and where it is if
+    /// it stayed.
     pub fn targets(&self, folder: &Path) -> [PathBuf; 2] {
         [&self.relative, &self.absolute].map(|path| absolute(&folder.join(path)))
     }
 }
 
-/// The one path that all names of `path` have, as far as it exists.
+/// Gives the canonical form of `path`, which need not exist to its end.
 pub fn absolute(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| match path.file_name() {
         Some(name) => absolute(parent(path)).join(name),

@@ -32,7 +32,7 @@ mod watch;
 #[doc(hidden)]
 pub use cli::run;
 
-/// For the Python package. It may change in any release.
+/// What the Python package uses. It may change in any release.
 #[doc(hidden)]
 pub mod embedding {
     pub use crate::cli::{load_checkpoint, train_embedded};
@@ -41,7 +41,7 @@ pub mod embedding {
     pub use crate::train::check_memory_of_environments;
 }
 
-/// For this crate's own benchmarks. It may change in any release.
+/// What this crate's own benchmarks use. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::config::{Config, Given, to_map};

@@ -89,7 +89,7 @@ mod tests {
     use super::*;
 
     const GIB: u64 = 1 << 30;
-    /// Version 1 writes this for no limit.
+    /// Cgroups of version 1 write this for no limit.
     const UNLIMITED: &str = "9223372036854771712";
 
     /// Each of `mounts` is a root, a mount point and a file system's type, source and options.

@@ -20,7 +20,8 @@ pub struct Page {
     bytes: Vec<u8>,
 }
 
-/// The checksum is in a file's name, so a page that an older checkpoint lists is never overwritten.
+/// Identifies a page. Its checksum is in its file's name, so a page that an older checkpoint lists
+/// is never overwritten.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct PageId {
     pub number: u32,
@@ -59,7 +60,7 @@ pub fn listed(arrays: &Arrays) -> Vec<PageId> {
     arrays.json(LIST).unwrap_or_default()
 }
 
-/// The files of all pages in `folder` but those of `pages`.
+/// Lists the page files in `folder`, except for those of `pages`.
 pub fn files_but(folder: &Path, pages: &[PageId]) -> HashSet<PathBuf> {
     let paths = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files: HashSet<_> =
@@ -70,8 +71,8 @@ pub fn files_but(folder: &Path, pages: &[PageId]) -> HashSet<PathBuf> {
     files
 }
 
-/// Gives the folder `to` those of `pages` that `from` has. Pages never change, so they can share
-/// their bytes where the file system allows it.
+/// Copies to the folder `to` whichever of `pages` are in `from`. Pages never change, so they are
+/// hard-linked where the file system allows it.
 pub fn share(pages: &[PageId], from: &Path, to: &Path) -> Result<()> {
     for page in pages.iter().filter(|page| page.path(from).exists()) {
         let (source, target) = (page.path(from), page.path(to));

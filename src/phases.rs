@@ -26,7 +26,7 @@ impl Phase {
     const OF_TRAINING: [Self; 4] = [Self::Emulate, Self::Forward, Self::Backward, Self::Optimize];
 }
 
-/// Gives every moment since its start to exactly one phase.
+/// A stopwatch counts every moment since its start towards exactly one phase.
 pub struct Stopwatch {
     start: Instant,
     /// Without this clock, the time in which the process is suspended counts too.
@@ -66,7 +66,7 @@ impl Stopwatch {
         self.lap_start = now;
     }
 
-    /// In the order of [`Phase::NAMES`].
+    /// Gives each phase's seconds, in the order of [`Phase::NAMES`].
     pub fn seconds_by_phase(&self) -> [f64; Phase::NAMES.len()] {
         self.spent.map(|spent| spent.as_secs_f64())
     }

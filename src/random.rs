@@ -8,7 +8,8 @@ pub type Stream = rand_pcg::Pcg64;
 #[derive(Clone, Copy)]
 pub enum Purpose {
     Weights,
-    /// A resumed run that restarts its episodes gets new streams, so as not to replay its first ones.
+    /// The training episodes. A resumed run that restarts them gets new streams, so as not to
+    /// replay its first ones.
     Training {
         first_update: u64,
     },

@@ -11,7 +11,7 @@ use crate::text;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Score {
-    /// Every episode counts with its own score, as in papers.
+    /// The mean in which every episode counts with its own score, as in papers.
     pub mean: f64,
     pub strict_mean: f64,
     pub counts: Counts,
@@ -32,7 +32,7 @@ pub struct Counts {
 pub struct Ending {
     pub score: f64,
     pub cut_short: bool,
-    /// This is `None` if it was not recorded.
+    /// Whether the episode stalled, or `None` if that was not recorded.
     pub stalled: Option<bool>,
 }
 
@@ -44,7 +44,8 @@ impl From<&Episode> for Ending {
 }
 
 impl Ending {
-    /// Where nothing was recorded, every Atari episode that the limit ended counts as stalled.
+    /// Scores this one episode. If its stall was not recorded, an Atari episode that the limit
+    /// ended counts as stalled.
     pub fn counted(self, env: EnvId) -> Score {
         let is_assumed = self.stalled.is_none() && self.cut_short && env.game().is_some();
         let is_stalled = self.stalled.unwrap_or(is_assumed);

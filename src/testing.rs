@@ -43,7 +43,7 @@ pub fn learner(config: &Config) -> Learner {
     Learner::initialized(config, &Resources::find(config, Communicator::SOLO).unwrap()).unwrap()
 }
 
-/// An actor with `config`'s settings in other environments than its own.
+/// Makes an actor with `config`'s settings, but in the environments that `make` gives.
 pub fn actor_on<E: Environment + 'static>(config: &Config, make: impl Fn(usize) -> E) -> Actor {
     let experiment = &config.experiment;
     let slot = |index| (Box::new(make(index)) as _, stream(1, Purpose::Evaluation, index));
@@ -64,7 +64,7 @@ pub fn network(Config { experiment, machine, .. }: &Config, spec: NetworkSpec) -
     network
 }
 
-/// Gives `build` what an algorithm for `actor` is built from.
+/// Calls `build` with the set-up of an algorithm for `actor`.
 pub fn built<T>(config: &Config, actor: &Actor, build: impl FnOnce(Setup) -> T) -> T {
     let factory = &Arc::new(config.experiment.env_factory(&config.machine).unwrap());
     build(Setup { shared: &config.experiment, actor, factory })

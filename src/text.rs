@@ -14,7 +14,7 @@ pub fn read(path: &Path, limit_mb: u64) -> Result<String> {
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 
-/// "did you mean X?" if one of `choices` is close to `typed`, or else `otherwise`.
+/// Gives "did you mean X?" if one of `choices` is close to `typed`, or else `otherwise`.
 pub fn suggest(typed: &str, choices: impl Iterator<Item = String>, otherwise: &str) -> String {
     let typed: String = typed.to_lowercase().chars().take(64).collect();
     choices
@@ -24,7 +24,7 @@ pub fn suggest(typed: &str, choices: impl Iterator<Item = String>, otherwise: &s
         .map_or(otherwise.into(), |(_, choice)| format!("did you mean {choice}? {otherwise}"))
 }
 
-/// `text` with escapes for what would break a line, steer a terminal or be no XML.
+/// Escapes the characters that would break a line, steer a terminal or be invalid in XML.
 pub fn printable(text: &str) -> String {
     let escaped = |letter: char| match letter {
         '\u{fffe}' | '\u{ffff}' => letter.escape_default().to_string(),
@@ -43,7 +43,7 @@ pub fn score(score: f64) -> String {
     if is_tiny { format!("{rounded:e}") } else { rounded.to_string() }
 }
 
-/// `text` in at most so many `letters`, with an ellipsis for its middle if that has to go.
+/// Shortens `text` to at most so many `letters`, with an ellipsis in place of its middle.
 pub fn shortened(text: &str, letters: usize) -> String {
     let all = Vec::from_iter(text.chars());
     if all.len() <= letters {
@@ -53,7 +53,7 @@ pub fn shortened(text: &str, letters: usize) -> String {
     start.iter().chain(&['…']).chain(end).collect()
 }
 
-/// One word of a shell command.
+/// Quotes `word` for a shell, if it needs that.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.escape_default().to_string(), Into::into)
 }

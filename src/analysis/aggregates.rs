@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::statistics::{self, Estimate};
 
-/// For each game's title, a score of each run.
+/// Maps a game's title to the score of each of its runs.
 pub type ByGame<'a> = BTreeMap<&'a str, Vec<f64>>;
 
 /// The games and weights by which Aitchison, Sweetser and Hutter (arXiv 2210.02019) estimate the
@@ -37,7 +37,7 @@ pub struct Aggregates {
     pub median: Estimate,
     pub interquartile_mean: Estimate,
     pub optimality_gap: Estimate,
-    /// Each of these two needs all its games.
+    /// The Atari-5 and Atari-10 scores are absent unless all their games were played.
     pub atari5: Option<Estimate>,
     pub atari10: Option<Estimate>,
 }
@@ -53,7 +53,7 @@ pub const NAMES: [(&str, &str); 6] = [
 ];
 
 impl Aggregates {
-    /// `None` if there is no game.
+    /// Gives `None` if there is no game.
     pub fn of(scores: &ByGame) -> Option<Self> {
         let games = Vec::from_iter(scores.values().cloned());
         let [mean, median, interquartile_mean, optimality_gap] =
@@ -74,7 +74,7 @@ impl Aggregates {
         subsets.into_iter().find(|(known, _)| *known == key).map(|(_, size)| size)
     }
 
-    /// In the order of [`NAMES`].
+    /// Gives the aggregates in the order of [`NAMES`].
     pub fn all(&self) -> [Option<Estimate>; 6] {
         let Self { mean, median, interquartile_mean, optimality_gap, atari5, atari10 } = *self;
         [Some(mean), Some(median), Some(interquartile_mean), Some(optimality_gap), atari5, atari10]

@@ -26,7 +26,7 @@ pub enum Axis {
 /// What is drawn against the axis.
 #[derive(Clone, PartialEq)]
 pub enum Metric {
-    /// That of each episode in training.
+    /// The score of each training episode.
     Score,
     /// A column of the metrics or of the evaluations.
     Column(String),
@@ -94,7 +94,7 @@ pub struct Curve {
     /// An index into the comparison's settings.
     pub setting: usize,
     pub lines: Lines,
-    /// The same scores strictly counted, where that differs.
+    /// The curve with stalls counted strictly, if that differs from `lines`.
     pub strict_lines: Option<Lines>,
     /// The episodes behind a score. Any other metric has none.
     pub counts: Counts,
@@ -102,7 +102,8 @@ pub struct Curve {
     pub has_unknown_stalls: bool,
 }
 
-/// A mean over fewer seeds would jump where one stopped, so it ends there and the others go on alone.
+/// The mean over seeds ends where the first seed stops, since it would jump there. Each other seed
+/// goes on as a line of its own.
 #[derive(PartialEq)]
 pub struct Lines {
     pub together: Vec<Point>,
@@ -214,7 +215,7 @@ impl Trace {
             return Ok(None);
         };
         let column = if *axis == Axis::Time { "seconds" } else { "steps" };
-        // Where the id draws a step's frames at random, this is their mean.
+        // If the id draws each step's frame count at random, the axis uses the mean count.
         let frames = run.config.experiment.rules().filter(|_| *axis == Axis::Frames);
         let frames = frames.map(|rules| rules.frames_per_step.into_inner());
         let unit = frames.map_or(1.0, |(least, most)| f64::from(least + most) / 2.0);
@@ -257,7 +258,8 @@ impl Lines {
         let start = traces.iter().map(|trace| trace.scores[0].x).fold(f64::INFINITY, f64::min);
         let first_stop = traces.iter().map(|trace| trace.end).fold(f64::INFINITY, f64::min);
         let together = points(traces, start, first_stop);
-        // Seeds that end on a whole update, or by the clock, all but end together.
+        // A seed that ends less than one point after the first, as timed runs do, gets no line of
+        // its own.
         let went_on = |trace: &&Trace| trace.end - first_stop > first_stop / POINTS as f64;
         let alone = traces.iter().filter(|it| together.is_empty() || went_on(it)).map(|trace| {
             let from = if together.is_empty() { trace.scores[0].x } else { first_stop };
@@ -270,7 +272,7 @@ impl Lines {
 /// Gives points from `start` to `end`, where all the `traces` have a value.
 fn points(traces: &[Trace], start: f64, end: f64) -> Vec<Point> {
     let point = |index: usize| {
-        // Measured from the end, which rounding then cannot overshoot.
+        // `x` is measured from the end, so that rounding cannot take it past the end.
         let x = (end - (end - start) * (POINTS - index) as f64 / POINTS as f64).max(start);
         let scores = traces.iter().map(|trace| trace.at(x)).collect::<Option<Vec<_>>>()?;
         let lowest = scores.iter().copied().reduce(f64::min)?;

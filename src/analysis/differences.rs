@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Run, group_by, some_of};
 use crate::{config, text};
 
-/// These are in letters.
+/// The most letters of a name, and of a value, that a message shows.
 const LONGEST_NAME: usize = 32;
 const LONGEST_VALUE: usize = 40;
 /// A message names no more values than this.
@@ -18,7 +18,7 @@ pub struct Difference<'a> {
     /// The setting's key.
     pub key: &'a str,
     name: String,
-    /// These are in the order of the values that were compared.
+    /// The field's value in each of the compared settings, in their order.
     pub values: Vec<&'a Value>,
 }
 
@@ -28,7 +28,8 @@ impl<'a> Difference<'a> {
         Self { key, name: key.into(), values }.narrowed(key)
     }
 
-    /// A field is named after itself and the `parent` that holds it.
+    /// Splits a difference between objects into those of their fields, which are named after
+    /// `parent`.
     fn narrowed(self, parent: &str) -> Vec<Self> {
         let Self { key, values, .. } = &self;
         if values.iter().all(|it| *it == values[0]) {

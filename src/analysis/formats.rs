@@ -37,7 +37,8 @@ impl Report {
 }
 
 impl Table {
-    /// Each of its columns takes two.
+    /// Gives the table as rows of text. Each of its columns becomes two: the score, and its per
+    /// cent of human.
     fn rows(&self) -> Vec<Vec<String>> {
         let row = |title: &str, cells: Vec<[String; 2]>| {
             Vec::from_iter(once(title.into()).chain(cells.into_iter().flatten()))
@@ -51,7 +52,7 @@ impl Table {
     }
 }
 
-/// The sources are long, and so are not padded.
+/// Formats the table of published agents. Their sources are long, and so are not padded.
 pub fn published_table(agents: &[Published]) -> String {
     let mut rows = published_rows(agents);
     let sources = Vec::from_iter(rows.iter_mut().filter_map(Vec::pop));
@@ -76,7 +77,7 @@ fn markdown_table(rows: &[Vec<String>]) -> String {
     lines.collect::<Vec<_>>().join("\n")
 }
 
-/// The first column to the left, and the rest to the right.
+/// Pads the cells, aligning the first column to the left and the others to the right.
 fn padded(rows: &[Vec<String>]) -> Vec<Vec<String>> {
     let widest = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
     let widths: Vec<_> = (0..rows[0].len()).filter_map(widest).collect();

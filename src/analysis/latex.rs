@@ -4,12 +4,13 @@ use std::iter::once;
 
 use super::table::Table;
 
-/// The letters from U+03B1 on. pdfLaTeX has them only in mathematics.
+/// The names of the Greek letters from U+03B1 on. pdfLaTeX has them only in mathematics.
 const GREEK: &str = "alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi \
     mathit{o} pi rho varsigma sigma tau upsilon varphi chi psi omega";
 
 impl Table {
-    /// Games have only their scores, so that several settings fit a page.
+    /// Formats the table for LaTeX. Games lack their per cent of human, so that several settings
+    /// fit a page.
     pub fn to_latex(&self) -> String {
         // The braces keep a `[` or a `*` from being read as a part of the line break before it.
         let row = |title: &str, cells: Vec<&String>| {
@@ -45,7 +46,7 @@ impl Table {
     }
 }
 
-/// Text that prints as itself under any engine and font encoding.
+/// Escapes `text`, so that it prints as itself under any engine and font encoding.
 fn escaped(text: &str) -> String {
     let letters = Vec::from_iter(text.chars());
     let escaped = |(at, &letter): (usize, &char)| match letter {

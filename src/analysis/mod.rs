@@ -38,7 +38,7 @@ fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     }
 }
 
-/// 2500000 as `2.5M`.
+/// Formats a number briefly, such as 2500000 as `2.5M`.
 fn short_number(number: f64) -> String {
     let units = [(1e9, "B"), (1e6, "M"), (1e3, "k")];
     let (unit, suffix) =
@@ -47,7 +47,7 @@ fn short_number(number: f64) -> String {
     format!("{}{suffix}", (number / unit * 1e9).round() / 1e9 + 0.0)
 }
 
-/// `items` gathered by `key`, with the groups in the order of their first members.
+/// Groups `items` by `key`. The groups are in the order of their first members.
 fn group_by<T, K: PartialEq>(
     items: impl IntoIterator<Item = T>,
     key: impl Fn(&T) -> K,

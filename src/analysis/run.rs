@@ -17,19 +17,19 @@ use crate::score::{Ending, Score};
 use crate::{files, text};
 
 pub struct Run {
-    /// Its folder's name, safe to print.
+    /// The name of the run's folder, made safe to print.
     pub name: String,
-    /// A checkpoint's may not be found.
+    /// This is `None` if a checkpoint was named and its folder was not found.
     pub folder: Option<RunFolder>,
     pub config: Config,
     /// The game's title.
     pub game: String,
     /// Every setting that bears on a score, but for the game and the seed.
     pub recipe: SettingsMap,
-    /// Its checkpoint's steps, or those of the last row of metrics.
+    /// The steps in the named checkpoint, or else in the last row of metrics.
     pub steps_done: u64,
     seconds_done: f64,
-    /// The training that it had, in words that are equal where two budgets are alike.
+    /// The run's training budget in words. Runs with the same budget have the same words.
     pub budget: String,
     /// The steps at which a schedule that had begun was stretched to more steps.
     pub extended_at: Option<u64>,
@@ -64,13 +64,14 @@ enum End {
 
 /// A row of a run's log of episodes.
 pub struct LoggedEpisode {
-    /// Its value in the column that was asked for.
+    /// The episode's value in the column that was asked for, such as its steps or seconds.
     pub when: Option<f64>,
     pub score: Score,
 }
 
 impl Run {
-    /// Each path is a run's folder, a folder of those, or a run's name or checkpoint.
+    /// Reads the runs at `paths`. Each is a run's folder, a folder of runs, or a run's name or
+    /// checkpoint.
     pub fn find_all(paths: &[PathBuf]) -> Result<Vec<Self>> {
         let (mut runs, mut seen) = (Vec::new(), HashSet::new());
         for path in paths {
@@ -188,7 +189,8 @@ impl Run {
         self.end() == End::Unfinished
     }
 
-    /// Runs end on a whole update, so one that reached a limit has that limit for its budget.
+    /// Fills in the budget. A run overshoots its limit by part of an update, so the budget is the
+    /// limit and not the steps done.
     fn with_budget(self) -> Self {
         let (limits, done) = (&self.config.run, HumanCount(self.steps_done));
         let budget = match self.end() {
@@ -210,7 +212,8 @@ impl Run {
         Self { budget, ..self }
     }
 
-    /// Gives null for a key that its recipe lacks, as that of another kind of environment.
+    /// Gives a setting's value, or null if the run lacks it, as a control task lacks Atari's
+    /// settings.
     pub fn value_of(&self, key: &str) -> &Value {
         self.recipe.get(key).unwrap_or(&Value::Null)
     }
@@ -267,7 +270,7 @@ impl Run {
         Ok(score.map(|score| FinalScore { score, steps, evaluation_seeds: Vec::new() }))
     }
 
-    /// The means are those of the metrics, since the log of episodes may lack rows.
+    /// Takes the mean scores from the metrics, since the log of episodes may lack rows.
     fn logged_training_score(&self) -> Result<Option<Score>> {
         let Some(mean) = self.logged_score else { return Ok(None) };
         let episodes = self.episodes("steps")?.into_iter().rev();
@@ -283,7 +286,7 @@ impl Run {
         }))
     }
 
-    /// Those of its weights, under any protocol.
+    /// Gives the saved evaluations of the run's weights, under any protocol.
     pub fn evaluations(&self) -> Result<Vec<Evaluation>> {
         let mut all = self.folder.as_ref().map_or(Ok(Vec::new()), RunFolder::evaluations)?;
         // A kill can leave a folder's record one save behind its checkpoint.
@@ -304,7 +307,8 @@ impl Run {
     }
 }
 
-/// What a config does not use is null, so that the defaults of other algorithms tell no runs apart.
+/// Gives the settings that bear on a score. Unused ones are null, so that the defaults of other
+/// algorithms do not make runs differ.
 pub fn recipe_of(config: &Config) -> SettingsMap {
     let (experiment, idle) = (&config.experiment, config.idle_keys());
     let mut recipe = config::to_map(experiment);

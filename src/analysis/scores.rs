@@ -46,7 +46,7 @@ pub struct SettingScores {
     pub name: String,
     pub values: SettingsMap,
     pub games: Vec<GameScores>,
-    /// Absent where no game has a human score.
+    /// The aggregates are absent if no game has a human score.
     pub human_normalized: Option<Aggregates>,
     pub strict_human_normalized: Option<Aggregates>,
 }
@@ -55,7 +55,7 @@ pub struct SettingScores {
 pub struct GameScores {
     pub game: String,
     pub score_mean: f64,
-    /// The population form.
+    /// The standard deviation, in its population form.
     pub score_std: f64,
     pub score_sample_std: Option<f64>,
     pub human_normalized_score: Option<f64>,
@@ -91,7 +91,7 @@ pub struct RunScore {
 pub struct Improvement {
     pub setting: String,
     pub over: String,
-    /// Over the games that both have.
+    /// The probability of improvement, over the games that both settings have.
     pub probability: Estimate,
     pub strict_probability: Estimate,
     /// The episodes of both settings on those games.
@@ -147,7 +147,7 @@ impl Report {
         self.settings.iter().flat_map(|setting| &setting.games)
     }
 
-    /// Those of each run's score.
+    /// Gives the protocol and the budget behind each run's score.
     pub fn conditions(&self) -> Vec<Conditions<'_>> {
         let runs = self.games().flat_map(|game| game.runs.iter().map(move |run| (game, run)));
         runs.map(|(it, run)| Conditions {
@@ -349,7 +349,8 @@ fn different_games(settings: &[SettingScores]) -> Option<String> {
     differ.then(|| "the settings cover different games, so their aggregates do not compare".into())
 }
 
-/// A run's mean is in its metrics, and so outlives its log of episodes.
+/// Gives a caveat on the scores whose stalls are not known. A run's mean is in its metrics, and so
+/// outlives the log of episodes that records the stalls.
 fn unknown_stalls(settings: &[SettingScores]) -> Option<String> {
     let games = settings.iter().flat_map(SettingScores::normalized_games);
     let runs = games.flat_map(|game| &game.runs).filter(|run| run.episodes == 0);

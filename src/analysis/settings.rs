@@ -8,7 +8,8 @@ use super::{Run, caveats, group_by, labels, some_of};
 use crate::config::{RunSettings, SettingsMap};
 use crate::eval::protocol;
 
-/// Runs that differ in one of these are never one setting, although they are of different games.
+/// Runs that differ in one of these keys are never pooled into one setting, even if they are of
+/// different games.
 const NEVER_POOLED: [&str; 3] = ["algo", "changes", "weights"];
 
 pub struct Comparison {
@@ -19,7 +20,7 @@ pub struct Comparison {
 /// Runs that differ only in game and seed, and in what is set game by game.
 pub struct Setting {
     pub name: String,
-    /// Its values of the keys in which runs of one game differ.
+    /// The setting's values for the keys in which runs of one game differ.
     pub values: SettingsMap,
     pub runs: Vec<Run>,
 }
@@ -99,7 +100,7 @@ impl Comparison {
             .collect()
     }
 
-    /// In alphabetical order.
+    /// Gives the titles of the games, in alphabetical order.
     pub fn games(&self) -> BTreeSet<&str> {
         self.runs().map(|run| run.game.as_str()).collect()
     }
@@ -111,7 +112,7 @@ impl Setting {
     }
 }
 
-/// Gives all in which these settings' values differ. Each difference has a value for each of them.
+/// Gives every difference between these settings. A difference has one value for each setting.
 pub fn differences_of<'a>(values: &[&'a SettingsMap]) -> Vec<Difference<'a>> {
     let keys = values.first().into_iter().flat_map(|it| it.keys());
     keys.flat_map(|key| Difference::all_in(key, values.iter().map(|it| &it[key]).collect()))
@@ -123,7 +124,7 @@ pub fn place(game: &str, setting: &str, settings: usize) -> String {
     if settings == 1 { game.into() } else { format!("{game} in {setting}") }
 }
 
-/// A copy of a run, or a start that was set aside, is no further seed.
+/// Drops copies of a run and starts that were set aside, since those are not further seeds.
 fn without_repeats(runs: Vec<Run>, warnings: &mut Vec<String>) -> Vec<Run> {
     let identity = |run: &Run| (run.game.clone(), run.config.experiment.seed, run.recipe.clone());
     let furthest = |(_, mut repeats): (_, Vec<Run>)| {

@@ -36,14 +36,15 @@ pub struct Scores {
     pub source: Source,
     /// How the protocol of the scores departs from each run's own.
     pub departures: SettingsMap,
-    /// In the order of the runs.
+    /// Each run's score, in the order of the runs.
     pub of_runs: Vec<Option<FinalScore>>,
     pub warnings: Vec<String>,
 }
 
 impl Request {
-    /// Unasked, evaluations serve if every run has some: with sampled actions, or else all with the
-    /// most likely ones.
+    /// Chooses each run's score. If no source was asked for, it uses evaluations provided that
+    /// every run has some of one kind: first with sampled actions, and else with the most likely
+    /// ones.
     pub fn scores(&self, runs: &[&Run]) -> Result<Scores> {
         let source = self.source.or((!self.protocol.is_empty()).then_some(Source::Evaluation));
         let read = |run: &&Run| match source {
@@ -92,8 +93,8 @@ impl Request {
     }
 }
 
-/// All the episodes of those `saved` evaluations that depart from training just so. Evaluations with
-/// one seed play the same episodes, so only the longest of them counts.
+/// Pools the `saved` evaluations whose protocol differs from training's by exactly `departures`.
+/// Evaluations with one seed play the same episodes, so only the longest of them counts.
 fn pooled(run: &Run, saved: &[Evaluation], departures: &SettingsMap) -> Option<FinalScore> {
     let mut wanted = protocol(&run.config.experiment);
     wanted.extend(departures.clone());

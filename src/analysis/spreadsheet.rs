@@ -140,7 +140,7 @@ impl CsvRow<'_> {
     }
 }
 
-/// A spreadsheet would run a cell that starts as a formula does.
+/// Keeps `text` from being run, as a spreadsheet runs any cell that starts like a formula.
 fn as_text(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")

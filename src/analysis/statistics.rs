@@ -13,22 +13,22 @@ use crate::random::{Purpose, Stream, stream};
 
 pub const CONFIDENCE: f64 = 0.95;
 const RESAMPLES: usize = 50_000;
-/// For the probability of improvement and for profiles, as in rliable.
+/// The number of resamples for the probability of improvement and for profiles, as in rliable.
 const FEWER_RESAMPLES: usize = 2000;
-/// When there is an interval, in words.
+/// The least data for which there is an interval, in words.
 pub const ENOUGH_SEEDS: &str = "10 seeds of each game, or 3 seeds each of 5 games or more";
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Estimate {
     pub value: f64,
-    /// Absent with too few seeds.
+    /// The confidence interval, which is absent with too few seeds.
     pub interval: Option<[f64; 2]>,
     /// The middle 95% of the resamples, which is what rliable gives. Absent where no game has two runs.
     pub bootstrap_percentiles: Option<[f64; 2]>,
 }
 
 impl Estimate {
-    /// With its interval cut to the values that the statistic can take.
+    /// Clamps the interval to the values that the statistic can take.
     pub fn within(self, least: f64, most: f64) -> Self {
         Self { interval: self.interval.map(|ends| ends.map(|end| end.clamp(least, most))), ..self }
     }
@@ -38,7 +38,8 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// The population form if `lost_degrees` of freedom is 0, and the sample form if it is 1.
+/// Gives the standard deviation: its population form if `lost_degrees` is 0, and its sample form if
+/// that is 1.
 pub fn standard_deviation(values: &[f64], lost_degrees: usize) -> f64 {
     let mean = mean(values);
     let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
@@ -101,8 +102,9 @@ fn sorted(mut values: Vec<f64>) -> Vec<f64> {
     values
 }
 
-/// A stratum is one agent's runs of one of the `game_count` games. Each resample draws every stratum
-/// again, with replacement.
+/// Estimates `statistics` by the stratified bootstrap. Each of `games` is a stratum, which is one
+/// agent's runs of one of the `game_count` games. A resample draws every stratum again, with
+/// replacement.
 fn bootstrap<const N: usize>(
     games: &[Vec<f64>],
     game_count: usize,
@@ -125,7 +127,7 @@ fn bootstrap<const N: usize>(
     let reach = standard_errors_each_way(game_count, games.iter().map(Vec::len).min().unwrap_or(0));
     std::array::from_fn(|at| {
         let (value, mut spread) = (values[at], Vec::from_iter(resamples.iter().map(|all| all[at])));
-        // Measured from the value, so that the bias of a resampled median counts too.
+        // The error is measured from the value, so that the bias of a resampled median counts too.
         let error = mean(&Vec::from_iter(spread.iter().map(|it| (it - value).powi(2)))).sqrt();
         let ends = [(1.0 - CONFIDENCE) / 2.0, (1.0 + CONFIDENCE) / 2.0];
         Estimate {
@@ -136,8 +138,9 @@ fn bootstrap<const N: usize>(
     })
 }
 
-/// `seeds` is the fewest that any game has. With few games one of them rules the aggregate, and a few
-/// seeds can all miss a way in which it fails, so those intervals are wider.
+/// Gives an interval's half-width in standard errors. `seeds` is the fewest that any game has. With
+/// few games, one of them dominates the aggregate and a few seeds can all miss its failures, so the
+/// interval is wider.
 fn standard_errors_each_way(games: usize, seeds: usize) -> Option<f64> {
     let (level, count) = (if games >= 10 { 0.975 } else { 0.99 }, seeds as f64);
     // The bootstrap's variance is the population form.
@@ -150,7 +153,7 @@ fn averages(games: &[Vec<f64>]) -> [f64; 3] {
     [mean(&means), quantile(&mut means, 0.5), interquartile_mean(&mut games.concat())]
 }
 
-/// Linear between neighbours, as NumPy's default.
+/// Gives a quantile, interpolated linearly as NumPy does by default.
 fn quantile(values: &mut [f64], share: f64) -> f64 {
     let place = share * (values.len() - 1) as f64;
     let (_, &mut below, rest) = values.select_nth_unstable_by(place as usize, f64::total_cmp);
@@ -158,7 +161,8 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
     below + (above - below) * place.fract()
 }
 
-/// Without the lowest and the highest quarter, each rounded down, as SciPy's `trim_mean`.
+/// Gives the mean without the lowest and the highest quarter, each rounded down, as SciPy's
+/// `trim_mean` does.
 fn interquartile_mean(values: &mut [f64]) -> f64 {
     let quarter = values.len() / 4;
     values.select_nth_unstable_by(quarter, f64::total_cmp);

@@ -18,10 +18,10 @@ use crate::text;
 /// A list of settings in a note has at most this many letters. The JSON has it whole.
 const LONGEST_LIST: usize = 400;
 
-/// It has a column for each setting, and then for each published agent.
+/// A report's table has a column for each setting, and then one for each published agent.
 pub struct Table {
     pub columns: Vec<String>,
-    /// A cell holds a score, and that in per cent of human.
+    /// A game's cell holds its score, and that score in per cent of human.
     pub games: Vec<Row<[String; 2]>>,
     pub aggregates: Vec<Row<String>>,
     pub notes: Vec<String>,
@@ -33,7 +33,7 @@ pub struct Row<Cell> {
 }
 
 impl Report {
-    /// Strict rows follow the usual ones wherever stalls bear on them.
+    /// Makes the table. A row whose episodes stalled is followed by its strictly counted form.
     pub fn table(&self) -> Table {
         let columns = self.settings.iter().map(|it| it.name.clone());
         let titles = BTreeSet::from_iter(self.games().map(|game| &game.game));
@@ -54,7 +54,8 @@ impl Report {
         }
     }
 
-    /// Published agents have no strict scores, since their stalls are not known.
+    /// Makes a game's row. Published agents have no strict scores, since their stalls are not
+    /// known.
     fn game_row(&self, title: &str, counting: Counting) -> Row<[String; 2]> {
         let settings = self.settings.iter().map(|it| Some(game_cells(it.game(title)?, counting)));
         let published = self.published.iter().map(|agent| {
@@ -147,7 +148,7 @@ impl Report {
         notes
     }
 
-    /// A line for each protocol, which names where it holds unless it holds everywhere.
+    /// Gives a line for each protocol. If there are several, each line names the runs that used it.
     fn protocols(&self) -> Vec<String> {
         let cells = self.settings.iter().flat_map(|it| it.games.iter().map(move |game| (it, game)));
         let groups = group_by(cells, |(_, game)| protocol_in_words(&game.protocol));

@@ -13,7 +13,7 @@ use anyhow::Result;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-/// What Open MPI, MPICH and its kin, and MVAPICH tell their ranks.
+/// The variables in which Open MPI, MPICH and MVAPICH tell a rank the size of its job.
 const SIZE_VARIABLES: [&str; 3] = ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "MV2_COMM_WORLD_SIZE"];
 const PMIX_RANK: &str = "PMIX_RANK";
 
@@ -38,7 +38,7 @@ pub struct Neighbours {
 impl Communicator {
     pub const SOLO: Self = Self { rank: 0, ranks: 1 };
 
-    /// The job that this process was launched in, if it has several ranks.
+    /// Joins the MPI job that this process was launched in, if that has several ranks.
     pub fn join() -> Result<Self> {
         let number = |name| std::env::var(name).ok()?.parse::<usize>().ok();
         // `srun` is an MPI launcher only under --mpi; otherwise its tasks are separate runs.
@@ -75,7 +75,7 @@ impl Communicator {
         if self == Self::SOLO { sums.copy_from_slice(ours) } else { mpi::sum(ours, sums) }
     }
 
-    /// Every rank's `value`, in their order.
+    /// Gathers every rank's `value`, in the order of the ranks.
     pub fn gather<T: Serialize + DeserializeOwned>(self, value: T) -> Vec<T> {
         if self == Self::SOLO {
             return vec![value];
@@ -84,7 +84,7 @@ impl Communicator {
         all.iter().map(|bytes| postcard::from_bytes(bytes).expect("one program")).collect()
     }
 
-    /// Every rank's `items`, one after another.
+    /// Concatenates every rank's `items`, in the order of the ranks.
     pub fn concat<T: Serialize + DeserializeOwned>(self, items: Vec<T>) -> Vec<T> {
         if self == Self::SOLO { items } else { self.gather(items).into_iter().flatten().collect() }
     }

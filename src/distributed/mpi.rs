@@ -12,7 +12,8 @@ use mpi::traits::{Communicator as _, CommunicatorCollectives};
 
 use super::Communicator;
 
-/// Dropping it waits for every rank, which one that has failed must not do.
+/// MPI's state is kept in a static, because dropping it waits for every rank, which a rank that has
+/// failed must not do.
 static UNIVERSE: Mutex<Option<Universe>> = Mutex::new(None);
 
 const TOO_LARGE: &str = "an exchange of under 2 GB (lower --environments)";

@@ -19,14 +19,15 @@ use crate::{files, text};
 const LATEST: &str = "evaluation.json";
 const ALL: &str = "evaluations";
 
-/// What is read back of a file, which holds all of `paac eval --json` too.
+/// The fields of a saved evaluation that are read back. The file also holds the rest of `paac eval
+/// --json`.
 #[derive(Clone, Deserialize)]
 pub struct Evaluation {
     pub trained_steps: u64,
     /// The checkpoint's `weights_id`. Format version 1 has none.
     pub weights: Option<String>,
     pub seed: Option<u64>,
-    /// With `episodes` and `use_max`.
+    /// The evaluation's protocol, including `episodes` and `use_max`.
     pub protocol: SettingsMap,
     /// The id of the environment that was played.
     env: Option<EnvId>,
@@ -35,7 +36,7 @@ pub struct Evaluation {
     scores: Vec<f64>,
     #[serde(default)]
     games_cut_short: u64,
-    /// Earlier releases saved neither of these two.
+    /// Earlier releases saved neither the strict mean nor the stalls.
     strict_score_mean: Option<f64>,
     games_stalled: Option<u64>,
 }
@@ -49,8 +50,8 @@ impl Evaluation {
             .clamp(1, 1 << 32)
     }
 
-    /// Gives its score as an evaluation on `env`. A file without its stalls does not say which episodes
-    /// the limit ended either, so the best ones are taken for the stalled ones.
+    /// Gives the evaluation's score on `env`. An older file records neither stalls nor which
+    /// episodes hit the limit, so its best episodes are assumed to be the stalled ones.
     pub fn score(&self, env: EnvId) -> Score {
         let (mean, episodes) = (self.score_mean, self.episodes());
         let cut_short = self.games_cut_short.min(episodes);
@@ -71,22 +72,25 @@ impl Evaluation {
         Score { mean, strict_mean: mean - lost / episodes as f64, counts }
     }
 
-    /// If either `weights_id` is missing, only the steps are compared.
+    /// Whether this evaluation is of those weights. If either `weights_id` is missing, only the
+    /// steps are compared.
     pub fn is_of(&self, steps: u64, weights: Option<&str>) -> bool {
         let both = self.weights.as_deref().zip(weights);
         self.trained_steps == steps && both.is_none_or(|(ours, theirs)| ours == theirs)
     }
 
-    /// Gives where it was not played on `env` under the `trained` protocol. `use_max` counts, and
-    /// `episodes` does not.
+    /// Gives the settings in which this evaluation differs from `env` under the `trained` protocol.
+    /// `use_max` counts, and `episodes` does not.
     pub fn departures_from(&self, env: EnvId, trained: &SettingsMap) -> SettingsMap {
         let mut departures = self.protocol.clone();
-        // Any other key that a file lacks was not yet recorded, but this one is left out when unset.
+        // A file omits `env_kwargs` when that is unset. Any other missing key was not yet recorded
+        // by the release that wrote it.
         departures.entry("env_kwargs").or_insert(Value::Null);
         departures.retain(|key, value| match key.as_str() {
             "episodes" => false,
             "use_max" => value == true,
-            // A migration may change these, and no evaluation can.
+            // A migration may change these two keys, but an evaluation cannot, so they are no
+            // departures.
             "preprocessing" | "auto_fire" => false,
             _ => !is_same(trained.get(key).unwrap_or(&Value::Null), value),
         });
@@ -95,7 +99,8 @@ impl Evaluation {
         departures
     }
 
-    /// Whether the `played` id leaves it to the protocol to tell its environment from the `trained` one.
+    /// Whether the `played` id may name the `trained` environment, so that only their protocols
+    /// could differ.
     fn may_be_of(&self, played: EnvId, trained: EnvId) -> bool {
         let both = played.gymnasium().zip(trained.gymnasium());
         match both.filter(|_| self.protocol.contains_key("environment")) {
@@ -120,7 +125,8 @@ impl Evaluation {
     }
 }
 
-/// An editor or a script may have written 0.0 as 0.
+/// Compares values, and numbers by their size, since an editor or a script may have written 0.0 as
+/// 0.
 fn is_same(a: &Value, b: &Value) -> bool {
     a == b || a.as_f64().is_some_and(|a| Some(a) == b.as_f64())
 }
@@ -135,7 +141,7 @@ impl RunFolder {
         Ok(self.evaluation_files()?.into_iter().map(|file| file.evaluation).collect())
     }
 
-    /// Gives the file that keeps `record`.
+    /// Saves an evaluation, and gives the path of its file.
     pub fn add_evaluation(&self, record: &SettingsMap) -> Result<PathBuf> {
         let (latest, json) = (self.path.join(LATEST), format!("{:#}\n", json!(record)));
         let add = || -> Result<PathBuf> {
@@ -158,7 +164,8 @@ impl RunFolder {
         earlier.iter().try_for_each(|file| self.keep_evaluation(&file.json).map(drop))
     }
 
-    /// The file is named by its contents, so it replaces no other evaluation and is kept only once.
+    /// Writes an evaluation's own file. It is named by its contents, so it replaces no other
+    /// evaluation and is kept only once.
     fn keep_evaluation(&self, json: &str) -> Result<PathBuf> {
         let (steps, digest) = (Evaluation::parse(json)?.trained_steps, md5::compute(json));
         let path =

@@ -61,7 +61,8 @@ struct SessionLog {
 
 pub struct Events {
     file: BufWriter<File>,
-    /// When the run would have begun had it never stopped, so that its pauses leave no gaps.
+    /// The time at which the run would have begun had it never stopped. Counting from it keeps
+    /// pauses out of TensorBoard's curves.
     origin: f64,
 }
 

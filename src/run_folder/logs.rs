@@ -26,7 +26,7 @@ const UNWRITABLE: &str = "cannot write the logs (free some space and run the sam
 pub struct Metrics {
     pub steps_per_s: f64,
     pub learning_rate: f64,
-    /// In the order of the algorithm's names for them.
+    /// The algorithm's statistics, in the order of its names for them.
     pub statistics: Vec<f32>,
 }
 
@@ -137,7 +137,7 @@ impl RunLogs {
         self.flush()
     }
 
-    /// The steps at the latest evaluation.
+    /// Gives the steps at the latest evaluation.
     pub fn last_evaluation(&self) -> Option<u64> {
         self.last_evaluation
     }

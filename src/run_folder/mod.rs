@@ -32,7 +32,7 @@ use crate::{files, pages, text};
 use logs::EarlierRows;
 
 const CONFIG: &str = "config.json";
-/// A checkpoint that lies in its run's folder, as a sweep's does.
+/// The file name of a checkpoint that lies in its run's folder, as a sweep's do.
 pub const CHECKPOINT: &str = "paac.ot";
 const RUNS: &str = "runs";
 const JSON_LIMIT_MB: u64 = 64;
@@ -64,7 +64,7 @@ impl RunFolder {
         Self { path: path.into() }
     }
 
-    /// `runs/NAME`.
+    /// Gives the folder `runs/NAME`.
     pub fn named(name: &str) -> Self {
         Self::at(Path::new(RUNS).join(name))
     }
@@ -104,7 +104,7 @@ impl RunFolder {
         self.path.join("replay")
     }
 
-    /// Hidden files, such as locks, do not count.
+    /// Whether the folder holds any file. Hidden ones, such as locks, do not count.
     pub fn has_files(&self) -> bool {
         let mut entries = fs::read_dir(&self.path).into_iter().flatten().flatten();
         entries.any(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
@@ -130,12 +130,13 @@ impl RunFolder {
         files::replace(&self.path.join(name), |file| Ok(writeln!(file, "{value:#}")?))
     }
 
-    /// Changes no file, so a log that cannot be read is refused before anything is lost.
+    /// Reads the logs up to `steps`. It changes no file, so a log that cannot be read is refused
+    /// before anything is lost.
     pub fn history(&self, steps: u64) -> Result<History> {
         Ok(History(EarlierRows::read(&self.path, steps)?))
     }
 
-    /// Gives a new branch what `parent` has at `steps` beside its logs.
+    /// Copies into this new branch the evaluations and replay pages that `parent` had at `steps`.
     pub fn inherit(&self, parent: &Self, steps: u64, pages: &[pages::PageId]) -> Result<()> {
         let inherit = || {
             self.copy_evaluations(parent, steps)?;
@@ -144,7 +145,8 @@ impl RunFolder {
         inherit().with_context(|| self.unwritable())
     }
 
-    /// Begins the start that `progress` names, with the logs as `history` has them.
+    /// Prepares the folder for a start of `paac train`, and opens the logs with the rows of
+    /// `history`.
     pub fn open(
         &self,
         config: &Config,
@@ -166,7 +168,7 @@ impl RunFolder {
             fs::create_dir_all(&self.path)?;
             let logs = RunLogs::open(&self.path, rows, statistics, config, progress)?;
             self.record_start(&config.run.checkpoint, progress)?;
-            // It comes last, since it is what makes a folder a run.
+            // The config is written last, since it is what marks a folder as a run.
             self.write_json(CONFIG, record.into())?;
             Ok(logs)
         };

@@ -17,9 +17,10 @@ pub struct Saves {
     pub run_id: String,
     /// Where the run's checkpoint was last seen.
     pub checkpoint: Link,
-    /// A folder of format version 1 does not say.
+    /// The latest save. A folder of format version 1 does not record it.
     pub latest: Option<Save>,
-    /// Copies of a folder that trained on apart have the same run id, but not the same starts.
+    /// Each start of `paac train` in this history. Diverged copies of a folder share the run's id,
+    /// but not their later starts.
     starts: Vec<StartRecord>,
 }
 
@@ -48,7 +49,7 @@ impl RunFolder {
     pub fn saves(&self) -> Option<Saves> {
         self.read_json(FILE).or_else(|| {
             let remarks = self.remarks()?;
-            // `config.json` has the path from where `runs` lies.
+            // The path in `config.json` is relative to the folder that holds `runs`.
             let checkpoint = Link::of(&Path::new("../..").join(remarks.checkpoint));
             Some(Saves { run_id: remarks.run_id, checkpoint, latest: None, starts: Vec::new() })
         })
@@ -64,7 +65,7 @@ impl RunFolder {
         self.write_json(FILE, json!(saves))
     }
 
-    /// After `checkpoint` has been written.
+    /// Records a save. It must be called after `checkpoint` has been written.
     pub fn record_save(&self, checkpoint: &Path, progress: &Progress, weights: &str) -> Result<()> {
         let latest = Some(Save { steps: progress.steps, weights: Some(weights.into()) });
         self.write_json(FILE, json!(Saves { latest, ..self.saves_of(checkpoint, progress) }))

@@ -31,7 +31,7 @@ impl RunFolder {
             None => [home, &here].map(|place| place.join(RUNS).join(&name)),
         };
 
-        // Of several copies of a folder, the one that names this file is its own.
+        // If the folder was copied, the copy that names this file is preferred.
         let best_of = |paths: Vec<PathBuf>| {
             let rank = |path: PathBuf| {
                 let saves = Self::at(&path).saves().filter(|saves| saves.include(progress))?;
@@ -85,7 +85,8 @@ impl RunFolder {
         };
         let (file, ours) = (files::absolute(file), progress.steps);
         let is_original = |other: &PathBuf| *other != file && self.steps_of(other) >= Some(ours);
-        // A kill can come between a checkpoint and its record, and before it a kept one is written.
+        // A kill can leave a checkpoint newer than its record. A kept copy is written before the
+        // checkpoint, so a later one counts only if there is no record at all.
         let is_later = |other: &PathBuf| {
             (saves.latest.is_none() || !Self::keeps(other)) && self.steps_of(other) > Some(ours)
         };
@@ -96,7 +97,8 @@ impl RunFolder {
             && !self.files_near().iter().any(is_later)
     }
 
-    /// The steps at which a folder without `saves.json` shows that its run was saved.
+    /// Infers the steps of the latest save from the other files of a folder that has no
+    /// `saves.json`.
     fn unrecorded_save(&self) -> u64 {
         let evaluations = self.evaluations().unwrap_or_default();
         let rows = table::read(&self.path.join(METRICS), ["steps"]).unwrap_or_default();
@@ -117,7 +119,8 @@ impl RunFolder {
         files.map(|file| files::shortened(&file)).collect()
     }
 
-    /// Those of the checkpoint in `file`, if it belongs to this folder and to no nearer copy of it.
+    /// Gives the steps of the checkpoint in `file`, if it belongs to this folder and to no nearer
+    /// copy of it.
     fn steps_of(&self, file: &Path) -> Option<u64> {
         let checkpoint = Checkpoint::peek(file).ok()?;
         let progress = checkpoint.progress.as_ref()?;
@@ -125,8 +128,8 @@ impl RunFolder {
             .then_some(progress.steps)
     }
 
-    /// The files that may be checkpoints of this run: beside its checkpoint and in this folder any,
-    /// and further off those with `.ot` in their name.
+    /// Lists the files that may be checkpoints of this run: any file beside its checkpoint or in
+    /// this folder, and files further off with `.ot` in their name.
     fn files_near(&self) -> Vec<PathBuf> {
         let folder = files::absolute(&self.path);
         let last_seen = self.saves().map(|saves| saves.checkpoint.targets(&folder));
@@ -144,12 +147,14 @@ impl RunFolder {
 /// Removes the replay pages that no checkpoint of a run lists any more.
 #[derive(Default)]
 pub struct PageKeeper {
-    /// The pages of each file as it was when it was read, so that no save reads them all again.
+    /// The pages that each file lists, by its path and modification time, so that a save need not
+    /// read every checkpoint again.
     listed: HashMap<(PathBuf, Option<SystemTime>), Vec<PageId>>,
 }
 
 impl PageKeeper {
-    /// `latest` are the pages of the save that was just written.
+    /// Removes the pages that neither `latest`, the save just written, nor any other checkpoint of
+    /// the run lists.
     pub fn remove_unlisted(&mut self, folder: &RunFolder, run_id: &str, latest: Vec<PageId>) {
         let mut unlisted = pages::files_but(&folder.replay_pages(), &latest);
         if unlisted.is_empty() {
@@ -173,7 +178,7 @@ impl PageKeeper {
     }
 }
 
-/// In order of name, without hidden ones.
+/// Lists a folder's entries in order of name, without hidden ones.
 fn children(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     let shown = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
@@ -182,7 +187,7 @@ fn children(folder: &Path) -> Vec<PathBuf> {
     paths
 }
 
-/// What lies in and below `places`, nearest first, without the insides of other runs' folders.
+/// Walks `places` and what lies below them, nearest first, without entering other runs' folders.
 fn near<'a>(places: impl IntoIterator<Item = &'a Path>) -> impl Iterator<Item = PathBuf> {
     let mut folders: VecDeque<_> = places.into_iter().map(|it| (it.to_owned(), 1)).collect();
     let mut seen = HashSet::new();

@@ -8,7 +8,8 @@ use csv::StringRecord;
 use crate::text;
 
 const LIMIT_MB: u64 = 1024;
-/// Far past any run, and small enough that sums and squares stay finite.
+/// The limit on a logged number is far past any run's, and small enough that sums and squares stay
+/// finite.
 const LARGEST_NUMBER: f64 = 1e18;
 const LATER_COLUMNS: [&str; 4] =
     ["stalled", "strict_score_mean", "eval_strict_score_mean", "eval_games_stalled"];
@@ -27,7 +28,7 @@ pub struct Row {
 }
 
 impl Table {
-    /// The rows up to `steps`. A log that is not there has none.
+    /// Reads a log's rows up to `steps`. Gives `None` if there is no such file.
     pub fn read(path: &Path, steps: u64) -> Result<Option<Self>> {
         let read = || text::read(path, LIMIT_MB).and_then(|text| Self::parse(&text, steps));
         path.exists().then(read).transpose().map_err(|error| {
@@ -51,8 +52,8 @@ impl Table {
     }
 }
 
-/// The named columns of each row, in the order of the first. Only that one cannot be empty. A column
-/// that earlier releases did not log reads as empty where it is missing.
+/// Reads the named columns of each row, sorted by the first column, which alone cannot be empty. A
+/// column that earlier releases did not log reads as empty where it is missing.
 pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option<f64>; N]>> {
     let rows = text::read(path, LIMIT_MB).and_then(|text| parse(&text, names));
     rows.map_err(|error| {
@@ -60,7 +61,7 @@ pub fn read<const N: usize>(path: &Path, names: [&str; N]) -> Result<Vec<[Option
     })
 }
 
-/// The names of a log's columns, in lower case. One that cannot be read has none.
+/// Gives the names of a log's columns in lower case, or none if the log cannot be read.
 pub fn columns(path: &Path) -> Vec<String> {
     let header = text::read(path, LIMIT_MB).and_then(|text| for_each_row(&text, [], |_, _| {}));
     header.unwrap_or_default().iter().map(str::to_lowercase).collect()
@@ -73,7 +74,7 @@ fn parse<const N: usize>(text: &str, names: [&str; N]) -> Result<Vec<[Option<f64
     Ok(rows)
 }
 
-/// Gives the header.
+/// Visits each row with the numbers in its named columns, and gives the header.
 fn for_each_row<const N: usize>(
     text: &str,
     names: [&str; N],

@@ -26,7 +26,7 @@ use crate::eval::{self, EpisodeRunner, Options};
 use crate::files::Lock;
 use crate::terminal;
 
-/// How long an episode's last frame stays.
+/// How long an episode's last frame stays on the page.
 const INTERVAL: Duration = Duration::from_secs(1);
 const BETWEEN_LOOKS_AT_FILE: Duration = Duration::from_secs(1);
 /// How long a run may take from its start until it locks its checkpoint.
@@ -135,7 +135,7 @@ impl Follower<'_> {
         Ok(if tally.is_complete() { Turn::SameAgent } else { self.await_turn(playback) })
     }
 
-    /// Follows the file until it is time for a step.
+    /// Waits until it is time for a step, and meanwhile loads any new version of the checkpoint.
     fn await_turn(&mut self, playback: &Playback) -> Turn {
         loop {
             if self.has_file_changed() {

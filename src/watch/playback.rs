@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-/// This is enough for a viewer whose answers take a few seconds to arrive.
+/// So many snapshots are enough for a viewer whose answers take a few seconds to arrive.
 const SNAPSHOTS_KEPT: usize = 64;
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 /// With no request for this long the page is closed, and play waits.
@@ -31,7 +31,7 @@ struct State {
     warning: Option<String>,
     paused: bool,
     steps_asked: usize,
-    /// How many controls have come, by which a viewer tells its own from another's.
+    /// The number of controls received. It lets a viewer tell its own controls from another's.
     controls: usize,
     last_request: Option<Instant>,
 }
@@ -53,7 +53,7 @@ impl Playback {
         state.published += 1;
     }
 
-    /// Whether to play a step now. It waits a little for that to be so.
+    /// Waits a little for play to be allowed, and tells whether to play a step now.
     pub fn await_turn(&self) -> bool {
         let is_turn = |state: &State| {
             let is_watched = state.last_request.is_some_and(|at| at.elapsed() < VIEWER_GONE);
@@ -74,7 +74,7 @@ impl Playback {
         self.lock().warning = warning;
     }
 
-    /// Gives the control's number, counted from 1.
+    /// Applies a control, and gives its number, counted from 1.
     pub fn control(&self, control: Control) -> usize {
         let mut state = self.change();
         state.paused = !matches!(control, Control::Play);

@@ -23,7 +23,7 @@ pub struct Snapshot {
     pub seconds: f64,
 }
 
-/// What the agent that is being watched has played.
+/// The episodes that the watched agent has played.
 pub struct Tally {
     /// How many agents were watched before this one.
     pub agent: usize,
@@ -39,7 +39,8 @@ impl Tally {
 }
 
 impl Snapshot {
-    /// Once `episode` has ended it is in the `tally`, and `decision` is its last.
+    /// Takes a snapshot. If `episode` has ended, it must already be in the `tally`, and `decision`
+    /// is its last.
     pub fn of(
         checkpoint: &Checkpoint,
         tally: &Tally,
@@ -117,7 +118,7 @@ fn action_taken(space: &ActionSpace, action: &EnvAction) -> Value {
     }
 }
 
-/// Frames that follow each other in `pixels` come out one below the other.
+/// Encodes `pixels` as a PNG in a data URL. Several frames come out one below the other.
 fn png_url(pixels: &[u8], width: usize, colours: ColorType) -> Result<String> {
     let height = pixels.len() / width / usize::from(colours.bytes_per_pixel());
     let mut file = Vec::new();

@@ -46,9 +46,9 @@ impl Action {
 /// What ALE counts of the frames in which a reset goes through a game's menu.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ResetCounts {
-    /// An episode's frame number starts from this.
+    /// The frames of the reset. An episode's frame number starts from this.
     pub frames: u32,
-    /// For each of these, ALE draws whether the action sticks.
+    /// The actions of the reset. For each, ALE draws whether it sticks.
     pub actions: u32,
 }
 
@@ -69,13 +69,14 @@ pub trait Console: Send {
     /// Starts a new episode and draws its first screen.
     fn reset(&mut self);
 
-    /// As [`Self::reset`]. Adventure lays out its third mode by how long Select was held, so in its
-    /// later modes the length of each press comes from `random`. No other game calls that.
+    /// Resets as [`Self::reset`] does. Adventure lays out its third mode by how long Select was
+    /// held, so in its later modes the length of each press comes from `random`. No other game
+    /// calls `random`.
     fn reset_with(&mut self, _random: &mut dyn FnMut() -> u32) {
         self.reset();
     }
 
-    /// Of the latest reset, or of the one that ends the loading of a game.
+    /// Gives the counts of the latest reset. Loading a game ends with one.
     fn reset_counts(&self) -> ResetCounts {
         ResetCounts::default()
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Action;
 
-/// The ROMs of ale-py 0.12.1 that it cannot play either.
+/// The ROMs that ale-py 0.12.1 ships but cannot play, as paac cannot.
 const TWO_PLAYER_GAMES: [&str; 4] = ["combat", "joust", "maze_craze", "warlords"];
 
 /// A row of `games.csv`.
@@ -22,7 +22,7 @@ pub struct Game {
     /// Both scores are DeepMind's, as published with DQN Zoo for the games of Atari-57.
     pub random_score: Option<f64>,
     human_score: Option<f64>,
-    /// Both lists have a space between their numbers.
+    /// The modes and the difficulties are lists of numbers, separated by spaces.
     modes: String,
     difficulties: String,
 }
@@ -30,7 +30,7 @@ pub struct Game {
 /// A game's mode and difficulty, in ALE's numbers (Machado and others, arXiv 1709.06009).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Flavor {
-    /// By default it is the first of [`Game::modes`].
+    /// The default mode is the first of [`Game::modes`].
     pub mode: Option<u32>,
     /// Bits 0 and 1 put the left and the right difficulty switch on A. By default both are on B.
     pub difficulty: Option<u32>,

@@ -57,7 +57,7 @@ impl Screen {
         &self.grey
     }
 
-    /// Takes as many of these pixels as fit.
+    /// Overwrites the screen with as many of these pixels as fit.
     pub fn overwrite(&mut self, grey: &[u8]) {
         self.grey.iter_mut().zip(grey).for_each(|(pixel, new)| *pixel = *new);
         self.versions.fill(UNKNOWN);

@@ -115,7 +115,8 @@ impl Workers {
         self.share(tasks, work, 1, || ());
     }
 
-    /// As [`Self::for_each`], but the caller first does `meanwhile`, and any tasks of that by itself.
+    /// Works as [`Self::for_each`] does, but the caller first runs `meanwhile`. Any job that
+    /// `meanwhile` starts runs on the caller alone.
     pub fn for_each_while<T: Send, R>(
         &self,
         tasks: impl Iterator<Item = T>,
@@ -136,7 +137,8 @@ impl Workers {
         results.into_iter().flatten().collect()
     }
 
-    /// No helper is woken for the first `own_tasks`.
+    /// Shares the tasks among the threads. The caller is expected to do `own_tasks` of them, so no
+    /// helper is woken for those.
     fn share<T: Send, R>(
         &self,
         tasks: impl Iterator<Item = T>,
@@ -234,7 +236,8 @@ impl Shared {
         }
     }
 
-    /// The thread yields its core at first, and then sleeps until it is unparked.
+    /// Waits until `is_done`. The thread yields its core at first, and then sleeps until it is
+    /// unparked.
     fn wait_until(&self, is_done: impl Fn() -> bool) {
         let start = Instant::now();
         while !is_done() {

@@ -15,7 +15,7 @@ pub struct Trace {
 
 pub struct JobTimes {
     pub tasks: Vec<Duration>,
-    /// What the caller did before it took any task.
+    /// The time that the caller spent before it took any task.
     pub meanwhile: Duration,
 }
 
@@ -31,7 +31,8 @@ impl Trace {
 }
 
 impl JobTimes {
-    /// As in the pool, each thread takes its own part of the tasks and then the next threads'.
+    /// Models the job's time. As in the pool, each thread takes its own part of the tasks and then
+    /// the next threads'.
     pub fn replay(&self, threads: usize) -> Duration {
         let mut parts = Vec::from_iter(parts(self.tasks.len(), threads));
         let mut free_at = vec![LATENCY; threads];
@@ -48,7 +49,7 @@ impl JobTimes {
     }
 }
 
-/// Each thread's own tasks. They are neighbours, and the same from one job to the next.
+/// Gives each thread's own range of tasks, which is the same from one job to the next.
 pub fn parts(tasks: usize, threads: usize) -> impl Iterator<Item = Range<usize>> {
     let threads = threads.min(tasks);
     (0..threads).map(move |thread| thread * tasks / threads..(thread + 1) * tasks / threads)

@@ -13,11 +13,11 @@ use crate::analysis::statistics::{ENOUGH_SEEDS, Estimate};
 
 pub(super) const NO_HUMAN_SCORES: &str =
     "none of these games has a human score; use --kind curves or improvement";
-/// In pixels: the room for a row's bar, and for a panel's title and axis.
+/// The heights in pixels of a row's bar, and of a panel's title and axis together.
 const BAR: u32 = 22;
 const FRAME: u32 = 90;
 
-/// A name over an estimate, which an agent that lacks some of the games may not have.
+/// A row has a name above an estimate. An agent that lacks some of the games may have no estimate.
 struct Row {
     name: Vec<String>,
     estimate: Option<Estimate>,
@@ -82,7 +82,7 @@ impl Row {
     }
 }
 
-/// For one panel of these rows.
+/// Lays out a figure with one panel of these rows.
 fn layout<'a>(titles: &'a Titles, rows: &[Row], report: &Report) -> Layout<'a> {
     let estimates = || rows.iter().flat_map(|row| row.estimate);
     let has_bars = estimates().any(|it| it.interval.is_some());

@@ -13,10 +13,11 @@ use crate::analysis::statistics::{self, Estimate};
 use crate::analysis::{Axis, Comparison, Metric, Published, Report, Series, caveats, short_number};
 
 const THRESHOLDS: usize = 401;
-/// A few games score many times human, and would squeeze all the others together.
+/// A profile's x axis ends here, since the few games that score many times human would squeeze the
+/// others together.
 const HIGHEST_THRESHOLD: f64 = 8.0;
 
-/// A line, within the range of its points.
+/// A line of means, with a band from each point's lowest value to its highest.
 struct Band<'a> {
     colour: usize,
     points: &'a [Point],
@@ -178,7 +179,7 @@ fn draw_lesser_lines(chart: &mut Chart, curve: &Curve, x_unit: f64) -> Result<()
 }
 
 fn draw_line(chart: &mut Chart, line: Vec<(f64, f64)>, pen: ShapeStyle) -> Result<()> {
-    // A run of one game has no line to see.
+    // A dot marks the end, since a run with only one episode has no line to see.
     let dot = line.last().map(|&end| Circle::new(end, 2 * PIXEL, pen.filled()));
     chart.draw_series(LineSeries::new(line, pen))?;
     chart.draw_series(dot)?;

@@ -30,9 +30,9 @@ const LEGEND_INDENT: u32 = 52;
 const LONGEST_CAPTION: usize = 40;
 const INK: RGBColor = RGBColor(0x33, 0x33, 0x33);
 const GRID: RGBColor = RGBColor(0xE8, 0xE8, 0xE8);
-/// Okabe and Ito's, which people with any colour vision tell apart.
+/// Okabe and Ito's palette, which people with any colour vision can tell apart.
 const COLOURS: [u32; 7] = [0x0072B2, 0xD55E00, 0x009E73, 0xCC79A7, 0xE69F00, 0x56B4E9, 0x000000];
-/// A small figure's PNG has two pixels to each of the SVG's.
+/// A figure with at most this many panels has its PNG drawn at twice the SVG's size.
 const MOST_PANELS_DOUBLED: usize = 16;
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
@@ -43,7 +43,7 @@ pub struct Figure {
     panels: usize,
 }
 
-/// The user's own words, in place of the usual ones.
+/// The title and the axis labels that the user gave, which replace the default ones.
 pub struct Titles {
     pub figure: Option<String>,
     pub x: Option<String>,
@@ -53,7 +53,7 @@ pub struct Titles {
 struct Layout<'a> {
     titles: &'a Titles,
     panels: usize,
-    /// In pixels.
+    /// A panel's height in pixels.
     panel_height: u32,
     /// The legend has an entry for each colour.
     legend: Vec<LegendEntry>,
@@ -142,7 +142,7 @@ impl Figure {
         Ok(pixels.encode_png()?)
     }
 
-    /// One page of the figure's size, with its font embedded.
+    /// Makes a PDF with one page of the figure's size, and with the font embedded.
     pub fn to_pdf(&self) -> Result<Vec<u8>> {
         let (tree, mut document) = (self.tree()?, krilla::Document::new());
         let size = krilla::geom::Size::from_wh(tree.size().width(), tree.size().height());
@@ -204,7 +204,7 @@ fn notes_on(report: &Report) -> Vec<String> {
     report.qualifications().into_iter().chain(published).collect()
 }
 
-/// The range of `values`, with a margin. Equal ones get room too, at any size.
+/// Gives the range of `values` with a margin. The range is not empty even if all are equal.
 fn range_of(values: impl Iterator<Item = f64>) -> Range<f64> {
     let (lowest, highest) = values
         .fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), it| (low.min(it), high.max(it)));
@@ -217,7 +217,7 @@ fn wrap(text: &str, letters: usize) -> Vec<String> {
     textwrap::wrap(text, letters).into_iter().map(Into::into).collect()
 }
 
-/// Starts at a point in pixels, and gives the height of the line after the last.
+/// Writes `lines` from the pixel at `x` and `y` down, and gives the `y` of the next line.
 fn write_lines(area: &Area, lines: &[String], size: u32, x: u32, y: u32) -> Result<u32> {
     for (line, text) in (0..).zip(lines) {
         area.draw_text(text, &left_aligned(size), at(x, y + line * LINE))?;

@@ -16,7 +16,7 @@ use crate::text;
 
 /// Runs end on a whole update, so budgets that differ by this share are the same.
 const SAME_STEPS: f64 = 0.01;
-/// It follows the name of an agent whose protocol or budget is not that of the runs.
+/// This mark follows the name of an agent whose protocol or budget differs from the runs'.
 pub const MARK: &str = "†";
 
 #[derive(Clone, Deserialize, Serialize)]
@@ -26,7 +26,7 @@ pub struct PublishedAgent {
     pub sticky_probability: f64,
     pub full_action_space: bool,
     pub source: String,
-    /// By the games' titles.
+    /// Maps a game's title to the agent's score.
     #[serde(skip)]
     scores: BTreeMap<String, f64>,
 }
@@ -44,11 +44,11 @@ pub struct Published {
     pub name: String,
     #[serde(flatten)]
     pub agent: PublishedAgent,
-    /// Where its protocol or budget is not that of the runs, in words.
+    /// The ways in which the agent's protocol or budget differs from the runs', in words.
     pub differences: Vec<String>,
     pub games: Vec<PublishedScore>,
     pub human_normalized: Option<Aggregates>,
-    /// The runs' games that have a human score, and none of this agent.
+    /// The runs' games that have a human score, but no score of this agent.
     pub missing_games: Vec<String>,
 }
 
@@ -90,7 +90,8 @@ impl Published {
         AGENTS.iter().map(whole).collect()
     }
 
-    /// `name` may end in a budget, as in `rainbow_dopamine@50M`. Otherwise the nearest one serves.
+    /// Looks an agent up, to compare it with `runs`. `name` may end in a budget, as in
+    /// `rainbow_dopamine@50M`. Otherwise the budget nearest to the runs' is taken.
     pub fn beside(name: &str, runs: &[Conditions]) -> Result<Self> {
         const REMEDY: &str = "`paac report --published` lists them";
         let typed = name.trim().to_lowercase().replace('-', "_");
@@ -148,12 +149,12 @@ impl Published {
         self.games.iter().find(|it| it.game == game)
     }
 
-    /// Its name, marked if it is no fair match for the runs.
+    /// Gives the agent's name, with [`MARK`] if it is no fair match for the runs.
     pub fn title(&self) -> String {
         format!("{}{}", self.name, if self.differences.is_empty() { "" } else { MARK })
     }
 
-    /// Sentences that say where it cannot be compared with the runs.
+    /// Gives sentences that say where the agent cannot be compared with the runs.
     pub fn caveats(&self) -> Vec<String> {
         let Self { name, differences, .. } = self;
         let differs = (!differences.is_empty())

@@ -11,7 +11,7 @@ use link_cplusplus as _;
 
 use crate::{Action, Console, RAM_BYTES, Rom, SCREEN_WIDTH};
 
-/// Loading rewrites tables that all running consoles read.
+/// Guards ALE's global tables, which loading a game rewrites and all running consoles read.
 static SHARED_TABLES: RwLock<()> = RwLock::new(());
 
 // All that affects play is set, since ALE first reads any `ale.cfg` in the current folder.

@@ -5,7 +5,7 @@
 use crate::RAM_BYTES;
 
 const FLAGS: [u32; 2] = [0xFAB1_FAB2, 0xBAD1_BAD2];
-/// The paddles and frame counts, which precede the game's mode and difficulty.
+/// The bytes of the paddles and the frame counts, which precede the game's mode and difficulty.
 const FREE_AT_START: usize = 16;
 const HEADER: usize = 28;
 const FOOTER: usize = 8;
@@ -39,7 +39,7 @@ fn compare(state: &[u8], model: &[u8]) -> Option<()> {
     require(state.is_empty())
 }
 
-/// The settings that never change, and the machine's state.
+/// Splits a state into the settings that never change, and the machine's state.
 fn split(state: &[u8]) -> Option<([&[u8]; 2], &[u8])> {
     let (header, rest) = state.split_at_checked(HEADER)?;
     let (settings, mut length) = header[FREE_AT_START..].split_at(HEADER - FREE_AT_START - 4);

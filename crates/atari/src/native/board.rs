@@ -24,7 +24,7 @@ pub struct Motherboard {
     /// The cycles since the start of the line on which the frame began.
     pub cycle: u32,
     pub frame_start: u32,
-    /// Stella draws no further than this.
+    /// The cycle of the last access to the TIA. Stella draws no further than this.
     pub last_tia_access: u32,
     /// From this cycle on, switching VSYNC off ends the frame.
     pub vsync_done: u32,
@@ -87,7 +87,7 @@ pub struct SystemBus<'a> {
     setup: &'a Setup,
     /// The last byte read, which shows in the bits that the TIA does not drive.
     last_read: u8,
-    /// Only a processor that is reading can be stopped.
+    /// Whether the last access was a write. WSYNC can stop the processor only while it reads.
     just_wrote: bool,
     /// Whether the processor has written anything, or read anything that depends on the clock.
     pub timed: bool,

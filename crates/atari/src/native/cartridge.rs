@@ -35,7 +35,7 @@ pub enum Scheme {
 
 #[derive(Clone)]
 pub struct Cartridge {
-    /// A smaller ROM is repeated.
+    /// The ROM's bytes. A smaller ROM is repeated to fill the array.
     pub rom: [u8; LARGEST_ROM],
     pub scheme: Scheme,
 }

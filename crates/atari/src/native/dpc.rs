@@ -24,7 +24,8 @@ pub struct Dpc {
     random: u8,
 }
 
-/// It counts down through the graphics. Its mask is open from the count `top` to the count `bottom`.
+/// A fetcher counts down through the graphics. Its mask is open from the count `top` to the count
+/// `bottom`.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Fetcher {
@@ -40,7 +41,7 @@ impl Dpc {
         bytemuck::from_bytes_mut(&mut memory[..size_of::<Self>()])
     }
 
-    /// Gives `None` where the ROM answers.
+    /// Reads one of the chip's registers. Gives `None` at an address where the ROM answers.
     pub fn read(&mut self, address: u16, rom: &[u8]) -> Option<u8> {
         let (index, register) = self.access(address, READ_PORTS)?;
         let fetcher = &mut self.fetchers[index];

@@ -69,7 +69,8 @@ pub fn action_set(name: &str, full: bool) -> Vec<Action> {
 }
 
 impl NativeConsole {
-    /// `game` chooses the rules and the kind of cartridge. `rom` may be any bytes.
+    /// Loads a game. `game` chooses the rules and the kind of cartridge, and `rom` may be any
+    /// bytes.
     pub fn load(game: &Game, rom: &[u8], flavor: Flavor) -> Result<Self> {
         let name = &game.name;
         let rules = GameRules::of(name)

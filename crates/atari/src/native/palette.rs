@@ -8,7 +8,7 @@ pub struct Palette {
 
 pub static NTSC: Palette = Palette::new(&NTSC_COLOURS);
 pub static PAL: Palette = Palette::new(&PAL_COLOURS);
-/// Each colour number as itself.
+/// The shades that leave each colour number unchanged.
 pub static NUMBERS: [u8; 256] = {
     let (mut numbers, mut number) = ([0; 256], 0);
     while number < 256 {

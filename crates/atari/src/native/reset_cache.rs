@@ -15,10 +15,11 @@ use super::{NativeConsole, ResetCounts, snapshot};
 
 /// The frames of a reset that are always played.
 pub const SETTLING_FRAMES: u8 = 4;
-/// This leaves room for a game that seeds itself from the timer, which has 75 first values.
+/// The cache is large enough for a game that seeds itself from the timer, which has 75 first
+/// values.
 const MOST_ENTRIES: usize = 100;
 
-/// From a saved state after the settling frames to that at the end of the reset.
+/// Maps the saved state after the settling frames to the state at the end of the reset.
 #[derive(Default)]
 pub struct ResetCache(Mutex<HashMap<Vec<u8>, Finished>>);
 

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-/// No setting takes this many cycles to run out.
+/// No setting of the timer takes this many cycles to run out.
 pub const LONGEST_WAIT: u32 = 256 << 10;
 
 /// The timer computes its count from the clock, so it needs no ticking. Times wrap around.
@@ -18,7 +18,7 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// `interval` chooses a tick of 1, 8, 64 or 1,024 cycles.
+    /// Starts the timer. `interval` chooses a tick of 1, 8, 64 or 1,024 cycles.
     pub fn new(count: u8, interval: u16, now: u32) -> Self {
         let shift = [0, 3, 6, 10][usize::from(interval % 4)];
         Self { expiry: now.wrapping_add(u32::from(count) << shift), shift, noticed_after: 0 }

@@ -59,7 +59,7 @@ pub fn save(console: &NativeConsole) -> Vec<u8> {
     bytes
 }
 
-/// Leaves the console unchanged if the state is refused.
+/// Restores a saved state. If the state is refused, the console is left unchanged.
 pub fn restore(console: &mut NativeConsole, saved: &[u8]) -> Result<()> {
     const DAMAGED: &str = "the emulator's saved state is damaged";
     ensure!(

@@ -22,15 +22,16 @@ pub struct Folders(Vec<Folder>);
 struct Folder {
     path: PathBuf,
     kind: Kind,
-    /// Every standard ROM under `path`, once a game was not under its usual name.
+    /// Every standard ROM under `path`. They are read only once a game is not found under its usual
+    /// name.
     contents: OnceCell<Vec<Rom>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// The user named it, by a flag or a variable.
+    /// The user named the folder, by a flag or a variable.
     Named,
-    /// Its files are not the user's, so another dump in it is passed over.
+    /// The folder is a package's and not the user's, so another dump in it is passed over.
     Package,
     Data,
 }

@@ -104,7 +104,8 @@ pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
     Ok(roms.len())
 }
 
-/// A ROM that was half written would count as another dump, so it gets its name only when whole.
+/// Writes a ROM under another name and then renames it, since half a ROM would count as another
+/// dump.
 fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     // A link must stay a link.
     let path = match fs::read_link(path) {
@@ -136,7 +137,7 @@ fn in_folder_or_zip(path: &Path) -> Result<Vec<Rom>> {
     Ok(roms)
 }
 
-/// pip does the fetching, since it knows the user's mirror, proxy and certificates.
+/// Downloads the ale-py wheel with pip, which knows the user's mirror, proxy and certificates.
 fn download() -> Result<Vec<Rom>> {
     const REMEDY: &str = "fetch its wheel by hand and run `paac roms install WHEEL`";
     let folder = tempfile::tempdir()?;

@@ -288,8 +288,8 @@ impl Cpu {
         self.finish_sum(sum as u8, value, sum > 0xFF);
     }
 
-    /// Works on the numbers that the digits stand for, which gives Stella's results (and not the
-    /// hardware's) for the digits A to F.
+    /// Adds or subtracts in decimal mode. It works on the numbers that the digits stand for, which
+    /// gives Stella's results (and not the hardware's) for the digits A to F.
     fn decimal_sum(&mut self, op: Op, value: u8) {
         let number = |digits: u8| i16::from(digits >> 4) * 10 + i16::from(digits & 15);
         let digits = |number: u8| number % 100 / 10 * 16 + number % 10;

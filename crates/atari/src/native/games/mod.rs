@@ -33,8 +33,8 @@ pub struct GameRules {
     actions: &'static [u8],
     score: Score,
     reward: Reward,
-    /// This is `None` if the score cannot outgrow its counter, or if the game just stops counting
-    /// there.
+    /// What happens when the score outgrows its counter. It is `None` if that cannot happen, or if
+    /// the game just stops counting there.
     overflow: Option<Overflow>,
     lives: Lives,
     end: Test,

@@ -12,7 +12,7 @@ pub enum Score {
     /// The player's two decimal digits less the opponent's.
     Lead(u8, u8),
     Computed(fn(Ram) -> i32),
-    /// No frame's RAM shows it, so a [`Reward::Tracked`] keeps it by itself.
+    /// No frame's RAM shows the score, so a [`Reward::Tracked`] keeps it by itself.
     Hidden,
 }
 

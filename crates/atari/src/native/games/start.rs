@@ -58,9 +58,10 @@ pub enum StartStep {
     SelectAtRandom(Field),
     /// Idles for this many frames. As in play, no frame runs while the game counts as over.
     Wait(u8),
-    /// Plays an action frame after frame, with the same proviso as `Wait`.
+    /// Plays an action frame after frame until the mode shows. No frame runs while the game counts
+    /// as over.
     PlayUntil(u8, ShowsMode),
-    /// Plays one frame of an action and one idle frame, likewise.
+    /// Plays one frame of an action and one idle frame, unless the game counts as over.
     Tap(u8),
     /// Taps an action until the byte at an address changes.
     TapToChange(u8, u8),

@@ -12,7 +12,7 @@ use crate::native::cpu::{ALWAYS_SET, NEGATIVE, crosses_page};
 const STACK: i32 = field!(ram) - 128;
 
 impl Emitter<'_> {
-    /// Gives `None` for an instruction that is always left to the interpreter.
+    /// Emits the current instruction. Gives `None` for one that is always left to the interpreter.
     pub fn instruction(&mut self) -> Option<()> {
         let (op, mode) = (self.site.instruction.op, self.site.instruction.mode);
         let (change, then) = op.halves().unwrap_or((op, op));

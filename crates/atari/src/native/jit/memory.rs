@@ -67,7 +67,8 @@ impl Emitter<'_> {
         Some(())
     }
 
-    /// `change` works on `OPERAND`, and keeps `rax`.
+    /// Emits a read-modify-write. The code that `change` emits must work on `OPERAND`, and keep
+    /// `rax`.
     pub fn modify(&mut self, change: impl FnOnce(&mut Self)) -> Option<()> {
         let Site { instruction, operand, .. } = self.site;
         if let Mode::Zp | Mode::Abs = instruction.mode {
@@ -104,7 +105,8 @@ impl Emitter<'_> {
         );
     }
 
-    /// After pushing to the TIA, games pull from it to put the stack pointer back.
+    /// Emits PLA. It handles the TIA's addresses too, since games that push to the TIA pull from it
+    /// to put the stack pointer back.
     pub fn pull_to_a(&mut self) {
         let (done, bail) = (self.code.new_dynamic_label(), self.bail());
         let from_tia = self.cold_path(move |this| {
@@ -171,7 +173,8 @@ impl Emitter<'_> {
         Some(())
     }
 
-    /// Most tables lie within one page of one chip, so the base address says where to look.
+    /// Emits an indexed read. Most tables lie within one page of one chip, so the base address says
+    /// where to look.
     fn read_indexed(&mut self, into: Rq) -> Option<()> {
         let (base, index) = (self.site.operand, self.index());
         let otherwise = move |this: &mut Self| this.read_anywhere(into);
@@ -222,7 +225,8 @@ impl Emitter<'_> {
         if let Mode::ZpX | Mode::AbsX | Mode::IndX = self.site.instruction.mode { X } else { Y }
     }
 
-    /// Where a page can be crossed, bit 8 of `eax` says if it was.
+    /// Puts the operand's address in `ecx`. Where a page can be crossed, bit 8 of `eax` says if it
+    /// was.
     fn address_to_ecx(&mut self) -> Option<()> {
         let (index, base) = (self.index(), i32::from(self.site.operand));
         match self.site.instruction.mode {
@@ -313,7 +317,8 @@ impl Emitter<'_> {
         asm!(self; mov [write_log], eax; add write_log, 4);
     }
 
-    /// `from` may be any register but `rcx` and `spare`.
+    /// Emits a write to the TIA's address in `ecx`. `from` may be any register but `rcx` and
+    /// `spare`.
     fn write_tia_at_ecx(&mut self, from: Rq) {
         let bail = self.bail();
         self.bail_in_overtime();

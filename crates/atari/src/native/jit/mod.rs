@@ -66,7 +66,7 @@ pub struct Compiled {
 }
 
 impl Compiled {
-    /// Gives nothing if the system refuses executable memory.
+    /// Compiles the cartridge. Gives `None` if the system refuses executable memory.
     pub fn new(setup: &Setup) -> Option<Self> {
         let (code, entries) = Emitter::new(setup).compile()?;
         assert_eq!(entries.len(), LARGEST_ROM);

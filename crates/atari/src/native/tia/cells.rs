@@ -13,7 +13,8 @@ pub const POSITION: usize = 0;
 pub const MOTION: usize = POSITION + MOVABLES;
 pub const GRAPHICS: usize = MOTION + MOVABLES;
 pub const OLD_GRAPHICS: usize = GRAPHICS + MOVABLES;
-/// Whether the old graphics show. A missile's are empty, so this also hides one on its player.
+/// Whether an object shows its old graphics. A missile's old graphics are empty, so this cell also
+/// hides a missile that is locked to its player.
 pub const SHOWS_OLD: usize = OLD_GRAPHICS + MOVABLES;
 
 // Each of these has one cell for each player.

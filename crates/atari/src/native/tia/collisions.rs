@@ -83,7 +83,7 @@ impl Collisions {
         earlier & self.kept | self.found
     }
 
-    /// Whether these `latches` end up as if nothing were found.
+    /// Whether these collisions add none of `latches` to what they keep of the `earlier` ones.
     pub fn adds_none_of(self, latches: u16, earlier: u16) -> bool {
         self.found & latches & !(earlier & self.kept) == 0
     }

@@ -11,7 +11,8 @@ const ROWS_A_BAND: usize = LINES_A_BAND as usize;
 #[derive(Clone)]
 pub struct FrameBuffer {
     pub rows: Vec<Vec<Span>>,
-    /// Each row's version, which it shares only with the same spans in that row. Zero is black.
+    /// Each row's version. Two rows at one height share a version only if their spans are equal.
+    /// Version zero is a black row.
     pub versions: Vec<u64>,
     /// The memo of each band of those rows.
     pub(super) memos: Vec<Memo>,
@@ -81,7 +82,7 @@ impl FrameBuffer {
     }
 }
 
-/// `==` compares field by field, which takes several times as long.
+/// Compares spans as whole words, since `==` goes field by field and takes several times as long.
 #[inline(always)]
 fn same(a: &[Span], b: &[Span]) -> bool {
     let same_span = |(a, b): (&Span, &Span)| {
@@ -91,7 +92,8 @@ fn same(a: &[Span], b: &[Span]) -> bool {
     a.len() == b.len() && a.iter().zip(b).all(same_span)
 }
 
-/// Most rows have one span, and a growing `Vec` would make room for four.
+/// Copies spans into a row with no spare room. Most rows have one span, and a growing `Vec` would
+/// make room for four.
 #[inline(always)]
 fn copy(spans: &[Span], row: &mut Vec<Span>) {
     row.clear();

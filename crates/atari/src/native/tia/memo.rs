@@ -14,7 +14,8 @@ const MOST_WRITES: usize = 78;
 #[repr(C, align(64))]
 pub struct Memo {
     before: [u8; CELLS],
-    /// Each byte is all ones if its cell was read, and otherwise zero. `written` is alike.
+    /// Each byte is all ones if its cell was read, and otherwise zero. `written` marks the written
+    /// cells in the same way.
     read: [u8; CELLS],
     after: [u8; CELLS],
     written: [u8; CELLS],

@@ -17,7 +17,8 @@ pub struct ScanlineRenderer<'a> {
     start: u8,
     /// A bit for each object that has changed during that span.
     changed: u8,
-    /// Each such object's pixels before its latest change, and where that was.
+    /// For each changed object, its pixels before its latest change, and the pixel at which that
+    /// came.
     earlier: [(Mask, u8); OBJECTS],
     /// A bit for each object that has been switched on during the span.
     present: u8,
