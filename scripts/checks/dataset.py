@@ -12,7 +12,7 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium
 import minari
@@ -31,13 +31,17 @@ PROTOCOLS = {
 }
 
 
-def paac(command: str) -> tuple[dict[str, Any], int]:
-    """Gives its summary, and its peak memory in kB."""
+class Finished(NamedTuple):
+    summary: dict[str, Any]
+    peak_memory_kb: int
+
+
+def paac(command: str) -> Finished:
     words = [str(binary()), *command.split(), "--json", "--device", "cpu"]
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
         assert process.stdout
         output, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
-    return summary_in(output), usage.ru_maxrss
+    return Finished(summary_in(output), usage.ru_maxrss)
 
 
 def replay_frames(game: str, dataset: Any, episode: Any) -> list[int]:
@@ -140,7 +144,7 @@ def check_minaris_own_tools() -> None:
 
 
 def check_a_killed_recording() -> None:
-    """It is killed in its first episodes, which take half a million frames."""
+    """The recording is killed in its first episodes, which take half a million frames."""
     paac("train --env Freeway-ram -e 2 -n 1 --fresh")
     words = "eval --episodes 64 -w 1 --record minari/killed-v0".split()
     with subprocess.Popen([binary(), *words], stderr=subprocess.DEVNULL) as process:

@@ -13,7 +13,7 @@ MOST_GROWTH_MB, MOST_MB = 5, 1000
 
 
 def peak_after(envs: paac.AtariVectorEnv, steps: int) -> float:
-    """The process's peak memory in MB, after so many more steps."""
+    """Plays so many more steps, and gives the process's peak memory in MB."""
     random = np.random.default_rng(1)
     for _ in range(steps // envs.num_envs):
         envs.step(random.integers(len(envs.get_action_meanings()), size=envs.num_envs))

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from lib.checkout import SCRIPTS, binary, summary_in
 from lib.checkpoints import read_tensors
+from lib.findings import Finding
 
 NAMESPACES = "unshare --cgroup --mount --net --uts --pid --fork --mount-proc --kill-child"
 CLUSTER = """
@@ -60,8 +61,6 @@ RANKS = f"--nodes=1 --ntasks-per-node=2 {LIMITS}"
 TRAIN = "--env Pong --arch nips --device cpu"
 RUN_SECONDS = 45
 
-Check = tuple[bool, str]
-
 
 def shell(line: str) -> str:
     return subprocess.check_output(["bash", "-ec", line], text=True).strip()
@@ -81,7 +80,7 @@ def submit(options: str, script: str, arguments: str) -> str:
 
 
 def finish(job: str) -> str:
-    """Gives the job's output."""
+    """Waits for the queue to empty, and gives the job's output."""
     await_that('test -z "$(squeue --noheader)"')
     return shell(f"cat {job}*.out")
 
@@ -95,7 +94,7 @@ def steps_of_a_run(launcher: str) -> int:
     return int(summary_in(shell(line))["steps_per_s"] * RUN_SECONDS)
 
 
-def check_sweep() -> Iterator[Check]:
+def check_sweep() -> Iterator[Finding]:
     common = {"arch": "nips", "device": "cpu", "steps": steps_of_a_run("")}
     for name in ["requeued", "unbroken"]:
         sweep = {"games": ["Pong"], "seeds": [1, 2], "episodes": 1, "common": common}
@@ -105,25 +104,25 @@ def check_sweep() -> Iterator[Check]:
     for seed in [1, 2]:
         ours, theirs = (f"runs/{it}-Pong-seed{seed}/paac.ot" for it in ["requeued", "unbroken"])
         resumes = output.count(f"resuming {ours}")
-        yield (
+        yield Finding(
             resumes > 0 and weights(ours) == weights(theirs),
             f"seed {seed} of an array sweep ends as an unbroken run does, after {resumes} requeues",
         )
 
 
-def check_ranks() -> Iterator[Check]:
+def check_ranks() -> Iterator[Finding]:
     launcher = "srun --ntasks=2 --mem=2G"
     train = f"{TRAIN} --steps {steps_of_a_run(launcher)} --fresh"
     output = finish(submit(f"{RANKS} --mem=2G", "ranks.slurm", f"{train} -f requeued.ot"))
     shell(f"{launcher} $PAAC train {train} -f unbroken.ot 2>&1")
     resumes = output.count("resuming requeued.ot")
-    yield (
+    yield Finding(
         resumes > 0 and weights("requeued.ot") == weights("unbroken.ot"),
         f"two ranks with --fresh end as an unbroken run does, after {resumes} requeues",
     )
 
 
-def check_cancelling() -> Iterator[Check]:
+def check_cancelling() -> Iterator[Finding]:
     endless = {"steps": "1b", "save_step": "1b", "log_step": 1}
     Path("cancelled.json").write_text(json.dumps({"games": ["Pong"], "common": endless}))
     flags = f"{TRAIN} --steps 1b --save-step 1b --log-step 1 -f cancelled.ot"
@@ -143,14 +142,16 @@ def check_cancelling() -> Iterator[Check]:
         finish(job)
         is_saved = Path(checkpoint).exists()
         steps = json.loads(read_tensors(checkpoint)["progress"].data)["steps"] if is_saved else 0
-        yield steps > 0, f"scancel makes {script} save, at step {steps}"
+        yield Finding(steps > 0, f"scancel makes {script} save, at step {steps}")
 
 
-def check_memory() -> Iterator[Check]:
+def check_memory() -> Iterator[Finding]:
     options = "--nodes=1 --cpus-per-task=1 --mem=500M"
     output = finish(submit(options, "ranks.slurm", f"{TRAIN} --algo dqn -f large.ot"))
     refusal = output.partition("\n")[0]
-    yield "--mem" in refusal and not Path("runs/large").exists(), f"too little memory: {refusal}"
+    yield Finding(
+        "--mem" in refusal and not Path("runs/large").exists(), f"too little memory: {refusal}"
+    )
 
 
 CHECKS = {
@@ -183,9 +184,9 @@ def main() -> None:
         await_that("sinfo | grep idle")
         print(shell("sinfo --version"), flush=True)
         for name in flags.only or CHECKS:
-            for passed, report in CHECKS[name]():
-                failures += not passed
-                print("ok    " if passed else "FAILED", report, flush=True)
+            for finding in CHECKS[name]():
+                failures += not finding.passed
+                print(finding, flush=True)
     sys.exit(f"{failures} checks failed" if failures else 0)
 
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from gpu.runs import Check, Finding, Paac, Tensors
+from gpu.runs import Check, Paac, Tensors
+from lib.findings import Finding
 
-# Errors as a share of the CPU's f32 value, or of each gradient tensor's norm. Below f32, ReLUs
-# near zero flip, which moves a gradient far more than the rounding itself does.
+# The errors allowed, as a share of the CPU's f32 value, or of each gradient tensor's norm. Below
+# f32, ReLUs near zero flip, which moves a gradient far more than the rounding itself does.
 TOLERANCES = {"f32": 1e-3, "auto": 5e-2, "bf16": 2e-1}
 # The error of a short run in f32, as a share of the distance that its weights travelled.
 DRIFT = 5e-2
@@ -81,7 +82,7 @@ def check_agreement(arch: str, paac: Paac) -> Iterator[Finding]:
         errors = {name: error(gpu[name], cpu[name]) for name in cpu}
         loss = max(errors.pop(term) for term in LOSS_TERMS)
         gradients = max(errors.values())
-        yield (
+        yield Finding(
             max(loss, gradients) < tolerance,
             f"{arch}, --precision {precision}: loss within {loss:.1e} of the CPU's,"
             f" gradients within {gradients:.1e} (limit {tolerance:.0e})",
@@ -94,7 +95,9 @@ def check_pipeline(paac: Paac) -> Iterator[Finding]:
         paac.run(f"{train} {setting} -f pipeline-{setting}.ot")
     ours, reference = (paac.tensors(f"pipeline-{on}", "optimizer") for on in ["true", "false"])
     worst = max(error(ours[name], reference[name]) for name in reference)
-    yield worst < DRIFT, f"the pipelined loop's optimiser is within {worst:.1e} of the plain one's"
+    yield Finding(
+        worst < DRIFT, f"the pipelined loop's optimiser is within {worst:.1e} of the plain one's"
+    )
 
 
 def check_algorithm(flags: str, paac: Paac) -> Iterator[Finding]:
@@ -115,7 +118,7 @@ def check_algorithm(flags: str, paac: Paac) -> Iterator[Finding]:
     evaluate = f"eval -f {moved}.ot --episodes 4 --debug {machine} --device"
     devices = ["cuda", "cpu"]
     gpu, cpu = (re.findall(r" action (\w+)", paac.output(f"{evaluate} {it}")) for it in devices)
-    yield (
+    yield Finding(
         (summary["device"], steps, gpu) == ("cuda:0", reference_steps, cpu) and drift < DRIFT,
         f"{flags}: within {drift:.1e} of the CPU's after {summary['updates']} updates and two"
         f" moves; eval takes {sum(map(operator.eq, gpu, cpu))} of the CPU's {len(cpu)} actions",
@@ -125,7 +128,7 @@ def check_algorithm(flags: str, paac: Paac) -> Iterator[Finding]:
 def check_mixed_devices(paac: Paac) -> Iterator[Finding]:
     assert paac.stand_in
     complaint = paac.start([paac.stand_in / "mixed_devices"]).stdout.partition("\n")[0]
-    yield "on the same device" in complaint, f"a sum across devices fails: {complaint}"
+    yield Finding("on the same device" in complaint, f"a sum across devices fails: {complaint}")
 
 
 def check_counts(budget: Budget, paac: Paac) -> Iterator[Finding]:
@@ -140,7 +143,7 @@ def check_counts(budget: Budget, paac: Paac) -> Iterator[Finding]:
         counts[1][it] - counts[0][it] for it in ["updates", "waits", "launches"]
     )
     waits, launches = waits / updates, launches / updates
-    yield (
+    yield Finding(
         0 < waits <= budget.waits and 0 < launches <= budget.launches,
         f"{budget.name} has {waits:g} waits and {launches:g} launches"
         f" (limits {budget.waits} and {budget.launches})",

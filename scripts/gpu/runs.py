@@ -11,14 +11,13 @@ from typing import Any
 
 from lib.checkout import summary_in
 from lib.checkpoints import read_tensors
+from lib.findings import Finding
 
 CORES = len(os.sched_getaffinity(0))
-# Its first points come within 100 frames, so that every algorithm has something to learn from.
+# This game's first points come within 100 frames, so every algorithm has something to learn from.
 GAME = "AlienDeterministic-v4"
 LONGEST_RUN_SECONDS = 120
 
-# Whether it passed, and what was found.
-Finding = tuple[bool, str]
 Check = Callable[["Paac"], Iterator[Finding]]
 Tensors = dict[str, Sequence[float]]
 

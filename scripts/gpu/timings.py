@@ -7,12 +7,13 @@ import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from gpu.runs import CORES, Check, Finding, Paac
+from gpu.runs import CORES, Check, Paac
 from lib.checkout import SCRIPTS, summary_in
+from lib.findings import Finding
 
 ATARI_5 = ["BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert"]
 ATARI_5_ROMS = [re.sub("(?<=.)(?=[A-Z])", "_", game).lower() for game in ATARI_5]
-# Each has the steps to time on a game.
+# These map flags to the steps that are timed on each game.
 SPEEDS = {
     "--device cuda": 130_000,
     "--device cuda -e 256": 260_000,
@@ -42,7 +43,7 @@ def run_script(paac: Paac, name: str, *words: str) -> str:
 
 
 def paacs_speed(flags: str, paac: Paac, game: str) -> float:
-    """It leaves out the first quarter of the run, in which cuDNN times its algorithms."""
+    """The speed leaves out the first quarter of the run, in which cuDNN times its algorithms."""
     train = f"train -f speed.ot --fresh -l 1 --steps {SPEEDS[flags]} {flags}"
     paac.run(shortened(paac, train), f"{game}Deterministic-v4")
     rows = paac.metrics("speed")
@@ -66,7 +67,7 @@ def time_atari_5(
         statistics.geometric_mean(speeds.values()),
         (f"{it} {speeds[it]:.0f}" for it in speeds),
     )
-    yield True, f"{name}: {mean:.0f} steps/s, the geometric mean of {', '.join(each)}"
+    yield Finding(True, f"{name}: {mean:.0f} steps/s, the geometric mean of {', '.join(each)}")
 
 
 def paacs_speeds(_: Paac) -> list[Check]:
@@ -80,7 +81,7 @@ def peers_speeds(_: Paac) -> list[Check]:
 def time_environments(envs: int, paac: Paac) -> Iterator[Finding]:
     flags = [f"--envs={envs}", f"--threads={CORES}", f"--seconds={0.01 if paac.stand_in else 0.15}"]
     table = run_script(paac, "env_speed", *ATARI_5_ROMS, *flags)
-    yield True, f"{envs} environments on {CORES} threads\n{table.rstrip()}"
+    yield Finding(True, f"{envs} environments on {CORES} threads\n{table.rstrip()}")
 
 
 def environments_speeds(paac: Paac) -> list[Check]:
@@ -91,7 +92,7 @@ def time_to_win(paac: Paac) -> Iterator[Finding]:
     train = f"train -f pong.ot --config gpu --device cuda --target-score {PONG_TARGET}"
     run = paac.run(shortened(paac, train), "PongDeterministic-v4", PONG_SECONDS)
     score = run["score_mean"]
-    yield (
+    yield Finding(
         score is not None and (score >= PONG_TARGET or paac.stand_in is not None),
         f"Pong averages {score} after {run['seconds']:.0f} s, {run['steps']} steps",
     )

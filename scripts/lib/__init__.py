@@ -1,1 +1,1 @@
-"""What the scripts share. Nothing here is typed."""
+"""What the scripts share."""

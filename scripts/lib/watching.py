@@ -19,7 +19,7 @@ from lib.checkout import program
 def watch(
     checkpoint: Path, *flags: str, in_python: bool = False
 ) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    """Gives the page's address, and its server."""
+    """Starts `paac watch`, and gives the page's address and the process."""
     command = [
         *program(in_python),
         "watch",
@@ -40,7 +40,7 @@ def watch(
 
 
 def first_snapshots(checkpoint: Path, count: int) -> list[dict[str, Any]]:
-    """Up to `count` steps of the first game, each with its observation as an array."""
+    """Gives up to `count` steps of the first episode, each with its observation as an array."""
     snapshots: list[dict[str, Any]] = []
     fetch = build_opener(ProxyHandler({})).open
     # The programs that these are compared with compute in f32.

@@ -30,7 +30,7 @@ def print_scores(id: str, seeds: int, flags: str) -> None:
 
 
 def sb3_speed(config: dict[str, Any], in_processes: bool, threads: int) -> float:
-    """With a paac run's settings, its one torso under both heads, and running statistics."""
+    """Times SB3 with a paac run's settings: one torso under both heads, and running statistics."""
     import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env

@@ -12,18 +12,25 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from lib.checkout import binary, summary_in
 
-# Each is a launcher's words and paac's flags, for every process that runs at once.
+
+class Process(NamedTuple):
+    flags: str
+    launcher: str = ""
+
+
+# The processes of an arrangement all run at once.
 ARRANGEMENTS = {
-    "1 worker": [("", "-w 1")],
-    "2 workers": [("", "-w 2")],
-    "8 workers": [("", "-w 8")],
-    "2 runs of 1 worker": [("", "-w 1")] * 2,
-    "2 runs of 2 workers": [("", "-w 2")] * 2,
-    "2 workers, -e 128": [("", "-w 2 -e 128")],
-    "2 ranks, -e 128": [("mpirun -n 2", "-w 1 -e 128")],
+    "1 worker": [Process("-w 1")],
+    "2 workers": [Process("-w 2")],
+    "8 workers": [Process("-w 8")],
+    "2 runs of 1 worker": [Process("-w 1")] * 2,
+    "2 runs of 2 workers": [Process("-w 2")] * 2,
+    "2 workers, -e 128": [Process("-w 2 -e 128")],
+    "2 ranks, -e 128": [Process("-w 1 -e 128", launcher="mpirun -n 2")],
 }
 RATIOS = [
     ("2 workers", "1 worker"),
@@ -49,12 +56,12 @@ def start(launcher: str, flags: str, folder: str) -> subprocess.Popen[str]:
     )
 
 
-def steps_per_s(processes: list[tuple[str, str]], shared_flags: str) -> float:
-    """Of them all together, apart from the last save."""
+def steps_per_s(processes: list[Process], shared_flags: str) -> float:
+    """Gives the processes' speeds added up, without their last saves."""
     with tempfile.TemporaryDirectory() as folder:
         runs = [
             start(launcher, f"{flags} {shared_flags} -f {number}.ot", folder)
-            for number, (launcher, flags) in enumerate(processes)
+            for number, (flags, launcher) in enumerate(processes)
         ]
         summaries = [summary_in(run.communicate()[0]) for run in runs]
     return sum(summary["steps"] / summary["seconds"] for summary in summaries)

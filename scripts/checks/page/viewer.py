@@ -41,7 +41,7 @@ def train(flags: str, checkpoint: str = "paac.ot", in_python: bool = False) -> P
 
 
 def assert_rounds_to(text: str, number: float, digits: int = 4, of: float | None = None) -> None:
-    """`text` is `number`, to so many significant digits `of` a scale, or else of itself."""
+    """Asserts that `text` shows `number`, to so many digits `of` a scale, or else of itself."""
     scale = abs(number if of is None else of)
     assert abs(float(text) - number) <= 0.501 * 10 ** (1 - digits) * scale, (text, number)
 
@@ -105,7 +105,7 @@ class Viewer:
         return int(self.page.evaluate("document.documentElement.scrollHeight"))
 
     def assert_fits(self, name: str, *sizes: tuple[int, int]) -> None:
-        """No text is cut off or covered, on a phone, in windows of `sizes` or on a desktop."""
+        """Asserts that no text is cut off or covered, on a phone, at `sizes` or on a desktop."""
         for width, height in [PHONE, *sizes, DESKTOP]:
             self.resize(width, height)
             if self.screenshots:
