@@ -13,8 +13,9 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
-from lib.checkout import binary, output_of, summary_in
+from lib.checkout import binary, output_of
 from lib.checkpoints import read_tensors
 
 # Sticky actions, random frame skip, games that end and games that are cut, and frequent saves.
@@ -23,6 +24,11 @@ TIMINGS = {"seconds", "steps_per_s", "start_seconds"}
 SIGNALS = [signal.SIGKILL] * 9 + [signal.SIGINT, signal.SIGTERM, signal.SIGHUP]
 # The delays leave room for this many more kills, so that the run does not end before the last one.
 SPARE_KILLS = 30
+
+
+class Seconds(NamedTuple):
+    set_up: float
+    training: float
 
 
 def without_timings(values: dict[str, object]) -> dict[str, object]:
@@ -55,15 +61,37 @@ def read_results(folder: Path) -> dict[str, object]:
     return results
 
 
+def start(command: list[str], folder: Path) -> subprocess.Popen[str]:
+    return subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    )
+
+
+def await_training(run: subprocess.Popen[str]) -> str:
+    """Waits for the end of the set-up, and gives the notes so far."""
+    assert run.stderr
+    notes = ""
+    while "training " not in notes and run.poll() is None:
+        notes += run.stderr.readline()
+    return notes
+
+
+def time_unbroken_run(command: list[str], folder: Path) -> Seconds:
+    """The run's own summary does not serve, since its seconds leave out the saves."""
+    began = time.monotonic()
+    with start(command, folder) as run:
+        notes, set_up = await_training(run), time.monotonic() - began
+        notes += run.communicate()[1]
+    if run.returncode:
+        sys.exit(notes)
+    return Seconds(set_up, training=time.monotonic() - began - set_up)
+
+
 def stop(command: list[str], folder: Path, number: int, delay: float, in_set_up: bool) -> float:
     """Gives the seconds from the signal to the exit."""
-    with subprocess.Popen(
-        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
-    ) as run:
+    with start(command, folder) as run:
         assert run.stderr
-        notes = ""
-        while not in_set_up and "training " not in notes and run.poll() is None:
-            notes += run.stderr.readline()
+        notes = "" if in_set_up else await_training(run)
         time.sleep(delay)
         run.send_signal(number)
         sent = time.monotonic()
@@ -77,22 +105,21 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=200, help="by SIGKILL, besides other signals")
     parser.add_argument("--steps", default="50k")
     args, flags = parser.parse_known_args()
-    # Under nohup the runs would inherit an ignored SIGHUP; a handler is not inherited.
+    # Under nohup or in the background, the runs would inherit ignored signals. They do not inherit
+    # a handler.
     signal.signal(signal.SIGHUP, lambda *_: None)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     command = [str(binary()), "train", *FLAGS.split(), "--steps", args.steps, *flags]
     with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
         unbroken, stopped = Path(first), Path(second)
-        start = time.monotonic()
-        summary = summary_in(output_of(command, unbroken))
-        seconds, steps = summary["seconds"], summary["steps"]
-        set_up = time.monotonic() - start - seconds
+        seconds, steps = time_unbroken_run(command, unbroken), saved_steps(unbroken)
         kills, in_saves, exits = 0, 0, []
         while kills < args.kills:
             number, in_set_up = random.choice(SIGNALS), random.random() < 0.15
             # The machine's speed varies, so each delay is a share of what is still to be trained.
-            seconds_left = seconds * (1 - saved_steps(stopped) / steps)
+            seconds_left = seconds.training * (1 - saved_steps(stopped) / steps)
             longest = seconds_left / (args.kills - kills + SPARE_KILLS)
-            delay = random.uniform(0, 0.8 * set_up if in_set_up else longest)
+            delay = random.uniform(0, 0.8 * seconds.set_up if in_set_up else longest)
             earlier = set(stopped.rglob("*.partial"))
             took = stop(command, stopped, number, delay, in_set_up)
             if number == signal.SIGKILL:
