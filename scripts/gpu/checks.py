@@ -38,7 +38,7 @@ ALGORITHMS = [
     "max-ppo -t 8 --population 2 --member-updates 1",
     "alt-ppo -t 8 --population 2 --es-every 2",
 ]
-PLAIN_A2C = "-t 5 --normalize-inputs false --center-activations false"
+PLAIN_A2C = "--config a2c"
 
 
 class Budget(NamedTuple):

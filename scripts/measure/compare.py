@@ -23,7 +23,7 @@ PEERS = {
 }
 PAAC_SHARE = 3
 # The same work as the peers' A2C does.
-PLAIN_A2C = "-e 32 -t 5 --lr 7e-4 --normalize-inputs false --center-activations false"
+PLAIN_A2C = "-e 32 --config a2c"
 PAAC_FLAGS = {
     "paac": (PLAIN_A2C, PAAC_SHARE),
     # Stable-Baselines3's batch and update ratio are paac's defaults. Neither waits before learning.
