@@ -50,7 +50,7 @@ fn unpack(version: &str, archive: &str) -> Sandbox {
     sandbox
 }
 
-const VERSIONS: [&str; 2] = ["version-1", "version-2"];
+const VERSIONS: [&str; 3] = ["version-1", "version-2", "version-3"];
 
 #[test]
 fn every_algorithms_stored_run_resumes_by_its_first_command_with_its_logs_and_replay_in_this_build()
