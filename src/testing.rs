@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::algo::parts::observations::input_shape;
 use crate::algo::{Actor, Algorithm, Setup};
-use crate::config::Config;
+use crate::config::{self, Config};
 use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
@@ -28,6 +28,12 @@ pub fn fixture(name: &str) -> PathBuf {
 
 pub fn config(settings: Value) -> Config {
     Config::from_map(settings.as_object().unwrap()).unwrap()
+}
+
+/// The settings over the neutral values, so that no tuned default reaches the test.
+pub fn neutral_config(settings: Value) -> Config {
+    let values = config::to_checked_map(config::to_map(&settings).into()).unwrap();
+    Config::from_stored(values, crate::checkpoint::FORMAT_VERSION).unwrap()
 }
 
 /// The algorithm's settings, or a group of them, as their own type.

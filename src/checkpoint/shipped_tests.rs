@@ -18,10 +18,11 @@ fn runs_in_the_readme() -> Vec<Config> {
     let echoed =
         Command::new("sh").args(["-c", &format!("paac() {{ echo \"$@\"; }}; {block}")]).output();
     let resolve = |line: &str| {
-        let matches =
-            Typed::augment_args(clap::Command::new("train")).try_get_matches_from(line.split(' '));
+        let command = clap::Command::new("train").arg(clap::Arg::new("config").long("config"));
+        let matches = Typed::augment_args(command).try_get_matches_from(line.split(' ')).unwrap();
         let mut given = Given::default();
-        given.add_typed(Typed::from_arg_matches(&matches.unwrap()).unwrap().0).unwrap();
+        given.add_config(matches.get_one::<String>("config").unwrap().as_ref()).unwrap();
+        given.add_typed(Typed::from_arg_matches(&matches).unwrap().0).unwrap();
         Config::of_new_run(&given.merged().unwrap()).unwrap()
     };
     let lines = String::from_utf8(echoed.unwrap().stdout).unwrap();

@@ -1,8 +1,8 @@
 //! All that is tuned: the files of `configs/`, which are built in.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use paac_env::EnvId;
 
 use super::parse::MANY_STEPS;
@@ -24,8 +24,10 @@ pub fn names(folder: &str) -> Vec<&'static str> {
 /// What the file holds beside its description. A file that does not exist holds nothing.
 pub fn read(path: &str) -> Result<SettingsMap> {
     let built_in = FILES.iter().find(|it| it.0 == path).map_or("{}", |it| it.1);
-    let other = std::env::var_os(VARIABLE).map(|it| Path::new(&it).join(format!("{path}.json")));
-    let text = other.filter(|it| it.exists()).map_or(Ok(built_in.into()), |it| text::read(&it, 1));
+    let folder = std::env::var_os(VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from);
+    ensure!(folder.iter().all(|it| it.is_dir()), "{VARIABLE} names no folder; correct or unset it");
+    let other = folder.map(|it| it.join(format!("{path}.json"))).filter(|it| it.exists());
+    let text = other.map_or(Ok(built_in.into()), |file| text::read(&file, 1));
     let map = text.and_then(|text| Ok(serde_json::from_str::<SettingsMap>(&text)?));
     let mut map = map.with_context(|| format!("in {path}.json"))?;
     map.shift_remove("description");

@@ -72,9 +72,10 @@ fn starting_points_are_steps_and_one_bound_is_enough() {
 
 #[test]
 fn an_algorithms_defaults_lie_under_the_given_settings() {
-    let ppo = config(json!({"algo": "PPO", "environments": 32, "t_max": null}));
-    assert_eq!((ppo.experiment.environments, ppo.experiment.t_max()), (32, 128));
-    assert_eq!(ppo.to_flags(), "--algo ppo --environments 32");
+    let ppo = config(json!({"algo": "PPO", "environments": 33, "t_max": null}));
+    let t_max = config(json!({"algo": "ppo"})).experiment.t_max();
+    assert_eq!((ppo.experiment.environments, ppo.experiment.t_max()), (33, t_max));
+    assert_eq!(ppo.to_flags(), "--algo ppo --environments 33");
     assert!(ppo.to_map().contains_key("epochs"));
     assert!(!config(json!({})).to_map().contains_key("epochs"));
 }
@@ -127,14 +128,17 @@ fn a_faulty_config_is_told_its_fault() {
         (r#"{"frame_skip": 10, "frame_limit": 10}"#, "within its first step"),
         (r#"{"epochs": 2}"#, "--algo paac does not use --epochs"),
         (r#"{"lr_schedule": "adaptive"}"#, "is for --algo ppo"),
-        (r#"{"algo": "ppo", "t_max": 1, "minibatches": 9}"#, "more than the 8 steps"),
-        (r#"{"algo": "ppo", "lstm": true, "minibatches": 9}"#, "more than the 8 environments"),
+        (r#"{"algo": "ppo", "n_e": 8, "t_max": 1, "minibatches": 9}"#, "more than the 8 steps"),
+        (
+            r#"{"algo": "ppo", "n_e": 8, "lstm": true, "minibatches": 9}"#,
+            "more than the 8 environments",
+        ),
         (r#"{"algo": "dqn", "lstm": true}"#, "--algo dqn does not use --lstm"),
         (r#"{"algo": "es", "bonus": "cts"}"#, "--algo es does not use --bonus"),
         (r#"{"algo": "q", "double": true}"#, "--algo q does not use --double"),
         (r#"{"algo": "q", "temperature": 1}"#, "--exploration linear does not use --temperature"),
         (r#"{"algo": "dqn", "elastic_alpha": 0.2}"#, "--learners 1 does not use --elastic-alpha"),
-        (r#"{"algo": "dqn", "replay_size": 1000}"#, "use 20000 or more"),
+        (r#"{"algo": "dqn", "replay_size": 1000, "learn_after": "20k"}"#, "use 20000 or more"),
         (r#"{"algo": "dvd", "environments": 7}"#, "use an even --environments"),
         (r#"{"freeze": "conv1, conv4"}"#, "has no \"conv4\""),
         (r#"{"freeze": "torso,policy,value"}"#, "nothing to learn"),

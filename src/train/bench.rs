@@ -89,7 +89,7 @@ mod tests {
 
     #[test]
     fn more_workers_are_tried_with_more_environments() {
-        let config = testing::config(serde_json::json!({}));
+        let config = testing::config(serde_json::json!({"environments": 32}));
         assert_eq!(trials(&config, 2, false), [(1, 32), (1, 64), (2, 32), (2, 64)]);
         assert_eq!(trials(&config, 16, false).last(), Some(&(16, 512)));
     }

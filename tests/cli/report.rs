@@ -140,10 +140,16 @@ fn a_run_that_changed_midway_or_has_another_algorithm_is_a_setting_of_its_own() 
 #[test]
 fn a_label_names_every_difference_but_those_that_the_algorithm_brings() {
     let sandbox = Sandbox::new();
+    for (algo, defaults) in [("paac", "{}"), ("ppo", r#"{"atari": {"t_max": 9}}"#)] {
+        sandbox.write(&format!("{}/defaults/{algo}.json", crate::sandbox::CONFIGS), defaults);
+    }
     for (name, config) in [
         ("a", json!({"seed": 1})),
         ("b", json!({"seed": 2})),
-        ("c", json!({"algo": "ppo", "arch": "nips", "normalize_values": true, "gae_lambda": 0.5})),
+        (
+            "c",
+            json!({"algo": "ppo", "t_max": 9, "arch": "nips", "normalize_values": true, "gae_lambda": 0.5}),
+        ),
     ] {
         sandbox.make_run(name, config, &[1.0]);
     }

@@ -39,7 +39,7 @@ fn on_libtorch_it_plays_the_same_episodes_and_differs_only_by_rounding() {
 #[test]
 fn bench_times_each_choice_writes_nothing_and_gives_flags_that_train_takes() {
     let sandbox = Sandbox::new();
-    let result = sandbox.json("bench --arch nips --device cpu -w 2 --seconds 0.01");
+    let result = sandbox.json("bench --config a2c --arch nips --device cpu -w 2 --seconds 0.01");
     assert_eq!(sandbox.snapshot().len(), 1);
     let timings = result["timings"].as_array().unwrap();
     let tried: Vec<_> =

@@ -71,7 +71,7 @@ fn intervals_in_steps_end_at_the_first_update_past_each_multiple_also_after_a_re
 
 #[test]
 fn the_help_gives_each_numbers_range_beside_its_flag() {
-    let help = Sandbox::new().run("train --algo ppo --help").0;
+    let help = Sandbox::new().run("train --config sb3-ppo --help").0;
     let help = Vec::from_iter(help.split_whitespace()).join(" ");
     for part in
         ["Discount [0 to 1] [default: 0.99]", "cut short [10 to 1e9]", "[above 0 and up to 100]"]
@@ -103,7 +103,7 @@ fn a_name_that_would_mislead_gets_the_right_flag_and_the_conversion() {
         ("--vf-coef 0.5", "--value-weight: half of CleanRL's"),
         ("--config sb3.json", "--value-weight: half of CleanRL's"),
         ("--noop-max=30", "--max-starting-point, which counts steps"),
-        ("--max-grad-norm 0.5", "add --loss-scale 1, or use --clip 10"),
+        ("--config a2c -t 20 --max-grad-norm 0.5", "add --loss-scale 1, or use --clip 10"),
         ("--algo dqn --n-steps 3", "use --n-step for"),
         ("--algo dqn --epsilon 0.1", "use --final-epsilon"),
         ("--algo es --epsilon 0.1", "use --eval-epsilon"),
@@ -199,6 +199,14 @@ fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refuse
 #[test]
 fn the_help_shows_an_algorithms_own_flags_and_defaults_and_its_short_form_fits_one_screen() {
     let sandbox = Sandbox::new();
+    for (algo, defaults) in [
+        ("paac", json!({"atari": {"t_max": 20}})),
+        ("ppo", json!({"atari": {"t_max": 128, "loss_scale": 1}})),
+        ("trpo", json!({})),
+        ("dqn", json!({"control": {"batch_size": 128}})),
+    ] {
+        sandbox.write(&format!("{CONFIGS}/defaults/{algo}.json"), defaults.to_string());
+    }
     let help = |flags: &str| {
         let words = sandbox.run(&format!("train {flags}")).0;
         words.split_whitespace().collect::<Vec<_>>().join(" ")

@@ -6,7 +6,7 @@ use crate::sandbox::{Sandbox, TRAIN, last_line_as_json};
 fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
     let sandbox = Sandbox::new();
     // At this rate the policy stays near random, so it serves the ball and its episodes end.
-    let flags = "--steps 1190 --lr 1e-5 -l 25 -f agents/first.ot --json";
+    let flags = "--steps 1190 --normalize-inputs --lr 1e-5 -l 25 -f agents/first.ot --json";
     let (stdout, _) = sandbox.run(&format!("{TRAIN} {flags}"));
     let summary = last_line_as_json(&stdout);
     assert_eq!(summary["steps"], 1200);

@@ -23,8 +23,12 @@ use paac_testing::noise;
 const INPUT: Shape = Shape { width: 4, ..Shape::RAM };
 const WEIGHTS: usize = 76;
 
-fn config(algo: &str) -> Config {
-    testing::config(json!({"env": "Pong-ram", "algo": algo, "environments": 6}))
+/// The settings that NumPy's side has.
+fn numpys_config(algo: &str) -> Config {
+    testing::neutral_config(json!({
+        "env": "Pong-ram", "algo": algo, "environments": 6, "clip": 1e6, "beta2": 0.999,
+        "adam_epsilon": 1e-8, "device": "cpu",
+    }))
 }
 
 /// ES as `config` has it, for `learner`'s actor.
@@ -65,7 +69,7 @@ fn weights(network: &Network) -> Vec<f32> {
 
 #[test]
 fn es_steps_as_numpy_does_and_not_at_all_on_equal_scores() {
-    let config = config("es");
+    let config = numpys_config("es");
     let (es, mut network) =
         (es(&config, &testing::learner(&config), 0.5, 6), scripted_agent(&config, 0));
     let after = scripted_scores().map(|scores| {
@@ -79,7 +83,7 @@ fn es_steps_as_numpy_does_and_not_at_all_on_equal_scores() {
 
 #[test]
 fn dvds_diversities_and_steps_equal_numpys() {
-    let config = config("dvd");
+    let config = numpys_config("dvd");
     let network = scripted_agent(&config, 0);
     let mut dvd = testing::built(&config, &testing::learner(&config).actor, |setup| {
         Dvd::new(&testing::settings(&config), setup)

@@ -9,7 +9,11 @@ use paac_nn::Pass;
 fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end() {
     let cases: Vec<Case> = expected("updates.json", "");
     assert_eq!(cases.len(), 12);
-    for case in cases {
+    for mut case in cases {
+        // PyTorch's PPO has a mean loss, and its PAAC one that is summed over time.
+        if case.is_of(&["ppo"]) {
+            case.config["loss_scale"] = 1.into();
+        }
         case.check(|script| {
             let (experiment, watch) = (script.config.experiment.clone(), &mut Stopwatch::start());
             let mut ppo = (experiment.algo == Algo::Ppo).then(|| script.build(Ppo::new));

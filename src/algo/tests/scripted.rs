@@ -24,7 +24,7 @@ type Digests = HashMap<String, [f64; 4]>;
 pub struct Case {
     /// The built-in config, or the file, that `config` changes.
     pub built_in: Option<PathBuf>,
-    config: serde_json::Value,
+    pub config: serde_json::Value,
     /// For each epoch, the rows of each minibatch, where a peer chose them.
     #[serde(default)]
     pub epochs: Vec<Vec<Vec<usize>>>,
@@ -147,16 +147,15 @@ impl Case {
     pub fn check(&self, train: impl Fn(&mut Script)) {
         for &backend in testing::BACKENDS {
             println!("{} on {backend:?}", self.config);
-            let mut given = Given::default();
-            // PyTorch's side has neither of these, unless the case gives it. A config that is named
-            // for a peer gets no such help, since its users get none.
-            let plain = serde_json::json!({"normalize_inputs": false, "center_activations": false});
-            match &self.built_in {
-                Some(name) => given.add_config(name).unwrap(),
-                None => given.add_checked(config::to_map(&plain)),
-            }
-            given.add_checked(config::to_map(&self.config));
-            let mut config = Config::from_map(&given.merged().unwrap()).unwrap();
+            // The reference has only what the case gives, over the peer's config if it names one.
+            let of_peer = |name: &std::path::PathBuf| {
+                let mut given = Given::default();
+                given.add_config(name).unwrap();
+                given.add_typed(config::to_map(&self.config).into()).unwrap();
+                Config::from_map(&given.merged().unwrap()).unwrap()
+            };
+            let plain = || testing::neutral_config(self.config.clone());
+            let mut config = self.built_in.as_ref().map_or_else(plain, of_peer);
             config.machine.backend = Some(backend);
             let game = |index| ScriptedEnv { key: 1000 * (index as u32 + 1) };
             let mut actor = testing::actor_on(&config, game);
