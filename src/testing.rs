@@ -81,7 +81,6 @@ pub fn train(config: &Config, algorithm: &mut dyn Algorithm, actor: &mut Actor) 
     let (mut updates, mut steps, mut scores) = (0, 0, Vec::new());
     algorithm.begin(actor);
     while steps < config.run.steps {
-        actor.steps_done = steps;
         let update = algorithm.advance(actor, config.pace(updates, steps), &mut Stopwatch::start());
         let experience = update.unwrap().experience;
         scores.extend(experience.episodes.iter().map(|episode| episode.score));

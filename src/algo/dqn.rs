@@ -124,6 +124,12 @@ enum Networks {
     Elastic(Vec<Network>),
 }
 
+/// The network that learns in a turn, and its target network.
+struct Pair<'a> {
+    online: &'a mut Network,
+    target: &'a mut Network,
+}
+
 impl Algorithm for Dqn {
     fn statistics(&self) -> &'static [&'static str] {
         q_loss::STATISTICS
@@ -134,8 +140,8 @@ impl Algorithm for Dqn {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout =
-            actor.play(Pass::Inference, self.exploration.chooser(pace.steps_done), watch)?;
+        let choose = self.exploration.chooser(pace.steps_done);
+        let rollout = actor.play(pace.steps_done, Pass::Inference, choose, watch)?;
         self.replay.add(&rollout, actor.envs.frames());
         watch.lap(Phase::Emulate);
         let (network, experience) = (&mut actor.network, rollout.experience);
@@ -150,7 +156,7 @@ impl Algorithm for Dqn {
             if let Some(drawn) =
                 self.replay.draw(batch_size, self.settings.n_step, learn_after, random)
             {
-                statistics.push(self.learn(network, &drawn, (turn, pace.rate), watch)?);
+                statistics.push(self.learn(network, &drawn, turn, pace.rate, watch)?);
             }
         }
         if statistics.is_empty() {
@@ -196,16 +202,17 @@ impl Dqn {
         }
     }
 
-    /// The optimiser step with the number `turn`.
+    /// Takes the optimiser step with the number `turn`.
     pub(super) fn learn(
         &mut self,
         actors: &mut Network,
         drawn: &[ReplayIndex],
-        (turn, rate): (u64, f64),
+        turn: u64,
+        rate: f64,
         watch: &mut Stopwatch,
     ) -> Result<[f32; 3]> {
         let (settings, replay) = (&self.settings, &self.replay);
-        let (online, target) = self.networks.of_turn(actors, turn);
+        let Pair { online, target } = self.networks.of_turn(actors, turn);
         let batch = replay.batch(drawn, settings.n_step);
         let next_observations = of_sample(replay.frames(), &batch.next_stacks);
         let mut next = target.forward_stateless(next_observations, Pass::Inference)?;
@@ -240,17 +247,16 @@ impl Networks {
         }
     }
 
-    /// The network that learns, and its target network.
     fn of_turn<'a>(
         &'a mut self,
         actors: &'a mut Network,
         turn: u64,
-    ) -> (&'a mut Network, &'a mut Network) {
+    ) -> Pair<'a> {
         match self {
-            Self::Single(target) => (actors, &mut target.network),
+            Self::Single(target) => Pair { online: actors, target: &mut target.network },
             Self::Elastic(learners) => {
                 let learner = turn as usize % learners.len();
-                (&mut learners[learner], actors)
+                Pair { online: &mut learners[learner], target: actors }
             }
         }
     }
@@ -262,7 +268,7 @@ impl Networks {
             Self::Single(target) => target.follow(actors, turn * steps..(turn + 1) * steps),
             Self::Elastic(learners) => {
                 if (turn / learners.len() as u64 + 1).is_multiple_of(settings.elastic_every) {
-                    let (learner, centre) = self.of_turn(actors, turn);
+                    let Pair { online: learner, target: centre } = self.of_turn(actors, turn);
                     learner.polyak_update(centre, alpha);
                     // The gap is now `1 - alpha` of what it was.
                     centre.polyak_update(learner, alpha / (1.0 - alpha));

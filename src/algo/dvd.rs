@@ -109,7 +109,7 @@ impl Algorithm for Dvd {
         let everyone = 0..perturbations.len() * members;
         let fitness = es.evaluator.evaluate(
             &actor.network,
-            (generation, everyone.clone()),
+            generation, everyone.clone(),
             |it| perturbations[it / members].member(it % members),
             |it| it % members / 2,
             watch,

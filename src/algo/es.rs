@@ -87,7 +87,7 @@ impl Algorithm for Es {
         let perturbations = self.perturb(network, generation, 0);
         let fitness = self.evaluator.evaluate(
             network,
-            (generation, actor.communicator.share(self.members)),
+            generation, actor.communicator.share(self.members),
             |member| perturbations.member(member),
             |member| member / 2,
             watch,

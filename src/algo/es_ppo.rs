@@ -112,7 +112,7 @@ impl Algorithm for EsPpo {
         let episodes = self.member_episodes;
         let fitness = self.es.evaluator.evaluate(
             &actor.network,
-            (generation, 0..members * episodes),
+            generation, 0..members * episodes,
             |it| trained[it / episodes].clone(),
             |it| it % episodes,
             watch,

@@ -137,7 +137,7 @@ impl Algorithm for Paac {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Training, actor.sampler(), watch)?;
+        let rollout = actor.play(pace.steps_done, Pass::Training, actor.sampler(), watch)?;
         Ok(self.learn(actor, rollout, pace.rate, watch))
     }
 }

@@ -81,7 +81,7 @@ impl Algorithm for Pgq {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Training, actor.sampler(), watch)?;
+        let rollout = actor.play(pace.steps_done, Pass::Training, actor.sampler(), watch)?;
         self.replay.add(&rollout, actor.envs.frames());
         watch.lap(Phase::Emulate);
         let update = self.paac.learn(actor, rollout, pace.rate, watch);

@@ -193,7 +193,7 @@ impl Algorithm for Ppo {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Inference, actor.sampler(), watch)?;
+        let rollout = actor.play(pace.steps_done, Pass::Inference, actor.sampler(), watch)?;
         let purpose = Purpose::Shuffling { rank: actor.communicator.rank };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let (PpoSettings { epochs, minibatches, .. }, lstm) =

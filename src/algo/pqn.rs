@@ -14,6 +14,7 @@ use super::parts::loss::GradientStep;
 use super::parts::q_loss::{self, HeadSettings, q_loss};
 use super::parts::returns::update_return_statistics;
 use super::parts::rollout::{Rollout, pick};
+use super::parts::schedule::share_done;
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
 use super::{mean_of_each};
@@ -64,7 +65,7 @@ impl Settings {
     /// A return looks about `1 / (1 - lambda)` steps ahead, and that changes by a constant factor.
     fn q_lambda_at(&self, steps_done: u64) -> f64 {
         let Some(last) = self.final_q_lambda else { return self.q_lambda };
-        let done = (steps_done as f64 / self.q_lambda_steps as f64).min(1.0);
+        let done = share_done(steps_done, self.q_lambda_steps);
         1.0 - (1.0 - self.q_lambda).powf(1.0 - done) * (1.0 - last).powf(done)
     }
 }
@@ -118,14 +119,13 @@ impl Algorithm for Pqn {
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let Settings { epochs, minibatches, .. } = self.settings;
-        // A first minibatch that is the whole rollout needs no forward pass but the actor's.
-        let pass = if minibatches == 1 { Pass::Training } else { Pass::Inference };
-        let rollout = actor.play(pass, self.exploration.chooser(pace.steps_done), watch)?;
+        let choose = self.exploration.chooser(pace.steps_done);
+        let rollout = actor.play(pace.steps_done, self.rollout_pass(), choose, watch)?;
         let purpose = Purpose::Shuffling { rank: actor.communicator.rank };
         let random = &mut random::stream(self.seed, purpose, pace.updates_done as usize);
         let shuffled = (0..epochs).flat_map(|_| rollout.minibatches(minibatches, false, random));
         let shuffled = Vec::from_iter(shuffled);
-        self.learn(actor, rollout, (&shuffled, pass), pace, watch)
+        self.learn(actor, rollout, &shuffled, pace, watch)
     }
 }
 
@@ -139,12 +139,17 @@ impl Pqn {
         }
     }
 
-    /// Takes a step on the rows of each of `minibatches`. `pass` is that of the rollout.
+    /// A first minibatch that is the whole rollout needs no forward pass but the actor's.
+    pub(super) fn rollout_pass(&self) -> Pass {
+        if self.settings.minibatches == 1 { Pass::Training } else { Pass::Inference }
+    }
+
+    /// Takes a step on the rows of each of `minibatches`.
     pub(super) fn learn(
         &mut self,
         Actor { network, envs, communicator, .. }: &mut Actor,
         rollout: Rollout,
-        (minibatches, pass): (&[Vec<usize>], Pass),
+        minibatches: &[Vec<usize>],
         Pace { steps_done, rate, .. }: Pace,
         watch: &mut Stopwatch,
     ) -> Result<Update> {
@@ -153,7 +158,7 @@ impl Pqn {
         update_return_statistics(network, &returns, *communicator);
         let (actions, mut statistics) = (rollout.action_indices(), Vec::new());
         for (index, rows) in minibatches.iter().enumerate() {
-            let loss = if index == 0 && pass == Pass::Training {
+            let loss = if index == 0 && self.rollout_pass() == Pass::Training {
                 q_loss(network, &actions, &returns, f32::INFINITY)
             } else {
                 rollout.forward(network, envs.frames(), rows, Pass::Training)?;

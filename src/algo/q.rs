@@ -84,7 +84,7 @@ impl Algorithm for Q {
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let choose = self.exploration.chooser(pace.steps_done);
-        let rollout = actor.play(Pass::Training, choose, watch)?;
+        let rollout = actor.play(pace.steps_done, Pass::Training, choose, watch)?;
         let next_action = |environment| {
             let q = rollout.logits_at(rollout.rows() + environment);
             choose(environment, q, actor.envs.random(environment))

@@ -52,10 +52,10 @@ impl Algorithm for Reinforce {
     }
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
-        let rollout = actor.play(Pass::Training, actor.sampler(), watch)?;
+        let rollout = actor.play(pace.steps_done, Pass::Training, actor.sampler(), watch)?;
         let (outputs, returns) = (actor.network.recorded_outputs(), rollout.returns(1.0));
-        let actions = (&rollout.action_space, &rollout.actions[..]);
-        let loss = loss(&outputs, actions, &standard_scores(&returns), self.penalty);
+        let (space, actions) = (&rollout.action_space, &rollout.actions);
+        let loss = loss(&outputs, space, actions, &standard_scores(&returns), self.penalty);
         self.step.descend(&mut actor.network, &loss.gradient, pace.rate, watch);
         Ok(Update {
             statistics: loss.terms.into(),
@@ -68,7 +68,8 @@ impl Algorithm for Reinforce {
 /// `-R log pi(a|s) + penalty sum(logits^2)`.
 pub fn loss(
     outputs: &Outputs,
-    (space, actions): (&ActionSpace, &[EnvAction]),
+    space: &ActionSpace,
+    actions: &[EnvAction],
     returns: &[f32],
     penalty: f32,
 ) -> Loss<2> {

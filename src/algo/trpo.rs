@@ -122,6 +122,7 @@ impl Algorithm for Trpo {
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let rollout = actor.play_with_critic(
             Some(&mut self.critic),
+ pace.steps_done,
             Pass::Training,
             actor.sampler(),
             watch,
@@ -133,7 +134,7 @@ impl Algorithm for Trpo {
         samples.sort_by_key(|&row| (row % rollout.environments, row));
         let minibatches: Vec<_> =
             (0..epochs).flat_map(|_| rollout.minibatches(minibatches, false, random)).collect();
-        self.learn(actor, rollout, (&samples, &minibatches), pace.rate, watch)
+        self.learn(actor, rollout, &samples, &minibatches, pace.rate, watch)
     }
 
     fn save(&self) -> Arrays {
@@ -157,7 +158,8 @@ impl Trpo {
         &mut self,
         Actor { network, envs, .. }: &mut Actor,
         rollout: Rollout,
-        (samples, minibatches): (&[usize], &[Vec<usize>]),
+        samples: &[usize],
+minibatches: &[Vec<usize>],
         rate: f64,
         watch: &mut Stopwatch,
     ) -> Result<Update> {
@@ -165,7 +167,7 @@ impl Trpo {
         let (mut advantages, old) = (rollout.advantages(&returns), rollout.log_probabilities());
         standardize(&mut advantages, Communicator::SOLO);
         let (space, outputs) = (&rollout.action_space, network.recorded_outputs());
-        let before = surrogate(&outputs, (space, &rollout.actions), &advantages, &old);
+        let before = surrogate(&outputs, space, &rollout.actions, &advantages, &old);
         network.backward(&before.gradient);
         let gradient = network.read(Buffer::Gradient);
         let sampled = rollout.forward(network, frames, samples, Pass::Training)?;
@@ -182,7 +184,7 @@ impl Trpo {
             let moved = start.iter().zip(&step).map(|(weight, step)| weight + share * step);
             network.write(Buffer::Weights, &Vec::from_iter(moved));
             let outputs = rollout.forward(network, frames, &rows, Pass::Inference)?;
-            let after = surrogate(&outputs, (space, &actions), &advantages, &old);
+            let after = surrogate(&outputs, space, &actions, &advantages, &old);
             let gain = after.terms[0] - before.terms[0];
             let divergence = |(&row, logits)| {
                 distribution::of(space, rollout.logits_at(row)).kl_divergence(logits)
@@ -244,7 +246,8 @@ impl Trpo {
 /// `A pi(a|s) / pi_old(a|s)`, which the policy climbs. Its terms are that and the entropy.
 pub fn surrogate(
     outputs: &Outputs,
-    (space, actions): (&ActionSpace, &[EnvAction]),
+    space: &ActionSpace,
+actions: &[EnvAction],
     advantages: &[f32],
     old: &[f32],
 ) -> Loss<2> {

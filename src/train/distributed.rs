@@ -52,7 +52,6 @@ impl DistributedTrainer {
 
     fn advance_own(&mut self, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let Learner { algorithm, actor } = &mut self.learner;
-        actor.steps_done = pace.steps_done;
         let update = algorithm.advance(actor, pace, watch)?.pooled(actor.communicator);
         watch.lap(Phase::Log);
         Ok(update)

@@ -179,7 +179,7 @@ fn resume(
         notes.push("note: the optimiser starts without its running means".into());
     }
     algorithm.restore(&arrays)?;
-    actor.restore_bonus(&arrays)?;
+    actor.restore_shaping(&arrays)?;
 
     let moved = config::differences(&progress.platform, platform);
     if !moved.is_empty() {

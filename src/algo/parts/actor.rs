@@ -9,10 +9,10 @@ use paac_nn::{Array, Arrays, Element, HiddenState, Moments, Network};
 use paac_nn::{Observations, Outputs, Pass};
 use serde::{Deserialize, Serialize};
 
-use super::cts::Cts;
 use super::distribution;
 use super::observations::{of_batch, of_sample, of_step};
 use super::rollout::Rollout;
+use super::shaping::{ShapedStep, Shaping};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
@@ -73,11 +73,6 @@ impl RolloutSettings {
     pub fn shaping(&self) -> impl PartialEq + use<> {
         Self { t_max: 0, ..self.clone() }
     }
-
-    fn life_loss_penalty_at(&self, steps_done: u64) -> f32 {
-        let done = self.life_loss_penalty_steps.map_or(0.0, |all| steps_done as f64 / all as f64);
-        (self.life_loss_penalty * (1.0 - done).max(0.0)) as f32
-    }
 }
 
 pub struct Actor {
@@ -87,14 +82,17 @@ pub struct Actor {
     pub communicator: Communicator,
     /// Whether half of the environments are stepped while the network runs on the other half.
     pub is_pipelined: bool,
-    /// The run's steps before this update, which the life-loss penalty falls with.
-    pub steps_done: u64,
-    settings: Option<RolloutSettings>,
+    rollouts: Option<RolloutRules>,
     hidden: HiddenState,
-    /// The density model whose bonus is added to every reward.
-    bonus: Option<Cts>,
-    /// Those of the last rollout's observations, which the next one adds to the network's statistics.
+    /// The moments of the last rollout's observations, which the next rollout adds to the network's
+    /// statistics.
     last_moments: Option<Moments>,
+}
+
+/// How long a rollout is, and how its rewards are shaped.
+struct RolloutRules {
+    t_max: usize,
+    shaping: Shaping,
 }
 
 /// The policy's network, and the one that gives the values if that is another.
@@ -106,17 +104,18 @@ struct Networks<'a> {
 impl Actor {
     /// Without `settings` it holds the network and the environments, and plays no rollouts.
     pub fn new(network: Network, envs: VectorEnv, settings: Option<RolloutSettings>) -> Self {
-        let with_bonus = settings.as_ref().filter(|settings| settings.bonus == Bonus::Cts);
+        let rules = |settings: RolloutSettings| RolloutRules {
+            t_max: settings.t_max,
+            shaping: Shaping::new(&settings, envs.frames().shape()),
+        };
         Self {
-            bonus: with_bonus.map(|settings| Cts::new(envs.frames().shape(), settings.bonus_scale)),
+            rollouts: settings.map(rules),
             hidden: network.initial_hidden_state(envs.size()),
             communicator: Communicator::SOLO,
             is_pipelined: false,
-            steps_done: 0,
             last_moments: None,
             network,
             envs,
-            settings,
         }
     }
 
@@ -126,28 +125,30 @@ impl Actor {
         move |_, logits, random| distribution::of(&space, logits).sample(random)
     }
 
-    /// Collects a rollout. `choose` gives an environment's action, from its logits and its random
-    /// stream. Under [`Pass::Training`] the network records the rollout's rows to learn from them.
+    /// Collects the rollout that follows the run's `steps_done`. `choose` gives an environment's
+    /// action, from its logits and its random stream. Under [`Pass::Training`] the network records
+    /// the rollout's rows to learn from them.
     pub fn play<A: Into<EnvAction>>(
         &mut self,
+        steps_done: u64,
         pass: Pass,
         choose: impl FnMut(usize, &[f32], &mut Stream) -> A,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
-        self.play_with_critic(None, pass, choose, watch)
+        self.play_with_critic(None, steps_done, pass, choose, watch)
     }
 
     /// As [`Self::play`], with the rollout's values from `critic` if there is one.
     pub fn play_with_critic<A: Into<EnvAction>>(
         &mut self,
         mut critic: Option<&mut Network>,
+        steps_done: u64,
         pass: Pass,
         mut choose: impl FnMut(usize, &[f32], &mut Stream) -> A,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
-        let Self { network, envs, hidden, settings, .. } = self;
-        let settings = settings.as_ref().expect("the settings of rollouts");
-        let penalty = settings.life_loss_penalty_at(self.steps_done);
+        let Self { network, envs, hidden, rollouts, .. } = self;
+        let RolloutRules { t_max, shaping } = rollouts.as_mut().expect("the settings of rollouts");
         envs.begin_rollout();
         match self.last_moments.take() {
             Some(moments) => network.update_observation_statistics(&[moments]),
@@ -160,7 +161,7 @@ impl Actor {
         // In each turn the network runs on one part, which is then stepped. After the last step it
         // runs on each part once more, for the values that the returns end in.
         let parts = parts(envs.size(), self.is_pipelined);
-        let turns = settings.t_max * parts.len();
+        let turns = *t_max * parts.len();
         let part_of = |turn: usize| parts[turn % parts.len()].clone();
         let infer = |networks: &mut Networks, hidden: &mut HiddenState, all: Observations, turn| {
             let observations = all.part(part_of(turn));
@@ -195,7 +196,7 @@ impl Actor {
                 }));
             }
             watch.lap(Phase::Emulate);
-            networks.record_outcomes(envs, part, settings, penalty, hidden, &mut rollout)?;
+            networks.record_outcomes(envs, part, shaping, steps_done, hidden, &mut rollout)?;
         }
         watch.lap(Phase::Forward);
 
@@ -204,8 +205,8 @@ impl Actor {
             let all = of_sample(self.envs.frames(), &rollout.stacks);
             self.last_moments = Some(Moments::of_observations(all));
         }
-        if let Some(cts) = &mut self.bonus {
-            cts.add_bonuses(&mut rollout, self.envs.frames(), self.network.workers());
+        if shaping.has_bonus() {
+            shaping.add_bonuses(&mut rollout, self.envs.frames(), self.network.workers());
             watch.lap(Phase::Emulate);
         }
         Ok(rollout)
@@ -220,7 +221,7 @@ impl Actor {
         if !self.envs.is_gymnasium() {
             self.save_episodes(&mut arrays);
         }
-        self.bonus.iter().for_each(|cts| arrays.append(cts.save()));
+        self.rollouts.iter().for_each(|rules| arrays.append(rules.shaping.save()));
         Ok(arrays)
     }
 
@@ -239,8 +240,8 @@ impl Actor {
         }
     }
 
-    pub fn restore_bonus(&mut self, arrays: &Arrays) -> Result<()> {
-        self.bonus.iter_mut().try_for_each(|cts| cts.restore(arrays))
+    pub fn restore_shaping(&mut self, arrays: &Arrays) -> Result<()> {
+        self.rollouts.iter_mut().try_for_each(|rules| rules.shaping.restore(arrays))
     }
 
     /// Takes this rank's share of the episodes that any number of ranks saved.
@@ -296,31 +297,25 @@ impl Networks<'_> {
         &mut self,
         envs: &VectorEnv,
         part: Range<usize>,
-        settings: &RolloutSettings,
-        life_loss_penalty: f32,
+        shaping: &Shaping,
+        steps_done: u64,
         hidden: &mut HiddenState,
         rollout: &mut Rollout,
     ) -> Result<()> {
-        let gamma = settings.gamma as f32;
         for (index, transition) in part.clone().zip(envs.transitions().skip(part.start)) {
-            let outcome = transition.outcome;
-            let life_ended = settings.life_loss_terminal && outcome.life_lost;
-            let terminal = outcome.game_over || life_ended;
-            let mut reward = transition.reward;
-            if life_ended {
-                reward -= life_loss_penalty;
-            }
-            // A truncated episode still had a future, which the next observation is no part of.
-            if let Some(stack) = transition.last_stack.as_ref().filter(|_| !terminal) {
+            let value_of = |stack: &[usize]| {
                 let (last, state) = (of_sample(envs.frames(), stack), &mut hidden.select(&[index]));
-                reward += gamma * self.forward(last, state, Pass::Inference)?.values[0];
-            }
-            if outcome.ends_episode() {
+                Ok(self.forward(last, state, Pass::Inference)?.values[0])
+            };
+            let ShapedStep { reward, discount } =
+                shaping.shape(transition, steps_done, value_of)?;
+            let ends_episode = transition.outcome.ends_episode();
+            if ends_episode {
                 hidden.reset(index);
             }
             rollout.rewards.push(reward);
-            rollout.discounts.push(if terminal || outcome.limit_reached { 0.0 } else { gamma });
-            rollout.ends_episode.push(outcome.ends_episode());
+            rollout.discounts.push(discount);
+            rollout.ends_episode.push(ends_episode);
             rollout.experience.episodes.extend(transition.finished);
         }
         rollout.experience.steps += part.len() as u64;

@@ -7,8 +7,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::rollout::Rollout;
-use paac_env::{Element, FrameStore, Shape};
+use paac_env::{Element, Shape};
 use paac_nn::Arrays;
 use paac_pool::Workers;
 
@@ -41,25 +40,29 @@ struct Node {
 
 const UNSEEN: Node = Node { counts: [0; LEVELS], total: 0, children: [0; LEVELS], weight: 0.5 };
 
+/// The size of a coarse frame.
+#[derive(Clone, Copy)]
+pub(in crate::algo) struct Size {
+    pub height: usize,
+    pub width: usize,
+}
+
 impl Cts {
     pub fn new(shape: Shape, scale: f64) -> Self {
-        let (height, width) = coarse_size(shape);
+        let Size { height, width } = coarse_size(shape);
         Self { scale, frames_seen: 0, trees: vec![vec![UNSEEN]; height * width] }
     }
 
-    /// To each reward, for the frame that it came with.
-    pub fn add_bonuses(&mut self, rollout: &mut Rollout, frames: &FrameStore, workers: &Workers) {
-        let after = &rollout.stacks[rollout.environments * frames.shape().stack..];
-        let levels = coarsen(frames.shape(), &frames.select(&frames.newest(after)));
-        let bonuses = self.learn(&levels, coarse_size(frames.shape()), workers);
-        rollout.rewards.iter_mut().zip(bonuses).for_each(|(reward, bonus)| *reward += bonus);
+    /// Learns some `frames` of this `shape` one after another, and gives their bonuses.
+    pub fn bonuses(&mut self, shape: Shape, frames: &[u8], workers: &Workers) -> Vec<f32> {
+        self.learn(&coarsen(shape, frames), coarse_size(shape), workers)
     }
 
-    /// Learns the `frames` one after another, and gives their bonuses.
+    /// As [`Self::bonuses`], for `frames` that are already coarse.
     pub(in crate::algo) fn learn(
         &mut self,
         frames: &[u8],
-        size: (usize, usize),
+        size: Size,
         workers: &Workers,
     ) -> Vec<f32> {
         let (frames, seen) = (frames.chunks(self.trees.len()), self.frames_seen);
@@ -147,8 +150,11 @@ impl Node {
     }
 }
 
-fn coarse_size(shape: Shape) -> (usize, usize) {
-    if shape == Shape::SCREEN { (shape.height / 2, shape.width / 2) } else { (1, shape.width) }
+fn coarse_size(shape: Shape) -> Size {
+    match shape == Shape::SCREEN {
+        true => Size { height: shape.height / 2, width: shape.width / 2 },
+        false => Size { height: 1, width: shape.width },
+    }
 }
 
 /// A screen is halved, and a control task's numbers are squashed by `tanh`.
@@ -172,7 +178,7 @@ fn coarsen(shape: Shape, frames: &[u8]) -> Vec<u8> {
 }
 
 /// Left, above, above left and above right; in a single row, the four before.
-fn neighbours(pixel: usize, (height, width): (usize, usize)) -> [Option<usize>; DEPTH] {
+fn neighbours(pixel: usize, Size { height, width }: Size) -> [Option<usize>; DEPTH] {
     let offsets = match height {
         1 => [(0, -1), (0, -2), (0, -3), (0, -4)],
         _ => [(0, -1), (-1, 0), (-1, -1), (-1, 1)],

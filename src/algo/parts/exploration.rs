@@ -4,6 +4,7 @@ use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
 use super::policy::ActionSelection;
+use super::schedule::share_done;
 use crate::algo::Setup;
 use crate::random::Stream;
 use crate::settings::Declare;
@@ -81,7 +82,7 @@ impl Exploration {
         let position = (self.first_environment + environment) as f64;
         let position = position / (self.environments - 1).max(1) as f64;
         let last = (self.final_epsilon * self.spread.powf(position)).min(1.0);
-        let done = (steps_done as f64 / self.steps as f64).min(1.0);
+        let done = share_done(steps_done, self.steps);
         let epsilon = match self.kind {
             ExplorationKind::Constant => last,
             ExplorationKind::Linear => 1.0 + (last - 1.0) * done,

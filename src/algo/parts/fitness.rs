@@ -38,6 +38,12 @@ struct Player {
     finished: Option<Episode>,
 }
 
+/// A member's finished episode, and the observation that was drawn from it.
+struct Played {
+    episode: Episode,
+    sampled: Vec<u8>,
+}
+
 impl FitnessEvaluator {
     /// An episode for each of `members`, played by a network like `network` with its `weights`.
     /// Members with the same `seed_of` share the environment's randomness, so that their scores
@@ -45,7 +51,8 @@ impl FitnessEvaluator {
     pub fn evaluate(
         &self,
         network: &Network,
-        (generation, members): (u64, Range<usize>),
+        generation: u64,
+        members: Range<usize>,
         weights: impl Fn(usize) -> Vec<f32> + Sync,
         seed_of: impl Fn(usize) -> usize + Sync,
         watch: &mut Stopwatch,
@@ -67,16 +74,13 @@ impl FitnessEvaluator {
             true => members.chunks(MEMBERS_AT_ONCE).map(play).collect(),
             false => network.workers().map(members.chunks(1), play).into_iter().collect(),
         };
-        let (episodes, observations) = results?.into_iter().flatten().unzip();
+        let played = results?.into_iter().flatten();
+        let (episodes, observations) = played.map(|it| (it.episode, it.sampled)).unzip();
         watch.lap(Phase::Emulate);
         Ok(Fitness { episodes, observations })
     }
 
-    fn play_episodes(
-        &self,
-        mut players: Vec<Player>,
-        of_envs: Vec<Stream>,
-    ) -> Result<Vec<(Episode, Vec<u8>)>> {
+    fn play_episodes(&self, mut players: Vec<Player>, of_envs: Vec<Stream>) -> Result<Vec<Played>> {
         let mut envs = self.factory.vector(of_envs, 1, players[0].network.workers().clone())?;
         let space = envs.action_space().clone();
         while players.iter().any(|player| player.finished.is_none()) {
@@ -97,7 +101,8 @@ impl FitnessEvaluator {
                 player.finished = player.finished.or(transition.finished);
             }
         }
-        Ok(players.into_iter().filter_map(|it| Some((it.finished?, it.sampled))).collect())
+        let played = |it: Player| Some(Played { episode: it.finished?, sampled: it.sampled });
+        Ok(players.into_iter().filter_map(played).collect())
     }
 }
 

@@ -15,4 +15,6 @@ pub mod q_loss;
 pub mod replay;
 pub mod returns;
 pub mod rollout;
+pub mod schedule;
+pub mod shaping;
 pub mod target;

@@ -43,16 +43,15 @@ fn pqn_equals_pytorchs_with_each_layer_loss_and_optimizer() {
     for case in cases {
         case.check(|script| {
             let (mut pqn, rate) = (script.build(Pqn::new), script.config.experiment.learning_rate);
-            let (minibatches, pass) = match script.config.to_map()["minibatches"] == 1 {
-                true => (vec![Vec::from_iter(0..27)], Pass::Training),
-                false => (scripted_epochs(27, 27).concat(), Pass::Inference),
+            let minibatches = match script.config.to_map()["minibatches"] == 1 {
+                true => vec![Vec::from_iter(0..27)],
+                false => scripted_epochs(27, 27).concat(),
             };
             for updates_done in 0..case.statistics.len() as u64 {
-                let (rollout, watch) = (script.play(pass), &mut Stopwatch::start());
+                let (rollout, watch) = (script.play(pqn.rollout_pass()), &mut Stopwatch::start());
                 let pace =
                     Pace { updates_done, steps_done: 27 * updates_done, share_left: 1.0, rate };
-                let update =
-                    pqn.learn(&mut script.actor, rollout, (&minibatches, pass), pace, watch);
+                let update = pqn.learn(&mut script.actor, rollout, &minibatches, pace, watch);
                 script.check(&update.unwrap().statistics);
             }
         });
@@ -69,7 +68,7 @@ fn dqn_equals_pytorchs_plain_with_every_kind_of_target_and_with_elastic_averagin
         });
         for turn in 0..6 {
             let (network, watch) = (&mut script.actor.network, &mut Stopwatch::start());
-            let statistics = dqn.learn(network, &scripted_places(turn), (turn as u64, rate), watch);
+            let statistics = dqn.learn(network, &scripted_places(turn), turn as u64, rate, watch);
             script.check(&statistics.unwrap());
         }
     });

@@ -60,7 +60,7 @@ fn losses_gradients_divergences_and_fisher_products_equal_pytorchs() {
             "ppo",
             &value_and_gradient(ppo::loss(outputs, targets, clipping, WEIGHTS)),
         );
-        let surrogate = trpo::surrogate(outputs, (space, actions), advantages, old);
+        let surrogate = trpo::surrogate(outputs, space, actions, advantages, old);
         case.assert_equal("trpo", &value_and_gradient(surrogate));
         case.assert_equal("fisher", &trpo::fisher_product(space, outputs, &of["other"]).logits);
         let pairs = outputs.rows().zip(of["other"].chunks(space.outputs()));

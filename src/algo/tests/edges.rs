@@ -29,7 +29,7 @@ fn one_step(
     }));
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
     (
-        actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap(),
+        actor.play(0, Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap(),
         values(&mut actor),
     )
 }
@@ -69,7 +69,7 @@ fn the_penalty_is_taken_from_the_clipped_reward_of_a_lost_life_and_from_no_score
         _ => (Outcome { game_over: true, ..SCORES }, 0),
     };
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
-    let rollout = actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap();
+    let rollout = actor.play(0, Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap();
     assert_eq!(rollout.rewards, [-1.5, 1.0, 1.0]);
     let episode = &rollout.experience.episodes[0];
     assert_eq!((episode.score, episode.clipped_score), (15.0, 3.0));
@@ -83,8 +83,9 @@ fn the_penalty_falls_in_a_straight_line_and_stays_at_zero() {
     let rule = |_, _| (Outcome { life_lost: true, ..SCORES }, 0);
     let mut actor = actor_on(&config, |_| Probe::new(1, rule));
     for (steps_done, reward) in [(0, -1.0), (2, -0.5), (8, 1.0), (80, 1.0)] {
-        actor.steps_done = steps_done;
-        let rollout = actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start()).unwrap();
+        let rollout = actor
+            .play(steps_done, Pass::Training, actor.sampler(), &mut Stopwatch::start())
+            .unwrap();
         assert_eq!(rollout.rewards, [reward]);
     }
 }
@@ -120,7 +121,7 @@ fn finite_weights_whose_output_overflows_are_neither_played_nor_saved() {
     let config = testing::config(json!({"env": "Pong-ram", "environments": 1}));
     let mut actor = actor_on(&config, |_| Probe::new(1, |_, _| (SCORES, 0)));
     actor.network.write(Buffer::Weights, &vec![1e30; actor.network.spec().weight_count()]);
-    let played = actor.play(Pass::Training, actor.sampler(), &mut Stopwatch::start());
+    let played = actor.play(0, Pass::Training, actor.sampler(), &mut Stopwatch::start());
     for error in [played.err(), actor.save().err()] {
         assert!(format!("{:#}", error.unwrap()).contains("not finite"));
     }

@@ -100,8 +100,10 @@ fn hl_gauss_within_and_beyond_its_bins() {
 fn pgqs_and_trpos() {
     let (numbers, old) = (uniform(4, ROWS), old_log_probabilities([0.5, 0.9, 1.0, 1.1, 2.0, 3.0]));
     assert_gradient_is_the_derivative(|outputs| pgq::loss(outputs, &ACTIONS, &numbers, 1.5));
-    let actions = (SPACE, &ACTIONS.map(EnvAction::from)[..]);
-    assert_gradient_is_the_derivative(|outputs| trpo::surrogate(outputs, actions, &numbers, &old));
+    let actions = &ACTIONS.map(EnvAction::from);
+    assert_gradient_is_the_derivative(|outputs| {
+        trpo::surrogate(outputs, SPACE, actions, &numbers, &old)
+    });
     assert_gradient_is_the_derivative(|outputs| trpo::value_loss(outputs, &numbers, 1.5));
 }
 
@@ -109,6 +111,6 @@ fn pgqs_and_trpos() {
 #[test]
 fn the_examples() {
     let (returns, loss) = (uniform(4, ROWS), crate::algo::reinforce::loss);
-    let actions = (SPACE, &ACTIONS.map(EnvAction::from)[..]);
-    assert_gradient_is_the_derivative(|outputs| loss(outputs, actions, &returns, 0.3));
+    let actions = &ACTIONS.map(EnvAction::from);
+    assert_gradient_is_the_derivative(|outputs| loss(outputs, SPACE, actions, &returns, 0.3));
 }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::probes::Probe;
 use super::scripted::assert_equals_numpys;
 use crate::algo::Actor;
-use crate::algo::parts::cts::Cts;
+use crate::algo::parts::cts::{Cts, Size};
 use crate::algo::parts::replay::Replay;
 use crate::algo::parts::rollout::Rollout;
 use crate::phases::Stopwatch;
@@ -25,7 +25,7 @@ fn actor(mut settings: Value) -> Actor {
 }
 
 fn play(actor: &mut Actor) -> Rollout {
-    actor.play(Pass::Inference, actor.sampler(), &mut Stopwatch::start()).unwrap()
+    actor.play(0, Pass::Inference, actor.sampler(), &mut Stopwatch::start()).unwrap()
 }
 
 /// A memory of ten steps of two environments, after some rollouts of three steps.
@@ -109,7 +109,8 @@ fn pseudo_count_bonuses_equal_numpys_on_any_number_of_workers() {
     let frames: Vec<_> = noise(5, 1200).map(level).collect();
     for workers in [1, 2].map(testing::workers) {
         let mut cts = Cts::new(Shape { width: 30, ..Shape::RAM }, 0.05);
-        let bonuses = frames.chunks(7 * 30).flat_map(|some| cts.learn(some, (5, 6), &workers));
+        let size = Size { height: 5, width: 6 };
+        let bonuses = frames.chunks(7 * 30).flat_map(|some| cts.learn(some, size, &workers));
         assert_equals_numpys("cts", &[bonuses.collect()]);
     }
 }
@@ -127,12 +128,13 @@ fn the_bonus_joins_the_rewards_and_fades_with_the_root_of_the_visits() {
 fn fuzzed_density_models_are_refused_or_learn_on() {
     let (mut cts, workers) =
         (Cts::new(Shape { width: 2, ..Shape::RAM }, 0.05), testing::workers(1));
-    cts.learn(&[1, 2, 3, 4], (1, 2), &workers);
+    let size = Size { height: 1, width: 2 };
+    cts.learn(&[1, 2, 3, 4], size, &workers);
     fuzz::damage(&[cts.save().bytes("bonus.cts").unwrap().to_vec()], 2000, |bytes| {
         let mut damaged = Arrays::default();
         damaged.add_bytes("bonus.cts", bytes.into());
         if cts.restore(&damaged).is_ok() {
-            assert_eq!(cts.learn(&[1, 2, 7, 7], (1, 2), &workers).len(), 2);
+            assert_eq!(cts.learn(&[1, 2, 7, 7], size, &workers).len(), 2);
         }
     });
 }

@@ -61,7 +61,7 @@ fn sb3_dqn() {
         }
         let drawn = Vec::from_iter((3..35).map(|step| (0, step)));
         let (network, watch) = (&mut script.actor.network, &mut Stopwatch::start());
-        let [loss, _, norm] = dqn.learn(network, &drawn, (0, rate), watch).unwrap();
+        let [loss, _, norm] = dqn.learn(network, &drawn, 0, rate, watch).unwrap();
         script.check(&[loss, norm]);
     });
 }

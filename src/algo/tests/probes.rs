@@ -193,7 +193,8 @@ fn only_an_lstm_recalls_a_cue_that_is_out_of_sight() {
         let steps = if algo == "ppo" { 2400 } else { 9600 };
         let settings = json!({"algo": algo, "lstm": lstm, "gae_lambda": 1, "t_max": 5, "gamma": 0.9, "steps": steps});
         let (mut actor, watch) = (trained_with(probe, settings), &mut Stopwatch::start());
-        let play = |_| actor.play(Pass::Inference, |_, logits, _| argmax(logits), watch).unwrap();
+        let play =
+            |_| actor.play(0, Pass::Inference, |_, logits, _| argmax(logits), watch).unwrap();
         let games: Vec<_> =
             (0..20).map(play).flat_map(|rollout| rollout.experience.episodes).collect();
         let mean = games.iter().map(|game| game.score).sum::<f64>() / games.len() as f64;

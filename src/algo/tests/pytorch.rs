@@ -46,9 +46,8 @@ fn trpos_updates_equal_those_from_a_written_out_fisher_matrix() {
         for _ in 0..2 {
             let rollout = script.play_with_critic(Some(&mut trpo.critic), Pass::Training);
             let [halves, _] = scripted_epochs(rollout.rows(), rollout.rows());
-            let choices = (&[0, 9, 18][..], &halves[..]);
-            let update =
-                trpo.learn(&mut script.actor, rollout, choices, rate, &mut Stopwatch::start());
+            let (samples, watch) = ([0, 9, 18], &mut Stopwatch::start());
+            let update = trpo.learn(&mut script.actor, rollout, &samples, &halves, rate, watch);
             script.check(&update.unwrap().statistics);
         }
     });

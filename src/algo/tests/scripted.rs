@@ -197,7 +197,7 @@ impl Script<'_> {
             self.actions_taken += 1;
             (self.actions_taken - 1) % 7 % 4
         };
-        self.actor.play_with_critic(critic, pass, choose, &mut Stopwatch::start()).unwrap()
+        self.actor.play_with_critic(critic, 0, pass, choose, &mut Stopwatch::start()).unwrap()
     }
 
     /// After each update.

@@ -1,0 +1,145 @@
+//! Reward shaping: from what an environment says of a step to the reward and the discount to learn
+//! from. Scores count none of it.
+//!
+//! 1. A reward starts as [`Transition::reward`], which the environment's protocol has clipped or
+//!    wrapped. An episode's `clipped_score` is the sum of those.
+//! 2. A lost life may end the return, and then costs a penalty, which may fall to 0.
+//! 3. A time limit ends the return too, so its step gains the value of what was cut off.
+//! 4. Once the rollout is whole, each step may gain a bonus for a new frame.
+
+use anyhow::Result;
+use paac_env::{FrameStore, Shape, Transition};
+use paac_nn::Arrays;
+use paac_pool::Workers;
+
+use super::actor::{Bonus, RolloutSettings};
+use super::cts::Cts;
+use super::rollout::Rollout;
+use super::schedule::share_done;
+
+pub struct Shaping {
+    settings: RolloutSettings,
+    /// The density model that gives the bonus.
+    density: Option<Cts>,
+}
+
+/// One step as the returns take it.
+#[derive(Debug, PartialEq)]
+pub struct ShapedStep {
+    pub reward: f32,
+    /// The weight of the next step's return.
+    pub discount: f32,
+}
+
+impl Shaping {
+    pub fn new(settings: &RolloutSettings, shape: Shape) -> Self {
+        let density = (settings.bonus == Bonus::Cts).then(|| Cts::new(shape, settings.bonus_scale));
+        Self { settings: settings.clone(), density }
+    }
+
+    /// Shapes a step of the rollout that follows the run's `steps_done`. `value_of` gives the value
+    /// of a stack of frames, and is called only at a time limit.
+    pub fn shape(
+        &self,
+        transition: &Transition,
+        steps_done: u64,
+        value_of: impl FnOnce(&[usize]) -> Result<f32>,
+    ) -> Result<ShapedStep> {
+        let (outcome, gamma) = (transition.outcome, self.settings.gamma as f32);
+        let life_ended = self.settings.life_loss_terminal && outcome.life_lost;
+        let is_terminal = outcome.game_over || life_ended;
+        let mut reward = transition.reward;
+        if life_ended {
+            reward -= self.life_loss_penalty(steps_done);
+        }
+        // A truncated episode still had a future, which the next observation is no part of.
+        if let Some(stack) = transition.last_stack.as_ref().filter(|_| !is_terminal) {
+            reward += gamma * value_of(stack)?;
+        }
+        let discount = if is_terminal || outcome.limit_reached { 0.0 } else { gamma };
+        Ok(ShapedStep { reward, discount })
+    }
+
+    fn life_loss_penalty(&self, steps_done: u64) -> f32 {
+        let steps = self.settings.life_loss_penalty_steps;
+        let done = steps.map_or(0.0, |steps| share_done(steps_done, steps));
+        (self.settings.life_loss_penalty * (1.0 - done)) as f32
+    }
+
+    pub fn has_bonus(&self) -> bool {
+        self.density.is_some()
+    }
+
+    /// Adds to each reward the bonus for the frame that came with it.
+    pub fn add_bonuses(&mut self, rollout: &mut Rollout, frames: &FrameStore, workers: &Workers) {
+        let Some(density) = &mut self.density else { return };
+        let after_steps = &rollout.stacks[rollout.environments * frames.shape().stack..];
+        let newest = frames.select(&frames.newest(after_steps));
+        let bonuses = density.bonuses(frames.shape(), &newest, workers);
+        rollout.rewards.iter_mut().zip(bonuses).for_each(|(reward, bonus)| *reward += bonus);
+    }
+
+    pub fn save(&self) -> Arrays {
+        self.density.as_ref().map(Cts::save).unwrap_or_default()
+    }
+
+    pub fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        self.density.iter_mut().try_for_each(|density| density.restore(arrays))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use paac_env::Outcome;
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::testing;
+
+    const PLAIN: Outcome =
+        Outcome { reward: 5.0, life_lost: false, game_over: false, limit_reached: false };
+
+    /// The reward and the discount of a step whose clipped reward is 1. Gamma is 0.5, and an
+    /// episode's last observation has the value 8.
+    fn shaped(mut settings: Value, outcome: Outcome, steps_done: u64) -> [f32; 2] {
+        settings["gamma"] = 0.5.into();
+        let shaping = Shaping::new(&testing::settings(&testing::config(settings)), Shape::RAM);
+        let last_stack = outcome.ends_episode().then(|| vec![8]);
+        let transition = Transition { outcome, reward: 1.0, finished: None, last_stack };
+        let step = shaping.shape(&transition, steps_done, |stack| Ok(stack[0] as f32)).unwrap();
+        [step.reward, step.discount]
+    }
+
+    #[test]
+    fn a_lost_life_a_game_over_and_a_time_limit_each_have_their_own_effect() {
+        let terminal_lives = json!({"life_loss_terminal": true, "life_loss_penalty": 3});
+        let whole_games = json!({"life_loss_terminal": false});
+        for ([life_lost, game_over, limit_reached], with_terminal_lives, with_whole_games) in [
+            ([false, false, false], [1.0, 0.5], [1.0, 0.5]),
+            ([true, false, false], [-2.0, 0.0], [1.0, 0.5]),
+            ([false, true, false], [1.0, 0.0], [1.0, 0.0]),
+            ([true, true, false], [-2.0, 0.0], [1.0, 0.0]),
+            ([false, false, true], [5.0, 0.0], [5.0, 0.0]),
+            ([true, false, true], [-2.0, 0.0], [5.0, 0.0]),
+            ([false, true, true], [1.0, 0.0], [1.0, 0.0]),
+            ([true, true, true], [-2.0, 0.0], [1.0, 0.0]),
+        ] {
+            let outcome = Outcome { life_lost, game_over, limit_reached, ..PLAIN };
+            let both = [&terminal_lives, &whole_games].map(|it| shaped(it.clone(), outcome, 0));
+            assert_eq!(both, [with_terminal_lives, with_whole_games], "{outcome:?}");
+        }
+    }
+
+    #[test]
+    fn the_penalty_falls_only_if_it_has_a_schedule() {
+        let rewards = |steps: Option<u64>| {
+            let settings = json!({
+                "life_loss_terminal": true, "life_loss_penalty": 2, "life_loss_penalty_steps": steps,
+            });
+            let outcome = Outcome { life_lost: true, ..PLAIN };
+            [0, 2, 8, 80].map(|steps_done| shaped(settings.clone(), outcome, steps_done)[0])
+        };
+        assert_eq!(rewards(Some(8)), [-1.0, -0.5, 1.0, 1.0]);
+        assert_eq!(rewards(None), [-1.0; 4]);
+    }
+}
