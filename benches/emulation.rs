@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use paac::internals::{Config, Purpose, stream};
 use paac_atari::{ConsoleFactory, Emulator, Game, Rom};
-use paac_env::{EnvFactory, Environment, Pcg64, Shape};
+use paac_env::{AtariEnv, Environment, Pcg64, Shape};
 use rand::RngExt;
 use serde_json::json;
 
@@ -25,7 +25,7 @@ const ROUNDS: usize = 15;
 const ROUND: Duration = Duration::from_millis(30);
 
 struct Slot {
-    environment: Box<dyn Environment>,
+    environment: AtariEnv,
     random: Pcg64,
     frame: Vec<u8>,
 }
@@ -42,10 +42,9 @@ impl Slot {
 fn warmed_up(consoles: ConsoleFactory, rom: &Rom, count: usize) -> Result<Vec<Slot>> {
     let settings = json!({"env": rom.game().title()});
     let rules = Config::from_map(settings.as_object().unwrap())?.experiment.rules().unwrap();
-    let factory = EnvFactory::Atari { consoles, rules };
     let mut slots = Vec::new();
     for index in 0..count {
-        let mut environment = factory.make()?;
+        let mut environment = AtariEnv::new(consoles.power_on()?, rules.clone());
         let mut random = stream(1, Purpose::Evaluation, index);
         let mut frame = vec![0; Shape::SCREEN.frame_bytes()];
         environment.reset(&mut random, &mut frame);

@@ -77,9 +77,10 @@ impl Contender {
             (Learner::initialized(&config, &resources).unwrap(), resources.compute);
         if game == "noise" {
             let slot = |index| (Box::new(Noise) as _, stream(1, Purpose::Evaluation, index));
-            let slots = (0..experiment.environments).map(slot).collect();
+            let (environments, streams) = (0..experiment.environments).map(slot).unzip();
             let one_thread = Rc::new(Workers::new(1).unwrap());
-            learner.actor.envs = VectorEnv::new(slots, experiment.t_max(), one_thread);
+            learner.actor.envs =
+                VectorEnv::new(environments, streams, experiment.t_max(), one_thread).unwrap();
         }
         let name = format!("{backend} {}", compute.precision_name());
         Self { name, config, learner, updates: 0, rounds: Vec::new() }

@@ -53,8 +53,8 @@ pub fn learner(config: &Config) -> Learner {
 pub fn actor_on<E: Environment + 'static>(config: &Config, make: impl Fn(usize) -> E) -> Actor {
     let experiment = &config.experiment;
     let slot = |index| (Box::new(make(index)) as _, stream(1, Purpose::Evaluation, index));
-    let slots = (0..experiment.environments).map(slot).collect();
-    let envs = VectorEnv::new(slots, experiment.t_max(), workers(1));
+    let (environments, streams) = (0..experiment.environments).map(slot).unzip();
+    let envs = VectorEnv::new(environments, streams, experiment.t_max(), workers(1)).unwrap();
     let (input, actions) = (input_shape(envs.frames().shape()), envs.action_space().outputs());
     let network = network(config, NetworkSpec { input, actions, ..experiment.network() });
     Actor::new(network, envs, experiment.algorithm.rollouts().cloned())

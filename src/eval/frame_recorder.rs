@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
 use paac_atari::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
-use paac_env::{AtariEnv, EnvFactory, Pcg64, RgbFrame, Screens, VectorEnv};
+use paac_env::{EnvFactory, Pcg64, RgbFrame, Screens, VectorEnv};
 use paac_pool::Workers;
 
 use super::HISTORY;
@@ -48,22 +48,18 @@ impl FrameRecorder {
         Self(Arc::default())
     }
 
-    /// As [`EnvFactory::vector`], with a console for each of `recorders` if there are consoles.
+    /// As [`EnvFactory::vector`], and each of `recorders` records one console, if there are consoles.
     pub fn vector(
         factory: &EnvFactory,
-        (recorders, streams): (&[Self], Vec<Pcg64>),
+        recorders: &[Self],
+        streams: Vec<Pcg64>,
         workers: Rc<Workers>,
     ) -> Result<VectorEnv> {
-        let (EnvFactory::Atari { consoles, rules }, [_, ..]) = (factory, recorders) else {
-            return factory.vector(streams, HISTORY, workers);
-        };
-        let slot = |(recorder, random): (&Self, Pcg64)| {
-            let console =
-                RecordedConsole { console: consoles.power_on()?, recorder: recorder.clone() };
-            Ok((Box::new(AtariEnv::new(Box::new(console), rules.clone())) as _, random))
-        };
-        let slots = recorders.iter().zip(streams).map(slot).collect::<Result<_>>()?;
-        Ok(VectorEnv::new(slots, HISTORY, workers))
+        let mut recorders = recorders.iter().cloned();
+        factory.vector_with_consoles(streams, HISTORY, workers, |console| match recorders.next() {
+            Some(recorder) => Box::new(RecordedConsole { console, recorder }),
+            None => console,
+        })
     }
 
     /// Those since the last call. The first call marks the start of the episode.

@@ -41,10 +41,6 @@ use choice::ActionChoice;
 use frame_recorder::FrameRecorder;
 use trajectory::Trajectory;
 
-/// This is fixed, since rounding depends on the batch and scores must not depend on the workers.
-const EPISODES_AT_ONCE: usize = 64;
-/// One of Gymnasium's environments may be a whole simulator.
-const GYMNASIUM_EPISODES_AT_ONCE: usize = 16;
 /// The store keeps the previous step's frames, so that the network can skip what has not changed.
 const HISTORY: usize = 1;
 
@@ -120,8 +116,7 @@ pub fn evaluate(
         steps: 0,
     };
     let (mut episodes, mut seconds) = (Vec::new(), 0.0);
-    let at_once =
-        if factory.is_gymnasium() { GYMNASIUM_EPISODES_AT_ONCE } else { EPISODES_AT_ONCE };
+    let at_once = factory.capabilities().episodes_at_once;
     for first in (0..options.episodes).step_by(at_once) {
         let numbers = first..options.episodes.min(first + at_once);
         let stream =
@@ -135,7 +130,7 @@ pub fn evaluate(
             }
         }
         let streams = numbers.clone().map(stream).collect();
-        let envs = FrameRecorder::vector(&factory, (&recorders, streams), workers.clone())?;
+        let envs = FrameRecorder::vector(&factory, &recorders, streams, workers.clone())?;
         let start = Instant::now();
         episodes.extend(evaluator.play(envs, numbers, &mut trajectories)?);
         if let Some(dataset) = &mut dataset {

@@ -50,9 +50,7 @@ impl EpisodeRunner {
         // One episode is no work to share, and a run in training may need the other cores.
         let workers = Rc::new(Workers::new(machine.workers.unwrap_or(1))?);
         let mut factory = checkpoint.config.experiment.env_factory(machine)?;
-        if let EnvFactory::Gymnasium(factory) = &mut factory {
-            factory.renders = true;
-        }
+        factory.keep_screens();
         Ok(Self {
             factory,
             agent: Agent::load(checkpoint, compute, &workers)?,
@@ -77,8 +75,7 @@ impl EpisodeRunner {
     pub fn start(&self, number: usize) -> Result<RunningEpisode> {
         let recorders = [FrameRecorder::of_screens()];
         let streams = vec![random::stream(self.seed, Purpose::Evaluation, number)];
-        let envs =
-            FrameRecorder::vector(&self.factory, (&recorders, streams), self.workers.clone())?;
+        let envs = FrameRecorder::vector(&self.factory, &recorders, streams, self.workers.clone())?;
         let [recorder] = recorders;
         let hidden = self.agent.network.initial_hidden_state(1);
         Ok(RunningEpisode { envs, hidden, recorder, finished: None })

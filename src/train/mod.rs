@@ -83,8 +83,9 @@ pub fn train(
     // Declared first so that it outlives the writer's last write.
     let lock;
     let signals = host.map_or_else(Signals::listen, |host| Ok(Signals::of_host(host)))?;
-    // A Gymnasium environment may be in another working folder just as the writer saves.
-    let root = config.experiment.env.gymnasium().map(|_| env::current_dir()).transpose()?;
+    // A user's environment may be in another working folder just as the writer saves.
+    let root =
+        resources.factory.capabilities().runs_user_code.then(env::current_dir).transpose()?;
     let mut writer = CheckpointWriter::start(
         root.unwrap_or_default(),
         &place.folder,

@@ -197,7 +197,7 @@ fn resume(
     let same_environments = same_emulator
         && environments(before) == environments(now)
         && now.record_changes_from(before).is_empty();
-    let same_episodes = same_environments && !actor.envs.is_gymnasium();
+    let same_episodes = same_environments && actor.envs.capabilities().saves_episodes;
     if same_episodes {
         actor.restore_episodes(&arrays)?;
     } else {

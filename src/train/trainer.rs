@@ -22,7 +22,7 @@ use paac_nn::Compute;
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.
 const LONG_UPDATE: f64 = 1.0;
-/// A Gymnasium environment may block in any step, so some state is always held ready. Copying a newer
+/// A user's environment may block in any step, so some state is always held ready. Copying a newer
 /// one takes at most this share of the time.
 const STANDBY_SHARE: f64 = 0.02;
 
@@ -79,7 +79,7 @@ impl<'a> Trainer<'a> {
 
     fn train(&mut self, writer: &mut CheckpointWriter, signals: &Signals) -> Result<Summary> {
         let run = &self.config.run;
-        let may_block = self.config.experiment.env.gymnasium().is_some();
+        let may_block = self.ranks.learner.actor.envs.capabilities().runs_user_code;
         let mut has_standby = true;
         loop {
             has_standby |= self.evaluate_if_due(writer)?;

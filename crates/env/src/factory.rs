@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
-use anyhow::{Result, bail};
-use paac_atari::{ConsoleFactory, Emulator};
+use anyhow::Result;
+use paac_atari::{Console, ConsoleFactory, Emulator};
 use paac_pool::Workers;
 
 use crate::gymnasium::GymnasiumFactory;
-use crate::{AtariEnv, AtariRules, Environment, Pcg64, Task, VectorEnv};
+use crate::vector::{BuiltInBackend, GymnasiumBackend};
+use crate::{AtariEnv, AtariRules, Capabilities, Environment, Pcg64, Task, VectorEnv};
 
 /// Holds all that it takes to make any number of one environment.
 pub enum EnvFactory {
@@ -17,15 +18,12 @@ pub enum EnvFactory {
 }
 
 impl EnvFactory {
-    /// Makes one of paac's own environments, on any thread.
-    pub fn make(&self) -> Result<Box<dyn Environment>> {
-        Ok(match self {
-            Self::Atari { consoles, rules } => {
-                Box::new(AtariEnv::new(consoles.power_on()?, rules.clone()))
-            }
-            Self::Task(task) => (task.make)(),
-            Self::Gymnasium(_) => bail!("Gymnasium's environments come only as vectors"),
-        })
+    /// Says what the vectors that this makes can do.
+    pub fn capabilities(&self) -> Capabilities {
+        match self {
+            Self::Atari { .. } | Self::Task(_) => BuiltInBackend::CAPABILITIES,
+            Self::Gymnasium(_) => GymnasiumBackend::CAPABILITIES,
+        }
     }
 
     /// Makes an environment for each of the random `streams`: see [`VectorEnv::new`].
@@ -35,15 +33,38 @@ impl EnvFactory {
         history: usize,
         workers: Rc<Workers>,
     ) -> Result<VectorEnv> {
-        if let Self::Gymnasium(factory) = self {
-            return VectorEnv::of_gymnasium(factory, streams, history, workers);
-        }
-        let slots = streams.into_iter().map(|random| Ok((self.make()?, random)));
-        Ok(VectorEnv::new(slots.collect::<Result<_>>()?, history, workers))
+        self.vector_with_consoles(streams, history, workers, |console| console)
     }
 
-    pub fn is_gymnasium(&self) -> bool {
-        matches!(self, Self::Gymnasium(_))
+    /// As [`Self::vector`], and `wrap` may replace each Atari console in turn.
+    pub fn vector_with_consoles(
+        &self,
+        mut streams: Vec<Pcg64>,
+        history: usize,
+        workers: Rc<Workers>,
+        mut wrap: impl FnMut(Box<dyn Console>) -> Box<dyn Console>,
+    ) -> Result<VectorEnv> {
+        let environments = match self {
+            Self::Atari { consoles, rules } => {
+                let make = |_| -> Result<Box<dyn Environment>> {
+                    Ok(Box::new(AtariEnv::new(wrap(consoles.power_on()?), rules.clone())))
+                };
+                streams.iter().map(make).collect::<Result<_>>()?
+            }
+            Self::Task(task) => streams.iter().map(|_| (task.make)()).collect(),
+            Self::Gymnasium(factory) => {
+                let backend = Box::new(GymnasiumBackend::open(factory, &mut streams)?);
+                return VectorEnv::start(backend, streams, history, workers);
+            }
+        };
+        VectorEnv::new(environments, streams, history, workers)
+    }
+
+    /// Has later vectors keep what they show for [`VectorEnv::take_screens`], if their back end can.
+    pub fn keep_screens(&mut self) {
+        if let Self::Gymnasium(factory) = self {
+            factory.renders = true;
+        }
     }
 
     pub fn emulator(&self) -> Option<Emulator> {

@@ -6,15 +6,15 @@
 //! indices into that, so a stack of four frames costs one frame a step.
 //!
 //! An [`EnvId`] names an environment, and an [`EnvFactory`] makes it. A new kind is a [`Task`].
-//! Inside the Python package, an id may also be one of [`gymnasium`]'s.
+//! Inside the Python package, an id may also be one of [`gymnasium`]'s. A caller asks for
+//! [`Capabilities`], and never for the kind.
 //!
 //! ```
-//! use paac_env::{EnvFactory, EnvId, Pcg64, VectorEnv};
+//! use paac_env::{EnvFactory, EnvId, Pcg64};
 //!
 //! let EnvId::Task(task) = "CartPole-v1".parse()? else { unreachable!() };
-//! let environment = EnvFactory::Task(task).make()?;
 //! let workers = paac_pool::Workers::new(1)?.into();
-//! let mut envs = VectorEnv::new(vec![(environment, Pcg64::new(1, 0))], 0, workers);
+//! let mut envs = EnvFactory::Task(task).vector(vec![Pcg64::new(1, 0)], 0, workers)?;
 //! envs.step([Some(1)].into_iter())?;
 //! assert_eq!(envs.episode_so_far(0).score, 1.0);
 //! # anyhow::Ok(())
@@ -55,4 +55,4 @@ pub use screens::{RgbFrame, Screens};
 pub use shape::{Element, Shape};
 pub use stalls::Idleness;
 pub use tasks::Task;
-pub use vector::{Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv};
+pub use vector::{Capabilities, Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv};

@@ -71,7 +71,6 @@ impl PartialEq for Task {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::EnvFactory;
 
     const fn task(id: &'static str) -> Task {
         Task { id, solved_at: 1.0, make: control::ACROBOT.make }
@@ -87,7 +86,7 @@ mod tests {
         for typed in ["Ping-v2", "ping"] {
             assert_eq!(typed.parse::<EnvId>().unwrap(), EnvId::Task(&PING));
         }
-        assert_eq!(EnvFactory::Task(&PING).make().unwrap().shape(), Shape::floats(6));
+        assert_eq!(EnvId::Task(&PING).shape().unwrap(), Shape::floats(6));
         assert!("Ping-v1".parse::<EnvId>().unwrap_err().to_string().contains("mean Ping-v2?"));
         assert!("Pong".parse::<EnvId>().unwrap().game().is_some());
     }

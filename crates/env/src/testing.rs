@@ -32,6 +32,6 @@ pub fn atari(emulator: Emulator, rules: AtariRules) -> AtariEnv {
 
 /// Makes a vector environment of one slot.
 pub fn vector_env(environment: impl Environment + 'static) -> VectorEnv {
-    let slot = (Box::new(environment) as _, random_stream(1));
-    VectorEnv::new(vec![slot], 0, Workers::new(1).unwrap().into())
+    let workers = Workers::new(1).unwrap().into();
+    VectorEnv::new(vec![Box::new(environment)], vec![random_stream(1)], 0, workers).unwrap()
 }

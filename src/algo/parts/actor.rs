@@ -80,7 +80,8 @@ pub struct Actor {
     pub envs: VectorEnv,
     /// The ranks over which statistics and gradients are pooled.
     pub communicator: Communicator,
-    /// Whether half of the environments are stepped while the network runs on the other half.
+    /// Whether half of the environments are stepped while the network runs on the other half, if
+    /// they can step in parts.
     pub is_pipelined: bool,
     rollouts: Option<RolloutRules>,
     hidden: HiddenState,
@@ -160,7 +161,7 @@ impl Actor {
 
         // In each turn the network runs on one part, which is then stepped. After the last step it
         // runs on each part once more, for the values that the returns end in.
-        let parts = parts(envs.size(), self.is_pipelined);
+        let parts = parts(envs.size(), self.is_pipelined && envs.capabilities().steps_in_parts);
         let turns = *t_max * parts.len();
         let part_of = |turn: usize| parts[turn % parts.len()].clone();
         let infer = |networks: &mut Networks, hidden: &mut HiddenState, all: Observations, turn| {
@@ -193,15 +194,15 @@ impl Actor {
                     let outputs = infer(&mut networks, hidden, of_batch(batch, id), turn + 1);
                     watch.lap(Phase::Forward);
                     outputs
-                }));
+                })?);
             }
             watch.lap(Phase::Emulate);
             networks.record_outcomes(envs, part, shaping, steps_done, hidden, &mut rollout)?;
         }
         watch.lap(Phase::Forward);
 
-        // Gymnasium's episodes often have one length, so every rollout may start at their same step.
-        if self.envs.is_gymnasium() && self.network.spec().normalize_inputs {
+        // Every rollout may start at the same step of aligned episodes, which would be a poor sample.
+        if self.envs.capabilities().has_aligned_episodes && self.network.spec().normalize_inputs {
             let all = of_sample(self.envs.frames(), &rollout.stacks);
             self.last_moments = Some(Moments::of_observations(all));
         }
@@ -218,16 +219,16 @@ impl Actor {
         let now = of_sample(self.envs.frames(), self.envs.stacks());
         self.network.forward(now, &mut self.hidden.clone(), Pass::Inference)?;
         let mut arrays = self.network.save();
-        if !self.envs.is_gymnasium() {
-            self.save_episodes(&mut arrays);
+        if self.envs.capabilities().saves_episodes {
+            self.save_episodes(&mut arrays)?;
         }
         self.rollouts.iter().for_each(|rules| arrays.append(rules.shaping.save()));
         Ok(arrays)
     }
 
-    fn save_episodes(&mut self, arrays: &mut Arrays) {
+    fn save_episodes(&mut self, arrays: &mut Arrays) -> Result<()> {
         let communicator = self.communicator;
-        let SavedVectorEnv { slots, stacks } = self.envs.save();
+        let SavedVectorEnv { slots, stacks } = self.envs.save()?;
         let slots = communicator.concat(slots);
         arrays.add_bytes(SAVED_SLOTS, postcard::to_stdvec(&slots).expect("plain data"));
         let frames =
@@ -238,6 +239,7 @@ impl Actor {
             arrays
                 .add(SAVED_HIDDEN_STATE, Array::from_floats(&[slots.len(), ours.shape()[1]], all));
         }
+        Ok(())
     }
 
     pub fn restore_shaping(&mut self, arrays: &Arrays) -> Result<()> {

@@ -14,7 +14,7 @@ use crate::algo::Experience;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
 
-/// Gymnasium steps its environments together, so up to this many members play at once.
+/// Where the environments are tied to one thread, up to this many members play in one vector.
 const MEMBERS_AT_ONCE: usize = 32;
 
 #[derive(Clone)]
@@ -70,9 +70,9 @@ impl FitnessEvaluator {
             self.play_episodes(members.iter().map(player).collect(), of_envs)
         };
         let members = Vec::from_iter(members);
-        let results: Result<Vec<_>> = match self.factory.is_gymnasium() {
-            true => members.chunks(MEMBERS_AT_ONCE).map(play).collect(),
-            false => network.workers().map(members.chunks(1), play).into_iter().collect(),
+        let results: Result<Vec<_>> = match self.factory.capabilities().runs_on_any_thread {
+            true => network.workers().map(members.chunks(1), play).into_iter().collect(),
+            false => members.chunks(MEMBERS_AT_ONCE).map(play).collect(),
         };
         let played = results?.into_iter().flatten();
         let (episodes, observations) = played.map(|it| (it.episode, it.sampled)).unzip();

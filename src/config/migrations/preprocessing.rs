@@ -38,6 +38,8 @@ pub fn migrate(settings: &mut SettingsMap) {
 
 #[cfg(test)]
 mod tests {
+    use paac_env::{AtariEnv, EnvFactory, Environment};
+
     use super::*;
     use crate::config::{Config, to_map};
     use crate::random::{Purpose, stream};
@@ -51,7 +53,10 @@ mod tests {
     /// A CRC-32 of the frames and outcomes of 150 steps.
     fn trace(settings: &SettingsMap) -> u32 {
         let Config { experiment, machine, .. } = Config::from_map(settings).unwrap();
-        let mut environment = experiment.env_factory(&machine).unwrap().make().unwrap();
+        let Ok(EnvFactory::Atari { consoles, rules }) = experiment.env_factory(&machine) else {
+            panic!("these are Atari settings")
+        };
+        let mut environment = AtariEnv::new(consoles.power_on().unwrap(), rules);
         let (mut random, mut frame) = (stream(1, Purpose::Evaluation, 0), [0; 84 * 84]);
         let mut checksum = crc32fast::Hasher::new();
         environment.reset(&mut random, &mut frame);

@@ -1,7 +1,9 @@
-//! The vector environment, [`VectorEnv`], which steps environments side by side on the workers and
-//! resets each as its episode ends.
+//! The vector environment, [`VectorEnv`], which steps environments side by side and resets each as
+//! its episode ends. It keeps the frames and the totals, and a back end steps the environments.
 
-mod environments;
+mod backend;
+mod built_in;
+mod gymnasium;
 mod saving;
 #[cfg(test)]
 mod saving_tests;
@@ -15,13 +17,14 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use paac_pool::Workers;
-use rand::RngExt;
 
 use crate::frames::unique_ids;
-use crate::gymnasium::{self, GymnasiumFactory};
 use crate::{ActionSpace, EnvAction, Environment, FrameStore, ObservationBatch};
-use crate::{Pcg64, Screens, Shape};
-use environments::{Environments, StepJob};
+use crate::{Pcg64, Screens};
+pub use backend::Capabilities;
+use backend::{Backend, Step};
+pub(crate) use built_in::BuiltInBackend;
+pub(crate) use gymnasium::GymnasiumBackend;
 pub use saving::{SavedSlot, SavedVectorEnv};
 use slot::EnvSlot;
 pub use slot::{Episode, Transition};
@@ -32,7 +35,7 @@ const LAST_FRAMES: usize = 0;
 const FIRST_RING_PLANE: usize = 1;
 
 pub struct VectorEnv {
-    environments: Environments,
+    backend: Box<dyn Backend>,
     slots: Vec<EnvSlot>,
     action_space: ActionSpace,
     frames: FrameStore,
@@ -49,67 +52,43 @@ pub struct VectorEnv {
 }
 
 impl VectorEnv {
-    /// Starts an episode in each environment. There must be at least one, and all must have the
-    /// same shape. An observation stays valid for `history` further steps.
+    /// Starts an episode in each environment, with its own one of the random `streams`. There must
+    /// be at least one, and all must have the same shape. An observation stays valid for `history`
+    /// further steps.
     pub fn new(
-        environments: Vec<(Box<dyn Environment>, Pcg64)>,
-        history: usize,
-        workers: Rc<Workers>,
-    ) -> Self {
-        let (first, _) = environments.first().expect("a vector environment needs an environment");
-        let (shape, pads) = (first.shape(), first.pads_with_black());
-        assert!(environments.iter().all(|(it, _)| it.shape() == shape), "the shapes differ");
-        let space = ActionSpace::discrete(first.action_names().len());
-        let (own, streams) = environments.into_iter().unzip();
-        let environments = (Environments::Own(own), streams);
-        let mut envs = Self::unstarted(environments, (shape, space), history, pads, workers);
-        let [plane] = envs.frames.planes_mut([envs.newest_plane]);
-        let tasks = envs.slots.iter_mut().zip(envs.environments.own());
-        let tasks = tasks.zip(plane.chunks_mut(shape.frame_bytes()));
-        envs.workers.for_each(tasks, |((slot, it), frame)| slot.reset(&mut **it, frame));
-        envs
-    }
-
-    /// The same for environments of Gymnasium's, each of which is seeded from one of `streams`.
-    pub(crate) fn of_gymnasium(
-        factory: &GymnasiumFactory,
-        mut streams: Vec<Pcg64>,
+        environments: Vec<Box<dyn Environment>>,
+        streams: Vec<Pcg64>,
         history: usize,
         workers: Rc<Workers>,
     ) -> Result<Self> {
-        // Some environments hand their seed to C as an `int`.
-        let seeds = Vec::from_iter(streams.iter_mut().map(|random| random.random::<u32>() >> 1));
-        let (shape, space) = (factory.spaces.shape(), factory.spaces.action.clone());
-        let mut vector = gymnasium::installed()?.open(factory, &seeds)?;
-        let mut first_frames = vec![0; seeds.len() * shape.frame_bytes()];
-        vector.reset(&seeds, &mut first_frames)?;
-        let environments = (Environments::Gymnasium(vector), streams);
-        let mut envs = Self::unstarted(environments, (shape, space), history, false, workers);
-        envs.frames.write(envs.newest_plane, &first_frames);
-        Ok(envs)
+        assert_eq!(environments.len(), streams.len(), "one stream for each environment");
+        Self::start(Box::new(BuiltInBackend::new(environments)), streams, history, workers)
     }
 
-    /// The first frames are yet to be written, to the newest plane.
-    fn unstarted(
-        (environments, streams): (Environments, Vec<Pcg64>),
-        (shape, action_space): (Shape, ActionSpace),
+    /// As [`Self::new`], on any back end.
+    pub(crate) fn start(
+        mut backend: Box<dyn Backend>,
+        streams: Vec<Pcg64>,
         history: usize,
-        pads_with_black: bool,
         workers: Rc<Workers>,
-    ) -> Self {
+    ) -> Result<Self> {
+        let (shape, pads_with_black) = (backend.shape(), backend.pads_with_black());
         let (ring_planes, newest_plane) = (history + shape.stack, FIRST_RING_PLANE);
         let after_ring = FIRST_RING_PLANE + ring_planes;
         let planes = after_ring + usize::from(pads_with_black);
-        let frames = FrameStore::new(shape, streams.len(), planes);
+        let mut frames = FrameStore::new(shape, streams.len(), planes);
         let black = pads_with_black.then(|| frames.index(after_ring, 0));
         let stacks = (0..streams.len())
             .map(|index| frames.index(newest_plane, index))
             .flat_map(|first| repeat_n(black.unwrap_or(first), shape.stack - 1).chain([first]))
             .collect();
-        Self {
-            environments,
-            slots: streams.into_iter().map(EnvSlot::new).collect(),
-            action_space,
+        let mut slots = Vec::from_iter(streams.into_iter().map(EnvSlot::new));
+        let [first_frames] = frames.planes_mut([newest_plane]);
+        backend.reset(&mut slots, first_frames, &workers)?;
+        Ok(Self {
+            action_space: backend.action_space(),
+            backend,
+            slots,
             frames,
             staging: Default::default(),
             stacks,
@@ -118,25 +97,25 @@ impl VectorEnv {
             black,
             rollout_id: unique_ids(1).start,
             workers,
-        }
+        })
     }
 
     pub fn size(&self) -> usize {
         self.slots.len()
     }
 
-    pub fn is_gymnasium(&self) -> bool {
-        matches!(self.environments, Environments::Gymnasium(_))
+    pub fn capabilities(&self) -> Capabilities {
+        self.backend.capabilities()
     }
 
     pub fn action_space(&self) -> &ActionSpace {
         &self.action_space
     }
 
-    /// Gives `None` for paac's own environments: see [`gymnasium::GymnasiumVector::take_screens`].
+    /// Gives what the first environment has shown of its first episode since the last call, or
+    /// `None` if the back end keeps no screens. See [`crate::EnvFactory::keep_screens`].
     pub fn take_screens(&mut self) -> Result<Option<Screens>> {
-        let Environments::Gymnasium(vector) = &mut self.environments else { return Ok(None) };
-        vector.take_screens().map(Some)
+        self.backend.take_screens()
     }
 
     /// See [`Environment::pads_with_black`].
@@ -198,27 +177,26 @@ impl VectorEnv {
     }
 
     /// Steps every environment. One that is given `None` is not stepped, and loses its observation.
-    /// Only Gymnasium's environments can fail.
     pub fn step(
         &mut self,
         actions: impl Iterator<Item = Option<impl Into<EnvAction>>>,
     ) -> Result<()> {
         self.advance_ring();
-        let planes = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
-        let (slots, actions) = (&mut self.slots[..], actions.map(|it| it.map(Into::into)));
-        self.environments.step((slots, &self.action_space), actions, planes, &self.workers)?;
+        let [newest_frames, last_frames] = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
+        let (slots, actions) = (&mut self.slots, &mut actions.map(|it| it.map(Into::into)));
+        self.backend.step(Step { slots, actions, newest_frames, last_frames }, &self.workers)?;
         self.update_stacks(0..self.size());
         Ok(())
     }
 
     /// Steps a `part` of the environments while `meanwhile` reads the observations as they were.
-    /// The parts of a step must come in order, and the environments must be paac's own.
+    /// The parts of a step must come in order, and the back end must be one that steps in parts.
     pub fn step_while<R>(
         &mut self,
         part: Range<usize>,
         actions: impl Iterator<Item = Option<impl Into<EnvAction>>>,
         meanwhile: impl FnOnce(ObservationBatch) -> R,
-    ) -> R {
+    ) -> Result<R> {
         if part.start == 0 {
             self.advance_ring();
         }
@@ -228,10 +206,12 @@ impl VectorEnv {
             &mut plane[part.start * length..part.end * length]
         });
         let slots = &mut self.slots[part.clone()];
-        let actions = actions.map(|it| it.map(Into::into));
-        let jobs = self.environments.step_jobs(part.clone(), slots, actions, [newest, last]);
-        let read = || meanwhile(self.frames.observations(&self.stacks));
-        let result = self.workers.for_each_while(jobs, StepJob::run, read);
+        let actions = &mut actions.map(|it| it.map(Into::into));
+        let step = Step { slots, actions, newest_frames: newest, last_frames: last };
+        let (mut meanwhile, mut result) = (Some(meanwhile), None);
+        let observations = self.frames.observations(&self.stacks);
+        let read = &mut || result = meanwhile.take().map(|read| read(observations));
+        self.backend.step_while(part.clone(), step, &self.workers, read)?;
         // Each frame is still in the cache of the worker that wrote it.
         let places = self.frames.part_mut(self.newest_plane, part.clone()).chunks_mut(length);
         let copy = |(place, frame): (&mut [u8], _)| place.copy_from_slice(frame);
@@ -240,7 +220,7 @@ impl VectorEnv {
             self.frames.part_mut(LAST_FRAMES, part.clone()).copy_from_slice(last);
         }
         self.update_stacks(part);
-        result
+        Ok(result.expect("the back end does `meanwhile` once"))
     }
 
     fn advance_ring(&mut self) {

@@ -25,19 +25,19 @@ pub struct SavedVectorEnv {
 }
 
 impl VectorEnv {
-    /// Gives the episodes in progress, with their observations and random streams. Gymnasium has
-    /// no way to save, so this and [`Self::restore`] are for paac's own environments.
-    pub fn save(&mut self) -> SavedVectorEnv {
-        let all = self.slots.iter().zip(self.environments.own());
-        let slots = self.workers.map(all, |(slot, environment)| SavedSlot {
-            environment: environment.save(),
+    /// Gives the episodes in progress, with their observations and random streams. This and
+    /// [`Self::restore`] need a back end that saves episodes.
+    pub fn save(&mut self) -> Result<SavedVectorEnv> {
+        let states = self.backend.save(&self.workers)?;
+        let slots = self.slots.iter().zip(states).map(|(slot, environment)| SavedSlot {
+            environment,
             random: slot.random.clone(),
             score: slot.episode.score,
             clipped_score: slot.episode.clipped_score,
             steps: slot.episode.steps,
             idleness: slot.episode.idleness,
         });
-        SavedVectorEnv { slots, stacks: self.frames.gather(&self.stacks) }
+        Ok(SavedVectorEnv { slots: slots.collect(), stacks: self.frames.gather(&self.stacks) })
     }
 
     /// Goes on from what [`Self::save`] gave for these environments. After an error, some may have
@@ -52,15 +52,7 @@ impl VectorEnv {
             stacks.len()
         );
         self.begin_rollout();
-        let all = self.slots.iter_mut().zip(self.environments.own()).zip(slots);
-        let restored = self.workers.map(all, |((slot, environment), saved)| {
-            let SavedSlot { score, clipped_score, steps, idleness, .. } = *saved;
-            ensure!((score + clipped_score).is_finite(), "its score is not finite");
-            slot.random = saved.random.clone();
-            slot.episode = Episode { score, clipped_score, steps, cut_short: false, idleness };
-            environment.restore(&saved.environment)
-        });
-        restored.into_iter().collect::<Result<()>>().context("a saved game is invalid")?;
+        self.restore_slots(slots).context("a saved game is invalid")?;
 
         let length = shape.frame_bytes();
         for (age, plane) in (0..shape.stack).zip(FIRST_RING_PLANE..) {
@@ -73,5 +65,16 @@ impl VectorEnv {
             self.newest_plane = plane;
         }
         Ok(())
+    }
+
+    fn restore_slots(&mut self, saved: &[SavedSlot]) -> Result<()> {
+        for (slot, saved) in self.slots.iter_mut().zip(saved) {
+            let SavedSlot { score, clipped_score, steps, idleness, .. } = *saved;
+            ensure!((score + clipped_score).is_finite(), "its score is not finite");
+            slot.random = saved.random.clone();
+            slot.episode = Episode { score, clipped_score, steps, cut_short: false, idleness };
+        }
+        let states = Vec::from_iter(saved.iter().map(|slot| &slot.environment[..]));
+        self.backend.restore(&states, &self.workers)
     }
 }

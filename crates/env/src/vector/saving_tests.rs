@@ -15,7 +15,7 @@ fn vector_env(emulator: Emulator, rules: AtariRules) -> VectorEnv {
 fn original_and_restored(emulator: Emulator, rules: AtariRules, steps: usize) -> [VectorEnv; 2] {
     let [mut original, mut restored] = [(); 2].map(|()| vector_env(emulator, rules.clone()));
     play(&mut original, steps);
-    let saved = original.save();
+    let saved = original.save().unwrap();
     let slots: Vec<SavedSlot> =
         postcard::from_bytes(&postcard::to_stdvec(&saved.slots).unwrap()).unwrap();
     restored.restore(&slots, &saved.stacks).unwrap();
@@ -81,7 +81,7 @@ fn a_stall_is_counted_across_a_save() {
         envs.transitions().next().unwrap().finished
     };
     assert_eq!(wait(&mut original, 70), None);
-    let saved = original.save();
+    let saved = original.save().unwrap();
     restored.restore(&saved.slots, &saved.stacks).unwrap();
     let episode = wait(&mut restored, 30).unwrap();
     assert_eq!((episode.stalled(), episode.idleness.unwrap().idle_steps), (true, 100));
@@ -91,7 +91,7 @@ fn a_stall_is_counted_across_a_save() {
 fn fuzzed_saved_episodes_are_refused_or_play_on() {
     for &emulator in Emulator::AVAILABLE {
         let mut games = ["Breakout", "ElevatorAction"].map(|id| vector_env(emulator, rules(id)));
-        let saved = games.each_mut().map(VectorEnv::save);
+        let saved = games.each_mut().map(|envs| envs.save().unwrap());
         let states = saved.each_ref().map(|saved| postcard::to_stdvec(&saved.slots).unwrap());
         fuzz::damage(&states, 300, |state| {
             let Ok(slots) = postcard::from_bytes::<Vec<SavedSlot>>(state) else { return };

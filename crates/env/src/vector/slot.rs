@@ -4,22 +4,23 @@ use std::mem;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Environment, Idleness, Outcome, Pcg64};
+use crate::{Idleness, Outcome, Pcg64};
 
-pub(super) struct EnvSlot {
+pub(crate) struct EnvSlot {
     pub random: Pcg64,
     /// The episode in progress, as it would be if it ended now.
     pub episode: Episode,
     pub latest: Transition,
-    /// See [`Environment::idle_after`].
-    idle_after: Option<u64>,
+    /// See [`crate::Environment::idle_after`].
+    pub idle_after: Option<u64>,
 }
 
 /// What the latest step gave one environment.
 #[derive(Clone, Debug, Default)]
 pub struct Transition {
     pub outcome: Outcome,
-    /// The reward to learn from. Only paac's own environments have theirs clipped.
+    /// The reward that learning starts from. paac's own environments clip it, and Gymnasium's give it
+    /// as their wrappers left it.
     pub reward: f32,
     pub finished: Option<Episode>,
     /// The last observation of an episode that ended. It is valid until the next step.
@@ -31,7 +32,7 @@ pub struct Transition {
 pub struct Episode {
     /// The sum of the unclipped rewards.
     pub score: f64,
-    /// The sum of the rewards that were learned from.
+    /// The sum of each step's [`Transition::reward`].
     pub clipped_score: f64,
     pub steps: u64,
     pub cut_short: bool,
@@ -54,27 +55,6 @@ impl EnvSlot {
             episode: Episode::default(),
             latest: Transition::default(),
             idle_after: None,
-        }
-    }
-
-    pub fn reset(&mut self, environment: &mut dyn Environment, frame: &mut [u8]) {
-        self.idle_after = environment.idle_after();
-        self.episode.score = environment.reset(&mut self.random, frame);
-    }
-
-    /// If the episode ends, its final frame goes to `last_frame`, and the next episode's first goes
-    /// to `frame`.
-    pub fn step(
-        &mut self,
-        environment: &mut dyn Environment,
-        action: usize,
-        [frame, last_frame]: [&mut [u8]; 2],
-    ) {
-        let outcome = environment.step(action, &mut self.random, frame);
-        self.add_step(outcome, outcome.clipped_reward());
-        if outcome.ends_episode() {
-            last_frame.copy_from_slice(frame);
-            self.reset(environment, frame);
         }
     }
 

@@ -46,8 +46,9 @@ impl Environment for Counter {
 }
 
 fn counters(slots: u8, workers: usize) -> VectorEnv {
-    let slot = |slot| (Box::new(Counter { slot, count: 0 }) as _, random_stream(1));
-    VectorEnv::new((0..slots).map(slot).collect(), 2, Workers::new(workers).unwrap().into())
+    let environments = (0..slots).map(|slot| Box::new(Counter { slot, count: 0 }) as _).collect();
+    let streams = vec![random_stream(1); slots.into()];
+    VectorEnv::new(environments, streams, 2, Workers::new(workers).unwrap().into()).unwrap()
 }
 
 fn step(envs: &mut VectorEnv) {
@@ -58,7 +59,7 @@ fn step_in_parts(envs: &mut VectorEnv) {
     for part in [0..2, 2..envs.size()] {
         let before = envs.frames().gather(envs.stacks());
         let read = |seen: ObservationBatch| seen.frames.gather(seen.stacks);
-        assert_eq!(envs.step_while(part, std::iter::repeat(Some(0)), read), before);
+        assert_eq!(envs.step_while(part, std::iter::repeat(Some(0)), read).unwrap(), before);
     }
 }
 
@@ -82,7 +83,7 @@ fn stepping_in_parts_on_two_workers_equals_stepping_whole_on_one() {
 
 #[test]
 fn a_frame_that_changes_gets_a_stamp_never_seen_and_a_frame_still_in_use_keeps_its_own() {
-    let saved = counters(5, 1).save();
+    let saved = counters(5, 1).save().unwrap();
     let mut envs = counters(5, 1);
     let mut used: HashSet<_> = envs.frames().stamps().iter().copied().collect();
     for turn in 0..30 {
@@ -111,7 +112,7 @@ fn the_rollout_id_is_new_at_construction_at_a_restore_and_on_request_but_not_at_
     assert!(!ids.insert(envs.rollout_id()));
     envs.begin_rollout();
     assert!(ids.insert(envs.rollout_id()));
-    let saved = other.save();
+    let saved = other.save().unwrap();
     envs.restore(&saved.slots, &saved.stacks).unwrap();
     assert!(ids.insert(envs.rollout_id()));
 }
@@ -120,7 +121,7 @@ fn the_rollout_id_is_new_at_construction_at_a_restore_and_on_request_but_not_at_
 fn a_share_of_the_saved_slots_goes_on_as_it_does_among_them_all() {
     let (mut all, mut share) = (counters(3, 1), counters(2, 1));
     (0..7).for_each(|_| step(&mut all));
-    let saved = all.save();
+    let saved = all.save().unwrap();
     share.restore(&saved.slots[..2], &saved.stacks[..12]).unwrap();
     for _ in 0..7 {
         assert_eq!(seen(&share)[0], seen(&all)[0][..12]);
@@ -131,7 +132,7 @@ fn a_share_of_the_saved_slots_goes_on_as_it_does_among_them_all() {
 
 #[test]
 fn a_wrong_number_of_slots_or_of_bytes_is_refused() {
-    let (saved, mut envs) = (counters(3, 1).save(), counters(2, 1));
+    let (saved, mut envs) = (counters(3, 1).save().unwrap(), counters(2, 1));
     let mut error = |slots| envs.restore(slots, &saved.stacks).unwrap_err().to_string();
     assert_eq!(error(&saved.slots), "it has 3 environments, not 2");
     assert_eq!(error(&saved.slots[..2]), "its observations take 18 bytes, not 12");
@@ -145,5 +146,47 @@ fn saved_slots_have_the_encoding_that_checkpoints_hold() {
     let random = postcard::to_stdvec(envs.random(0)).unwrap();
     let scores = [2f64, 1.0].map(f64::to_le_bytes).concat();
     let expected = [&slots[..], &environment, &random, &scores, &steps_and_cut_short].concat();
-    assert_eq!(postcard::to_stdvec(&envs.save().slots).unwrap(), expected);
+    assert_eq!(postcard::to_stdvec(&envs.save().unwrap().slots).unwrap(), expected);
+}
+
+/// A back end that has only the methods that every back end must have.
+struct Minimal(BuiltInBackend);
+
+impl Backend for Minimal {
+    fn capabilities(&self) -> Capabilities {
+        GymnasiumBackend::CAPABILITIES
+    }
+
+    fn shape(&self) -> Shape {
+        self.0.shape()
+    }
+
+    fn action_space(&self) -> ActionSpace {
+        self.0.action_space()
+    }
+
+    fn reset(&mut self, slots: &mut [EnvSlot], frames: &mut [u8], workers: &Workers) -> Result<()> {
+        self.0.reset(slots, frames, workers)
+    }
+
+    fn step(&mut self, step: Step, workers: &Workers) -> Result<()> {
+        self.0.step(step, workers)
+    }
+}
+
+#[test]
+fn a_back_end_that_only_steps_plays_alike_and_refuses_the_rest() {
+    let backend = Minimal(BuiltInBackend::new(vec![Box::new(Counter { slot: 0, count: 0 })]));
+    let (mut full, workers) = (counters(1, 1), Workers::new(1).unwrap().into());
+    let mut envs = VectorEnv::start(Box::new(backend), vec![random_stream(1)], 2, workers).unwrap();
+    for _ in 0..6 {
+        [&mut envs, &mut full].into_iter().for_each(step);
+        assert_eq!(seen(&envs), seen(&full));
+    }
+    let saved = full.save().unwrap();
+    for error in [envs.save().err(), envs.restore(&saved.slots, &saved.stacks).err()] {
+        assert!(format!("{:#}", error.unwrap()).contains("cannot save"));
+    }
+    let in_parts = envs.step_while(0..1, std::iter::repeat(Some(0)), |_| ());
+    assert!(in_parts.unwrap_err().to_string().contains("all at once"));
 }
