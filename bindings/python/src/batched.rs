@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use numpy::{PyArray1, PyReadonlyArray1};
 use paac::embedding::check_memory_of_environments;
-use paac_env::compat::{Batch, BatchSettings, BatchedEnv, Report, Request};
+use paac_compat::{Batch, BatchSettings, BatchedEnv, Report, Request};
 use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;

@@ -3,7 +3,7 @@
 use anyhow::Context;
 use numpy::PyArray1;
 use paac_atari::{Action, Emulator, Flavor, Game, Rom, SCREEN_WIDTH};
-use paac_env::compat::AleInterface;
+use paac_compat::AleInterface;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 

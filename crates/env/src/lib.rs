@@ -24,7 +24,6 @@
 
 mod action;
 mod atari;
-pub mod compat;
 mod control;
 #[cfg(feature = "examples")]
 mod corridor;
@@ -46,6 +45,7 @@ mod vector;
 pub use rand_pcg::Pcg64;
 
 pub use action::{ActionSpace, EnvAction};
+pub use atari::resize::{AnyResizer, Resizer};
 pub use atari::{AtariEnv, AtariId, AtariRules, Observe, Preprocessing, StartDelay};
 pub use environment::{Environment, Outcome};
 pub use factory::EnvFactory;

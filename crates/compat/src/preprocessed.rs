@@ -5,9 +5,9 @@ use bytemuck::{bytes_of, try_pod_read_unaligned};
 use paac_atari::{Action, Mt19937};
 use serde::{Deserialize, Serialize};
 
-use super::AleInterface;
-use super::format::{DAMAGED, Format};
-use super::frame_stack::{Capture, FrameStack, StackShape};
+use crate::AleInterface;
+use crate::format::{DAMAGED, Format};
+use crate::frame_stack::{Capture, FrameStack, StackShape};
 
 const FORMAT: Format =
     Format { name: "a state from a vector environment", tag: b"env2", unchecked_tag: b"ENV1" };

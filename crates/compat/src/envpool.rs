@@ -2,8 +2,8 @@
 
 use paac_atari::Action;
 
-use super::frame_stack::Capture::{Earlier, Later};
-use super::preprocessed::{PreprocessedEnv, Report};
+use crate::frame_stack::Capture::{Earlier, Later};
+use crate::preprocessed::{PreprocessedEnv, Report};
 
 impl PreprocessedEnv {
     /// After a lost life the game and the stack go on. FIRE comes last, in place of one no-op. A new

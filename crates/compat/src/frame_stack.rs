@@ -7,10 +7,8 @@ use std::mem;
 
 use anyhow::{Result, ensure};
 use paac_atari::{Console, Rows, SCREEN_WIDTH, Screen};
+use paac_env::{AnyResizer, Resizer, Shape};
 use serde::Deserialize;
-
-use crate::Shape;
-use crate::atari::resize::{AnyResizer, Resizer};
 
 #[derive(Clone, Copy, Deserialize)]
 pub struct StackShape {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use bytemuck::{bytes_of, try_pod_read_unaligned};
 use paac_atari::{Action, Console, ConsoleFactory, Game, Mt19937, ResetCounts, ScoreCounter};
 
-use super::format::{DAMAGED, Format};
+use crate::format::{DAMAGED, Format};
 
 const FORMAT: Format =
     Format { name: "a state of a single environment", tag: b"ale2", unchecked_tag: b"ALE1" };

@@ -4,7 +4,7 @@ use paac_atari::{Emulator, Game, Rom};
 use paac_testing::fuzz;
 use serde_json::json;
 
-use super::*;
+use crate::*;
 
 fn breakout(peer: &str) -> BatchedEnv {
     let settings = json!({

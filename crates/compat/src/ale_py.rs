@@ -2,8 +2,8 @@
 
 use paac_atari::Action;
 
-use super::frame_stack::Capture::{Earlier, Later};
-use super::preprocessed::{PreprocessedEnv, Report};
+use crate::frame_stack::Capture::{Earlier, Later};
+use crate::preprocessed::{PreprocessedEnv, Report};
 
 impl PreprocessedEnv {
     /// FIRE comes before the no-ops, and counts as one. The stack starts black.

@@ -2,7 +2,10 @@
 //!
 //! The main type is [`BatchedEnv`], which steps many preprocessed games on a thread pool. Under each
 //! game is an [`AleInterface`], which also serves alone. Unlike the trainer's environments, these draw
-//! their random numbers as the peers do, so that one seed plays the same episodes.
+//! their random numbers as the peers do, so that one seed plays the same episodes. The trainer does
+//! not depend on this crate.
+
+#![warn(clippy::undocumented_unsafe_blocks)]
 
 mod ale_py;
 mod batched;

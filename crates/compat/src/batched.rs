@@ -13,9 +13,9 @@ use paac_atari::{Action, Console, Emulator, Flavor, Game, Rom, SCREEN_WIDTH};
 use paac_pool::Workers;
 use serde::{Deserialize, Serialize};
 
-use super::format::Format;
-use super::preprocessed::{Peer, PreprocessedEnv, Rules};
-use super::{AleInterface, Report, Request};
+use crate::format::Format;
+use crate::preprocessed::{Peer, PreprocessedEnv, Rules};
+use crate::{AleInterface, Report, Request};
 
 const FORMAT: Format =
     Format { name: "a saved vector environment", tag: b"bat2", unchecked_tag: b"BAT1" };
