@@ -56,6 +56,8 @@ impl Dataset {
             steps * *rules.frames_per_step.end() as usize
         });
         let actions = experiment.action_space();
+        let has_float64_actions =
+            experiment.spaces().is_some_and(|it| it.action_dtype == "float64");
         let metadata = json!({
             "dataset_id": id,
             "description": format!("Episodes of `{}`, played by an agent of paac.", experiment.env),
@@ -64,12 +66,13 @@ impl Dataset {
             "dataset_size": 0.0,
             "jpeg_encoding": false,
             "observation_space": observation_space(experiment.shape()).to_string(),
-            "action_space": action_space(&actions).to_string(),
+            "action_space": action_space(&actions, has_float64_actions).to_string(),
             "env_spec": env_spec(experiment).map(|spec| spec.to_string()),
             "algorithm_name": text::value_name(experiment.algo),
             "paac": origin,
         });
-        let shape = RowShape { observation: experiment.shape(), actions, frames };
+        let shape =
+            RowShape { observation: experiment.shape(), actions, has_float64_actions, frames };
         Ok(Self {
             folder: path.join("data"),
             namespaces,
@@ -163,7 +166,7 @@ fn observation_space(Shape { stack, height, width, element }: Shape) -> Value {
 }
 
 /// Actions are stored flat, like vectors.
-fn action_space(space: &ActionSpace) -> Value {
+fn action_space(space: &ActionSpace, is_float64: bool) -> Value {
     match space {
         ActionSpace::Discrete { n, start } => {
             json!({"type": "Discrete", "dtype": "int64", "start": start, "n": n})
@@ -172,10 +175,12 @@ fn action_space(space: &ActionSpace) -> Value {
             json!({"type": "MultiDiscrete", "dtype": "int64", "start": start, "nvec": nvec})
         }
         ActionSpace::Box { low, high, .. } => {
-            let [low, high] = [(low, f32::MIN), (high, f32::MAX)].map(|(bounds, widest)| {
-                Vec::from_iter(bounds.iter().map(|it| it.map_or(widest, |bound| bound as f32)))
+            let (dtype, most) =
+                if is_float64 { ("float64", f64::MAX) } else { ("float32", f32::MAX.into()) };
+            let [low, high] = [(low, -most), (high, most)].map(|(bounds, widest)| {
+                Vec::from_iter(bounds.iter().map(|bound| bound.unwrap_or(widest)))
             });
-            json!({"type": "Box", "dtype": "float32", "shape": [low.len()], "low": low, "high": high})
+            json!({"type": "Box", "dtype": dtype, "shape": [low.len()], "low": low, "high": high})
         }
     }
 }

@@ -28,6 +28,8 @@ const BATCHES_PER_FILE: usize = 64;
 pub struct RowShape {
     pub observation: Shape,
     pub actions: ActionSpace,
+    /// Whether the environment takes real numbers as float64, and not as float32 or less.
+    pub has_float64_actions: bool,
     /// The most frames that a step can have. A control task has none.
     pub frames: usize,
 }
@@ -122,7 +124,7 @@ impl Trajectory {
 
 impl Rows {
     fn into_batch(self, shape: &RowShape) -> Result<RecordBatch> {
-        let &RowShape { observation, ref actions, frames } = shape;
+        let &RowShape { observation, ref actions, has_float64_actions, frames } = shape;
         let choices =
             || Arc::new(Int64Array::from_iter_values(self.actions.iter().map(|&it| it as i64)));
         let reals =
@@ -130,6 +132,9 @@ impl Rows {
         let actions: ArrayRef = match actions {
             ActionSpace::Discrete { .. } => choices(),
             ActionSpace::MultiDiscrete { .. } => lists(choices(), actions.dimensions())?,
+            ActionSpace::Box { .. } if has_float64_actions => {
+                lists(Arc::new(Float64Array::from(self.actions)), actions.dimensions())?
+            }
             ActionSpace::Box { .. } => lists(reals(), actions.dimensions())?,
         };
         let numbers: ArrayRef = match observation.element {
