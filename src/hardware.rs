@@ -51,7 +51,7 @@ impl Hardware {
         }
     }
 
-    /// The parts that can change a bit of a result.
+    /// The parts of the hardware that can change a bit of a result.
     pub fn platform(&self) -> SettingsMap {
         let mut parts = config::to_map(self);
         parts.retain(|key, _| PLATFORM_KEYS.contains(&key.as_str()));

@@ -159,7 +159,7 @@ impl Dvd {
         }
     }
 
-    /// Scores and diversities count as standard scores. It gives each gradient's norm.
+    /// Scores and diversities count as standard scores. The result is each gradient's norm.
     pub(super) fn ascend(
         &mut self,
         perturbations: &[Perturbations],
@@ -206,7 +206,7 @@ pub(super) fn diversities(
     Ok(policies.chunks(agents).map(volume).collect())
 }
 
-/// By Gaussian elimination. A kernel matrix is positive semidefinite, so it needs no pivoting.
+/// Uses Gaussian elimination. A kernel matrix is positive semidefinite, so it needs no pivoting.
 fn determinant(mut rows: Vec<Vec<f64>>) -> f64 {
     let mut product = 1.0;
     while let Some(last) = rows.pop() {

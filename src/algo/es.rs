@@ -71,7 +71,7 @@ impl AlgorithmSettings for Settings {
 
 pub struct Es {
     pub evaluator: FitnessEvaluator,
-    /// An even number, where they are to give a gradient.
+    /// The number of members, which must be even for them to give a gradient.
     pub members: usize,
     sigma: f32,
     clip: f64,
@@ -118,7 +118,8 @@ impl Es {
         Perturbations::around(network, self.sigma, gaussian(self.evaluator.seed, generation, agent))
     }
 
-    /// One optimiser step, and the gradient's norm. Equal fitness gives none, not even by momentum.
+    /// Takes an optimiser step, and gives the gradient's norm. If all fitness is equal, no weight
+    /// moves, not even by momentum.
     pub fn ascend(
         &self,
         network: &mut Network,

@@ -84,7 +84,8 @@ impl Flags {
         terminal::try_print(format_args!("workers  environments   steps/s{threads}"))?;
         let mut timings = Vec::new();
         for trial in bench::trials(&config, cores, resources.compute.is_cuda()) {
-            (resources.workers, config.experiment.environments) = trial;
+            (resources.workers, config.experiment.environments) =
+                (trial.workers, trial.environments);
             let timing = match train::explain_panic(train::USE_LESS_MEMORY, || {
                 bench::time(&config, &resources, self.seconds)
             }) {
@@ -98,7 +99,7 @@ impl Flags {
             let (speed, speedups) = (timing.steps_per_s, String::from_iter(speedups));
             terminal::try_print(format_args!(
                 "{:>7}{:>14}{speed:>10.0}{speedups}",
-                trial.0, trial.1
+                trial.workers, trial.environments
             ))?;
             timings.push(timing);
         }

@@ -19,6 +19,13 @@ pub struct ActionChoice {
     epsilon: Option<f32>,
 }
 
+/// What `--debug` prints of a policy.
+pub struct Description {
+    /// Each choice's probability, or each real number's mean.
+    pub policy: Vec<f32>,
+    pub entropy: f32,
+}
+
 /// The actions that an agent may choose for one observation, as a viewer is shown them.
 pub enum Prospect {
     /// The probability of each choice, factor by factor.
@@ -75,18 +82,17 @@ impl ActionChoice {
         Prospect::Choices(space.factors().iter().map(factor).collect())
     }
 
-    /// What `--debug` prints: each choice's probability or each real number's mean, and the entropy.
-    pub fn describe(self, space: &ActionSpace, logits: &[f32]) -> (Vec<f32>, f32) {
+    pub fn describe(self, space: &ActionSpace, logits: &[f32]) -> Description {
         let prospect = self.prospect(space, logits);
         match &prospect {
-            Prospect::Choices(factors) => (
-                prospect.probabilities().unwrap_or_default(),
-                factors.iter().map(Policy::entropy).sum(),
-            ),
-            Prospect::Reals(Spread { mean, .. }) => (
-                mean.iter().map(|&number| number as f32).collect(),
-                distribution::of(space, logits).entropy(),
-            ),
+            Prospect::Choices(factors) => Description {
+                policy: prospect.probabilities().unwrap_or_default(),
+                entropy: factors.iter().map(Policy::entropy).sum(),
+            },
+            Prospect::Reals(Spread { mean, .. }) => Description {
+                policy: mean.iter().map(|&number| number as f32).collect(),
+                entropy: distribution::of(space, logits).entropy(),
+            },
         }
     }
 
@@ -131,7 +137,7 @@ mod tests {
             json!(random.prospect(&space, &logits).spread()),
             json!({"mean": [6.0, 8.0], "below": [2.0, 4.0], "above": [10.0, 10.0]})
         );
-        assert_eq!(random.describe(&space, &logits).0, [6.0, 8.0]);
+        assert_eq!(random.describe(&space, &logits).policy, [6.0, 8.0]);
         let greedy = choice(ActionSelection::EpsilonGreedy { epsilon: 0.0 }, None);
         assert_eq!(
             json!(greedy.prospect(&space, &logits).spread()),

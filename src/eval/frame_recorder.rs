@@ -62,13 +62,13 @@ impl FrameRecorder {
         })
     }
 
-    /// Those since the last call. The first call marks the start of the episode.
+    /// Gives the screens since the last call. The first call marks the start of the episode.
     pub fn take_screens(&self) -> Screens {
         let frames = mem::take(&mut self.begun().screens);
         Screens { frames, width: SCREEN_WIDTH, frames_per_second: FRAMES_PER_SECOND }
     }
 
-    /// The same for the actions that the console executed. The first call gives those since the reset.
+    /// Gives the actions that the console executed since the last call, or at first since the reset.
     pub fn take_actions(&self) -> Vec<Action> {
         mem::take(&mut self.begun().actions)
     }
@@ -87,7 +87,7 @@ impl FrameRecorder {
 }
 
 impl Recording {
-    /// After a frame with this `action`, or after a reset.
+    /// Records a frame that had this `action`, or a reset if there is none.
     fn add(&mut self, console: &dyn Console, action: Option<Action>) {
         match (&self.phase, action) {
             (Phase::Playing, None) | (Phase::Over, _) => self.phase = Phase::Over,

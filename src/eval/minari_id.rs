@@ -11,7 +11,7 @@ use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 use crate::files;
 
 pub struct MinariId {
-    /// Such as `atari/pong-v0`. A dataset that lies elsewhere has only its name.
+    /// The id, such as `atari/pong-v0`. A dataset that lies elsewhere has only its name.
     pub text: String,
     /// The folders between Minari's own and the dataset.
     pub namespaces: Vec<PathBuf>,

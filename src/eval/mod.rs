@@ -37,7 +37,7 @@ use crate::config::Machine;
 use crate::random::{self, Purpose};
 use crate::score::{self, Score};
 use crate::terminal;
-use choice::ActionChoice;
+use choice::{ActionChoice, Description};
 use frame_recorder::FrameRecorder;
 use trajectory::Trajectory;
 
@@ -47,7 +47,7 @@ const HISTORY: usize = 1;
 #[derive(Default)]
 pub struct Options {
     pub episodes: usize,
-    /// The default is the run's own seed, so that runs are not all scored on the same episodes.
+    /// The default seed is the run's own, so that runs are not all scored on the same episodes.
     pub seed: Option<u64>,
     pub use_max: bool,
     /// The probability of a random action, where it is not to be the agent's own.
@@ -72,7 +72,7 @@ pub struct Summary {
     pub score_mean: f64,
     /// The population standard deviation, which is NumPy's default.
     pub score_std: f64,
-    /// That of the mean, from the sample standard deviation. One episode has none.
+    /// The standard error of the mean, from the sample standard deviation. One episode has none.
     pub score_standard_error: Option<f64>,
     pub score_min: f64,
     pub score_max: f64,
@@ -238,7 +238,7 @@ impl Evaluator<'_> {
     }
 
     fn describe(&self, logits: &[f32], value: Option<f32>, action: &EnvAction) -> String {
-        let (policy, entropy) = self.choice.describe(&self.space, logits);
+        let Description { policy, entropy } = self.choice.describe(&self.space, logits);
         let value = value.map(|value| format!(" value {value:.3}")).unwrap_or_default();
         let action = match self.space.is_discrete() {
             true => self.action_names[action.index()].clone(),

@@ -41,11 +41,18 @@ pub struct Trajectory {
     shape: RowShape,
     recorder: FrameRecorder,
     unwritten: Rows,
-    /// The observation that has had no action yet, and the actions of the frames that led to it.
-    latest: (Vec<u8>, Vec<i8>),
+    latest: Pending,
     /// The actions of the frames between the console's reset and the first observation.
     pub start_actions: Vec<i8>,
     pub steps: u64,
+}
+
+/// An observation that has had no action yet.
+#[derive(Default)]
+struct Pending {
+    observation: Vec<u8>,
+    /// The actions of the frames that led to the observation.
+    executed: Vec<i8>,
 }
 
 #[derive(Default)]
@@ -72,13 +79,14 @@ impl Trajectory {
     }
 
     pub fn start(&mut self, observation: Vec<u8>) {
-        (self.latest.0, self.start_actions) = (observation, self.executed_actions());
+        (self.latest.observation, self.start_actions) = (observation, self.executed_actions());
     }
 
     /// `next` is the observation that the step led to.
     pub fn add_step(&mut self, action: &EnvAction, outcome: Outcome, next: Vec<u8>) -> Result<()> {
         self.add_row(self.shape.actions.numbers(action), outcome);
-        (self.latest, self.steps) = ((next, self.executed_actions()), self.steps + 1);
+        self.latest = Pending { observation: next, executed: self.executed_actions() };
+        self.steps += 1;
         self.write_if_due(outcome.ends_episode()).with_context(|| {
             format!(
                 "cannot write {} (make room, and record under a new name)",
@@ -107,7 +115,7 @@ impl Trajectory {
     }
 
     fn add_row(&mut self, action: Vec<f64>, outcome: Outcome) {
-        let (rows, (observation, mut executed)) =
+        let (rows, Pending { observation, mut executed }) =
             (&mut self.unwritten, mem::take(&mut self.latest));
         assert!(executed.len() <= self.shape.frames, "a step has too many frames");
         executed.resize(self.shape.frames, -1);

@@ -30,8 +30,14 @@ pub struct Timing {
     pub predicted_speedups: BTreeMap<usize, f64>,
 }
 
-/// Pairs of workers and environments worth trying, starting from the config's own environments.
-pub fn trials(config: &Config, cores: usize, on_gpu: bool) -> Vec<(usize, usize)> {
+#[derive(Clone, Copy)]
+pub struct Trial {
+    pub workers: usize,
+    pub environments: usize,
+}
+
+/// The trials that are worth timing, starting from the config's own environments.
+pub fn trials(config: &Config, cores: usize, on_gpu: bool) -> Vec<Trial> {
     let mut workers = vec![1, cores / 4, cores / 2, cores];
     workers.retain(|&count| count > 0);
     workers.dedup();
@@ -39,12 +45,14 @@ pub fn trials(config: &Config, cores: usize, on_gpu: bool) -> Vec<(usize, usize)
     let sizes = move |workers: usize| {
         let most = (workers * MOST_PER_WORKER * if on_gpu { 4 } else { 1 }).max(2 * least);
         let doubled = std::iter::successors(Some(least), |size| Some(2 * size));
-        doubled.take_while(move |&size| size <= most.min(65_536)).map(move |size| (workers, size))
+        doubled
+            .take_while(move |&size| size <= most.min(65_536))
+            .map(move |environments| Trial { workers, environments })
     };
     workers.into_iter().flat_map(sizes).collect()
 }
 
-/// After one update to warm up, it trains for at least `seconds`.
+/// Trains for at least `seconds`, after one update to warm up.
 pub fn time(config: &Config, resources: &Resources, seconds: f64) -> Result<Timing> {
     check_memory(config, resources)?;
     let Learner { mut algorithm, mut actor } = Learner::initialized(config, resources)?;
@@ -90,8 +98,13 @@ mod tests {
     #[test]
     fn more_workers_are_tried_with_more_environments() {
         let config = testing::config(serde_json::json!({"environments": 32}));
-        assert_eq!(trials(&config, 2, false), [(1, 32), (1, 64), (2, 32), (2, 64)]);
-        assert_eq!(trials(&config, 16, false).last(), Some(&(16, 512)));
+        let tried = |cores| {
+            Vec::from_iter(
+                trials(&config, cores, false).iter().map(|it| (it.workers, it.environments)),
+            )
+        };
+        assert_eq!(tried(2), [(1, 32), (1, 64), (2, 32), (2, 64)]);
+        assert_eq!(tried(16).last(), Some(&(16, 512)));
     }
 
     #[test]

@@ -28,8 +28,15 @@ enum Instruction {
     Stop,
 }
 
-/// A config as JSON, and the checkpoints to resume and to take weights from.
-type SentPlan = (String, Option<Vec<u8>>, Option<Vec<u8>>);
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct SentPlan {
+    /// The config, as JSON.
+    config: String,
+    /// The bytes of the checkpoint to resume.
+    resumed: Option<Vec<u8>>,
+    /// The bytes of the checkpoint to take weights from.
+    donor: Option<Vec<u8>>,
+}
 
 impl DistributedTrainer {
     pub fn new(learner: Learner, signals: Arc<Signals>) -> Self {
@@ -78,17 +85,18 @@ pub fn send_plan(
         });
         let [resumed, donor] =
             [resumed, donor.clone()].map(|it| it.map(Checkpoint::into_bytes).transpose());
-        communicator.gather::<SentPlan>((
-            serde_json::to_string(&config.to_whole_map())?,
-            resumed?,
-            donor?,
-        ));
+        communicator.gather(SentPlan {
+            config: serde_json::to_string(&config.to_whole_map())?,
+            resumed: resumed?,
+            donor: donor?,
+        });
     }
     Ok(())
 }
 
 fn receive_plan(communicator: Communicator) -> Result<Plan> {
-    let (config, resumed, donor) = communicator.gather(SentPlan::default()).swap_remove(0);
+    let SentPlan { config, resumed, donor } =
+        communicator.gather(SentPlan::default()).swap_remove(0);
     let [resumed, donor] =
         [resumed, donor].map(|it| it.as_deref().map(Checkpoint::parse).transpose());
     let (resumed, config) = (resumed?, Config::from_map(&serde_json::from_str(&config)?)?);
@@ -101,12 +109,12 @@ fn receive_plan(communicator: Communicator) -> Result<Plan> {
     })
 }
 
-/// Says whether there is any training to do.
+/// Tells the other ranks whether there is any training to do.
 pub fn send_start(starts: bool, communicator: Communicator) {
     communicator.gather(starts);
 }
 
-/// All that a rank but the first does.
+/// The whole work of each rank but the first, which is to do as the first says.
 pub fn follow(communicator: Communicator) -> Result<()> {
     let plan = receive_plan(communicator)?;
     let resources = Resources::find(&plan.config, communicator)?;
@@ -115,7 +123,8 @@ pub fn follow(communicator: Communicator) -> Result<()> {
         return Ok(());
     }
     let (signals, platform) = (Signals::listen()?, resources.describe(&plan.config).platform());
-    let mut ranks = DistributedTrainer::new(Learner::start(plan, &resources, platform)?.0, signals);
+    let mut ranks =
+        DistributedTrainer::new(Learner::start(plan, &resources, platform)?.learner, signals);
     loop {
         match ranks.broadcast(None) {
             Instruction::Advance(pace) => {

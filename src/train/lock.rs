@@ -71,7 +71,7 @@ impl RunLock {
     }
 }
 
-/// An early word, before the set-up that precedes [`RunLock::take`].
+/// Fails early if the run is locked, before the set-up that precedes [`RunLock::take`].
 pub fn check_free(config: &Config, place: &Place) -> Result<()> {
     for path in written_paths(config, place) {
         ensure!(!Lock::is_held(path), in_use(path));

@@ -22,7 +22,7 @@ const THREAD_ARENA: u64 = 64 << 20;
 const OTHER_THREADS: u64 = 3;
 /// libtorch's first calls and the allocator's slack take this much in any run.
 const WORKING_MEMORY: u64 = 48 << 20;
-/// These two are measured peaks. Most of the first is the copies that a save makes.
+/// These two sizes are measured peaks. Most of the first is the copies that a save makes.
 const BYTES_PER_WEIGHT: u64 = 80;
 const BYTES_PER_PLAYING_WEIGHT: u64 = 56;
 /// What libtorch, C++ and cuDNN say when the host is full.

@@ -30,6 +30,7 @@ pub use summary::Summary;
 use distributed::DistributedTrainer;
 use lock::RunLock;
 use place::Past;
+use setup::Started;
 use trainer::Trainer;
 use writer::{CheckpointWriter, Job, Occasion};
 
@@ -94,7 +95,8 @@ pub fn train(
     )?;
     writer.send(Job::Standby(None, unchanged))?;
     distributed::send_start(true, communicator);
-    let (learner, progress, notes) = Learner::start(plan, &resources, hardware.platform())?;
+    let Started { learner, progress, notes } =
+        Learner::start(plan, &resources, hardware.platform())?;
     let mut ranks = DistributedTrainer::new(learner, signals.clone());
 
     let (folder, arrays) = (&place.folder, ranks.save().context(DIVERGED)?);

@@ -32,7 +32,7 @@ impl Place {
         Self { folder: RunFolder::named(&config.run.name()), past: Past::None }
     }
 
-    /// Of a run that has nothing left to do, and so writes nothing.
+    /// The place of a run that has nothing left to do, and so writes nothing.
     pub fn unchanged(found: Option<RunFolder>, config: &Config) -> Self {
         let folder = found.unwrap_or_else(|| RunFolder::named(&config.run.name()));
         Self { past: Past::Own(folder.clone()), folder }

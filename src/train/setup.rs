@@ -27,6 +27,14 @@ pub struct Learner {
     pub actor: Actor,
 }
 
+/// A learner that is ready to train.
+pub struct Started {
+    pub learner: Learner,
+    pub progress: Progress,
+    /// The lines that tell the user how the start went.
+    pub notes: Vec<String>,
+}
+
 /// What one rank works with.
 #[derive(Clone)]
 pub struct Resources {
@@ -65,7 +73,7 @@ impl Resources {
 }
 
 impl Learner {
-    /// On started episodes, with weights that are yet to be drawn or restored.
+    /// Builds a learner on started episodes, with weights that are yet to be drawn or restored.
     pub fn new(config: &Config, resources: &Resources, first_update: u64) -> Result<Self> {
         let (experiment, Resources { factory, compute, workers, communicator }) =
             (&config.experiment, resources.clone());
@@ -84,34 +92,30 @@ impl Learner {
         Ok(Self { algorithm: experiment.algorithm.build(setup), actor })
     }
 
-    /// A new run's, with its first weights.
+    /// Builds a new run's learner, with its first weights.
     pub fn initialized(config: &Config, resources: &Resources) -> Result<Self> {
         let mut learner = Self::new(config, resources, 0)?;
         begin(&mut learner, config, None)?;
         Ok(learner)
     }
 
-    /// As the plan has it, with the lines that tell the user how that went.
-    pub fn start(
-        plan: Plan,
-        resources: &Resources,
-        platform: SettingsMap,
-    ) -> Result<(Self, Progress, Vec<String>)> {
+    /// Builds the learner that the plan asks for, new or resumed.
+    pub fn start(plan: Plan, resources: &Resources, platform: SettingsMap) -> Result<Started> {
         let Plan { config, place, progress, resumed, donor } = plan;
         let mut learner = Self::new(&config, resources, progress.updates)?;
         let notes = match resumed {
             None => begin(&mut learner, &config, donor)?,
             Some(resumed) => {
                 let file = resumed.stored.run.checkpoint.display().to_string();
-                resume(&mut learner, (&config, &place, &platform), &progress, resumed).with_context(|| {
+                resume(&mut learner, &config, &place, &platform, &progress, resumed).with_context(|| {
                     format!("cannot resume from {file} (add --fresh to set it aside and start again)")
                 })?
             }
         };
-        Ok((learner, Progress { platform, ..progress }, notes))
+        Ok(Started { learner, progress: Progress { platform, ..progress }, notes })
     }
 
-    /// All that later updates depend on.
+    /// Saves all that later updates depend on.
     pub fn save(&mut self) -> Result<Arrays> {
         let mut arrays = self.actor.save()?;
         arrays.append(self.algorithm.save());
@@ -155,7 +159,9 @@ fn begin(learner: &mut Learner, config: &Config, donor: Option<Checkpoint>) -> R
 /// Restores all that still fits the config, and gives the lines that tell the user what did not.
 fn resume(
     Learner { algorithm, actor }: &mut Learner,
-    (config, place, platform): (&Config, &Place, &SettingsMap),
+    config: &Config,
+    place: &Place,
+    platform: &SettingsMap,
     progress: &Progress,
     Resumed { stored, mut arrays }: Resumed,
 ) -> Result<Vec<String>> {

@@ -30,7 +30,7 @@ pub struct Stop {
 }
 
 impl Signals {
-    /// It installs no handler, since those would outlast the run.
+    /// A run inside a host installs no signal handler, since one would outlast the run.
     pub fn of_host(host: StopRequest) -> Arc<Self> {
         Arc::new(Self { host: Some(host), ..Self::default() })
     }
@@ -94,7 +94,7 @@ impl Signals {
         self.stop.get().copied().filter(|stop| self.host.is_none() && stop.since.elapsed() > grace)
     }
 
-    /// A stop that another rank was asked for.
+    /// Takes over a stop that another rank was asked for.
     pub fn pass_on(&self, signal: u8) {
         self.stop.get_or_init(|| Stop { signal, since: Instant::now() });
     }

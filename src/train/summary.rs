@@ -13,7 +13,7 @@ use paac_nn::Backend;
 #[derive(Serialize)]
 pub struct Summary {
     pub steps: u64,
-    /// Of this start's loop, without set-up.
+    /// The time of this start's loop, without the set-up.
     pub steps_per_s: f64,
     #[serde(flatten)]
     pub recent: Box<RecentScore>,

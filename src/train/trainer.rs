@@ -132,7 +132,7 @@ impl<'a> Trainer<'a> {
         writer.send(Job::Standby(Some(checkpoint), self.summary()))
     }
 
-    /// Gives the learning rate that it had.
+    /// Makes one update, and gives its learning rate.
     fn update(&mut self, writer: &mut CheckpointWriter) -> Result<f64> {
         let progress = &mut self.progress;
         let pace = self.config.pace_after(progress.updates, progress.steps, progress.seconds);
@@ -161,7 +161,7 @@ impl<'a> Trainer<'a> {
         Ok(update.rate)
     }
 
-    /// A stop abandons an evaluation, and the next start makes up for it. Says whether there was one.
+    /// Gives whether an evaluation was due. A stop abandons one, and the next start makes up for it.
     fn evaluate_if_due(&mut self, writer: &mut CheckpointWriter) -> Result<bool> {
         let (config, Progress { updates, steps, .. }) = (self.config, &self.progress);
         let (steps, last) = (*steps, self.logs.last_evaluation().unwrap_or(0));

@@ -28,7 +28,7 @@ pub type Conclude = Arc<dyn Fn(&Summary) + Send + Sync>;
 /// Why a checkpoint is written.
 #[derive(Clone, Copy, Default)]
 pub struct Occasion {
-    /// Only these compete to be the best, so that stops do not change which is.
+    /// Only scheduled checkpoints compete to be the best, so that a stop does not change the winner.
     pub scheduled: bool,
     pub numbered: bool,
     pub requested: bool,
@@ -44,7 +44,7 @@ pub enum Job {
     Page(Page),
 }
 
-/// Dropping it waits for the write in progress.
+/// Dropping the writer waits for the write in progress.
 pub struct CheckpointWriter(Option<(Sender<Box<Job>>, Thread)>);
 
 type Thread = JoinHandle<Result<Option<Summary>>>;
@@ -65,13 +65,13 @@ impl CheckpointWriter {
         Ok(Self(Some((sender, thread::Builder::new().name("checkpoints".into()).spawn(work)?))))
     }
 
-    /// Waits only for the job before it.
+    /// Hands a job to the thread, and waits only for the previous job.
     pub fn send(&mut self, job: Job) -> Result<()> {
         let sent = self.0.as_ref().is_some_and(|(jobs, _)| jobs.send(Box::new(job)).is_ok());
         if sent { Ok(()) } else { self.finish() }
     }
 
-    /// The error of a write that has failed.
+    /// Gives the error of any write that has failed.
     pub fn check(&mut self) -> Result<()> {
         let has_ended = self.0.as_ref().is_some_and(|(_, thread)| thread.is_finished());
         if has_ended { self.finish() } else { Ok(()) }

@@ -31,10 +31,10 @@ const LOST: &str = "this environment was lost in mid-step, to a fork between sen
 pub struct BatchSettings {
     /// The environments play these in turn.
     pub games: Vec<GameChoice>,
-    /// One for each environment.
+    /// There is one seed for each environment.
     pub seeds: Vec<u32>,
     pub batch_size: usize,
-    /// With 0, there is one for each core.
+    /// With 0, there is one thread for each core.
     pub threads: usize,
     pub sticky_probability: f32,
     pub full_action_space: bool,

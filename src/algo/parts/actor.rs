@@ -103,7 +103,7 @@ struct Networks<'a> {
 }
 
 impl Actor {
-    /// Without `settings` it holds the network and the environments, and plays no rollouts.
+    /// Without `settings`, an actor only holds the network and the environments, and plays no rollouts.
     pub fn new(network: Network, envs: VectorEnv, settings: Option<RolloutSettings>) -> Self {
         let rules = |settings: RolloutSettings| RolloutRules {
             t_max: settings.t_max,
@@ -213,8 +213,8 @@ impl Actor {
         Ok(rollout)
     }
 
-    /// The network and the episodes in progress, of all ranks. Weights whose output is not finite
-    /// are an error.
+    /// Saves the network and the episodes in progress, of all ranks. Weights whose output is not
+    /// finite are an error.
     pub fn save(&mut self) -> Result<Arrays> {
         let now = of_sample(self.envs.frames(), self.envs.stacks());
         self.network.forward(now, &mut self.hidden.clone(), Pass::Inference)?;

@@ -94,7 +94,7 @@ impl Exploration {
         ActionSelection::EpsilonGreedy { epsilon: epsilon as f32 }
     }
 
-    /// For [`crate::algo::Actor::play`].
+    /// Gives the `choose` of [`crate::algo::Actor::play`].
     pub fn chooser(self, steps_done: u64) -> impl Fn(usize, &[f32], &mut Stream) -> usize + Copy {
         move |environment, q, random| {
             self.action_selection(steps_done, environment).policy(q).sample(random)

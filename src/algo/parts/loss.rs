@@ -56,7 +56,7 @@ impl GradientStep {
         Self { clip, communicator, sent: Vec::new() }
     }
 
-    /// `gradient` is that of a mean over the network's recorded rows. It gives the unclipped norm.
+    /// Steps down the `gradient` of a mean over the recorded rows, and gives the unclipped norm.
     pub fn descend(
         &mut self,
         network: &mut Network,

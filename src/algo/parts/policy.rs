@@ -14,7 +14,7 @@ pub struct Policy(pub Vec<f32>);
 pub enum ActionSelection {
     /// A draw from the policy. Only action values have a temperature other than 1.
     Softmax { temperature: f32 },
-    /// The largest; or, with the probability `epsilon`, any.
+    /// The action with the largest output or, with the probability `epsilon`, a random one.
     EpsilonGreedy { epsilon: f32 },
 }
 
@@ -30,7 +30,7 @@ impl ActionSelection {
         }
     }
 
-    /// In a `Discrete` space.
+    /// The policy in a `Discrete` space.
     pub fn policy(self, logits: &[f32]) -> Policy {
         match self {
             Self::Softmax { temperature } => Policy::softmax(logits, temperature),

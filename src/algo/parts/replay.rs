@@ -93,8 +93,18 @@ struct SavedStep {
 /// A gap is a plane that stands for the lost ends of interrupted episodes. No transition crosses one.
 const GAP: u16 = 2;
 
-/// A transition: an environment and a plane.
-pub type ReplayIndex = (usize, usize);
+/// The place of a transition. Places are ordered by environment, and then by time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReplayIndex {
+    pub environment: usize,
+    pub plane: usize,
+}
+
+/// The discounted rewards of some steps, and the weight of whatever follows them.
+struct RewardSum {
+    sum: f32,
+    weight: f32,
+}
 
 /// Some transitions of several steps each. Their observations are in [`Replay::frames`].
 #[derive(Default)]
@@ -186,20 +196,20 @@ impl Replay {
         }
     }
 
-    fn is_gap(&self, index: ReplayIndex) -> bool {
-        self.steps[self.index(index)].ends_stack == GAP
+    fn is_gap(&self, environment: usize, plane: usize) -> bool {
+        self.steps[self.index(environment, plane)].ends_stack == GAP
     }
 
     /// Gives the plane of `frames` that the steps' frames go to.
     fn push(&mut self, steps: &[SavedStep]) -> usize {
-        let (first, end) = (self.index((0, self.held.end)), self.held.end + 1);
+        let (first, end) = (self.index(0, self.held.end), self.held.end + 1);
         self.steps.grow(first + steps.len());
         self.steps[first..][..steps.len()].copy_from_slice(steps);
         self.held = self.held.start.max(end.saturating_sub(self.ring_planes))..end;
         self.black_planes + (end - 1) % self.ring_planes
     }
 
-    fn index(&self, (environment, plane): ReplayIndex) -> usize {
+    fn index(&self, environment: usize, plane: usize) -> usize {
         plane % self.ring_planes * self.environments + environment
     }
 
@@ -207,8 +217,8 @@ impl Replay {
         self.black_planes * self.environments + step_index
     }
 
-    /// `count` transitions of `length` steps, by environment and in order of time; or `None` while there
-    /// are fewer than `least` to draw from. Those that cross a gap are left out.
+    /// Draws `count` transitions of `length` steps, by environment and in order of time. Gives `None`
+    /// while there are fewer than `least` to draw from. Transitions that cross a gap are left out.
     pub fn draw(
         &self,
         count: usize,
@@ -221,54 +231,63 @@ impl Replay {
         if planes.is_empty() || self.held.len() * self.environments < least {
             return None;
         }
-        let index =
-            |_| (random.random_range(0..self.environments), random.random_range(planes.clone()));
+        let index = |_| ReplayIndex {
+            environment: random.random_range(0..self.environments),
+            plane: random.random_range(planes.clone()),
+        };
         let mut indices: Vec<_> = (0..count).map(index).collect();
-        indices.retain(|&(env, first)| !(first..=first + length).any(|it| self.is_gap((env, it))));
+        indices.retain(|it| {
+            !(it.plane..=it.plane + length).any(|plane| self.is_gap(it.environment, plane))
+        });
         indices.sort_unstable();
         Some(indices).filter(|it| !it.is_empty())
     }
 
     pub fn batch(&self, indices: &[ReplayIndex], length: usize) -> ReplayBatch {
         let mut batch = ReplayBatch::default();
-        for &(environment, plane) in indices {
-            let (reward, discount) = self.sum_rewards(environment, plane..plane + length, 0.0);
-            self.add_stack((environment, plane), &mut batch.stacks);
-            batch.actions.push(self.steps[self.index((environment, plane))].action.into());
-            batch.rewards.push(reward);
-            batch.discounts.push(discount);
-            self.add_stack((environment, plane + length), &mut batch.next_stacks);
+        for &ReplayIndex { environment, plane } in indices {
+            let RewardSum { sum, weight } =
+                self.sum_rewards(environment, plane..plane + length, 0.0);
+            self.add_stack(environment, plane, &mut batch.stacks);
+            batch.actions.push(self.steps[self.index(environment, plane)].action.into());
+            batch.rewards.push(sum);
+            batch.discounts.push(weight);
+            self.add_stack(environment, plane + length, &mut batch.next_stacks);
         }
         batch
     }
 
-    /// The discounted rewards from `index` to the next terminal, if that has come yet.
-    pub fn monte_carlo_return(&self, (environment, plane): ReplayIndex) -> Option<f32> {
-        let (sum, weight) = self.sum_rewards(environment, plane..self.held.end, NEGLIGIBLE_WEIGHT);
+    /// The discounted rewards from a transition to the next terminal, if that has come yet.
+    pub fn monte_carlo_return(
+        &self,
+        ReplayIndex { environment, plane }: ReplayIndex,
+    ) -> Option<f32> {
+        let RewardSum { sum, weight } =
+            self.sum_rewards(environment, plane..self.held.end, NEGLIGIBLE_WEIGHT);
         (weight <= NEGLIGIBLE_WEIGHT).then_some(sum)
     }
 
-    fn sum_rewards(&self, environment: usize, planes: Range<usize>, least: f32) -> (f32, f32) {
+    fn sum_rewards(&self, environment: usize, planes: Range<usize>, least: f32) -> RewardSum {
         let (mut sum, mut weight) = (0.0, 1.0);
-        let steps = planes.map(|plane| self.steps[self.index((environment, plane))]);
+        let steps = planes.map(|plane| self.steps[self.index(environment, plane)]);
         for step in steps.take_while(|step| step.ends_stack != GAP) {
             (sum, weight) = (sum + weight * step.reward, weight * step.discount);
             if weight <= least {
                 break;
             }
         }
-        (sum, weight)
+        RewardSum { sum, weight }
     }
 
     /// As in play, black or a stack's first frame stands in for the frames before that one.
-    fn add_stack(&self, (environment, plane): ReplayIndex, stacks: &mut Vec<usize>) {
+    fn add_stack(&self, environment: usize, plane: usize, stacks: &mut Vec<usize>) {
         let oldest = plane + 1 - self.frames.shape().stack;
         let ends_stack =
-            |&plane: &usize| self.steps[self.index((environment, plane))].ends_stack != 0;
+            |&plane: &usize| self.steps[self.index(environment, plane)].ends_stack != 0;
         let first = (oldest..plane).rfind(ends_stack).map_or(oldest, |last| last + 1);
         stacks.extend((oldest..=plane).map(|at| match at < first && self.black_planes > 0 {
             true => 0,
-            false => self.frame_index(self.index((environment, at.max(first)))),
+            false => self.frame_index(self.index(environment, at.max(first))),
         }));
     }
 
@@ -282,14 +301,14 @@ impl Replay {
         self.unwritten_pages.push(page);
     }
 
-    /// They must be written before the next checkpoint is.
+    /// Takes the finished pages, which must be written before the next checkpoint is.
     pub fn take_pages(&mut self) -> Vec<Page> {
         std::mem::take(&mut self.unwritten_pages)
     }
 
     /// One LZ4 block: every transition's step, and then every frame.
     fn pack(&self, planes: Range<usize>) -> Vec<u8> {
-        let firsts = planes.map(|plane| self.index((0, plane)));
+        let firsts = planes.map(|plane| self.index(0, plane));
         let indices: Vec<_> = firsts.flat_map(|at| at..at + self.environments).collect();
         let steps: Vec<_> = indices.iter().map(|&index| self.steps[index]).collect();
         let mut bytes = bytemuck::cast_slice(&steps).to_vec();
@@ -300,7 +319,7 @@ impl Replay {
         lz4_flex::compress(&bytes)
     }
 
-    /// Gives how many planes there were.
+    /// Adds the `packed` planes to the ring, and gives their number.
     fn unpack(&mut self, packed: &[u8]) -> Result<usize> {
         let plane_bytes = self.environments * Self::bytes_per_step(self.frames.shape());
         let bytes =
@@ -329,7 +348,7 @@ impl Replay {
         arrays
     }
 
-    /// If a page is gone from `folder`, it stays empty and says so.
+    /// Gives false, and leaves the memory empty, if a page is gone from `folder`.
     pub fn restore(&mut self, arrays: &Arrays, folder: &Path) -> Result<bool> {
         let pages: VecDeque<PageId> = arrays.json(pages::LIST)?;
         let start = pages.front().map_or(0, |page| page.number as usize) * self.page_planes;

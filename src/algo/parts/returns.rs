@@ -34,7 +34,8 @@ pub fn explained_variance(returns: &[f32], values: &[f32]) -> f32 {
     if whole == 0.0 { 0.0 } else { (1.0 - left / whole).max(-1.0) as f32 }
 }
 
-/// To a mean of 0 and a sample standard deviation of 1 over all ranks. A lone number stays as it is.
+/// Scales the numbers of all ranks to a mean of 0 and a sample standard deviation of 1.
+/// A lone number stays as it is.
 pub fn standardize(numbers: &mut [f32], communicator: Communicator) {
     let parts = communicator.gather((numbers.len() as f64, mean_and_squares(numbers)));
     let count: f64 = parts.iter().map(|(count, _)| count).sum();

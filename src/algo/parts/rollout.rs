@@ -15,7 +15,7 @@ use crate::random::Stream;
 #[derive(Default)]
 pub struct Rollout {
     pub environments: usize,
-    /// These two have one more step than the rest: the observations after the last action.
+    /// `stacks` and `outputs` have one more step than the rest: the observations after the last action.
     pub stacks: Vec<usize>,
     pub outputs: Outputs,
     pub action_space: ActionSpace,
@@ -83,7 +83,7 @@ impl Rollout {
         network.forward_sequences(of_sample(frames, &stacks), &initial, &ends, pass)
     }
 
-    /// Environment by environment in order of time, so that neighbours look alike.
+    /// All rows, environment by environment in order of time, so that neighbours look alike.
     pub fn rows_by_environment(&self) -> impl Iterator<Item = usize> {
         (0..self.environments).flat_map(|first| (first..self.rows()).step_by(self.environments))
     }

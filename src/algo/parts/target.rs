@@ -54,7 +54,7 @@ impl TargetNetwork {
         Self { network: online.play_only_copy(), copy_every: target_every, polyak }
     }
 
-    /// After the optimiser step that was due in these environment `steps`.
+    /// Follows the online network, after the optimiser step that was due in these environment `steps`.
     pub fn follow(&mut self, online: &Network, steps: Range<u64>) {
         let is_due = steps.start / self.copy_every != steps.end / self.copy_every;
         if let Some(share) = self.polyak.or(is_due.then_some(1.0)) {

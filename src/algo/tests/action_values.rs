@@ -13,9 +13,11 @@ fn check_cases(algorithms: &[&str], count: usize, train: impl Fn(&mut Script) + 
     cases.iter().for_each(|case| case.check(train));
 }
 
-/// Of a ring of ten planes that has been given twelve.
+/// Some places in a ring of ten planes that has been given twelve.
 fn scripted_places(turn: usize) -> Vec<ReplayIndex> {
-    let mut places: Vec<_> = (0..7).map(|n| ((3 * n + turn) % 9, 5 + (n + turn) % 4)).collect();
+    let mut places: Vec<_> = (0..7)
+        .map(|n| ReplayIndex { environment: (3 * n + turn) % 9, plane: 5 + (n + turn) % 4 })
+        .collect();
     places.sort_unstable();
     places
 }

@@ -6,7 +6,7 @@ use super::probes::Probe;
 use super::scripted::assert_equals_numpys;
 use crate::algo::Actor;
 use crate::algo::parts::cts::{Cts, Size};
-use crate::algo::parts::replay::Replay;
+use crate::algo::parts::replay::{Replay, ReplayIndex};
 use crate::algo::parts::rollout::Rollout;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
@@ -41,7 +41,7 @@ fn only_transitions_whose_steps_are_all_held_are_drawn() {
     let random = &mut stream(1, Purpose::Replay, 0);
     let mut planes = |rollouts, least| {
         let drawn = small_replay(rollouts).draw(400, 3, least, random)?;
-        let planes = drawn.iter().map(|&(_, plane)| plane);
+        let planes = drawn.iter().map(|index| index.plane);
         Some((planes.clone().min()?, planes.max()?))
     };
     assert_eq!(planes(1, 0), None);
@@ -56,9 +56,12 @@ fn no_transition_or_return_joins_episodes_that_were_interrupted() {
     replay.add(&play(&mut actor), actor.envs.frames());
     // Planes 0 to 2 are from before, plane 3 is the gap, and planes 4 to 8 are from after.
     let drawn = replay.draw(400, 2, 0, &mut stream(1, Purpose::Replay, 0)).unwrap();
-    let planes = std::collections::BTreeSet::from_iter(drawn.iter().map(|&(_, plane)| plane));
+    let planes = std::collections::BTreeSet::from_iter(drawn.iter().map(|index| index.plane));
     assert_eq!(Vec::from_iter(planes), [0, 4, 5, 6]);
-    assert_eq!([1, 5].map(|plane| replay.monte_carlo_return((0, plane))), [None, Some(0.0)]);
+    assert_eq!(
+        [1, 5].map(|plane| replay.monte_carlo_return(ReplayIndex { environment: 0, plane })),
+        [None, Some(0.0)]
+    );
 }
 
 #[test]
@@ -75,7 +78,9 @@ fn replayed_stacks_are_those_that_were_played_under_each_kind_of_padding() {
         let episodes = rollout.experience.episodes.len();
         assert!(terminals > episodes && episodes > 0, "some lives are lost within episodes");
 
-        let rows = Vec::from_iter((3..149).flat_map(|plane| [(0, plane), (1, plane)]));
+        let rows = Vec::from_iter(
+            (3..149).flat_map(|plane| [0, 1].map(|environment| ReplayIndex { environment, plane })),
+        );
         let played = actor.envs.frames().gather(&rollout.stacks[3 * 2 * 4..149 * 2 * 4]);
         assert!(replay.frames().gather(&replay.batch(&rows, 1).stacks) == played);
     }

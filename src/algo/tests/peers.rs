@@ -1,6 +1,7 @@
 //! One update under each config that is named for a peer, against that peer's own.
 
 use super::scripted::{Case, expected};
+use crate::algo::parts::replay::ReplayIndex;
 use crate::algo::{Algorithm, Pace, dqn::Dqn, paac::Paac, ppo::Ppo};
 use crate::config::SettingsMap;
 use crate::phases::Stopwatch;
@@ -59,7 +60,7 @@ fn sb3_dqn() {
         for _ in 0..10 {
             dqn.replay.add(&script.play(Pass::Inference), script.actor.envs.frames());
         }
-        let drawn = Vec::from_iter((3..35).map(|step| (0, step)));
+        let drawn = Vec::from_iter((3..35).map(|plane| ReplayIndex { environment: 0, plane }));
         let (network, watch) = (&mut script.actor.network, &mut Stopwatch::start());
         let [loss, _, norm] = dqn.learn(network, &drawn, 0, rate, watch).unwrap();
         script.check(&[loss, norm]);

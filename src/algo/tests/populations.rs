@@ -146,7 +146,7 @@ fn members_are_mirrored_independent_gaussians_and_spare_frozen_layers() {
     }
 }
 
-/// One that is about to train on CartPole.
+/// A learner that is about to train on CartPole.
 fn learner(mut settings: Value) -> (Learner, Config) {
     (settings["env"], settings["t_max"]) = ("CartPole-v1".into(), 8.into());
     let config = testing::config(settings);

@@ -200,7 +200,7 @@ impl Script<'_> {
         self.actor.play_with_critic(critic, 0, pass, choose, &mut Stopwatch::start()).unwrap()
     }
 
-    /// After each update.
+    /// Compares an update's statistics with the fixture's.
     pub fn check(&mut self, statistics: &[f32]) {
         let ours = Vec::from_iter(statistics.iter().copied().map(f64::from));
         let theirs = self.case.statistics.get(self.updates).cloned().unwrap_or_default();

@@ -26,6 +26,12 @@ pub struct AtariEnv {
     frames_played: u32,
 }
 
+struct StepLength {
+    frames: u32,
+    /// The distance between the two frames that are pooled, if it varies.
+    gap: Option<u32>,
+}
+
 impl AtariEnv {
     pub fn new(console: Box<dyn Console>, mut rules: AtariRules) -> Self {
         let actions = if rules.full_action_space {
@@ -56,15 +62,17 @@ impl AtariEnv {
         self.console.game_over() || self.frames_played >= self.rules.frame_limit
     }
 
-    /// Draws the frames of the next step, and the distance between the two that are pooled if it
-    /// varies.
-    fn step_length(&self, random: &mut Pcg64) -> (u32, Option<u32>) {
+    /// Draws the length of the next step.
+    fn step_length(&self, random: &mut Pcg64) -> StepLength {
         if self.rules.inner_skip.start() == self.rules.inner_skip.end() {
-            return (random.random_range(self.rules.frames_per_step.clone()), None);
+            return StepLength {
+                frames: random.random_range(self.rules.frames_per_step.clone()),
+                gap: None,
+            };
         }
         let earlier = self.inner_steps_length(SB3_ACTION_REPEAT - 1, random);
         let last = self.inner_steps_length(1, random);
-        (earlier + last, Some(last))
+        StepLength { frames: earlier + last, gap: Some(last) }
     }
 
     /// Draws the frames in `count` steps of the environment under the wrappers.
@@ -77,7 +85,7 @@ impl AtariEnv {
 
     /// Holds `action` for one step.
     fn take_step(&mut self, action: Action, random: &mut Pcg64) -> f64 {
-        let (frames, gap) = self.step_length(random);
+        let StepLength { frames, gap } = self.step_length(random);
         self.hold(action, frames, gap, random)
     }
 
@@ -161,7 +169,7 @@ impl Environment for AtariEnv {
                 self.inner_steps_length(random.random_range(range), random)
             }
             StartDelay::Steps(range) => {
-                (0..random.random_range(range)).map(|_| self.step_length(random).0).sum()
+                (0..random.random_range(range)).map(|_| self.step_length(random).frames).sum()
             }
         };
         let points = loop {

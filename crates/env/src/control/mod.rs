@@ -35,7 +35,7 @@ struct Dynamics {
     /// The middle and half the width of the range that each part of the first state is drawn from.
     start: [(f64, f64); 4],
     /// Moves the state on, and gives the reward and whether the new state is terminal.
-    advance: fn(&mut State, usize) -> (f64, bool),
+    advance: fn(&mut State, usize) -> Outcome,
     /// The observation is the first `width` of these numbers.
     observe: fn(State) -> [f64; 6],
     width: usize,
@@ -108,7 +108,7 @@ impl Environment for ControlEnv {
     }
 
     fn step(&mut self, action: usize, _: &mut Pcg64, frame: &mut [u8]) -> Outcome {
-        let (reward, game_over) = (self.dynamics.advance)(&mut self.state, action);
+        let Outcome { reward, game_over, .. } = (self.dynamics.advance)(&mut self.state, action);
         self.steps += 1;
         self.observe(frame);
         let limit_reached = self.steps >= self.dynamics.step_limit;

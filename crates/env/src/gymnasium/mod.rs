@@ -82,7 +82,7 @@ pub(crate) fn installed() -> Result<&'static dyn Gymnasium> {
     )
 }
 
-/// Such as `LunarLander-v3` or `my_module:Maze-v0`.
+/// An id such as `LunarLander-v3` or `my_module:Maze-v0`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct GymnasiumId(&'static str);
 
@@ -117,8 +117,8 @@ impl GymnasiumId {
         self.0.rsplit(':').next().unwrap_or_default()
     }
 
-    /// It runs the module's code, so it is only for an id that the user named, and never for a
-    /// stored one.
+    /// Imports the id's module. That runs its code, so this is only for an id that the user named,
+    /// and never for a stored one.
     pub fn import(self) -> Result<()> {
         installed()?.import(self.0)
     }

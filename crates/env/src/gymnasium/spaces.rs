@@ -42,7 +42,7 @@ pub enum ObservationType {
     Vector,
 }
 
-/// Each has the shape that the environment gives it.
+/// An observation space, with the shape that the environment gives it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "type", deny_unknown_fields)]
 pub enum ObservationSpace {

@@ -79,7 +79,7 @@ impl Distribution for Gaussian {
         self.0.iter().zip(Self::of(outputs).0).map(of_dimension).sum()
     }
 
-    /// It is `z / std` in a mean, and `z^2 - 1` in a log std.
+    /// The derivative is `z / std` in a mean, and `z^2 - 1` in a log std.
     fn add_log_probability_gradient(&self, action: &EnvAction, weight: f32, gradients: &mut [f32]) {
         let (of_means, of_log_stds) = gradients.split_at_mut(self.0.len());
         for (at, (it, z)) in self.standardized(action).enumerate() {

@@ -37,7 +37,7 @@ pub trait Distribution {
     fn fisher_product(&self, vector: &[f32]) -> Vec<f32>;
 }
 
-/// Of one observation's `outputs`, which other code calls its logits.
+/// The distribution of one observation's `outputs`, which other code calls its logits.
 pub fn of<'a>(space: &'a ActionSpace, outputs: &'a [f32]) -> Box<dyn Distribution + 'a> {
     match space {
         ActionSpace::Box { .. } => Box::new(Gaussian::of(outputs)),
