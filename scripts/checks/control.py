@@ -15,8 +15,6 @@ ALGORITHMS = "paac ppo q sarsa dqn pqn pgq trpo es dvd es-ppo max-ppo alt-ppo".s
 CART_POLE = "CartPole-v1"
 # Gymnasium counts CartPole as solved at this mean.
 SOLVED = 475
-# docs/algorithms.md calls pgq unreliable, so it need only beat random play's 22 by far.
-LEAST_SCORES = {"pgq": 100}
 
 
 def main() -> None:
@@ -37,7 +35,7 @@ def main() -> None:
                 seconds = time.monotonic() - began
                 score = summary_of("eval", folder)["score_mean"]
             results.append(f"{score:.0f} ({steps / 1000:.0f}k steps, {seconds:.0f} s)")
-            if is_judged and score < LEAST_SCORES.get(algo, SOLVED):
+            if is_judged and score < SOLVED:
                 failures.append(f"{algo} with seed {seed}")
         print(f"{algo}: {', '.join(results)}", flush=True)
     sys.exit(f"too low a score: {', '.join(failures)}" if failures else 0)
