@@ -1,4 +1,4 @@
-//! The trainer's way to Gymnasium: calls into `paac._environments` and `paac._vector`.
+//! The trainer's way to Gymnasium: calls into `paac._gymnasium`.
 
 use anyhow::{Error, Result, anyhow, ensure};
 use numpy::{PyArray1, PyReadonlyArrayDyn, PyUntypedArrayMethods};
@@ -16,7 +16,7 @@ use crate::shared::value_error;
 
 pub struct PythonGymnasium;
 
-/// A `paac._vector.Vector`, which goes back to its session as this is dropped.
+/// A `paac._gymnasium._vector.Vector`, which goes back to its session as this is dropped.
 struct Vector(Py<PyAny>);
 
 /// The reward to learn from, the task's own, and whether the episode was terminated or truncated.
@@ -29,7 +29,7 @@ fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
 }
 
 fn explained(python: Python, exception: PyErr) -> PyResult<Error> {
-    let refusal = python.import("paac._spaces")?.getattr("Refusal")?;
+    let refusal = python.import("paac._gymnasium._spaces")?.getattr("Refusal")?;
     if exception.is_instance(python, &refusal) {
         return Ok(anyhow!("{}", exception.value(python)));
     }
@@ -51,7 +51,7 @@ fn call<'py>(
     function: &str,
     arguments: impl PyCallArgs<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    python.import("paac._environments")?.call_method1(function, arguments)
+    python.import("paac._gymnasium._environments")?.call_method1(function, arguments)
 }
 
 /// The `type` that the description of such observations has.

@@ -69,6 +69,17 @@ def test_a_dataset_holds_the_actions_that_the_environment_took(folder, actions):
         np.testing.assert_allclose(episode.rewards, -distances, atol=1e-5)
 
 
+def test_a_dataset_holds_float64_actions_to_the_bit(folder):
+    minari = pytest.importorskip("minari")
+    succeed(f"train --env bandits:Faint {SMALL} -n 1", folder)
+    succeed("eval --env bandits:Faint --episodes 4 --record faint-v0", folder)
+    dataset = minari.MinariDataset(folder / "faint-v0/data")
+    assert dataset.total_steps >= 4 and dataset.action_space.dtype == np.float64
+    for episode in dataset:
+        assert all(action in dataset.action_space for action in episode.actions)
+        assert episode.rewards.tolist() == (-np.abs(episode.actions - [6, 0.1, 0]).sum(1)).tolist()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_to_all_processes_saves_and_leaves_none_behind(folder, number):
     words = shlex.split(f"train {ENV} {kwargs(delay=3e-4)} {SMALL} --log-step 1")

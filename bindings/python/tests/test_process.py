@@ -19,7 +19,7 @@ from bandits import Bandit, Drawing, Threaded, Wandering
 from helpers import HAS_TWO_CORES, SMALL, json_of, succeed
 
 import paac
-from paac import _environments
+from paac._gymnasium import _environments
 
 pytestmark = pytest.mark.usefixtures("in_a_new_folder")
 needs_two_cores = pytest.mark.skipif(not HAS_TWO_CORES, reason="a worker needs a second core")

@@ -11,13 +11,16 @@
 Importing this package registers ids such as `paac/Pong-v5` with Gymnasium.
 """
 
-from paac import _games, envpool
+import sys
+
+from paac import envpool
 from paac._native import __version__
 from paac.agent import Agent, load
-from paac.ale import ALEInterface
-from paac.env import AtariEnv
+from paac.atari import _games, ale, env, vector_env
+from paac.atari.ale import ALEInterface
+from paac.atari.env import AtariEnv
+from paac.atari.vector_env import AtariVectorEnv
 from paac.training import train
-from paac.vector_env import AtariVectorEnv
 
 __all__ = [
     "ALEInterface",
@@ -29,6 +32,9 @@ __all__ = [
     "load",
     "train",
 ]
+
+# Stored pickles name their classes by these modules.
+sys.modules.update({"paac.ale": ale, "paac.env": env, "paac.vector_env": vector_env})
 
 _games.find_roms()
 _games.register()

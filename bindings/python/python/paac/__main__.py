@@ -4,7 +4,8 @@ import os
 import signal
 import sys
 
-from paac import _environments, _native
+from paac import _native
+from paac._gymnasium import _environments
 
 
 def main() -> None:

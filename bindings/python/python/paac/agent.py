@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from paac import _checks, _native, _spaces
+from paac import _checks, _native
+from paac._gymnasium import _spaces
 
 if TYPE_CHECKING:
     from paac.torch_network import TorchNetwork

@@ -13,8 +13,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from paac import _environments, _native
-from paac._environments import ANONYMOUS, Maker, Session
+from paac import _native
+from paac._gymnasium import _environments
+from paac._gymnasium._environments import ANONYMOUS, Maker, Session
 from paac.agent import Agent, load
 
 # These flags take no value.

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 
 from paac import _checks, _native
-from paac._batch import Bytes
-from paac._games import SCREEN_WIDTH
+from paac.atari._batch import Bytes
+from paac.atari._games import SCREEN_WIDTH
 
 Value = TypeVar("Value")
 Action = IntEnum("Action", _native.ACTION_NAMES, start=0)  # type: ignore[misc]

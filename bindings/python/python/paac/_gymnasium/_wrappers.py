@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import TimeLimit
 
-from paac import _contract
-from paac._contract import Env
+from paac._gymnasium import _contract
+from paac._gymnasium._contract import Env
 
 # Wrappers are known by their names, so that Stable-Baselines3's need no import.
 SCORE_KEEPERS = {"RecordEpisodeStatistics", "Monitor"}

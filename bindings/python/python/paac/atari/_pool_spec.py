@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box, Discrete
 
-from paac import _batch, _checks, _native
-from paac._batch import Info
+from paac import _checks, _native
+from paac.atari import _batch
+from paac.atari._batch import Info
 
 DEFAULTS: dict[str, Any] = {
     "num_envs": 1,

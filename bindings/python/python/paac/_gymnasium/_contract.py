@@ -6,7 +6,7 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from paac._spaces import Refusal
+from paac._gymnasium._spaces import Refusal
 
 Env: TypeAlias = gymnasium.Env[Any, Any]
 

@@ -20,8 +20,8 @@ import gymnasium
 import numpy as np
 from gymnasium.spaces import Box
 
-from paac import _wrappers
-from paac._contract import Env
+from paac._gymnasium import _wrappers
+from paac._gymnasium._contract import Env
 
 Facts: TypeAlias = dict[str, Any]
 
@@ -56,7 +56,7 @@ def identity(env: Env, attributes: list[Facts], scored_depth: int) -> Facts:
 
 
 def attributes(env: Env) -> Facts:
-    """Those of the environment, and after their class's name those of its wrappers."""
+    """The attributes of the environment, and of each wrapper under its class's name."""
     base, *wrappers = _wrappers.layers(env)
     found = _facts(_variables(base))
     for wrapper in _wrappers.active(wrappers):
@@ -96,7 +96,7 @@ def _fact(value: Any) -> Any:
 
 
 def digest(value: Any) -> str:
-    """It is the same in every process, which `hash` and `pickle` are not."""
+    """A digest that is the same in every process, which `hash` and `pickle` are not."""
     hashed = hashlib.sha256()
     for part in islice(_parts(value, MOST_DEPTH), MOST_PARTS):
         hashed.update(part if isinstance(part, bytes) else ascii(part).encode())

@@ -9,9 +9,10 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from paac import _batch, _checks, _native
-from paac._batch import BatchedEnv, Bytes, Choice, Flags, Info, Ints, Numbers
-from paac._games import FRAME_LIMIT
+from paac import _checks, _native
+from paac.atari import _batch
+from paac.atari._batch import BatchedEnv, Bytes, Choice, Flags, Info, Ints, Numbers
+from paac.atari._games import FRAME_LIMIT
 
 LARGEST_SEED = 2**32 - 1
 

@@ -8,8 +8,8 @@ from gymnasium.spaces import Box, Discrete
 from gymnasium.utils import seeding
 
 from paac import _checks, _native
-from paac._batch import Bytes, Info
-from paac.ale import ALEInterface
+from paac.atari._batch import Bytes, Info
+from paac.atari.ale import ALEInterface
 
 KEYS = {"UP": "w", "DOWN": "s", "LEFT": "a", "RIGHT": "d", "FIRE": " ", "NOOP": "e"}
 

@@ -7,11 +7,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from paac import _contract, _spaces, _wrappers
-from paac._contract import Env
-from paac._probe import Probe
-from paac._process import Generators
-from paac._spaces import Description, Refusal
+from paac._gymnasium import _contract, _spaces, _wrappers
+from paac._gymnasium._contract import Env
+from paac._gymnasium._probe import Probe
+from paac._gymnasium._process import Generators
+from paac._gymnasium._spaces import Description, Refusal
 
 # The reward to learn from, the task's own, and whether the episode was terminated or truncated.
 Outcome: TypeAlias = tuple[float, float, bool, bool]

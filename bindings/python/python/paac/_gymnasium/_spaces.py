@@ -142,7 +142,7 @@ def _actions(space: Space[Any]) -> Description:
 
 
 def actions(drawn: NDArray[Any], spaces: Description) -> Any:
-    """As the environment takes them. The last axis holds a policy's choices or its reals."""
+    """Actions as the environment takes them. The last axis holds a policy's choices or reals."""
     space = spaces["action"]
     if space["type"] == "Box":
         # A missing bound becomes NaN, which `fmax` and `fmin` pass over.
@@ -159,7 +159,7 @@ def actions(drawn: NDArray[Any], spaces: Description) -> Any:
 
 
 def random_action(spaces: Description, draws: np.random.Generator) -> Any:
-    """As an untrained policy might choose it. A Box's own samples can be huge."""
+    """An action that an untrained policy might choose. A Box's own samples can be huge."""
     space = spaces["action"]
     if space["type"] == "Box":
         return actions(draws.uniform(-1, 1, len(space["low"])), spaces)
@@ -167,7 +167,7 @@ def random_action(spaces: Description, draws: np.random.Generator) -> Any:
 
 
 def frame(observation: ArrayLike, observations: Description) -> bytes:
-    """As the trainer stores it: a vector's float32 numbers, or a picture's 84x84 bytes."""
+    """An observation as the trainer stores it: float32 numbers, or a picture's 84x84 bytes."""
     if observations["type"] == "Vector":
         return _array(observation, observations, np.float32).tobytes()
     return _native.picture_frame(picture(observation, observations))
@@ -179,7 +179,7 @@ def check_frames(frames: bytes, observations: Description) -> None:
 
 
 def picture(observation: ArrayLike, observations: Description) -> NDArray[np.uint8]:
-    """In bytes, as [height, width, channels]."""
+    """The picture in bytes, as [height, width, channels]."""
     array, levels = (
         _array(observation, observations),
         (observations["black"], observations["white"]),

@@ -16,11 +16,11 @@ import numpy as np
 from gymnasium.spaces import Space
 from gymnasium.wrappers import NormalizeObservation
 
-from paac import _contract, _identity, _process, _spaces, _wrappers
-from paac._contract import Env
-from paac._identity import Facts
-from paac._process import Generators
-from paac._spaces import Description, Refusal
+from paac._gymnasium import _contract, _identity, _process, _spaces, _wrappers
+from paac._gymnasium._contract import Env
+from paac._gymnasium._identity import Facts
+from paac._gymnasium._process import Generators
+from paac._gymnasium._spaces import Description, Refusal
 
 PROBED_STEPS = 8
 TIMED_STEPS = 40

@@ -23,10 +23,10 @@ from gymnasium.spaces import Discrete
 from gymnasium.vector import AsyncVectorEnv
 from numpy.typing import NDArray
 
-from paac import _process
-from paac._contract import Env
-from paac._group import Group, Recipe, Steps
-from paac._process import Isolation
+from paac._gymnasium import _process
+from paac._gymnasium._contract import Env
+from paac._gymnasium._group import Group, Recipe, Steps
+from paac._gymnasium._process import Isolation
 
 CLOSING_SECONDS = 1
 
@@ -85,7 +85,7 @@ def _sendable(exception: BaseException) -> BaseException:
 
 
 class Vector:
-    """It is made and closed within `isolation`, and steps there by itself."""
+    """A vector is made and closed within `isolation`, and steps there by itself."""
 
     def __init__(self, recipe: Recipe, processes: int, isolation: Isolation) -> None:
         size = len(recipe.seeds)

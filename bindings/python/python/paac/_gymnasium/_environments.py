@@ -21,13 +21,13 @@ from typing import Any, TypeAlias
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, parse_env_id
 
-from paac import _probe, _process
-from paac._contract import Env
-from paac._group import Recipe
-from paac._probe import Probe
-from paac._process import Isolation
-from paac._spaces import Refusal
-from paac._vector import Vector
+from paac._gymnasium import _probe, _process
+from paac._gymnasium._contract import Env
+from paac._gymnasium._group import Recipe
+from paac._gymnasium._probe import Probe
+from paac._gymnasium._process import Isolation
+from paac._gymnasium._spaces import Refusal
+from paac._gymnasium._vector import Vector
 
 Maker: TypeAlias = Callable[..., Env]
 

@@ -11,7 +11,7 @@ from gymnasium.vector import VectorEnv
 from numpy.typing import ArrayLike, NDArray
 
 from paac import _checks, _native
-from paac._games import SCREEN_WIDTH
+from paac.atari._games import SCREEN_WIDTH
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Ints: TypeAlias = NDArray[np.int32]

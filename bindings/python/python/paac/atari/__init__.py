@@ -1,0 +1,1 @@
+"""paac's environments for other trainers, with the interfaces of ale-py and EnvPool."""
