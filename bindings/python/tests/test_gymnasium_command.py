@@ -3,6 +3,7 @@
 import json
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -71,6 +72,7 @@ def test_a_dataset_holds_the_actions_that_the_environment_took(folder, actions):
 
 def test_a_dataset_holds_float64_actions_to_the_bit(folder):
     minari = pytest.importorskip("minari")
+    shutil.copy(Path(__file__).with_name("bandits.py"), folder)
     succeed(f"train --env bandits:Faint {SMALL} -n 1", folder)
     succeed("eval --env bandits:Faint --episodes 4 --record faint-v0", folder)
     dataset = minari.MinariDataset(folder / "faint-v0/data")
