@@ -18,6 +18,8 @@ Array = Any
 # From an observation and the LSTM's state, if there is one, to logits, value and the next state.
 # The value is NaN if the agent has none.
 Network = Callable[[Array, Array], tuple[Array, float, Array]]
+# An entry of the metadata's `operations`.
+Operation = dict[str, Any]
 FIRST_STATE = np.zeros(512, np.float32)
 
 
@@ -53,44 +55,80 @@ def load_onnx(path: str) -> tuple[Network, dict[str, str]]:
     return network, session.get_modelmeta().custom_metadata_map
 
 
+def windows(op: Operation, x: Array, padding_value: float) -> Array:
+    """From `[channels, height, width]` to `[channels, rows, columns, kernel, kernel]`."""
+    x = np.pad(x, [(0, 0), *[(op["padding"],) * 2] * 2], constant_values=padding_value)
+    every = np.lib.stride_tricks.sliding_window_view(x, (op["kernel"],) * 2, (1, 2))
+    return every[:, :: op["stride"], :: op["stride"]]
+
+
+def convolve(op: Operation, x: Array, weight: Array, bias: Array) -> Array:
+    return np.tensordot(weight, windows(op, x, 0), ([1, 2, 3], [0, 3, 4])) + bias[:, None, None]
+
+
+# Each function takes the operation's entry, its inputs for one observation, and its tensors.
+OPERATIONS: dict[str, Callable[..., Array]] = {
+    "conv": convolve,
+    "linear": lambda op, x, weight, bias: weight @ x + bias,
+    "relu": lambda op, x: x.clip(0),
+    "layer_norm": lambda op, x: (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5),
+    "max_pool": lambda op, x: windows(op, x, -np.inf).max((3, 4)),
+    "add": lambda op, x, y: x + y,
+    "flatten": lambda op, x: x.ravel(),
+    "rms_norm": lambda op, x, gain: gain * x / np.sqrt(np.mean(x * x) + 1e-5),
+}
+
+
+def read_operations(metadata: dict[str, str], weights: dict[str, Array]) -> list[Operation]:
+    """The torso's operations. For a file that lacks them, they follow from its `layers`."""
+    operations: list[Operation] = json.loads(metadata.get("operations", "[]"))
+    if operations:
+        return operations
+
+    def then(op: str, name: str = "", **fields: Any) -> None:
+        tensors = [f"{name}.weight", f"{name}.bias"] if name else []
+        kernel = weights[tensors[0]].shape[-1] if op == "conv" else 3
+        usual = {"inputs": [len(operations)], "kernel": kernel, "stride": 1, "padding": 1}
+        operations.append({"op": op, "tensors": tensors} | usual | fields)
+
+    for layer in json.loads(metadata["layers"]):
+        name, stride, stage = layer["name"], layer["stride"], layer.get("impala_stage")
+        if stage:
+            then("conv", name)
+            then("max_pool", stride=2)
+            for block in [1, 2]:
+                for conv in [1, 2]:
+                    then("relu")
+                    then("conv", f"{name}.block{block}.conv{conv}")
+                then("add", inputs=[len(operations), len(operations) - 4])
+        elif stride:
+            then("conv", name, stride=stride, padding=0)
+        else:
+            then("flatten")
+            then("linear", name)
+        if not stage and metadata.get("layer_norm") == "true":
+            then("layer_norm")
+        if not stage or stage["ends_in_relu"]:
+            then("relu")
+    return operations
+
+
 def load_safetensors(path: str) -> tuple[Network, dict[str, str]]:
     from safetensors import safe_open
 
     with safe_open(path, "numpy") as file:
         weights, metadata = {name: file.get_tensor(name) for name in file.keys()}, file.metadata()
+    operations = read_operations(metadata, weights)
 
     def linear(name: str, x: Array) -> Array:
-        weight = weights[f"{name}.weight"]
-        axes = list(range(1 - weight.ndim, 0))
-        return np.tensordot(x, weight, (axes, axes)) + weights[f"{name}.bias"]
-
-    def convolve(name: str, x: Array, stride: int) -> Array:
-        kernel = weights[f"{name}.weight"].shape[2:]
-        patches = np.lib.stride_tricks.sliding_window_view(x, kernel, (1, 2))[:, ::stride, ::stride]
-        return np.moveaxis(linear(name, np.moveaxis(patches, 0, 2)), 2, 0)
-
-    def impala_stage(name: str, x: Array, ends_in_relu: bool) -> Array:
-        border = [(0, 0), (1, 1), (1, 1)]
-        x = np.pad(convolve(name, np.pad(x, border), 1), border, constant_values=-np.inf)
-        x = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (1, 2))[:, ::2, ::2].max((3, 4))
-        for block in ["block1", "block2"]:
-            branch = x
-            for conv in ["conv1", "conv2"]:
-                branch = convolve(f"{name}.{block}.{conv}", np.pad(branch.clip(0), border), 1)
-            x = x + branch
-        return x.clip(0) if ends_in_relu else x
+        return weights[f"{name}.weight"] @ x + weights[f"{name}.bias"]
 
     def torso(prefix: str, x: Array) -> Array:
-        for layer in json.loads(metadata["layers"]):
-            name, stride = prefix + layer["name"], layer["stride"]
-            if "impala_stage" in layer:
-                x = impala_stage(name, x, **layer["impala_stage"])
-                continue
-            x = convolve(name, x, stride) if stride else linear(name, x.ravel())
-            if metadata.get("layer_norm") == "true":
-                x = (x - x.mean(0)) / np.sqrt(x.var(0) + 1e-5)
-            x = x.clip(0)
-        return x
+        values = [x]
+        for op in operations:
+            tensors = [weights[prefix + name] for name in op["tensors"]]
+            values.append(OPERATIONS[op["op"]](op, *(values[it] for it in op["inputs"]), *tensors))
+        return values[-1]
 
     def value(inputs: Array, features: Array, logits: Array) -> float:
         if "critic.value.weight" in weights:

@@ -15,7 +15,6 @@ use super::frame_recorder::FrameRecorder;
 use super::minari_id::{self, MinariId};
 use super::trajectory::{RowShape, Trajectory};
 use crate::config::{Experiment, SettingsMap};
-use crate::exchange::gymnasium_recipe;
 use crate::{files, text};
 
 /// The release of Minari whose format this is.
@@ -195,7 +194,7 @@ fn env_spec(experiment: &Experiment) -> Option<Value> {
         _ => return None,
     };
     let is_plain = rules.preprocessing == Preprocessing::Gymnasium && !rules.auto_fire;
-    let (mut kwargs, _) = gymnasium_recipe(experiment);
+    let mut kwargs = super::gymnasium_recipe(experiment).gym_make;
     let id = kwargs.as_object_mut()?.shift_remove("id");
     kwargs["game"] = json!(rules.game.name);
     let wrapper = |name: &str, kwargs: Value| json!({"name": name, "entry_point": format!("gymnasium.wrappers:{name}"), "kwargs": kwargs});

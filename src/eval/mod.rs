@@ -7,6 +7,7 @@ mod agent;
 mod choice;
 mod dataset;
 mod frame_recorder;
+mod gymnasium_recipe;
 mod minari_id;
 mod protocol;
 mod record;
@@ -27,6 +28,7 @@ use serde::Serialize;
 
 pub use agent::{Agent, ValueSource};
 pub use dataset::Dataset;
+pub use gymnasium_recipe::{GymnasiumRecipe, gymnasium_recipe};
 pub use protocol::{protocol, protocol_in_words};
 pub use record::{VideoFormat, record};
 pub use runner::{Decision, EpisodeRunner, RunningEpisode, score_in_words};

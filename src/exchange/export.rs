@@ -3,11 +3,10 @@
 use std::rc::Rc;
 
 use anyhow::Result;
-use paac_env::{Observe, Shape, StartDelay};
 use paac_nn::histogram::{BINS, Bins, Histograms};
 use paac_nn::{
     Array, Arrays, Backend, Buffer, Compute, DeviceChoice, InputNormalization, Layer, LayerRole,
-    LayerSpec, Network, NetworkSpec, Precision, Readout,
+    LayerSpec, Network, NetworkSpec, Operation, Precision, Readout,
 };
 use paac_pool::Workers;
 use safetensors::tensor::{Dtype, TensorView};
@@ -15,7 +14,7 @@ use serde_json::{Value, json};
 
 use crate::checkpoint::{Checkpoint, stored_settings};
 use crate::config::Experiment;
-use crate::eval::{Agent, ValueSource};
+use crate::eval::{Agent, GymnasiumRecipe, ValueSource, gymnasium_recipe};
 
 /// The names of the critic's layers start with this.
 pub(super) const CRITIC: &str = "critic.";
@@ -33,9 +32,6 @@ impl Export {
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let (experiment, spec) =
             (&checkpoint.config.experiment, checkpoint.config.experiment.network());
-        if let Some((name, _)) = torso_layers(&spec).find(|(_, it)| matches!(it, Layer::Plain(_))) {
-            anyhow::bail!("no other program can run the layer {name}; export to a .ot file");
-        }
         let compute = exact_compute(experiment)?;
         let Agent { network, value } =
             Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
@@ -63,14 +59,15 @@ impl Export {
         };
 
         let config = stored_settings(&checkpoint.agents_config());
-        let (gym_make, preprocessing) = gymnasium_recipe(experiment);
+        let GymnasiumRecipe { gym_make, preprocessing } = gymnasium_recipe(experiment);
         let metadata = [
             ("gym_make", gym_make),
             ("preprocessing", preprocessing),
             ("epsilon", json!(experiment.algorithm.eval_epsilon())),
             ("value", json!(value_name)),
             ("action_names", json!(experiment.action_names())),
-            ("layers", torso_layers(&spec).map(describe_layer).collect()),
+            ("operations", spec.lower().operations().iter().map(describe_operation).collect()),
+            ("layers", describe_layers(&spec)),
             ("layer_norm", json!(spec.layer_norm)),
             ("trained_steps", json!(checkpoint.progress.as_ref().map(|progress| progress.steps))),
             ("paac_config", json!(config)),
@@ -173,68 +170,24 @@ fn fold_tilt(histograms: Histograms, heads: &[f32], width: usize, actions: usize
     (0..columns[0].len()).flat_map(|row| columns.iter().map(move |it| it[row])).collect()
 }
 
-/// Each layer of the torso, with its name.
-pub(super) fn torso_layers(spec: &NetworkSpec) -> impl Iterator<Item = (String, Layer)> {
-    spec.layers().into_iter().filter_map(|layer| match layer.role {
-        LayerRole::Torso(kind) => Some((layer.name, kind)),
-        _ => None,
-    })
+fn describe_operation(operation: &Operation) -> Value {
+    let mut entry = json!(operation.primitive);
+    entry["inputs"] = json!(operation.inputs);
+    entry["tensors"] = json!(operation.tensor_names());
+    entry["input_shape"] = json!(operation.input_shape);
+    entry["output_shape"] = json!(operation.output_shape);
+    entry
 }
 
-/// What a reader of the weights must know of a layer, beside the shapes of its tensors.
-fn describe_layer((name, layer): (String, Layer)) -> Value {
-    match layer {
-        Layer::Conv { stride, .. } => json!({"name": name, "stride": stride}),
+/// The torso in short, or null if it has an operation that a reader of this form would not expect.
+fn describe_layers(spec: &NetworkSpec) -> Value {
+    let describe = |(layer, name): (&Layer, String)| match *layer {
+        Layer::Conv { stride, .. } => Some(json!({"name": name, "stride": stride})),
+        Layer::Dense { .. } => Some(json!({"name": name, "stride": null})),
         Layer::ImpalaStage { ends_in_relu, .. } => {
-            json!({"name": name, "stride": 1, "impala_stage": {"ends_in_relu": ends_in_relu}})
+            Some(json!({"name": name, "stride": 1, "impala_stage": {"ends_in_relu": ends_in_relu}}))
         }
-        Layer::Dense { .. } | Layer::Plain(_) => json!({"name": name, "stride": null}),
-    }
-}
-
-/// The arguments of `gym.make`, and what must be done around that environment.
-pub fn gymnasium_recipe(experiment: &Experiment) -> (Value, Value) {
-    if let Some(id) = experiment.env.gymnasium() {
-        let mut gym_make = experiment.env_kwargs.clone().unwrap_or_default();
-        // With its module, the id would make the file's reader import that.
-        gym_make.insert("id".into(), id.without_module().into());
-        return (gym_make.into(), Value::Null);
-    }
-    let Some(rules) = experiment.rules() else {
-        return (json!({"id": experiment.env}), Value::Null);
+        Layer::Single(..) => None,
     };
-    let (is_screen, shape) = (rules.observe == Observe::Screen, Shape::SCREEN);
-    let observation_type = match rules.observe {
-        Observe::Ram => "ram",
-        Observe::Screen if rules.is_sb3() => "rgb",
-        Observe::Screen => "grayscale",
-    };
-    // ale-py no longer has most of the ids, and its own skipping would hide the frames to pool.
-    let mut gym_make = json!({
-        "id": format!("ALE/{}-v5", experiment.env.title()),
-        "obs_type": observation_type,
-        "frameskip": 1,
-        "repeat_action_probability": rules.sticky_probability,
-        "full_action_space": rules.full_action_space,
-        "max_num_frames_per_episode": rules.frame_limit,
-    });
-    for (key, value) in [("mode", experiment.mode), ("difficulty", experiment.difficulty)] {
-        value.into_iter().for_each(|value| gym_make[key] = value.into());
-    }
-    let (noop_unit, noops) = match &rules.start_delay {
-        StartDelay::Frames(range) => ("frames", range),
-        StartDelay::Steps(range) => ("steps", range),
-    };
-    let preprocessing = json!({
-        "style": if rules.is_sb3() { "sb3" } else { "gymnasium" },
-        "frame_skip": rules.frames_per_step.clone().into_inner(),
-        "inner_skip": rules.inner_skip.clone().into_inner(),
-        "pool_across_steps": rules.pools_across_steps(),
-        "noops": noops.clone().into_inner(),
-        "noop_unit": noop_unit,
-        "auto_fire": rules.presses_fire(),
-        "screen_size": is_screen.then_some(shape.width),
-        "frame_stack": is_screen.then_some(shape.stack),
-    });
-    (gym_make, preprocessing)
+    json!(spec.torso.iter().zip(spec.torso_names()).map(describe).collect::<Option<Vec<_>>>())
 }

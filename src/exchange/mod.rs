@@ -10,7 +10,7 @@ mod sb3;
 mod state_dict;
 
 pub use embedded::EmbeddedAgent;
-pub use export::{Export, gymnasium_recipe};
+pub use export::Export;
 pub use sb3::Sb3Model;
 
 #[cfg(test)]

@@ -2,11 +2,12 @@
 
 use paac_nn::histogram::{Bins, Histograms};
 use paac_nn::{
-    Array, Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer, Readout,
+    Array, Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Primitive,
+    Readout, Window,
 };
 use prost::Message;
 
-use super::export::{CRITIC, Export, support_name, torso_layers};
+use super::export::{CRITIC, Export, support_name};
 use super::onnx_messages::*;
 use crate::eval::ValueSource;
 
@@ -78,14 +79,17 @@ impl Export {
         model.encode_to_vec()
     }
 
-    /// Adds the torso whose layers' names start with `prefix`, and gives the name of its features.
+    /// Adds the torso whose tensors' names start with `prefix`, and gives the name of its features.
     fn add_torso(&self, graph: &mut Graph, prefix: &str, input: &str) -> String {
-        torso_layers(&self.spec).fold(input.to_owned(), |flow, (name, layer)| {
-            graph.torso_layer(layer, self.spec.layer_norm, &format!("{prefix}{name}"), &flow)
+        self.spec.lower().run(input.to_owned(), |operation, inputs| {
+            let tensors =
+                operation.tensor_names().into_iter().map(|name| format!("{prefix}{name}"));
+            let names = Vec::from_iter(inputs.iter().copied().cloned().chain(tensors));
+            graph.operation(operation.primitive, &Vec::from_iter(names.iter().map(String::as_str)))
         })
     }
 
-    /// Gives the name of what the first layer sees.
+    /// Gives the name of what the first operation reads.
     fn add_input(&self, graph: &mut Graph) -> String {
         let input @ InputShape { stack, height, width, element } = self.spec.input;
         let shape = [stack, height, width].map(|length| length as i64);
@@ -145,71 +149,71 @@ impl Graph {
     }
 
     fn apply(&mut self, operator: &str, inputs: &[&str]) -> String {
-        let [output] = self.node(operator, inputs, []);
+        self.apply_with(operator, inputs, [])
+    }
+
+    fn apply_with(
+        &mut self,
+        operator: &str,
+        inputs: &[&str],
+        attributes: impl Into<Vec<Attribute>>,
+    ) -> String {
+        let [output] = self.node(operator, inputs, attributes);
         output
     }
 
-    fn layer(&mut self, operator: &str, layer: &str, input: &str, attribute: Attribute) -> String {
-        let [output] = self.node(
-            operator,
-            &[input, &format!("{layer}.weight"), &format!("{layer}.bias")],
-            [attribute],
-        );
-        output
-    }
-
-    fn linear(&mut self, layer: &str, input: &str) -> String {
-        self.layer("Gemm", layer, input, Attribute::integer("transB", 1))
-    }
-
-    fn torso_layer(&mut self, layer: Layer, layer_norm: bool, name: &str, input: &str) -> String {
-        let sums = match layer {
-            Layer::Plain(_) => unreachable!("`Export::of` refuses plain layers"),
-            Layer::Conv { stride, .. } => {
-                self.layer("Conv", name, input, Attribute::integers("strides", [stride as i64; 2]))
-            }
-            Layer::Dense { .. } => {
-                let flat = self.apply("Flatten", &[input]);
-                self.linear(name, &flat)
-            }
-            Layer::ImpalaStage { ends_in_relu, .. } => {
-                let output = self.impala_stage(name, input);
-                return if ends_in_relu { self.apply("Relu", &[&output]) } else { output };
-            }
+    /// Adds one of the torso's operations. The `arguments` are its inputs, and then its tensors.
+    fn operation(&mut self, primitive: Primitive, arguments: &[&str]) -> String {
+        let sliding = |Window { kernel, stride, padding }| {
+            [
+                Attribute::integers("kernel_shape", [kernel as i64; 2]),
+                Attribute::integers("strides", [stride as i64; 2]),
+                Attribute::integers("pads", [padding as i64; 4]),
+            ]
         };
-        let sums = if layer_norm { self.layer_norm(name, &sums) } else { sums };
-        self.apply("Relu", &[&sums])
-    }
-
-    /// ONNX's own operator normalises the last axes, and the channels come second.
-    fn layer_norm(&mut self, layer: &str, sums: &str) -> String {
-        let over_channels = || [Attribute::integers("axes", [1])];
-        let [mean] = self.node("ReduceMean", &[sums], over_channels());
-        let centred = self.apply("Sub", &[sums, &mean]);
-        let squares = self.apply("Mul", &[&centred, &centred]);
-        let [variance] = self.node("ReduceMean", &[&squares], over_channels());
-        let epsilon = format!("{layer}.epsilon");
-        self.constant(&epsilon, LAYER_NORM_EPSILON);
-        let variance = self.apply("Add", &[&variance, &epsilon]);
-        let deviation = self.apply("Sqrt", &[&variance]);
-        self.apply("Div", &[&centred, &deviation])
-    }
-
-    fn impala_stage(&mut self, name: &str, input: &str) -> String {
-        let padding = || Attribute::integers("pads", [1; 4]);
-        let unpooled = self.layer("Conv", name, input, padding());
-        let (window, strides) =
-            (Attribute::integers("kernel_shape", [3; 2]), Attribute::integers("strides", [2; 2]));
-        let [mut flow] = self.node("MaxPool", &[&unpooled], [window, strides, padding()]);
-        for block in ["block1", "block2"] {
-            let mut branch = flow.clone();
-            for conv in ["conv1", "conv2"] {
-                let active = self.apply("Relu", &[&branch]);
-                branch = self.layer("Conv", &format!("{name}.{block}.{conv}"), &active, padding());
+        match primitive {
+            Primitive::Conv { window, .. } => self.apply_with("Conv", arguments, sliding(window)),
+            Primitive::Linear { .. } => self.gemm(arguments),
+            Primitive::Relu => self.apply("Relu", arguments),
+            // ONNX's own operator normalises the last axes, and the channels come second.
+            Primitive::LayerNorm => {
+                let mean = self.mean_over_channels(arguments[0]);
+                let centred = self.apply("Sub", &[arguments[0], &mean]);
+                self.divide_by_rms(&centred)
             }
-            flow = self.apply("Add", &[&flow, &branch]);
+            Primitive::MaxPool(window) => self.apply_with("MaxPool", arguments, sliding(window)),
+            Primitive::Add => self.apply("Add", arguments),
+            Primitive::Flatten => self.apply("Flatten", arguments),
+            #[cfg(feature = "examples")]
+            Primitive::RmsNorm => {
+                let normalized = self.divide_by_rms(arguments[0]);
+                self.apply("Mul", &[&normalized, arguments[1]])
+            }
         }
-        flow
+    }
+
+    fn gemm(&mut self, arguments: &[&str]) -> String {
+        self.apply_with("Gemm", arguments, [Attribute::integer("transB", 1)])
+    }
+
+    /// Adds a head or a map of the LSTM.
+    fn linear(&mut self, layer: &str, input: &str) -> String {
+        self.gemm(&[input, &format!("{layer}.weight"), &format!("{layer}.bias")])
+    }
+
+    fn mean_over_channels(&mut self, input: &str) -> String {
+        self.apply_with("ReduceMean", &[input], [Attribute::integers("axes", [1])])
+    }
+
+    /// Divides the channels of each position by their root mean square.
+    fn divide_by_rms(&mut self, input: &str) -> String {
+        let squares = self.apply("Mul", &[input, input]);
+        let mean_square = self.mean_over_channels(&squares);
+        let epsilon = format!("{mean_square}.epsilon");
+        self.constant(&epsilon, LAYER_NORM_EPSILON);
+        let mean_square = self.apply("Add", &[&mean_square, &epsilon]);
+        let rms = self.apply("Sqrt", &[&mean_square]);
+        self.apply("Div", &[input, &rms])
     }
 
     /// Each action's value: its histogram's mean, taken back out of symlog if the `bins` lie in that.

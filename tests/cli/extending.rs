@@ -8,10 +8,29 @@ const MANUAL: &str = include_str!("../../docs/extending.md");
 fn the_manual_shows_each_example_as_it_is() {
     for example in [
         include_str!("../../src/algo/reinforce.rs"),
-        include_str!("../../crates/nn/src/rms_norm.rs"),
+        include_str!("../../crates/nn/src/cpu/layers/rms_norm.rs"),
         include_str!("../../crates/env/src/corridor.rs"),
     ] {
         assert!(MANUAL.contains(example), "{example}");
+    }
+}
+
+#[test]
+fn the_manual_shows_each_arm_of_the_example_operation_as_it_is() {
+    let sources = [
+        include_str!("../../crates/nn/src/operations.rs"),
+        include_str!("../../crates/nn/src/cpu/layers/mod.rs"),
+        include_str!("../../crates/nn/src/torch/model.rs"),
+        include_str!("../../src/exchange/onnx.rs"),
+        include_str!("../../bindings/python/python/paac/torch_network.py"),
+        include_str!("../../examples/play.py"),
+    ];
+    let words = |text: &str| Vec::from_iter(text.split_whitespace()).join(" ");
+    let rows = MANUAL.lines().skip_while(|line| !line.ends_with("| The example's arm |")).skip(2);
+    let arms = Vec::from_iter(rows.map_while(|row| row.strip_suffix("` |")?.rsplit('`').next()));
+    assert_eq!(arms.len(), sources.len());
+    for (arm, source) in arms.into_iter().zip(sources) {
+        assert!(words(source).contains(arm), "{arm}");
     }
 }
 
@@ -43,7 +62,7 @@ fn the_loss_term_keeps_the_logits_small() {
 }
 
 #[test]
-fn a_plain_layer_is_saved_and_frozen_by_name_and_refused_where_it_cannot_run() {
+fn the_example_operation_is_saved_and_frozen_by_name() {
     let sandbox = Sandbox::new();
     let run = "train --env Corridor-v0 --arch mlp-norm -n 1k --target-score none";
     sandbox.run(run);
@@ -51,6 +70,4 @@ fn a_plain_layer_is_saved_and_frozen_by_name_and_refused_where_it_cannot_run() {
     sandbox.run(&format!("{run} --lr 0 -f first.ot"));
     let gain = |file| sandbox.arrays(file, "model.norm1.weight");
     assert!(gain("first.ot") == gain("frozen.ot") && gain("first.ot") != gain("paac.ot"));
-    sandbox.assert_refuses(&format!("{run} --fresh --backend torch"), "native");
-    sandbox.assert_refuses("export -o agent.onnx", "norm1");
 }

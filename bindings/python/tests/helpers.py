@@ -1,3 +1,4 @@
+import importlib.util
 import json
 import os
 import shlex
@@ -10,6 +11,12 @@ import numpy as np
 ROOT = Path(__file__).parents[3]
 SMALL = {"hidden": [32], "workers": 1, "environments": 8}
 HAS_TWO_CORES = len(os.sched_getaffinity(0)) > 1
+
+
+def load_example(name):
+    spec = importlib.util.spec_from_file_location(name, ROOT / f"examples/{name}.py")
+    spec.loader.exec_module(module := importlib.util.module_from_spec(spec))
+    return module
 
 
 def command(words, folder):

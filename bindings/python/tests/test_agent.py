@@ -1,16 +1,18 @@
 """`paac.load`, and the command that the package installs."""
 
-import importlib.util
 import json
 import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, command
+from helpers import ROOT, command, load_example
 from own_envs import Answer, Lamp
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 import paac
 
+play = load_example("play")
 SMALL = "--steps 300 -e 2 -w 1 --frame-limit 200"
 RECIPES = [
     "--env Pong --arch nips --lstm --normalize-inputs --normalize-values",
@@ -41,11 +43,14 @@ def outputs(agent, steps):
     return [agent(batch, episode_starts=index == 0) for index, batch in enumerate(steps)]
 
 
-def test_an_agent_gives_what_numpy_makes_of_its_export(trained):
+@pytest.mark.parametrize("dropped_key", ["layers", "operations"])
+def test_an_agent_gives_what_numpy_makes_of_either_description_in_its_export(trained, dropped_key):
     folder, agent, steps = trained
-    spec = importlib.util.spec_from_file_location("play", ROOT / "examples/play.py")
-    spec.loader.exec_module(example := importlib.util.module_from_spec(spec))
-    (network, _), state = example.load(str(folder / "agent.safetensors")), example.FIRST_STATE
+    with safe_open(folder / "agent.safetensors", "numpy") as file:
+        metadata = file.metadata()
+    del metadata[dropped_key]
+    save_file(load_file(folder / "agent.safetensors"), folder / "less.safetensors", metadata)
+    (network, _), state = play.load(str(folder / "less.safetensors")), play.FIRST_STATE
     for batch, (logits, values) in zip(steps, outputs(agent, steps)):
         expected_logits, expected_value, state = network(batch[1], state)
         np.testing.assert_allclose(

@@ -43,21 +43,21 @@ impl Arch {
             Self::Mlp => const { &[dense(256), dense(256)] },
             #[cfg(feature = "examples")]
             Self::MlpNorm => {
-                const { &[dense(64), Layer::Plain(&crate::rms_norm::RmsNorm), dense(64)] }
+                const { &[dense(64), Layer::Single("norm", crate::Primitive::RmsNorm), dense(64)] }
             }
         }
     }
 
     /// Whether it takes screens, and not vectors.
     pub fn is_convolutional(self) -> bool {
-        matches!(self.layers(), [Layer::Conv { .. } | Layer::ImpalaStage { .. }, ..])
+        self.layers()[0].is_convolutional()
     }
 
     /// This torso with a convolution or IMPALA stage for each of `channels`, and a dense layer for
     /// each of `hidden`. Convolutions after the second are 3x3.
     pub fn resized(self, channels: Option<&[usize]>, hidden: Option<&[usize]>) -> &'static [Layer] {
         let own = self.layers();
-        let (convs, rest) = own.split_at(own.partition_point(|it| it.channels().is_some()));
+        let (convs, rest) = own.split_at(own.partition_point(|it| it.is_convolutional()));
         let nth = |index: usize, count: usize, channels: usize| match convs.get(index) {
             _ if self == Self::Impala => stage(channels, index + 1 == count),
             Some(&Layer::Conv { kernel, stride, .. }) => conv(channels, kernel, stride),

@@ -26,7 +26,7 @@ pub(crate) struct Centering {
 
 impl Centering {
     pub fn new(layers: &[LayerSpec]) -> Self {
-        let maps = layers.iter().flat_map(LayerSpec::linear_maps);
+        let maps = layers.iter().flat_map(LayerSpec::linear_map);
         let fan_ins = Vec::from_iter(maps.map(|map| map.fan_in));
         Self { sums: vec![0.0; fan_ins.iter().sum::<usize>() + fan_ins.len()], fan_ins }
     }

@@ -77,11 +77,6 @@ impl Compute {
         arch: Arch,
         local_rank: usize,
     ) -> Result<Self> {
-        let is_native_only = arch.layers().iter().any(|layer| matches!(layer, Layer::Plain(_)));
-        ensure!(
-            !is_native_only || backend != Some(Backend::Torch) && precision != Precision::Bf16,
-            "only the native back end runs this network; leave out --backend and --precision"
-        );
         let has_int16 = matches!(arch.layers(), [Layer::Conv { .. }, ..]);
         if precision == Precision::Int16 {
             ensure!(
@@ -93,8 +88,7 @@ impl Compute {
                 "--precision int16 is for the convolutional networks nature and nips; use --precision f32 with this --arch"
             );
         }
-        let needs_native = is_native_only || precision == Precision::Int16;
-        let backend = if needs_native { Some(Backend::Native) } else { backend };
+        let backend = if precision == Precision::Int16 { Some(Backend::Native) } else { backend };
         let device = match (backend, device) {
             (Some(Backend::Native), DeviceChoice::Cuda(_)) => {
                 bail!(

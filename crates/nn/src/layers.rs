@@ -1,26 +1,13 @@
-//! A network as a list of layers, declared once for every back end.
+//! A network's declaration, its lowering to operations, and its weights layer by layer.
 //!
-//! Initialisation, saving, freezing, the memory estimate and export all follow from
-//! [`NetworkSpec::layers`].
+//! Back ends and exports run [`NetworkSpec::lower`]. Initialisation, saving, freezing and the memory
+//! estimate follow from [`NetworkSpec::layers`].
 
-use std::f64::consts::SQRT_2;
 use std::ops::Range;
 
-use crate::{InputShape, LSTM_CELLS, Optimizer, PlainLayer, Readout};
+use crate::{InputShape, LSTM_CELLS, Optimizer, Primitive, Readout, Torso, Window};
 
-/// LayerNorm adds this to the variance, as PyTorch does.
-pub const LAYER_NORM_EPSILON: f32 = 1e-5;
-/// The names of the weight and the bias of each convolution in an IMPALA stage.
-const IMPALA_TENSORS: [[&str; 2]; IMPALA_CONVS] = [
-    ["weight", "bias"],
-    ["block1.conv1.weight", "block1.conv1.bias"],
-    ["block1.conv2.weight", "block1.conv2.bias"],
-    ["block2.conv1.weight", "block2.conv1.bias"],
-    ["block2.conv2.weight", "block2.conv2.bias"],
-];
-pub const IMPALA_CONVS: usize = 5;
-
-/// A layer of the torso, which turns observations into features.
+/// A part of a torso, as an [`crate::Arch`] lists it. It stands for one or more operations.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Layer {
     /// A convolution without padding, and then a ReLU.
@@ -30,50 +17,64 @@ pub enum Layer {
     /// A convolution, a 3x3 max-pool of stride 2, and two residual blocks (Espeholt and others, arXiv
     /// 1802.01561). A block adds `conv(relu(conv(relu(x))))` to `x`. All are 3x3 and padded by 1.
     ImpalaStage { channels: usize, ends_in_relu: bool },
-    /// A kind that only the native back end runs, from its plain loops.
-    Plain(&'static dyn PlainLayer),
+    /// One operation alone, and the stem of its name: `norm` gives `norm1`.
+    Single(&'static str, Primitive),
 }
 
 impl Layer {
-    /// Those of its output, if that is an image.
-    pub fn channels(self) -> Option<usize> {
+    /// Whether this is one of the layers that `--channels` sizes.
+    pub(crate) fn is_convolutional(self) -> bool {
+        matches!(self, Self::Conv { .. } | Self::ImpalaStage { .. })
+    }
+
+    fn stem(self) -> &'static str {
         match self {
-            Self::Conv { channels, .. } | Self::ImpalaStage { channels, .. } => Some(channels),
-            Self::Dense { .. } | Self::Plain(_) => None,
+            Self::Conv { .. } | Self::ImpalaStage { .. } => "conv",
+            Self::Dense { .. } => "dense",
+            Self::Single(stem, _) => stem,
         }
     }
 
-    /// The stem of the layer's name, the shape of its output, and its tensors.
-    fn describe(self, input: [usize; 3]) -> (&'static str, [usize; 3], Vec<TensorSpec>) {
+    /// Appends this layer's operations to `torso`.
+    fn lower(self, name: &str, layer_norm: bool, torso: &mut Torso) {
         match self {
-            Self::Plain(layer) => {
-                let (output, tensors) = layer.describe(input);
-                (layer.stem(), output, tensors)
-            }
             Self::Conv { channels, kernel, stride } => {
-                let [inputs, height, width] = input;
-                assert!(kernel <= height.min(width), "{self:?} does not fit {input:?}");
-                let side = |length| (length - kernel) / stride + 1;
-                let tensors = weight_and_bias(&[channels, inputs, kernel, kernel], SQRT_2);
-                ("conv", [channels, side(height), side(width)], tensors)
-            }
-            Self::ImpalaStage { channels, .. } => {
-                let conv = |(index, names): (usize, [&'static str; 2])| {
-                    let inputs = if index == 0 { input[0] } else { channels };
-                    // A block's sum would double the variance at the usual gain.
-                    let tensors = weight_and_bias(&[channels, inputs, 3, 3], 1.0);
-                    tensors
-                        .into_iter()
-                        .zip(names)
-                        .map(|(tensor, name)| TensorSpec { name, ..tensor })
-                };
-                let tensors = IMPALA_TENSORS.into_iter().enumerate().flat_map(conv).collect();
-                ("conv", [channels, input[1].div_ceil(2), input[2].div_ceil(2)], tensors)
+                let window = Window { kernel, stride, padding: 0 };
+                torso.then(Primitive::Conv { channels, window }, name);
             }
             Self::Dense { width } => {
-                ("dense", [width, 1, 1], weight_and_bias(&[width, input.iter().product()], SQRT_2))
+                torso.then(Primitive::Flatten, name);
+                torso.then(Primitive::Linear { width }, name);
             }
+            Self::ImpalaStage { channels, .. } => lower_impala_stage(name, channels, torso),
+            Self::Single(_, primitive) => _ = torso.then(primitive, name),
         }
+        let is_linear_map = matches!(self, Self::Conv { .. } | Self::Dense { .. });
+        if is_linear_map && layer_norm {
+            torso.then(Primitive::LayerNorm, name);
+        }
+        if is_linear_map || matches!(self, Self::ImpalaStage { ends_in_relu: true, .. }) {
+            torso.then(Primitive::Relu, name);
+        }
+    }
+}
+
+fn lower_impala_stage(name: &str, channels: usize, torso: &mut Torso) {
+    let window = Window { kernel: 3, stride: 1, padding: 1 };
+    let convolve = |torso: &mut Torso, name: &str| {
+        // A block's sum would double the variance at the usual gain.
+        torso.then(Primitive::Conv { channels, window }, name).tensors[0].init =
+            TensorInit::Weight { gain: 1.0 };
+    };
+    convolve(torso, name);
+    torso.then(Primitive::MaxPool(Window { stride: 2, ..window }), name);
+    for block in ["block1", "block2"] {
+        let shortcut = torso.last();
+        for conv in ["conv1", "conv2"] {
+            torso.then(Primitive::Relu, name);
+            convolve(torso, &format!("{name}.{block}.{conv}"));
+        }
+        torso.push(Primitive::Add, &[torso.last(), shortcut], name);
     }
 }
 
@@ -102,24 +103,23 @@ pub struct NetworkSpec {
     pub optimizer: Optimizer,
 }
 
-/// A layer in its place in a network.
+/// The weights of a head, of a map of the LSTM, or of one of the torso's operations.
 #[derive(Clone, Debug, PartialEq)]
 pub struct LayerSpec {
-    /// Such as `conv1` or `policy`.
+    /// Such as `conv1`, `conv1.block2.conv1` or `policy`.
     pub name: String,
     pub role: LayerRole,
-    /// Both shapes are `[channels, height, width]`, for one observation.
-    pub input: [usize; 3],
-    pub output: [usize; 3],
+    /// How many numbers the layer gives for one observation.
+    pub output_size: usize,
     pub tensors: Vec<TensorSpec>,
     /// Where the tensors lie, one after another, in a flat buffer.
     pub range: Range<usize>,
 }
 
-/// What a layer does. All but those of the torso are plain linear maps.
+/// What a layer does. Outside the torso, each is a linear map.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum LayerRole {
-    Torso(Layer),
+    Torso(Primitive),
     Policy,
     Value,
     /// From the features to the LSTM's gates, in PyTorch's order: input, forget, cell, output.
@@ -167,73 +167,88 @@ impl LinearMap {
 }
 
 impl LayerSpec {
-    /// A plain layer has none, since only it knows what its tensors mean.
-    pub(crate) fn linear_maps(&self) -> impl Iterator<Item = LinearMap> {
-        let is_plain = matches!(self.role, LayerRole::Torso(Layer::Plain(_)));
-        let mut end = self.range.start;
-        self.tensors.iter().filter_map(move |tensor| {
-            let (start, outputs) = (end, tensor.shape[0]);
-            end += tensor.size();
-            let is_matrix = !is_plain && tensor.shape.len() > 1;
-            is_matrix.then(|| LinearMap { start, outputs, fan_in: tensor.size() / outputs })
-        })
+    /// The name that `--freeze` and `--init-from` use, which all of an IMPALA stage's convolutions share.
+    pub fn group(&self) -> &str {
+        self.name.split_once('.').map_or(&self.name, |(group, _)| group)
     }
 
-    /// Those that Muon trains.
-    pub(crate) fn hidden_maps(&self) -> impl Iterator<Item = LinearMap> {
-        self.linear_maps().filter(|_| matches!(self.role, LayerRole::Torso(_)))
+    /// The layer's matrix, if it is a convolution or a linear layer.
+    pub(crate) fn linear_map(&self) -> Option<LinearMap> {
+        let is_linear = match self.role {
+            LayerRole::Torso(it) => matches!(it, Primitive::Conv { .. } | Primitive::Linear { .. }),
+            _ => true,
+        };
+        let (start, weight) = (self.range.start, &self.tensors[0]);
+        let outputs = weight.shape[0];
+        is_linear.then(|| LinearMap { start, outputs, fan_in: weight.size() / outputs })
+    }
+
+    /// The layer's matrix, if Muon trains it.
+    pub(crate) fn hidden_map(&self) -> Option<LinearMap> {
+        self.linear_map().filter(|_| matches!(self.role, LayerRole::Torso(_)))
     }
 }
 
 impl TensorSpec {
+    /// A matrix or a convolution's kernels, whose `shape` starts with the outputs, and their bias.
+    pub(crate) fn weight_and_bias(shape: &[usize], gain: f64) -> Vec<Self> {
+        let bias = TensorInit::Bias { fan_in: shape[1..].iter().product() };
+        vec![
+            Self { name: "weight", shape: shape.into(), init: TensorInit::Weight { gain } },
+            Self { name: "bias", shape: vec![shape[0]], init: bias },
+        ]
+    }
+
+    /// A vector whose numbers all start as `first`.
+    pub fn constant(name: &'static str, length: usize, first: f32) -> Self {
+        Self { name, shape: vec![length], init: TensorInit::Constant(first) }
+    }
+
     /// How many numbers the tensor has.
     pub fn size(&self) -> usize {
         self.shape.iter().product()
     }
 }
 
-fn weight_and_bias(shape: &[usize], gain: f64) -> Vec<TensorSpec> {
-    let bias = TensorInit::Bias { fan_in: shape[1..].iter().product() };
-    vec![
-        TensorSpec { name: "weight", shape: shape.into(), init: TensorInit::Weight { gain } },
-        TensorSpec { name: "bias", shape: vec![shape[0]], init: bias },
-    ]
-}
-
 impl NetworkSpec {
-    /// Every layer, in the order of flat buffers and checkpoints: the torso, the policy, the value,
-    /// and the LSTM's two if there is one.
+    /// The name of each layer of [`Self::torso`]: its stem, and its number among those of that stem.
+    pub fn torso_names(&self) -> impl Iterator<Item = String> {
+        self.torso.iter().enumerate().map(|(index, layer)| {
+            let alike = self.torso[..=index].iter().filter(|it| it.stem() == layer.stem());
+            format!("{}{}", layer.stem(), alike.count())
+        })
+    }
+
+    /// The torso as primitive operations.
+    pub fn lower(&self) -> Torso {
+        let mut torso = Torso::new(&[self.input.stack, self.input.height, self.input.width]);
+        for (layer, name) in self.torso.iter().zip(self.torso_names()) {
+            layer.lower(&name, self.layer_norm, &mut torso);
+        }
+        torso
+    }
+
+    /// All that has weights, in the order of flat buffers and checkpoints: the torso's operations, the
+    /// policy, the value, and the LSTM's two maps if there is one.
     pub fn layers(&self) -> Vec<LayerSpec> {
-        let (mut layers, mut end) = (Vec::new(), 0);
-        let mut add = |name, role, input, output, tensors: Vec<TensorSpec>| {
+        let (torso, mut layers, mut end) = (self.lower(), Vec::new(), 0);
+        let mut add = |name: &str, role, output_size, tensors: Vec<TensorSpec>| {
             let range = end..end + tensors.iter().map(TensorSpec::size).sum::<usize>();
             end = range.end;
-            layers.push(LayerSpec { name, role, input, output, tensors, range });
+            layers.push(LayerSpec { name: name.into(), role, output_size, tensors, range });
         };
-        let (mut input, mut stems) =
-            ([self.input.stack, self.input.height, self.input.width], vec![]);
-        for &layer in self.torso {
-            let (stem, output, tensors) = layer.describe(input);
-            stems.push(stem);
-            let number = stems.iter().filter(|&&other| other == stem).count();
-            add(format!("{stem}{number}"), LayerRole::Torso(layer), input, output, tensors);
-            input = output;
+        for it in torso.operations().iter().filter(|it| !it.tensors.is_empty()) {
+            add(&it.name, LayerRole::Torso(it.primitive), it.output_size(), it.tensors.clone());
         }
 
-        let mut add_linear = |name: &str, role, inputs, outputs, gain| {
-            let tensors = weight_and_bias(&[outputs, inputs], gain);
-            add(name.into(), role, [inputs, 1, 1], [outputs, 1, 1], tensors);
+        let mut add_linear = |name, role, inputs, outputs, gain| {
+            add(name, role, outputs, TensorSpec::weight_and_bias(&[outputs, inputs], gain));
         };
-        let features = input.iter().product();
+        let features = torso.shape_of(torso.last()).iter().product();
         let width = if self.lstm { LSTM_CELLS } else { features };
+        let logits = self.readout.policy_outputs(self.actions);
         // The small gain starts every action about as likely as the next.
-        add_linear(
-            "policy",
-            LayerRole::Policy,
-            width,
-            self.readout.policy_outputs(self.actions),
-            0.01,
-        );
+        add_linear("policy", LayerRole::Policy, width, logits, 0.01);
         add_linear("value", LayerRole::Value, width, 1, 1.0);
         if self.lstm {
             add_linear("lstm_input", LayerRole::LstmInput, features, 4 * LSTM_CELLS, 1.0);
@@ -242,8 +257,11 @@ impl NetworkSpec {
         layers
     }
 
+    /// Each [`LayerSpec::group`], once.
     pub fn layer_names(&self) -> Vec<String> {
-        self.layers().into_iter().map(|layer| layer.name).collect()
+        let mut names = Vec::from_iter(self.layers().iter().map(|layer| layer.group().to_owned()));
+        names.dedup();
+        names
     }
 
     /// The length of a flat buffer.
@@ -254,13 +272,7 @@ impl NetworkSpec {
     /// An estimate of the peak memory that one recorded row takes on a CPU. It counts the input once,
     /// and each layer's output four times: before and after its activation, and their gradients.
     pub fn bytes_per_recorded_row(&self) -> usize {
-        let (layers, size) = (self.layers(), |shape: [usize; 3]| shape.iter().product::<usize>());
-        let of_layer = |layer: &LayerSpec| match layer.role {
-            // The first convolution has four times the pooled size, and each of the others once.
-            LayerRole::Torso(Layer::ImpalaStage { .. }) => (3 + IMPALA_CONVS) * size(layer.output),
-            _ => size(layer.output),
-        };
-        let outputs: usize = layers.iter().map(of_layer).sum();
+        let outputs: usize = self.layers().iter().map(|layer| layer.output_size).sum();
         let inputs = self.input.stack * self.input.height * self.input.width;
         size_of::<f32>() * (inputs + 4 * outputs)
     }

@@ -5,6 +5,8 @@
 //! seam: a loss is a function of a few numbers a row, so the caller writes its gradient once, and
 //! that serves the native back end (`cpu/`) and libtorch (`torch/`, with the feature `torch`) alike.
 //!
+//! A [`NetworkSpec`] is lowered to a [`Torso`] of primitive operations, which each back end interprets.
+//!
 //! No result depends on the number of workers, on a pass of an earlier rollout, or on whether a
 //! step's batch came whole or in parts. The last of these holds to
 //! the bit on the native back end, and to rounding on libtorch.
@@ -22,11 +24,9 @@ mod init;
 mod layers;
 mod network;
 mod observations;
+mod operations;
 mod optimizer;
 mod outputs;
-mod plain_layer;
-#[cfg(any(test, feature = "examples"))]
-mod rms_norm;
 mod statistics;
 #[cfg(test)]
 mod testing;
@@ -41,11 +41,10 @@ pub use compute::{Backend, Compute, DeviceChoice, Libtorch, Precision};
 pub use gpu::{GPU_IS_FULL, GpuFault, GpuSearch, gpu_count, gpu_names};
 pub use hidden::{HiddenState, LSTM_CELLS};
 pub use init::WeightInit;
-pub use layers::{IMPALA_CONVS, LAYER_NORM_EPSILON};
 pub use layers::{Layer, LayerRole, LayerSpec, NetworkSpec, TensorInit, TensorSpec};
 pub use network::{Buffer, MemberRecipe, Network, Pass};
 pub use observations::{InputShape, Observations, Rows};
+pub use operations::{LAYER_NORM_EPSILON, Operation, Primitive, Torso, Window};
 pub use optimizer::Optimizer;
 pub use outputs::{Outputs, Readout, ValueScale};
-pub use plain_layer::PlainLayer;
 pub use statistics::{InputNormalization, Moments};

@@ -215,7 +215,7 @@ pub const UNUSUAL: &[Layer] = &[
     Layer::Dense { width: 128 },
 ];
 
-/// Between them they take every path, with every readout, and in sizes that fill no line or block.
+/// Between them these networks take every path, with every readout, and in sizes that fill no line or block.
 pub fn every_kind() -> Vec<NetworkSpec> {
     use Layer::{Conv, Dense};
     const ODD: &[Layer] = &[
@@ -241,15 +241,38 @@ pub fn every_kind() -> Vec<NetworkSpec> {
         NetworkSpec { torso: DEEP, layer_norm: true, ..nips },
         NetworkSpec { torso: ODD, input: small, layer_norm: true, ..mlp },
         NetworkSpec { torso: Arch::Impala.resized(Some(&[3, 5]), Some(&[7])), input: small, ..mlp },
+        NetworkSpec { torso: BARE, input: small, ..mlp },
+        NetworkSpec { torso: MIXED_NORMS, ..nips },
     ]
 }
 
-/// Those, and one that only the native back end runs.
-pub fn every_native_kind() -> Vec<NetworkSpec> {
-    const NORM: Layer = Layer::Plain(&crate::rms_norm::RmsNorm);
-    let torso = &[NORM, Layer::Dense { width: 21 }, NORM];
-    [every_kind(), vec![NetworkSpec { torso, ..spec(Arch::Mlp) }]].concat()
-}
+/// Single operations, in orders that no layer is lowered to. The first two have no weights below them.
+const BARE: &[Layer] = &[
+    Layer::Single("pool", Primitive::MaxPool(Window { kernel: 2, stride: 1, padding: 0 })),
+    Layer::Single("norm", Primitive::LayerNorm),
+    Layer::Single(
+        "conv",
+        Primitive::Conv { channels: 5, window: Window { kernel: 4, stride: 3, padding: 2 } },
+    ),
+    Layer::Single("flat", Primitive::Flatten),
+    Layer::Single("relu", Primitive::Relu),
+    Layer::Single("norm", Primitive::RmsNorm),
+    Layer::Single("dense", Primitive::Linear { width: 21 }),
+    Layer::Single("norm", Primitive::RmsNorm),
+];
+
+/// It fits the fast path with a LayerNorm on one of two convolutions, and no ReLU on the dense layer.
+pub const MIXED_NORMS: &[Layer] = &[
+    Layer::Conv { channels: 16, kernel: 8, stride: 8 },
+    Layer::Single(
+        "conv",
+        Primitive::Conv { channels: 16, window: Window { kernel: 2, stride: 2, padding: 0 } },
+    ),
+    Layer::Single("norm", Primitive::LayerNorm),
+    Layer::Single("relu", Primitive::Relu),
+    Layer::Single("flat", Primitive::Flatten),
+    Layer::Single("dense", Primitive::Linear { width: 64 }),
+];
 
 pub fn native(level: Level) -> Compute {
     let mut compute = Compute::choose(DeviceChoice::Cpu, None, Precision::F32, Arch::Mlp).unwrap();
@@ -281,13 +304,22 @@ pub fn back_ends() -> impl Iterator<Item = Compute> {
     [fastest()].into_iter().chain(torch(Precision::F32))
 }
 
+/// The first layer of each [`LayerSpec::group`], with the range of the whole group.
+pub fn layer_groups(spec: &NetworkSpec) -> Vec<LayerSpec> {
+    let whole = |group: &[LayerSpec]| LayerSpec {
+        range: group[0].range.start..group[group.len() - 1].range.end,
+        ..group[0].clone()
+    };
+    spec.layers().chunk_by(|a, b| a.group() == b.group()).map(whole).collect()
+}
+
 /// A network whose weights, biases and statistics are all far from trivial.
 pub fn network(spec: NetworkSpec, compute: Compute, workers: usize) -> Network {
     let mut network = Network::new(spec, compute, &Rc::new(Workers::new(workers).unwrap()));
     let mut weights = signed_noise(1, spec.weight_count());
-    for layer in network.layers() {
+    for layer in layer_groups(&spec) {
         let fan_in = layer.tensors[0].size() / layer.tensors[0].shape[0];
-        weights[layer.range.clone()].iter_mut().for_each(|it| *it *= 2.0 / (fan_in as f32).sqrt());
+        weights[layer.range].iter_mut().for_each(|it| *it *= 2.0 / (fan_in as f32).sqrt());
     }
     network.write(Buffer::Weights, &weights);
     if spec.normalize_inputs {

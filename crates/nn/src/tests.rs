@@ -42,6 +42,43 @@ fn the_layers_have_the_names_and_shapes_of_checkpoints() {
 }
 
 #[test]
+fn an_impala_stage_is_lowered_to_residual_sums_and_is_one_layer_to_a_user() {
+    let torso = Arch::Impala.resized(Some(&[8]), Some(&[3]));
+    let spec = NetworkSpec { torso, layer_norm: true, ..spec(Arch::Impala) };
+    let in_words = |it: &Operation| {
+        let op = serde_json::json!(it.primitive)["op"].take();
+        let weight = it.tensor_names().into_iter().take(1).collect::<String>();
+        format!("{} {:?} {:?} {weight}", op.as_str().unwrap(), it.inputs, it.output_shape)
+    };
+    let expected = [
+        "conv [0] [8, 84, 84] conv1.weight",
+        "max_pool [1] [8, 42, 42] ",
+        "relu [2] [8, 42, 42] ",
+        "conv [3] [8, 42, 42] conv1.block1.conv1.weight",
+        "relu [4] [8, 42, 42] ",
+        "conv [5] [8, 42, 42] conv1.block1.conv2.weight",
+        "add [6, 2] [8, 42, 42] ",
+        "relu [7] [8, 42, 42] ",
+        "conv [8] [8, 42, 42] conv1.block2.conv1.weight",
+        "relu [9] [8, 42, 42] ",
+        "conv [10] [8, 42, 42] conv1.block2.conv2.weight",
+        "add [11, 7] [8, 42, 42] ",
+        "relu [12] [8, 42, 42] ",
+        "flatten [13] [14112] ",
+        "linear [14] [3] dense1.weight",
+        "layer_norm [15] [3] ",
+        "relu [16] [3] ",
+    ];
+    assert_eq!(Vec::from_iter(spec.lower().operations().iter().map(in_words)), expected);
+    assert_eq!(spec.layer_names(), ["conv1", "dense1", "policy", "value"]);
+
+    let mut network = network(spec, fastest(), 1);
+    network.freeze(|name| name == "conv1");
+    let frozen = network.learnable().iter().take_while(|&&it| it == 0.0).count();
+    assert_eq!(frozen, 8 * (4 * 9 + 1) + 4 * 8 * (8 * 9 + 1));
+}
+
+#[test]
 fn initial_weights_have_the_stated_scale() {
     let input = InputShape { width: 400, ..CART_POLE };
     let spec = NetworkSpec { torso: &[Layer::Dense { width: 64 }], input, ..spec(Arch::Mlp) };
@@ -59,7 +96,7 @@ fn initial_weights_have_the_stated_scale() {
     assert!((dot(&kaiming[0], &kaiming[0]) / 64.0 - 2.0).abs() < 0.05);
     assert_eq!([largest(&orthogonal[1]), largest(&kaiming[1])], [0.0; 2]);
     assert!(draw(WeightInit::Uniform).iter().all(|it| (0.045..=0.05).contains(&largest(it))));
-    let scale = TensorSpec { name: "scale", shape: vec![2], init: TensorInit::Constant(1.0) };
+    let scale = TensorSpec::constant("scale", 2, 1.0);
     assert_eq!(WeightInit::Uniform.draw(&scale, &mut random()), [1.0; 2]);
 }
 

@@ -1,5 +1,6 @@
 """An agent's network as a PyTorch module. No other part of paac imports PyTorch."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -7,8 +8,11 @@ from torch import nn
 from torch.nn import functional
 
 Weights = dict[str, torch.Tensor]
+# An entry of the metadata's `operations`.
+Operation = dict[str, Any]
 # Normalised inputs are clipped to this many standard deviations.
 INPUT_LIMIT = 5
+EPSILON = 1e-5
 
 
 class TorchNetwork(nn.Module):
@@ -25,14 +29,14 @@ class TorchNetwork(nn.Module):
         self.register_buffer("input_scale", weights.get("input.scale"))
         self.register_buffer("bins", weights.get("bins"))
         self.register_buffer("bin_values", weights.get("bin_values"))
-        self.torso, self.policy = _torso(weights, "", metadata), _layer(weights, "policy")
+        self.torso, self.policy = _torso(weights, "", metadata), _head(weights, "policy")
         self.lstm = _lstm(weights) if "lstm_input.weight" in weights else None
         self.value_source = metadata["value"]
         if self.value_source == "head":
-            self.value = _layer(weights, "value")
+            self.value = _head(weights, "value")
         if self.value_source == "critic":
             torso = _torso(weights, "critic.", metadata)
-            self.critic = nn.Sequential(torso, _layer(weights, "critic.value"))
+            self.critic = nn.Sequential(torso, _head(weights, "critic.value"))
 
     def forward(self, observations: torch.Tensor, state: Any = None) -> tuple[Any, ...]:
         inputs = observations.to(self.policy.weight.dtype)
@@ -66,45 +70,77 @@ class ChannelNorm(nn.Module):
     """LayerNorm over the channels of each position, without a gain or a bias."""
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return functional.layer_norm(inputs.movedim(1, -1), inputs.shape[1:2]).movedim(-1, 1)
+        last = functional.layer_norm(inputs.movedim(1, -1), inputs.shape[1:2], eps=EPSILON)
+        return last.movedim(-1, 1)
 
 
-class ResidualBlock(nn.Module):
-    def __init__(self, weights: Weights, name: str) -> None:
-        super().__init__()
-        first, second = (_layer(weights, f"{name}.conv{it}", padding=1) for it in (1, 2))
-        self.branch = nn.Sequential(nn.ReLU(), first, nn.ReLU(), second)
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return inputs + self.branch(inputs)
+class Add(nn.Module):
+    def forward(self, first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+        return first + second
 
 
-def _layer(weights: Weights, name: str, stride: int = 1, padding: int = 0) -> nn.Module:
-    """A convolution or a linear layer, as the weight's shape says."""
-    outputs, inputs, *kernel = weights[f"{name}.weight"].shape
-    # On this device a layer draws no first weights, which would move the caller's generator.
-    if kernel:
-        layer = nn.Conv2d(inputs, outputs, kernel, stride, padding, device="meta")
-    else:
-        layer = nn.Linear(inputs, outputs, device="meta")
-    layer.weight, layer.bias = (nn.Parameter(weights[f"{name}.{it}"]) for it in ("weight", "bias"))
-    return layer
+class Graph(nn.ModuleList):
+    """Runs its modules in order. Each reads the values that its entry of `inputs` numbers.
+
+    Value 0 is the graph's input, and value n is the output of the nth module.
+    """
+
+    inputs: list[list[int]]
+
+    def forward(self, observations: torch.Tensor) -> torch.Tensor:
+        values = {0: observations}
+        for number, (module, inputs) in enumerate(zip(self, self.inputs), 1):
+            values[number] = module(*(values[it] for it in inputs))
+            for unused in set(inputs).difference(*self.inputs[number:]):
+                del values[unused]
+        return values[len(self)]
+
+
+def _window(op: Operation) -> tuple[int, int, int]:
+    return op["kernel"], op["stride"], op["padding"]
+
+
+def _conv(op: Operation) -> nn.Module:
+    return nn.Conv2d(op["input_shape"][0], op["channels"], *_window(op), device="meta")
+
+
+# The module of each primitive operation. A module on the device "meta" draws no first weights,
+# which would move the caller's generator.
+MODULES: dict[str, Callable[[Operation], nn.Module]] = {
+    "conv": _conv,
+    "linear": lambda op: nn.Linear(op["input_shape"][0], op["width"], device="meta"),
+    "relu": lambda op: nn.ReLU(),
+    "layer_norm": lambda op: ChannelNorm(),
+    "max_pool": lambda op: nn.MaxPool2d(*_window(op)),
+    "add": lambda op: Add(),
+    "flatten": lambda op: nn.Flatten(),
+    "rms_norm": lambda op: nn.RMSNorm(op["input_shape"], EPSILON),
+}
+
+
+def _with_weights(module: nn.Module, weights: Weights, names: list[str]) -> nn.Module:
+    for name in names:
+        setattr(module, name.rpartition(".")[2], nn.Parameter(weights[name]))
+    return module
+
+
+def _head(weights: Weights, name: str) -> nn.Module:
+    outputs, inputs = weights[f"{name}.weight"].shape
+    module = nn.Linear(inputs, outputs, device="meta")
+    return _with_weights(module, weights, [f"{name}.weight", f"{name}.bias"])
 
 
 def _torso(weights: Weights, prefix: str, metadata: dict[str, Any]) -> nn.Module:
-    modules = []
-    for layer in metadata["layers"]:
-        name, stride = prefix + layer["name"], layer["stride"]
-        if "impala_stage" in layer:
-            modules += [_layer(weights, name, padding=1), nn.MaxPool2d(3, 2, 1)]
-            modules += [ResidualBlock(weights, f"{name}.block{it}") for it in (1, 2)]
-            modules += [nn.ReLU()] * layer["impala_stage"]["ends_in_relu"]
-            continue
-        modules += (
-            [_layer(weights, name, stride)] if stride else [nn.Flatten(), _layer(weights, name)]
-        )
-        modules += [ChannelNorm(), nn.ReLU()] if metadata["layer_norm"] else [nn.ReLU()]
-    return nn.Sequential(*modules)
+    operations, modules = metadata["operations"], []
+    for op in operations:
+        module = MODULES[op["op"]](op)
+        modules.append(_with_weights(module, weights, [prefix + it for it in op["tensors"]]))
+    inputs = [op["inputs"] for op in operations]
+    if inputs == [[number] for number in range(len(inputs))]:
+        return nn.Sequential(*modules)
+    graph = Graph(modules)
+    graph.inputs = inputs
+    return graph
 
 
 def _lstm(weights: Weights) -> nn.Module:

@@ -69,7 +69,7 @@ impl CpuEngine {
                 matrix.step(cpu, step, beta, [weights, gradient, mean]);
             }
         }
-        self.model.notice_new_weights();
+        self.model.torso.notice_new_weights();
     }
 }
 
@@ -129,7 +129,7 @@ impl Engine for CpuEngine {
 
     fn squared_gradient_norm(&mut self) -> f64 {
         let (known, lines) =
-            self.fast_norm.map_or((0.0, 0), |norm| (norm, self.model.fast_lines()));
+            self.fast_norm.map_or((0.0, 0), |norm| (norm, self.model.torso.fast_lines()));
         let (level, rest) = (self.level, &self.buffers[Buffer::Gradient as usize][lines..]);
         let (tasks, mut sums) =
             (rest.chunks(LINES_PER_TASK), vec![0.0; rest.len().div_ceil(LINES_PER_TASK)]);
@@ -146,7 +146,7 @@ impl Engine for CpuEngine {
         }
         let (level, step, length) = (self.level, FusedStep::new(step), self.buffers[0].len());
         // A block's int16 copy is made while its new weights are still in the cache.
-        let copiers = self.model.patches.iter_mut().flat_map(PatchTorso::block_copiers);
+        let copiers = self.model.torso.patches.iter_mut().flat_map(PatchTorso::block_copiers);
         let mut ends = Vec::from_iter(copiers.map(|copier| (copier.range.end, Some(copier))));
         let rest = (ends.last().map_or(0, |last| last.0)..length).step_by(LINES_PER_TASK);
         ends.extend(rest.map(|start| (length.min(start + LINES_PER_TASK), None)));
@@ -190,7 +190,7 @@ impl Engine for CpuEngine {
     }
 
     fn normalize_inputs(&mut self, normalization: InputNormalization) {
-        self.model.normalize_inputs(normalization);
+        self.model.torso.normalize_inputs(normalization);
     }
 
     fn read(&self, buffer: Buffer) -> Vec<f32> {
@@ -205,7 +205,7 @@ impl Engine for CpuEngine {
 
     fn write(&mut self, buffer: Buffer, flat: &[f32]) {
         pack(&self.model, flat, &mut self.buffers[buffer as usize]);
-        self.model.notice_new_weights();
+        self.model.torso.notice_new_weights();
         self.fast_norm = None;
     }
 
@@ -215,7 +215,7 @@ impl Engine for CpuEngine {
     }
 
     fn polyak_update(&mut self, source: &dyn Any, share: f32) {
-        self.model.notice_new_weights();
+        self.model.torso.notice_new_weights();
         let source: &Self = source.downcast_ref().expect("a network on the same back end");
         let (level, [ours, ..], [theirs, ..]) = (self.level, &mut self.buffers, &source.buffers);
         let tasks = ours.chunks_mut(LINES_PER_TASK).zip(theirs.chunks(LINES_PER_TASK));

@@ -4,6 +4,7 @@
 //! and then the bias.
 
 use super::Cpu;
+use super::linear::Linear;
 use super::matrix::Matrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line, Simd, floats, floats_mut, vectorised};
@@ -20,7 +21,8 @@ pub struct Head {
 
 impl Head {
     pub fn of(spec: &LayerSpec) -> Self {
-        Self { inputs: spec.input.iter().product(), outputs: spec.output.iter().product() }
+        let Linear { inputs, outputs } = Linear::of(spec);
+        Self { inputs, outputs }
     }
 
     /// The number of lines in one output's weights.

@@ -28,9 +28,10 @@ pub struct Transposed {
 }
 
 impl Linear {
-    /// The map from a layer's flattened input to its flattened output.
+    /// The map of a layer that has one.
     pub fn of(spec: &LayerSpec) -> Self {
-        Self { inputs: spec.input.iter().product(), outputs: spec.output.iter().product() }
+        let map = spec.linear_map().expect("a linear layer");
+        Self { inputs: map.fan_in, outputs: map.outputs }
     }
 
     fn input_width(self) -> usize {

@@ -1,6 +1,6 @@
 //! A batch of activations or their gradients.
 
-use super::simd::{LANES, Line, floats, floats_mut};
+use super::simd::{LANES, Line, Portable, add, floats, floats_mut};
 
 /// A row-major matrix, each of whose rows is padded with zeros to whole lines.
 #[derive(Clone, Default)]
@@ -43,6 +43,11 @@ impl Matrix {
             self.rows += more.rows;
             self.lines.extend(&more.lines);
         }
+    }
+
+    /// Adds a matrix of the same shape, number by number.
+    pub fn add(&mut self, term: &Self) {
+        add(Portable, &mut self.lines, &term.lines);
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
 //! The native back end, which needs nothing but Rust. The main type is [`CpuEngine`].
 //!
 //! `kernels.rs` has the products, over the vectors of `simd.rs`. On them stand `linear.rs`, the
-//! `layers/` of any torso, and `lstm.rs`. `patches/` is the fast path for convolutions over screens,
-//! and `gemm/` has its products. `model.rs` joins those and `head.rs` into a network.
+//! `layers/` that run each primitive operation, and `lstm.rs`. `patches/` is the fast path for
+//! convolutions over screens, and `gemm/` has its products. `torso.rs` runs a list of operations on
+//! those, and `model.rs` adds the LSTM and `head.rs`.
 //!
 //! Each sum is taken in an order that the shapes fix, so threads never change a result.
 
@@ -30,6 +31,7 @@ mod product;
 mod simd;
 #[cfg(test)]
 mod tests;
+mod torso;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 

@@ -97,14 +97,14 @@ fn the_activations_equal_the_standard_librarys() {
 
 #[test]
 fn distinct_patches_equal_the_plain_layers() {
-    for torso in [Arch::Nature.layers(), Arch::Nips.layers(), UNUSUAL] {
+    for torso in [Arch::Nature.layers(), Arch::Nips.layers(), UNUSUAL, MIXED_NORMS] {
         // The same pixels as floats do not fit the fast path.
         let [(fast, ours), (plain, expected)] = [Element::Byte, Element::Float].map(|element| {
             let input = InputShape { element, ..InputShape::SCREEN };
             let spec = NetworkSpec { input, torso, ..spec(Arch::Nips) };
             let mut network = network(spec, fastest(), 2);
             assert_eq!(
-                network.engine::<CpuEngine>().model().patches.is_some(),
+                network.engine::<CpuEngine>().model().torso.patches.is_some(),
                 element == Element::Byte
             );
             let outputs = rollout(&mut network, &Footage::for_spec(&spec), [9, 3], Pass::Training);
@@ -155,7 +155,7 @@ fn inference_gives_the_outputs_of_training_passes_and_keeps_little() {
         }
     }
     let is_small = |network: crate::Network| {
-        network.engine::<CpuEngine>().model().patches.as_ref().unwrap().is_small()
+        network.engine::<CpuEngine>().model().torso.patches.as_ref().unwrap().is_small()
     };
     assert!(is_small(inferring) && !is_small(training));
 }

@@ -146,7 +146,7 @@ impl Network {
         if let Readout::Histograms(Histograms { bins, dueling }) = self.spec.readout {
             let policy =
                 self.layers.iter().find(|it| it.role == LayerRole::Policy).expect("a head");
-            let biases = &mut weights[policy.range.end - policy.output[0]..];
+            let biases = &mut weights[policy.range.end - policy.output_size..];
             let histograms = if dueling { 1 } else { self.spec.actions };
             let first_logits = bins.first_logits().repeat(histograms);
             biases.iter_mut().zip(first_logits).for_each(|(bias, logit)| *bias += logit);
@@ -158,10 +158,10 @@ impl Network {
         layer.role != LayerRole::Value || self.spec.readout.has_value_layer()
     }
 
-    /// From now on, backward passes give a zero gradient to the layers with these names.
+    /// From now on, backward passes give a zero gradient to each [`LayerSpec::group`] that `is_frozen`.
     pub fn freeze(&mut self, is_frozen: impl Fn(&str) -> bool) {
         let layers = 0..self.layers.len();
-        self.frozen_layers = layers.filter(|&at| is_frozen(&self.layers[at].name)).collect();
+        self.frozen_layers = layers.filter(|&at| is_frozen(self.layers[at].group())).collect();
     }
 
     /// A flat mask, with 0 for each weight that is frozen or that the readout does not use, else 1.

@@ -7,7 +7,7 @@ use crate::LayerSpec;
 
 /// Views of each linear map's matrix and bias.
 fn maps<'a>(layers: &'a [LayerSpec], flat: &'a Tensor) -> impl Iterator<Item = [Tensor; 2]> + 'a {
-    layers.iter().flat_map(LayerSpec::linear_maps).map(|map| {
+    layers.iter().flat_map(LayerSpec::linear_map).map(|map| {
         let [start, outputs, fan_in] = [map.start, map.outputs, map.fan_in].map(|it| it as i64);
         let matrix = flat.narrow(0, start, outputs * fan_in).view([outputs, fan_in]);
         [matrix, flat.narrow(0, start + outputs * fan_in, outputs)]
@@ -16,7 +16,7 @@ fn maps<'a>(layers: &'a [LayerSpec], flat: &'a Tensor) -> impl Iterator<Item = [
 
 /// Each map's part of `means`, on the device of `flat`.
 fn split(layers: &[LayerSpec], flat: &Tensor, means: &[f32]) -> Vec<Tensor> {
-    let fan_ins = layers.iter().flat_map(LayerSpec::linear_maps).map(|map| map.fan_in as i64);
+    let fan_ins = layers.iter().flat_map(LayerSpec::linear_map).map(|map| map.fan_in as i64);
     upload(means, flat.device()).split_with_sizes(Vec::from_iter(fan_ins), 0)
 }
 

@@ -1,66 +1,51 @@
-//! A network's layers as libtorch operations.
+//! A network's operations on libtorch.
 
 use tch::{Kind, Tensor};
 
 use super::transfer::{upload, upload_indices};
 use crate::hidden::{STATE_WIDTH, Unrolling};
 use crate::{
-    Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, Layer, LayerRole,
-    LayerSpec, NetworkSpec, Pass,
+    Element, InputNormalization, InputShape, LAYER_NORM_EPSILON, LSTM_CELLS, LayerRole, LayerSpec,
+    NetworkSpec, Pass, Primitive, Torso, Window,
 };
 
 pub struct TorchModel {
     pub layers: Vec<LayerSpec>,
+    torso: Torso,
     /// A view of each tensor in the flat weights, by which autograd can differentiate.
     leaves: Vec<Tensor>,
     input: InputShape,
     /// The precision of the torso.
     kind: Kind,
-    layer_norm: bool,
     /// For a GPU, the side of the squares of pixels that become channels: see [`space_to_depth`].
     block: Option<i64>,
     /// Each pixel's mean and scale, laid out as an observation is.
     normalization: Option<[Tensor; 2]>,
 }
 
-/// Runs one layer of the torso on `[rows, channels, height, width]`. A `block` says that the input
-/// has been through [`space_to_depth`].
-fn run_layer(
-    layer: Layer,
-    tensors: &[Tensor],
-    input: &Tensor,
-    block: Option<i64>,
-    layer_norm: bool,
-) -> Tensor {
-    let sums = match layer {
-        Layer::Conv { stride, .. } => {
-            let stride = stride as i64 / block.unwrap_or(1);
-            input.conv2d(&space_to_depth(&tensors[0], block), Some(&tensors[1]), stride, 0, 1, 1)
+/// Runs one operation on a batch, with its `tensors` of weights.
+fn apply(primitive: Primitive, inputs: &[&Tensor], tensors: &[Tensor]) -> Tensor {
+    let (x, epsilon) = (inputs[0], f64::from(LAYER_NORM_EPSILON));
+    match primitive {
+        Primitive::Conv { window: Window { stride, padding, .. }, .. } => {
+            x.conv2d(&tensors[0], Some(&tensors[1]), stride as i64, padding as i64, 1, 1)
         }
-        Layer::Dense { .. } => input.flatten(1, -1).linear(&tensors[0], Some(&tensors[1])),
-        Layer::ImpalaStage { ends_in_relu, .. } => {
-            let output = impala_stage(tensors, input);
-            return if ends_in_relu { output.relu() } else { output };
+        Primitive::Linear { .. } => x.linear(&tensors[0], Some(&tensors[1])),
+        Primitive::Relu => x.relu(),
+        Primitive::LayerNorm => {
+            let (last, channels) = (x.movedim(1, -1), x.size()[1]);
+            last.layer_norm(channels, None::<Tensor>, None, epsilon, false).movedim(-1, 1)
         }
-        Layer::Plain(_) => {
-            unreachable!("Compute::choose keeps plain layers on the native back end")
+        Primitive::MaxPool(Window { kernel, stride, padding }) => {
+            x.max_pool2d(kernel as i64, stride as i64, padding as i64, 1, false)
         }
-    };
-    let output = if layer_norm { normalize_channels(&sums).relu() } else { sums.relu() };
-    if output.dim() == 2 { output.unsqueeze(2).unsqueeze(3) } else { output }
-}
-
-fn normalize_channels(sums: &Tensor) -> Tensor {
-    let (channels, epsilon) = ([sums.size()[1]], f64::from(LAYER_NORM_EPSILON));
-    let last = sums.movedim(1, -1).layer_norm(channels, None::<Tensor>, None, epsilon, false);
-    last.movedim(-1, 1)
-}
-
-fn impala_stage(tensors: &[Tensor], input: &Tensor) -> Tensor {
-    let conv = |x: &Tensor, pair: &[Tensor]| x.conv2d(&pair[0], Some(&pair[1]), 1, 1, 1, 1);
-    let pooled = conv(input, tensors).max_pool2d(3, 2, 1, 1, false);
-    let block = |x: Tensor, of: &[Tensor]| conv(&conv(&x.relu(), of).relu(), &of[2..]) + x;
-    tensors[2..].chunks(4).fold(pooled, block)
+        Primitive::Add => x + inputs[1],
+        Primitive::Flatten => x.flatten(1, -1),
+        #[cfg(any(test, feature = "examples"))]
+        Primitive::RmsNorm => {
+            x * (x.square().mean_dim(1, true, None) + epsilon).rsqrt() * &tensors[0]
+        }
+    }
 }
 
 /// Makes each square of `block` by `block` pixels one pixel with that many more channels, and puts
@@ -75,12 +60,14 @@ fn space_to_depth(images: &Tensor, block: Option<i64>) -> Tensor {
     pixels.view([count, height, width, -1]).permute([0, 3, 1, 2])
 }
 
-/// The largest block that suits a network's first layer, if that is a convolution.
-fn largest_block(spec: &NetworkSpec) -> Option<i64> {
-    let &first = spec.torso.first()?;
-    let Layer::Conv { kernel, stride, .. } = first else { return first.channels().map(|_| 1) };
-    let sides = [kernel, spec.input.height, spec.input.width];
-    Some(if sides.iter().all(|side| side.is_multiple_of(stride)) { stride as i64 } else { 1 })
+/// The largest block that suits a torso's first operation, if that is a convolution which alone
+/// reads the observation.
+fn largest_block(torso: &Torso) -> Option<i64> {
+    let first = torso.sole_reader(0)?;
+    let Primitive::Conv { window, .. } = first.primitive else { return None };
+    let sides = [window.kernel, first.input_shape[1], first.input_shape[2]];
+    let fits = window.padding == 0 && sides.iter().all(|side| side.is_multiple_of(window.stride));
+    Some(if fits { window.stride as i64 } else { 1 })
 }
 
 /// Shaped views of a flat buffer, one a tensor.
@@ -94,19 +81,11 @@ pub fn split(layers: &[LayerSpec], flat: &Tensor) -> Vec<Tensor> {
 impl TorchModel {
     /// The model follows every later change of the flat `weights`.
     pub fn new(spec: &NetworkSpec, weights: &Tensor, kind: Kind, channels_last: bool) -> Self {
-        let layers = spec.layers();
+        let (layers, torso) = (spec.layers(), spec.lower());
         let views = split(&layers, weights);
         let leaves = views.iter().map(|view| view.detach().set_requires_grad(true)).collect();
-        let block = largest_block(spec).filter(|_| channels_last);
-        Self {
-            layers,
-            leaves,
-            input: spec.input,
-            kind,
-            layer_norm: spec.layer_norm,
-            block,
-            normalization: None,
-        }
+        let block = largest_block(&torso).filter(|_| channels_last);
+        Self { layers, torso, leaves, input: spec.input, kind, block, normalization: None }
     }
 
     pub fn normalize_inputs(&mut self, InputNormalization { mean, scale }: &InputNormalization) {
@@ -124,15 +103,7 @@ impl TorchModel {
         pass: Pass,
     ) -> (Tensor, Option<Tensor>) {
         let _no_autograd = (pass == Pass::Inference).then(tch::no_grad_guard);
-        let mut top = self.inputs(bytes).to_kind(self.kind);
-        let mut block = self.block;
-        for (spec, tensors) in self.layers_with_tensors() {
-            if let LayerRole::Torso(layer) = spec.role {
-                let tensors = Vec::from_iter(tensors.iter().map(|it| it.to_kind(self.kind)));
-                top = run_layer(layer, &tensors, &top, block.take(), self.layer_norm);
-            }
-        }
-        let features = top.to_kind(Kind::Float).flatten(1, -1);
+        let features = self.features(self.inputs(bytes));
         let states = (!unrolling.previous.is_empty()).then(|| self.unroll(&features, unrolling));
         let top = states.as_ref().map_or(features, |states| states.narrow(1, 0, LSTM_CELLS as i64));
         let heads = [LayerRole::Policy, LayerRole::Value].map(|head| self.linear(head, &top));
@@ -147,7 +118,24 @@ impl TorchModel {
         Tensor::cat(&Vec::from_iter(gradients.iter().map(|gradient| gradient.reshape(-1))), 0)
     }
 
-    /// The first layer's input, in f32.
+    /// Runs the torso in its own precision, from f32 to f32.
+    fn features(&self, inputs: Tensor) -> Tensor {
+        let (mut leaves, mut block) = (&self.leaves[..], self.block.filter(|&side| side > 1));
+        let features = self.torso.run(inputs.to_kind(self.kind), |operation, inputs| {
+            let own = leaves.split_off(..operation.tensors.len()).expect("a leaf each");
+            let mut tensors = Vec::from_iter(own.iter().map(|it| it.to_kind(self.kind)));
+            let mut primitive = operation.primitive;
+            // Only the first convolution's input has been through `space_to_depth`.
+            if let (Some(side), Primitive::Conv { window, .. }) = (block.take(), &mut primitive) {
+                tensors[0] = space_to_depth(&tensors[0], Some(side));
+                window.stride /= side as usize;
+            }
+            apply(primitive, inputs, &tensors)
+        });
+        features.to_kind(Kind::Float).flatten(1, -1)
+    }
+
+    /// The first operation's input, in f32.
     fn inputs(&self, bytes: &Tensor) -> Tensor {
         let inputs = match self.input.element {
             Element::Byte => self.as_observations(bytes) / 255.0,
@@ -163,16 +151,10 @@ impl TorchModel {
         space_to_depth(&frames.view([-1, stack as i64, height as i64, width as i64]), self.block)
     }
 
-    fn layers_with_tensors(&self) -> impl Iterator<Item = (&LayerSpec, &[Tensor])> {
-        let mut rest = &self.leaves[..];
-        self.layers
-            .iter()
-            .map(move |spec| (spec, rest.split_off(..spec.tensors.len()).expect("a leaf each")))
-    }
-
+    /// Runs a head or a map of the LSTM.
     fn linear(&self, role: LayerRole, input: &Tensor) -> Tensor {
-        let (_, tensors) =
-            self.layers_with_tensors().find(|(spec, _)| spec.role == role).expect("a layer");
+        let before = self.layers.iter().take_while(|layer| layer.role != role);
+        let tensors = &self.leaves[before.map(|layer| layer.tensors.len()).sum::<usize>()..];
         input.linear(&tensors[0], Some(&tensors[1]))
     }
 

@@ -17,7 +17,7 @@ pub fn apply(step: OptimizerStep, buffers: &[Tensor; 4], layers: &[LayerSpec]) {
     };
     let mut start = 0;
     if let Optimizer::Muon { beta1, .. } = step.optimizer {
-        for map in layers.iter().flat_map(LayerSpec::hidden_maps) {
+        for map in layers.iter().flat_map(LayerSpec::hidden_map) {
             let matrix = map.matrix();
             apply_elementwise(step, part(start, matrix.start));
             apply_muon(step, beta1, [map.outputs, map.fan_in], part(matrix.start, matrix.end));

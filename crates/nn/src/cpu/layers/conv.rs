@@ -1,49 +1,50 @@
-//! A convolution and its activation. Each window of the input becomes a row of a linear map (im2col).
+//! A convolution. Each window of the input becomes a row of a linear map (im2col).
 
-use super::{Activation, LayerPass, NativeLayer};
+use super::{LayerPass, NativeLayer};
 use crate::cpu::Cpu;
 use crate::cpu::linear::Linear;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::packing::Strip;
 use crate::cpu::simd::Line;
+use crate::{Operation, Window};
 
 /// Observations are taken one at a time, since their windows are several times their size.
 pub struct Conv {
     linear: Linear,
-    activation: Activation,
     input_size: usize,
     positions: usize,
-    /// For each output position and each number in its window, the index in the input. Padding lies
-    /// past the input's end.
+    /// For each output position, its window's [`window_sources`].
     sources: Vec<u32>,
 }
 
-impl Conv {
-    /// Shapes are `[channels, height, width]`.
-    pub fn new(
-        [inputs, height, width]: [usize; 3],
-        [outputs, rows, columns]: [usize; 3],
-        [kernel, stride, padding]: [usize; 3],
-        activation: Activation,
-    ) -> Self {
-        let linear = Linear { inputs: inputs * kernel * kernel, outputs };
-        let source = |index: usize| {
-            let (position, at) = (index / linear.inputs, index % linear.inputs);
-            let y = (position / columns * stride + at / kernel % kernel).wrapping_sub(padding);
-            let x = (position % columns * stride + at % kernel).wrapping_sub(padding);
-            match y < height && x < width {
-                true => ((at / (kernel * kernel) * height + y) * width + x) as u32,
-                false => u32::MAX,
-            }
-        };
-        let (input_size, positions) = (inputs * height * width, rows * columns);
-        let sources = (0..positions * linear.inputs).map(source).collect();
-        Self { linear, activation, input_size, positions, sources }
-    }
+/// For each place of the `window` on an operation's input, row by row, the indices in that input of
+/// the `[channels, kernel, kernel]` numbers that it covers. Padding lies past the input's end.
+pub fn window_sources(operation: &Operation, window: Window) -> Vec<u32> {
+    let Window { kernel, stride, padding } = window;
+    let (&[channels, height, width], &[_, rows, columns]) =
+        (&operation.input_shape[..], &operation.output_shape[..])
+    else {
+        unreachable!("a window slides over an image")
+    };
+    let size = channels * kernel * kernel;
+    let source = |index: usize| {
+        let (position, at) = (index / size, index % size);
+        let y = (position / columns * stride + at / kernel % kernel).wrapping_sub(padding);
+        let x = (position % columns * stride + at % kernel).wrapping_sub(padding);
+        match y < height && x < width {
+            true => ((at / (kernel * kernel) * height + y) * width + x) as u32,
+            false => u32::MAX,
+        }
+    };
+    (0..rows * columns * size).map(source).collect()
+}
 
-    /// A 3x3 convolution that keeps the size of its input, and has no activation.
-    pub fn padded(input @ [_, height, width]: [usize; 3], channels: usize) -> Self {
-        Self::new(input, [channels, height, width], [3, 1, 1], Activation::Identity)
+impl Conv {
+    pub fn new(operation: &Operation, window: Window) -> Self {
+        let inputs = operation.input_shape[0] * window.kernel * window.kernel;
+        let linear = Linear { inputs, outputs: operation.output_shape[0] };
+        let (input_size, sources) = (operation.input_size(), window_sources(operation, window));
+        Self { linear, input_size, positions: sources.len() / inputs, sources }
     }
 
     /// One observation's windows, as `[positions, window size]`.
@@ -98,36 +99,31 @@ impl NativeLayer for Conv {
         self.linear.strips(visit);
     }
 
-    fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
-        let of_row = |row| {
-            self.activation.of_linear_map(cpu, self.linear, weights, &self.windows(input.row(row)))
-        };
-        self.channels_first(input.rows(), of_row)
+    fn forward(&self, cpu: Cpu, weights: &[Line], inputs: &[&Matrix]) -> Matrix {
+        let of_row = |row| self.linear.forward(cpu, weights, &self.windows(inputs[0].row(row)));
+        self.channels_first(inputs[0].rows(), of_row)
     }
 
     fn backward(
         &self,
         cpu: Cpu,
         pass: LayerPass,
-        output_gradient: Matrix,
+        of_output: Matrix,
         gradient: &mut [Line],
-    ) -> Option<Matrix> {
-        let (rows, of_sums) = (
-            pass.input.rows(),
-            self.activation.derivative_times(cpu, pass.output, output_gradient),
-        );
-        let mut below = (!pass.is_first).then(|| {
+    ) -> Vec<Matrix> {
+        let rows = of_output.rows();
+        let mut below = pass.needs_input_gradient.then(|| {
             (self.linear.transposed(cpu, pass.weights), Matrix::zeros(rows, self.input_size))
         });
         for row in 0..rows {
             let (windows, of_sums) =
-                (self.windows(pass.input.row(row)), self.channels_last(of_sums.row(row)));
+                (self.windows(pass.inputs[0].row(row)), self.channels_last(of_output.row(row)));
             self.linear.add_weight_gradient(cpu, &windows, &of_sums, gradient);
             if let Some((transposed, of_input)) = &mut below {
                 self.add_windows(&transposed.input_gradient(cpu, &of_sums), of_input.row_mut(row));
             }
         }
-        below.map(|(_, of_input)| of_input)
+        Vec::from_iter(below.map(|(_, of_input)| of_input))
     }
 
     fn tangent(
@@ -135,17 +131,12 @@ impl NativeLayer for Conv {
         cpu: Cpu,
         pass: LayerPass,
         direction: &[Line],
-        input_tangent: Option<&Matrix>,
+        of_inputs: &[Option<&Matrix>],
     ) -> Matrix {
-        let of_sums = |row| {
-            let windows = self.windows(pass.input.row(row));
-            let of_windows = input_tangent.map(|tangent| self.windows(tangent.row(row)));
+        self.channels_first(pass.inputs[0].rows(), |row| {
+            let windows = self.windows(pass.inputs[0].row(row));
+            let of_windows = of_inputs[0].map(|tangent| self.windows(tangent.row(row)));
             self.linear.tangent(cpu, pass.weights, direction, &windows, of_windows.as_ref())
-        };
-        self.activation.derivative_times(
-            cpu,
-            pass.output,
-            self.channels_first(pass.input.rows(), of_sums),
-        )
+        })
     }
 }

@@ -1,40 +1,41 @@
-//! A linear map and its activation.
+//! A linear map, which applies a ReLU while its sums are still in the cache.
 
-use super::{Activation, LayerPass, NativeLayer};
+use super::{LayerPass, NativeLayer};
 use crate::cpu::Cpu;
 use crate::cpu::linear::Linear;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::packing::Strip;
 use crate::cpu::simd::Line;
 
-pub struct Dense {
-    pub linear: Linear,
-    pub activation: Activation,
-}
+pub struct Dense(pub Linear);
 
 impl NativeLayer for Dense {
     fn lines(&self) -> usize {
-        self.linear.lines()
+        self.0.lines()
     }
 
     fn strips(&self, visit: &mut dyn FnMut(Strip)) {
-        self.linear.strips(visit);
+        self.0.strips(visit);
     }
 
-    fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix {
-        self.activation.of_linear_map(cpu, self.linear, weights, input)
+    fn forward(&self, cpu: Cpu, weights: &[Line], inputs: &[&Matrix]) -> Matrix {
+        self.0.forward(cpu, weights, inputs[0])
+    }
+
+    fn forward_with_relu(&self, cpu: Cpu, weights: &[Line], inputs: &[&Matrix]) -> Matrix {
+        self.0.forward_with_relu(cpu, weights, inputs[0])
     }
 
     fn backward(
         &self,
         cpu: Cpu,
         pass: LayerPass,
-        output_gradient: Matrix,
+        of_output: Matrix,
         gradient: &mut [Line],
-    ) -> Option<Matrix> {
-        let of_sums = self.activation.derivative_times(cpu, pass.output, output_gradient);
-        self.linear.add_weight_gradient(cpu, pass.input, &of_sums, gradient);
-        (!pass.is_first).then(|| self.linear.input_gradient(cpu, pass.weights, &of_sums))
+    ) -> Vec<Matrix> {
+        self.0.add_weight_gradient(cpu, pass.inputs[0], &of_output, gradient);
+        let of_input = || self.0.input_gradient(cpu, pass.weights, &of_output);
+        Vec::from_iter(pass.needs_input_gradient.then(of_input))
     }
 
     fn tangent(
@@ -42,9 +43,8 @@ impl NativeLayer for Dense {
         cpu: Cpu,
         pass: LayerPass,
         direction: &[Line],
-        input_tangent: Option<&Matrix>,
+        of_inputs: &[Option<&Matrix>],
     ) -> Matrix {
-        let of_sums = self.linear.tangent(cpu, pass.weights, direction, pass.input, input_tangent);
-        self.activation.derivative_times(cpu, pass.output, of_sums)
+        self.0.tangent(cpu, pass.weights, direction, pass.inputs[0], of_inputs[0])
     }
 }

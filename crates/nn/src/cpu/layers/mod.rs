@@ -1,48 +1,80 @@
-//! The native form of each kind of torso layer, in any size. The main type is [`NativeLayer`].
+//! The native form of each primitive operation, in any size. The main type is [`NativeLayer`].
 
 mod conv;
 mod dense;
-mod impala;
+mod max_pool;
 mod norm;
 mod plain;
-
-pub use norm::NormRelu;
+#[cfg(any(test, feature = "examples"))]
+mod rms_norm;
+mod sum;
 
 use super::linear::Linear;
 use super::matrix::Matrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line, Simd, vectorised};
 use super::{Cpu, LINES_PER_TASK};
-use crate::{Layer, LayerSpec};
+use crate::{Operation, Primitive};
+use plain::{PlainLayer, RowByRow};
 
-/// A layer over a batch, in which a row is one observation's `[channels, height, width]`.
+/// The layer that computes an operation, but for a ReLU, which `../torso.rs` applies to its output.
+pub fn native_layer(operation: &Operation) -> Box<dyn NativeLayer> {
+    match operation.primitive {
+        Primitive::Conv { window, .. } => Box::new(conv::Conv::new(operation, window)),
+        Primitive::Linear { width } => {
+            Box::new(dense::Dense(Linear { inputs: operation.input_size(), outputs: width }))
+        }
+        Primitive::LayerNorm => Box::new(norm::LayerNorm::new(operation)),
+        Primitive::MaxPool(window) => {
+            Box::new(RowByRow::new(max_pool::MaxPool::new(operation, window), operation))
+        }
+        Primitive::Add | Primitive::Relu | Primitive::Flatten => Box::new(sum::Sum),
+        #[cfg(any(test, feature = "examples"))]
+        Primitive::RmsNorm => Box::new(RowByRow::new(rms_norm::RmsNorm, operation)),
+    }
+}
+
+/// An operation over a batch, in which a row is one observation's `[channels, height, width]`.
 pub trait NativeLayer {
     /// The length of the packed weights.
-    fn lines(&self) -> usize;
+    fn lines(&self) -> usize {
+        0
+    }
 
-    /// Lists where the layer's tensors lie among its packed weights. A layer that is content with
-    /// PyTorch's order gives a single strip.
-    fn strips(&self, visit: &mut dyn FnMut(Strip));
+    /// Lists where the layer's tensors lie among its packed weights. A layer that keeps PyTorch's
+    /// order gives a single strip.
+    fn strips(&self, _visit: &mut dyn FnMut(Strip)) {}
 
-    fn forward(&self, cpu: Cpu, weights: &[Line], input: &Matrix) -> Matrix;
+    /// Whether a training pass must record the inputs. If not, [`LayerPass::inputs`] may be empty.
+    fn derivatives_read_inputs(&self) -> bool {
+        true
+    }
 
-    /// Adds to the packed `gradient`, and gives the input's if a layer below needs it.
+    fn forward(&self, cpu: Cpu, weights: &[Line], inputs: &[&Matrix]) -> Matrix;
+
+    fn forward_with_relu(&self, cpu: Cpu, weights: &[Line], inputs: &[&Matrix]) -> Matrix {
+        let (level, mut sums) = (cpu.level, self.forward(cpu, weights, inputs));
+        vectorised!(level, |simd| relu(simd, sums.all_lines_mut()));
+        sums
+    }
+
+    /// Adds to the packed `gradient`, and gives each input's gradient if the pass needs them.
     fn backward(
         &self,
         cpu: Cpu,
         pass: LayerPass,
-        output_gradient: Matrix,
+        of_output: Matrix,
         gradient: &mut [Line],
-    ) -> Option<Matrix>;
+    ) -> Vec<Matrix>;
 
-    /// The derivative of the output as the weights move in a packed `direction`. The first layer's
-    /// input has no tangent.
+    /// The derivative of the output as the weights move in a packed `direction`. An input that
+    /// depends on no weights has no tangent. A layer without weights is given at least one.
     fn tangent(
         &self,
         cpu: Cpu,
         pass: LayerPass,
         direction: &[Line],
-        input_tangent: Option<&Matrix>,
+        of_inputs: &[Option<&Matrix>],
     ) -> Matrix;
 }
 
@@ -50,54 +82,21 @@ pub trait NativeLayer {
 #[derive(Clone, Copy)]
 pub struct LayerPass<'a> {
     pub weights: &'a [Line],
-    pub input: &'a Matrix,
-    pub output: &'a Matrix,
-    /// Whether the input is the observations, whose gradient nobody needs.
-    pub is_first: bool,
+    pub inputs: &'a [&'a Matrix],
+    /// Whether any input depends on weights.
+    pub needs_input_gradient: bool,
 }
 
-/// What a layer does to its sums. Under LayerNorm it leaves them to a [`NormRelu`].
-#[derive(Clone, Copy, PartialEq)]
-pub enum Activation {
-    Relu,
-    Identity,
-}
-
-impl Activation {
-    fn of_linear_map(self, cpu: Cpu, linear: Linear, weights: &[Line], input: &Matrix) -> Matrix {
-        match self {
-            Self::Relu => linear.forward_with_relu(cpu, weights, input),
-            Self::Identity => linear.forward(cpu, weights, input),
-        }
-    }
-
-    /// Multiplies a gradient or a tangent by the derivative of the activation that gave `output`.
-    pub fn derivative_times(self, cpu: Cpu, output: &Matrix, factors: Matrix) -> Matrix {
-        if self == Self::Relu { through_relu(cpu, output, factors) } else { factors }
-    }
-}
-
-/// The `activation` is that of a convolution or a dense layer.
-pub fn native_layer(
-    layer: Layer,
-    spec: &LayerSpec,
-    activation: Activation,
-) -> Box<dyn NativeLayer> {
-    match layer {
-        Layer::Conv { kernel, stride, .. } => {
-            Box::new(conv::Conv::new(spec.input, spec.output, [kernel, stride, 0], activation))
-        }
-        Layer::Dense { .. } => Box::new(dense::Dense { linear: Linear::of(spec), activation }),
-        Layer::ImpalaStage { ends_in_relu, .. } => {
-            let activation = if ends_in_relu { Activation::Relu } else { Activation::Identity };
-            Box::new(impala::ImpalaStage::new(spec, activation))
-        }
-        Layer::Plain(layer) => Box::new(plain::RowByRow::new(layer, spec)),
+/// A ReLU in place, which lets NaN through.
+#[inline(always)]
+pub fn relu(simd: impl Simd, sums: &mut [Line]) {
+    for line in sums {
+        *line = simd.store(simd.where_positive(simd.load(line), simd.load(line)));
     }
 }
 
 /// Multiplies a gradient or a tangent by the derivative of the ReLU that gave `output`.
-fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
+pub fn through_relu(cpu: Cpu, output: &Matrix, mut factors: Matrix) -> Matrix {
     let (level, lines) = (cpu.level, output.all_lines());
     let tasks =
         factors.all_lines_mut().chunks_mut(LINES_PER_TASK).zip(lines.chunks(LINES_PER_TASK));

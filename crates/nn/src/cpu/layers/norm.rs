@@ -1,27 +1,25 @@
-//! LayerNorm over the channels of each position, and a ReLU. It has no weights.
+//! LayerNorm over the channels of each position.
 
-use super::{LayerPass, NativeLayer, through_relu};
+use super::{LayerPass, NativeLayer};
 use crate::cpu::Cpu;
 use crate::cpu::matrix::Matrix;
-use crate::cpu::packing::Strip;
 use crate::cpu::simd::{LANES, Line, floats_mut};
-use crate::{LAYER_NORM_EPSILON, LayerSpec};
+use crate::{LAYER_NORM_EPSILON, Operation};
 
 const ROWS_PER_TASK: usize = 8;
 /// These loops are not vectorised, so a number costs about this many of a product's multiplications.
 const COST_PER_NUMBER: usize = 32;
 
 #[derive(Clone, Copy)]
-pub struct NormRelu {
+pub struct LayerNorm {
     channels: usize,
     positions: usize,
 }
 
-impl NormRelu {
-    /// For the sums of that layer.
-    pub fn after(spec: &LayerSpec) -> Self {
-        let [channels, height, width] = spec.output;
-        Self { channels, positions: height * width }
+impl LayerNorm {
+    pub fn new(operation: &Operation) -> Self {
+        let channels = operation.input_shape[0];
+        Self { channels, positions: operation.input_size() / channels }
     }
 
     /// At each position, calls `change(y, scale, numbers)` with the normalised channels of `input`,
@@ -74,17 +72,10 @@ fn mean(numbers: impl ExactSizeIterator<Item = f32>) -> f32 {
     numbers.sum::<f32>() / count
 }
 
-impl NativeLayer for NormRelu {
-    fn lines(&self) -> usize {
-        0
-    }
-
-    fn strips(&self, _: &mut dyn FnMut(Strip)) {}
-
-    fn forward(&self, cpu: Cpu, _: &[Line], input: &Matrix) -> Matrix {
-        self.change_each(cpu, input, input.clone(), |y, _, output| {
-            // Unlike `max`, this lets NaN through.
-            output.iter_mut().zip(y).for_each(|(it, &y)| *it = if y <= 0.0 { 0.0 } else { y });
+impl NativeLayer for LayerNorm {
+    fn forward(&self, cpu: Cpu, _: &[Line], inputs: &[&Matrix]) -> Matrix {
+        self.change_each(cpu, inputs[0], inputs[0].clone(), |y, _, output| {
+            output.copy_from_slice(y)
         })
     }
 
@@ -94,12 +85,17 @@ impl NativeLayer for NormRelu {
         pass: LayerPass,
         of_output: Matrix,
         _: &mut [Line],
-    ) -> Option<Matrix> {
-        Some(self.times_jacobian(cpu, pass.input, through_relu(cpu, pass.output, of_output)))
+    ) -> Vec<Matrix> {
+        vec![self.times_jacobian(cpu, pass.inputs[0], of_output)]
     }
 
-    fn tangent(&self, cpu: Cpu, pass: LayerPass, _: &[Line], of_input: Option<&Matrix>) -> Matrix {
-        let of_input = of_input.expect("a layer below").clone();
-        through_relu(cpu, pass.output, self.times_jacobian(cpu, pass.input, of_input))
+    fn tangent(
+        &self,
+        cpu: Cpu,
+        pass: LayerPass,
+        _: &[Line],
+        of_inputs: &[Option<&Matrix>],
+    ) -> Matrix {
+        self.times_jacobian(cpu, pass.inputs[0], of_inputs[0].expect("weights below").clone())
     }
 }

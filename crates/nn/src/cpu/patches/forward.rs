@@ -12,9 +12,10 @@ use super::taps::TapInputs;
 use super::weights::Weights;
 use crate::Observations;
 use crate::cpu::gemm::Gemm;
+use crate::cpu::layers::relu;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::prefetch::{self, Region};
-use crate::cpu::simd::{LANES, Line, Simd, vectorised};
+use crate::cpu::simd::{LANES, vectorised};
 
 /// A task of the dense layer takes about this many observations, so that a large batch has tasks
 /// for many threads, and yet the layer's megabytes are read seldom.
@@ -76,7 +77,7 @@ impl Forward<'_> {
         let mut sums = self.weights.bias(layer).repeat(new.len());
         inputs.add_products(self.gemm, layer, (self.weights.blocks(layer), 0), &mut sums);
         vectorised!(self.gemm.level, |simd| {
-            if self.geometry.layer_norm {
+            if layer.has_layer_norm {
                 row.normalize(simd, &mut sums, layer.width);
             }
             relu(simd, &mut sums);
@@ -108,7 +109,7 @@ impl Forward<'_> {
             let bias = &self.weights.bias(layer)[band * layer.band_width..][..layer.band_width];
             let mut sums = bias.repeat(rows.len());
             inputs.add_products(self.gemm, layer, (self.weights.blocks(layer), band), &mut sums);
-            if !self.geometry.layer_norm {
+            if layer.has_relu {
                 vectorised!(self.gemm.level, |simd| relu(simd, &mut sums));
             }
             for (row, activations) in rows.iter_mut().zip(sums.chunks(layer.band_width)) {
@@ -132,13 +133,5 @@ impl Tables {
 
     fn after(&self, task: usize) -> [Region; 2] {
         self.0.get(task + 1).copied().unwrap_or_default()
-    }
-}
-
-/// It lets NaN through.
-#[inline(always)]
-fn relu(simd: impl Simd, sums: &mut [Line]) {
-    for line in sums {
-        *line = simd.store(simd.where_positive(simd.load(line), simd.load(line)));
     }
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::cells::{CELL_SIDE, GRID_SIDE};
 use crate::cpu::packing::Strip;
 use crate::cpu::simd::LANES;
-use crate::{InputShape, Layer, NetworkSpec};
+use crate::{InputShape, Primitive, Torso, Window};
 
 /// A convolution's window has at most this many cells.
 const MOST_TAPS: usize = 16;
@@ -21,7 +21,8 @@ const BAND: usize = 64;
 pub struct Geometry {
     pub convs: Vec<LayerGeometry>,
     pub dense: LayerGeometry,
-    pub layer_norm: bool,
+    /// How many of the torso's first operations these layers compute.
+    pub operations: usize,
 }
 
 /// One layer. Lengths and ranges are in lines.
@@ -36,6 +37,9 @@ pub struct LayerGeometry {
     side: usize,
     pub kernel: usize,
     pub stride: usize,
+    /// What follows the sums. A convolution always has a ReLU, and the dense layer never a LayerNorm.
+    pub has_layer_norm: bool,
+    pub has_relu: bool,
     /// Where the bias and the weights lie in a packed buffer. The dense layer's weights come last.
     pub bias: Range<usize>,
     pub weights: Range<usize>,
@@ -44,33 +48,45 @@ pub struct LayerGeometry {
 }
 
 impl Geometry {
-    /// The geometry of the first layers of a torso, if they see screens and are convolutions of sizes
-    /// that fit the kernels, under a dense layer.
-    pub fn of(&NetworkSpec { torso, input, layer_norm, .. }: &NetworkSpec) -> Option<Self> {
-        let count = torso.iter().take_while(|layer| matches!(layer, Layer::Conv { .. })).count();
-        let (convs @ [_, ..], &[Layer::Dense { width }, ..]) = torso.split_at(count) else {
-            return None;
-        };
+    /// The geometry of a torso's first operations, if they see screens and are a chain of
+    /// `(Conv LayerNorm? Relu)+ Flatten Linear Relu?` in sizes that fit the kernels.
+    pub fn of(torso: &Torso, input: InputShape) -> Option<Self> {
         if input != InputShape::SCREEN {
             return None;
         }
-        let mut input =
-            Grid { side: GRID_SIDE, cell_side: CELL_SIDE, channels: InputShape::SCREEN.stack };
-        let mut layers = Vec::new();
-        for layer in convs {
-            let &Layer::Conv { channels, kernel, stride } = layer else { return None };
+        let chain = (0..).map_while(|value| torso.sole_reader(value));
+        let mut chain = chain.map(|operation| operation.primitive).enumerate().peekable();
+        let mut input = Grid { side: GRID_SIDE, cell_side: CELL_SIDE, channels: input.stack };
+        let mut convs = Vec::new();
+        while let Some(&(_, Primitive::Conv { channels, window })) = chain.peek() {
+            chain.next();
+            let has_layer_norm = chain.next_if(|(_, it)| *it == Primitive::LayerNorm).is_some();
+            chain.next_if(|(_, it)| *it == Primitive::Relu)?;
+            let Window { kernel, stride, padding: 0 } = window else { return None };
             let whole_cells = [kernel, stride].iter().all(|size| size % input.cell_side == 0);
             let [kernel, stride] = [kernel, stride].map(|size| size / input.cell_side);
             let whole_lines = channels.is_multiple_of(LANES) && channels <= MOST_CHANNELS;
             if !whole_cells || !whole_lines || kernel * kernel > MOST_TAPS {
                 return None;
             }
-            let layer = LayerGeometry::new(&layers, input, [channels; 2], kernel, stride);
+            let layer = LayerGeometry::new(&convs, input, [channels; 2], kernel, stride);
             input = Grid { side: layer.side, cell_side: 1, channels };
-            layers.push(layer);
+            convs.push(LayerGeometry { has_layer_norm, ..layer });
         }
-        let dense = LayerGeometry::new(&layers, input, [width, BAND], input.side, 1);
-        width.is_multiple_of(BAND).then_some(Self { convs: layers, dense, layer_norm })
+        let ((_, Primitive::Flatten), (index, Primitive::Linear { width })) =
+            (chain.next()?, chain.next()?)
+        else {
+            return None;
+        };
+        let has_relu = matches!(chain.next(), Some((_, Primitive::Relu)));
+        let dense = LayerGeometry::new(&convs, input, [width, BAND], input.side, 1);
+        let (dense, operations) =
+            (LayerGeometry { has_relu, ..dense }, index + 1 + usize::from(has_relu));
+        (!convs.is_empty() && width.is_multiple_of(BAND)).then_some(Self {
+            convs,
+            dense,
+            operations,
+        })
     }
 
     pub fn layers(&self) -> impl Iterator<Item = &LayerGeometry> {
@@ -104,6 +120,8 @@ impl LayerGeometry {
             side: (input.side - kernel) / stride + 1,
             kernel,
             stride,
+            has_layer_norm: false,
+            has_relu: true,
             bias: start..start + width,
             weights: start + width..start + width + kernel * kernel * inputs * width,
             cell_side: input.cell_side,

@@ -28,7 +28,7 @@ use super::gemm::Gemm;
 use super::matrix::Matrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line};
-use crate::{InputNormalization, NetworkSpec, Observations, Pass, Rows};
+use crate::{InputNormalization, InputShape, Observations, Pass, Rows, Torso};
 use backward::{Backward, GroupGradients};
 use cells::CellNormalization;
 use forward::Forward;
@@ -45,8 +45,8 @@ const SAMPLE_GROUP: RangeInclusive<usize> = 32..=128;
 /// A group that only infers starts anew after this many observations, so that it stays small.
 const MOST_REMEMBERED: usize = 128;
 
-/// The first layers of a torso: its convolutions, and the dense layer over them. Under LayerNorm it
-/// gives that layer's sums, since their channels lie in several tasks.
+/// The first operations of a torso: its convolutions, and the dense layer over them. It leaves out a
+/// LayerNorm of that layer, whose channels lie in several tasks.
 pub struct PatchTorso {
     gemm: Gemm,
     geometry: Geometry,
@@ -60,11 +60,11 @@ pub struct PatchTorso {
 }
 
 impl PatchTorso {
-    /// Gives `None` if the torso does not begin with layers that fit the kernels.
-    pub fn new(gemm: Gemm, spec: &NetworkSpec) -> Option<Self> {
+    /// Gives `None` if the torso does not begin with operations that fit the kernels.
+    pub fn new(gemm: Gemm, torso: &Torso, input: InputShape) -> Option<Self> {
         Some(Self {
             gemm,
-            geometry: Geometry::of(spec)?,
+            geometry: Geometry::of(torso, input)?,
             normalization: CellNormalization::default(),
             quantized: QuantizedWeights::default(),
             step_groups: Vec::new(),
@@ -72,6 +72,16 @@ impl PatchTorso {
             recorded_rows: 0,
             gradients: Vec::new(),
         })
+    }
+
+    /// How many of the torso's operations it computes.
+    pub fn operations(&self) -> usize {
+        self.geometry.operations
+    }
+
+    /// Whether the last of its operations is a ReLU, whose derivative is left to the caller.
+    pub fn ends_in_relu(&self) -> bool {
+        self.geometry.dense.has_relu
     }
 
     /// Where each of its layers lies in a packed buffer. The first starts at 0.

@@ -7,13 +7,13 @@ use crate::*;
 fn each_layers_derivatives_equal_finite_differences() {
     const STEP: f32 = 5e-4;
     const SIZE: [usize; 2] = [3, 4];
-    for spec in every_native_kind() {
+    for spec in every_kind() {
         let (mut network, footage) = (network(spec, fastest(), 1), Footage::for_spec(&spec));
         let (mut moved, weights) = (network.play_only_copy(), network.read(Buffer::Weights));
         let of_outputs = noise_like(&rollout(&mut network, &footage, SIZE, Pass::Training));
         network.backward_retaining(&of_outputs);
         let gradient = network.read(Buffer::Gradient);
-        for LayerSpec { name, range, .. } in spec.layers() {
+        for LayerSpec { name, range, .. } in layer_groups(&spec) {
             let mut direction = vec![0.0; weights.len()];
             for (at, noise) in range.clone().zip(signed_noise(9, range.len())) {
                 direction[at] = noise * weights[at];

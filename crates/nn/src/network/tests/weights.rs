@@ -12,7 +12,7 @@ fn set_gradient(network: &mut Network) {
 
 #[test]
 fn a_flat_buffer_is_read_as_it_was_written() {
-    for spec in every_native_kind() {
+    for spec in every_kind() {
         for compute in back_ends() {
             let (mut network, flat) =
                 (network(spec, compute, 1), signed_noise(3, spec.weight_count()));

@@ -2,6 +2,7 @@
 
 mod archive;
 mod patches;
+mod stand_in;
 
 use tch::Tensor;
 
@@ -28,7 +29,7 @@ fn every_kind_of_network_has_libtorchs_outputs_and_derivatives() {
     for spec in every_kind() {
         let (mut reference, footage) = (libtorch(spec, Precision::F32), Footage::for_spec(&spec));
         let expected = learn(&mut reference, &footage);
-        // Among a screen's many ReLUs, one at zero may flip. `delta.rs` allows for that exactly.
+        // Among a screen's many ReLUs, one at zero may flip. `patches.rs` allows for that exactly.
         let limit = if spec.input == InputShape::SCREEN { 1e-2 } else { 1e-5 };
         for level in Level::available() {
             println!("{}, {spec:?}", level.name());

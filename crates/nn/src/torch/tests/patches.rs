@@ -47,8 +47,8 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
             sums = &centred / (centred.square().mean_dim(1, true, None) + 1e-5).sqrt();
         }
         let ours = Tensor::from_slice(&match layer {
-            Layer::Conv { .. } => model.patches.as_ref().unwrap().recorded_activations(index),
-            _ => model.recorded_features(),
+            Layer::Conv { .. } => model.torso.patches.as_ref().unwrap().recorded_activations(index),
+            _ => model.recorded_top().to_vec(),
         });
         let ours =
             ours.view([sums.size()[0], -1, sums.size()[1]]).transpose(1, 2).reshape_as(&sums);

@@ -1,8 +1,8 @@
-//! An example of a kind of layer: `y = gain x / rms(x)` (Zhang and Sennrich, arXiv 1910.07467).
+//! An example of an operation: `y = gain x / rms(x)` (Zhang and Sennrich, arXiv 1910.07467).
 
-use crate::{PlainLayer, TensorInit, TensorSpec};
+use super::PlainLayer;
+use crate::LAYER_NORM_EPSILON;
 
-#[derive(Debug)]
 pub struct RmsNorm;
 
 fn mean_product(a: &[f32], b: &[f32]) -> f32 {
@@ -10,7 +10,7 @@ fn mean_product(a: &[f32], b: &[f32]) -> f32 {
 }
 
 fn rms(x: &[f32]) -> f32 {
-    (mean_product(x, x) + 1e-5).sqrt()
+    (mean_product(x, x) + LAYER_NORM_EPSILON).sqrt()
 }
 
 /// The Jacobian of `x / rms(x)` times `vector`. It is symmetric, so it serves in both directions.
@@ -20,15 +20,6 @@ fn jacobian_times(x: &[f32], vector: &[f32]) -> Vec<f32> {
 }
 
 impl PlainLayer for RmsNorm {
-    fn stem(&self) -> &'static str {
-        "norm"
-    }
-
-    fn describe(&self, input: [usize; 3]) -> ([usize; 3], Vec<TensorSpec>) {
-        let shape = vec![input.iter().product()];
-        (input, vec![TensorSpec { name: "weight", shape, init: TensorInit::Constant(1.0) }])
-    }
-
     fn forward(&self, gain: &[f32], x: &[f32], y: &mut [f32]) {
         let rms = rms(x);
         (0..x.len()).for_each(|i| y[i] = gain[i] * x[i] / rms);
