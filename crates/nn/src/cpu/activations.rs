@@ -1,5 +1,7 @@
 //! The exponential and the LSTM's activations, in a form that the compiler vectorises.
 
+use super::simd::ROUNDER;
+
 #[inline(always)]
 pub fn sigmoid(x: f32) -> f32 {
     1.0 / (2.0 + exp_minus_one(-x))
@@ -31,8 +33,6 @@ fn exp_minus_one(x: f32) -> f32 {
 /// have long been flat, which also keeps denormals out of the gates.
 #[inline(always)]
 fn power_and_growth(x: f32) -> (f32, f32) {
-    /// Adding this rounds a float to a whole number, which then lies in the sum's lowest bits.
-    const ROUNDER: f32 = (3 << 22) as f32;
     /// `ln 2` in two parts, of which the first is short enough for its products to be exact.
     const LN_2_HIGH: f32 = 355.0 / 512.0;
     const LN_2_LOW: f32 = (std::f64::consts::LN_2 - LN_2_HIGH as f64) as f32;

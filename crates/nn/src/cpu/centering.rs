@@ -1,7 +1,7 @@
 //! The products of [`crate::centering`], on packed buffers.
 
 use super::packing::Strip;
-use super::simd::{LANES, Level, vectorised};
+use super::simd::{LANES, Level, dot, vectorised};
 use crate::layers::LinearMap;
 
 /// Where a linear map's weights and bias lie among the floats of a packed buffer.
@@ -75,7 +75,9 @@ impl PackedMap {
         vectorised!(level, |_| for run in &self.runs {
             let numbers = &buffer[run.packed..][..run.length];
             match lies_along {
-                true => sums[run.index] += dot(numbers, &vector[run.start..][..run.length]),
+                true => {
+                    sums[run.index] += dot::<_, LANES>(numbers, &vector[run.start..][..run.length])
+                }
                 false => add_scaled(&mut sums[run.start..], numbers, vector[run.index]),
             }
         });
@@ -85,15 +87,4 @@ impl PackedMap {
 #[inline(always)]
 fn add_scaled(totals: &mut [f32], numbers: &[f32], factor: f32) {
     totals.iter_mut().zip(numbers).for_each(|(total, number)| *total += number * factor);
-}
-
-#[inline(always)]
-fn dot(a: &[f32], b: &[f32]) -> f32 {
-    let ((lines_of_a, rest_of_a), (lines_of_b, rest_of_b)) =
-        (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
-    let mut sums = [0.0; LANES];
-    for (a, b) in lines_of_a.iter().zip(lines_of_b) {
-        (0..LANES).for_each(|lane| sums[lane] += a[lane] * b[lane]);
-    }
-    sums.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(|(a, b)| a * b)).sum()
 }

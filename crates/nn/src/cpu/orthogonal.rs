@@ -1,10 +1,9 @@
 //! Gram-Schmidt, for orthogonal initial weights.
 
-use super::simd::{LANES, Level, Line, vectorised};
+use super::simd::{LANES, Level, Line, dot, vectorised};
 
 /// This many finished vectors stay in the cache while each later one is read for them all.
 const GROUP: usize = 16;
-/// A dot product has this many partial sums on every level, so every machine gets the same bits.
 const PARTIAL_SUMS: usize = 32;
 
 /// For a row-major matrix with no more `columns` than rows, gives the columns of Q, one after
@@ -30,7 +29,7 @@ fn orthonormalize(vectors: &mut [f64], length: usize) {
             let (units, later) = group.split_at_mut(start);
             let vector = &mut later[..length];
             remove_components(units, vector);
-            let scale = dot(vector, vector).sqrt().recip();
+            let scale = dot::<_, PARTIAL_SUMS>(vector, vector).sqrt().recip();
             vector.iter_mut().for_each(|x| *x *= scale);
         }
         for vector in rest.chunks_mut(length) {
@@ -42,22 +41,9 @@ fn orthonormalize(vectors: &mut [f64], length: usize) {
 #[inline(always)]
 fn remove_components(units: &[f64], vector: &mut [f64]) {
     for unit in units.chunks(vector.len()) {
-        let component = dot(unit, vector);
+        let component = dot::<_, PARTIAL_SUMS>(unit, vector);
         for (x, unit) in vector.iter_mut().zip(unit) {
             *x -= component * unit;
         }
     }
-}
-
-#[inline(always)]
-fn dot(a: &[f64], b: &[f64]) -> f64 {
-    let ((a, rest_of_a), (b, rest_of_b)) =
-        (a.as_chunks::<PARTIAL_SUMS>(), b.as_chunks::<PARTIAL_SUMS>());
-    let mut sums = [0.0; PARTIAL_SUMS];
-    for (a, b) in a.iter().zip(b) {
-        for lane in 0..PARTIAL_SUMS {
-            sums[lane] += a[lane] * b[lane];
-        }
-    }
-    sums.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(|(a, b)| a * b)).sum()
 }

@@ -1,5 +1,8 @@
 //! Sixteen floats at a time, on whichever instructions the processor has.
 
+use std::iter::Sum;
+use std::ops::{AddAssign, Mul};
+
 use anyhow::{Result, anyhow};
 use bytemuck::{Pod, Zeroable};
 
@@ -30,6 +33,26 @@ pub fn add(simd: impl Simd, totals: &mut [Line], lines: &[Line]) {
     for (total, line) in totals.iter_mut().zip(lines) {
         simd.add_scaled(total, simd.load(line), 1.0);
     }
+}
+
+/// Adding this rounds a float to a whole number, which then lies in the sum's lowest bits.
+pub const ROUNDER: f32 = (3 << 22) as f32;
+
+/// A dot product in plain loops. It keeps `SUMS` partial sums at every level, so that the compiler
+/// can use vectors and every machine gets the same bits.
+#[inline(always)]
+pub fn dot<T, const SUMS: usize>(a: &[T], b: &[T]) -> T
+where
+    T: Copy + Default + AddAssign + Mul<Output = T> + Sum,
+{
+    let ((a, rest_of_a), (b, rest_of_b)) = (a.as_chunks::<SUMS>(), b.as_chunks::<SUMS>());
+    let mut sums = [T::default(); SUMS];
+    for (a, b) in a.iter().zip(b) {
+        for lane in 0..SUMS {
+            sums[lane] += a[lane] * b[lane];
+        }
+    }
+    sums.into_iter().chain(rest_of_a.iter().zip(rest_of_b).map(|(&a, &b)| a * b)).sum()
 }
 
 /// A value of an implementing type proves that the processor has its instructions.

@@ -9,7 +9,7 @@
 use super::{Gemm, Operand};
 use crate::cpu::kernels;
 use crate::cpu::prefetch::Region;
-use crate::cpu::simd::{LANES, Line, Simd, vectorised};
+use crate::cpu::simd::{LANES, Line, ROUNDER, Simd, vectorised};
 
 /// An outer product sums over at most this many rows at a time.
 pub const MOST_OUTER_ROWS: usize = 64;
@@ -306,8 +306,6 @@ fn scale_and_factor<S: Simd>(simd: S, lines: &[Line], limit: f32) -> (f32, f32) 
 /// Leaves `line` times `factor`, rounded, in the low 16 bits of each lane.
 #[inline(always)]
 fn round<S: Simd>(simd: S, line: &Line, factor: S::Vector) -> S::Vector {
-    /// Floats near this are whole numbers, and its own low bits are zeros.
-    const ROUNDER: f32 = (3 << 22) as f32;
     simd.mul_add(simd.load(line), factor, simd.splat(ROUNDER))
 }
 
