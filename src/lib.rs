@@ -36,7 +36,7 @@ pub use cli::run;
 #[doc(hidden)]
 pub mod embedding {
     pub use crate::cli::{load_checkpoint, train_embedded};
-    pub use crate::exchange::EmbeddedAgent;
+    pub use crate::exchange::{EmbeddedAgent, Inference};
     pub use crate::sweep::set_launcher;
     pub use crate::train::check_memory_of_environments;
 }

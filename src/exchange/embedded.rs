@@ -18,9 +18,17 @@ pub struct EmbeddedAgent {
     hidden: HiddenState,
     rows: usize,
     pub shape: Shape,
-    /// As `paac export` writes them. Each value of the metadata is JSON.
+    /// The weights and the metadata are as `paac export` writes them. Each value of the metadata is JSON.
     pub weights: Arrays,
     pub metadata: Vec<(String, String)>,
+}
+
+/// What an agent says of a batch of observations.
+pub struct Inference {
+    /// `[rows, actions]`.
+    pub logits: Vec<f32>,
+    /// A value for each row, if the agent has any.
+    pub values: Option<Vec<f32>>,
 }
 
 // SAFETY: the native back end is tied to no thread, and every copy of its `Rc` lies within `agent`.
@@ -36,15 +44,11 @@ impl EmbeddedAgent {
         Ok(Self { agent, hidden, rows: 0, shape, weights, metadata })
     }
 
-    /// Gives the logits, `[rows, actions]`, and the values if the agent has any.
+    /// Runs the agent on a batch of observations.
     ///
     /// An LSTM's state starts from zero in the rows of `episode_starts`, and in all rows when their
     /// number changes.
-    pub fn infer(
-        &mut self,
-        observations: Vec<u8>,
-        episode_starts: &[bool],
-    ) -> Result<(Vec<f32>, Option<Vec<f32>>)> {
+    pub fn infer(&mut self, observations: Vec<u8>, episode_starts: &[bool]) -> Result<Inference> {
         let rows = episode_starts.len();
         let length = rows * self.shape.observation_bytes();
         ensure!(rows > 0 && observations.len() == length, "give one or more whole observations");
@@ -57,6 +61,6 @@ impl EmbeddedAgent {
         let outputs =
             self.agent.network.forward(observations, &mut self.hidden, Pass::Inference)?;
         let values = self.agent.values(observations, &outputs)?;
-        Ok((outputs.logits, values))
+        Ok(Inference { logits: outputs.logits, values })
     }
 }

@@ -9,7 +9,7 @@ mod pickle;
 mod sb3;
 mod state_dict;
 
-pub use embedded::EmbeddedAgent;
+pub use embedded::{EmbeddedAgent, Inference};
 pub use export::Export;
 pub use sb3::Sb3Model;
 

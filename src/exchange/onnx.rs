@@ -237,7 +237,7 @@ impl Graph {
         self.apply("Mul", &[&signs, &sizes])
     }
 
-    /// One step: the output, and the next state. A state is the output and then the cells.
+    /// Gives the LSTM's output and its next state, after one step. A state is the output and then the cells.
     fn lstm(&mut self, features: &str, state: &str) -> (String, String) {
         let columns = || [Attribute::integer("axis", 1)];
         let [output, cells] = self.node("Split", &[state], columns());

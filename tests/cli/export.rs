@@ -13,7 +13,7 @@ use crate::sandbox::Sandbox;
 #[allow(dead_code)]
 mod onnx;
 
-/// One that holds `paac.ot`, and its exports as `a.onnx`, `a.safetensors` and `a.ot`.
+/// A sandbox that holds `paac.ot`, and its exports as `a.onnx`, `a.safetensors` and `a.ot`.
 fn exported(flags: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.run(&format!("train --env CartPole-v1 -e 2 -n 40 -w 1 --device cpu {flags}"));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use numpy::PyArray1;
-use paac::embedding::{EmbeddedAgent, load_checkpoint};
+use paac::embedding::{EmbeddedAgent, Inference, load_checkpoint};
 use paac_env::{Element, Shape};
 use pyo3::prelude::*;
 
@@ -52,7 +52,7 @@ impl Agent {
         observations: &[u8],
         episode_starts: Vec<bool>,
     ) -> PyResult<(Floats<'py>, Option<Floats<'py>>)> {
-        let (logits, values) =
+        let Inference { logits, values } =
             self.0.detached(python, |agent| agent.infer(observations.into(), &episode_starts))?;
         Ok((PyArray1::from_vec(python, logits), values.map(|it| PyArray1::from_vec(python, it))))
     }

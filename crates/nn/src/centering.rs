@@ -44,7 +44,7 @@ impl Centering {
         engine.shift_biases(&means, -1.0);
     }
 
-    /// Those of a layer that has had no gradient, such as a frozen one, are zero.
+    /// Each linear map's mean input. It is zero if the map has had no gradient, as when it is frozen.
     fn mean_inputs(&self) -> Vec<f32> {
         let (mut means, mut rest) = (Vec::new(), &self.sums[..]);
         for &fan_in in &self.fan_ins {

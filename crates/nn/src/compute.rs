@@ -69,7 +69,7 @@ impl Compute {
         Self::choose_for_rank(device, backend, precision, arch, 0)
     }
 
-    /// The same for one of a machine's ranks, which take its GPUs in turn unless one is named.
+    /// [`Self::choose`] for one of a machine's ranks, which take its GPUs in turn unless one is named.
     pub fn choose_for_rank(
         device: DeviceChoice,
         backend: Option<Backend>,

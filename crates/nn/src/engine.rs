@@ -6,19 +6,25 @@ use crate::hidden::Unrolling;
 use crate::optimizer::OptimizerStep;
 use crate::{Buffer, InputNormalization, Observations, Outputs, Pass};
 
+/// What a forward pass gives.
+pub(crate) struct PassOutputs {
+    pub outputs: Outputs,
+    /// Each row's hidden state after its step. It is empty without an LSTM.
+    pub states: Vec<f32>,
+}
+
 /// One network's buffers and passes on a back end.
 ///
 /// Outputs here are those of the policy and value layers, before any readout. Flat buffers are in
 /// PyTorch's order. The network calls [`Self::clear`] whenever the weights, the input normalisation
 /// or the rollout change, so an engine only has to notice stale frames.
 pub(crate) trait Engine: Any {
-    /// Gives the outputs, and each row's hidden state after it if there is an LSTM.
     fn forward(
         &mut self,
         observations: Observations,
         unrolling: &Unrolling,
         pass: Pass,
-    ) -> (Outputs, Vec<f32>);
+    ) -> PassOutputs;
 
     /// Sets the gradient from that of all recorded rows, which `unrolling` links. They stay recorded.
     fn backward(&mut self, gradient: &Outputs, unrolling: &Unrolling);

@@ -12,7 +12,7 @@ const RUN_SETUP: &str = "run scripts/setup on this machine, which picks a libtor
 /// What a search for a GPU finds.
 #[derive(Clone, Debug, PartialEq)]
 pub enum GpuSearch {
-    /// This one has multiplied and convolved correctly.
+    /// The index of a GPU that has multiplied and convolved correctly.
     Found(usize),
     /// The machine has none, or `CUDA_VISIBLE_DEVICES` hides all.
     Absent,
@@ -30,15 +30,16 @@ pub struct GpuFault {
 pub(crate) enum Failure {
     #[cfg_attr(feature = "torch", expect(dead_code))]
     NoLibtorch,
-    /// These hold the loader's or libtorch's own words.
+    /// The CUDA library did not load. This holds the loader's message.
     Loading(String),
+    /// A trial computation failed. This holds libtorch's message.
     Computing(String),
-    /// It loaded, with this major release of CUDA, and counted no GPU.
+    /// The library loaded, with this major release of CUDA, and counted no GPU.
     Counting(i64),
 }
 
 impl GpuSearch {
-    /// Tries every GPU, beginning with the one that many places after the first, in a circle.
+    /// Tries every GPU, beginning at the index `first` and wrapping round.
     pub fn any(first: usize) -> Self {
         let count = gpu_count();
         Self::among((0..count).map(|index| (first + index) % count))

@@ -60,13 +60,13 @@ impl Window {
 }
 
 impl Primitive {
-    /// The shape of the output and the tensors of weights, for an `input` of this shape.
-    fn describe(self, input: &[usize]) -> (Vec<usize>, Vec<TensorSpec>) {
+    /// Places this primitive over the values `inputs`, each of which has the shape `input`.
+    fn over(self, inputs: &[usize], input: &[usize], name: &str) -> Operation {
         let length = || match input {
             &[length] => length,
             _ => panic!("{self:?} takes a vector, not {input:?}"),
         };
-        match self {
+        let (output_shape, tensors) = match self {
             Self::Conv { channels, window } => {
                 let weight = [channels, input[0], window.kernel, window.kernel];
                 (window.output(input, channels), TensorSpec::weight_and_bias(&weight, SQRT_2))
@@ -79,7 +79,9 @@ impl Primitive {
             Self::Flatten => (vec![input.iter().product()], vec![]),
             #[cfg(any(test, feature = "examples"))]
             Self::RmsNorm => (input.into(), vec![TensorSpec::constant("weight", length(), 1.0)]),
-        }
+        };
+        let (inputs, input_shape, name) = (inputs.into(), input.into(), name.into());
+        Operation { primitive: self, inputs, input_shape, output_shape, name, tensors }
     }
 }
 
@@ -145,12 +147,9 @@ impl Torso {
     pub fn push(&mut self, primitive: Primitive, inputs: &[usize], name: &str) -> &mut Operation {
         let count = if primitive == Primitive::Add { 2 } else { 1 };
         assert_eq!(inputs.len(), count, "the number of inputs of {primitive:?}");
-        let input_shape = self.shape_of(inputs[0]).to_vec();
+        let input_shape = self.shape_of(inputs[0]);
         assert!(inputs.iter().all(|&it| self.shape_of(it) == input_shape), "inputs of one shape");
-        let (output_shape, tensors) = primitive.describe(&input_shape);
-        let (inputs, name) = (inputs.into(), name.into());
-        let operation = Operation { primitive, inputs, input_shape, output_shape, name, tensors };
-        self.operations.push(operation);
+        self.operations.push(primitive.over(inputs, input_shape, name));
         self.operations.last_mut().expect("the new operation")
     }
 

@@ -11,7 +11,7 @@ pub enum Readout {
     Policy,
     /// The policy layer gives Q, and an observation's value is the largest.
     Q,
-    /// The same, with `Q = V + A - mean A`.
+    /// The policy layer gives advantages `A`, the value layer `V`, and `Q = V + A - mean A`.
     Dueling,
     /// The policy layer gives a histogram of Q for each action.
     Histograms(Histograms),
@@ -103,7 +103,7 @@ impl Readout {
         Self::Q.forward(Outputs { logits: logits.collect(), values: heads.values.clone() }, scale)
     }
 
-    /// Turns the same into the outputs that a loss sees. The loss of histograms reads them as they are.
+    /// Turns the policy and value layers' outputs into what a loss sees. The loss of histograms reads them as they are.
     pub(crate) fn forward(self, mut heads: Outputs, scale: ValueScale) -> Outputs {
         if let Self::Histograms(_) = self {
             return heads;

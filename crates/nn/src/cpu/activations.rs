@@ -13,7 +13,7 @@ pub fn tanh(x: f32) -> f32 {
     grown / (grown + 2.0)
 }
 
-/// It is flat beyond 30 either way.
+/// `e^x`, with `x` limited to 30 either way.
 #[inline(always)]
 pub fn exp(x: f32) -> f32 {
     let (power, growth) = power_and_growth(x);

@@ -41,7 +41,7 @@ impl PackedMap {
     /// `G' g`, and then `g' g`.
     pub fn products_with_bias_gradient(&self, level: Level, gradient: &[f32]) -> Vec<f32> {
         let (of_bias, mut products) = (&gradient[self.bias.clone()], vec![0.0; self.fan_in]);
-        self.add_product(level, gradient, (of_bias, self.runs_are_columns), &mut products);
+        self.add_product(level, gradient, of_bias, self.runs_are_columns, &mut products);
         products.push(of_bias.iter().map(|it| it * it).sum());
         products
     }
@@ -60,7 +60,7 @@ impl PackedMap {
     /// `b += sign W m`.
     pub fn shift_bias(&self, level: Level, weights: &mut [f32], means: &[f32], sign: f32) {
         let mut shifts = vec![0.0; self.bias.len()];
-        self.add_product(level, weights, (means, !self.runs_are_columns), &mut shifts);
+        self.add_product(level, weights, means, !self.runs_are_columns, &mut shifts);
         add_scaled(&mut weights[self.bias.clone()], &shifts, sign);
     }
 
@@ -69,7 +69,8 @@ impl PackedMap {
         &self,
         level: Level,
         buffer: &[f32],
-        (vector, lies_along): (&[f32], bool),
+        vector: &[f32],
+        lies_along: bool,
         sums: &mut [f32],
     ) {
         vectorised!(level, |_| for run in &self.runs {

@@ -12,7 +12,7 @@ use super::optimizer::FusedStep;
 use super::patches::PatchTorso;
 use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
 use super::{Cpu, Gemm, LINES_PER_TASK, kernels};
-use crate::engine::Engine;
+use crate::engine::{Engine, PassOutputs};
 use crate::hidden::Unrolling;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::lerp;
@@ -22,13 +22,13 @@ pub struct CpuEngine {
     level: Level,
     workers: Rc<Workers>,
     model: Model,
-    /// Packed, and indexed by [`Buffer`]. Those that the network does not have are empty.
+    /// The packed buffers, indexed by [`Buffer`]. A buffer that the network lacks is empty.
     buffers: [Vec<Line>; 4],
     /// The squared norm of the fast path's part of the gradient, if the backward pass's still holds.
     fast_norm: Option<f64>,
-    /// It is empty under the other optimisers.
+    /// The matrices that Muon trains. Other optimisers have none.
     muon_matrices: Vec<MuonMatrix>,
-    /// It is empty unless activations are centred.
+    /// Every linear map if activations are centred, and else none.
     maps: Vec<PackedMap>,
 }
 
@@ -98,7 +98,7 @@ impl Engine for CpuEngine {
         observations: Observations,
         unrolling: &Unrolling,
         pass: Pass,
-    ) -> (Outputs, Vec<f32>) {
+    ) -> PassOutputs {
         let (cpu, [weights, ..]) =
             (Cpu { level: self.level, workers: &self.workers }, &self.buffers);
         self.model.forward(cpu, weights, observations, unrolling, pass)

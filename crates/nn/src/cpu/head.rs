@@ -76,7 +76,8 @@ impl Head {
         self,
         cpu: Cpu,
         weights: &[Line],
-        (input, of_output): (&Matrix, &[f32]),
+        input: &Matrix,
+        of_output: &[f32],
         gradient: &mut [Line],
         of_input: &mut Matrix,
     ) {

@@ -18,10 +18,26 @@ const STATE: Linear = Linear { inputs: CELLS, outputs: 4 * CELLS };
 
 type Cells = [f32; CELLS];
 
-/// Its packed weights are those of the input's linear map, and then those of the state's.
+/// An LSTM. Its packed weights are the input's linear map, and then the state's.
 #[derive(Clone, Copy)]
 pub struct Lstm {
     pub input: Linear,
+}
+
+/// What a forward pass gives for each row.
+pub struct LstmOutputs {
+    /// `h'`.
+    pub output: Matrix,
+    /// The whole state, `[h', c']`.
+    pub states: Vec<f32>,
+    pub pass: LstmPass,
+}
+
+/// The recorded rows' inputs, how the rows follow each other, and what their steps computed.
+pub struct RecordedSteps<'a> {
+    pub features: &'a Matrix,
+    pub unrolling: &'a Unrolling,
+    pub pass: &'a LstmPass,
 }
 
 /// What the derivatives need to know of each row's step.
@@ -65,14 +81,13 @@ impl Lstm {
         self.input.lines() + STATE.lines()
     }
 
-    /// Gives each row's output `h'`, its whole state `[h', c']`, and the record of the pass.
     pub fn forward(
         &self,
         cpu: Cpu,
         weights: &[Line],
         features: &Matrix,
         unrolling: &Unrolling,
-    ) -> (Matrix, Vec<f32>, LstmPass) {
+    ) -> LstmOutputs {
         let (of_input, of_state) = weights.split_at(self.input.lines());
         let [outputs_before, cells_before, squashed] =
             array::from_fn(|_| Matrix::zeros(features.rows(), CELLS));
@@ -109,15 +124,15 @@ impl Lstm {
             });
         }
         let outputs = states.chunks(STATE_WIDTH).map(|state| &state[..CELLS]);
-        (Matrix::from_rows(CELLS, outputs), states, pass)
+        LstmOutputs { output: Matrix::from_rows(CELLS, outputs), states, pass }
     }
 
-    /// Adds to the packed `gradient` from that of the outputs, and gives that of the features.
+    /// Adds to the packed `gradient` from the outputs' gradient, and gives the features' gradient.
     pub fn backward(
         &self,
         cpu: Cpu,
         weights: &[Line],
-        (features, unrolling, pass): (&Matrix, &Unrolling, &LstmPass),
+        RecordedSteps { features, unrolling, pass }: RecordedSteps,
         mut of_outputs: Matrix,
         gradient: &mut [Line],
     ) -> Matrix {
@@ -166,7 +181,7 @@ impl Lstm {
         &self,
         cpu: Cpu,
         weights: &[Line],
-        (features, unrolling, pass): (&Matrix, &Unrolling, &LstmPass),
+        RecordedSteps { features, unrolling, pass }: RecordedSteps,
         direction: &[Line],
         feature_tangent: Option<&Matrix>,
     ) -> Matrix {

@@ -7,12 +7,13 @@ use super::centering::PackedMap;
 use super::gemm::Gemm;
 use super::head::Head;
 use super::linear::Linear;
-use super::lstm::{Lstm, LstmPass};
+use super::lstm::{Lstm, LstmPass, RecordedSteps};
 use super::matrix::Matrix;
 use super::muon::MuonMatrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line};
 use super::torso::NativeTorso;
+use crate::engine::PassOutputs;
 use crate::hidden::Unrolling;
 use crate::{LayerRole, LayerSpec, NetworkSpec, Observations, Outputs, Pass};
 
@@ -104,7 +105,6 @@ impl Model {
         (self.lstm_output, self.lstm_pass) = Default::default();
     }
 
-    /// Gives the heads' outputs, and the LSTM's states if there is one.
     pub fn forward(
         &mut self,
         cpu: Cpu,
@@ -112,15 +112,14 @@ impl Model {
         observations: Observations,
         unrolling: &Unrolling,
         pass: Pass,
-    ) -> (Outputs, Vec<f32>) {
+    ) -> PassOutputs {
         let values = self.torso.forward(cpu, weights, observations, pass);
         let (mut top, mut states) = (None, Vec::new());
         if let Some((lstm, range)) = &self.lstm {
-            let (output, next_states, lstm_pass) =
-                lstm.forward(cpu, &weights[range.clone()], values.features(), unrolling);
-            (top, states) = (Some(output), next_states);
+            let step = lstm.forward(cpu, &weights[range.clone()], values.features(), unrolling);
+            (top, states) = (Some(step.output), step.states);
             if pass == Pass::Training {
-                self.lstm_pass.append(lstm_pass);
+                self.lstm_pass.append(step.pass);
             }
         }
         let input = top.as_ref().unwrap_or(values.features());
@@ -129,7 +128,7 @@ impl Model {
             self.torso.recorded.append(values);
             top.into_iter().for_each(|output| self.lstm_output.append(output));
         }
-        (outputs, states)
+        PassOutputs { outputs, states }
     }
 
     /// The heads' input in the recorded rows.
@@ -154,13 +153,14 @@ impl Model {
             head.backward(
                 cpu,
                 &weights[range.clone()],
-                (top, of_head),
+                top,
+                of_head,
                 &mut gradient[range.clone()],
                 &mut flowing,
             );
         }
         if let Some((lstm, range)) = &self.lstm {
-            let pass = (self.torso.recorded.features(), unrolling, &self.lstm_pass);
+            let pass = self.recorded_steps(unrolling);
             flowing = lstm.backward(
                 cpu,
                 &weights[range.clone()],
@@ -182,7 +182,7 @@ impl Model {
     ) -> Outputs {
         let mut flowing = self.torso.tangent(cpu, weights, direction);
         if let Some((lstm, range)) = &self.lstm {
-            let pass = (self.torso.recorded.features(), unrolling, &self.lstm_pass);
+            let pass = self.recorded_steps(unrolling);
             let (weights, direction) = (&weights[range.clone()], &direction[range.clone()]);
             flowing = Some(lstm.tangent(cpu, weights, pass, direction, flowing.as_ref()));
         }
@@ -190,6 +190,10 @@ impl Model {
         self.of_heads(|head, range| {
             head.tangent(cpu, &weights[range.clone()], &direction[range], top, flowing.as_ref())
         })
+    }
+
+    fn recorded_steps<'a>(&'a self, unrolling: &'a Unrolling) -> RecordedSteps<'a> {
+        RecordedSteps { features: self.torso.recorded.features(), unrolling, pass: &self.lstm_pass }
     }
 
     fn of_heads(&self, run: impl Fn(Head, Range<usize>) -> Vec<f32>) -> Outputs {

@@ -124,7 +124,7 @@ pub trait Simd: Copy {
         by_lane(self, [first, second], |[first, second]| first & 0xFFFF | second << 16)
     }
 
-    /// The same for the high 16 bits.
+    /// Puts the high 16 bits of `first` below those of `second`, in each lane.
     #[inline(always)]
     fn pair_highs(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
         by_lane(self, [first, second], |[first, second]| first >> 16 & 0xFFFF | second & !0xFFFF)

@@ -39,7 +39,7 @@ pub struct Network {
     compute: Compute,
     workers: Rc<Workers>,
     engine: Box<dyn Engine>,
-    /// A play-only network has none.
+    /// This is `None` in a play-only network.
     optimizer: Option<Optimizer>,
     optimizer_steps: u64,
     centering: Option<Centering>,
@@ -72,7 +72,7 @@ impl Network {
         Self::build(spec, Some(spec.optimizer), compute, workers)
     }
 
-    /// The same with no gradient or optimiser buffers.
+    /// A network with no gradient or optimiser buffers.
     pub fn play_only(spec: NetworkSpec, compute: Compute, workers: &Rc<Workers>) -> Self {
         Self::build(spec, None, compute, workers)
     }

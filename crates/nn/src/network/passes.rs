@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::{Buffer, Network};
+use crate::engine::PassOutputs;
 use crate::hidden::{STATE_WIDTH, Unrolling};
 use crate::{HiddenState, Observations, Outputs, Rows, ValueScale};
 
@@ -45,14 +46,15 @@ impl Network {
     ) -> Result<Outputs> {
         self.begin_pass(observations, pass);
         if !self.spec.lstm {
-            return Ok(self.run(observations, Unrolling::default(), pass)?.0);
+            return Ok(self.run(observations, Unrolling::default(), pass)?.outputs);
         }
         let first = if let Rows::Step { first, .. } = observations.rows { first } else { 0 };
         let (end, first_row) = (first + observations.len(), self.recorded_rows());
         assert!(end <= hidden.continues.len(), "an LSTM needs a hidden state for each row");
         let states = &mut hidden.states[first * STATE_WIDTH..end * STATE_WIDTH];
         let unrolling = Unrolling { previous: vec![None; end - first], initial: states.into() };
-        let (outputs, next_states) = self.run(observations, unrolling, pass)?;
+        let PassOutputs { outputs, states: next_states } =
+            self.run(observations, unrolling, pass)?;
         states.copy_from_slice(&next_states);
 
         let is_recorded_step = pass == Pass::Training && observations.rows != Rows::Sample;
@@ -102,7 +104,7 @@ impl Network {
                 states[..STATE_WIDTH].copy_from_slice(initial.state(sequence));
             }
         }
-        Ok(self.run(observations, unrolling, pass)?.0)
+        Ok(self.run(observations, unrolling, pass)?.outputs)
     }
 
     fn begin_pass(&mut self, observations: Observations, pass: Pass) {
@@ -128,8 +130,9 @@ impl Network {
         observations: Observations,
         unrolling: Unrolling,
         pass: Pass,
-    ) -> Result<(Outputs, Vec<f32>)> {
-        let (heads, states) = self.engine.forward(observations, &unrolling, pass);
+    ) -> Result<PassOutputs> {
+        let PassOutputs { outputs: heads, states } =
+            self.engine.forward(observations, &unrolling, pass);
         if pass == Pass::Training {
             let (first_row, recorded) = (self.recorded_rows(), &mut self.recording.unrolling);
             let previous = unrolling.previous.iter().map(|row| row.map(|row| first_row + row));
@@ -142,7 +145,7 @@ impl Network {
             self.discard_passes();
             bail!("the network's output is not finite");
         }
-        Ok((outputs, states))
+        Ok(PassOutputs { outputs, states })
     }
 
     /// The outputs of all recorded rows in their order, under the return statistics of now. Under

@@ -22,20 +22,20 @@ use tch::{Device, Kind, Tensor};
 pub use install::{examine, first_working_gpu, gpu_count};
 
 use crate::compute::Arithmetic;
-use crate::engine::Engine;
+use crate::engine::{Engine, PassOutputs};
 use crate::hidden::Unrolling;
 use crate::optimizer::OptimizerStep;
 use crate::{
     Buffer, Compute, InputNormalization, NetworkSpec, Observations, Optimizer, Outputs, Pass, Rows,
 };
 use frames::DeviceFrames;
-use model::TorchModel;
+use model::{DeviceOutputs, TorchModel};
 use transfer::{download, upload};
 
 pub struct TorchEngine {
     device: Device,
     model: TorchModel,
-    /// Flat, and indexed by [`Buffer`]. Those that the network does not have are empty.
+    /// The flat buffers, indexed by [`Buffer`]. A buffer that the network lacks is empty.
     buffers: [Tensor; 4],
     frames: DeviceFrames,
     /// The bytes of each recorded pass's observations.
@@ -75,7 +75,7 @@ impl TorchEngine {
 
     fn recorded_graph(&mut self, unrolling: &Unrolling) -> Tensor {
         let run =
-            || self.model.forward(&Tensor::cat(&self.recorded, 0), unrolling, Pass::Training).0;
+            || self.model.forward(&Tensor::cat(&self.recorded, 0), unrolling, Pass::Training).heads;
         self.graph.get_or_insert_with(run).shallow_clone()
     }
 }
@@ -86,11 +86,11 @@ impl Engine for TorchEngine {
         observations: Observations,
         unrolling: &Unrolling,
         pass: Pass,
-    ) -> (Outputs, Vec<f32>) {
+    ) -> PassOutputs {
         let bytes = self.frames.gather(observations);
         // A minibatch is nearly always the only recorded pass, so its graph is worth keeping.
         let is_minibatch = observations.rows == Rows::Sample && self.recorded.is_empty();
-        let (heads, states) = self.model.forward(
+        let DeviceOutputs { heads, states } = self.model.forward(
             &bytes,
             unrolling,
             if is_minibatch { pass } else { Pass::Inference },
@@ -100,7 +100,7 @@ impl Engine for TorchEngine {
             self.recorded.push(bytes);
             self.graph = is_minibatch.then_some(heads);
         }
-        (outputs, states.as_ref().map_or(Vec::new(), download))
+        PassOutputs { outputs, states: states.as_ref().map_or(Vec::new(), download) }
     }
 
     fn backward(&mut self, gradient: &Outputs, unrolling: &Unrolling) {

@@ -23,6 +23,14 @@ pub struct TorchModel {
     normalization: Option<[Tensor; 2]>,
 }
 
+/// What a forward pass leaves on the device.
+pub struct DeviceOutputs {
+    /// `[rows, logits + 1]`, in which the value comes last.
+    pub heads: Tensor,
+    /// Each row's hidden state after its step, if there is an LSTM.
+    pub states: Option<Tensor>,
+}
+
 /// Runs one operation on a batch, with its `tensors` of weights.
 fn apply(primitive: Primitive, inputs: &[&Tensor], tensors: &[Tensor]) -> Tensor {
     let (x, epsilon) = (inputs[0], f64::from(LAYER_NORM_EPSILON));
@@ -94,20 +102,14 @@ impl TorchModel {
         self.normalization = Some([mean, scale].map(|it| self.as_observations(&stacked(it))));
     }
 
-    /// From the bytes of frames `[rows * stack, frame_bytes]`, gives `[rows, actions + 1]`, in which
-    /// the value comes last, and the LSTM's states if there is one.
-    pub fn forward(
-        &self,
-        bytes: &Tensor,
-        unrolling: &Unrolling,
-        pass: Pass,
-    ) -> (Tensor, Option<Tensor>) {
+    /// Runs the network on the bytes of frames, `[rows * stack, frame_bytes]`.
+    pub fn forward(&self, bytes: &Tensor, unrolling: &Unrolling, pass: Pass) -> DeviceOutputs {
         let _no_autograd = (pass == Pass::Inference).then(tch::no_grad_guard);
         let features = self.features(self.inputs(bytes));
         let states = (!unrolling.previous.is_empty()).then(|| self.unroll(&features, unrolling));
         let top = states.as_ref().map_or(features, |states| states.narrow(1, 0, LSTM_CELLS as i64));
         let heads = [LayerRole::Policy, LayerRole::Value].map(|head| self.linear(head, &top));
-        (Tensor::cat(&heads, 1), states)
+        DeviceOutputs { heads: Tensor::cat(&heads, 1), states }
     }
 
     /// The flat gradient of the weights, given that of a training pass's `heads`.

@@ -9,7 +9,7 @@ mod tests;
 mod tile;
 
 use super::simd::{LANES, Level, Line, Simd, floats, vectorised};
-pub use operands::{Activations, Blocks, MOST_OUTER_ROWS, PackedBlocks, take};
+pub use operands::{Activations, BlockPlace, Blocks, MOST_OUTER_ROWS, PackedBlocks, take};
 use tile::{for_each_tile, tile};
 
 /// The instructions and the kind of number that products are taken in.

@@ -91,7 +91,7 @@ impl Activations {
 pub struct Blocks<'a> {
     lines: &'a [Line],
     block_length: usize,
-    /// It is empty in f32.
+    /// Each block's scale in int16. In f32 there are none.
     scales: &'a [f32],
 }
 
@@ -120,6 +120,12 @@ pub struct PackedBlocks {
     scales: Vec<f32>,
 }
 
+/// The room for one block among [`PackedBlocks`].
+pub struct BlockPlace<'a> {
+    lines: &'a mut [Line],
+    scale: &'a mut f32,
+}
+
 impl PackedBlocks {
     /// Makes room for `count` blocks, which take rows of `input_width` lines to rows of `width`.
     pub fn places(
@@ -127,11 +133,12 @@ impl PackedBlocks {
         gemm: Gemm,
         count: usize,
         [input_width, width]: [usize; 2],
-    ) -> impl Iterator<Item = (&mut [Line], &mut f32)> {
+    ) -> impl Iterator<Item = BlockPlace<'_>> {
         self.block_length = gemm.packed_width(input_width) * LANES * width;
         self.lines.resize(self.lines.len().max(count * self.block_length), Line::ZERO);
         self.scales.resize(count, 1.0);
-        self.lines.chunks_mut(self.block_length).zip(&mut self.scales)
+        let places = self.lines.chunks_mut(self.block_length).zip(&mut self.scales);
+        places.map(|(lines, scale)| BlockPlace { lines, scale })
     }
 
     pub fn blocks(&self) -> Blocks<'_> {
@@ -145,7 +152,7 @@ impl Gemm {
     }
 
     /// Packs a `block` that is `width` lines wide into one of [`PackedBlocks::places`], in int16.
-    pub fn quantize(self, block: &[Line], width: usize, (lines, scale): (&mut [Line], &mut f32)) {
+    pub fn quantize(self, block: &[Line], width: usize, BlockPlace { lines, scale }: BlockPlace) {
         // The block's transpose has the same integers, and is summed along the other side.
         let longest_sum = (block.len() / width).max(width * LANES);
         let limit = i32::MAX as usize / (ROW_LIMIT as usize * longest_sum);
@@ -169,7 +176,7 @@ impl Gemm {
         self,
         block: Operand,
         [input_width, width]: [usize; 2],
-        (lines, scale): (&mut [Line], &mut f32),
+        BlockPlace { lines, scale }: BlockPlace,
     ) {
         *scale = block.scale;
         if !self.is_int16 {

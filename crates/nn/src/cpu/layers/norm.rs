@@ -7,7 +7,7 @@ use crate::cpu::simd::{LANES, Line, floats_mut};
 use crate::{LAYER_NORM_EPSILON, Operation};
 
 const ROWS_PER_TASK: usize = 8;
-/// These loops are not vectorised, so a number costs about this many of a product's multiplications.
+/// This file's loops are not vectorised, so a number costs about this many of a product's multiplications.
 const COST_PER_NUMBER: usize = 32;
 
 #[derive(Clone, Copy)]

@@ -27,14 +27,14 @@ thread_local! {
 /// The gradients that belong to one row of one grid in one group.
 #[derive(Default)]
 pub struct RowGradients {
-    /// That of each recorded patch's sums, and their total, which is this row's share of the bias's.
+    /// The gradient of each recorded patch's sums. Their total is this row's share of the bias's gradient.
     of_sums: Vec<Line>,
     of_bias: Vec<Line>,
     /// This row's share of the gradient of the weights above it, for each tap that sees it.
     of_weights_above: Vec<Line>,
 }
 
-/// For each grid and row.
+/// One group's gradients, for each grid and row.
 pub type GroupGradients = Vec<Vec<RowGradients>>;
 
 /// The gradients of the distinct inputs at one tap of the dense layer, group after group.

@@ -27,12 +27,12 @@ pub struct Geometry {
 
 /// One layer. Lengths and ranges are in lines.
 pub struct LayerGeometry {
-    /// Its place among the torso's layers.
+    /// The layer's place in [`Geometry::layers`].
     pub index: usize,
     pub input_width: usize,
     pub width: usize,
     pub band_width: usize,
-    /// These four are in cells.
+    /// The sides of the input and the output, the kernel and the stride are in cells.
     pub input_side: usize,
     side: usize,
     pub kernel: usize,

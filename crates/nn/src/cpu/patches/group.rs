@@ -11,7 +11,7 @@ use crate::cpu::gemm::{Activations, Gemm};
 pub struct Group {
     /// The rows of each grid: the screen's cells, and then each convolution's output.
     pub grids: Vec<Vec<PatchRow>>,
-    /// The rows may hold more than this. Each discards those in its next task, on its own thread.
+    /// How many observations the group holds. A row discards any further ones in its next task.
     pub observations: usize,
     /// The recorded observations come first. For each, its place among all of the torso's.
     pub recorded: Vec<usize>,
@@ -32,7 +32,7 @@ impl Group {
         &self.grids[self.grids.len() - 1]
     }
 
-    /// Records the observations that are not yet, as the torso's `rows`.
+    /// Records the observations that are not recorded yet, as the torso's `rows`.
     pub fn record(&mut self, rows: Range<usize>) {
         self.recorded.extend(rows);
         self.grids.iter_mut().flatten().for_each(PatchRow::record);

@@ -40,7 +40,7 @@ use weights::{BlockCopier, QuantizedWeights};
 /// A step's group has this many environments for any number of workers, so that gradients do not
 /// depend on that. Larger groups find more repeats, and smaller ones serve more threads.
 const STEP_GROUP: usize = 16;
-/// A sample's group is about as large as a rollout's grows, or half of the sample.
+/// A minibatch's group holds half of its rows, within these limits.
 const SAMPLE_GROUP: RangeInclusive<usize> = 32..=128;
 /// A group that only infers starts anew after this many observations, so that it stays small.
 const MOST_REMEMBERED: usize = 128;
@@ -101,7 +101,7 @@ impl PatchTorso {
         self.quantized.is_current = false;
     }
 
-    /// The caller must give each of these its block of the new weights.
+    /// The tasks that renew the int16 copy. The caller must give each its block of the new weights.
     pub fn block_copiers(&mut self) -> Vec<BlockCopier<'_>> {
         self.quantized.copiers(self.gemm, &self.geometry)
     }

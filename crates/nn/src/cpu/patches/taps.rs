@@ -20,7 +20,7 @@ thread_local! {
     static LISTING: Cell<Listing> = Cell::default();
 }
 
-/// It tells which ids a list already has, and need not be cleared between two lists.
+/// A set of the ids that a list already has. It need not be cleared between two lists.
 #[derive(Default)]
 struct Listing {
     /// The ids that this thread has listed so far.
@@ -40,7 +40,7 @@ pub struct TapInputs<'a> {
 }
 
 impl<'a> TapInputs<'a> {
-    /// It makes room for this many pairs of a tap and an output.
+    /// An empty list, with room for this many pairs of a tap and an output.
     pub fn with_capacity(pairs: usize) -> Self {
         Self {
             rows: Vec::with_capacity(pairs),

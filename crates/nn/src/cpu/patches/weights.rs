@@ -5,7 +5,7 @@ use std::ops::Range;
 use paac_pool::Workers;
 
 use super::geometry::{Geometry, LayerGeometry};
-use crate::cpu::gemm::{Blocks, Gemm, PackedBlocks};
+use crate::cpu::gemm::{BlockPlace, Blocks, Gemm, PackedBlocks};
 use crate::cpu::simd::Line;
 
 /// A copy of the weights in int16, which is kept until they change. In f32 none is needed.
@@ -15,20 +15,20 @@ pub struct QuantizedWeights {
     pub is_current: bool,
 }
 
-/// What a pass reads.
+/// The weights that a pass reads, with their int16 copy if there is one.
 #[derive(Clone, Copy)]
 pub struct Weights<'a> {
     floats: &'a [Line],
     quantized: &'a [PackedBlocks],
 }
 
-/// It makes the copy of one block.
+/// The task that makes one block's int16 copy.
 pub struct BlockCopier<'a> {
     gemm: Gemm,
     /// Where the block lies in a packed buffer.
     pub range: Range<usize>,
     width: usize,
-    place: (&'a mut [Line], &'a mut f32),
+    place: BlockPlace<'a>,
 }
 
 impl BlockCopier<'_> {
@@ -46,7 +46,7 @@ impl QuantizedWeights {
         }
     }
 
-    /// One for each block, in order. The copy is current once all have run.
+    /// A copier for each block, in order. The copy is current once all have run.
     pub fn copiers(&mut self, gemm: Gemm, geometry: &Geometry) -> Vec<BlockCopier<'_>> {
         let mut copiers = Vec::new();
         let layers = if gemm.is_int16 { geometry.layers().count() } else { 0 };
@@ -63,7 +63,7 @@ impl QuantizedWeights {
         copiers
     }
 
-    /// `floats` are those of the last update.
+    /// `floats` must be the weights that the last update saw.
     pub fn with<'a>(&'a self, floats: &'a [Line]) -> Weights<'a> {
         Weights { floats, quantized: &self.layers }
     }
