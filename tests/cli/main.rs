@@ -22,6 +22,7 @@ mod flavors;
 #[cfg(feature = "torch")]
 mod gpu;
 mod history;
+mod layers;
 mod logs;
 mod made_runs;
 mod memory;
