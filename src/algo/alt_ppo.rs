@@ -9,9 +9,9 @@ use super::es::Es;
 use super::parts::actor::RolloutSettings;
 use super::ppo::{Ppo, PpoSettings, as_for_ppo};
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use crate::settings::{Declare, Role};
-use crate::settings::parse::{count, number};
 use crate::phases::Stopwatch;
+use crate::settings::parse::{count, number};
+use crate::settings::{Declare, Role};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[group(skip)]

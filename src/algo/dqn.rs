@@ -15,13 +15,13 @@ use super::parts::q_loss::{self, q_loss};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
 use super::parts::returns::update_return_statistics;
 use super::parts::target::{ActionValueSettings, TargetNetwork};
-use super::{Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Shared, Update};
 use super::{mean_of_each, restore_replicas, save_replicas};
-use crate::settings::{Declare, Role};
-use crate::settings::parse::{count, number, positive};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
+use crate::settings::parse::{count, number, positive};
+use crate::settings::{Declare, Role};
 
 const SAVED_LEARNERS: &str = "learner";
 
@@ -247,11 +247,7 @@ impl Networks {
         }
     }
 
-    fn of_turn<'a>(
-        &'a mut self,
-        actors: &'a mut Network,
-        turn: u64,
-    ) -> Pair<'a> {
+    fn of_turn<'a>(&'a mut self, actors: &'a mut Network, turn: u64) -> Pair<'a> {
         match self {
             Self::Single(target) => Pair { online: actors, target: &mut target.network },
             Self::Elastic(learners) => {

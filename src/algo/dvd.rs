@@ -20,12 +20,12 @@ use super::parts::observations::of_sample;
 use super::parts::perturbations::Perturbations;
 use super::parts::policy::argmax;
 use super::parts::returns::{chunk_means, mean_and_deviation, standard_scores};
-use super::{Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Shared, Update};
 use super::{restore_replicas, save_replicas};
-use crate::settings::{Declare, Role};
-use crate::settings::parse::count;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose, Stream};
+use crate::settings::parse::count;
+use crate::settings::{Declare, Role};
 
 const SAVED_AGENTS: &str = "agent";
 const SAVED_BANDIT: &str = "dvd.bandit";
@@ -109,7 +109,8 @@ impl Algorithm for Dvd {
         let everyone = 0..perturbations.len() * members;
         let fitness = es.evaluator.evaluate(
             &actor.network,
-            generation, everyone.clone(),
+            generation,
+            everyone.clone(),
             |it| perturbations[it / members].member(it % members),
             |it| it % members / 2,
             watch,

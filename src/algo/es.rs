@@ -15,10 +15,10 @@ use super::parts::observations::of_sample;
 use super::parts::perturbations::{Perturbations, gaussian};
 use super::parts::policy::ActionSelection;
 use super::parts::returns::{mean_and_deviation, standard_scores};
-use super::{Shared, Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
+use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Shared, Update};
+use crate::phases::{Phase, Stopwatch};
 use crate::settings::Declare;
 use crate::settings::parse::number;
-use crate::phases::{Phase, Stopwatch};
 use crate::text;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
@@ -87,7 +87,8 @@ impl Algorithm for Es {
         let perturbations = self.perturb(network, generation, 0);
         let fitness = self.evaluator.evaluate(
             network,
-            generation, actor.communicator.share(self.members),
+            generation,
+            actor.communicator.share(self.members),
             |member| perturbations.member(member),
             |member| member / 2,
             watch,

@@ -13,9 +13,9 @@ use super::parts::returns::{chunk_means, standard_scores};
 use super::ppo::{Ppo, PpoSettings, as_for_ppo};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, Experience, MemoryNeeds, Pace, Setup};
 use super::{Update, mean_of_each};
-use crate::settings::{Declare, Role};
-use crate::settings::parse::{count, number};
 use crate::phases::Stopwatch;
+use crate::settings::parse::{count, number};
+use crate::settings::{Declare, Role};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[group(skip)]
@@ -112,7 +112,8 @@ impl Algorithm for EsPpo {
         let episodes = self.member_episodes;
         let fitness = self.es.evaluator.evaluate(
             &actor.network,
-            generation, 0..members * episodes,
+            generation,
+            0..members * episodes,
             |it| trained[it / episodes].clone(),
             |it| it % episodes,
             watch,

@@ -13,10 +13,10 @@ use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::{ValueSettings, update_return_statistics};
 use super::parts::rollout::Rollout;
-use super::{Shared, Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
-use crate::settings::{Declare, Role};
-use crate::settings::parse::{number, positive};
+use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Shared, Update};
 use crate::phases::Stopwatch;
+use crate::settings::parse::{number, positive};
+use crate::settings::{Declare, Role};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[group(skip)]

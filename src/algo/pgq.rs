@@ -15,7 +15,7 @@ use super::parts::observations::of_sample;
 use super::parts::policy::{LogSoftmax, argmax};
 use super::parts::replay::{Replay, ReplayIndex, ReplaySettings};
 use super::parts::returns::ValueSettings;
-use super::{Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
+use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Shared, Update};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
 

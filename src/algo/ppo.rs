@@ -8,19 +8,21 @@ use clap::Args;
 use paac_nn::{Arrays, Outputs, Pass};
 use serde::{Deserialize, Serialize};
 
+use super::mean_of_each;
 use super::paac::{ActorCriticSettings, LossWeights, Targets};
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::{ValueSettings, standardize, update_return_statistics};
 use super::parts::rollout::{Rollout, pick};
-use super::{Schedule, Shared, Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use super::{mean_of_each};
-use crate::settings::{Declare, Role};
-use crate::settings::parse::{count, positive};
+use super::{
+    Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Schedule, Setup, Shared, Update,
+};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
+use crate::settings::parse::{count, positive};
+use crate::settings::{Declare, Role};
 
 const SAVED_RATE_FACTOR: &str = "ppo.rate_factor";
 const ADAPTIVE_TARGET_KL: f64 = 0.01;

@@ -8,6 +8,7 @@ use clap::Args;
 use paac_nn::{Pass, Readout};
 use serde::{Deserialize, Serialize};
 
+use super::mean_of_each;
 use super::parts::actor::RolloutSettings;
 use super::parts::exploration::{Exploration, ExplorationSettings};
 use super::parts::loss::GradientStep;
@@ -17,11 +18,10 @@ use super::parts::rollout::{Rollout, pick};
 use super::parts::schedule::share_done;
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use super::{mean_of_each};
-use crate::settings::Declare;
-use crate::settings::parse::{MANY_STEPS, count, number};
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
+use crate::settings::Declare;
+use crate::settings::parse::{MANY_STEPS, count, number};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[group(skip)]

@@ -8,16 +8,16 @@ use clap::Args;
 use paac_nn::{Arrays, Pass, Readout};
 use serde::{Deserialize, Serialize};
 
+use super::Update;
 use super::parts::actor::RolloutSettings;
 use super::parts::exploration::Exploration;
 use super::parts::loss::GradientStep;
 use super::parts::observations::of_sample;
 use super::parts::q_loss::{self, q_loss};
-use super::parts::rollout::Rollout;
 use super::parts::returns::update_return_statistics;
+use super::parts::rollout::Rollout;
 use super::parts::target::{ActionValueSettings, TargetNetwork};
 use super::{Actor, Algo, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup};
-use super::{Update};
 use crate::phases::{Phase, Stopwatch};
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]

@@ -11,9 +11,9 @@ use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
 use super::parts::returns::standard_scores;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Update};
+use crate::phases::Stopwatch;
 use crate::settings::Declare;
 use crate::settings::parse::number;
-use crate::phases::Stopwatch;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 pub struct Settings {

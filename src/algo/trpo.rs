@@ -10,6 +10,7 @@ use paac_nn::{Arrays, Buffer, Network, Outputs, Pass, Readout};
 use rand::seq::IteratorRandom;
 use serde::{Deserialize, Serialize};
 
+use super::mean_of_each;
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
@@ -17,12 +18,11 @@ use super::parts::returns::{ValueSettings, standardize, update_return_statistics
 use super::parts::rollout::{Rollout, pick};
 use super::ppo::check_minibatches;
 use super::{Actor, Algorithm, AlgorithmSettings, MemoryNeeds, Pace, Setup, Update};
-use super::{mean_of_each};
-use crate::settings::Declare;
-use crate::settings::parse::{count, number, positive};
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::{self, Purpose};
+use crate::settings::Declare;
+use crate::settings::parse::{count, number, positive};
 
 const SAVED_CRITIC: &str = "critic";
 const HALVINGS: i32 = 10;
@@ -122,7 +122,7 @@ impl Algorithm for Trpo {
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let rollout = actor.play_with_critic(
             Some(&mut self.critic),
- pace.steps_done,
+            pace.steps_done,
             Pass::Training,
             actor.sampler(),
             watch,
@@ -159,7 +159,7 @@ impl Trpo {
         Actor { network, envs, .. }: &mut Actor,
         rollout: Rollout,
         samples: &[usize],
-minibatches: &[Vec<usize>],
+        minibatches: &[Vec<usize>],
         rate: f64,
         watch: &mut Stopwatch,
     ) -> Result<Update> {
@@ -247,7 +247,7 @@ minibatches: &[Vec<usize>],
 pub fn surrogate(
     outputs: &Outputs,
     space: &ActionSpace,
-actions: &[EnvAction],
+    actions: &[EnvAction],
     advantages: &[f32],
     old: &[f32],
 ) -> Loss<2> {
