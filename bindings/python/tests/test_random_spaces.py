@@ -137,6 +137,8 @@ def test_each_is_learned_with_actions_in_its_space_or_refused_by_name(case, tmp_
     env = Cued(case)
     settings = {"env_kwargs": {"case": case}, "environments": 8, "hidden": [32], "workers": 1}
     settings |= {"steps": 10_000, "gamma": 0.5, **env.settings}
+    # An early evaluation draws from a policy that is still wide, and `step` checks each action.
+    settings |= {"eval_every": 1000, "eval_episodes": 8}
     if env.refusal:
         with pytest.raises(ValueError, match=env.refusal):
             paac.train(Cued, **settings)
