@@ -42,8 +42,9 @@ def test_a_stored_agent_plays_as_it_did_and_its_run_resumes(name, stored, tmp_pa
     notes = succeed(
         f"{expected['train']} -n 704" if name != "table" else f"{expected['train']} -n 12", tmp_path
     ).stderr
-    assert "resuming" in notes and not {"changes", "empty", "optimiser"} & set(notes.split()), notes
+    assert "resuming" in notes and not {"empty", "optimiser"} & set(notes.split()), notes
     config = json.loads(Path(f"runs/{name}/config.json").read_text())
+    assert [change["key"] for change in config["changes"]] == ["steps"]
     assert config["scale_free"] is False and config["env_record"]["identity"]
 
 
