@@ -17,6 +17,8 @@ from lib.checkout import games, paac, summary_in
 TRAIN = "train --arch nips -e 4 -n 2000 -w 1 --full-action-space --max-starting-point 0"
 DIRECTIONS = ["UP", "RIGHT", "LEFT", "DOWN", "UPRIGHT", "UPLEFT", "DOWNRIGHT", "DOWNLEFT"]
 ACTIONS = ["NOOP", "FIRE", *DIRECTIONS, *(f"{direction}FIRE" for direction in DIRECTIONS)]
+# The full action set of these games has no FIRE, in ale-py too.
+WITHOUT_FIRE = ("lost_luggage", "skiing")
 STEP_LIMIT = 108_000 // 4
 
 
@@ -27,7 +29,7 @@ def check(game: str, emulator: str, folder: Path) -> str:
     trained = summary_in(run(f"{TRAIN} --env {game} --json"))
     played = run("eval --episodes 1 -w 1 --debug --json")
     summary, names = summary_in(played), re.findall(r"action (\w+)", played)
-    offered = [name for name in ACTIONS if game != "skiing" or "FIRE" not in name]
+    offered = [name for name in ACTIONS if game not in WITHOUT_FIRE or "FIRE" not in name]
     (folder / "actions").write_text("".join(f"{offered.index(name)}\n" for name in names))
     trace = run(f"replay --env {game} --full-action-space --actions actions")
     rows = list(csv.DictReader(trace.splitlines()))
