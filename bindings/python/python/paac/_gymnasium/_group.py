@@ -82,9 +82,8 @@ class Slot:
         self.observations = self.probe.spaces["observation"]
         with Generators(SEED_LIMIT + seed, ()):
             self.env = recipe.make()
-        depth = self.probe.scored_depth
-        scored = None if depth is None else _wrappers.layers(self.env)[depth]
-        self.counter = scored and _wrappers.RewardCounter(scored)
+        depth, layers = self.probe.scored_depth, _wrappers.layers(self.env)
+        self.counter = None if depth is None else _wrappers.RewardCounter(layers[depth])
         self.limit = self.probe.identity["step_limit"] or MOST_EPISODE_STEPS
         self.screens: Screens | None = None
         self.is_recording = False
