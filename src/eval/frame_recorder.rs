@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::Result;
-use paac_atari::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen};
+use paac_atari::{Action, Console, RAM_BYTES, Rows, SCREEN_WIDTH, Screen, TvStandard};
 use paac_env::{EnvFactory, Pcg64, RgbFrame, Screens, VectorEnv};
 use paac_pool::Workers;
 
@@ -142,6 +142,10 @@ impl Console for RecordedConsole {
 
     fn read_colours(&self, rgb: &mut [[u8; 3]]) {
         self.console.read_colours(rgb);
+    }
+
+    fn tv_standard(&self) -> Option<TvStandard> {
+        self.console.tv_standard()
     }
 
     fn refresh(&self, screen: &mut Screen) -> Rows {

@@ -1,4 +1,4 @@
-//! Plain code that is compiled a second time for AVX2, on which a scanline's mask is one register.
+//! Plain code that is compiled a second time for AVX2, whose vectors are twice the usual width.
 
 /// Runs `work`, which must be `#[inline(always)]`, as a function of its own.
 #[inline(always)]

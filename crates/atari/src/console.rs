@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 
-use super::{Rows, Screen};
+use super::{PixelFormat, Rows, Screen, TvStandard};
 
 pub const SCREEN_WIDTH: usize = 160;
 pub const RAM_BYTES: usize = 128;
@@ -96,9 +96,20 @@ pub trait Console: Send {
         bail!("only the native emulator gives a screen's colour numbers")
     }
 
+    /// Gives the standard that says what the colour numbers look like, if the console gives those.
+    fn tv_standard(&self) -> Option<TvStandard> {
+        None
+    }
+
     /// Brings `screen` up to date, and gives the rows that may have changed.
     fn refresh(&self, screen: &mut Screen) -> Rows {
-        self.read_screen(&mut screen.grey);
+        match screen.format {
+            PixelFormat::Grey => self.read_screen(&mut screen.bytes),
+            PixelFormat::Rgb => self.read_colours(screen.bytes.as_chunks_mut().0),
+            PixelFormat::ColourNumber => {
+                self.read_colour_numbers(&mut screen.bytes).expect("a console with a TV standard");
+            }
+        }
         Rows::ALL
     }
 

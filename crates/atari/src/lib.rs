@@ -19,7 +19,7 @@
 
 #[cfg(feature = "ale")]
 mod ale;
-mod avx2;
+pub mod avx2;
 mod console;
 mod emulator;
 mod games;
@@ -33,7 +33,7 @@ mod tests;
 pub use console::{Action, Console, RAM_BYTES, ResetCounts, SCREEN_WIDTH};
 pub use emulator::{ConsoleFactory, Emulator};
 pub use games::{AleMatch, Flavor, Game};
-pub use native::{Mt19937, ScoreCounter};
+pub use native::{Mt19937, ScoreCounter, TvStandard};
 pub use prefetch::prefetch;
 pub use roms::Rom;
-pub use screen::{Rows, Screen};
+pub use screen::{PixelFormat, Rows, Screen};

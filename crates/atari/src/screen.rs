@@ -39,27 +39,43 @@ impl BitOrAssign for Rows {
     }
 }
 
-/// A screen of grey levels that [`super::Console::refresh`] keeps up to date. Row versions are a
-/// console's own, so a screen must be used with one console only.
+/// What a screen holds for each pixel.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PixelFormat {
+    Grey,
+    /// Only a console that has a [`super::Console::tv_standard`] gives these.
+    ColourNumber,
+    Rgb,
+}
+
+impl PixelFormat {
+    pub fn row_bytes(self) -> usize {
+        SCREEN_WIDTH * if self == Self::Rgb { 3 } else { 1 }
+    }
+}
+
+/// A screen that [`super::Console::refresh`] keeps up to date. Row versions are a console's own, so
+/// a screen must be used with one console only.
 #[derive(Clone)]
 pub struct Screen {
-    pub(crate) grey: Vec<u8>,
+    pub(crate) format: PixelFormat,
+    pub(crate) bytes: Vec<u8>,
     /// The console's version number for each row. Version zero is a black row.
     pub(crate) versions: Vec<u64>,
 }
 
 impl Screen {
-    pub fn black(height: usize) -> Self {
-        Self { grey: vec![0; height * SCREEN_WIDTH], versions: vec![0; height] }
+    pub fn black(format: PixelFormat, height: usize) -> Self {
+        Self { format, bytes: vec![0; height * format.row_bytes()], versions: vec![0; height] }
     }
 
-    pub fn grey(&self) -> &[u8] {
-        &self.grey
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
-    /// Overwrites the screen with as many of these pixels as fit.
-    pub fn overwrite(&mut self, grey: &[u8]) {
-        self.grey.iter_mut().zip(grey).for_each(|(pixel, new)| *pixel = *new);
+    /// Overwrites the screen with as many of these bytes as fit.
+    pub fn overwrite(&mut self, bytes: &[u8]) {
+        self.bytes.iter_mut().zip(bytes).for_each(|(byte, new)| *byte = *new);
         self.versions.fill(UNKNOWN);
     }
 }

@@ -26,6 +26,28 @@ fn the_full_action_set_leads_to_ale_pys_screen_in_colour() {
 }
 
 #[test]
+fn a_refreshed_screen_equals_a_whole_one_in_every_format() {
+    for name in ["air_raid", "ms_pacman"] {
+        let rom = Rom::find(Game::named(name).unwrap(), None).unwrap();
+        let mut console = Emulator::Native.load(&rom).unwrap().power_on().unwrap();
+        let (height, standard) = (console.screen_height(), console.tv_standard().unwrap());
+        let formats = [PixelFormat::Grey, PixelFormat::ColourNumber, PixelFormat::Rgb];
+        let mut screens = formats.map(|format| Screen::black(format, height));
+        let [mut grey, mut numbers] = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);
+        console.reset();
+        for frame in 0..400 {
+            console.step(Action::FIRE, true);
+            screens.iter_mut().for_each(|screen| _ = console.refresh(screen));
+            console.read_screen(&mut grey);
+            console.read_colour_numbers(&mut numbers).unwrap();
+            let rgb = Vec::from_iter(numbers.iter().map(|&number| standard.colour(number)));
+            let expected = [&grey, &numbers, rgb.as_flattened()];
+            assert!(screens.each_ref().map(Screen::bytes) == expected, "{name} at frame {frame}");
+        }
+    }
+}
+
+#[test]
 fn skiing_takes_actions_that_fire_for_noop() {
     let rom = Rom::find(Game::named("skiing").unwrap(), None).unwrap();
     let ram_after = |code| {

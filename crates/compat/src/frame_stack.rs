@@ -6,7 +6,7 @@
 use std::mem;
 
 use anyhow::{Result, ensure};
-use paac_atari::{Console, Rows, SCREEN_WIDTH, Screen};
+use paac_atari::{Console, PixelFormat, Rows, SCREEN_WIDTH, Screen};
 use paac_env::{AnyResizer, Resizer, Shape};
 use serde::Deserialize;
 
@@ -36,11 +36,6 @@ pub enum Capture {
     Later,
 }
 
-enum Screens {
-    Grey([Screen; 2]),
-    Colour([Vec<[u8; 3]>; 2]),
-}
-
 enum Resizing {
     Usual(Box<Resizer>),
     Any(AnyResizer),
@@ -48,7 +43,7 @@ enum Resizing {
 
 pub struct FrameStack {
     shape: StackShape,
-    screens: Screens,
+    screens: [Screen; 2],
     image: Vec<u8>,
     /// The screens that `image` is the maximum of, but for the rows that are `newly_captured`.
     sources: Option<[Capture; 2]>,
@@ -66,12 +61,10 @@ impl FrameStack {
     pub fn new(shape: StackShape, screen_height: usize, image_height: usize) -> Self {
         let StackShape { height, width, channels, .. } = shape;
         let is_usual = (height, width, channels) == (Shape::SCREEN.height, Shape::SCREEN.width, 1);
+        let format = if channels == 1 { PixelFormat::Grey } else { PixelFormat::Rgb };
         Self {
             shape,
-            screens: match channels {
-                1 => Screens::Grey([(); 2].map(|()| Screen::black(screen_height))),
-                _ => Screens::Colour([(); 2].map(|()| vec![[0; 3]; screen_height * SCREEN_WIDTH])),
-            },
+            screens: [(); 2].map(|()| Screen::black(format, screen_height)),
             image: vec![0; image_height * SCREEN_WIDTH * channels],
             sources: None,
             newly_captured: Rows::ALL,
@@ -89,13 +82,7 @@ impl FrameStack {
     }
 
     pub fn capture(&mut self, which: Capture, console: &dyn Console) {
-        self.newly_captured |= match &mut self.screens {
-            Screens::Grey(screens) => console.refresh(&mut screens[which as usize]),
-            Screens::Colour(screens) => {
-                console.read_colours(&mut screens[which as usize]);
-                Rows::ALL
-            }
-        };
+        self.newly_captured |= console.refresh(&mut self.screens[which as usize]);
     }
 
     /// Makes the image the maximum of two screens, which may be the same one.
@@ -103,7 +90,7 @@ impl FrameStack {
         let captured = mem::take(&mut self.newly_captured);
         let rows =
             if self.sources.replace(sources) == Some(sources) { captured } else { Rows::ALL };
-        let [first, second] = sources.map(|which| self.screens.bytes(which));
+        let [first, second] = sources.map(|which| self.screens[which as usize].bytes());
         let length = SCREEN_WIDTH * self.shape.channels;
         for start in rows.iter().map(|row| row * length) {
             let Some(row) = self.image.get_mut(start..start + length) else { break };
@@ -115,7 +102,7 @@ impl FrameStack {
 
     /// Makes the image the maximum of itself and a screen.
     pub fn pool_with_image(&mut self, which: Capture) {
-        let pairs = self.image.iter_mut().zip(self.screens.bytes(which));
+        let pairs = self.image.iter_mut().zip(self.screens[which as usize].bytes());
         pairs.for_each(|(pixel, other)| *pixel = *other.max(pixel));
         (self.sources, self.newly_pooled) = (None, Rows::ALL);
     }
@@ -164,14 +151,5 @@ impl FrameStack {
         self.ring.copy_from_slice(frames);
         self.image.copy_from_slice(image);
         (self.oldest, self.sources, self.newly_pooled) = (0, None, Rows::ALL);
-    }
-}
-
-impl Screens {
-    fn bytes(&self, which: Capture) -> &[u8] {
-        match self {
-            Self::Grey(screens) => screens[which as usize].grey(),
-            Self::Colour(screens) => screens[which as usize].as_flattened(),
-        }
     }
 }

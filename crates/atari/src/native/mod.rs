@@ -25,14 +25,14 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::prefetch::prefetch;
-use super::{Action, Console, Flavor, Game, RAM_BYTES, ResetCounts, Rows, SCREEN_WIDTH, Screen};
+use super::{Action, Console, Flavor, Game, PixelFormat, RAM_BYTES, ResetCounts, Rows, Screen};
 use board::Setup;
 use chipset::Chipset;
 pub use games::ScoreCounter;
 use games::{EpisodeState, GameRules, Input, Ram};
 use jit::Compiled;
 pub use mt19937::Mt19937;
-use palette::Palette;
+pub use palette::TvStandard;
 use properties::GameProperties;
 use reset_cache::{ResetCache, SETTLING_FRAMES};
 
@@ -121,19 +121,16 @@ impl NativeConsole {
             rules.play_start(mode, SETTLING_FRAMES, random, run_frame);
     }
 
-    fn palette(&self) -> &'static Palette {
-        if self.shared.setup.properties.pal { &palette::PAL } else { &palette::NTSC }
+    fn standard(&self) -> TvStandard {
+        if self.shared.setup.properties.pal { TvStandard::Pal } else { TvStandard::Ntsc }
     }
 
-    fn rows(&self) -> &[Vec<tia::Span>] {
-        &self.chipset.tia.buffers[0].rows
-    }
-
-    /// Writes the screen, with each colour number's entry in `shades`.
-    fn paint(&self, shades: &[u8; 256], pixels: &mut [u8]) {
-        assert_eq!(pixels.len(), self.screen_height() * SCREEN_WIDTH);
-        for (spans, row) in self.rows().iter().zip(pixels.as_chunks_mut().0) {
-            tia::paint(spans, shades, row);
+    /// Writes the whole screen.
+    fn paint(&self, format: PixelFormat, bytes: &mut [u8]) {
+        assert_eq!(bytes.len(), self.screen_height() * format.row_bytes());
+        let rows = &self.chipset.tia.buffers[0].rows;
+        for (spans, row) in rows.iter().zip(bytes.chunks_exact_mut(format.row_bytes())) {
+            self.standard().paint_row(spans, format, row);
         }
     }
 }
@@ -179,26 +176,25 @@ impl Console for NativeConsole {
     }
 
     fn read_screen(&self, grey: &mut [u8]) {
-        self.paint(&self.palette().greys, grey);
+        self.paint(PixelFormat::Grey, grey);
     }
 
     fn read_colours(&self, rgb: &mut [[u8; 3]]) {
-        assert_eq!(rgb.len(), self.screen_height() * SCREEN_WIDTH);
-        let mut indices = [0; _];
-        for (spans, row) in self.rows().iter().zip(rgb.as_chunks_mut().0) {
-            tia::paint(spans, &palette::NUMBERS, &mut indices);
-            *row = indices.map(|index| self.palette().colours[usize::from(index)]);
-        }
+        self.paint(PixelFormat::Rgb, rgb.as_flattened_mut());
     }
 
     fn read_colour_numbers(&self, numbers: &mut [u8]) -> Result<()> {
-        self.paint(&palette::NUMBERS, numbers);
+        self.paint(PixelFormat::ColourNumber, numbers);
         Ok(())
+    }
+
+    fn tv_standard(&self) -> Option<TvStandard> {
+        Some(self.standard())
     }
 
     fn refresh(&self, screen: &mut Screen) -> Rows {
         assert_eq!(screen.versions.len(), self.screen_height());
-        let (buffer, pixels) = (&self.chipset.tia.buffers[0], screen.grey.as_chunks_mut().0);
+        let (buffer, length) = (&self.chipset.tia.buffers[0], screen.format.row_bytes());
         let mut changed = Rows::default();
         prefetch(&screen.versions[..]);
         for (row, (held, &current)) in screen.versions.iter_mut().zip(&buffer.versions).enumerate()
@@ -206,11 +202,12 @@ impl Console for NativeConsole {
             if *held != current {
                 *held = current;
                 changed.insert(row);
-                prefetch(&pixels[row]);
+                prefetch(&screen.bytes[row * length..][..length]);
             }
         }
         for row in changed.iter() {
-            tia::paint(&buffer.rows[row], &self.palette().greys, &mut pixels[row]);
+            let bytes = &mut screen.bytes[row * length..][..length];
+            self.standard().paint_row(&buffer.rows[row], screen.format, bytes);
         }
         changed
     }

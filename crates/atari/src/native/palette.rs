@@ -1,15 +1,25 @@
 //! The colours of the two television standards, and their grey levels, as ale-py shows them.
 
-/// What each of the TIA's colour numbers looks like.
-pub struct Palette {
-    pub colours: [[u8; 3]; 256],
-    pub greys: [u8; 256],
+use super::tia::{Span, paint};
+use crate::{PixelFormat, SCREEN_WIDTH};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TvStandard {
+    Ntsc,
+    Pal,
 }
 
-pub static NTSC: Palette = Palette::new(&NTSC_COLOURS);
-pub static PAL: Palette = Palette::new(&PAL_COLOURS);
+/// What each of the TIA's colour numbers looks like.
+struct Palette {
+    /// Red, green, blue and a spare byte, so that one store writes a pixel.
+    colours: [[u8; 4]; 256],
+    greys: [u8; 256],
+}
+
+static NTSC: Palette = Palette::new(&NTSC_COLOURS);
+static PAL: Palette = Palette::new(&PAL_COLOURS);
 /// The shades that leave each colour number unchanged.
-pub static NUMBERS: [u8; 256] = {
+static NUMBERS: [u8; 256] = {
     let (mut numbers, mut number) = ([0; 256], 0);
     while number < 256 {
         numbers[number] = number as u8;
@@ -59,17 +69,54 @@ const PAL_COLOURS: [u32; 128] = [
     0x000000, 0x2B2B2B, 0x525252, 0x767676, 0x979797, 0xB6B6B6, 0xD2D2D2, 0xECECEC,
 ];
 
+impl TvStandard {
+    /// Gives the red, green and blue of a colour number.
+    pub fn colour(self, number: u8) -> [u8; 3] {
+        let [rgb @ .., _] = self.palette().colours[usize::from(number)];
+        rgb
+    }
+
+    /// Writes the pixels of one row, which has [`PixelFormat::row_bytes`].
+    pub(super) fn paint_row(self, spans: &[Span], format: PixelFormat, row: &mut [u8]) {
+        let shades = match format {
+            PixelFormat::Grey => &self.palette().greys,
+            PixelFormat::ColourNumber => &NUMBERS,
+            PixelFormat::Rgb => return self.paint_rgb_row(spans, row),
+        };
+        paint(spans, shades, row.try_into().expect("a whole row"));
+    }
+
+    fn paint_rgb_row(self, spans: &[Span], row: &mut [u8]) {
+        let (mut numbers, colours) = ([0; SCREEN_WIDTH], &self.palette().colours);
+        paint(spans, &NUMBERS, &mut numbers);
+        let row: &mut [u8; 3 * SCREEN_WIDTH] = row.try_into().expect("a whole row");
+        let [others @ .., last] = numbers;
+        // Each pixel overwrites the spare byte of the one before it.
+        for (x, number) in others.into_iter().enumerate() {
+            row[3 * x..][..4].copy_from_slice(&colours[usize::from(number)]);
+        }
+        row[3 * others.len()..].copy_from_slice(&self.colour(last));
+    }
+
+    fn palette(self) -> &'static Palette {
+        match self {
+            Self::Ntsc => &NTSC,
+            Self::Pal => &PAL,
+        }
+    }
+}
+
 impl Palette {
     /// An odd number is a PAL colour that has lost its hue. As its grey level, ALE gives the next
     /// colour's blue.
     const fn new(even_colours: &[u32; 128]) -> Self {
-        let (mut colours, mut greys) = ([[0; 3]; 256], [0; 256]);
+        let (mut colours, mut greys) = ([[0; 4]; 256], [0; 256]);
         let mut even = 0;
         while even < 256 {
             let [_, red, green, blue] = even_colours[even / 2].to_be_bytes();
             let luma = 2989 * red as u32 + 5870 * green as u32 + 1140 * blue as u32;
             greys[even] = ((luma + 5000) / 10_000) as u8;
-            (colours[even], colours[even + 1]) = ([red, green, blue], [greys[even]; 3]);
+            (colours[even], colours[even + 1]) = ([red, green, blue, 0], [greys[even]; 4]);
             if even > 0 {
                 greys[even - 1] = blue;
             }

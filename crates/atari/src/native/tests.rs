@@ -11,7 +11,7 @@ use super::properties::GameProperties;
 use super::riot::Timer;
 use super::tia::Tia;
 use super::*;
-use crate::Rom;
+use crate::{Rom, SCREEN_WIDTH};
 
 /// One game for each kind of cartridge.
 const CARTRIDGES: [&str; 8] = [
@@ -228,7 +228,7 @@ fn fuzzed_states_with_a_right_checksum_are_refused_or_play_on() {
         let mut console = load(name);
         (0..3).for_each(|_| console.run_frame(Input::Reset));
         let (saved, mut accepted) = (console.save(), 0);
-        let (mut screen, body) = (Screen::black(210), &saved[..saved.len() - 4]);
+        let (mut screen, body) = (Screen::black(PixelFormat::Grey, 210), &saved[..saved.len() - 4]);
         fuzz::damage(&[body], 1000, |body| {
             if console.restore(&[body, &crc32fast::hash(body).to_le_bytes()].concat()).is_ok() {
                 accepted += 1;

@@ -1,6 +1,7 @@
 //! Atari games as environments. [`AtariEnv`] applies the benchmark's rules to a console: frame
 //! skip, pooling, sticky actions, start no-ops, lives and the frame limit.
 
+mod colour_pooling;
 mod id;
 mod preprocessor;
 pub(crate) mod resize;
@@ -42,7 +43,7 @@ impl AtariEnv {
         rules.auto_fire = rules.presses_fire();
         let height = console.screen_height();
         let preprocessor = if rules.is_sb3() {
-            Preprocessor::in_colour(height)
+            Preprocessor::in_colour(height, console.tv_standard())
         } else {
             Preprocessor::new(height)
         };

@@ -3,14 +3,15 @@
 
 use std::mem;
 
+use super::colour_pooling::ColourPooler;
 use super::resize::Resizer;
 use crate::Shape;
-use paac_atari::{Console, Rows, SCREEN_WIDTH, Screen};
+use paac_atari::{Console, PixelFormat, Rows, Screen, TvStandard};
 
 pub struct Preprocessor {
     screens: [Screen; 2],
-    /// These replace `screens` if the screens are pooled before they turn grey.
-    colours: Option<[Vec<[u8; 3]>; 2]>,
+    /// Without this, the screens are grey and the resizer pools them.
+    colour_pooler: Option<ColourPooler>,
     /// The rows of either screen that changed since `frame` was made.
     changed: Rows,
     frame: Vec<u8>,
@@ -19,61 +20,60 @@ pub struct Preprocessor {
 
 impl Preprocessor {
     pub fn new(screen_height: usize) -> Self {
+        Self::with_pooler(screen_height, None)
+    }
+
+    /// Pools the screens before they turn grey. The `standard` is the console's.
+    pub fn in_colour(screen_height: usize, standard: Option<TvStandard>) -> Self {
+        Self::with_pooler(screen_height, Some(ColourPooler::new(screen_height, standard)))
+    }
+
+    fn with_pooler(screen_height: usize, colour_pooler: Option<ColourPooler>) -> Self {
+        let format = colour_pooler.as_ref().map_or(PixelFormat::Grey, ColourPooler::format);
         Self {
-            screens: [(); 2].map(|()| Screen::black(screen_height)),
-            colours: None,
+            screens: [(); 2].map(|()| Screen::black(format, screen_height)),
+            colour_pooler,
             changed: Rows::default(),
             frame: vec![0; Shape::SCREEN.frame_bytes()],
             resizer: Resizer::new(screen_height),
         }
     }
 
-    pub fn in_colour(screen_height: usize) -> Self {
-        let black = vec![[0; 3]; screen_height * SCREEN_WIDTH];
-        Self { colours: Some([black.clone(), black]), ..Self::new(screen_height) }
-    }
-
     /// Takes the console's screen in place of the older of the two.
     pub fn capture(&mut self, console: &dyn Console) {
-        if let Some(colours) = &mut self.colours {
-            colours.swap(0, 1);
-            return console.read_colours(&mut colours[1]);
-        }
         self.screens.swap(0, 1);
         self.changed |= console.refresh(&mut self.screens[1]);
     }
 
     pub fn write(&mut self, frame: &mut [u8]) {
-        if let Some([earlier, later]) = &self.colours {
-            let grey: Vec<_> = earlier.iter().zip(later).map(pooled_grey).collect();
-            return self.resizer.pool_and_resize_rows([&grey, &grey], Rows::ALL, frame);
+        let changed = mem::take(&mut self.changed);
+        let mut screens = self.screens.each_ref().map(Screen::bytes);
+        if let Some(pooler) = &mut self.colour_pooler {
+            screens = [pooler.pool(screens, changed); 2];
         }
-        let screens = self.screens.each_ref().map(Screen::grey);
-        self.resizer.pool_and_resize_rows(screens, mem::take(&mut self.changed), &mut self.frame);
+        self.resizer.pool_and_resize_rows(screens, changed, &mut self.frame);
         frame.copy_from_slice(&self.frame);
     }
 
     pub fn latest_screen(&self) -> &[u8] {
-        self.screens[1].grey()
+        self.screens[1].bytes()
     }
 
-    pub fn restore_latest_screen(&mut self, grey: &[u8]) {
-        self.screens[1].overwrite(grey);
+    pub fn restore_latest_screen(&mut self, bytes: &[u8]) {
+        self.screens[1].overwrite(bytes);
         self.changed = Rows::ALL;
     }
-}
-
-/// Pools two pixels and turns the result grey, with OpenCV's 15-bit weights.
-fn pooled_grey((a, b): (&[u8; 3], &[u8; 3])) -> u8 {
-    let [red, green, blue] = [0, 1, 2].map(|channel| u32::from(a[channel].max(b[channel])));
-    ((9798 * red + 19_235 * green + 3735 * blue + (1 << 14)) >> 15) as u8
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use paac_atari::{Emulator, Game, Rom};
+    use crate::atari::colour_pooling::pooled_grey;
+    use paac_atari::{Emulator, Game, Rom, SCREEN_WIDTH};
     use paac_testing::noise;
+
+    /// Pooling whole screens in colour is slow, so only one step in this many is checked so.
+    const COLOUR_CHECK_EVERY: usize = 16;
 
     #[test]
     fn every_game_looks_the_same_as_with_every_frame_drawn_and_resized_whole() {
@@ -81,27 +81,42 @@ mod tests {
             let consoles = Emulator::Native.load(&Rom::find(game, None).unwrap()).unwrap();
             let [mut quick, mut plain] = [(); 2].map(|()| consoles.power_on().unwrap());
             let height = plain.screen_height();
-            let (mut preprocessor, resizer) = (Preprocessor::new(height), Resizer::new(height));
-            let mut screens = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);
+            let (mut in_grey, resizer) = (Preprocessor::new(height), Resizer::new(height));
+            let mut in_colour = Preprocessor::in_colour(height, quick.tv_standard());
+            let mut greys = [(); 2].map(|()| vec![0; height * SCREEN_WIDTH]);
+            let mut colours = [(); 2].map(|()| vec![[0; 3]; height * SCREEN_WIDTH]);
             let [mut frame, mut expected] = [[0; Shape::SCREEN.frame_bytes()]; 2];
             for (step, draw) in noise(1, 400).enumerate() {
                 if step % 300 == 0 || plain.game_over() {
                     quick.reset();
                     plain.reset();
                 }
+                let steps_to_colour_check = step.next_multiple_of(COLOUR_CHECK_EVERY) - step;
                 let action = plain.actions()[draw as usize % game.actions];
                 for frames_left in (0..=draw >> 30).rev() {
                     quick.step(action, frames_left < 2);
                     if frames_left < 2 {
-                        preprocessor.capture(&*quick);
+                        in_grey.capture(&*quick);
+                        in_colour.capture(&*quick);
                     }
                     plain.step(action, true);
-                    screens.swap(0, 1);
-                    plain.read_screen(&mut screens[1]);
+                    greys.swap(0, 1);
+                    plain.read_screen(&mut greys[1]);
+                    if steps_to_colour_check < 2 {
+                        colours.swap(0, 1);
+                        plain.read_colours(&mut colours[1]);
+                    }
                 }
-                preprocessor.write(&mut frame);
-                resizer.pool_and_resize(&screens[0], &screens[1], &mut expected);
+                in_grey.write(&mut frame);
+                resizer.pool_and_resize(&greys[0], &greys[1], &mut expected);
                 assert!(frame == expected, "{} at step {step}", game.name);
+                in_colour.write(&mut frame);
+                if steps_to_colour_check == 0 {
+                    let pairs = colours[0].iter().zip(&colours[1]);
+                    let pooled = Vec::from_iter(pairs.map(|(&a, &b)| pooled_grey(a, b)));
+                    resizer.pool_and_resize(&pooled, &pooled, &mut expected);
+                    assert!(frame == expected, "{} in colour at step {step}", game.name);
+                }
             }
         }
     }

@@ -8,23 +8,20 @@ const SIDE: usize = Shape::SCREEN.width;
 /// Resamples by area, and then keeps one colour of each pixel, as a camera's Bayer filter does: each
 /// 2x2 square is red, green, green and blue. So colour costs the network nothing, and its fast kernels
 /// serve every picture.
-pub struct PictureResizer {
-    resizer: AnyResizer,
-    channels: usize,
-}
+pub struct PictureResizer(AnyResizer);
 
 impl PictureResizer {
     /// There are one or three `channels`.
-    pub fn new([height, width, channels]: [usize; 3]) -> Self {
-        Self { resizer: AnyResizer::new([height, width], [SIDE, SIDE, channels]), channels }
+    pub fn new(shape @ [_, _, channels]: [usize; 3]) -> Self {
+        let pattern = if channels == 1 { [[0; 2]; 2] } else { [[0, 1], [1, 2]] };
+        Self(AnyResizer::mosaic(shape, [SIDE, SIDE], pattern))
     }
 
     /// The channels of a pixel lie side by side in `picture`.
     pub fn frame(&self, picture: &[u8]) -> Vec<u8> {
-        let mut resized = vec![0; SIDE * SIDE * self.channels];
-        self.resizer.resize(picture, &mut resized);
-        let keep = |(at, pixel): (usize, &[u8])| pixel[(at / SIDE % 2 + at % 2) % self.channels];
-        resized.chunks(self.channels).enumerate().map(keep).collect()
+        let mut frame = vec![0; SIDE * SIDE];
+        self.0.resize(picture, &mut frame);
+        frame
     }
 }
 
