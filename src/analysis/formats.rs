@@ -5,7 +5,7 @@ use std::iter::once;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::table::{Table, published_rows};
+use super::table::{RatioTable, Table, published_rows};
 use super::{Published, Report};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -22,12 +22,16 @@ pub enum Format {
 impl Report {
     pub fn to(&self, format: Format) -> Result<String> {
         let table = self.table();
+        let tables = |format: fn(&[Vec<String>]) -> String| {
+            let ratios = table.ratios.iter().map(|it| table.ratio_rows(it));
+            Vec::from_iter(once(table.rows()).chain(ratios).map(|it| format(&it))).join("\n\n")
+        };
         Ok(match format {
-            Format::Text => format!("{}\n\n{}", text_table(&table.rows()), table.notes.join("\n")),
+            Format::Text => format!("{}\n\n{}", tables(text_table), table.notes.join("\n")),
             Format::Markdown => {
                 let notes: Vec<_> =
                     table.notes.iter().map(|note| markdown_paragraph(note)).collect();
-                format!("{}\n\n{}", markdown_table(&table.rows()), notes.join("\n\n"))
+                format!("{}\n\n{}", tables(markdown_table), notes.join("\n\n"))
             }
             Format::Latex => table.to_latex(),
             Format::Csv => self.to_csv()?,
@@ -49,6 +53,12 @@ impl Table {
             row(&it.title, it.cells.iter().map(|cell| [String::new(), cell.clone()]).collect())
         });
         once(row("game", header)).chain(games).chain(aggregates).collect()
+    }
+
+    fn ratio_rows(&self, RatioTable { title, rows }: &RatioTable) -> Vec<Vec<String>> {
+        let row = |title: &String, cells: &[String]| once(title).chain(cells).cloned().collect();
+        let header = row(title, &self.columns[..rows[0].cells.len()]);
+        once(header).chain(rows.iter().map(|it| row(&it.title, &it.cells))).collect()
     }
 }
 

@@ -29,14 +29,13 @@ impl Table {
         for game in &self.games {
             lines.push(row(&game.title, game.cells.iter().map(|[score, _]| score).collect()));
         }
-        if !self.aggregates.is_empty() {
+        let ratios = self.ratios.iter().map(|it| (it.title.as_str(), &it.rows));
+        let parts = once(("Per cent of human", &self.aggregates)).chain(ratios);
+        for (title, rows) in parts.filter(|(_, rows)| !rows.is_empty()) {
+            let (span, title) = (columns + 1, escaped(title));
             lines.push(r"\midrule".into());
-            lines.push(format!(
-                r"\multicolumn{{{}}}{{l}}{{\emph{{Per cent of human}}}} \\",
-                columns + 1
-            ));
-            lines
-                .extend(self.aggregates.iter().map(|it| row(&it.title, it.cells.iter().collect())));
+            lines.push(format!(r"\multicolumn{{{span}}}{{l}}{{\emph{{{title}}}}} \\"));
+            lines.extend(rows.iter().map(|it| row(&it.title, it.cells.iter().collect())));
         }
         lines.extend([r"\bottomrule", r"\end{tabular}}", r"\par\smallskip"].map(String::from));
         lines.push(r"{\footnotesize\raggedright\parindent=0pt".into());

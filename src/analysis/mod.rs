@@ -10,6 +10,7 @@ mod formats;
 mod labels;
 mod latex;
 mod published;
+mod ratios;
 mod run;
 mod scores;
 mod settings;

@@ -9,12 +9,16 @@ use indicatif::HumanCount;
 use paac_env::EnvId;
 use serde_json::Value;
 
+use super::Source;
 use crate::checkpoint::{self, Change, Checkpoint, RECENT_EPISODES};
 use crate::config::{self, Config, Schedule, SettingsMap, parse};
 use crate::eval::protocol;
 use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, Save, table};
 use crate::score::{Ending, Score};
 use crate::{files, text};
+
+/// The share of a run's steps that [`Source::LateTraining`] covers.
+const LATE_SHARE: f64 = 0.15;
 
 pub struct Run {
     /// The name of the run's folder, made safe to print.
@@ -261,13 +265,21 @@ impl Run {
     }
 
     /// Gives the score of its last episodes in training, if any has ended.
-    pub fn training_score(&self) -> Result<Option<FinalScore>> {
+    pub fn training_score(&self, source: Source) -> Result<Option<FinalScore>> {
         let score = match self.named.as_ref().and_then(|it| it.progress.as_ref()) {
+            _ if source == Source::LateTraining => self.late_training_score()?,
             Some(progress) => progress.score(self.env()),
             None => self.logged_training_score()?,
         };
         let steps = self.steps_done;
         Ok(score.map(|score| FinalScore { score, steps, evaluation_seeds: Vec::new() }))
+    }
+
+    fn late_training_score(&self) -> Result<Option<Score>> {
+        let end = self.steps_done as f64;
+        let is_late = |steps: f64| steps > end - LATE_SHARE * end && steps <= end;
+        let late = self.episodes("steps")?.into_iter().filter(|it| it.when.is_some_and(is_late));
+        Ok(Score::pooled(&Vec::from_iter(late.map(|it| it.score))))
     }
 
     /// Takes the mean scores from the metrics, since the log of episodes may lack rows.

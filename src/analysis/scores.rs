@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::aggregates::{Aggregates, ByGame};
 use super::published::{Conditions, Published};
+use super::ratios::Ratios;
 use super::run::FinalScore;
 use super::settings::{Setting, place};
 use super::stalls::{self, Counting};
@@ -28,6 +29,8 @@ pub struct Report {
     pub settings: Vec<SettingScores>,
     pub improvements: Vec<Improvement>,
     pub published: Vec<Published>,
+    /// For each published agent in turn, the ratios of every setting.
+    pub ratios: Vec<Ratios>,
     pub warnings: Vec<String>,
     /// The warnings that every table and figure repeats.
     #[serde(skip)]
@@ -112,6 +115,7 @@ impl Report {
         let scoreless = some_of(scoreless.map(|run| run.name.as_str()));
         let (lack, remedy) = match source {
             Source::Training => ("no episode in the log", "train for longer"),
+            Source::LateTraining => ("no late episode in the log", "train for longer"),
             Source::Evaluation => (
                 "no evaluation, under this protocol, of the weights",
                 "run `paac eval --save`, or use --score training",
@@ -137,10 +141,24 @@ impl Report {
             confidence: statistics::CONFIDENCE,
             improvements: improvements(&settings),
             published: Vec::new(),
+            ratios: Vec::new(),
             settings,
             warnings,
             caveats,
         })
+    }
+
+    /// Adds a published agent, and each setting's ratios to it.
+    pub fn compare_with(&mut self, agent: Published) {
+        self.ratios.extend(self.settings.iter().map(|setting| {
+            let scores = setting.games.iter().map(|it| (it.game.as_str(), it.strict_score_mean));
+            Ratios::of(&setting.name, &agent, scores)
+        }));
+        self.published.push(agent);
+    }
+
+    pub fn ratios_by_agent(&self) -> impl Iterator<Item = (&Published, &[Ratios])> {
+        self.published.iter().zip(self.ratios.chunks(self.settings.len()))
     }
 
     pub fn games(&self) -> impl Iterator<Item = &GameScores> {

@@ -23,6 +23,18 @@ pub enum Source {
     /// The mean of its last 100 episodes in training
     #[value(alias = "train")]
     Training,
+    /// The mean of the episodes that ended in the last 15% of its steps
+    LateTraining,
+}
+
+impl Source {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Evaluation => "evaluation",
+            Self::Training => "training (each run's last 100 episodes)",
+            Self::LateTraining => "training (the last 15% of each run's steps)",
+        }
+    }
 }
 
 /// What a report was asked to use.
@@ -48,7 +60,7 @@ impl Request {
     pub fn scores(&self, runs: &[&Run]) -> Result<Scores> {
         let source = self.source.or((!self.protocol.is_empty()).then_some(Source::Evaluation));
         let read = |run: &&Run| match source {
-            Some(Source::Training) => Ok(Vec::new()),
+            Some(Source::Training | Source::LateTraining) => Ok(Vec::new()),
             _ => run.evaluations(),
         };
         let saved = runs.iter().map(read).collect::<Result<Vec<_>>>()?;
@@ -88,8 +100,9 @@ impl Request {
                 "all scores are from training, for want of evaluations of {names}{hint}"
             ));
         }
-        let of_runs = runs.iter().map(|run| run.training_score()).collect::<Result<_>>()?;
-        Ok(Scores { source: Source::Training, departures: SettingsMap::new(), of_runs, warnings })
+        let source = source.unwrap_or(Source::Training);
+        let of_runs = runs.iter().map(|run| run.training_score(source)).collect::<Result<_>>()?;
+        Ok(Scores { source, departures: SettingsMap::new(), of_runs, warnings })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::text;
 #[derive(Clone, Default, Serialize)]
 struct CsvRow<'a> {
     setting: String,
-    /// `game`, an aggregate's key, or `probability_of_improvement`.
+    /// `game`, an aggregate's key, `probability_of_improvement`, `ratio` or `mean_ratio`.
     statistic: &'a str,
     game: String,
     runs: Option<usize>,
@@ -39,6 +39,8 @@ struct CsvRow<'a> {
     strict_interval_high: Option<f64>,
     /// Why the row may not compare with the others.
     notes: String,
+    ratio: Option<f64>,
+    games_under_half: Option<usize>,
 }
 
 impl Report {
@@ -105,6 +107,30 @@ impl Report {
             let notes = as_text(&agent.lack().unwrap_or_default());
             let base = CsvRow { games: Some(agent.games.len()), notes, ..base };
             rows.extend(base.with_aggregates(&agent.human_normalized, &None));
+        }
+        let by_agent = self.ratios_by_agent();
+        for (agent, ratios) in by_agent.flat_map(|(it, all)| all.iter().map(move |one| (it, one))) {
+            let base = CsvRow {
+                setting: as_text(&ratios.setting),
+                score_source: text::value_name(self.score_source),
+                over: as_text(&ratios.over),
+                differences: agent.differences.join("; "),
+                notes: notes.clone(),
+                ..CsvRow::default()
+            };
+            rows.extend(ratios.games.iter().map(|it| CsvRow {
+                statistic: "ratio",
+                game: it.game.clone(),
+                ratio: Some(it.ratio),
+                ..base.clone()
+            }));
+            rows.extend(ratios.mean_ratio.map(|mean| CsvRow {
+                statistic: "mean_ratio",
+                games: Some(ratios.games.len()),
+                ratio: Some(mean),
+                games_under_half: Some(ratios.games_under_half),
+                ..base
+            }));
         }
         let mut table = csv::Writer::from_writer(Vec::new());
         rows.iter().try_for_each(|row| table.serialize(row))?;

@@ -7,11 +7,12 @@ use indicatif::HumanCount;
 
 use super::aggregates::NAMES;
 use super::published::Published;
+use super::ratios::{RATIO_BOUNDS, Ratios};
 use super::scores::{GameScores, RunScore, SettingScores};
 use super::settings::{differences_of, place};
 use super::stalls::Counting;
 use super::statistics::{ENOUGH_SEEDS, Estimate};
-use super::{Report, Source, group_by, short_number, some_of};
+use super::{Report, group_by, short_number, some_of};
 use crate::eval::protocol_in_words;
 use crate::text;
 
@@ -24,7 +25,14 @@ pub struct Table {
     /// A game's cell holds its score, and that score in per cent of human.
     pub games: Vec<Row<[String; 2]>>,
     pub aggregates: Vec<Row<String>>,
+    pub ratios: Vec<RatioTable>,
     pub notes: Vec<String>,
+}
+
+/// The ratios to one published agent. Only the settings have cells.
+pub struct RatioTable {
+    pub title: String,
+    pub rows: Vec<Row<String>>,
 }
 
 pub struct Row<Cell> {
@@ -50,6 +58,7 @@ impl Report {
             columns: columns.chain(self.published.iter().map(Published::title)).collect(),
             games: games.collect(),
             aggregates: aggregates.collect(),
+            ratios: self.ratios_by_agent().filter_map(|(it, all)| ratio_table(it, all)).collect(),
             notes: self.notes(),
         }
     }
@@ -83,10 +92,7 @@ impl Report {
     }
 
     fn notes(&self) -> Vec<String> {
-        let source = match self.score_source {
-            Source::Evaluation => "evaluation",
-            Source::Training => "training (each run's last 100 episodes)",
-        };
+        let source = self.score_source.in_words();
         let range = |of: fn(&RunScore) -> u64| {
             let all = || self.games().flat_map(|game| &game.runs).map(of);
             let [least, most] = [all().min(), all().max()].map(|it| HumanCount(it.unwrap_or(0)));
@@ -139,11 +145,23 @@ impl Report {
                 notes.push(format!("Setting {}: {values}", setting.name));
             }
         }
-        for published in &self.published {
+        for (published, ratios) in self.ratios_by_agent() {
             let (name, agent) = (&published.name, &published.agent);
             let steps = short_number(agent.steps as f64);
             notes.push(format!("{name} is published, at {steps} steps. Source: {}.", agent.source));
             notes.extend(published.caveats());
+            let left_out = BTreeSet::from_iter(ratios.iter().flat_map(|it| &it.left_out));
+            let unlearned = left_out.into_iter().filter(|it| published.score_on(it).is_some());
+            let unlearned = Vec::from_iter(unlearned.map(String::as_str)).join(", ");
+            if !unlearned.is_empty() {
+                notes.push(format!("{name} is too near random play for a ratio on {unlearned}."));
+            }
+        }
+        if self.ratios.iter().any(|it| it.mean_ratio.is_some()) {
+            let [least, most] = RATIO_BOUNDS;
+            notes.push(format!(
+                "A ratio is (strict score - random) / (published - random), held between {least} and {most}. The mean ratio is geometric."
+            ));
         }
         notes
     }
@@ -182,6 +200,30 @@ pub fn published_rows(agents: &[Published]) -> Vec<Vec<String>> {
         ]
     };
     once(header.map(String::from).into()).chain(agents.iter().map(row)).collect()
+}
+
+/// Gives `None` if no setting has a ratio to the agent.
+fn ratio_table(agent: &Published, settings: &[Ratios]) -> Option<RatioTable> {
+    let row = |title: &str, cell: &dyn Fn(&Ratios) -> Option<String>| Row {
+        title: title.into(),
+        cells: settings.iter().map(|it| cell(it).unwrap_or_default()).collect(),
+    };
+    let titles = BTreeSet::from_iter(settings.iter().flat_map(|it| &it.games).map(|it| &it.game));
+    let games = titles.iter().map(|&title| {
+        row(title, &|it| Some(ratio_cell(it.games.iter().find(|it| it.game == *title)?.ratio)))
+    });
+    let summary = [
+        row("mean ratio", &|it| it.mean_ratio.map(ratio_cell)),
+        row("games under a half", &|it| {
+            Some(format!("{} of {}", it.games_under_half, it.games.len()))
+        }),
+    ];
+    let title = format!("Strict ratio to {}", agent.title());
+    (!titles.is_empty()).then(|| RatioTable { title, rows: games.chain(summary).collect() })
+}
+
+fn ratio_cell(ratio: f64) -> String {
+    format!("{ratio:.3}")
 }
 
 fn countings(with_strict: bool) -> impl Iterator<Item = Counting> {

@@ -71,7 +71,9 @@ impl ComparisonFlags {
     pub fn report(&self) -> Result<Report> {
         let request = self.scores.request()?;
         let mut report = Report::of(&self.comparison()?, &request)?;
-        report.published = self.published(&report.conditions())?;
+        for agent in self.published(&report.conditions())? {
+            report.compare_with(agent);
+        }
         Ok(report)
     }
 
@@ -120,7 +122,7 @@ impl ScoreFlags {
         }));
         protocol.retain(|_, value| !value.is_null());
         ensure!(
-            protocol.is_empty() || self.score != Some(Source::Training),
+            protocol.is_empty() || self.score.is_none_or(|it| it == Source::Evaluation),
             "training has only its own protocol; leave out --score training, or the protocol's flags"
         );
         Ok(Request { source: self.score, protocol })

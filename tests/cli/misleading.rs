@@ -21,7 +21,7 @@ impl Sandbox {
     }
 
     /// Gives a cell of the report's CSV, from the first row of that setting and statistic.
-    fn csv_cell(&self, flags: &str, [setting, statistic, column]: [&str; 3]) -> String {
+    pub fn csv_cell(&self, flags: &str, [setting, statistic, column]: [&str; 3]) -> String {
         let text = self.run(&format!("report {flags} --format csv")).0;
         let mut table = csv::Reader::from_reader(text.as_bytes());
         let at = table.headers().unwrap().iter().position(|it| it == column).unwrap();

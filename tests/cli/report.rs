@@ -254,7 +254,7 @@ fn a_runs_name_stays_text_in_every_format() {
     let table = |format: &str| sandbox.run(&format!("report --format {format}")).0;
     assert!(
         table("csv").ends_with(
-            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0,,,,,0,0,500.0,,,,,\n"
+            "\n\"'=1+1,\"\"<b>|\\n\\u{1b}\",game,AirRaid,1,500.0,0.0,,,,training,,1,0,,,,,0,0,500.0,,,,,,,\n"
         ),
         "{}",
         table("csv")
