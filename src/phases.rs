@@ -1,8 +1,10 @@
-//! Where the wall time goes, and how much of it counts as training.
+//! Where the time goes, and how much of it counts as training.
 
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use cpu_time::ThreadTime;
 
 /// How often a [`RunningClock`] is read by its own thread.
 const TICK: Duration = Duration::from_millis(50);
@@ -26,42 +28,64 @@ impl Phase {
     const OF_TRAINING: [Self; 4] = [Self::Emulate, Self::Forward, Self::Backward, Self::Optimize];
 }
 
+/// What a run's seconds are measured by.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Clock {
+    Wall,
+    /// The processor time of the training thread. A whole process's would also count the writing of
+    /// checkpoints, and the spinning of idle workers, which varies with the machine's load.
+    Processor,
+}
+
+/// Gives the time since a stopwatch's start.
+type Elapsed = Box<dyn Fn() -> Duration + Send + Sync>;
+
 /// A stopwatch counts every moment since its start towards exactly one phase.
 pub struct Stopwatch {
-    start: Instant,
-    /// Without this clock, the time in which the process is suspended counts too.
-    running: Option<Arc<Mutex<RunningClock>>>,
+    elapsed: Elapsed,
     lap_start: Duration,
     spent: [Duration; Phase::NAMES.len()],
 }
 
 impl Stopwatch {
     pub fn start() -> Self {
-        let (start, spent) = (Instant::now(), Default::default());
-        Self { start, running: None, lap_start: Duration::ZERO, spent }
+        let start = Instant::now();
+        Self::reading(Box::new(move || start.elapsed()))
+    }
+
+    /// Starts a run's stopwatch, which must stay on this thread.
+    pub fn of_run(clock: Clock) -> Self {
+        if clock == Clock::Wall {
+            return Self::start_without_pauses();
+        }
+        let start = ThreadTime::now().as_duration();
+        Self::reading(Box::new(move || ThreadTime::now().as_duration() - start))
+    }
+
+    fn reading(elapsed: Elapsed) -> Self {
+        Self { elapsed, lap_start: Duration::ZERO, spent: Default::default() }
     }
 
     /// Starts a stopwatch that stands still while the process is suspended, as by Ctrl-Z or a
     /// laptop's sleep. It has a thread for as long as it lives.
-    pub fn start_without_pauses() -> Self {
-        let (stopwatch, clock) = (Self::start(), Arc::<Mutex<RunningClock>>::default());
-        let (start, shared) = (stopwatch.start, Arc::downgrade(&clock));
+    fn start_without_pauses() -> Self {
+        let (start, clock) = (Instant::now(), Arc::<Mutex<RunningClock>>::default());
+        let shared = Arc::downgrade(&clock);
         let tick = move || {
             while shared.upgrade().map(|clock| RunningClock::read(&clock, start)).is_some() {
                 thread::sleep(TICK);
             }
         };
-        // Without the thread, every long update would be taken for a pause.
-        let has_thread = thread::Builder::new().name("clock".into()).spawn(tick).is_ok();
-        Self { running: has_thread.then_some(clock), ..stopwatch }
+        match thread::Builder::new().name("clock".into()).spawn(tick) {
+            Ok(_) => Self::reading(Box::new(move || RunningClock::read(&clock, start))),
+            // Without the thread, every long update would be taken for a pause.
+            Err(_) => Self::start(),
+        }
     }
 
     /// Counts the time since the last lap as `phase`.
     pub fn lap(&mut self, phase: Phase) {
-        let now = match &self.running {
-            Some(clock) => RunningClock::read(clock, self.start),
-            None => self.start.elapsed(),
-        };
+        let now = (self.elapsed)();
         self.spent[phase as usize] += now - self.lap_start;
         self.lap_start = now;
     }
@@ -75,7 +99,7 @@ impl Stopwatch {
         self.seconds_by_phase().iter().sum()
     }
 
-    /// The time that counts against `--time`, which is without logs, saves and evaluations.
+    /// The time that counts against a time limit, which is without logs, saves and evaluations.
     pub fn training_seconds(&self) -> f64 {
         Phase::OF_TRAINING.iter().map(|&phase| self.spent[phase as usize].as_secs_f64()).sum()
     }
@@ -114,6 +138,20 @@ mod tests {
         let mut clock = RunningClock::default();
         let running = [50, 250, 8250, 8260].map(|it| clock.advance_to(Duration::from_millis(it)));
         assert_eq!(running.map(|it| it.as_millis()), [50, 250, 300, 310]);
+    }
+
+    #[test]
+    fn processor_time_counts_neither_waiting_nor_other_threads() {
+        let work = |milliseconds| {
+            let start = ThreadTime::now();
+            while start.elapsed() < Duration::from_millis(milliseconds) {}
+        };
+        let mut stopwatch = Stopwatch::of_run(Clock::Processor);
+        thread::spawn(move || work(150)).join().unwrap();
+        work(20);
+        stopwatch.lap(Phase::Emulate);
+        let seconds = stopwatch.training_seconds();
+        assert!((0.02..0.1).contains(&seconds), "{seconds}");
     }
 
     #[test]

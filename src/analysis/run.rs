@@ -98,7 +98,7 @@ impl Run {
             table::read(&path.join(METRICS), ["steps", "score_mean", "strict_score_mean"])?;
         let [steps_done, logged_score, logged_strict_score] =
             metrics.last().copied().unwrap_or_default();
-        let times = config.run.time.map(|_| table::read(&path.join(METRICS), ["seconds"]));
+        let times = config.run.time_limit().map(|_| table::read(&path.join(METRICS), ["seconds"]));
         let seconds_done = times.transpose()?.and_then(|rows| rows.last()?[0]);
         let changes = folder.remarks().unwrap_or_default().changes;
         let run = Self {
@@ -199,6 +199,9 @@ impl Run {
         let (limits, done) = (&self.config.run, HumanCount(self.steps_done));
         let budget = match self.end() {
             End::Steps => format!("{} steps", HumanCount(limits.steps)),
+            End::Time if limits.cpu_time.is_some() => {
+                format!("{} seconds of processor time", limits.cpu_time.unwrap_or_default())
+            }
             End::Time => {
                 let hardware =
                     self.folder.as_ref().and_then(RunFolder::remarks).map(|it| it.hardware);
@@ -336,6 +339,7 @@ pub fn recipe_of(config: &Config) -> SettingsMap {
     }
     recipe.insert("steps".into(), config.run.step_limit().into());
     recipe.insert("time".into(), config.run.time.into());
+    recipe.insert("cpu_time".into(), config.run.cpu_time.into());
     recipe
 }
 

@@ -116,7 +116,7 @@ impl Info {
         let [steps, updates, games] =
             [progress.steps, progress.updates, progress.games].map(HumanCount);
         let (unit, planned) =
-            (if config.run.time.is_some() { " steps" } else { "" }, config.run.length());
+            (if config.run.time_limit().is_some() { " steps" } else { "" }, config.run.length());
         let time = std::time::Duration::try_from_secs_f64(progress.seconds).unwrap_or_default();
         let time = FormattedDuration(time);
         lines.push((

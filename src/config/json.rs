@@ -62,6 +62,8 @@ impl Config {
                 bail!("{by} {choice} does not use {flag}; {remedy}");
             }
         }
+        let RunSettings { time, cpu_time, .. } = self.run;
+        ensure!(time.and(cpu_time).is_none(), "--time contradicts --cpu-time; keep one");
         self.experiment.resolve()?;
         Ok(self)
     }

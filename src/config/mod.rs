@@ -40,6 +40,7 @@ pub use typed::Typed;
 pub use uses::IdleKey;
 
 use crate::algo::{AnySettings, Pace};
+use crate::phases::Clock;
 use crate::settings::{ATARI, BUILT_IN, Declare};
 use paac_atari::Emulator;
 use paac_nn::{Arch, Backend, Compute, DeviceChoice, Precision};
@@ -85,11 +86,18 @@ pub struct RunSettings {
     #[arg(short = 'n', long, visible_alias = "n-max", value_name = "N", default_value = "10M")]
     #[arg(range = count::<u64>(1, MANY_STEPS))]
     #[arg(follows("time", |all, _| all["time"].is_number() && all["steps"] == MANY_STEPS))]
+    #[arg(follows("cpu_time", |all, _| all["cpu_time"].is_number() && all["steps"] == MANY_STEPS))]
     pub steps: u64,
 
     /// Time to train in all (45s, 10m, 1.5h), which schedules then follow; it lifts the default of --steps
     #[arg(long, value_name = "TIME", value_parser = parse::seconds, unset_by = "none")]
+    #[arg(yields_to("cpu_time", |_, theirs| theirs.is_number()))]
     pub time: Option<f64>,
+
+    /// In place of --time, processor time to train in all, on one thread; other programs take none of it
+    #[arg(long, value_name = "TIME", value_parser = parse::seconds, unset_by = "none")]
+    #[arg(yields_to("time", |_, theirs| theirs.is_number()))]
+    pub cpu_time: Option<f64>,
 
     /// Stop sooner, once the last 100 episodes average this
     #[arg(long, value_name = "X", range = number(-1e12, 1e12), unset_by = "none")]
@@ -229,7 +237,7 @@ impl Config {
 
     /// The pace in a run that has trained for `seconds`, which its nearer limit sets.
     pub fn pace_after(&self, updates_done: u64, steps_done: u64, seconds: f64) -> Pace {
-        let of_time = self.run.time.map_or(0.0, |time| (seconds / time).min(1.0));
+        let of_time = self.run.time_limit().map_or(0.0, |time| (seconds / time).min(1.0));
         let share_left = 1.0 - of_time.max(steps_done as f64 / self.last_step(steps_done) as f64);
         let factor = if self.experiment.lr_schedule == Schedule::Linear { share_left } else { 1.0 };
         Pace { updates_done, steps_done, share_left, rate: self.experiment.learning_rate * factor }
@@ -238,28 +246,44 @@ impl Config {
 
 impl RunSettings {
     /// The settings that schedules follow.
-    pub const LIMIT_KEYS: [&str; 2] = ["steps", "time"];
+    pub const LIMIT_KEYS: [&str; 3] = ["steps", "time", "cpu_time"];
+
+    /// The limit of seconds on the run's [`Self::clock`].
+    pub fn time_limit(&self) -> Option<f64> {
+        self.time.or(self.cpu_time)
+    }
+
+    pub fn clock(&self) -> Clock {
+        if self.cpu_time.is_some() { Clock::Processor } else { Clock::Wall }
+    }
+
+    /// The flag that limits the seconds on the run's clock.
+    pub fn time_flag(&self) -> &'static str {
+        if self.cpu_time.is_some() { "--cpu-time" } else { "--time" }
+    }
 
     /// The limit of steps, unless only the time limits the run.
     pub fn step_limit(&self) -> Option<u64> {
-        Some(self.steps).filter(|&steps| self.time.is_none() || steps < MANY_STEPS)
+        Some(self.steps).filter(|&steps| self.time_limit().is_none() || steps < MANY_STEPS)
     }
 
     /// How far a run has come towards the nearer of its limits, from 0 to 1.
     pub fn share_done(&self, steps: u64, seconds: f64) -> f64 {
-        let of_time = self.time.map_or(0.0, |time| seconds / time);
+        let of_time = self.time_limit().map_or(0.0, |time| seconds / time);
         of_time.max(steps as f64 / self.steps as f64).min(1.0)
     }
 
     pub fn is_out_of_time(&self, seconds: f64) -> bool {
-        self.time.is_some_and(|time| seconds >= time)
+        self.time_limit().is_some_and(|time| seconds >= time)
     }
 
     /// The run's limits in words, such as `10,000,000 steps` or `00:10:00`.
     pub fn length(&self) -> String {
         let steps = self.step_limit().map(|steps| format!("{} steps", HumanCount(steps)));
+        let kind = if self.cpu_time.is_some() { " of processor time" } else { "" };
         let time =
-            self.time.map(|it| FormattedDuration(Duration::from_secs_f64(it.ceil())).to_string());
+            self.time_limit().map(|it| FormattedDuration(Duration::from_secs_f64(it.ceil())));
+        let time = time.map(|time| format!("{time}{kind}"));
         Vec::from_iter(steps.into_iter().chain(time)).join(" or ")
     }
 

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -74,13 +74,19 @@ impl Origin {
 
         let all = json!(stored);
         base.retain(|key, _| {
-            let rule = flags::find(key).and_then(|arg| flags::facts(arg).follows.as_ref());
-            let changed =
-                rule.filter(|it| given.get(it.other).is_some_and(|new| *new != all[it.other]));
+            let rules = flags::find(key).into_iter().flat_map(|arg| &flags::facts(arg).follows);
+            let mut changed =
+                rules.filter(|it| given.get(it.other).is_some_and(|new| *new != all[it.other]));
             let was_typed = || self.typed_by_recipe.values().any(|typed| typed.contains(key));
-            changed.is_none_or(|rule| !(rule.holds)(&all, was_typed()))
+            !changed.any(|rule| (rule.holds)(&all, was_typed()))
         });
         let config = Config::from_values(&overridden(base, &given)?)?;
+        ensure!(
+            config.run.time_limit().is_none() || config.run.clock() == stored.run.clock(),
+            "this run's seconds were not counted as {} counts them; limit it by {} or --steps, or start a new run",
+            config.run.time_flag(),
+            stored.run.time_flag()
+        );
         let differences = config.experiment.changes_from(&stored.experiment);
         let can_change =
             differences.iter().all(|it| config.experiment.role_of(&it.key) == Role::Adjustable);

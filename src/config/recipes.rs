@@ -49,7 +49,7 @@ impl Config {
                 }
             }
         }
-        if self.run.time.is_some() {
+        if self.run.time_limit().is_some() {
             defaults.insert("steps".into(), MANY_STEPS.into());
         }
         if let Some(key) = defaults.keys().find(|key| flags::find(key).is_none()) {

@@ -276,4 +276,6 @@ fn a_timed_run_whose_time_is_unset_has_the_usual_limit_of_steps() {
     assert_eq!(steps_after(json!({"time": "1m"}), json!({"time": "none"})), Some(10_000_000));
     assert_eq!(steps_after(json!({"time": "1m"}), json!({"time": "2m"})), None);
     assert_eq!(steps_after(json!({"time": "1m", "steps": 7}), json!({"time": "none"})), Some(7));
+    let on_processor = |typed| steps_after(json!({"cpu_time": "1m"}), json!({"cpu_time": typed}));
+    assert_eq!(["none", "2m"].map(on_processor), [Some(10_000_000), None]);
 }

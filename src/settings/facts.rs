@@ -44,7 +44,7 @@ pub struct Facts {
     pub needs: Vec<Rule<OfOne>>,
     pub idle_if: Option<Rule<OfOne>>,
     pub yields_to: Vec<Rule<OfBoth>>,
-    pub follows: Option<Rule<OfStored>>,
+    pub follows: Vec<Rule<OfStored>>,
 }
 
 impl ArgExt for Facts {}
@@ -106,7 +106,7 @@ pub trait Declare: Into<Arg> {
     /// A resumed run drops the stored value when `other` changes, if it was only derived from `other`.
     /// The test tells that from all stored settings, and from whether this one was typed.
     fn follows(self, other: &'static str, holds: OfStored) -> Arg {
-        self.with_facts(|facts| facts.follows = Some(Rule { other, holds }))
+        self.with_facts(|facts| facts.follows.push(Rule { other, holds }))
     }
 }
 

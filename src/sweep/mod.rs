@@ -173,7 +173,8 @@ impl Sweep {
         let work = |job: usize| {
             let finish = |place: usize| {
                 let run = left[place];
-                let workers = share.workers.or(run.config.machine.workers).unwrap_or(spare_workers);
+                let unasked = if run.config.run.cpu_time.is_some() { 1 } else { spare_workers };
+                let workers = share.workers.or(run.config.machine.workers).unwrap_or(unasked);
                 runner.finish(run, place, workers, job)
             };
             iter::from_fn(next).filter_map(finish).collect::<Vec<_>>()

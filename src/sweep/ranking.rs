@@ -159,7 +159,7 @@ mod tests {
             |&(score, stalled): &_| Ending { score, cut_short: stalled, stalled: Some(stalled) };
         let candidate = |(setting, episodes): (usize, &&[(f64, bool)])| {
             let score = Score::of(env, episodes.iter().map(ending)).unwrap();
-            let spent = Spent { steps: 1, seconds: 1.0, is_timed: false };
+            let spent = Spent { steps: 1, seconds: 1.0, clock: None };
             let runs = vec![Finished { env, score, spent, has_reached_target: false }];
             Candidate { setting, runs, merit: 0.0 }
         };

@@ -75,7 +75,8 @@ impl Meter {
         let speed = (progress.steps - self.first_step) as f64 / stopwatch.seconds();
         let for_steps =
             self.last_step.map(|last| last.saturating_sub(progress.steps) as f64 / speed);
-        let left = for_steps.into_iter().chain(self.run.time.map(|time| time - progress.seconds));
+        let left =
+            for_steps.into_iter().chain(self.run.time_limit().map(|time| time - progress.seconds));
         let left =
             Duration::try_from_secs_f64(left.fold(f64::INFINITY, f64::min)).unwrap_or_default();
         let score = progress.score(self.env).map_or("-".into(), |score| score.to_string());

@@ -26,9 +26,11 @@ pub fn lines(config: &Config, place: &Place, resources: &Resources) -> Vec<Strin
         Past::None | Past::Own(_) => {}
     }
     if let Some(asked) = config.machine.workers.filter(|asked| asked > workers) {
-        lines.push(format!(
-            "note: --workers {asked} runs as {workers}, which is all the cores that paac may use"
-        ));
+        let cause = match config.run.cpu_time {
+            Some(_) => "since --cpu-time counts one thread",
+            None => "which is all the cores that paac may use",
+        };
+        lines.push(format!("note: --workers {asked} runs as {workers}, {cause}"));
     }
     if experiment.rules().is_some() {
         let rollouts = experiment.algorithm.rollouts().filter(|it| it.life_loss_terminal);

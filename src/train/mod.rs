@@ -70,7 +70,8 @@ pub fn train(
                 format!("{file} has had its {steps} steps; a larger --steps trains it further")
             }
             _ if config.run.is_out_of_time(so_far.seconds) => {
-                format!("{file} has had its time; a longer --time trains it further")
+                let flag = config.run.time_flag();
+                format!("{file} has had its time; a longer {flag} trains it further")
             }
             _ => {
                 format!("{file} has reached its target; a higher --target-score trains it further")

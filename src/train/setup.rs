@@ -10,7 +10,7 @@ use super::plan::{Plan, Resumed};
 use crate::algo::parts::actor::RolloutSettings;
 use crate::algo::{Actor, Algorithm, Setup};
 use crate::checkpoint::{Checkpoint, Progress};
-use crate::config::{self, Config, Experiment, SettingsMap};
+use crate::config::{self, Config, Experiment, Machine, SettingsMap};
 use crate::distributed::Communicator;
 use crate::hardware::Hardware;
 use crate::random::{self, Purpose};
@@ -46,9 +46,12 @@ pub struct Resources {
 
 impl Resources {
     pub fn find(
-        Config { experiment, machine, .. }: &Config,
+        Config { experiment, run, machine }: &Config,
         communicator: Communicator,
     ) -> Result<Self> {
+        // The processor's clock counts one thread, so that thread must do all the work.
+        let workers = run.cpu_time.map_or(machine.workers, |_| Some(1));
+        let machine = &Machine { workers, ..machine.clone() };
         let (work, neighbours) = (experiment.training_workload(), communicator.neighbours());
         let compute = machine.compute(experiment.arch(), work, neighbours.local_rank)?;
         let backends = communicator.gather(compute.backend() == Backend::Native);

@@ -54,7 +54,7 @@ impl<'a> Trainer<'a> {
             first_step: progress.steps,
             earlier_seconds: progress.seconds,
             meter: Meter::new(config, progress.steps),
-            stopwatch: Stopwatch::start_without_pauses(),
+            stopwatch: Stopwatch::of_run(config.run.clock()),
             next_standby: 0.0,
             config,
             compute,

@@ -148,6 +148,10 @@ fn runs_of_unlike_budgets_say_so_in_every_format_and_figure() {
         ([json!({}), json!({"steps": 4000})], "1,000 steps (unfinished) in b"),
         ([json!({}), json!({"steps": 990})], "990 steps in b"),
         ([json!({}), timed(2)], "600 seconds on 2 threads in b"),
+        (
+            [timed(1), json!({"steps": 1e15 as u64, "cpu_time": 600})],
+            "600 seconds on 1 thread in a, c; 600 seconds of processor time in b",
+        ),
         ([timed(2), timed(1)], "600 seconds on 2 threads in a, c; 600 seconds on 1 thread in b"),
     ] {
         let sandbox = Sandbox::new();

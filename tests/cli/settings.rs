@@ -181,7 +181,7 @@ fn every_setting_of_the_run_and_the_machine_changes_what_is_written_or_is_refuse
     let (usual, config) = written("");
     assert_eq!(written("").0, usual);
     let trials = json!({
-        "steps": 200, "time": 1e-9, "target_score": -99, "checkpoint": "a.ot", "experiment_name": "a", "label": "a",
+        "steps": 200, "time": 1e-9, "cpu_time": 1e-9, "target_score": -99, "checkpoint": "a.ot", "experiment_name": "a", "label": "a",
         "log_step": 1, "save_step": 1, "keep_step": 9, "eval_step": 3, "device": "cuda:99",
         "log_every": 10, "save_every": 10, "keep_every": 90, "eval_every": 30,
         "backend": "torch", "precision": "bf16", "emulator": "ale", "rom_dir": "nowhere",
