@@ -32,6 +32,8 @@ struct Layer {
     source: Source,
     /// The layer's settings, normalised.
     values: SettingsMap,
+    /// Whether a config was added later, as a setting's is after a sweep's `common`.
+    precedes_config: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -58,6 +60,7 @@ enum Source {
 impl Given {
     /// Adds the built-in recipe of that name, or else the file.
     pub fn add_config(&mut self, name: &Path) -> Result<()> {
+        self.layers.iter_mut().for_each(|layer| layer.precedes_config = true);
         let (names, shown) = (recipes::names(""), name.display());
         let (source, entries) = match names.iter().find(|known| name == Path::new(known)) {
             Some(name) => {
@@ -95,7 +98,7 @@ impl Given {
 
     fn push(&mut self, rank: Rank, source: Source, values: SettingsMap) {
         let place = self.layers.partition_point(|layer| layer.rank <= rank);
-        self.layers.insert(place, Layer { rank, source, values });
+        self.layers.insert(place, Layer { rank, source, values, precedes_config: false });
     }
 
     /// Checks written settings, and adds any protocol that they name at `rank`.
@@ -127,9 +130,28 @@ impl Given {
         }
     }
 
+    /// The keys that win over the last config, although they were added before it.
+    pub(super) fn keys_over_last_config(&self) -> impl Iterator<Item = &String> {
+        let earlier = self.layers.iter().filter(|it| it.precedes_config && it.rank > Rank::Config);
+        earlier.flat_map(|layer| layer.values.keys())
+    }
+
+    pub(super) fn last_config_has(&self, key: &str, value: &serde_json::Value) -> bool {
+        let mut own = self.layers.iter().filter(|it| !it.precedes_config && it.rank < Rank::Typed);
+        own.any(|layer| layer.values.get(key) == Some(value))
+    }
+
+    /// Lets the last config win in `keys` over all that was added before it.
+    pub fn yield_to_last_config(&mut self, keys: &[String]) {
+        for layer in self.layers.iter_mut().filter(|layer| layer.precedes_config) {
+            layer.values.retain(|key, _| !keys.contains(key));
+        }
+    }
+
     /// Puts a begun run's stored `values` in the place of the recipe and the defaults.
     pub fn inherit(&mut self, values: SettingsMap) {
-        let layer = Layer { rank: Rank::Config, source: Source::BegunRun, values };
+        let layer =
+            Layer { rank: Rank::Config, source: Source::BegunRun, values, precedes_config: false };
         self.layers.insert(self.above_recipe(), layer);
     }
 

@@ -7,7 +7,11 @@ use crate::checkpoint::Checkpoint;
 use crate::config::{self, Given, SettingsMap};
 
 pub(super) enum Begun {
-    Fitting(SettingsMap),
+    Fitting {
+        settings: SettingsMap,
+        /// The keys of `common` over which the setting's config won, as it did in earlier releases.
+        won_by_config: Vec<String>,
+    },
     /// The name of a run that the sweep's own settings do not resume.
     Conflicting(String),
 }
@@ -20,10 +24,12 @@ impl Begun {
         let (origin, mut settings) = (progress?.origin, config.learning_settings());
         // A migrated value may suit only this run's game.
         settings.retain(|key, _| !origin.migrated.contains_key(key));
+        let won_by_config = origin.keys_won_by_config(&config, given).unwrap_or_default();
         let mut given = given.clone();
+        given.yield_to_last_config(&won_by_config);
         given.add_checked(config::to_map(&json!({"seed": seed})));
         Some(match origin.resume(&config, &given, false) {
-            Ok(Ok(_)) => Self::Fitting(settings),
+            Ok(Ok(_)) => Self::Fitting { settings, won_by_config },
             _ => Self::Conflicting(name.into()),
         })
     }

@@ -11,6 +11,7 @@ mod progress;
 mod ranking;
 mod search;
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::process::Command;
 use std::sync::Arc;
@@ -140,9 +141,11 @@ impl Sweep {
 
     /// Does what is left of these runs.
     pub fn run(&self, runs: &[PlannedRun], share: &Share) -> Result<Outcome> {
-        runs.iter()
-            .filter_map(budget::excess)
-            .for_each(|it| terminal::note(format!("warning: {it}")));
+        let warnings =
+            runs.iter().flat_map(|run| [budget::excess(run), run.departure_from_common()]);
+        for warning in BTreeSet::from_iter(warnings.flatten()) {
+            terminal::note(format_args!("warning: {warning}"));
+        }
         let left: Vec<_> = runs.iter().filter(|run| self.state(run) != State::Done).collect();
         let most_asked = left.iter().filter_map(|run| run.config.machine.workers).max();
         let cores = thread::available_parallelism().map_or(1, usize::from);

@@ -63,6 +63,8 @@ pub struct PlannedRun {
     pub config: Config,
     /// A begun run of its setting that is of another experiment, so that this one must not begin.
     pub(super) conflict: Option<String>,
+    /// The keys of `common` that it does not get: see [`Begun::Fitting`].
+    pub(super) won_by_config: Vec<String>,
 }
 
 #[derive(Deserialize)]
@@ -215,7 +217,7 @@ impl Sweep {
             smoke_test::shorten(&mut given).and_then(|()| config::with_record(&given.merged()?));
         let config = map.and_then(|map| Config::parse(&map));
         let config = config.with_context(|| format!("in {name}{drawn}"))?;
-        Ok(PlannedRun { name, setting, given, config, conflict: None })
+        Ok(PlannedRun { name, setting, given, config, conflict: None, won_by_config: Vec::new() })
     }
 
     /// For each group, a run that has begun in this round or the first, and one that fits if any does.
@@ -226,7 +228,7 @@ impl Sweep {
         {
             let name = self.unseeded_name(run.config.experiment.env, run.setting, round);
             for &seed in &self.seeds {
-                if !matches!(found.get(&run.group()), Some(Begun::Fitting(_))) {
+                if !matches!(found.get(&run.group()), Some(Begun::Fitting { .. })) {
                     let begun = Begun::find(&seeded(&name, seed), seed, &run.given);
                     found.extend(begun.map(|begun| (run.group(), begun)));
                 }
@@ -238,7 +240,11 @@ impl Sweep {
     /// Gives a draft the settings of its group's `begun` run or else today's, and its round's budget.
     fn resolve(&self, run: &mut PlannedRun, begun: Option<&Begun>, round: usize) -> Result<()> {
         match begun {
-            Some(Begun::Fitting(settings)) => run.given.inherit(settings.clone()),
+            Some(Begun::Fitting { settings, won_by_config }) => {
+                run.given.yield_to_last_config(won_by_config);
+                run.given.inherit(settings.clone());
+                run.won_by_config.clone_from(won_by_config);
+            }
             Some(Begun::Conflicting(name)) => run.conflict = Some(name.clone()),
             None => {}
         }
@@ -263,6 +269,14 @@ struct Group {
 }
 
 impl PlannedRun {
+    /// Says so if its setting goes on without some keys of `common`.
+    pub(super) fn departure_from_common(&self) -> Option<String> {
+        let (label, keys) = (self.config.run.label.as_ref()?, self.won_by_config.join(", "));
+        (!keys.is_empty()).then(|| {
+            format!("{label} began with its config's {keys} in place of common's, and goes on so; a setting of a new name takes common's")
+        })
+    }
+
     fn group(&self) -> Group {
         let (setting, experiment) = (self.setting, &self.config.experiment);
         Group { setting, kind: experiment.kind(), has_screen: experiment.shape() == Shape::SCREEN }

@@ -155,6 +155,25 @@ fn assert_seeds_are_alike(sandbox: &Sandbox, setting: &str) {
 }
 
 #[test]
+fn a_stored_sweeps_recipe_still_wins_over_common() {
+    let sandbox = unpack("version-2", "atari").with_every_recipe_changed();
+    let mut sweep: serde_json::Value = serde_json::from_str(&sandbox.read("grid.json")).unwrap();
+    // That release's `fast` set both keys, so this file gave the stored run too.
+    (sweep["common"]["algo"], sweep["common"]["lr"]) = (json!("ppo"), json!(0.5));
+    sweep["settings"].as_object_mut().unwrap().remove("defaults");
+    sweep["common"]["steps"] = 129.into();
+    sandbox.write("grid.json", sweep.to_string());
+    let (_, notes) = sandbox.run("sweep grid.json");
+    assert!(
+        notes.contains("at step 128,") && notes.contains("config's algo, learning_rate"),
+        "{notes}"
+    );
+    assert_eq!(sandbox.config("grid-fast-Pong-seed2")["algo"], "pqn");
+    assert_seeds_are_alike(&sandbox, "grid-fast-Pong");
+    assert!(!sandbox.run("sweep grid.json").1.contains("to do"));
+}
+
+#[test]
 fn stored_atari_runs_resume_by_their_first_commands_and_no_others_after_every_recipe_has_changed() {
     for version in &VERSIONS[1..] {
         let sandbox = unpack(version, "atari").with_every_recipe_changed();

@@ -261,26 +261,43 @@ fn a_protocol_wins_over_a_settings_recipe_as_on_the_command_line() {
 }
 
 #[test]
-fn a_setting_whose_begun_run_is_of_another_experiment_begins_no_other() {
+fn a_stored_setting_whose_config_won_over_common_goes_on_so_and_no_other_change_is_taken() {
     let sandbox = crate::stored::unpacked("version-2");
     let stored = sandbox.config("grid-CartPole-v1-seed1");
     sandbox.rename("runs/grid-CartPole-v1-seed1", "runs/grid-old-CartPole-v1-seed1");
-    sandbox.write("base.json", r#"{"freeze": "dense2", "steps": 256}"#);
-    let mut sweep = json!({
-        "games": "CartPole-v1", "seeds": [1, 2], "episodes": 2, "common": {"freeze": "dense1"},
+    let sweep = json!({
+        "games": "CartPole-v1", "seeds": [1, 2], "episodes": 2,
+        "common": {"freeze": "dense1", "steps": 512},
         "settings": {"old": {"config": "base.json"}},
     });
     sandbox.write("grid.json", sweep.to_string());
+    sandbox.write("base.json", r#"{"freeze": "value", "steps": 256}"#);
     let before = sandbox.snapshot();
     let (_, notes) = streams(sandbox.command("sweep grid.json").output().unwrap());
     assert!(notes.contains("--freeze dense2, not dense1") && notes.contains("2 failed"), "{notes}");
     assert!(before == sandbox.snapshot());
 
-    sweep["common"] = json!({});
+    sandbox.write("base.json", r#"{"freeze": "dense2", "steps": 256}"#);
+    let (_, notes) = sandbox.run("sweep grid.json");
+    assert!(notes.contains("old began with its config's freeze, steps in place"), "{notes}");
+    assert_eq!(sandbox.config("grid-old-CartPole-v1-seed1")["run_id"], stored["run_id"]);
+    let second = sandbox.config("grid-old-CartPole-v1-seed2");
+    assert_eq!(json!([second["freeze"], second["steps"]]), json!(["dense2", 256]));
+    assert!(!sandbox.run("sweep grid.json").1.contains("to do"));
+}
+
+#[test]
+fn a_key_that_is_added_to_common_is_a_change_for_a_setting_that_began_with_a_config() {
+    let sandbox = Sandbox::new();
+    sandbox.write("base.json", r#"{"gamma": 0.9, "steps": 1}"#);
+    let mut sweep =
+        json!({"games": "CartPole-v1", "episodes": 1, "settings": {"a": {"config": "base.json"}}});
     sandbox.write("grid.json", sweep.to_string());
     sandbox.run("sweep grid.json");
-    assert_eq!(sandbox.config("grid-old-CartPole-v1-seed1")["run_id"], stored["run_id"]);
-    assert_eq!(sandbox.config("grid-old-CartPole-v1-seed2")["freeze"], "dense2");
+    sweep["common"] = json!({"gamma": 0.5});
+    sandbox.write("grid.json", sweep.to_string());
+    let (_, notes) = streams(sandbox.command("sweep grid.json").output().unwrap());
+    assert!(notes.contains("--gamma 0.9, not 0.5"), "{notes}");
 }
 
 #[test]

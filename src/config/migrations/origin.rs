@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::config::{Config, Origin, SettingsMap, flags, to_map};
+use crate::config::{Config, Given, Origin, SettingsMap, flags, to_map};
 
 /// Version 1 had other defaults for these than the neutral values, but for PAAC on Atari.
 const TUNED_IN_VERSION_1: &str = "environments t_max gamma gae_lambda beta value_weight normalize_inputs \
@@ -47,6 +47,24 @@ impl Origin {
         let entries =
             built_in_configs.into_iter().map(|(name, recipe)| (name, typed_beside(recipe)));
         Ok(Self { typed_by_recipe: entries.collect(), migrated })
+    }
+
+    /// In a sweep of those versions, a setting's config won over `common`. Gives the keys of `common`
+    /// that a run with the `stored` settings did not get for that reason.
+    pub fn keys_won_by_config(&self, stored: &Config, given: &Given) -> Result<Vec<String>> {
+        let is_of_earlier_format = self.typed_by_recipe.len() > 1;
+        let typed = self.typed_by_recipe.get(given.recipe()).filter(|_| is_of_earlier_format);
+        let Some(typed) = typed else { return Ok(Vec::new()) };
+        let (learning, merged) = (stored.learning_settings(), given.merged()?);
+        let was_won = |(key, value): &(String, Value)| {
+            // Today's recipe may differ from the run's, so only the lack of a typed key tells.
+            let was_not_typed = learning.contains_key(key) && !typed.contains(key);
+            given.keys_over_last_config().any(|it| it == key)
+                && merged.get(key).is_some_and(|it| !it.is_null() && it != value)
+                && !self.migrated.contains_key(key)
+                && (was_not_typed || given.last_config_has(key, value))
+        };
+        Ok(stored.to_whole_map().into_iter().filter(was_won).map(|(key, _)| key).collect())
     }
 }
 
