@@ -94,3 +94,28 @@ fn subset_score(scores: &ByGame, weights: &[(&str, f64)]) -> Option<Estimate> {
     let [estimate] = statistics::estimate(&games, score);
     Some(estimate.within(0.0, f64::INFINITY))
 }
+
+/// The geometric mean of `1 + h`, less 1, where `h` is a human-normalised score in per cent. As in
+/// Atari-5's estimate, no one game can carry a candidate. Below 0, where that would count all alike,
+/// a score counts as the reciprocal of its opposite.
+pub fn geometric_percentage(percentages: &[f64]) -> f64 {
+    let logarithms = percentages.iter().map(|it| it.abs().ln_1p().copysign(*it));
+    let mean = statistics::mean(&Vec::from_iter(logarithms));
+    mean.abs().exp_m1().copysign(mean)
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_geometric_percentage_tells_scores_below_random_apart() {
+        // The square root of 4 x 100 is 20, and that of 100 / 4 is 5.
+        for (percentages, expected) in
+            [([3.0, 99.0], 19.0), ([-3.0, 99.0], 4.0), ([-3.0, -3.0], -3.0)]
+        {
+            assert!(
+                (super::geometric_percentage(&percentages) - expected).abs() < 1e-9,
+                "{percentages:?}"
+            );
+        }
+    }
+}

@@ -70,7 +70,7 @@ pub fn published_table(agents: &[Published]) -> String {
     Vec::from_iter(lines.map(|(row, source)| format!("{}   {source}", row.join("   ")))).join("\n")
 }
 
-fn text_table(rows: &[Vec<String>]) -> String {
+pub fn text_table(rows: &[Vec<String>]) -> String {
     let lines = padded(rows).into_iter().map(|row| row.join("   ").trim_end().to_owned());
     lines.collect::<Vec<_>>().join("\n")
 }

@@ -3,7 +3,7 @@
 use paac_atari::Game;
 use serde::Serialize;
 
-use super::{Published, statistics};
+use super::{Published, group_by, statistics};
 
 /// A ratio is held within these bounds, so that no one game can carry or sink a mean.
 pub const RATIO_BOUNDS: [f64; 2] = [0.125, 4.0];
@@ -43,17 +43,14 @@ impl Published {
 }
 
 impl Ratios {
-    /// `scores` has each game's title with the mean strict score of its runs.
-    pub fn of<'a>(
-        setting: &str,
-        agent: &Published,
-        scores: impl Iterator<Item = (&'a str, f64)>,
-    ) -> Self {
+    /// `runs` has each run's game, by its title, and its strict score.
+    pub fn of(setting: &str, agent: &Published, runs: impl Iterator<Item = (String, f64)>) -> Self {
         let (mut games, mut left_out) = (Vec::new(), Vec::new());
-        for (game, score) in scores {
-            match agent.ratio(game, score) {
-                Some(ratio) => games.push(GameRatio { game: game.into(), ratio }),
-                None => left_out.push(game.into()),
+        for (game, runs) in group_by(runs, |(game, _)| game.clone()) {
+            let score = statistics::mean(&Vec::from_iter(runs.iter().map(|(_, score)| *score)));
+            match agent.ratio(&game, score) {
+                Some(ratio) => games.push(GameRatio { game, ratio }),
+                None => left_out.push(game),
             }
         }
         let logarithms = Vec::from_iter(games.iter().map(|it| it.ratio.ln()));
@@ -75,7 +72,7 @@ mod tests {
     #[test]
     fn ppo_has_a_ratio_in_all_of_the_57_games_but_six() {
         let ppo = Published::all().into_iter().find(|it| it.name == "ppo_cleanrl@10M").unwrap();
-        let own = Ratios::of("", &ppo, ppo.games.iter().map(|it| (it.game.as_str(), it.score)));
+        let own = Ratios::of("", &ppo, ppo.games.iter().map(|it| (it.game.clone(), it.score)));
         let six = ["Asteroids", "MontezumaRevenge", "Pitfall", "PrivateEye", "Skiing", "Venture"];
         assert_eq!(own.left_out, six);
         assert_eq!((own.games.len(), own.mean_ratio, own.games_under_half), (51, Some(1.0), 0));

@@ -151,7 +151,7 @@ impl Report {
     /// Adds a published agent, and each setting's ratios to it.
     pub fn compare_with(&mut self, agent: Published) {
         self.ratios.extend(self.settings.iter().map(|setting| {
-            let scores = setting.games.iter().map(|it| (it.game.as_str(), it.strict_score_mean));
+            let scores = setting.games.iter().map(|it| (it.game.clone(), it.strict_score_mean));
             Ratios::of(&setting.name, &agent, scores)
         }));
         self.published.push(agent);

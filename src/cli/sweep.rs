@@ -27,6 +27,13 @@ A search, which keeps the better half after each round:
     }
   }
 
+A factorial design, which gives each switch's effect on the ratio to PPO:
+  {
+    "games": "tuning-games", "score": "late-training",
+    "common": {"cpu_time": "5m"},
+    "switches": {"longer": [{}, {"gamma": 0.997}], "rate": [{"lr": 1e-3}, {"lr": 3e-3}]}
+  }
+
 Examples:
   paac sweep six-games            The same command goes on where it stopped
   paac sweep grid.json --list
@@ -39,6 +46,10 @@ pub struct Flags {
     /// Print each run's number, state and name, and start none
     #[arg(long)]
     list: bool,
+
+    /// Print the switches' effects from the runs that are done, and start none
+    #[arg(long, conflicts_with_all = ["list", "index"])]
+    effects: bool,
 
     /// Do only the run with this number, counted from 0
     #[arg(long, value_name = "K", value_parser = count::<usize>(0, u32::MAX.into()))]
@@ -57,6 +68,13 @@ impl Flags {
     pub fn run(self) -> Result<u8> {
         smoke_test::warning().into_iter().for_each(terminal::note);
         let sweep = Sweep::read(&self.file)?;
+        if self.effects {
+            let effects = sweep.effects()?;
+            terminal::try_print(
+                effects.context("this sweep has no switches; leave out --effects")?,
+            )?;
+            return Ok(super::SUCCESS);
+        }
         let share = Share { jobs: self.jobs, workers: self.workers };
         let outcome = if self.list || self.index.is_some() {
             let known = sweep.known_runs()?;

@@ -3,8 +3,8 @@
 use paac_atari::Game;
 
 /// The first four are from Aitchison, Sweetser and Hutter (arXiv 2210.02019), who give the `val` ones
-/// for tuning. The last two are those of the PAAC paper's curves and of its table.
-const SETS: [(&str, &str); 6] = [
+/// for tuning. The next two are those of the PAAC paper's curves and of its table.
+const SETS: [(&str, &str); 7] = [
     ("atari-5", "BattleZone DoubleDunk NameThisGame Phoenix Qbert"),
     (
         "atari-10",
@@ -17,6 +17,7 @@ const SETS: [(&str, &str); 6] = [
         "twelve-games",
         "Amidar BeamRider Boxing Breakout Centipede MsPacman NameThisGame Pong Qbert Seaquest SpaceInvaders UpNDown",
     ),
+    ("tuning-games", "BattleZone Breakout Enduro Hero MsPacman Phoenix Qbert Seaquest"),
 ];
 const WITH_HUMAN_SCORES: &str = "atari-57";
 

@@ -3,8 +3,13 @@
 mod begun;
 mod budget;
 mod child;
+mod design;
+mod effects;
+mod factorial;
+mod file;
 mod game_sets;
 mod gpus;
+mod measure;
 mod parent;
 mod plan;
 mod progress;
@@ -28,6 +33,7 @@ pub use child::set_launcher;
 pub use parent::end_with_parent;
 pub use plan::{PlannedRun, Sweep};
 
+use crate::analysis::Source;
 use crate::checkpoint::{Checkpoint, Progress};
 use crate::config::{self, SettingsMap};
 use crate::files::{self, Lock};
@@ -66,8 +72,9 @@ pub struct Outcome {
 /// A run that is [`State::Done`].
 struct Finished {
     env: EnvId,
-    /// The score of its closing evaluation, which is in its own environment and protocol.
+    /// A closing evaluation's score is in the run's own environment and protocol.
     score: Score,
+    source: Source,
     spent: Spent,
     has_reached_target: bool,
 }
@@ -94,7 +101,7 @@ impl Sweep {
         Ok(runs)
     }
 
-    /// Does what is left of every round, and prints a search's ranking after each.
+    /// Does what is left of every round, and prints a search's ranking after each, or the switches' effects.
     pub fn run_rounds(&self, share: &Share) -> Result<Outcome> {
         let (mut total, mut next) = (Outcome::default(), Some(self.first_round()));
         while let Some(round) = next.take().transpose()? {
@@ -113,6 +120,7 @@ impl Sweep {
                 total.runs += unbegun?.runs.len();
             }
         }
+        self.effects()?.into_iter().for_each(terminal::print);
         Ok(total)
     }
 
@@ -134,6 +142,7 @@ impl Sweep {
         train::is_finished(&config, progress).then(|| Finished {
             env,
             score: closing.score(env),
+            source: Source::Evaluation,
             spent: Spent::of(progress, &config.run),
             has_reached_target: progress.has_reached(env, config.run.target_score),
         })

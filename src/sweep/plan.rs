@@ -1,47 +1,37 @@
-//! A sweep's file, and the runs that it asks for.
+//! The runs that a sweep asks for.
 
 use std::collections::{HashMap, HashSet};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use super::search::{Halving, SearchFile};
-use super::{begun::Begun, budget, game_sets};
-use crate::config::{self, Config, Entries, Given, parse, smoke_test};
-use crate::run_folder::{CHECKPOINT, RunFolder};
-use crate::{files, text};
+use anyhow::{Context, Result, bail, ensure};
 use paac_env::{EnvId, Shape};
+use serde_json::json;
 
-const BUILT_IN: [(&str, &str); 4] = [
-    ("atari-5", include_str!("../../configs/sweeps/atari-5.json")),
-    ("six-games", include_str!("../../configs/sweeps/six-games.json")),
-    ("atari-57", include_str!("../../configs/sweeps/atari-57.json")),
-    ("machado-57", include_str!("../../configs/sweeps/machado-57.json")),
-];
-const LIMIT_MB: u64 = 1;
-pub const MOST_RUNS: usize = 10_000;
-const MOST_EPISODES: u64 = 1_000_000;
-/// The sweep gives each run its own.
-const RESERVED_KEYS: [&str; 5] = ["env", "seed", "checkpoint", "experiment_name", "label"];
+use super::factorial::{Block, Factorial};
+use super::measure::Measure;
+use super::search::Halving;
+use super::{begun::Begun, budget};
+use crate::config::{self, Config, Given, smoke_test};
+use crate::run_folder::{CHECKPOINT, RunFolder};
 
 pub struct Sweep {
     pub name: String,
     /// The episodes of each run's closing evaluation.
     pub episodes: u64,
     pub(super) games: Vec<EnvId>,
-    seeds: Vec<u64>,
+    pub(super) seeds: Vec<u64>,
     pub(super) settings: Vec<Setting>,
     /// The rounds of a search, which a plain sweep lacks.
     pub(super) halving: Option<Halving>,
+    pub(super) factorial: Option<Factorial>,
+    pub(super) measure: Measure,
 }
 
-/// One of the file's `settings`, or a search's candidate.
+/// One of the file's `settings`, a search's candidate, or a combination of the switches' levels.
 pub(super) struct Setting {
     pub label: Option<String>,
-    given: Given,
-    /// What the search chose for it, as flags that each follow a space.
+    pub given: Given,
+    /// What the search or the design chose for it, as flags that each follow a space.
     pub drawn: String,
 }
 
@@ -67,99 +57,7 @@ pub struct PlannedRun {
     pub(super) won_by_config: Vec<String>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct SweepFile {
-    #[serde(rename = "description")]
-    _description: Option<String>,
-    name: Option<String>,
-    games: Value,
-    seeds: Option<Vec<Value>>,
-    #[serde(default)]
-    common: Entries,
-    #[serde(default, with = "tuple_vec_map")]
-    settings: Vec<(String, Entries)>,
-    episodes: Option<Value>,
-    search: Option<SearchFile>,
-}
-
 impl Sweep {
-    /// The built-in sweep of that name, or else the file.
-    pub fn read(path: &Path) -> Result<Self> {
-        let json = match BUILT_IN.iter().find(|(name, _)| path == Path::new(name)) {
-            Some((_, json)) => json.to_string(),
-            None => text::read(&parse::expand_home(path), LIMIT_MB).map_err(|error| {
-                let (path, names) = (path.display(), BUILT_IN.map(|(name, _)| name).join(", "));
-                anyhow!("cannot read the sweep {path}: {error}; name a JSON file or one of {names}")
-            })?,
-        };
-        Self::parse(&json, path).with_context(|| format!("in the sweep {}", path.display()))
-    }
-
-    fn parse(json: &str, path: &Path) -> Result<Self> {
-        let file: SweepFile = serde_json::from_str(json).map_err(|error| {
-            anyhow!(
-                r#"{error}; sweeps are JSON, so write an object such as {{"games": ["Pong"], "seeds": [1, 2], "common": {{"steps": "2M"}}}}"#
-            )
-        })?;
-        let stem = || path.file_stem().unwrap_or_default().to_string_lossy().into();
-        let name = checked_name(file.name.unwrap_or_else(stem))?;
-        let number = |value: &Value| parse::whole_number(&config::plain(value));
-        let seed = |value| {
-            number(value).with_context(|| format!("the seed {value} is not a whole number"))
-        };
-        let seeds = file.seeds.unwrap_or(vec![1.into()]);
-        let seeds = seeds.iter().map(seed).collect::<Result<Vec<_>>>()?;
-        let episodes = file.episodes.as_ref().map_or(Some(30), number);
-        let episodes = episodes.filter(|count| (1..=MOST_EPISODES).contains(count));
-        let episodes = episodes.with_context(|| format!("use 1 to {MOST_EPISODES} episodes"))?;
-        let search = |search: &SearchFile| anyhow::Ok((search.candidates()?, search.halving()?));
-        let (candidates, halving) =
-            file.search.as_ref().map(search).transpose().context("in search")?.unzip();
-        let games = games(&file.games)?;
-        let count = [
-            games.len(),
-            seeds.len(),
-            file.settings.len().max(1),
-            candidates.as_ref().map_or(1, Vec::len),
-        ];
-        let count = count.into_iter().fold(1, usize::saturating_mul);
-        ensure!(count > 0, "it has no runs; list at least one game and one seed");
-        ensure!(
-            count <= MOST_RUNS,
-            "it has {count} runs; split it into sweeps of up to {MOST_RUNS}"
-        );
-        if let Some(game) = games.iter().find(|game| game.human_normalized(0.0).is_none()) {
-            ensure!(
-                halving.is_none() || games.len() == 1,
-                "{game} has no human score by which to weigh it against other games; search on it alone"
-            );
-        }
-
-        let folder = files::parent(path);
-        let common = add_settings(Given::default(), file.common, folder).context("in common")?;
-        let mut settings = Vec::new();
-        for (label, entries) in file.settings {
-            let label = checked_name(label)?;
-            let given = add_settings(common.clone(), entries, folder);
-            let given = given.with_context(|| format!("in {label}"))?;
-            settings.push(Setting { label: Some(label), given, drawn: String::new() });
-        }
-        if settings.is_empty() {
-            settings.push(Setting { label: None, given: common, drawn: String::new() });
-        }
-        if let Some(candidates) = candidates.filter(|it| !it[0].0.is_empty()) {
-            let pairs =
-                settings.iter().flat_map(|it| (1..).zip(&candidates).map(move |trial| (it, trial)));
-            settings = pairs
-                .map(|(it, (number, values))| it.with_candidate(number, values, folder))
-                .collect::<Result<_>>()?;
-        }
-        let sweep = Self { name, episodes, games, seeds, settings, halving };
-        sweep.first_round()?;
-        Ok(sweep)
-    }
-
     pub fn first_round(&self) -> Result<Round> {
         self.round(1, &Vec::from_iter(0..self.settings.len()))
     }
@@ -167,6 +65,9 @@ impl Sweep {
     /// The runs of some of the settings.
     pub(super) fn round(&self, number: usize, settings: &[usize]) -> Result<Round> {
         let pairs = self.games.iter().flat_map(|&env| settings.iter().map(move |&it| (env, it)));
+        let pairs = pairs.filter(|&(env, setting)| {
+            self.blocks_of(setting).is_none_or(|all| all.iter().any(|block| block.env == env))
+        });
         let drafts = pairs.map(|(env, setting)| self.draft(env, setting, number));
         let mut unseeded = drafts.collect::<Result<Vec<_>>>()?;
         let begun = self.begun_runs(&unseeded, number);
@@ -176,7 +77,11 @@ impl Sweep {
         }
         let (mut runs, mut names) = (Vec::new(), HashSet::new());
         for &seed in &self.seeds {
-            for mut run in unseeded.iter().cloned() {
+            let is_played = |run: &&PlannedRun| {
+                let block = Block { env: run.config.experiment.env, seed };
+                self.blocks_of(run.setting).is_none_or(|all| all.contains(&block))
+            };
+            for mut run in unseeded.iter().filter(is_played).cloned() {
                 let name = seeded(&run.name, seed);
                 // Some file systems ignore case.
                 ensure!(names.insert(name.to_lowercase()), "{name} comes twice; list each once");
@@ -193,6 +98,20 @@ impl Sweep {
             );
         }
         Ok(Round { number, runs })
+    }
+
+    /// The games and seeds of a setting, unless it has them all.
+    fn blocks_of(&self, setting: usize) -> Option<&[Block]> {
+        Some(&self.factorial.as_ref()?.combinations[setting].blocks)
+    }
+
+    /// Whether today's defaults and recipes give a run of the first round its learning settings.
+    pub(super) fn would_begin_alike(&self, run: &PlannedRun) -> bool {
+        let ours = &run.config.experiment;
+        self.draft(ours.env, run.setting, 1).is_ok_and(|mut new| {
+            self.resolve(&mut new, None, 1).is_ok()
+                && new.config.experiment.changes_from(ours).iter().all(|it| it.key == "seed")
+        })
     }
 
     /// The name of a setting and a round, unless the sweep has only one of each.
@@ -290,80 +209,3 @@ fn seeded(name: &str, seed: u64) -> String {
 pub(super) fn checkpoint(name: &str) -> PathBuf {
     RunFolder::named(name).path.join(CHECKPOINT)
 }
-
-impl Setting {
-    fn with_candidate(&self, number: usize, values: &Entries, folder: &Path) -> Result<Self> {
-        let label =
-            Vec::from_iter(self.label.clone().into_iter().chain([format!("trial{number}")]))
-                .join("-");
-        let flag = |(key, value): &(String, Value)| {
-            text::printable(&format!(
-                " {} {}",
-                config::flag(key),
-                text::shell_word(&config::plain(value))
-            ))
-        };
-        let drawn = String::from_iter(values.0.iter().map(flag));
-        let given = add_settings(self.given.clone(), values.clone(), folder);
-        Ok(Self {
-            given: given.with_context(|| format!("in {label}{drawn}"))?,
-            label: Some(label),
-            drawn,
-        })
-    }
-}
-
-/// Reads one name or a list of them, each of a game or of a set of games.
-fn games(names: &Value) -> Result<Vec<EnvId>> {
-    let names = names.as_array().map_or(std::slice::from_ref(names), Vec::as_slice);
-    let mut games = Vec::new();
-    for name in names {
-        let name =
-            name.as_str().with_context(|| format!("in games, {name} is not a name in quotes"))?;
-        for game in game_sets::expand(name) {
-            games.push(game.parse().map_err(|error| {
-                anyhow!(
-                    "in games, {game:?}: {error:#} (the sets of games are {})",
-                    game_sets::names()
-                )
-            })?);
-        }
-        ensure!(games.len() <= MOST_RUNS, "it has over {MOST_RUNS} runs; split it into sweeps");
-    }
-    Ok(games)
-}
-
-/// Adds the config that the key `config` names as `--config` would, and the other entries as flags.
-fn add_settings(mut given: Given, Entries(entries): Entries, folder: &Path) -> Result<Given> {
-    let (bases, own): (Vec<_>, _) = entries.into_iter().partition(|(key, _)| key == "config");
-    match &bases[..] {
-        [] => {}
-        [(_, Value::String(name))] => {
-            let beside = folder.join(name);
-            given.add_config(if beside.is_file() { &beside } else { Path::new(name) })?;
-        }
-        _ => bail!("config must be one name or file"),
-    }
-    // A run's own config.json has them all.
-    given.ignore_in_files(&RESERVED_KEYS);
-    let own = given.add_typed(Entries(own))?;
-    if let Some(key) = RESERVED_KEYS.iter().find(|key| own.contains_key(**key)) {
-        bail!("the sweep sets {key} for each run, from its name, games and seeds; remove it");
-    }
-    Ok(given)
-}
-
-fn checked_name(name: String) -> Result<String> {
-    const LONGEST: usize = 64;
-    ensure!(
-        parse::folder_name(&name).is_ok()
-            && name.len() <= LONGEST
-            && text::printable(&name) == name,
-        "{name:?} cannot be part of a folder's name; use up to {LONGEST} letters and no slash"
-    );
-    Ok(name)
-}
-
-#[cfg(test)]
-#[path = "plan_tests.rs"]
-mod tests;

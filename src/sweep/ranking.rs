@@ -7,7 +7,8 @@ use paac_env::EnvId;
 
 use super::budget::Spent;
 use super::plan::Round;
-use super::{Finished, Sweep, search};
+use super::{Finished, Sweep};
+use crate::analysis::{self, Published, Ratios, Source};
 use crate::score::Counts;
 use crate::text;
 
@@ -25,7 +26,9 @@ struct Candidate {
     setting: usize,
     /// Every candidate has the same games and seeds, in the same order.
     runs: Vec<Finished>,
+    /// The aggregate of its scores in per cent of human, or their mean in a game without a human score.
     merit: f64,
+    mean_ratio: Option<f64>,
 }
 
 impl Sweep {
@@ -37,29 +40,36 @@ impl Sweep {
         let (mut candidates, mut failed) = (Vec::new(), Vec::new());
         for runs in runs.chunk_by(|a, b| a.setting == b.setting) {
             let setting = runs[0].setting;
-            match runs.iter().map(|run| self.finished(run)).collect() {
-                Some(runs) => candidates.push(Candidate { setting, runs, merit: 0.0 }),
+            match runs.iter().map(|run| self.measured(run)).collect() {
+                Some(runs) => {
+                    candidates.push(Candidate { setting, runs, merit: 0.0, mean_ratio: None })
+                }
                 None => failed.push(setting),
             }
         }
-        rank(&mut candidates);
+        rank(&mut candidates, self.measure.agent.as_ref());
         Some(Ranking { sweep: self, round: round.number, candidates, failed })
     }
 }
 
-/// Gives each candidate its merit, and sorts them by it. Of equals, the one with fewer stalls wins.
-fn rank(candidates: &mut [Candidate]) {
+/// Sorts the candidates by their mean ratio to any `agent`, and then by their merit. Of equals, the one
+/// with fewer stalls wins.
+fn rank(candidates: &mut [Candidate], agent: Option<&Published>) {
     let mut worst = HashMap::new();
     for Finished { env, score, .. } in candidates.iter().flat_map(|it| &it.runs) {
         let least = worst.entry(env.to_string()).or_insert(f64::INFINITY);
         *least = score.strict_mean.min(*least);
     }
-    for Candidate { runs, merit, .. } in &mut *candidates {
+    for Candidate { runs, merit, mean_ratio, .. } in &mut *candidates {
         let scores = runs.iter().map(|run| (run.env, worth(run, worst[&run.env.to_string()])));
         *merit = aggregate(&Vec::from_iter(scores));
+        let scores = runs.iter().map(|run| (run.env.title(), run.score.strict_mean));
+        *mean_ratio = agent.and_then(|agent| Ratios::of("", agent, scores).mean_ratio);
     }
     // Fewer digits keep a rounding error from breaking a tie.
-    let key = |it: &Candidate| (-it.merit as f32, it.counts().stalled);
+    let key = |it: &Candidate| {
+        (it.mean_ratio.map(|it| -it as f32), -it.merit as f32, it.counts().stalled)
+    };
     candidates.sort_by(|a, b| key(a).partial_cmp(&key(b)).expect("finite scores"));
 }
 
@@ -76,7 +86,7 @@ fn worth(Finished { env, score, .. }: &Finished, worst: f64) -> f64 {
 fn aggregate(scores: &[(EnvId, f64)]) -> f64 {
     let percentage = |(env, score): &(EnvId, f64)| Some(100.0 * env.human_normalized(*score)?);
     match scores.iter().map(percentage).collect::<Option<Vec<_>>>() {
-        Some(percentages) => search::aggregate(&percentages),
+        Some(percentages) => analysis::geometric_percentage(&percentages),
         None => scores.iter().map(|(_, score)| score).sum::<f64>() / scores.len() as f64,
     }
 }
@@ -127,11 +137,21 @@ impl Ranking<'_> {
 impl fmt::Display for Ranking<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let has_human_scores = self.sweep.games[0].human_normalized(0.0).is_some();
-        let measure = if has_human_scores { "strict per cent of human" } else { "mean score" };
-        write!(f, "{}, round {}, by {measure}:", self.sweep.name, self.round)?;
+        let Sweep { name, measure, .. } = self.sweep;
+        let scale = match &measure.agent {
+            Some(agent) => format!("strict ratio to {}", agent.name),
+            None if has_human_scores => "strict per cent of human".into(),
+            None => "mean score".into(),
+        };
+        write!(f, "{name}, round {}, by {scale}", self.round)?;
+        match measure.source {
+            Source::Evaluation => write!(f, ":")?,
+            source => write!(f, " in {}:", source.in_words())?,
+        }
         let are_unlike = !self.has_like_budgets();
         for candidate in &self.candidates {
-            write!(f, "\n{:>9}  {}", text::score(candidate.merit), self.name(candidate.setting))?;
+            let score = candidate.mean_ratio.unwrap_or(candidate.merit);
+            write!(f, "\n{:>9}  {}", text::score(score), self.name(candidate.setting))?;
             let remarks = candidate.remarks(are_unlike);
             if !remarks.is_empty() {
                 write!(f, "  ({})", remarks.join("; "))?;
@@ -143,7 +163,8 @@ impl fmt::Display for Ranking<'_> {
         if are_unlike {
             write!(f, "\nwarning: these candidates had unlike budgets, as shown in brackets")?;
         }
-        Ok(())
+        let warning = measure.warning(self.candidates.iter().flat_map(|it| &it.runs));
+        warning.map_or(Ok(()), |warning| write!(f, "\n{warning}"))
     }
 }
 
@@ -160,11 +181,17 @@ mod tests {
         let candidate = |(setting, episodes): (usize, &&[(f64, bool)])| {
             let score = Score::of(env, episodes.iter().map(ending)).unwrap();
             let spent = Spent { steps: 1, seconds: 1.0, clock: None };
-            let runs = vec![Finished { env, score, spent, has_reached_target: false }];
-            Candidate { setting, runs, merit: 0.0 }
+            let runs = vec![Finished {
+                env,
+                score,
+                source: Source::Evaluation,
+                spent,
+                has_reached_target: false,
+            }];
+            Candidate { setting, runs, merit: 0.0, mean_ratio: None }
         };
         let mut candidates = Vec::from_iter(candidates.iter().enumerate().map(candidate));
-        rank(&mut candidates);
+        rank(&mut candidates, None);
         candidates
     }
 

@@ -5,7 +5,7 @@ use rand::RngExt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::plan::MOST_RUNS;
+use super::file::{MOST_RUNS, count};
 use crate::config::{self, Entries, parse};
 use crate::random::{self, Purpose, Stream};
 
@@ -75,15 +75,6 @@ impl SearchFile {
         };
         Ok((0..samples as usize).map(sample).collect())
     }
-}
-
-fn count(name: &str, value: &Option<Value>, least: u64, most: u64) -> Result<Option<u64>> {
-    let read = |value| {
-        let number =
-            parse::whole_number(&config::plain(value)).filter(|it| (least..=most).contains(it));
-        number.with_context(|| format!("{name} must be a whole number from {least} to {most}"))
-    };
-    value.as_ref().map(read).transpose()
 }
 
 fn grid(domains: &[(String, Domain)]) -> Result<Vec<Entries>> {
@@ -163,15 +154,6 @@ impl Halving {
     }
 }
 
-/// The geometric mean of `1 + h`, less 1, where `h` is a human-normalised score in per cent. As in
-/// Atari-5's estimate, no one game can carry a candidate. Below 0, where that would count all alike,
-/// a score counts as the reciprocal of its opposite.
-pub fn aggregate(percentages: &[f64]) -> f64 {
-    let logarithms = percentages.iter().map(|it| it.abs().ln_1p().copysign(*it));
-    let mean = logarithms.sum::<f64>() / percentages.len() as f64;
-    mean.abs().exp_m1().copysign(mean)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -212,15 +194,5 @@ mod tests {
         );
         assert_eq!(candidates(json!({"values": values, "samples": 3})), found[..3]);
         assert_ne!(candidates(json!({"values": values, "samples": 3, "seed": 2})), found[..3]);
-    }
-
-    #[test]
-    fn the_aggregate_is_geometric_and_tells_scores_below_random_apart() {
-        // The square root of 4 x 100 is 20, and that of 100 / 4 is 5.
-        for (percentages, expected) in
-            [([3.0, 99.0], 19.0), ([-3.0, 99.0], 4.0), ([-3.0, -3.0], -3.0)]
-        {
-            assert!((aggregate(&percentages) - expected).abs() < 1e-9, "{percentages:?}");
-        }
     }
 }

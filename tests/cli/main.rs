@@ -16,6 +16,7 @@ mod exchange;
 mod export;
 #[cfg(feature = "examples")]
 mod extending;
+mod factorial;
 mod faults;
 mod fine_tuning;
 mod flavors;

@@ -112,7 +112,7 @@ impl Published {
         let published = Self::on(name.trim().into(), agent, &games);
         anyhow::ensure!(
             !published.games.is_empty(),
-            "{name} has no published score on {}; leave it out of --compare",
+            "{name} has no published score on {}; compare with another agent",
             some_of(games)
         );
         Ok(Self { differences: agent.differences_from(runs), ..published })

@@ -1,4 +1,10 @@
+use std::collections::HashSet;
+
+use serde_json::json;
+
 use super::*;
+use crate::config::{Config, SettingsMap};
+use crate::sweep::PlannedRun;
 use paac_testing::fuzz;
 
 const GRID: &str = r#"{"games": ["pong", "ALE/Qbert-v5"], "seeds": [7, 3], "episodes": 5,
@@ -8,6 +14,9 @@ const GRID: &str = r#"{"games": ["pong", "ALE/Qbert-v5"], "seeds": [7, 3], "epis
 const SEARCH: &str = r#"{"games": "pong", "common": {"steps": 900, "time": "3m"},
         "search": {"samples": 2, "rounds": 3, "reduction": 3,
             "values": {"lr": {"from": 1e-4, "to": 0.01, "log": true}, "t_max": [4, 8]}}}"#;
+
+const FACTORIAL: &str = r#"{"games": ["pong", "qbert"], "score": "late-training",
+        "switches": {"a": [{}, {"gamma": 0.5}], "b": [{"lr": 0.1}, {"lr": 0.2, "t_max": 3}]}}"#;
 
 fn parse(json: &str) -> Result<Sweep> {
     Sweep::parse(json, Path::new("grid.json"))
@@ -67,11 +76,35 @@ fn each_round_of_a_search_has_its_own_folders_and_share_of_the_budget() {
 }
 
 #[test]
+fn a_round_has_its_share_of_processor_time_which_replaces_commons_time() {
+    let sweep = SEARCH.replace(r#""search""#, r#""settings": {"a": {"cpu_time": 9}}, "search""#);
+    let run = &parse(&sweep).unwrap().round(2, &[0]).unwrap().runs[0];
+    let typed = Config::from_map(&run.given.merged().unwrap()).unwrap();
+    assert_eq!((typed.run.time, typed.run.cpu_time), (None, Some(3.0)));
+}
+
+#[test]
+fn a_factorial_runs_name_tells_its_levels_and_an_added_seed_renumbers_nothing() {
+    let runs = |seeds: &str| {
+        let more = format!(r#""seeds": {seeds}, "switches": {{"c": [{{}}, {{"beta": 0.5}}], "#);
+        parse(&FACTORIAL.replace(r#""switches": {"#, &more)).unwrap().first_round().unwrap().runs
+    };
+    let names = |seeds| Vec::from_iter(runs(seeds).into_iter().map(|run| run.name));
+    assert!(names("[1]").len() == 8 && names("[1]") == names("[1, 2, 3]")[..8]);
+    for PlannedRun { name, config, .. } in runs("[1, 2, 3]") {
+        let values = config.to_map();
+        let levels = [("beta", 0.5), ("gamma", 0.5), ("learning_rate", 0.2)];
+        let digits = levels.map(|(key, second)| u8::from(values[key] == second).to_string());
+        assert!(name.starts_with(&format!("grid-{}-", digits.concat())), "{name}");
+    }
+}
+
+#[test]
 fn a_set_of_games_stands_alone_or_in_a_list() {
     let count = |games: &str| parse(&format!(r#"{{"games": {games}}}"#)).unwrap().games.len();
     let sets = game_sets::names();
     let counts = Vec::from_iter(sets.split(", ").map(|name| count(&format!("{name:?}"))));
-    assert_eq!(counts, [5, 10, 3, 5, 6, 12, 57]);
+    assert_eq!(counts, [5, 10, 3, 5, 6, 12, 8, 57]);
     assert_eq!(count(r#"["Atari-3-val", "Seaquest"]"#), 4);
 }
 
@@ -97,7 +130,30 @@ fn the_built_in_sweeps_cover_their_games() {
 #[test]
 fn a_faulty_sweep_is_refused_with_the_cause() {
     let many = format!(r#""seeds": {:?}"#, Vec::from_iter(0..=MOST_RUNS));
+    let switches = SettingsMap::from_iter((0..24).map(|it| (it.to_string(), json!([{}, {}]))));
+    let switches = format!(r#""switches": {}"#, json!(switches));
     for (keys, saying) in [
+        (&*switches, "24 switches; try up to 23"),
+        (r#""switches": {"a": [{}]}"#, "the switch a needs two levels"),
+        (r#""switches": {"a": [{}, {}], "a": [{}, {}]}"#, "a comes twice"),
+        (r#""switches": {"a": [{}, {"gama": 1}]}"#, "in the switch a: unknown key \"gama\""),
+        (r#""switches": {"a": [{}, {"seed": 1}]}"#, "sets seed for each run"),
+        (
+            r#""switches": {"a": [{"lr": 1}, {}], "b": [{}, {"learning-rate": 2}]}"#,
+            "a and b both set learning_rate",
+        ),
+        (
+            r#""switches": {"a": [{}, {"config": "paper"}], "b": [{}, {"clip": 2}]}"#,
+            "a and b both set clip",
+        ),
+        (
+            r#""switches": {"a": [{}, {"algo": "dqn"}], "b": [{}, {"beta": 0.5}]}"#,
+            "in grid-11-Pong --algo dqn --beta 0.5: --algo dqn does not use --beta",
+        ),
+        (r#""switches": {"a": [{}, {}]}, "search": {}"#, "keep one kind"),
+        (r#""compare": "ppo_cleanrl""#, "for a search or switches"),
+        (r#""search": {}, "compare": "ppo""#, "no published agent"),
+        (r#""search": {}, "score": "best""#, "use evaluation, training or late-training"),
         (r#""seed": [1]"#, "unknown field `seed`"),
         (r#""seeds": []"#, "no runs"),
         (r#""seeds": [1, 1]"#, "grid-Pong-seed1 comes twice"),
@@ -123,11 +179,13 @@ fn a_faulty_sweep_is_refused_with_the_cause() {
         let error = parse(&format!(r#"{{"games": ["Pong"], {keys}}}"#)).err().unwrap();
         assert!(format!("{error:#}").contains(saying), "{error:#}");
     }
+    let error = parse(&FACTORIAL.replace("qbert", "venture")).err().unwrap();
+    assert!(error.to_string().starts_with("Venture has no ratio to ppo_cleanrl"), "{error}");
 }
 
 #[test]
 fn fuzzed_sweeps_keep_their_runs_in_folders_of_their_own() {
-    fuzz::damage(&[GRID, SEARCH], 1500, |bytes| {
+    fuzz::damage(&[GRID, SEARCH, FACTORIAL], 1500, |bytes| {
         let sweep = parse(&String::from_utf8_lossy(bytes));
         for run in sweep.into_iter().flat_map(|sweep| sweep.first_round().unwrap().runs) {
             assert_eq!(run.config.run.checkpoint.components().count(), 3);
