@@ -1,7 +1,6 @@
 """The parts that time something. On the stand-in they only show that they run."""
 
 import os
-import re
 import statistics
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +11,6 @@ from lib.checkout import SCRIPTS, summary_in
 from lib.findings import Finding
 
 ATARI_5 = ["BattleZone", "DoubleDunk", "NameThisGame", "Phoenix", "Qbert"]
-ATARI_5_ROMS = [re.sub("(?<=.)(?=[A-Z])", "_", game).lower() for game in ATARI_5]
 # These map flags to the steps that are timed on each game.
 SPEEDS = {
     "--device cuda": 130_000,
@@ -75,12 +73,12 @@ def paacs_speeds(_: Paac) -> list[Check]:
 
 
 def peers_speeds(_: Paac) -> list[Check]:
-    return [partial(time_atari_5, f"peers.py {it}", partial(peers_speed, it)) for it in PEERS]
+    return [partial(time_atari_5, f"peer {it}", partial(peers_speed, it)) for it in PEERS]
 
 
 def time_environments(envs: int, paac: Paac) -> Iterator[Finding]:
     flags = [f"--envs={envs}", f"--threads={CORES}", f"--seconds={0.01 if paac.stand_in else 0.15}"]
-    table = run_script(paac, "env_speed", *ATARI_5_ROMS, *flags)
+    table = run_script(paac, "env_speed", *ATARI_5, *flags)
     yield Finding(True, f"{envs} environments on {CORES} threads\n{table.rstrip()}")
 
 

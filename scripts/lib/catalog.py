@@ -159,15 +159,15 @@ CI_CHECKS = [
 
 MEASUREMENTS = [
     Script(
-        "compare",
-        "measure/compare.py",
-        "Training's speed beside the peers', over Atari-5",
-        minutes=30,
-        python=PEERS,
+        "paths",
+        "measure/paths",
+        "A table of every way to use paac beside its peer, over Atari-5",
+        minutes=15,
+        python=f"use_clients; {PEERS}",
     ),
     Script(
         "peer",
-        "measure/peers.py",
+        "measure/peers",
         "One peer's speed and score",
         minutes=1,
         needs="the peer's name",

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -58,3 +59,13 @@ def games() -> dict[str, dict[str, str]]:
     """The rows of the emulator's table of games, by ROM name."""
     with open(ROOT / "crates/atari/src/games.csv", newline="") as table:
         return {row["name"]: row for row in csv.DictReader(table)}
+
+
+def rom_name(game: str) -> str:
+    """A game's name as up_n_down, from that or from UpNDown."""
+    return re.sub(r"(?<=[A-Za-z])(?=\d?[A-Z])", "_", game).lower()
+
+
+def title(game: str) -> str:
+    """A game's name as UpNDown, from that or from up_n_down."""
+    return rom_name(game).title().replace("_", "")

@@ -9,13 +9,14 @@ of the rounds. A peer that this Python lacks is left out.
 
 import argparse
 import importlib.util
+import itertools
 import statistics
-import time
 from typing import Any
 
 import numpy as np
 
-from lib.checkout import games
+from lib.checkout import games, rom_name, title
+from lib.timing import Advance, steps_a_second
 
 ROUNDS = 3
 # The first steps fill caches and leave the opening screens.
@@ -27,32 +28,32 @@ def atari_57() -> list[str]:
     return [name for name, row in games().items() if row["human_score"]]
 
 
-def steps_a_second(envs: Any, seconds: float, random: np.random.Generator) -> float:
-    actions = random.integers(envs.single_action_space.n, size=(1000, envs.num_envs))
-    start, steps = time.perf_counter(), 0
-    while (elapsed := time.perf_counter() - start) < seconds:
-        envs.step(actions[steps % len(actions)])
-        steps += 1
-    return float(steps * envs.num_envs / elapsed)
-
-
 def make(module: str, game: str, **size: int) -> Any:
     package = importlib.import_module(module)
     if module == "envpool":
-        return package.make_gymnasium(f"{game.title().replace('_', '')}-v5", **size)
-    return package.AtariVectorEnv(game, **size)
+        return package.make_gymnasium(f"{title(game)}-v5", **size)
+    return package.AtariVectorEnv(rom_name(game), **size)
 
 
-def speeds_on(game: str, modules: list[str], flags: argparse.Namespace) -> list[float]:
-    contenders = [make(it, game, num_envs=flags.envs, num_threads=flags.threads) for it in modules]
-    random = np.random.default_rng(1)
-    for envs in contenders:
-        envs.reset()
-        for _ in range(WARM_UP_STEPS):
-            envs.step(random.integers(envs.single_action_space.n, size=flags.envs))
-    rounds = [
-        [steps_a_second(it, flags.seconds, random) for it in contenders] for _ in range(ROUNDS)
-    ]
+def random_play(envs: Any) -> Advance:
+    """Resets the environments, and warms them up."""
+    shape = (1000, envs.num_envs)
+    actions = itertools.cycle(
+        np.random.default_rng(1).integers(envs.single_action_space.n, size=shape)
+    )
+
+    def step() -> int:
+        return len(envs.step(next(actions))[0])
+
+    envs.reset()
+    for _ in range(WARM_UP_STEPS):
+        step()
+    return step
+
+
+def speeds_of(vectors: list[Any], seconds: float) -> list[float]:
+    contenders = [random_play(it) for it in vectors]
+    rounds = [[steps_a_second(it, seconds=seconds) for it in contenders] for _ in range(ROUNDS)]
     return [statistics.median(column) for column in zip(*rounds)]
 
 
@@ -78,7 +79,10 @@ def main() -> None:
     print(f"{'steps/s':<20}{'paac':>9}{titles}" + "  to the faster" * bool(peers))
     rows = {}
     for game in flags.games or atari_57():
-        ours, *theirs = speeds_on(game, ["paac", *peers], flags)
+        size = {"num_envs": flags.envs, "num_threads": flags.threads}
+        ours, *theirs = speeds_of(
+            [make(it, game, **size) for it in ["paac", *peers]], flags.seconds
+        )
         rows[game] = [ours, *theirs, ours / max(theirs, default=ours)]
         show(game, rows[game])
     show("geometric mean", [statistics.geometric_mean(column) for column in zip(*rows.values())])

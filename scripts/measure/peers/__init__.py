@@ -1,0 +1,1 @@
+"""The trainers that paac is timed beside."""
