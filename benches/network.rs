@@ -1,7 +1,7 @@
 //! The network's share of a training step on each CPU back end, in real rollouts of 32 x 5 steps.
 //!
 //! The back ends take turns, so that a noisy machine slows them alike. The games are Atari-5, unless
-//! words after `--` pick the rows, as in `cargo bench --bench network -- nature Pong noise`.
+//! words after `--` pick the rows, as in `cargo bench --bench network -- impala Pong noise`.
 
 use std::rc::Rc;
 
@@ -152,7 +152,7 @@ fn compare(game: &str, arch: &str) -> Vec<Row> {
 fn main() {
     let words = std::env::args().skip(1).filter(|word| !word.starts_with('-'));
     let (mut archs, mut games): (Vec<_>, Vec<_>) =
-        words.partition(|word| word == "nature" || word == "nips");
+        words.partition(|word| ["nature", "nips", "impala"].contains(&word.as_str()));
     if archs.is_empty() {
         archs = ["nature", "nips"].map(Into::into).into();
     }

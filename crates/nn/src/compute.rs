@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::cpu::Level;
-use crate::{Arch, GpuSearch, Layer, gpu_count};
+use crate::{Arch, GpuSearch, gpu_count};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum DeviceChoice {
@@ -77,7 +77,7 @@ impl Compute {
         arch: Arch,
         local_rank: usize,
     ) -> Result<Self> {
-        let has_int16 = matches!(arch.layers(), [Layer::Conv { .. }, ..]);
+        let has_int16 = arch.is_convolutional();
         if precision == Precision::Int16 {
             ensure!(
                 backend != Some(Backend::Torch) && !matches!(device, DeviceChoice::Cuda(_)),
@@ -85,7 +85,7 @@ impl Compute {
             );
             ensure!(
                 has_int16,
-                "--precision int16 is for the convolutional networks nature and nips; use --precision f32 with this --arch"
+                "--precision int16 is for the convolutional networks nature, nips and impala; use --precision f32 with this --arch"
             );
         }
         let backend = if precision == Precision::Int16 { Some(Backend::Native) } else { backend };

@@ -15,7 +15,7 @@ pub struct InputShape {
 }
 
 impl InputShape {
-    /// Four grey Atari screens, which is what the fastest native kernels take.
+    /// Four grey Atari screens.
     pub const SCREEN: Self = Self { stack: 4, height: 84, width: 84, element: Element::Byte };
 
     pub const fn frame_bytes(self) -> usize {

@@ -206,7 +206,7 @@ pub fn spec(arch: Arch) -> NetworkSpec {
     }
 }
 
-/// A torso for the fast path, with odd widths, a stride that skips cells, and a window of one cell.
+/// A torso with odd widths, a stride that skips cells, and a window of one cell.
 pub const UNUSUAL: &[Layer] = &[
     Layer::Conv { channels: 48, kernel: 12, stride: 4 },
     Layer::Conv { channels: 96, kernel: 2, stride: 3 },
@@ -261,7 +261,7 @@ const BARE: &[Layer] = &[
     Layer::Single("norm", Primitive::RmsNorm),
 ];
 
-/// A torso for the fast path, with a LayerNorm on one of two convolutions and no last ReLU.
+/// A torso with a LayerNorm on one of two convolutions and no last ReLU.
 pub const MIXED_NORMS: &[Layer] = &[
     Layer::Conv { channels: 16, kernel: 8, stride: 8 },
     Layer::Single(

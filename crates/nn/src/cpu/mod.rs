@@ -2,7 +2,7 @@
 //!
 //! `kernels.rs` has the products, over the vectors of `simd.rs`. On them stand `linear.rs`, the
 //! `layers/` that run each primitive operation, and `lstm.rs`. `patches/` is the fast path for
-//! convolutions over screens, and `gemm/` has its products. `torso.rs` runs a list of operations on
+//! operations on pictures of bytes, and `gemm/` has its products. `torso.rs` runs a list of operations on
 //! those, and `model.rs` adds the LSTM and `head.rs`.
 //!
 //! Each sum is taken in an order that the shapes fix, so threads never change a result.

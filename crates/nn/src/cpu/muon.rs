@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use super::gemm::{Gemm, Operand};
+use super::gemm::{Gemm, Operand, ScaledRows, Write};
 use super::packing::Strip;
 use super::simd::{LANES, Line, Simd, add, floats, floats_mut, vectorised};
 use super::{Cpu, kernels};
@@ -95,7 +95,8 @@ fn gram(cpu: Cpu, x: &[Line], width: usize) -> Vec<Line> {
     let parts = cpu.workers.map(x.chunks(rows_per_part * width), |part| {
         let mut sum = vec![Line::ZERO; length];
         for lines in part.chunks(ROWS_AT_ONCE * width) {
-            gemm.outer_products(lines, Operand { lines, scale: 1.0 }, width, (&mut sum, false));
+            let rows = Operand { lines, scale: 1.0 };
+            gemm.outer_products(rows, rows, width, &mut sum, Write::Add);
         }
         sum
     });
@@ -112,8 +113,10 @@ fn product(cpu: Cpu, left: &[Line], square: &[Line], width: usize) -> Vec<Line> 
         (Gemm { level: cpu.level, is_int16: false }, vec![Line::ZERO; left.len()]);
     let tasks = left.chunks(ROWS_AT_ONCE * width).zip(result.chunks_mut(ROWS_AT_ONCE * width));
     cpu.for_each(left.len() * width * LANES * LANES, tasks, |(rows, results)| {
-        let rows = Vec::from_iter(rows.chunks(width).map(|lines| Operand { lines, scale: 1.0 }));
-        gemm.products(&rows, Operand { lines: square, scale: 1.0 }, width, results);
+        let ids = Vec::from_iter(0..(rows.len() / width) as u32);
+        let (rows, square) =
+            (ScaledRows { lines: rows, scales: &[] }, Operand { lines: square, scale: 1.0 });
+        gemm.products(rows, &ids, square, results, Write::Set);
     });
     result
 }

@@ -59,20 +59,37 @@ pub fn during_products<const N: usize>(regions: [Region; N]) {
     });
 }
 
-/// Takes some lines from this thread's queue, and gives the place of the first.
+/// Takes up to some `lines` from this thread's queue. Once they run out, `cached` stands in for them,
+/// which is quicker than a branch.
 #[inline(always)]
-pub fn take(lines: usize) -> Option<Lines> {
-    QUEUE.with(|queue| {
+pub fn take<T>(lines: usize, cached: &[T]) -> Ahead {
+    let region = QUEUE.with(|queue| {
         loop {
             let cell = queue.regions.get(queue.next.get())?;
-            let Region { start, end } = cell.get();
+            let region @ Region { start, end } = cell.get();
             if start < end {
                 cell.set(Region { start: start + lines * LINE_BYTES, end });
-                return Some(Lines(start));
+                return Some(region);
             }
             queue.next.set(queue.next.get() + 1);
         }
-    })
+    });
+    Ahead { region: region.unwrap_or_default(), cached: cached.as_ptr().addr() }
+}
+
+/// What one product prefetches, tile by tile.
+pub struct Ahead {
+    region: Region,
+    cached: usize,
+}
+
+impl Ahead {
+    #[inline(always)]
+    pub fn next(&mut self, lines: usize) -> Lines {
+        let Region { start, end } = self.region;
+        self.region.start += lines * LINE_BYTES;
+        Lines(std::hint::select_unpredictable(start < end, start, self.cached))
+    }
 }
 
 /// Lines that follow each other in memory.
@@ -80,13 +97,19 @@ pub fn take(lines: usize) -> Option<Lines> {
 pub struct Lines(usize);
 
 impl Lines {
-    pub fn of<T>(data: &[T]) -> Self {
-        Self(data.as_ptr().addr())
-    }
-
     #[inline(always)]
     pub fn fetch(self, index: usize) {
         fetch(self.0 + index * LINE_BYTES);
+    }
+}
+
+/// Asks for one line that is about to be read.
+#[inline(always)]
+pub fn soon<T>(_place: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: as in `fetch`.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(_place.cast());
     }
 }
 

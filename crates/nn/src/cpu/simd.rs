@@ -17,6 +17,11 @@ impl Line {
     pub const ZERO: Self = Self([0.0; LANES]);
 }
 
+/// Sixteen 16-bit integers. Each lane holds one of the first eight, below the one that is eight later.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C, align(32))]
+pub struct HalfLine(pub [i32; LANES / 2]);
+
 #[inline(always)]
 pub fn floats(lines: &[Line]) -> &[f32] {
     bytemuck::cast_slice(lines)
@@ -65,11 +70,6 @@ pub trait Simd: Copy {
     /// How many vectors wide a tile of six rows can be and stay in registers.
     const TILE_WIDTH: usize;
 
-    #[inline(always)]
-    fn tile_width(self) -> usize {
-        Self::TILE_WIDTH
-    }
-
     /// For a block of `width` lines, how many of a tile's rows must share a column for the tile to
     /// be quicker than single rows.
     #[inline(always)]
@@ -111,23 +111,46 @@ pub trait Simd: Copy {
         by_lane(self, [magnitude, vector], |[magnitude, bits]| magnitude.max(bits & i32::MAX))
     }
 
-    /// A bit for each lane whose bits differ.
+    /// `then` in the lanes where `a <= b`, and `otherwise` in the rest, where either may be NaN.
     #[inline(always)]
-    fn different(self, a: Self::Vector, b: Self::Vector) -> u16 {
-        let [a, b]: [[u32; LANES]; 2] = bytemuck::cast([self.store(a), self.store(b)]);
-        (0..LANES).fold(0, |bits, lane| bits | u16::from(a[lane] != b[lane]) << lane)
+    fn where_at_most(
+        self,
+        [a, b]: [Self::Vector; 2],
+        then: Self::Vector,
+        otherwise: Self::Vector,
+    ) -> Self::Vector {
+        by_lane(self, [a, b, then, otherwise], |[a, b, then, otherwise]| {
+            if f32::from_bits(a as u32) <= f32::from_bits(b as u32) { then } else { otherwise }
+        })
+    }
+
+    /// `vector`, with zero in the lanes where the bits of `a` and `b` differ.
+    #[inline(always)]
+    fn where_same(self, [a, b]: [Self::Vector; 2], vector: Self::Vector) -> Self::Vector {
+        by_lane(self, [a, b, vector], |[a, b, bits]| if a == b { bits } else { 0 })
+    }
+
+    /// The low 16 bits of each lane.
+    #[inline(always)]
+    fn narrow(self, integers: Self::Vector) -> HalfLine {
+        let [first, second]: [[i32; LANES / 2]; 2] = bytemuck::cast(self.store(integers));
+        HalfLine(std::array::from_fn(|lane| first[lane] & 0xFFFF | second[lane] << 16))
+    }
+
+    /// Puts the `n`th integer of `first` below that of `second`, in lane `n`.
+    #[inline(always)]
+    fn pair(self, first: &HalfLine, second: &HalfLine) -> Self::Vector {
+        let lows: [i32; LANES / 2] =
+            std::array::from_fn(|lane| first.0[lane] & 0xFFFF | second.0[lane] << 16);
+        let highs =
+            std::array::from_fn(|lane| first.0[lane] >> 16 & 0xFFFF | second.0[lane] & !0xFFFF);
+        self.load(&bytemuck::cast([lows, highs]))
     }
 
     /// Puts the low 16 bits of `first` below those of `second`, in each lane.
     #[inline(always)]
     fn pair_lows(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
         by_lane(self, [first, second], |[first, second]| first & 0xFFFF | second << 16)
-    }
-
-    /// Puts the high 16 bits of `first` below those of `second`, in each lane.
-    #[inline(always)]
-    fn pair_highs(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
-        by_lane(self, [first, second], |[first, second]| first >> 16 & 0xFFFF | second & !0xFFFF)
     }
 
     /// Adds both products of two pairs to a 32-bit integer.
@@ -238,20 +261,17 @@ macro_rules! vectorised {
     ($level:expr, |$simd:pat_param| $body:expr) => {
         match $level {
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Level::Avx512Vnni(proof) => proof.run(
-                #[inline(always)]
-                |$simd| $body,
-            ),
+            $crate::cpu::Level::Avx512Vnni(proof) => {
+                $crate::cpu::x86::with_features!(avx512_vnni, run, proof, |$simd| $body)
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Level::Avx512(proof) => proof.run(
-                #[inline(always)]
-                |$simd| $body,
-            ),
+            $crate::cpu::Level::Avx512(proof) => {
+                $crate::cpu::x86::with_features!(avx512, run, proof, |$simd| $body)
+            }
             #[cfg(target_arch = "x86_64")]
-            $crate::cpu::Level::Avx2(proof) => proof.run(
-                #[inline(always)]
-                |$simd| $body,
-            ),
+            $crate::cpu::Level::Avx2(proof) => {
+                $crate::cpu::x86::with_features!(avx2, run, proof, |$simd| $body)
+            }
             #[cfg(target_arch = "aarch64")]
             $crate::cpu::Level::Neon => {
                 let $simd = $crate::cpu::neon::Neon;
@@ -265,6 +285,23 @@ macro_rules! vectorised {
     };
 }
 pub(super) use vectorised;
+
+/// Compiles `body` once more for each usual `width` of a row, so that its loops over lines unroll.
+macro_rules! with_constant_width {
+    ($width:ident, $body:expr) => {
+        match $width {
+            1 => with_constant_width!(@of $width = 1, $body),
+            2 => with_constant_width!(@of $width = 2, $body),
+            4 => with_constant_width!(@of $width = 4, $body),
+            _ => $body,
+        }
+    };
+    (@of $width:ident = $lines:literal, $body:expr) => {{
+        let $width: usize = $lines;
+        $body
+    }};
+}
+pub(super) use with_constant_width;
 
 /// Plain loops, which the compiler turns into SSE2 or NEON.
 #[derive(Clone, Copy)]

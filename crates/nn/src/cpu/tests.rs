@@ -121,6 +121,22 @@ fn distinct_patches_equal_the_plain_layers() {
 }
 
 #[test]
+fn impala_on_distinct_patches_equals_the_plain_layers() {
+    let [(fast, ours), (plain, expected)] = [Element::Byte, Element::Float].map(|element| {
+        let spec = NetworkSpec {
+            input: InputShape { element, ..InputShape::SCREEN },
+            ..spec(Arch::Impala)
+        };
+        let mut network = network(spec, fastest(), 2);
+        let outputs = rollout(&mut network, &Footage::for_spec(&spec), [3, 2], Pass::Training);
+        network.backward(&noise_like(&outputs));
+        (network, outputs)
+    });
+    assert_outputs_close(&ours, &expected, 1e-5);
+    assert_gradients_close(&fast, &plain, 1e-3);
+}
+
+#[test]
 fn int16_is_close_to_f32_at_every_level() {
     let (spec, footage) = (spec(Arch::Nature), Footage::scrolling_game());
     let learn = |compute| {

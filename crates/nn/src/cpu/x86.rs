@@ -4,7 +4,7 @@ use std::arch::x86_64::*;
 
 use bytemuck::cast;
 
-use super::simd::{LANES, Line, Simd};
+use super::simd::{HalfLine, LANES, Line, Simd};
 
 /// VNNI adds the products of two pairs of integers in one instruction.
 #[derive(Clone, Copy, Debug)]
@@ -13,29 +13,62 @@ pub struct Avx512<const VNNI: bool>(());
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2(());
 
-macro_rules! proof_of {
-    ($proof:ty: $($feature:tt),+) => {
-        impl $proof {
-            pub fn detect() -> Option<Self> {
-                ($(is_x86_feature_detected!($feature))&&+).then_some(Self(()))
-            }
-
-            #[inline(always)]
-            pub fn run<R>(self, work: impl FnOnce(Self) -> R) -> R {
-                $(#[target_feature(enable = $feature)])+
-                fn with_features<R>(proof: $proof, work: impl FnOnce($proof) -> R) -> R {
-                    work(proof)
-                }
-                // SAFETY: `self` exists only if `detect` found the features.
-                unsafe { with_features(self, work) }
-            }
-        }
+/// Calls the macro `then` of this file with a level's name, the type of its proof, and its features.
+macro_rules! with_features {
+    (avx512_vnni, $then:ident $($rest:tt)*) => {
+        $crate::cpu::x86::$then!(avx512_vnni, $crate::cpu::x86::Avx512<true>,
+            ["avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni", "bmi1", "bmi2", "popcnt"]
+            $($rest)*)
+    };
+    (avx512, $then:ident $($rest:tt)*) => {
+        $crate::cpu::x86::$then!(avx512, $crate::cpu::x86::Avx512<false>,
+            ["avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt"] $($rest)*)
+    };
+    (avx2, $then:ident $($rest:tt)*) => {
+        $crate::cpu::x86::$then!(avx2, $crate::cpu::x86::Avx2,
+            ["avx2", "fma", "bmi1", "bmi2", "popcnt"] $($rest)*)
     };
 }
 
-proof_of!(Avx512<true>: "avx512f", "avx512bw", "avx512dq", "avx512vl", "avx512vnni", "bmi1", "bmi2", "popcnt");
-proof_of!(Avx512<false>: "avx512f", "avx512bw", "avx512dq", "avx512vl", "bmi1", "bmi2", "popcnt");
-proof_of!(Avx2: "avx2", "fma", "bmi1", "bmi2", "popcnt");
+macro_rules! is_detected {
+    ($name:ident, $type:ty, [$($feature:tt),+]) => {
+        $(is_x86_feature_detected!($feature))&&+
+    };
+}
+
+/// Runs `body` in a function that has the features. That is declared where the macro is used, so
+/// that a profiler shows it under its caller's name, as in `Gemm::products::avx2`.
+macro_rules! run {
+    ($name:ident, $type:ty, [$($feature:tt),+], $proof:ident, |$simd:pat_param| $body:expr) => {{
+        #[inline(always)]
+        fn checked<R>(proof: $type, work: impl FnOnce($type) -> R) -> R {
+            // SAFETY: a proof exists only if `detect` found the features.
+            unsafe { $name(proof, work) }
+        }
+        $(#[target_feature(enable = $feature)])+
+        fn $name<R>(proof: $type, work: impl FnOnce($type) -> R) -> R {
+            work(proof)
+        }
+        checked($proof, #[inline(always)] |$simd| $body)
+    }};
+}
+pub(super) use {is_detected, run, with_features};
+
+impl<const VNNI: bool> Avx512<VNNI> {
+    pub fn detect() -> Option<Self> {
+        let has_features = match VNNI {
+            true => with_features!(avx512_vnni, is_detected),
+            false => with_features!(avx512, is_detected),
+        };
+        has_features.then_some(Self(()))
+    }
+}
+
+impl Avx2 {
+    pub fn detect() -> Option<Self> {
+        with_features!(avx2, is_detected).then_some(Self(()))
+    }
+}
 
 /// The shuffle of bytes that swaps the halves of each lane.
 const SWAP_HALVES: [[u8; 16]; 4] = [[2, 3, 0, 1, 6, 7, 4, 5, 10, 11, 8, 9, 14, 15, 12, 13]; 4];
@@ -65,6 +98,20 @@ fn sum_of_halves([low, high]: [__m256; 2]) -> f32 {
     let four = _mm_add_ps(_mm256_castps256_ps128(eight), _mm256_extractf128_ps::<1>(eight));
     let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
     _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+}
+
+/// [`Simd::pair_lows`] of eight lanes.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn pair_lows(first: __m256i, second: __m256i) -> __m256i {
+    _mm256_blend_epi16::<0xAA>(first, _mm256_slli_epi32::<16>(second))
+}
+
+/// [`Simd::pair`], as a vector's two halves.
+#[target_feature(enable = "avx2")]
+#[inline]
+fn pair(first: __m256i, second: __m256i) -> [__m256i; 2] {
+    [pair_lows(first, second), _mm256_blend_epi16::<0xAA>(_mm256_srli_epi32::<16>(first), second)]
 }
 
 impl<const VNNI: bool> Simd for Avx512<VNNI> {
@@ -126,9 +173,28 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
     }
 
     #[inline(always)]
-    fn different(self, a: __m512, b: __m512) -> u16 {
+    fn where_at_most(self, [a, b]: [__m512; 2], then: __m512, otherwise: __m512) -> __m512 {
         // SAFETY: `self` proves the feature.
-        unsafe { _mm512_cmpneq_epi32_mask(cast(a), cast(b)) }
+        unsafe { _mm512_mask_mov_ps(otherwise, _mm512_cmp_ps_mask::<_CMP_LE_OQ>(a, b), then) }
+    }
+
+    #[inline(always)]
+    fn where_same(self, [a, b]: [__m512; 2], vector: __m512) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        unsafe { _mm512_maskz_mov_ps(_mm512_cmpeq_epi32_mask(cast(a), cast(b)), vector) }
+    }
+
+    #[inline(always)]
+    fn narrow(self, integers: __m512) -> HalfLine {
+        let [first, second]: [__m256i; 2] = cast(integers);
+        // SAFETY: `self` proves the feature.
+        cast(unsafe { pair_lows(first, second) })
+    }
+
+    #[inline(always)]
+    fn pair(self, first: &HalfLine, second: &HalfLine) -> __m512 {
+        // SAFETY: `self` proves the feature.
+        cast(unsafe { pair(cast(*first), cast(*second)) })
     }
 
     #[inline(always)]
@@ -139,19 +205,6 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
                 cast(first),
                 0xCCCC_CCCC_CCCC_CCCC,
                 cast(second),
-                cast(SWAP_HALVES),
-            )
-        })
-    }
-
-    #[inline(always)]
-    fn pair_highs(self, first: __m512, second: __m512) -> __m512 {
-        // SAFETY: `self` proves the feature.
-        cast(unsafe {
-            _mm512_mask_shuffle_epi8(
-                cast(second),
-                0x3333_3333_3333_3333,
-                cast(first),
                 cast(SWAP_HALVES),
             )
         })
@@ -296,30 +349,41 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn different(self, a: Self::Vector, b: Self::Vector) -> u16 {
-        let equal: Self::Vector = by_half!(|half| _mm256_cmpeq_epi32(cast(a[half]), cast(b[half])));
+    fn where_at_most(
+        self,
+        [a, b]: [Self::Vector; 2],
+        then: Self::Vector,
+        otherwise: Self::Vector,
+    ) -> Self::Vector {
+        by_half!(|half| {
+            let is_at_most = _mm256_cmp_ps::<_CMP_LE_OQ>(a[half], b[half]);
+            _mm256_blendv_ps(otherwise[half], then[half], is_at_most)
+        })
+    }
+
+    #[inline(always)]
+    fn where_same(self, [a, b]: [Self::Vector; 2], vector: Self::Vector) -> Self::Vector {
+        by_half!(|half| {
+            _mm256_and_si256(_mm256_cmpeq_epi32(cast(a[half]), cast(b[half])), cast(vector[half]))
+        })
+    }
+
+    #[inline(always)]
+    fn narrow(self, integers: Self::Vector) -> HalfLine {
+        let [first, second]: [__m256i; 2] = cast(integers);
         // SAFETY: `self` proves the feature.
-        !unsafe { _mm256_movemask_ps(equal[0]) | _mm256_movemask_ps(equal[1]) << 8 } as u16
+        cast(unsafe { pair_lows(first, second) })
+    }
+
+    #[inline(always)]
+    fn pair(self, first: &HalfLine, second: &HalfLine) -> Self::Vector {
+        // SAFETY: `self` proves the feature.
+        cast(unsafe { pair(cast(*first), cast(*second)) })
     }
 
     #[inline(always)]
     fn pair_lows(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
-        by_half!(|half| {
-            _mm256_blend_epi16::<0xAA>(
-                cast(first[half]),
-                _mm256_slli_epi32::<16>(cast(second[half])),
-            )
-        })
-    }
-
-    #[inline(always)]
-    fn pair_highs(self, first: Self::Vector, second: Self::Vector) -> Self::Vector {
-        by_half!(|half| {
-            _mm256_blend_epi16::<0xAA>(
-                _mm256_srli_epi32::<16>(cast(first[half])),
-                cast(second[half]),
-            )
-        })
+        by_half!(|half| pair_lows(cast(first[half]), cast(second[half])))
     }
 
     #[inline(always)]

@@ -1,90 +1,25 @@
-//! Activations, weights and gradients in the form that the products read.
+//! Weights and gradients in the form that the products read.
 //!
 //! In f32 that is the numbers as they are. In int16, each row of activations, each block of weights
 //! and each batch of gradients is scaled so that its largest number is as large as it can be while
 //! no 32-bit sum can overflow. That leaves over 13 bits, where bf16 has 9 and TF32 has 12.
 //!
-//! A lane's two numbers are the same lane of two neighbouring lines, so packing needs no shuffles.
+//! A lane's two numbers are from the two halves of a line, so packing needs no shuffles.
 
 use super::{Gemm, Operand};
 use crate::cpu::kernels;
 use crate::cpu::prefetch::Region;
-use crate::cpu::simd::{LANES, Line, ROUNDER, Simd, vectorised};
+use crate::cpu::simd::{HalfLine, LANES, Line, ROUNDER, Simd, vectorised, with_constant_width};
 
 /// An outer product sums over at most this many rows at a time.
 pub const MOST_OUTER_ROWS: usize = 64;
+/// A block with a longer side than this would have too few bits in int16.
+pub const LONGEST_INT16_SUM: usize = 256;
 /// The largest integer in a row. [`MOST_OUTER_ROWS`] times its square fits an `i32`.
-const ROW_LIMIT: f32 = 5792.0;
+pub(super) const ROW_LIMIT: f32 = 5792.0;
 /// Numbers smaller than this are scaled as if they were this large. So zeros have a scale, and the
 /// product of two scales is no denormal, which would be slow.
 const LEAST_MAGNITUDE: f32 = 1e-12;
-
-/// Rows of the same width, each with its own scale.
-pub struct Activations {
-    is_int16: bool,
-    /// The lines that a row takes here.
-    stride: usize,
-    lines: Vec<Line>,
-    scales: Vec<f32>,
-}
-
-impl Activations {
-    pub fn new(gemm: Gemm, width: usize) -> Self {
-        let stride = gemm.packed_width(width);
-        Self { is_int16: gemm.is_int16, stride, lines: Vec::new(), scales: Vec::new() }
-    }
-
-    pub fn len(&self) -> usize {
-        self.scales.len()
-    }
-
-    pub fn regions(&self) -> [Region; 2] {
-        [Region::of(&self.lines), Region::of(&self.scales)]
-    }
-
-    pub fn truncate(&mut self, rows: usize) {
-        self.lines.truncate(rows * self.stride);
-        self.scales.truncate(rows);
-    }
-
-    #[inline(always)]
-    pub fn push(&mut self, simd: impl Simd, row: &[Line]) {
-        if !self.is_int16 {
-            row.iter().for_each(|&line| self.lines.push(line));
-            return self.scales.push(1.0);
-        }
-        let (scale, factor) = scale_and_factor(simd, row, ROW_LIMIT);
-        let factor = simd.splat(factor);
-        for line in 0..self.stride {
-            self.lines.push(quantize(simd, [row.get(2 * line), row.get(2 * line + 1)], factor));
-        }
-        self.scales.push(scale);
-    }
-
-    #[inline(always)]
-    pub fn rows(&self, ids: &[u32]) -> impl Iterator<Item = Operand<'_>> {
-        let (lines, scales, stride) = (&self.lines[..], &self.scales[..], self.stride);
-        ids.iter().map(move |&id| Operand {
-            lines: &lines[id as usize * stride..(id as usize + 1) * stride],
-            scale: scales[id as usize],
-        })
-    }
-
-    /// One line of a row, before the row's scale.
-    #[inline(always)]
-    pub fn unscaled<S: Simd>(&self, simd: S, row: usize, line: usize) -> S::Vector {
-        if !self.is_int16 {
-            return simd.load(&self.lines[row * self.stride + line]);
-        }
-        let (zero, pairs) = (simd.splat(0.0), simd.load(&self.lines[row * self.stride + line / 2]));
-        let high = if line.is_multiple_of(2) {
-            simd.pair_lows(zero, pairs)
-        } else {
-            simd.pair_highs(zero, pairs)
-        };
-        simd.mul(simd.to_floats(high), simd.splat(1.0 / 65_536.0))
-    }
-}
 
 /// Blocks of weights of the same shape, one after another.
 #[derive(Clone, Copy)]
@@ -134,7 +69,7 @@ impl PackedBlocks {
         count: usize,
         [input_width, width]: [usize; 2],
     ) -> impl Iterator<Item = BlockPlace<'_>> {
-        self.block_length = gemm.packed_width(input_width) * LANES * width;
+        self.block_length = input_width * LANES * width / if gemm.is_int16 { 2 } else { 1 };
         self.lines.resize(self.lines.len().max(count * self.block_length), Line::ZERO);
         self.scales.resize(count, 1.0);
         let places = self.lines.chunks_mut(self.block_length).zip(&mut self.scales);
@@ -147,10 +82,6 @@ impl PackedBlocks {
 }
 
 impl Gemm {
-    fn packed_width(self, width: usize) -> usize {
-        if self.is_int16 { width.div_ceil(2) } else { width }
-    }
-
     /// Packs a `block` that is `width` lines wide into one of [`PackedBlocks::places`], in int16.
     pub fn quantize(self, block: &[Line], width: usize, BlockPlace { lines, scale }: BlockPlace) {
         // The block's transpose has the same integers, and is summed along the other side.
@@ -159,12 +90,14 @@ impl Gemm {
         vectorised!(self.level, |simd| {
             let factor;
             (*scale, factor) = scale_and_factor(simd, block, limit as f32);
+            let factor = simd.splat(factor);
             for (rows, packed) in
-                block.chunks(2 * LANES * width).zip(lines.chunks_mut(LANES * width))
+                block.chunks(LANES * width).zip(lines.chunks_mut(LANES / 2 * width))
             {
                 let (first, second) = rows.split_at(packed.len());
-                for (at, (packed, line)) in packed.iter_mut().zip(first).enumerate() {
-                    *packed = quantize(simd, [Some(line), second.get(at)], simd.splat(factor));
+                for ((packed, first), second) in packed.iter_mut().zip(first).zip(second) {
+                    let (first, second) = (round(simd, first, factor), round(simd, second, factor));
+                    *packed = simd.store(simd.pair_lows(first, second));
                 }
             }
         })
@@ -182,113 +115,110 @@ impl Gemm {
         if !self.is_int16 {
             return kernels::transpose(self.level, block.lines, width, lines);
         }
+        const HALF: usize = LANES / 2;
         vectorised!(self.level, |simd| for down in 0..input_width {
-            let rows = &block.lines[down / 2 * LANES * width..][..LANES * width];
-            for across in 0..width.div_ceil(2) {
+            let rows = &block.lines[down * HALF * width..][..HALF * width];
+            for across in (0..width).step_by(2) {
                 // Pairs of inputs become pairs of outputs, and then whole lanes are transposed.
                 let mut square = [Line::ZERO; LANES];
-                for (line, row) in square.iter_mut().zip(rows.chunks_exact(width)) {
-                    let first = simd.load(&row[2 * across]);
-                    let second = simd.load(row.get(2 * across + 1).unwrap_or(&Line::ZERO));
-                    *line = simd.store(match down % 2 {
-                        0 => simd.pair_lows(first, second),
-                        _ => simd.pair_highs(first, second),
-                    });
+                let halves: &mut [[HalfLine; 2]; LANES] = bytemuck::cast_mut(&mut square);
+                for (input, row) in rows.chunks_exact(width).enumerate() {
+                    for (side, at) in [across, (across + 1).min(width - 1)].into_iter().enumerate()
+                    {
+                        let [first, second]: &[HalfLine; 2] = bytemuck::cast_ref(&row[at]);
+                        [halves[input][side], halves[input + HALF][side]] =
+                            bytemuck::cast(simd.store(simd.pair(first, second)));
+                    }
                 }
-                for (row, &line) in simd.transpose(square.each_ref()).iter().enumerate() {
-                    lines[(across * LANES + row) * input_width + down] = line;
+                let square = simd.transpose(square.each_ref());
+                for (row, &line) in square.iter().enumerate().take((width - across) * HALF) {
+                    lines[(across * HALF + row) * input_width + down] = line;
                 }
             }
         })
     }
 
-    /// The inputs of an outer product, as one matrix, from some `rows` of `width` lines. The sum runs
-    /// over the rows, so in int16 each lane holds two of them. Their scales go to [`Self::gradients`].
+    /// The inputs of an outer product, as one matrix: the `rows` of `width` lines whose numbers are in
+    /// `ids`. The sum runs over the rows, so in int16 each lane holds two of them.
     pub fn outer_inputs<'a>(
         self,
-        rows: &[Operand],
+        rows: Operand,
+        ids: &[u32],
         width: usize,
         room: &'a mut Vec<Line>,
-    ) -> &'a [Line] {
-        assert!(rows.len() <= MOST_OUTER_ROWS);
-        if !self.is_int16 {
-            let room = take(room, rows.len() * width);
-            room.chunks_mut(width).zip(rows).for_each(|(to, row)| to.copy_from_slice(row.lines));
-            return room;
-        }
-        let stride = width.next_multiple_of(2);
-        let room = take(room, rows.len().div_ceil(2) * stride);
-        vectorised!(self.level, |simd| for (pair, packed) in
-            rows.chunks(2).zip(room.chunks_exact_mut(stride))
-        {
-            // An odd last row is paired with itself, and meets zeros among the gradients.
-            let lines = pair[0].lines.iter().zip(pair[pair.len() - 1].lines);
-            for ([even, odd], (a, b)) in packed.as_chunks_mut().0.iter_mut().zip(lines) {
-                *even = simd.store(simd.pair_lows(simd.load(a), simd.load(b)));
-                *odd = simd.store(simd.pair_highs(simd.load(a), simd.load(b)));
+    ) -> Operand<'a> {
+        assert!(ids.len() <= MOST_OUTER_ROWS);
+        let lines =
+            take(room, width * if self.is_int16 { ids.len().div_ceil(2) } else { ids.len() });
+        vectorised!(self.level, |simd| with_constant_width!(
+            width,
+            match self.is_int16 {
+                true => {
+                    let halves: &[HalfLine] = bytemuck::cast_slice(rows.lines);
+                    for (pair, packed) in lines.chunks_exact_mut(width).enumerate() {
+                        // An odd last row is paired with itself, and meets zeros among the gradients.
+                        let [a, b] = [ids[2 * pair], ids[(2 * pair + 1).min(ids.len() - 1)]];
+                        let a = &halves[a as usize * width..][..width];
+                        let b = &halves[b as usize * width..][..width];
+                        for line in 0..width {
+                            packed[line] = simd.store(simd.pair(&a[line], &b[line]));
+                        }
+                    }
+                }
+                false => {
+                    for (row, &id) in lines.chunks_exact_mut(width).zip(ids) {
+                        row.copy_from_slice(&rows.lines[id as usize * width..][..width]);
+                    }
+                }
             }
-        });
-        room
+        ));
+        Operand { lines, scale: rows.scale }
     }
 
-    /// The `gradients` of the products of some `inputs`, as the block of an outer product with those
-    /// inputs, and as rows.
+    /// The `gradients` of some products, which are `width` lines each, in the two forms that a
+    /// backward pass reads.
     pub fn gradients<'a>(
         self,
         gradients: &'a [Line],
-        inputs: &[Operand],
+        width: usize,
         room: &'a mut Vec<Line>,
-    ) -> [Operand<'a>; 2] {
-        let (count, width) = (inputs.len(), gradients.len() / inputs.len());
-        let (stride, mut block) =
-            (self.packed_width(width), Operand { lines: gradients, scale: 1.0 });
-        let mut rows = block;
-        if self.is_int16 {
-            let pairs = count.div_ceil(2);
-            let (of_rows, of_block) =
-                take(room, pairs * (2 * stride + width)).split_at_mut(pairs * 2 * stride);
-            [rows.scale, block.scale] = vectorised!(self.level, |simd| match width {
-                4 => quantize_gradients(simd, gradients, inputs, 4, [of_rows, of_block]),
-                2 => quantize_gradients(simd, gradients, inputs, 2, [of_rows, of_block]),
-                _ => quantize_gradients(simd, gradients, inputs, width, [of_rows, of_block]),
-            });
-            (rows.lines, block.lines) = (&of_rows[..count * stride], of_block);
+    ) -> Gradients<'a> {
+        if !self.is_int16 {
+            let both = Operand { lines: gradients, scale: 1.0 };
+            return Gradients { as_rows: both, as_block: both };
         }
-        [block, rows]
+        let length = gradients.len().div_ceil(2 * width) * width;
+        let (as_rows, as_block) = take(room, 2 * length).split_at_mut(length);
+        let scale = vectorised!(self.level, |simd| {
+            let (scale, factor) = scale_and_factor(simd, gradients, ROW_LIMIT);
+            let (halves, factor) = (bytemuck::cast_slice_mut(as_rows), simd.splat(factor));
+            let (used, odd_row) = halves.split_at_mut(gradients.len());
+            for (half, line) in used.iter_mut().zip(gradients) {
+                *half = simd.narrow(round(simd, line, factor));
+            }
+            odd_row.fill(HalfLine([0; LANES / 2]));
+            with_constant_width!(width, {
+                let pairs = halves.chunks_exact(2 * width);
+                for (packed, pair) in as_block.chunks_exact_mut(width).zip(pairs) {
+                    for line in 0..width {
+                        packed[line] = simd.store(simd.pair(&pair[line], &pair[width + line]));
+                    }
+                }
+            });
+            scale
+        });
+        let [as_rows, as_block] = [as_rows, as_block].map(|lines| Operand { lines, scale });
+        Gradients { as_rows, as_block }
     }
 }
 
-/// Writes both forms of [`Gemm::gradients`] in one pass, and gives their scales.
-#[inline(always)]
-fn quantize_gradients<S: Simd>(
-    simd: S,
-    gradients: &[Line],
-    inputs: &[Operand],
-    width: usize,
-    [of_rows, of_block]: [&mut [Line]; 2],
-) -> [f32; 2] {
-    let (scale, factor) = scale_and_factor(simd, gradients, ROW_LIMIT);
-    let input_scale =
-        f32::from_bits(inputs.iter().fold(0, |bits, row| row.scale.to_bits().max(bits)));
-    let (stride, per_input_scale) = (width.div_ceil(2), factor / input_scale);
-    let places = of_rows.chunks_exact_mut(2 * stride).zip(of_block.chunks_exact_mut(width));
-    for (pair, (two_rows, of_block)) in places.enumerate() {
-        let [a, b] = [2 * pair, (2 * pair + 1).min(inputs.len() - 1)];
-        let of_a = simd.splat(inputs[a].scale * per_input_scale);
-        let of_b = simd.splat(if a == b { 0.0 } else { inputs[b].scale * per_input_scale });
-        let (a, b) = (&gradients[a * width..][..width], &gradients[b * width..][..width]);
-        for line in 0..width {
-            of_block[line] = simd
-                .store(simd.pair_lows(round(simd, &a[line], of_a), round(simd, &b[line], of_b)));
-        }
-        for line in 0..stride {
-            for (at, row) in [(line, a), (stride + line, b)] {
-                let lines = [row.get(2 * line), row.get(2 * line + 1)];
-                two_rows[at] = quantize(simd, lines, simd.splat(factor));
-            }
-        }
-    }
-    [scale, scale * input_scale]
+/// The gradients of a batch of products.
+#[derive(Clone, Copy)]
+pub struct Gradients<'a> {
+    /// These are multiplied by transposed weights.
+    pub as_rows: Operand<'a>,
+    /// This is the block of an outer product.
+    pub as_block: Operand<'a>,
 }
 
 /// The first `length` lines of a buffer that only grows, with whatever they held before.
@@ -300,7 +230,7 @@ pub fn take(room: &mut Vec<Line>, length: usize) -> &mut [Line] {
 /// What an integer stands for if the largest of `lines` becomes `limit`, and its reciprocal. If any
 /// number is not finite then neither is the scale, so that a diverged run does not go unnoticed.
 #[inline(always)]
-fn scale_and_factor<S: Simd>(simd: S, lines: &[Line], limit: f32) -> (f32, f32) {
+pub(super) fn scale_and_factor<S: Simd>(simd: S, lines: &[Line], limit: f32) -> (f32, f32) {
     let mut largest = simd.splat(LEAST_MAGNITUDE);
     for line in lines {
         largest = simd.larger_magnitude(largest, simd.load(line));
@@ -312,13 +242,6 @@ fn scale_and_factor<S: Simd>(simd: S, lines: &[Line], limit: f32) -> (f32, f32) 
 
 /// Leaves `line` times `factor`, rounded, in the low 16 bits of each lane.
 #[inline(always)]
-fn round<S: Simd>(simd: S, line: &Line, factor: S::Vector) -> S::Vector {
+pub(super) fn round<S: Simd>(simd: S, line: &Line, factor: S::Vector) -> S::Vector {
     simd.mul_add(simd.load(line), factor, simd.splat(ROUNDER))
-}
-
-/// A missing line counts as zeros.
-#[inline(always)]
-fn quantize<S: Simd>(simd: S, [a, b]: [Option<&Line>; 2], factor: S::Vector) -> Line {
-    let (a, b) = (a.unwrap_or(&Line::ZERO), b.unwrap_or(&Line::ZERO));
-    simd.store(simd.pair_lows(round(simd, a, factor), round(simd, b, factor)))
 }

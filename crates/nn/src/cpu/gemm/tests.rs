@@ -14,10 +14,9 @@ fn lines_of(numbers: &[f32]) -> Vec<Line> {
 fn by_kernels(gemm: Gemm, [x, w, g]: [&[f32]; 3], [inputs, outputs]: [usize; 2]) -> [Vec<f32>; 3] {
     let ([x, w, g], widths) = ([x, w, g].map(lines_of), [inputs / LANES, outputs / LANES]);
     let [input_width, width] = widths;
-    let mut activations = Activations::new(gemm, input_width);
-    vectorised!(gemm.level, |simd| x.chunks(input_width).for_each(|it| activations.push(simd, it)));
+    let mut activations = Activations::new(gemm.is_int16, input_width);
+    vectorised!(gemm.level, |simd| activations.extend(simd, &x));
     let places = Vec::from_iter(0..activations.len() as u32);
-    let rows = Vec::from_iter(activations.rows(&places));
     let [mut quantized, mut transposed] = <[PackedBlocks; 2]>::default();
     let mut block = Operand { lines: &w, scale: 1.0 };
     if gemm.is_int16 {
@@ -27,15 +26,16 @@ fn by_kernels(gemm: Gemm, [x, w, g]: [&[f32]; 3], [inputs, outputs]: [usize; 2])
     gemm.transpose(block, widths, transposed.places(gemm, 1, [width, input_width]).next().unwrap());
 
     let [mut y, mut dx, mut dw] = [&g, &x, &w].map(|like| vec![Line::ZERO; like.len()]);
-    gemm.products(&rows, block, width, &mut y);
-    let (mut input_room, mut gradient_room) = (Vec::new(), Vec::new());
-    let [as_block, as_rows] = gemm.gradients(&g, &rows, &mut gradient_room);
-    gemm.add_products(as_rows, transposed.blocks().get(0), input_width, (&mut dx, &places));
-    let inputs = gemm.outer_inputs(&rows, input_width, &mut input_room);
-    // The block is set, added to, and set again.
-    for is_new in [true, false, true] {
-        gemm.outer_products(inputs, as_block, width, (&mut dw, is_new));
+    let [mut scaled_room, mut input_room, mut gradient_room] = <[Vec<Line>; 3]>::default();
+    let Gradients { as_rows, as_block } = gemm.gradients(&g, width, &mut gradient_room);
+    gemm.add_products(as_rows, transposed.blocks().get(0), input_width, &mut dx, &places);
+    let rows = activations.with_one_scale(gemm.level, places.len(), &mut scaled_room);
+    let inputs = gemm.outer_inputs(rows, &places, input_width, &mut input_room);
+    for write in [Write::Add, Write::Set, Write::Add] {
+        gemm.products(activations.rows(), &places, block, &mut y, write);
+        gemm.outer_products(inputs, as_block, width, &mut dw, write);
     }
+    floats_mut(&mut y).iter_mut().chain(floats_mut(&mut dw)).for_each(|twice| *twice /= 2.0);
     [y, dx, dw].map(|lines| floats(&lines).to_vec())
 }
 
@@ -70,7 +70,7 @@ fn check(factors: [&[f32]; 3], shape: [usize; 2]) {
 
 #[test]
 fn all_three_products_equal_plain_loops_in_every_shape_of_tile() {
-    let shapes = [[16, 32], [64, 16], [32, 64], [64, 64], [48, 96], [128, 48]];
+    let shapes = [[16, 32], [64, 16], [32, 64], [64, 64], [48, 96], [128, 48], [16, 16]];
     for (rows, [inputs, outputs]) in (1..=14).chain([63, 64]).zip(shapes.into_iter().cycle()) {
         let mut x = signed_noise(1, rows * inputs);
         x[..inputs].iter_mut().for_each(|x| *x *= 3.0);

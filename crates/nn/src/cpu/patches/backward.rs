@@ -1,48 +1,44 @@
 //! The backward pass. A patch that was seen many times gets the sum of those gradients, and is then
 //! worked on once.
 //!
-//! A convolution's task is one row of its *input* in one group, so that no two tasks add to the same
-//! patch. Each keeps a partial gradient of the weights, and a last job sums those in order.
-
-use std::cell::RefCell;
+//! A task is one row of a grid in one group, and it fetches that row's gradients from all that reads
+//! it, so that no two tasks add to the same patch. Each keeps a share of the gradient of the weights
+//! above it, and a last job sums those in order.
 
 use paac_pool::Workers;
 
-use super::geometry::{Geometry, LayerGeometry};
+use super::conv::{Conv, share_of, shares_length};
+use super::geometry::{Geometry, Layer, Role};
 use super::group::Group;
-use super::row::PatchRow;
-use super::taps::{InputGradients, TapInputs};
+use super::max_pool::{Flow, pass_through_winners};
+use super::row::FIRST_PATCH;
+use super::taps::InputGradients;
+use super::top::{DenseTap, Top};
 use super::weights::Weights;
-use crate::cpu::gemm::{Blocks, Gemm, PackedBlocks, take};
+use crate::cpu::gemm::{Gemm, PackedBlocks, take};
 use crate::cpu::kernels;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::prefetch::{self, Region};
-use crate::cpu::simd::{Line, Simd, add, vectorised};
+use crate::cpu::simd::{Line, add, vectorised, with_constant_width};
 
-thread_local! {
-    /// The transposed blocks of one tap of the dense layer.
-    static TRANSPOSED: RefCell<PackedBlocks> = RefCell::default();
-}
+/// For each row of a grid, group after group, the gradient of each recorded patch's sums.
+type GridGradients = Vec<Vec<Line>>;
 
-/// The gradients that belong to one row of one grid in one group.
+/// Memory that serves one backward pass after another.
 #[derive(Default)]
-pub struct RowGradients {
-    /// The gradient of each recorded patch's sums. Their total is this row's share of the bias's gradient.
-    of_sums: Vec<Line>,
-    of_bias: Vec<Line>,
-    /// This row's share of the gradient of the weights above it, for each tap that sees it.
-    of_weights_above: Vec<Line>,
+pub struct BackwardBuffers {
+    /// For each layer and each row, group after group.
+    shares: Vec<Vec<RowShares>>,
+    /// A grid's gradients come here once the layers below have read them.
+    spare: Vec<GridGradients>,
 }
 
-/// One group's gradients, for each grid and row.
-pub type GroupGradients = Vec<Vec<RowGradients>>;
-
-/// The gradients of the distinct inputs at one tap of the dense layer, group after group.
-struct DenseTap {
-    ids: Vec<u32>,
-    group_starts: Vec<usize>,
-    gradients: Vec<Line>,
-    squared_norm: f64,
+/// What one row of one grid in one group adds to the gradient of the weights.
+#[derive(Default)]
+struct RowShares {
+    of_bias: Vec<Line>,
+    /// For each of the layer's readers, the blocks of the taps that see this row.
+    of_readers: Vec<Vec<Line>>,
 }
 
 /// What every task of a backward pass reads.
@@ -54,212 +50,278 @@ pub struct Backward<'a> {
     pub groups: &'a [&'a Group],
 }
 
-impl Backward<'_> {
-    /// Sets the torso's part of `gradient` from that of the dense layer's sums. It gives that part's
-    /// squared norm, which is cheapest to find while the numbers are in the processor's cache.
+/// The gradients that are known so far.
+struct Known<'a> {
+    of_features: &'a Matrix,
+    dense_taps: Vec<DenseTap>,
+    /// For each layer, if a layer below has yet to read them.
+    of_layers: Vec<GridGradients>,
+    /// For each layer, the transposed weights if it is a convolution whose input has a gradient.
+    transposed: Vec<Option<PackedBlocks>>,
+}
+
+/// One row of a layer's grid in one group.
+#[derive(Clone, Copy)]
+struct Task {
+    layer: usize,
+    group: usize,
+    y: usize,
+}
+
+impl<'a> Backward<'a> {
+    /// Sets the torso's part of `gradient` from that of its last sums. It gives that part's squared
+    /// norm, which is cheapest to find while the numbers are in the processor's cache.
     pub fn run(
         self,
-        of_sums: &Matrix,
-        buffers: &mut Vec<GroupGradients>,
+        of_features: &Matrix,
+        buffers: &mut BackwardBuffers,
         gradient: &mut [Line],
         workers: &Workers,
     ) -> f64 {
-        let Geometry { convs, dense, .. } = self.geometry;
-        let grid = |layer: &LayerGeometry| (0..layer.input_side).map(|_| <_>::default()).collect();
-        let count = buffers.len().max(self.groups.len());
-        buffers.resize_with(count, || self.geometry.layers().map(grid).collect());
-        let buffers = &mut buffers[..self.groups.len()];
-
-        let tasks = gradient[dense.weights.clone()].chunks_mut(dense.tap_length()).enumerate();
-        let taps = workers.map(tasks, |(tap, of_blocks)| self.dense_tap(tap, of_sums, of_blocks));
-        let tasks = buffers.iter_mut().enumerate().flat_map(|(group, grids)| {
-            grids[dense.index].iter_mut().enumerate().map(move |(y, row)| (group, y, row))
-        });
-        let mut transposed = Vec::from_iter(convs.iter().map(|_| PackedBlocks::default()));
-        workers.for_each_while(
-            tasks,
-            |(group, y, row)| self.top_row(&taps, group, y, row),
-            || {
-                for (layer, packed) in convs.iter().zip(&mut transposed).skip(1) {
-                    self.weights.transpose(self.gemm, layer, 0..layer.taps(), packed);
+        let layers = &self.geometry.layers;
+        let mut known = Known {
+            of_features,
+            dense_taps: self.dense_taps(of_features, gradient, workers),
+            of_layers: vec![Vec::new(); layers.len()],
+            transposed: workers.map(layers.iter(), |layer| self.transposed(layer)),
+        };
+        buffers.shares.resize_with(layers.len(), Vec::new);
+        for (index, layer) in layers.iter().enumerate().rev() {
+            let (rows, shares) = (layer.grid.rows, &mut buffers.shares[index]);
+            let (count, mut of_rows) =
+                (self.groups.len() * rows, buffers.spare.pop().unwrap_or_default());
+            shares.resize_with(shares.len().max(count), RowShares::default);
+            of_rows.resize_with(of_rows.len().max(count), Vec::new);
+            let task = |at: usize| Task { layer: index, group: at / rows, y: at % rows };
+            let buffers_of = |at: usize| {
+                [&of_rows[at], shares[at].of_readers.first().unwrap_or(&shares[at].of_bias)]
+                    .map(|it| Region::of(it))
+            };
+            let own = Vec::from_iter((0..count).map(buffers_of));
+            let tasks = of_rows.iter_mut().zip(shares).take(count).enumerate();
+            workers.for_each(tasks, |(at, (of_row, shares))| {
+                if at + 1 < count {
+                    self.prefetch(task(at + 1), &known, own[at + 1]);
                 }
-            },
-        );
-
-        for layer in convs.iter().rev() {
-            let transposed = (layer.index > 0).then(|| transposed[layer.index].blocks());
-            let regions = self.groups.iter().zip(&*buffers).flat_map(|(group, grids)| {
-                (0..layer.input_side).map(move |y| first_needed(layer, group, grids, y))
+                self.row(task(at), &known, of_row, shares);
             });
-            let regions = Vec::from_iter(regions);
-            let tasks = self.groups.iter().zip(&mut *buffers).flat_map(|(&group, grids)| {
-                let [rows, above, ..] = &mut grids[layer.index..] else { unreachable!() };
-                let above = &above[..];
-                rows.iter_mut().enumerate().map(move |(y, row)| (group, y, row, above))
-            });
-            workers.for_each(tasks.enumerate(), |(task, (group, y, row, above))| {
-                prefetch::during_products(regions.get(task + 1).copied().unwrap_or_default());
-                self.input_row(layer, transposed, (group, y), above, row);
-            });
-        }
-
-        let of_dense: f64 = taps.iter().map(|tap| tap.squared_norm).sum();
-        of_dense + self.sum_shares(of_sums, buffers, gradient, workers)
-    }
-
-    fn dense_tap(self, tap: usize, of_sums: &Matrix, of_blocks: &mut [Line]) -> DenseTap {
-        let layer = &self.geometry.dense;
-        let blocks_of = |tap| tap * layer.bands()..(tap + 1) * layer.bands();
-        let next_weights = self.weights.blocks(layer).region(blocks_of(tap + 1));
-        prefetch::during_products([
-            next_weights,
-            Region::of(of_blocks).moved(size_of_val(of_blocks)),
-        ]);
-        let (mut inputs, mut group_starts) = (TapInputs::with_capacity(of_sums.rows()), vec![0]);
-        for group in self.groups {
-            let row = &group.top()[tap / layer.kernel];
-            inputs
-                .extend(&row.activations, row.column(tap % layer.kernel, 0..group.recorded.len()));
-            group_starts.push(inputs.ids.len());
-        }
-        let places = Vec::from_iter(0..inputs.ids.len() as u32);
-        let mut gradients = vec![Line::ZERO; places.len() * layer.input_width];
-        TRANSPOSED.with_borrow_mut(|packed| {
-            self.weights.transpose(self.gemm, layer, blocks_of(tap), packed);
-            let (transposed, lines) = (packed.blocks(), &mut gradients[..]);
-            let of_inputs = InputGradients { transposed, first_block: 0, places: &places, lines };
-            let recorded = self.groups.iter().flat_map(|group| &group.recorded);
-            let of_outputs = recorded.map(|&row| of_sums.lines(row));
-            inputs.backward(self.gemm, layer, of_outputs, of_blocks, Some(of_inputs));
-        });
-        let squared_norm = kernels::sum_of_squares(self.gemm.level, of_blocks);
-        DenseTap { ids: inputs.ids, group_starts, gradients, squared_norm }
-    }
-
-    /// Gives row `y` of a group's last convolution its gradients from the dense layer's `taps`.
-    fn top_row(self, taps: &[DenseTap], group: usize, y: usize, gradients: &mut RowGradients) {
-        let (layer, row) = (&self.geometry.dense, &self.groups[group].top()[y]);
-        let width = layer.input_width;
-        zero(&mut gradients.of_sums, row.recorded * width);
-        vectorised!(self.gemm.level, |simd| {
-            for tap in &taps[y * layer.kernel..][..layer.kernel] {
-                for at in tap.group_starts[group]..tap.group_starts[group + 1] {
-                    let total = &mut gradients.of_sums[tap.ids[at] as usize * width..];
-                    add(simd, total, &tap.gradients[at * width..][..width]);
+            known.of_layers[index] = of_rows;
+            for (above, of_rows) in layers.iter().zip(&mut known.of_layers) {
+                let lowest =
+                    above.shortcut.map_or(above.input.layer, |it| it.layer.min(above.input.layer));
+                if lowest == index {
+                    buffers.spare.push(std::mem::take(of_rows));
                 }
             }
-            gradients.through_activation(simd, row, width);
+        }
+        let of_dense: f64 = known.dense_taps.iter().map(|tap| tap.squared_norm).sum();
+        of_dense + self.sum_shares(of_features, &buffers.shares, gradient, workers)
+    }
+
+    fn top(self) -> Top<'a> {
+        Top { gemm: self.gemm, geometry: self.geometry }
+    }
+
+    fn dense_taps(
+        self,
+        of_sums: &Matrix,
+        gradient: &mut [Line],
+        workers: &Workers,
+    ) -> Vec<DenseTap> {
+        let Some(dense) = &self.geometry.dense else { return Vec::new() };
+        let parts = Vec::from_iter(self.groups.iter().map(|group| self.top().recorded(group)));
+        let tasks = gradient[dense.weights.clone()].chunks_mut(dense.tap_length()).enumerate();
+        workers.map(tasks, |(tap, of_blocks)| {
+            let rows = self.groups.iter().flat_map(|group| &group.recorded);
+            let of_sums = rows.map(|&row| of_sums.lines(row));
+            self.top().dense_backward(dense, self.weights, tap, &parts, of_sums, of_blocks)
+        })
+    }
+
+    fn transposed(self, layer: &Layer) -> Option<PackedBlocks> {
+        let blocks =
+            layer.conv().filter(|_| self.geometry.layers[layer.input.layer].is_differentiable)?;
+        let mut packed = PackedBlocks::default();
+        self.weights.transpose(self.gemm, blocks, 0..blocks.taps(), &mut packed);
+        Some(packed)
+    }
+
+    /// Sets the gradients `of_row` of a row's sums, and the row's `shares`.
+    fn row(self, task: Task, known: &Known, of_row: &mut Vec<Line>, shares: &mut RowShares) {
+        let (layer, level) = (&self.geometry.layers[task.layer], self.gemm.level);
+        let (row, width) = (&self.groups[task.group].grids[task.layer][task.y], layer.grid.width());
+        zero(of_row, if layer.is_differentiable { row.recorded * width } else { 0 });
+        shares.of_readers.resize_with(layer.readers.len(), Vec::new);
+        // The ReLU's derivative applies to what the readers of rectified values give, so they go first.
+        for is_rectified in [true, false] {
+            for (reader, shares) in layer.readers.iter().zip(&mut shares.of_readers) {
+                if reader.is_rectified == is_rectified {
+                    self.add_from_reader(task, reader.role, known, of_row, shares);
+                }
+            }
+            if is_rectified {
+                vectorised!(level, |simd| row.through_relu(simd, layer, of_row));
+            }
+        }
+        zero(&mut shares.of_bias, width);
+        vectorised!(level, |simd| {
+            row.through_layer_norm(simd, layer, of_row);
+            if layer.conv().is_some() {
+                with_constant_width!(
+                    width,
+                    for of_patch in of_row.chunks_exact(width).skip(FIRST_PATCH) {
+                        add(simd, &mut shares.of_bias[..width], of_patch);
+                    }
+                );
+            }
         });
     }
 
-    /// The backward pass of a convolution, at the taps that see row `y` of its input.
-    fn input_row(
+    fn add_from_reader(
         self,
-        layer: &LayerGeometry,
-        transposed: Option<Blocks>,
-        (group, y): (&Group, usize),
-        above: &[RowGradients],
-        gradients: &mut RowGradients,
+        task: Task,
+        role: Role,
+        known: &Known,
+        of_row: &mut [Line],
+        shares: &mut Vec<Line>,
     ) {
-        let row = &group.grids[layer.index][y];
-        let RowGradients { of_sums, of_weights_above, .. } = gradients;
-        zero(of_sums, transposed.map_or(0, |_| row.recorded * layer.input_width));
-        let shares = take(of_weights_above, layer.taps_per_input() * layer.block_length());
-        let mut inputs = TapInputs::with_capacity(group.recorded.len() * layer.input_side);
-        for tap in 0..layer.taps() {
-            let Some(output_y) = layer.output_row(tap, y) else { continue };
-            let outputs = &group.grids[layer.index + 1][output_y];
-            inputs.clear();
-            inputs.extend(&row.activations, outputs.inputs_at(tap, 0..outputs.recorded));
-            let share = &mut shares[layer.share(tap)];
-            let of_inputs = transposed.map(|transposed| InputGradients {
-                transposed,
-                first_block: tap,
-                places: &inputs.ids,
-                lines: of_sums,
-            });
-            let of_outputs = above[output_y].of_sums.chunks_exact(layer.width);
-            inputs.backward(self.gemm, layer, of_outputs, share, of_inputs);
-        }
-        if transposed.is_some() {
-            vectorised!(self.gemm.level, |simd| gradients.through_activation(
-                simd,
-                row,
-                layer.input_width
+        let (Task { layer: own, group, y }, gemm) = (task, self.gemm);
+        let (grids, layers) = (&self.groups[group].grids, &self.geometry.layers);
+        let index = match role {
+            Role::InputOf(index) if layers[index].conv().is_some() => index,
+            _ if !layers[own].is_differentiable => return,
+            Role::InputOf(index) | Role::ShortcutOf(index) => index,
+            Role::Top if self.geometry.dense.is_some() => {
+                return self.top().add_dense_gradients(&known.dense_taps, group, y, of_row);
+            }
+            Role::Top => {
+                return self.top().add_flat_gradients(
+                    known.of_features,
+                    self.groups[group],
+                    y,
+                    of_row,
+                );
+            }
+        };
+        let (layer, outputs, input) = (&layers[index], &grids[index][..], &grids[own][..]);
+        let (of_outputs, width) =
+            (&known.of_layers[index][group * outputs.len()..], layer.grid.width());
+        if role == Role::ShortcutOf(index) {
+            let ids = input[y].seen_by(outputs[y].recorded_patches(), layer.window.padding);
+            vectorised!(gemm.level, |simd| with_constant_width!(
+                width,
+                for (id, of_patch) in ids.zip(of_outputs[y].chunks_exact(width).skip(FIRST_PATCH)) {
+                    add(simd, &mut of_row[id as usize * width..][..width], of_patch);
+                }
             ));
+        } else if let Some(blocks) = layer.conv() {
+            let shares = take(shares, shares_length(layer, blocks));
+            let transposed = known.transposed[index].as_ref().map(PackedBlocks::blocks);
+            let of_inputs =
+                transposed.map(|transposed| InputGradients { transposed, lines: of_row });
+            Conv { gemm, layer, blocks, input }.backward(y, outputs, of_outputs, shares, of_inputs);
+        } else {
+            for output_y in layer.rows_above(y) {
+                let flow = Flow::Gradients { of_outputs: &of_outputs[output_y], of_inputs: of_row };
+                let rows = [&outputs[output_y], &input[y]];
+                pass_through_winners(gemm.level, layer, rows, layer.first_tap(output_y, y), flow);
+            }
         }
+    }
+
+    /// Asks for the memory that a `task` needs, and that the one before it did not. A thread takes
+    /// tasks in order.
+    fn prefetch(
+        self,
+        Task { layer, group, y }: Task,
+        known: &Known,
+        [of_row, shares]: [Region; 2],
+    ) {
+        let (grids, layers) = (&self.groups[group].grids, &self.geometry.layers);
+        let conv = layers[layer].readers.iter().find_map(|reader| match reader.role {
+            Role::InputOf(index) => layers[index].conv().map(|_| index),
+            _ => None,
+        });
+        let Some((index, output_y)) =
+            conv.and_then(|it| Some((it, layers[it].rows_above(y).next_back()?)))
+        else {
+            return;
+        };
+        let (row, outputs) = (&grids[layer][y], &grids[index]);
+        let [lines, scales] = row.values[layers[index].input.form].regions();
+        let patches = Region::of(outputs[output_y].recorded_patches());
+        let of_outputs = Region::of(&known.of_layers[index][group * outputs.len() + output_y]);
+        prefetch::during_products([
+            scales,
+            lines,
+            patches,
+            Region::of(&row.ids),
+            of_outputs,
+            of_row,
+            shares,
+        ]);
     }
 
     /// Sets the gradients of the convolutions and of the dense bias, and gives their squared norm.
     fn sum_shares(
         self,
-        of_dense_sums: &Matrix,
-        buffers: &[GroupGradients],
+        of_features: &Matrix,
+        shares: &[Vec<RowShares>],
         gradient: &mut [Line],
         workers: &Workers,
     ) -> f64 {
         let (mut tasks, mut rest) = (Vec::new(), gradient);
-        for layer in self.geometry.layers() {
-            let mut next = |lines| rest.split_off_mut(..lines).expect("room for each layer");
-            tasks.push((layer, None, next(layer.width)));
-            if layer.index < self.geometry.dense.index {
-                tasks.extend(
-                    (0..layer.taps()).map(|tap| (layer, Some(tap), next(layer.tap_length()))),
-                );
-            }
+        let mut next = |lines| rest.split_off_mut(..lines).expect("room for each layer");
+        for (index, layer) in self.geometry.layers.iter().enumerate() {
+            let Some(blocks) = layer.conv() else { continue };
+            tasks.push((Total::Bias { layer: index }, next(blocks.width)));
+            let of_tap = |tap| (Total::Tap { layer: index, tap }, next(blocks.tap_length()));
+            tasks.extend((0..blocks.taps()).map(of_tap));
         }
-        let norms = workers.map(tasks.into_iter(), |(layer, tap, total)| {
-            let rows = |grid: usize| buffers.iter().flat_map(move |it| it[grid].iter().enumerate());
-            let shares: Vec<&[Line]> = match tap {
-                Some(tap) => rows(layer.index)
-                    .filter(|&(y, _)| layer.output_row(tap, y).is_some())
-                    .map(|(_, row)| &row.of_weights_above[layer.share(tap)])
-                    .collect(),
-                None if layer.index < self.geometry.dense.index => {
-                    rows(layer.index + 1).map(|(_, row)| &row.of_bias[..]).collect()
+        tasks.extend(self.geometry.dense.iter().map(|dense| (Total::DenseBias, next(dense.width))));
+        let norms = workers.map(tasks.into_iter(), |(which, total)| {
+            let terms = match which {
+                Total::Bias { layer } => {
+                    let count = self.groups.len() * self.geometry.layers[layer].grid.rows;
+                    shares[layer][..count].iter().map(|row| &row.of_bias[..]).collect()
                 }
-                None => of_dense_sums.all_lines().chunks(layer.width).collect(),
+                Total::Tap { layer, tap } => self.shares_of_tap(shares, layer, tap),
+                Total::DenseBias => of_features.all_lines().chunks(total.len()).collect(),
             };
             total.fill(Line::ZERO);
-            vectorised!(self.gemm.level, |simd| for share in shares {
-                add(simd, total, share);
+            vectorised!(self.gemm.level, |simd| for term in terms {
+                add(simd, total, term);
             });
             kernels::sum_of_squares(self.gemm.level, total)
         });
         norms.into_iter().sum()
     }
-}
 
-/// The memory that the task for row `y` of a layer's input needs, and the one before it did not.
-fn first_needed(
-    layer: &LayerGeometry,
-    group: &Group,
-    grids: &GroupGradients,
-    y: usize,
-) -> [Region; 6] {
-    let (own, [lines, scales]) =
-        (&grids[layer.index][y], group.grids[layer.index][y].activations.regions());
-    let [keys, gradients] = layer.output_row(0, y).map_or_else(Default::default, |y| {
-        let [_, keys] = group.grids[layer.index + 1][y].patches.regions();
-        [keys, Region::of(&grids[layer.index + 1][y].of_sums)]
-    });
-    [keys, scales, gradients, lines, Region::of(&own.of_sums), Region::of(&own.of_weights_above)]
-}
-
-impl RowGradients {
-    /// Turns the gradients of a row's activations into those of its sums, and totals them.
-    #[inline(always)]
-    fn through_activation(&mut self, simd: impl Simd, row: &PatchRow, width: usize) {
-        zero(&mut self.of_bias, width);
-        for (id, gradient) in self.of_sums.chunks_exact_mut(width).enumerate() {
-            row.through_relu(simd, id, gradient);
-            row.through_layer_norm(simd, id, gradient);
-            add(simd, &mut self.of_bias, gradient);
-        }
+    fn shares_of_tap(self, shares: &[Vec<RowShares>], index: usize, tap: usize) -> Vec<&[Line]> {
+        let layer = &self.geometry.layers[index];
+        let (input, blocks) =
+            (&self.geometry.layers[layer.input.layer], layer.conv().expect("taps"));
+        let reader =
+            input.readers.iter().position(|it| it.role == Role::InputOf(index)).expect("a reader");
+        let first_tap = tap - tap % layer.window.kernel;
+        let is_seen =
+            |y: usize| layer.rows_above(y).any(|above| layer.first_tap(above, y) == first_tap);
+        let rows =
+            shares[layer.input.layer][..self.groups.len() * input.grid.rows].iter().enumerate();
+        let seen = rows.filter(|(at, _)| is_seen(at % input.grid.rows));
+        seen.map(|(_, row)| &row.of_readers[reader][share_of(layer, blocks, tap)]).collect()
     }
 }
 
+/// A part of the gradient that is a sum of many terms.
+enum Total {
+    Bias { layer: usize },
+    Tap { layer: usize, tap: usize },
+    DenseBias,
+}
+
 fn zero(lines: &mut Vec<Line>, length: usize) {
-    lines.clear();
+    lines.truncate(length);
+    bytemuck::fill_zeroes(lines);
     lines.resize(length, Line::ZERO);
 }

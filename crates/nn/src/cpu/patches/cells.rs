@@ -1,57 +1,69 @@
-//! The screen as a grid of cells, each 4 x 4 pixels of all four frames.
+//! The picture as a grid of cells. A cell is a square of pixels in all frames or colours, and its
+//! channels are those pixels, as `[frame, y, x]`.
 
-use super::row::PatchRow;
+use std::hash::{BuildHasher, Hasher};
+use std::ops::Range;
+
+use foldhash::fast::FixedState;
+
+use super::geometry::Layer;
+use super::row::{PADDING, PatchRow};
+use super::table::Patch;
+use super::windows::{ChangeFinder, Sliding};
 use crate::cpu::prefetch::Region;
-use crate::cpu::simd::{LANES, Line, Simd};
-use crate::{InputNormalization, InputShape, Observations};
+use crate::cpu::simd::{LANES, Line, floats_mut};
+use crate::{InputNormalization, InputShape, Observations, Window};
 
-const SIDE: usize = InputShape::SCREEN.width;
-const STACK: usize = InputShape::SCREEN.stack;
-pub const CELL_SIDE: usize = 4;
-pub const GRID_SIDE: usize = SIDE / CELL_SIDE;
-const ALL_COLUMNS: u32 = (1 << GRID_SIDE) - 1;
-
-/// A cell's key is its pixels, four to a word, and then its column if input normalisation makes the
-/// same pixels differ from place to place.
-pub const CELL_KEY: usize = STACK * CELL_SIDE + 1;
-
-/// A frame's pixels in one row of the grid, as `[y * GRID_SIDE + column][x]`.
-type Band = [[u8; CELL_SIDE]; CELL_SIDE * GRID_SIDE];
+/// Pixels are copied this many at a time.
+const WORD: usize = 4;
 
 /// How bytes become the network's input. Without statistics they are divided by 255.
 #[derive(Default)]
 pub struct CellNormalization {
-    /// For each cell, its pixels' means and scales.
-    statistics: Option<Vec<[Line; 2]>>,
+    /// For each cell, its pixels' means and then their scales. Padding has the scale 0.
+    statistics: Vec<Line>,
+}
+
+/// The buffers of [`PatchRow::add_cells`].
+#[derive(Default)]
+pub struct CellScratch {
+    /// For each frame and each row of a cell, that row of every observation, with its padding.
+    strips: Vec<u8>,
+    finder: ChangeFinder<u8>,
+    keys: Vec<u8>,
 }
 
 impl CellNormalization {
-    pub fn of(InputNormalization { mean, scale }: &InputNormalization) -> Self {
-        let mut cells = vec![[Line::ZERO; 2]; GRID_SIDE * GRID_SIDE];
-        for (pixel, (mean, scale)) in mean.iter().zip(scale).enumerate() {
-            let (y, x) = (pixel / SIDE, pixel % SIDE);
-            let [means, scales] = &mut cells[y / CELL_SIDE * GRID_SIDE + x / CELL_SIDE];
-            let lane = y % CELL_SIDE * CELL_SIDE + x % CELL_SIDE;
-            (means.0[lane], scales.0[lane]) = (mean * 255.0, scale / 255.0);
+    pub fn set(&mut self, cells: &Layer, input: InputShape, normalization: &InputNormalization) {
+        let (Window { kernel, stride, padding }, grid) = (cells.window, cells.grid);
+        self.statistics.resize(grid.rows * grid.columns * 2 * grid.width(), Line::ZERO);
+        let mut all = self.statistics.chunks_mut(2 * grid.width());
+        for (top, left) in (0..grid.rows).flat_map(|y| (0..grid.columns).map(move |x| (y, x))) {
+            let both = floats_mut(all.next().expect("each cell's statistics"));
+            let (means, scales) = both.split_at_mut(both.len() / 2);
+            for (dy, dx) in (0..kernel).flat_map(|y| (0..kernel).map(move |x| (y, x))) {
+                let y = (top * stride + dy).wrapping_sub(padding);
+                let x = (left * stride + dx).wrapping_sub(padding);
+                if y < input.height && x < input.width {
+                    let pixel = y * input.width + x;
+                    let mean = normalization.mean[pixel] * 255.0;
+                    let scale = normalization.scale[pixel] / 255.0;
+                    for channel in (dy * kernel + dx..grid.channels).step_by(kernel * kernel) {
+                        (means[channel], scales[channel]) = (mean, scale);
+                    }
+                }
+            }
         }
-        Self { statistics: Some(cells) }
     }
 
-    /// A line for each frame of a cell in row `y`.
-    #[inline(always)]
-    fn input(&self, y: usize, key: &[u32]) -> [Line; STACK] {
-        const PLAIN: [Line; 2] = [Line::ZERO, Line([1.0 / 255.0; LANES])];
-        let statistics = self.statistics.as_ref();
-        let of_cell =
-            statistics.map_or(&PLAIN, |it| &it[y * GRID_SIDE + key[CELL_KEY - 1] as usize]);
-        // A loop over the frames would be compiled to gathers.
-        let [a, b, c, d] = bytemuck::cast_slice(&key[..CELL_KEY - 1]) else { unreachable!() };
-        [normalize(a, of_cell), normalize(b, of_cell), normalize(c, of_cell), normalize(d, of_cell)]
+    /// Whether the same pixels give other inputs in another column.
+    fn is_tied_to_place(&self) -> bool {
+        !self.statistics.is_empty()
     }
 }
 
 #[inline(always)]
-fn normalize(bytes: &[u8; LANES], [mean, scale]: &[Line; 2]) -> Line {
+fn normalize(bytes: &[u8; LANES], mean: &Line, scale: &Line) -> Line {
     const LIMIT: f32 = InputNormalization::LIMIT;
     let mut line = Line::ZERO;
     for (lane, input) in line.0.iter_mut().enumerate() {
@@ -65,82 +77,136 @@ impl PatchRow {
     #[inline(always)]
     pub fn add_cells(
         &mut self,
-        simd: impl Simd,
+        cells: &Layer,
         normalization: &CellNormalization,
         observations: Observations,
         y: usize,
+        scratch: &mut CellScratch,
     ) {
-        let pixels: &[[u8; CELL_SIDE]] = observations.frames.as_chunks().0;
-        let frames: &[[Band; GRID_SIDE]] = pixels.as_chunks().0.as_chunks().0;
-        let is_tied_to_place = normalization.statistics.is_some();
-        let (mut previous, mut cells) = (None, [Line::ZERO; GRID_SIDE]);
-        for stack @ &[a, b, c, d] in observations.stacks.as_chunks::<STACK>().0 {
-            // This thread's next task is mostly the next row.
-            for &frame in stack {
-                Region::of(&frames[frame][y + 1..GRID_SIDE.min(y + 2)]).fetch_now();
+        let (Layer { grid, window, .. }, CellScratch { strips, finder, keys }) = (cells, scratch);
+        let (count, first_place) = (observations.len(), self.ids.len());
+        let pitch = observations.shape.width + 2 * window.padding;
+        copy_strips(*window, observations, y, strips);
+        let rows = Vec::from_iter(strips.chunks_exact(count * pitch + WORD));
+        let (grid, window, observations) = (*grid, *window, count);
+        let sliding =
+            Sliding { grid, window, pitch, offset: 0, start: 0, first_place, observations };
+        let changes = finder.find(&rows, sliding);
+
+        // Each word's surplus is overwritten by the next word, and the last one's by zeros.
+        let length = grid.width() * LANES;
+        keys.resize(keys.len().max(changes.len() * (length + LANES)), 0);
+        for (change, key) in changes.iter().zip(keys.chunks_exact_mut(length + LANES)) {
+            let origin = change.origin as usize;
+            match window.kernel <= WORD {
+                true => copy_words(&rows, origin, window.kernel, 1, key),
+                false => {
+                    copy_words(&rows, origin, window.kernel, window.kernel.div_ceil(WORD), key)
+                }
             }
-            let bands = [&frames[a][y], &frames[b][y], &frames[c][y], &frames[d][y]];
-            let changed = match previous.replace(bands) {
-                Some(previous) => changed_columns(simd, bands, previous),
-                None => ALL_COLUMNS,
+            key[grid.channels..][..LANES].fill(0);
+        }
+
+        self.ids.resize(first_place + count * grid.pitch(), PADDING);
+        self.pixels.resize(self.patch_count() * length, 0);
+        for (change, key) in changes.iter().zip(keys.chunks_exact(length + LANES)) {
+            let column = match normalization.is_tied_to_place() {
+                true => change.place % grid.pitch() as u32 - grid.margin as u32,
+                false => 0,
             };
-            // Two squares of sixteen columns cover the row. Picking out single cells would be
-            // compiled to gathers, which are slower.
-            let (left, right) = cells.split_at_mut(LANES);
-            if changed as u16 != 0 {
-                left.copy_from_slice(&transposed(simd, bands, 0));
-            }
-            if changed >> LANES != 0 {
-                right.copy_from_slice(
-                    &transposed(simd, bands, GRID_SIDE - LANES)[2 * LANES - GRID_SIDE..],
-                );
-            }
-            self.add_observation(
-                changed,
+            let (key, known) = (key[..length].as_chunks::<LANES>().0, self.patch_count());
+            let id = self.patches.id_of(
+                Patch { hash: hash(key, column), origin: column },
                 #[inline(always)]
-                |x| {
-                    let mut key = [if is_tied_to_place { x as u32 } else { 0 }; CELL_KEY];
-                    key[..LANES].copy_from_slice(bytemuck::cast_slice(&cells[x].0));
-                    key
+                |id, origin| {
+                    let other = self.pixels[id * length..].as_chunks::<LANES>().0;
+                    origin == column as usize && key.iter().zip(other).all(|(a, b)| a == b)
                 },
             );
+            if id as usize == known {
+                key.iter().for_each(|bytes| self.pixels.extend_from_slice(bytes));
+            }
+            self.ids[change.place as usize] = id;
         }
-        for key in self.patches.keys(self.new_patches()) {
-            self.activations.push(simd, &normalization.input(y, key));
+        self.repeat_unchanged(first_place, grid.pitch());
+    }
+
+    /// Sets `inputs` to the network's input in the cells of row `y` that have some `ids`.
+    #[inline(always)]
+    pub fn normalize_cells(
+        &self,
+        cells: &Layer,
+        normalization: &CellNormalization,
+        y: usize,
+        ids: Range<usize>,
+        inputs: &mut [Line],
+    ) {
+        let (width, pixels) = (cells.grid.width(), self.pixels.as_chunks::<LANES>().0);
+        if !normalization.is_tied_to_place() {
+            for (input, &byte) in
+                floats_mut(inputs).iter_mut().zip(&self.pixels[ids.start * width * LANES..])
+            {
+                *input = f32::from(byte) * (1.0 / 255.0);
+            }
+            return;
+        }
+        for (id, inputs) in ids.zip(inputs.chunks_exact_mut(width)) {
+            let cell = y * cells.grid.columns + self.patches.all()[id].origin as usize;
+            let statistics = &normalization.statistics[cell * 2 * width..][..2 * width];
+            for (line, input) in inputs.iter_mut().enumerate() {
+                *input = normalize(
+                    &pixels[id * width + line],
+                    &statistics[line],
+                    &statistics[width + line],
+                );
+            }
         }
     }
 }
 
-/// The pixels of sixteen cells, from one row of one frame.
+/// Fills [`CellScratch::strips`] for row `y` of the grid. Each strip has a spare word at its end.
 #[inline(always)]
-fn line(band: &Band, start: usize) -> Line {
-    bytemuck::pod_read_unaligned(band[start..start + LANES].as_flattened())
-}
-
-/// The pixels of sixteen cells from the column `first` on, a line for each cell.
-#[inline(always)]
-fn transposed(simd: impl Simd, bands: [&Band; STACK], first: usize) -> [Line; LANES] {
-    let mut lines = [Line::ZERO; LANES];
-    for (at, place) in lines.iter_mut().enumerate() {
-        *place = line(bands[at / CELL_SIDE], at % CELL_SIDE * GRID_SIDE + first);
+fn copy_strips(window: Window, observations: Observations, y: usize, strips: &mut Vec<u8>) {
+    let (InputShape { stack, height, width, .. }, count) = (observations.shape, observations.len());
+    let Window { kernel, stride, padding } = window;
+    let (pitch, top) = (width + 2 * padding, y * stride);
+    let length = count * pitch + WORD;
+    if padding > 0 {
+        strips.clear();
     }
-    simd.transpose(lines.each_ref())
-}
-
-#[inline(always)]
-fn changed_columns(simd: impl Simd, now: [&Band; STACK], before: [&Band; STACK]) -> u32 {
-    let mut different = 0;
-    // The last line overlaps the one before it, since a band is not a whole number of them.
-    for start in [0, 16, 32, 48, 64, CELL_SIDE * GRID_SIDE - LANES] {
-        let mut lanes = 0;
-        for frame in 0..STACK {
-            lanes |= simd.different(
-                simd.load(&line(now[frame], start)),
-                simd.load(&line(before[frame], start)),
-            );
+    strips.resize(stack * kernel * length, 0);
+    let rows = top.max(padding)..(top + kernel).min(height + padding);
+    let below = rows.end.saturating_sub(padding) * width;
+    let next_rows = below..below + stride * width;
+    for (observation, frames) in observations.stacks.chunks_exact(stack).enumerate() {
+        for (channel, &index) in frames.iter().enumerate() {
+            let frame = observations.frame(index);
+            // This thread's next task is mostly the next row of cells.
+            Region::of(frame.get(next_rows.clone()).unwrap_or_default()).fetch_now();
+            for row in rows.clone() {
+                let pixels = &frame[(row - padding) * width..][..width];
+                let start = (channel * kernel + row - top) * length + observation * pitch + padding;
+                strips[start..][..width].copy_from_slice(pixels);
+            }
         }
-        different |= u128::from(lanes) << start;
     }
-    (0..CELL_SIDE).fold(0, |columns, y| columns | (different >> (y * GRID_SIDE)) as u32)
-        & ALL_COLUMNS
+}
+
+/// Copies `side` pixels from each of `rows` to `key`, in some `words`.
+#[inline(always)]
+fn copy_words(rows: &[&[u8]], origin: usize, side: usize, words: usize, key: &mut [u8]) {
+    for (index, row) in rows.iter().enumerate() {
+        for at in (0..words).map(|word| word * WORD) {
+            let to = index * side + at;
+            key[to..to + WORD].copy_from_slice(&row[origin + at..origin + at + WORD]);
+        }
+    }
+}
+
+#[inline(always)]
+fn hash(key: &[[u8; LANES]], column: u32) -> u32 {
+    let mut hasher = FixedState::default().build_hasher();
+    key.iter().for_each(|&bytes| hasher.write_u128(u128::from_ne_bytes(bytes)));
+    hasher.write_u32(column);
+    hasher.finish() as u32
 }

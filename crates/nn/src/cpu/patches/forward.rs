@@ -1,25 +1,35 @@
-//! The forward pass: one job for the cells, one for each convolution, and one for the dense layer.
+//! The forward pass: one job for each layer, in which a task is one row of the grid in one group.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use paac_pool::Workers;
 
-use super::cells::CellNormalization;
-use super::geometry::{Geometry, LayerGeometry};
-use super::group::{Group, dense_inputs, window_inputs};
+use super::cells::{CellNormalization, CellScratch};
+use super::conv::{Conv, lists_inputs};
+use super::geometry::{Geometry, Kind, Layer};
+use super::group::Group;
+use super::max_pool;
 use super::row::PatchRow;
-use super::taps::TapInputs;
+use super::table::Patch;
+use super::top::{Top, TopPart};
 use super::weights::Weights;
+use super::windows::WindowScratch;
 use crate::Observations;
-use crate::cpu::gemm::Gemm;
-use crate::cpu::layers::relu;
+use crate::cpu::gemm::{Activations, Gemm, take};
 use crate::cpu::matrix::Matrix;
 use crate::cpu::prefetch::{self, Region};
-use crate::cpu::simd::{LANES, vectorised};
+use crate::cpu::simd::{Level, Line, Simd, add, vectorised, with_constant_width};
 
-/// A task of the dense layer takes about this many observations, so that a large batch has tasks
-/// for many threads, and yet the layer's megabytes are read seldom.
-const DENSE_ROWS: usize = 64;
+/// The sums of about this many lines are made at a time, so that they stay in the first-level cache.
+const CACHED_SUMS: usize = 288;
+
+thread_local! {
+    /// Buffers that need not be allocated for each task.
+    static CELLS: RefCell<CellScratch> = RefCell::default();
+    static WINDOWS: RefCell<WindowScratch> = RefCell::default();
+    static SUMS: RefCell<Vec<Line>> = RefCell::default();
+}
 
 /// What every task of a forward pass reads.
 #[derive(Clone, Copy)]
@@ -30,108 +40,155 @@ pub struct Forward<'a> {
     pub normalization: &'a CellNormalization,
 }
 
+/// One row of a layer's grid in one group.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    layer: &'a Layer,
+    y: usize,
+    /// The group's grids before this layer's.
+    below: &'a [Vec<PatchRow>],
+    /// How many observations the group holds already, and the new ones.
+    kept: usize,
+    observations: Observations<'a>,
+}
+
 impl Forward<'_> {
     /// Adds each of the `parts` of a batch to its group, and gives the features of all.
     pub fn run(self, groups: &mut [Group], parts: &[Observations], workers: &Workers) -> Matrix {
-        let tables = Tables::of(groups, 0);
-        let tasks = groups.iter_mut().zip(parts).flat_map(|(group, &part)| {
-            let kept = group.observations;
-            group.grids[0].iter_mut().enumerate().map(move |(y, row)| (row, kept, part, y))
-        });
-        workers.for_each(tasks.enumerate(), |(task, (row, kept, part, y))| {
-            row.truncate(kept);
-            tables.after(task).into_iter().for_each(Region::fetch_now);
-            vectorised!(self.gemm.level, |simd| row.add_cells(simd, self.normalization, part, y));
-        });
-
-        for layer in &self.geometry.convs {
-            let tables = Tables::of(groups, layer.index + 1);
-            let tasks = groups.iter_mut().flat_map(|group| {
-                let [below, rows, ..] = &mut group.grids[layer.index..] else { unreachable!() };
-                let (windows, kept) =
-                    (below.windows(layer.kernel).step_by(layer.stride), group.observations);
-                rows.iter_mut().zip(windows).map(move |(row, below)| (row, kept, below))
+        for (index, layer) in self.geometry.layers.iter().enumerate() {
+            // A thread takes tasks in order, so it can prefetch the next one's table.
+            let rows = groups.iter().flat_map(|group| &group.grids[index]);
+            let tables = Vec::from_iter(rows.map(|row| row.patches.regions()));
+            let tasks = groups.iter_mut().zip(parts).flat_map(|(group, &observations)| {
+                let (below, rest) = group.grids.split_at_mut(index);
+                let (below, kept) = (&*below, group.observations);
+                let task = move |(y, row)| (Task { layer, y, below, kept, observations }, row);
+                rest[0].iter_mut().enumerate().map(task)
             });
-            workers.for_each(tasks.enumerate(), |(task, (row, kept, below))| {
-                row.truncate(kept);
-                prefetch::during_products(tables.after(task));
-                self.convolve(layer, row, below);
+            workers.for_each(tasks.enumerate(), |(number, (task, row))| {
+                let next_table = tables.get(number + 1).copied().unwrap_or_default();
+                self.add_observations(task, row, next_table);
             });
         }
 
         let newest = Vec::from_iter(groups.iter_mut().zip(parts).map(|(group, part)| {
             let first = group.observations;
             group.observations += part.len();
-            (&*group, first..group.observations)
+            TopPart::of(self.geometry, group, first..group.observations)
         }));
-        self.dense(&newest, workers)
+        Top { gemm: self.gemm, geometry: self.geometry }.forward(self.weights, &newest, workers)
     }
 
-    fn convolve(self, layer: &LayerGeometry, row: &mut PatchRow, below: &[PatchRow]) {
-        vectorised!(self.gemm.level, |_| row.add_windows(layer, below));
-        let new = row.new_patches();
-        if new.is_empty() {
-            return;
+    /// Runs a `task` on its `row`, and prefetches the table of the next one.
+    fn add_observations(self, task: Task, row: &mut PatchRow, [slots, patches]: [Region; 2]) {
+        let (layer, width) = (task.layer, task.layer.grid.width());
+        row.truncate(layer, task.kept);
+        let known = row.patch_count();
+        match layer.kind {
+            Kind::Cells => self.find_cells(task, row),
+            _ => self.find_windows(task, row),
         }
-        let inputs = window_inputs(layer, (row, new.clone()), |y| &below[y].activations);
-        let mut sums = self.weights.bias(layer).repeat(new.len());
-        inputs.add_products(self.gemm, layer, (self.weights.blocks(layer), 0), &mut sums);
-        vectorised!(self.gemm.level, |simd| {
-            if layer.has_layer_norm {
-                row.normalize(simd, &mut sums, layer.width);
-            }
-            relu(simd, &mut sums);
-            for activations in sums.chunks(layer.width) {
-                row.activations.push(simd, activations);
+        let count = row.patch_count();
+        let room_for = |form: usize| row.values.get(form).map(|it| it.room_for(count - known));
+        let [first_room, second_room] = [0, 1].map(|form| room_for(form).unwrap_or_default());
+        prefetch::during_products([first_room, second_room, slots, patches]);
+        let batch = match layer.conv().is_some_and(lists_inputs) {
+            // The more patches list their inputs together, the more of those they share.
+            true => count,
+            false => CACHED_SUMS.div_ceil(width),
+        };
+        SUMS.with_borrow_mut(|room| {
+            for first in (known..count).step_by(batch) {
+                let ids = first..count.min(first + batch);
+                let sums = take(room, ids.len() * width);
+                self.set_sums(task, row, ids, sums);
+                self.finish(layer, row, first, sums);
             }
         });
     }
 
-    fn dense(self, parts: &[(&Group, Range<usize>)], workers: &Workers) -> Matrix {
-        let layer = &self.geometry.dense;
-        let largest = parts.iter().map(|(_, rows)| rows.len()).max().expect("a group");
-        let batches = parts.chunks(DENSE_ROWS.div_ceil(largest));
-        let inputs: Vec<(TapInputs, usize)> = workers.map(batches, |parts| {
-            let inputs = dense_inputs(layer, parts, |part, y| &parts[part].0.top()[y].activations);
-            (inputs, parts.iter().map(|(_, rows)| rows.len()).sum())
+    fn find_cells(self, Task { layer, y, observations, .. }: Task, row: &mut PatchRow) {
+        let mut scratch = CELLS.take();
+        vectorised!(self.gemm.level, |_| {
+            row.add_cells(layer, self.normalization, observations, y, &mut scratch)
         });
-        let mut features = Matrix::zeros(inputs.iter().map(|it| it.1).sum(), layer.width * LANES);
+        CELLS.set(scratch);
+    }
 
-        // A thread takes neighbouring tasks, so it reads the same bands of weights at every step.
-        let mut bands = features.bands_mut(layer.band_width);
-        let tasks = bands.iter_mut().enumerate().flat_map(|(band, rows)| {
-            let mut rows = &mut rows[..];
-            inputs.iter().map(move |(inputs, count)| {
-                (band, inputs, rows.split_off_mut(..*count).expect("a row for each observation"))
-            })
+    fn find_windows(self, Task { layer, y, below, observations, .. }: Task, row: &mut PatchRow) {
+        let (input, grid) =
+            (&below[layer.input.layer], self.geometry.layers[layer.input.layer].grid);
+        let shortcut = layer.shortcut.filter(|_| layer.shortcut_is_in_key);
+        let rows = input[layer.rows_below(y, grid.rows)].iter();
+        let rows = rows.chain(shortcut.map(|shortcut| &below[shortcut.layer][y]));
+        let (rows, mut scratch) = (Vec::from_iter(rows.map(|row| &row.ids[..])), WINDOWS.take());
+        vectorised!(self.gemm.level, |_| {
+            row.add_windows(layer, grid, &rows, observations.len(), &mut scratch)
         });
-        workers.for_each(tasks, |(band, inputs, rows)| {
-            let bias = &self.weights.bias(layer)[band * layer.band_width..][..layer.band_width];
-            let mut sums = bias.repeat(rows.len());
-            inputs.add_products(self.gemm, layer, (self.weights.blocks(layer), band), &mut sums);
-            if layer.has_relu {
-                vectorised!(self.gemm.level, |simd| relu(simd, &mut sums));
+        WINDOWS.set(scratch);
+    }
+
+    /// Sets the `sums` of the patches that have some `ids`, as they are before any LayerNorm or ReLU.
+    fn set_sums(self, task: Task, row: &mut PatchRow, ids: Range<usize>, sums: &mut [Line]) {
+        let (Task { layer, y, below, .. }, gemm) = (task, self.gemm);
+        let (patches, width) = (&row.patches.all()[ids.clone()], layer.grid.width());
+        match &layer.kind {
+            Kind::Cells => vectorised!(gemm.level, |_| {
+                row.normalize_cells(layer, self.normalization, y, ids, sums)
+            }),
+            Kind::Conv(blocks) => {
+                let (input, bias) = (&below[layer.input.layer], self.weights.bias(blocks));
+                fill_rows(gemm.level, sums, bias);
+                let values = |y: usize| &input[y].values[layer.input.form];
+                let conv = Conv { gemm, layer, blocks, input };
+                conv.add_products(y, patches, values, self.weights.blocks(blocks), sums);
             }
-            for (row, activations) in rows.iter_mut().zip(sums.chunks(layer.band_width)) {
-                row.copy_from_slice(activations);
+            Kind::MaxPool => {
+                let winners = &mut take(&mut row.winners, ids.end * width)[ids.start * width..];
+                let input = &below[layer.input.layer];
+                max_pool::forward(gemm.level, layer, y, input, patches, [sums, winners]);
             }
-        });
-        features
+        }
+        if let Some(shortcut) = layer.shortcut {
+            let from = &below[shortcut.layer][y];
+            add_shortcut(gemm.level, layer, from, &from.values[shortcut.form], patches, sums);
+        }
+    }
+
+    fn finish(self, layer: &Layer, row: &mut PatchRow, first: usize, sums: &mut [Line]) {
+        vectorised!(self.gemm.level, |simd| row.finish(simd, layer, first, sums));
     }
 }
 
-/// Where each task of a job has its table of patches. A thread takes tasks in order, so it can
-/// prefetch the next one's.
-struct Tables(Vec<[Region; 2]>);
+/// Sets each row of `sums` to `bias`.
+pub fn fill_rows(level: Level, sums: &mut [Line], bias: &[Line]) {
+    let width = bias.len();
+    vectorised!(level, |simd| with_constant_width!(
+        width,
+        for row in sums.chunks_exact_mut(width) {
+            for line in 0..width {
+                row[line] = simd.store(simd.load(&bias[line]));
+            }
+        }
+    ));
+}
 
-impl Tables {
-    fn of(groups: &[Group], grid: usize) -> Self {
-        Self(
-            groups.iter().flat_map(|it| &it.grids[grid]).map(|row| row.patches.regions()).collect(),
-        )
-    }
-
-    fn after(&self, task: usize) -> [Region; 2] {
-        self.0.get(task + 1).copied().unwrap_or_default()
-    }
+/// Adds to the `sums` of some `patches` the `values` that their shortcut's row has at their position.
+pub fn add_shortcut(
+    level: Level,
+    layer: &Layer,
+    from: &PatchRow,
+    values: &Activations,
+    patches: &[Patch],
+    sums: &mut [Line],
+) {
+    let width = layer.grid.width();
+    vectorised!(level, |simd| with_constant_width!(
+        width,
+        for (id, sums) in
+            from.seen_by(patches, layer.window.padding).zip(sums.chunks_exact_mut(width))
+        {
+            add(simd, sums, &values.floats(id as usize)[..width]);
+        }
+    ));
 }

@@ -1,24 +1,35 @@
-//! Convolutions over screens that compute each distinct patch once. The main type is [`PatchTorso`].
+//! Operations on pictures that compute each distinct patch once. The main type is [`PatchTorso`].
 //!
-//! Atari draws few distinct things, and a convolution's output depends on its patch and not on where
-//! or when that was seen. So each distinct cell of the screen gets an id (`cells.rs`), as does each
-//! distinct window of ids in the layer above (`row.rs`), and each tap multiplies each of its distinct
-//! inputs once (`taps.rs`). Ids belong to one row of the grid in one [`Group`] of observations. That
-//! finds nearly all repeats, and makes the rows independent tasks.
+//! Games draw few distinct things, and a convolution's output depends on its patch and not on where
+//! or when that was seen. So each distinct cell of the picture gets an id (`cells.rs`), as does each
+//! distinct window of ids in the layer above (`windows.rs`), and a layer computes one value for each id.
+//! Ids belong to one row of the grid in one [`Group`] of observations. That finds nearly all repeats,
+//! and makes the rows independent tasks.
+//!
+//! `fusion.rs` turns a list of operations into the layers of `geometry.rs`. `forward.rs`, `backward.rs`
+//! and `tangent.rs` walk those, and `conv.rs`, `max_pool.rs` and `top.rs` have each kind's arithmetic.
 //!
 //! An observation's features are the same to the bit whatever it is batched with. The plain layers in
 //! `../layers` compute the same function densely.
 
 mod backward;
+mod blocks;
 mod cells;
+mod conv;
 mod forward;
+mod fusion;
 mod geometry;
 mod group;
+mod max_pool;
 mod row;
 mod table;
 mod tangent;
 mod taps;
+#[cfg(test)]
+mod tests;
+mod top;
 mod weights;
+mod windows;
 
 use std::ops::{Range, RangeInclusive};
 
@@ -27,9 +38,9 @@ use paac_pool::Workers;
 use super::gemm::Gemm;
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::simd::{LANES, Line};
-use crate::{InputNormalization, InputShape, Observations, Pass, Rows, Torso};
-use backward::{Backward, GroupGradients};
+use super::simd::Line;
+use crate::{Element, InputNormalization, InputShape, Observations, Pass, Rows, Torso};
+use backward::{Backward, BackwardBuffers};
 use cells::CellNormalization;
 use forward::Forward;
 use geometry::Geometry;
@@ -45,10 +56,11 @@ const SAMPLE_GROUP: RangeInclusive<usize> = 32..=128;
 /// A group that only infers starts anew after this many observations, so that it stays small.
 const MOST_REMEMBERED: usize = 128;
 
-/// The first operations of a torso: its convolutions, and the dense layer over them. It leaves out a
+/// The first operations of a torso: those on pictures, and the dense layer over them. It leaves out a
 /// LayerNorm of that layer, whose channels lie in several tasks.
 pub struct PatchTorso {
     gemm: Gemm,
+    input: InputShape,
     geometry: Geometry,
     normalization: CellNormalization,
     quantized: QuantizedWeights,
@@ -56,21 +68,28 @@ pub struct PatchTorso {
     /// Samples have their own groups, so that they leave a rollout's alone. Recorded ones come first.
     sample_groups: Vec<Group>,
     recorded_rows: usize,
-    gradients: Vec<GroupGradients>,
+    buffers: BackwardBuffers,
 }
 
 impl PatchTorso {
-    /// Gives `None` if the torso does not begin with operations that fit the kernels.
+    /// Gives `None` unless the torso begins with convolutions over bytes. One that is too wide for
+    /// int16 computes in f32.
     pub fn new(gemm: Gemm, torso: &Torso, input: InputShape) -> Option<Self> {
+        let geometry =
+            Geometry::of(torso, gemm.is_int16).filter(|_| input.element == Element::Byte)?;
+        if gemm.is_int16 && !geometry.suits_int16() {
+            return Self::new(Gemm { is_int16: false, ..gemm }, torso, input);
+        }
         Some(Self {
             gemm,
-            geometry: Geometry::of(torso, input)?,
+            input,
+            geometry,
             normalization: CellNormalization::default(),
             quantized: QuantizedWeights::default(),
             step_groups: Vec::new(),
             sample_groups: Vec::new(),
             recorded_rows: 0,
-            gradients: Vec::new(),
+            buffers: BackwardBuffers::default(),
         })
     }
 
@@ -81,20 +100,20 @@ impl PatchTorso {
 
     /// Whether the last of its operations is a ReLU, whose derivative is left to the caller.
     pub fn ends_in_relu(&self) -> bool {
-        self.geometry.dense.has_relu
+        self.geometry.ends_in_relu
     }
 
     /// Where each of its layers lies in a packed buffer. The first starts at 0.
     pub fn ranges(&self) -> impl Iterator<Item = Range<usize>> {
-        self.geometry.layers().map(|layer| layer.bias.start..layer.weights.end)
+        self.geometry.linear_maps().map(|layer| layer.bias.start..layer.weights.end)
     }
 
     pub fn strips(&self, layer: usize, visit: &mut dyn FnMut(Strip)) {
-        self.geometry.layers().nth(layer).expect("a layer of this torso").strips(visit);
+        self.geometry.linear_maps().nth(layer).expect("a layer of this torso").strips(visit);
     }
 
     pub fn normalize_inputs(&mut self, normalization: &InputNormalization) {
-        self.normalization = CellNormalization::of(normalization);
+        self.normalization.set(&self.geometry.layers[0], self.input, normalization);
     }
 
     pub fn notice_new_weights(&mut self) {
@@ -135,7 +154,7 @@ impl PatchTorso {
         let part = |start: usize| start.saturating_sub(held)..rows.min(start + size - held);
         let parts = (0..held + rows).step_by(size).map(|start| observations.part(part(start)));
         let parts = Vec::from_iter(parts);
-        groups.resize_with(groups.len().max(first + parts.len()), || Group::new(*gemm, geometry));
+        groups.resize_with(groups.len().max(first + parts.len()), || Group::new(geometry));
         let groups = &mut groups[first..][..parts.len()];
         for group in &mut *groups {
             let only_infers = pass == Pass::Inference && group.recorded.is_empty();
@@ -157,7 +176,7 @@ impl PatchTorso {
         features
     }
 
-    /// Sets this torso's part of `gradient` from that of the dense layer's sums in the recorded
+    /// Sets this torso's part of `gradient` from that of its last sums in the recorded
     /// rows, and gives that part's squared norm.
     pub fn backward(
         &mut self,
@@ -169,13 +188,13 @@ impl PatchTorso {
         let groups = &recorded_groups(&self.step_groups, &self.sample_groups);
         let weights = self.quantized.with(weights);
         let backward = Backward { gemm: self.gemm, geometry: &self.geometry, weights, groups };
-        backward.run(of_sums, &mut self.gradients, gradient, workers)
+        backward.run(of_sums, &mut self.buffers, gradient, workers)
     }
 
-    /// The derivative of the dense layer's sums in the recorded rows, as the weights move in a packed
+    /// The derivative of its last sums in the recorded rows, as the weights move in a packed
     /// `direction`.
     pub fn tangent(&self, workers: &Workers, weights: &[Line], direction: &[Line]) -> Matrix {
-        let (gemm, geometry, dense) = (self.gemm, &self.geometry, &self.geometry.dense);
+        let (gemm, geometry) = (self.gemm, &self.geometry);
         let mut quantized = QuantizedWeights::default();
         quantized.update(gemm, geometry, direction, workers);
         let (weights, direction) = (self.quantized.with(weights), quantized.with(direction));
@@ -183,14 +202,10 @@ impl PatchTorso {
         let groups = recorded_groups(&self.step_groups, &self.sample_groups);
         let of_groups = workers.map(groups.iter(), |group| tangent.run(group));
 
-        let mut sums = Matrix::zeros(self.recorded_rows, dense.width * LANES);
-        let mut bands = sums.bands_mut(dense.band_width);
-        for (group, of_bands) in groups.iter().zip(of_groups) {
-            for (rows, tangents) in bands.iter_mut().zip(of_bands) {
-                for (&row, tangent) in group.recorded.iter().zip(tangents.chunks(dense.band_width))
-                {
-                    rows[row].copy_from_slice(tangent);
-                }
+        let mut sums = Matrix::zeros(self.recorded_rows, geometry.features());
+        for (group, tangents) in groups.iter().zip(of_groups) {
+            for (observation, &row) in group.recorded.iter().enumerate() {
+                sums.lines_mut(row).copy_from_slice(tangents.lines(observation));
             }
         }
         sums
@@ -204,21 +219,19 @@ fn recorded_groups<'a>(of_steps: &'a [Group], of_samples: &'a [Group]) -> Vec<&'
 #[cfg(test)]
 impl PatchTorso {
     /// Every recorded row's activations in one convolution, as `[rows, positions, channels]`.
-    #[cfg(feature = "torch")]
+    #[cfg_attr(not(feature = "torch"), expect(dead_code))]
     pub fn recorded_activations(&self, index: usize) -> Vec<f32> {
-        let (width, mut rows) =
-            (self.geometry.convs[index].width, vec![vec![]; self.recorded_rows]);
+        let layer = &self.geometry.layers[index + 1];
+        let form = layer.forms.iter().position(|form| form.is_rectified).expect("a ReLU");
+        let mut rows = vec![vec![]; self.recorded_rows];
         for group in recorded_groups(&self.step_groups, &self.sample_groups) {
-            for (observation, &place) in group.recorded.iter().enumerate() {
+            for (at, &place) in group.recorded.iter().enumerate() {
                 for row in &group.grids[index + 1] {
-                    let ids = row.ids_of(observation);
-                    for (id, operand) in
-                        ids.iter().map(|&id| id as usize).zip(row.activations.rows(ids))
+                    for id in
+                        (0..layer.grid.columns).flat_map(|x| row.column(layer.grid, x, at..at + 1))
                     {
-                        let (scale, simd) = (operand.scale, super::simd::Portable);
-                        let lines =
-                            (0..width).flat_map(|at| row.activations.unscaled(simd, id, at));
-                        rows[place].extend(lines.map(|number| number * scale));
+                        let numbers = row.values[form].numbers(id as usize);
+                        rows[place].extend_from_slice(&numbers[..layer.grid.channels]);
                     }
                 }
             }

@@ -2,180 +2,156 @@
 
 use std::ops::Range;
 
-use super::geometry::LayerGeometry;
-use super::table::KeyTable;
-use crate::cpu::gemm::{Activations, Gemm};
-use crate::cpu::layer_norm;
-use crate::cpu::simd::{Line, Simd};
+use super::geometry::{Grid, Layer};
+use super::table::{Patch, PatchTable};
+use crate::cpu::gemm::Activations;
+use crate::cpu::layers::relu;
+use crate::cpu::simd::{Line, Portable, Simd, with_constant_width};
+
+/// The id of padding, whose values are zeros.
+pub const PADDING: u32 = 0;
+/// The ids of real patches start here.
+pub const FIRST_PATCH: usize = 1;
+
+/// The values of a row's patches, or their tangents, in each of the layer's forms.
+pub type Values = Vec<Activations>;
 
 pub struct PatchRow {
-    /// A patch's key is all that its activations depend on: for each tap, the id of the patch that
-    /// it sees in the grid below. `cells.rs` has the keys of the first grid.
-    pub patches: KeyTable,
-    /// A row for each patch.
-    pub activations: Activations,
-    /// Under LayerNorm, each patch's sums after it, and the factor that it applied.
-    normalized: Vec<Line>,
+    /// A patch's origin is where its first window starts among the `ids` of the rows below. A cell's
+    /// is its column.
+    pub patches: PatchTable,
+    /// For each observation, the id at each column, between two margins of padding.
+    pub ids: Vec<u32>,
+    pub values: Values,
+    /// In a row of cells, each one's bytes.
+    pub pixels: Vec<u8>,
+    /// In a max-pool, the tap that each channel of each patch took.
+    pub winners: Vec<Line>,
+    /// Under LayerNorm, the factor that it applied to each patch.
     norm_scales: Vec<f32>,
-    /// How many patches the recorded observations have. They come first.
+    /// How many ids the recorded observations use. They come first.
     pub recorded: usize,
-    side: usize,
-    /// For each observation and column, its patch's id.
-    ids: Vec<u32>,
-    /// For each observation, a bit for each column that may differ from the observation before.
-    changed: Vec<u32>,
 }
 
 impl PatchRow {
-    pub fn new(gemm: Gemm, side: usize, key_length: usize, width: usize) -> Self {
-        Self {
-            patches: KeyTable::new(key_length),
-            activations: Activations::new(gemm, width),
-            normalized: Vec::new(),
-            norm_scales: Vec::new(),
-            recorded: 0,
-            side,
-            ids: Vec::new(),
-            changed: Vec::new(),
-        }
+    pub fn new(layer: &Layer) -> Self {
+        let mut values = no_values(layer);
+        values.iter_mut().for_each(|it| it.extend(Portable, &vec![Line::ZERO; layer.grid.width()]));
+        let (ids, pixels, winners, norm_scales) = Default::default();
+        let (patches, recorded) = (PatchTable::new(), FIRST_PATCH);
+        Self { patches, ids, values, pixels, winners, norm_scales, recorded }
     }
 
-    #[inline(always)]
-    pub fn ids_of(&self, observation: usize) -> &[u32] {
-        &self.ids[observation * self.side..][..self.side]
+    pub fn patch_count(&self) -> usize {
+        self.patches.all().len()
+    }
+
+    pub fn recorded_patches(&self) -> &[Patch] {
+        &self.patches.all()[FIRST_PATCH..self.recorded]
     }
 
     /// The ids that some `observations` have in one column.
     pub fn column(
         &self,
+        grid: Grid,
         x: usize,
         observations: Range<usize>,
     ) -> impl ExactSizeIterator<Item = u32> {
-        observations.map(move |observation| self.ids[observation * self.side + x])
+        observations.map(move |at| self.ids[at * grid.pitch() + grid.margin + x])
     }
 
-    /// The patches that have no activations yet.
-    pub fn new_patches(&self) -> Range<usize> {
-        self.activations.len()..self.patches.len()
-    }
-
-    /// Multiplies a gradient or a tangent by the derivative of the ReLU in one patch.
+    /// The ids that some `patches` of a row above see here, in column `x` of their windows.
     #[inline(always)]
-    pub fn through_relu(&self, simd: impl Simd, id: usize, factors: &mut [Line]) {
-        for (index, line) in factors.iter_mut().enumerate() {
-            let activations = self.activations.unscaled(simd, id, index);
-            *line = simd.store(simd.where_positive(activations, simd.load(line)));
-        }
+    pub fn seen_by(&self, patches: &[Patch], x: usize) -> impl ExactSizeIterator<Item = u32> {
+        let ids = &self.ids[x..];
+        patches.iter().map(move |patch| ids[patch.origin as usize])
     }
 
-    /// Applies LayerNorm to the sums of the new patches, which are `width` lines each.
+    /// Gives the patches from the id `first` on their values, from their `sums`.
     #[inline(always)]
-    pub fn normalize(&mut self, simd: impl Simd, sums: &mut [Line], width: usize) {
-        self.normalized.truncate(self.activations.len() * width);
-        self.norm_scales.truncate(self.activations.len());
-        for patch in sums.chunks_exact_mut(width) {
-            self.norm_scales.push(layer_norm::normalize(simd, patch));
-        }
-        self.normalized.extend_from_slice(sums);
-    }
-
-    /// Multiplies a gradient or a tangent by the Jacobian of one patch's LayerNorm, if it has one.
-    #[inline(always)]
-    pub fn through_layer_norm(&self, simd: impl Simd, id: usize, factors: &mut [Line]) {
-        if let Some(&scale) = self.norm_scales.get(id) {
-            let normalized = &self.normalized[id * factors.len()..][..factors.len()];
-            layer_norm::apply_jacobian(simd, normalized, scale, factors);
-        }
-    }
-
-    /// The ids that some of this row's patches see at a tap.
-    pub fn inputs_at(
-        &self,
-        tap: usize,
-        patches: Range<usize>,
-    ) -> impl ExactSizeIterator<Item = u32> {
-        self.patches.keys(patches).map(move |key| key[tap])
-    }
-
-    /// Adds an observation that equals the one before it, but for the columns that are set in
-    /// `changed`. For the first observation, all must be.
-    #[inline(always)]
-    pub fn add_observation<const LENGTH: usize>(
-        &mut self,
-        changed: u32,
-        key_at: impl Fn(usize) -> [u32; LENGTH],
-    ) {
-        let start = self.ids.len();
-        match start.checked_sub(self.side) {
-            Some(previous) => self.ids.extend_from_within(previous..),
-            None => self.ids.resize(self.side, 0),
-        }
-        self.changed.push(changed);
-        let mut left = changed;
-        while left != 0 {
-            let x = left.trailing_zeros() as usize;
-            left &= left - 1;
-            self.ids[start + x] = self.patches.id_of(key_at(x));
-        }
-    }
-
-    /// Adds the observations that the rows `below`, which this row's windows cover, have gained.
-    #[inline(always)]
-    pub fn add_windows(&mut self, layer: &LayerGeometry, below: &[Self]) {
-        let (kernel, stride) = (layer.kernel, layer.stride);
-        for observation in self.changed.len()..below[0].changed.len() {
-            let columns = below.iter().fold(0, |columns, row| columns | row.changed[observation]);
-            let windows = (0..kernel).fold(0, |windows, x| windows | columns >> x);
-            let changed = match stride {
-                1 => windows & ((1 << self.side) - 1),
-                _ => (0..self.side).fold(0, |bits, x| bits | (windows >> (x * stride) & 1) << x),
-            };
-            match kernel {
-                1 => self.add_window::<1, 1>(changed, below, observation, stride),
-                2 => self.add_window::<2, 4>(changed, below, observation, stride),
-                3 => self.add_window::<3, 9>(changed, below, observation, stride),
-                _ => self.add_window::<4, 16>(changed, below, observation, stride),
-            }
-        }
-    }
-
-    #[inline(always)]
-    fn add_window<const KERNEL: usize, const TAPS: usize>(
-        &mut self,
-        changed: u32,
-        below: &[Self],
-        observation: usize,
-        stride: usize,
-    ) {
-        let rows: [_; KERNEL] = std::array::from_fn(|y| below[y].ids_of(observation));
-        self.add_observation(
-            changed,
-            #[inline(always)]
-            |x| {
-                let mut key = [0; TAPS];
-                for y in 0..KERNEL {
-                    key[y * KERNEL..][..KERNEL].copy_from_slice(&rows[y][x * stride..][..KERNEL]);
+    pub fn finish(&mut self, simd: impl Simd, layer: &Layer, first: usize, sums: &mut [Line]) {
+        if let Some(norm) = &layer.layer_norm {
+            let width = layer.grid.width();
+            self.norm_scales.resize(first + sums.len() / width, 0.0);
+            with_constant_width!(
+                width,
+                for (patch, scale) in
+                    sums.chunks_exact_mut(width).zip(&mut self.norm_scales[first..])
+                {
+                    *scale = norm.normalize(simd, patch);
                 }
-                key
-            },
+            );
+        }
+        keep(
+            simd,
+            layer,
+            &mut self.values,
+            sums,
+            #[inline(always)]
+            |sums| relu(simd, sums),
+        );
+    }
+
+    /// Multiplies the gradients or the tangents of the first ids by the derivative of their ReLU.
+    #[inline(always)]
+    pub fn through_relu(&self, simd: impl Simd, layer: &Layer, factors: &mut [Line]) {
+        if let Some(form) = layer.forms.iter().position(|form| form.is_rectified) {
+            self.values[form].keep_where_positive(simd, factors);
+        }
+    }
+
+    /// Multiplies the gradients or the tangents of the first ids by the Jacobian of any LayerNorm.
+    #[inline(always)]
+    pub fn through_layer_norm(&self, simd: impl Simd, layer: &Layer, factors: &mut [Line]) {
+        let (Some(norm), width) = (&layer.layer_norm, layer.grid.width()) else { return };
+        with_constant_width!(
+            width,
+            for (id, patch) in factors.chunks_exact_mut(width).enumerate().skip(FIRST_PATCH) {
+                let normalized = &self.values[0].floats(id)[..width];
+                norm.apply_jacobian(simd, normalized, self.norm_scales[id], patch);
+            }
         );
     }
 
     pub fn record(&mut self) {
-        self.recorded = self.patches.len();
+        self.recorded = self.patch_count();
     }
 
     /// Keeps the first `observations`, which are either all, or the recorded ones, or none.
-    pub fn truncate(&mut self, observations: usize) {
-        if observations == self.changed.len() {
+    pub fn truncate(&mut self, layer: &Layer, observations: usize) {
+        if observations * layer.grid.pitch() == self.ids.len() {
             return;
         }
         if observations == 0 {
-            self.recorded = 0;
+            self.recorded = FIRST_PATCH;
         }
-        self.patches.truncate(self.recorded);
-        self.activations.truncate(self.recorded);
-        self.ids.truncate(observations * self.side);
-        self.changed.truncate(observations);
+        self.patches.truncate(self.recorded, !layer.has_ids_of_input());
+        self.values.iter_mut().for_each(|values| values.truncate(self.recorded));
+        self.ids.truncate(observations * layer.grid.pitch());
+    }
+}
+
+pub fn no_values(layer: &Layer) -> Values {
+    layer.forms.iter().map(|form| Activations::new(form.is_int16, layer.grid.width())).collect()
+}
+
+/// Appends some patches' `sums` to `values`, after `rectify` in the forms that are rectified.
+#[inline(always)]
+pub fn keep(
+    simd: impl Simd,
+    layer: &Layer,
+    values: &mut Values,
+    sums: &mut [Line],
+    rectify: impl Fn(&mut [Line]),
+) {
+    for is_rectified in [false, true] {
+        for (form, values) in layer.forms.iter().zip(&mut *values) {
+            if form.is_rectified == is_rectified {
+                if is_rectified {
+                    rectify(sums);
+                }
+                values.extend(simd, sums);
+            }
+        }
     }
 }

@@ -3,12 +3,13 @@
 //! Two patches that differ mostly agree at some taps. So a tap's weights are multiplied once by each
 //! of its distinct inputs, and a patch's sums are put together from those products.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 
-use super::geometry::LayerGeometry;
-use crate::cpu::gemm::{Activations, Blocks, Gemm, MOST_OUTER_ROWS, Operand, take};
-use crate::cpu::prefetch;
-use crate::cpu::simd::{Line, Simd, vectorised};
+use super::blocks::TapBlocks;
+use crate::cpu::gemm::{
+    Blocks, Gemm, Gradients, MOST_OUTER_ROWS, Operand, ScaledRows, Write, take,
+};
+use crate::cpu::simd::{Line, Simd, vectorised, with_constant_width};
 
 /// The products of about this many lines are kept at a time, so that they stay in the first-level
 /// cache beside a block of weights.
@@ -16,8 +17,10 @@ const CACHED_LINES: usize = 320;
 
 thread_local! {
     /// Buffers that need not be allocated or zeroed for each task.
-    static SCRATCH: RefCell<[Vec<Line>; 3]> = RefCell::default();
-    static LISTING: Cell<Listing> = Cell::default();
+    static PRODUCTS: RefCell<Vec<Line>> = RefCell::default();
+    static GRADIENTS: RefCell<Vec<Line>> = RefCell::default();
+    static OUTER_INPUTS: RefCell<Vec<Line>> = RefCell::default();
+    static LISTING: RefCell<Listing> = RefCell::default();
 }
 
 /// A set of the ids that a list already has. It need not be cleared between two lists.
@@ -30,42 +33,36 @@ struct Listing {
 }
 
 /// For some outputs and some taps, the inputs that they see.
-pub struct TapInputs<'a> {
-    /// Each tap's distinct inputs, tap after tap, and the ids of their patches.
-    rows: Vec<Operand<'a>>,
+#[derive(Default)]
+pub struct TapInputs {
+    /// Each tap's distinct inputs, tap after tap.
     pub ids: Vec<u32>,
     tap_ends: Vec<usize>,
-    /// For each tap and output, its input's index in `rows`.
+    /// For each tap and output, its input's index in `ids`.
     of_outputs: Vec<u32>,
 }
 
-impl<'a> TapInputs<'a> {
+impl TapInputs {
     /// An empty list, with room for this many pairs of a tap and an output.
     pub fn with_capacity(pairs: usize) -> Self {
-        Self {
-            rows: Vec::with_capacity(pairs),
-            ids: Vec::with_capacity(pairs),
-            tap_ends: Vec::with_capacity(64),
-            of_outputs: Vec::with_capacity(pairs),
-        }
+        let [ids, of_outputs] = [(); 2].map(|()| Vec::with_capacity(pairs));
+        Self { ids, tap_ends: Vec::new(), of_outputs }
     }
 
     pub fn clear(&mut self) {
-        self.rows.clear();
         self.ids.clear();
         self.tap_ends.clear();
         self.of_outputs.clear();
     }
 
-    /// Gives the current tap some more outputs, which see these `ids` in `source`.
-    #[inline(always)]
-    pub fn extend(&mut self, source: &'a Activations, ids: impl ExactSizeIterator<Item = u32>) {
+    /// Gives the current tap some more outputs, which see these `ids`. All are below `id_count`.
+    pub fn extend(&mut self, id_count: usize, ids: impl ExactSizeIterator<Item = u32>) {
         let (first_row, mut listing) = (self.ids.len(), LISTING.take());
         if listing.count > u32::MAX / 2 {
             listing = Listing::default();
         }
         let before = listing.count;
-        listing.listed_at.resize(listing.listed_at.len().max(source.len()), 0);
+        listing.listed_at.resize(listing.listed_at.len().max(id_count), 0);
         self.ids.resize(first_row + ids.len(), 0);
         let (listed, listed_at) = (&mut self.ids[first_row..], &mut listing.listed_at[..]);
         let (mut count, to_index) = (before, (first_row as u32).wrapping_sub(before + 1));
@@ -80,101 +77,126 @@ impl<'a> TapInputs<'a> {
         }));
         LISTING.set(Listing { count, ..listing });
         self.ids.truncate(first_row + (count - before) as usize);
-        self.rows.extend(source.rows(&self.ids[first_row..]));
     }
 
     pub fn end_tap(&mut self) {
-        self.tap_ends.push(self.rows.len());
+        self.tap_ends.push(self.ids.len());
     }
 
-    /// Adds to each output's `sums` in one `band` its inputs at every tap, times their weights.
-    pub fn add_products(
+    /// Adds to each output's `sums`, of `width` lines, its inputs at every tap times their weights.
+    /// `operands` gives each tap's rows, which its ids pick from, and its block.
+    pub fn add_products<'a>(
         &self,
         gemm: Gemm,
-        layer: &LayerGeometry,
-        (weights, band): (Blocks, usize),
+        width: usize,
+        operands: impl Iterator<Item = (ScaledRows<'a>, Operand<'a>)>,
         sums: &mut [Line],
     ) {
-        let (width, outputs) = (layer.band_width, sums.len() / layer.band_width);
-        SCRATCH.with_borrow_mut(|[room, ..]| {
-            let (mut first_tap, mut first_row, mut start) = (0, 0, 0);
-            for (tap, &end) in self.tap_ends.iter().enumerate() {
-                let products = take(room, (end - first_row) * width);
-                let to = &mut products[(start - first_row) * width..];
-                let block = weights.get(tap * layer.bands() + band);
-                if layer.bands() > 1 {
-                    let next = (tap + 1) * layer.bands() + band;
-                    prefetch::during_products([weights.region(next..next + 1)]);
-                }
-                gemm.products(&self.rows[start..end], block, width, to);
-                start = end;
-                let next_end = self.tap_ends.get(tap + 1);
-                if next_end.is_none_or(|next_end| (next_end - first_row) * width > CACHED_LINES) {
-                    let rows =
-                        (&self.of_outputs[first_tap * outputs..(tap + 1) * outputs], first_row);
-                    vectorised!(gemm.level, |simd| match width {
-                        4 => gather::<_, 4>(simd, products, rows, 1, sums),
-                        2 => gather::<_, 2>(simd, products, rows, 1, sums),
-                        1 => gather::<_, 1>(simd, products, rows, 1, sums),
-                        _ => gather::<_, 1>(simd, products, rows, width, sums),
-                    });
-                    (first_tap, first_row) = (tap + 1, end);
-                }
+        let (outputs, mut room) = (sums.len() / width, PRODUCTS.take());
+        let (mut first_tap, mut first_row, mut start) = (0, 0, 0);
+        for ((tap, &end), (rows, block)) in self.tap_ends.iter().enumerate().zip(operands) {
+            let products = take(&mut room, (end - first_row) * width);
+            let to = &mut products[(start - first_row) * width..];
+            gemm.products(rows, &self.ids[start..end], block, to, Write::Set);
+            start = end;
+            let next_end = self.tap_ends.get(tap + 1);
+            if next_end.is_none_or(|next_end| (next_end - first_row) * width > CACHED_LINES) {
+                let rows = (&self.of_outputs[first_tap * outputs..(tap + 1) * outputs], first_row);
+                add_gathered(gemm, products, rows, width, sums);
+                (first_tap, first_row) = (tap + 1, end);
             }
-        });
+        }
+        PRODUCTS.set(room);
     }
 
-    /// The backward pass of a single tap, from the `gradients` of its outputs' sums.
-    ///
-    /// It sets the gradient of the tap's blocks. Given those blocks transposed, it also adds each
-    /// distinct input's gradient to the row that is listed for that input.
+    /// The backward pass of a single `tap`, from the `gradients` of its outputs' sums. It sets the
+    /// gradient of the tap's blocks.
     pub fn backward<'g>(
         &self,
-        gemm: Gemm,
-        layer: &LayerGeometry,
+        pass: &mut TapBackward,
+        tap: usize,
         gradients: impl Iterator<Item = &'g [Line]>,
         of_blocks: &mut [Line],
-        mut of_inputs: Option<InputGradients>,
     ) {
-        let (count, width) = (self.rows.len(), layer.band_width);
-        SCRATCH.with_borrow_mut(|[of_products, input_room, gradient_room]| {
-            // These are `[band, input, band_width]`, with a row of zeros before each band.
-            let of_products = take(of_products, (1 + count) * layer.width);
-            let pairs = self.of_outputs.iter().copied().zip(gradients);
-            vectorised!(gemm.level, |simd| match (width, layer.bands()) {
-                (4, 1) => scatter(simd, pairs, [1, count, 4], of_products),
-                (2, 1) => scatter(simd, pairs, [1, count, 2], of_products),
-                (4, bands) => scatter(simd, pairs, [bands, count, 4], of_products),
-                (_, bands) => scatter(simd, pairs, [bands, count, width], of_products),
-            });
-
-            let batch = count.div_ceil(count.div_ceil(MOST_OUTER_ROWS)).next_multiple_of(2);
-            for (first, rows) in (0..).step_by(batch).zip(self.rows.chunks(batch)) {
-                let inputs = gemm.outer_inputs(rows, layer.input_width, input_room);
-                for (band, of_block) in of_blocks.chunks_mut(layer.block_length()).enumerate() {
-                    let gradients = &of_products[(band * (1 + count) + 1 + first) * width..];
-                    let [block, gradients] =
-                        gemm.gradients(&gradients[..rows.len() * width], rows, gradient_room);
-                    gemm.outer_products(inputs, block, width, (of_block, first == 0));
-                    if let Some(InputGradients { transposed, first_block, places, lines }) =
-                        &mut of_inputs
-                    {
-                        let block = transposed.get(*first_block + band);
-                        let to = (&mut **lines, &places[first..][..rows.len()]);
-                        gemm.add_products(gradients, block, layer.input_width, to);
-                    }
-                }
+        let TapBackward { gemm, blocks, .. } = *pass;
+        let (count, width, bands) = (self.ids.len(), blocks.shape.band_width, blocks.bands());
+        let (mut room, mut gradient_room) = (PRODUCTS.take(), GRADIENTS.take());
+        // These are `[band, input, band_width]`, with a row of zeros before each band.
+        let of_products = take(&mut room, (1 + count) * blocks.width);
+        let pairs = self.of_outputs.iter().copied().zip(gradients);
+        vectorised!(gemm.level, |simd| with_constant_width!(
+            width,
+            match bands {
+                1 => scatter(simd, pairs, [1, count, width], of_products),
+                _ => scatter(simd, pairs, [bands, count, width], of_products),
             }
-        });
+        ));
+
+        let batch = count.div_ceil(count.div_ceil(MOST_OUTER_ROWS)).next_multiple_of(2);
+        for (first, ids) in (0..).step_by(batch).zip(self.ids.chunks(batch)) {
+            let write = if first == 0 { Write::Set } else { Write::Add };
+            for (band, of_block) in of_blocks.chunks_mut(blocks.block_length()).enumerate() {
+                let gradients = &of_products[(band * (1 + count) + 1 + first) * width..];
+                let gradients =
+                    gemm.gradients(&gradients[..ids.len() * width], width, &mut gradient_room);
+                pass.run(ids, tap * bands + band, gradients, of_block, write);
+            }
+        }
+        PRODUCTS.set(room);
+        GRADIENTS.set(gradient_room);
     }
 }
 
-/// What the backward pass of a tap needs to find the gradients of its inputs, and where they go.
+/// What the backward pass of a tap reads, and where it puts the gradients of its inputs.
+pub struct TapBackward<'a> {
+    pub gemm: Gemm,
+    pub blocks: &'a TapBlocks,
+    /// The inputs, by their ids.
+    pub inputs: Operand<'a>,
+    /// This is `None` if the inputs depend on no weights.
+    pub of_inputs: Option<InputGradients<'a>>,
+}
+
 pub struct InputGradients<'a> {
     pub transposed: Blocks<'a>,
-    pub first_block: usize,
-    pub places: &'a [u32],
+    /// The gradients that are added to, by the inputs' ids.
     pub lines: &'a mut [Line],
+}
+
+impl TapBackward<'_> {
+    /// Takes the `gradients` of the products of some `ids` with one `block` back to both factors.
+    pub fn run(
+        &mut self,
+        ids: &[u32],
+        block: usize,
+        gradients: Gradients,
+        of_block: &mut [Line],
+        write: Write,
+    ) {
+        let (gemm, input_width) = (self.gemm, self.blocks.input_width);
+        OUTER_INPUTS.with_borrow_mut(|room| {
+            let inputs = gemm.outer_inputs(self.inputs, ids, input_width, room);
+            let width = self.blocks.shape.band_width;
+            gemm.outer_products(inputs, gradients.as_block, width, of_block, write);
+        });
+        if let Some(InputGradients { transposed, lines }) = &mut self.of_inputs {
+            gemm.add_products(gradients.as_rows, transposed.get(block), input_width, lines, ids);
+        }
+    }
+}
+
+fn add_gathered(
+    gemm: Gemm,
+    products: &[Line],
+    rows: (&[u32], usize),
+    width: usize,
+    sums: &mut [Line],
+) {
+    vectorised!(gemm.level, |simd| match width {
+        4 => gather::<_, 4>(simd, products, rows, 1, sums),
+        2 => gather::<_, 2>(simd, products, rows, 1, sums),
+        _ => gather::<_, 1>(simd, products, rows, width, sums),
+    });
 }
 
 /// Adds to each output's sums the product that it has at each tap, in the order of the taps. A row

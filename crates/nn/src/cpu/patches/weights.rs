@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use paac_pool::Workers;
 
-use super::geometry::{Geometry, LayerGeometry};
+use super::blocks::TapBlocks;
+use super::geometry::Geometry;
 use crate::cpu::gemm::{BlockPlace, Blocks, Gemm, PackedBlocks};
 use crate::cpu::simd::Line;
 
@@ -49,10 +50,10 @@ impl QuantizedWeights {
     /// A copier for each block, in order. The copy is current once all have run.
     pub fn copiers(&mut self, gemm: Gemm, geometry: &Geometry) -> Vec<BlockCopier<'_>> {
         let mut copiers = Vec::new();
-        let layers = if gemm.is_int16 { geometry.layers().count() } else { 0 };
+        let layers = if gemm.is_int16 { geometry.linear_maps().count() } else { 0 };
         self.layers.resize_with(layers, PackedBlocks::default);
-        for (layer, packed) in geometry.layers().zip(&mut self.layers) {
-            let (length, width) = (layer.block_length(), layer.band_width);
+        for (layer, packed) in geometry.linear_maps().zip(&mut self.layers) {
+            let (length, width) = (layer.block_length(), layer.shape.band_width);
             let starts = layer.weights.clone().step_by(length);
             let places = packed.places(gemm, starts.len(), [layer.input_width, width]);
             let copier =
@@ -70,11 +71,11 @@ impl QuantizedWeights {
 }
 
 impl<'a> Weights<'a> {
-    pub fn bias(self, layer: &LayerGeometry) -> &'a [Line] {
+    pub fn bias(self, layer: &TapBlocks) -> &'a [Line] {
         &self.floats[layer.bias.clone()]
     }
 
-    pub fn blocks(self, layer: &LayerGeometry) -> Blocks<'a> {
+    pub fn blocks(self, layer: &TapBlocks) -> Blocks<'a> {
         match self.quantized.get(layer.index) {
             Some(packed) => packed.blocks(),
             None => Blocks::of_floats(&self.floats[layer.weights.clone()], layer.block_length()),
@@ -85,15 +86,15 @@ impl<'a> Weights<'a> {
     pub fn transpose(
         self,
         gemm: Gemm,
-        layer: &LayerGeometry,
+        layer: &TapBlocks,
         blocks: Range<usize>,
         packed: &mut PackedBlocks,
     ) {
-        let places = packed.places(gemm, blocks.len(), [layer.band_width, layer.input_width]);
+        let places = packed.places(gemm, blocks.len(), [layer.shape.band_width, layer.input_width]);
         for (index, place) in blocks.zip(places) {
             gemm.transpose(
                 self.blocks(layer).get(index),
-                [layer.input_width, layer.band_width],
+                [layer.input_width, layer.shape.band_width],
                 place,
             );
         }
