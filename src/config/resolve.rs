@@ -46,7 +46,7 @@ impl Experiment {
             "--frame-limit {} ends an episode within its first step; raise it, or lower --frame-skip",
             self.frame_limit
         );
-        // The fast kernels take a dense layer over convolutions in bands of 64 outputs.
+        // A dense layer over convolutions is quickest in bands of 64 outputs.
         let first_width = widths(&self.hidden).map_or(0, |widths| widths[0]);
         ensure!(
             !matches!(arch, Arch::Nature | Arch::Nips) || first_width.is_multiple_of(64),

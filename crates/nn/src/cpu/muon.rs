@@ -15,6 +15,9 @@ use crate::optimizer::{NEGLIGIBLE, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, Optimizer
 const ROWS_AT_ONCE: usize = 48;
 /// `A` is a sum of this many parts, whatever the number of threads.
 const GRAM_PARTS: usize = 8;
+/// Each iteration magnifies the rounding of `A` twelvefold. Up to this many lines of outputs it costs
+/// little to compute `A` anew after the first.
+const CHEAP_WIDTH: usize = 2;
 
 /// Where a matrix of weights lies in a packed buffer.
 pub struct MuonMatrix {
@@ -72,11 +75,19 @@ impl MuonMatrix {
 
 /// Brings the singular values of a row-major matrix with rows of `width` lines near to 1.
 fn orthogonalize(cpu: Cpu, mut x: Vec<Line>, width: usize) -> Vec<Line> {
-    let [a, b, c] = NEWTON_SCHULZ;
     let norm = kernels::sum_of_squares(cpu.level, &x).sqrt().max(1e-7) as f32;
     vectorised!(cpu.level, |_| floats_mut(&mut x).iter_mut().for_each(|it| *it /= norm));
-    let (mut gram, mut whole) = (gram(cpu, &x, width), None::<Vec<Line>>);
-    for steps_left in (0..NEWTON_SCHULZ_STEPS).rev() {
+    if width > CHEAP_WIDTH {
+        return iterate(cpu, &x, width, NEWTON_SCHULZ_STEPS);
+    }
+    iterate(cpu, &iterate(cpu, &x, width, 1), width, NEWTON_SCHULZ_STEPS - 1)
+}
+
+/// Takes some Newton-Schulz `steps`, all from one `A`.
+fn iterate(cpu: Cpu, x: &[Line], width: usize, steps: usize) -> Vec<Line> {
+    let [a, b, c] = NEWTON_SCHULZ;
+    let (mut gram, mut whole) = (gram(cpu, x, width), None::<Vec<Line>>);
+    for steps_left in (0..steps).rev() {
         let mut q = product(cpu, &gram, &gram, width);
         floats_mut(&mut q).iter_mut().zip(floats(&gram)).for_each(|(q, it)| *q = c * *q + b * it);
         floats_mut(&mut q).iter_mut().step_by(width * LANES + 1).for_each(|it| *it += a);
@@ -85,7 +96,7 @@ fn orthogonalize(cpu: Cpu, mut x: Vec<Line>, width: usize) -> Vec<Line> {
         }
         whole = Some(whole.map_or_else(|| q.clone(), |so_far| product(cpu, &so_far, &q, width)));
     }
-    product(cpu, &x, &whole.expect("an iteration"), width)
+    product(cpu, x, &whole.expect("an iteration"), width)
 }
 
 /// `X' X`.
