@@ -35,10 +35,12 @@ pub use cli::run;
 /// What the Python package uses. It may change in any release.
 #[doc(hidden)]
 pub mod embedding {
-    pub use crate::cli::{load_checkpoint, train_embedded};
+    pub use crate::cli::{embedded as commands, load_checkpoint};
+    pub use crate::eval::{Request, evaluate_function};
     pub use crate::exchange::{EmbeddedAgent, Inference};
     pub use crate::sweep::set_launcher;
-    pub use crate::train::check_memory_of_environments;
+    pub use crate::terminal::{Host, LogRow, with_host};
+    pub use crate::train::{OwnLoopLog, check_memory_of_environments};
 }
 
 /// What this crate's own benchmarks use. It may change in any release.

@@ -12,8 +12,8 @@ use serde_json::Value;
 use super::Source;
 use crate::checkpoint::{self, Change, Checkpoint, RECENT_EPISODES};
 use crate::config::{self, Config, Schedule, SettingsMap, parse};
-use crate::eval::protocol;
-use crate::run_folder::{Evaluation, GAMES, METRICS, RunFolder, Save, table};
+use crate::eval::{is_protocol_key, protocol};
+use crate::run_folder::{Evaluation, GAMES, METRICS, OwnLoop, Remarks, RunFolder, Save, table};
 use crate::score::{Ending, Score};
 use crate::{files, text};
 
@@ -100,8 +100,8 @@ impl Run {
             metrics.last().copied().unwrap_or_default();
         let times = config.run.time_limit().map(|_| table::read(&path.join(METRICS), ["seconds"]));
         let seconds_done = times.transpose()?.and_then(|rows| rows.last()?[0]);
-        let changes = folder.remarks().unwrap_or_default().changes;
-        let run = Self {
+        let Remarks { changes, own_loop, .. } = folder.remarks().unwrap_or_default();
+        let mut run = Self {
             steps_done: steps_done.unwrap_or(0.0) as u64,
             seconds_done: seconds_done.unwrap_or(0.0),
             weights: folder.saves().and_then(|it| it.latest),
@@ -109,7 +109,22 @@ impl Run {
             logged_strict_score,
             ..Self::new(&folder.name(), Some(folder), config, &changes)
         };
+        own_loop.into_iter().for_each(|own_loop| run.take_recipe_of(own_loop));
         Ok(run.with_budget())
+    }
+
+    /// Puts the settings of another program's loop in the place of paac's, which that run never had.
+    fn take_recipe_of(&mut self, OwnLoop { algo, hyperparameters }: OwnLoop) {
+        let is_kept = |key: &str| {
+            is_protocol_key(&self.config.experiment, key)
+                || config::RunSettings::LIMIT_KEYS.contains(&key)
+                || ["weights", "changes"].contains(&key)
+        };
+        for (_, value) in self.recipe.iter_mut().filter(|(key, _)| !is_kept(key)) {
+            *value = Value::Null;
+        }
+        self.recipe.extend(hyperparameters.into_iter().filter(|(key, _)| !is_kept(key)));
+        self.recipe.insert("algo".into(), algo.into());
     }
 
     fn of_checkpoint(file: &Path) -> Result<Self> {

@@ -52,7 +52,7 @@ impl Comparison {
         }
 
         let by_game = group_by(&runs, |run| run.game.clone());
-        let by_algorithm = group_by(&runs, |run| run.config.experiment.algo);
+        let by_algorithm = group_by(&runs, |run| run.value_of("algo").clone());
         let all = Vec::from_iter(&runs);
         let mut of_caveats = caveats::protocol_keys(&all);
         of_caveats.extend(RunSettings::LIMIT_KEYS.map(String::from));

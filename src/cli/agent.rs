@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
@@ -10,17 +10,35 @@ use crate::checkpoint::{self, Checkpoint};
 use crate::config::parse;
 use crate::run_folder::RunFolder;
 
+const USUAL_FILE: &str = "paac.ot";
+
 #[derive(Args)]
 pub struct Agent {
     /// The agent: a checkpoint, or a run's folder
     #[arg(short = 'f', long, visible_alias = "filename", value_name = "FILE")]
-    #[arg(default_value = "paac.ot", value_parser = parser())]
+    #[arg(default_value = USUAL_FILE, value_parser = parser())]
     pub checkpoint: PathBuf,
+
+    /// The agent itself, where another program has loaded it already.
+    #[arg(skip)]
+    held: Option<Box<Checkpoint>>,
 }
 
 impl Agent {
     pub fn load(&self) -> Result<Checkpoint> {
-        load(&self.checkpoint, "give --checkpoint")
+        match &self.held {
+            Some(held) => Ok(Checkpoint::clone(held)),
+            None => load(&self.checkpoint, "give --checkpoint"),
+        }
+    }
+
+    pub fn hold(&mut self, agent: Checkpoint) -> Result<()> {
+        ensure!(
+            self.checkpoint == Path::new(USUAL_FILE),
+            "the agent is given; leave out --checkpoint"
+        );
+        (self.checkpoint, self.held) = (agent.config.run.checkpoint.clone(), Some(agent.into()));
+        Ok(())
     }
 }
 

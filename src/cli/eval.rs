@@ -15,11 +15,18 @@ use crate::run_folder::RunFolder;
 use crate::{score, terminal, text};
 
 const USUAL_EPISODES: usize = 30;
+pub const USE_LESS_MEMORY: &str = "lower --episodes, or use --device cpu";
 
 #[derive(Clone)]
 enum Recording {
     Video(Output<VideoFormat>),
     Dataset(PathBuf),
+}
+
+pub struct Evaluated {
+    pub summary: Summary,
+    /// The agent's experiment, with the protocol that it was evaluated under.
+    experiment: Experiment,
 }
 
 #[derive(Args)]
@@ -49,7 +56,7 @@ pub struct Flags {
 
     /// Play in a local web page instead, as `paac watch` does
     #[arg(long, conflicts_with_all = ["debug", "save", "record", "json"])]
-    render: bool,
+    pub render: bool,
 
     /// Of that page; 0 takes any free one [default: 8600 if it is free]
     #[arg(long, value_name = "N", requires = "render", value_parser = count::<u16>(0, u16::MAX.into()))]
@@ -60,15 +67,26 @@ pub struct Flags {
     json: bool,
 
     #[command(flatten)]
-    play: Play,
+    pub play: Play,
 }
 
 impl Flags {
     pub fn run(self) -> Result<()> {
-        let Self { episodes, port, play, .. } = self;
         if self.render {
+            let Self { episodes, port, play, .. } = self;
             return watch::Flags { episodes, port, play }.run();
         }
+        let (json, Evaluated { summary, experiment }) = (self.json, self.evaluate()?);
+        describe(&summary, &experiment)?;
+        if json {
+            terminal::try_print(json!(summary))?;
+        }
+        Ok(())
+    }
+
+    /// Plays the episodes, and records and saves them if that was asked for.
+    pub fn evaluate(self) -> Result<Evaluated> {
+        let Self { episodes, play, .. } = self;
         let (machine, checkpoint) = (play.machine()?, play.load()?);
         let folder =
             self.save.then(|| run_folder(&play.agent.checkpoint, &checkpoint)).transpose()?;
@@ -77,6 +95,7 @@ impl Flags {
         let options = Options {
             debug: self.debug,
             shows_bar: !self.debug,
+            heeds_host: true,
             ..play.options(episodes.unwrap_or(USUAL_EPISODES))
         };
         if let Some(Recording::Video(output)) = &self.record {
@@ -109,11 +128,7 @@ impl Flags {
             let kept = folder.add_evaluation(&record)?;
             terminal::note(format_args!("saved as {}", kept.display()));
         }
-        describe(&summary, &checkpoint.config.experiment)?;
-        if self.json {
-            terminal::try_print(json!(summary))?;
-        }
-        Ok(())
+        Ok(Evaluated { summary, experiment: checkpoint.config.experiment })
     }
 }
 

@@ -22,7 +22,7 @@ Example:
   paac export --checkpoint paac.ot -o agent.onnx")]
 pub struct Flags {
     #[command(flatten)]
-    agent: Agent,
+    pub agent: Agent,
 
     /// A .onnx or .safetensors file to write or replace, or a new .ot file
     #[arg(short, long, value_name = "FILE")]

@@ -5,6 +5,7 @@ mod bench;
 mod comparison;
 mod completions;
 mod doctor;
+pub mod embedded;
 mod eval;
 mod export;
 mod flavor;
@@ -24,19 +25,17 @@ mod watch;
 use std::ffi::OsString;
 use std::io;
 use std::panic;
-use std::path::PathBuf;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use clap::error::{ContextKind, ErrorKind};
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 pub use agent::load_checkpoint;
 
 use crate::config::other_names;
-use crate::distributed::Communicator;
 use crate::terminal::note;
 use crate::text;
-use crate::train::{StopRequest, USE_LESS_MEMORY, explain_panic};
+use crate::train::explain_panic;
 use paac_env::gymnasium::EnvironmentFault;
 use paac_nn::DeviceChoice;
 
@@ -134,16 +133,6 @@ pub fn run(words: &[OsString]) -> u8 {
     }
 }
 
-/// Does `paac train` with these `flags` inside another program, and gives the run's checkpoint.
-pub fn train_embedded(flags: &[String], host: StopRequest) -> Result<PathBuf> {
-    let words = ["paac", "train"].into_iter().chain(flags.iter().map(String::as_str));
-    let matches =
-        command().try_get_matches_from(words).map_err(|it| anyhow!(complaint(&it, true)))?;
-    let Command::Train(flags) = Command::from_arg_matches(&matches)? else { unreachable!() };
-    let (_, file) = explain_panic(USE_LESS_MEMORY, || flags.lead(Communicator::SOLO, Some(host)))?;
-    Ok(file)
-}
-
 fn command() -> clap::Command {
     // A negative value then gets its flag's range, not "unexpected argument".
     let lenient =
@@ -176,9 +165,7 @@ fn complaint(error: &clap::Error, is_training: bool) -> String {
 fn dispatch(matches: &clap::ArgMatches) -> Result<u8> {
     match Command::from_arg_matches(matches)? {
         Command::Train(flags) => return flags.run(),
-        Command::Eval(flags) => {
-            explain_panic("lower --episodes, or use --device cpu", || flags.run())?
-        }
+        Command::Eval(flags) => explain_panic(eval::USE_LESS_MEMORY, || flags.run())?,
         Command::Watch(flags) => explain_panic("use --device cpu", || flags.run())?,
         Command::Plot(flags) => flags.run()?,
         Command::Report(flags) => flags.run()?,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::config::{self, Config, Given, OptimizerKind, SettingsMap, Typed};
 use crate::distributed::Communicator;
-use crate::train::{self, Plan, Start, StopRequest, Summary};
+use crate::train::{self, Plan, Start, Summary};
 use crate::{terminal, text};
 
 /// The flags that `-h` shows, which fit one screen.
@@ -48,7 +48,7 @@ pub struct Flags {
 
     /// Set an existing checkpoint and its logs aside, and start anew
     #[arg(long)]
-    fresh: bool,
+    pub fresh: bool,
 
     /// Go on from the checkpoint with its stored settings, changed by those given
     #[arg(long, conflicts_with = "fresh")]
@@ -110,7 +110,7 @@ impl Flags {
         let communicator = Communicator::join()?;
         let work = || {
             if communicator.leads() {
-                self.lead(communicator, None).map(|(status, _)| status)
+                self.lead(communicator).map(|(status, _)| status)
             } else {
                 train::follow(communicator).map(|()| 0)
             }
@@ -120,12 +120,8 @@ impl Flags {
         Ok(status)
     }
 
-    /// Gives the exit status and the run's checkpoint.
-    pub fn lead(
-        mut self,
-        communicator: Communicator,
-        host: Option<StopRequest>,
-    ) -> Result<(u8, PathBuf)> {
+    /// Gives all the settings of these flags, and apart from them those that were typed.
+    fn given(&mut self) -> Result<(Given, SettingsMap)> {
         let planned = self.planned_run.as_deref().map(serde_json::from_str::<Given>);
         let mut given = planned
             .transpose()
@@ -137,6 +133,26 @@ impl Flags {
         given.add_checked(self.shorthands(&typed)?);
         config::smoke_test::shorten(&mut given)?;
         config::smoke_test::warning().into_iter().for_each(terminal::note);
+        Ok((given, typed))
+    }
+
+    /// The config of a new run, for a caller that has a use for only some settings.
+    pub fn new_config(mut self, has_use: impl Fn(&Config, &str) -> bool) -> Result<Config> {
+        ensure!(!self.resume, "there is nothing to resume here; leave out --resume");
+        let (given, typed) = self.given()?;
+        let config = Config::of_new_run(&given.merged()?)?;
+        if let Some(key) = typed.keys().find(|key| !has_use(&config, key)) {
+            bail!(
+                "{} is for paac's own training, and has no use here; leave it out",
+                config::flag(key)
+            );
+        }
+        Ok(config)
+    }
+
+    /// Gives the exit status and the run's checkpoint.
+    pub fn lead(mut self, communicator: Communicator) -> Result<(u8, PathBuf)> {
+        let (given, typed) = self.given()?;
         let start = match (self.fresh, self.resume) {
             (true, _) => Start::Fresh,
             (_, true) => Start::Resume,
@@ -147,10 +163,10 @@ impl Flags {
             terminal::note(format_args!("note: {note}"));
         }
 
-        let (config, is_command) = (plan.config.clone(), host.is_none());
+        let (config, is_command) = (plan.config.clone(), terminal::host().is_none());
         let file = config.run.checkpoint.clone();
         let conclude = move |summary: &_| conclude(summary, &config, is_command, self.json);
-        Ok((train::train(plan, communicator, host, conclude)?, file))
+        Ok((train::train(plan, communicator, conclude)?, file))
     }
 
     /// The settings that `--no-cuda` and `--use-adam` stand for.
@@ -226,6 +242,6 @@ fn conclude(summary: &Summary, config: &Config, is_command: bool, json: bool) {
         ),
     });
     if json {
-        terminal::print(json!(summary));
+        terminal::try_print(json!(summary)).ok();
     }
 }

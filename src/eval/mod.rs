@@ -9,6 +9,7 @@ mod dataset;
 mod frame_recorder;
 mod gymnasium_recipe;
 mod minari_id;
+mod player;
 mod protocol;
 mod record;
 pub mod replay;
@@ -19,32 +20,34 @@ use std::ops::Range;
 use std::rc::Rc;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use paac_atari::Emulator;
-use paac_env::{ActionSpace, EnvAction, Episode, VectorEnv};
-use paac_nn::{Compute, Observations, Pass};
+use paac_env::{Episode, VectorEnv};
+use paac_nn::Compute;
 use paac_pool::Workers;
 use serde::Serialize;
 
 pub use agent::{Agent, ValueSource};
 pub use dataset::Dataset;
 pub use gymnasium_recipe::{GymnasiumRecipe, gymnasium_recipe};
-pub use protocol::{protocol, protocol_in_words};
+pub use player::{PolicyFunction, Request};
+pub use protocol::{is_protocol_key, protocol, protocol_in_words};
 pub use record::{VideoFormat, record};
 pub use runner::{Decision, EpisodeRunner, RunningEpisode, score_in_words};
 
-use crate::algo::parts::observations;
 use crate::checkpoint::Checkpoint;
-use crate::config::Machine;
+use crate::config::{Config, Experiment, Machine};
 use crate::random::{self, Purpose};
 use crate::score::{self, Score};
 use crate::terminal;
-use choice::{ActionChoice, Description};
 use frame_recorder::FrameRecorder;
+use player::{FunctionPlayer, NetworkPlayer, Player};
 use trajectory::Trajectory;
 
 /// The store keeps the previous step's frames, so that the network can skip what has not changed.
 const HISTORY: usize = 1;
+/// A host is asked whether to stop once in so many steps, since its answer can take a while.
+const POLL_STEPS: u64 = 64;
 
 #[derive(Default)]
 pub struct Options {
@@ -56,6 +59,8 @@ pub struct Options {
     pub epsilon: Option<f64>,
     pub debug: bool,
     pub shows_bar: bool,
+    /// Whether a host's request to stop abandons the evaluation.
+    pub heeds_host: bool,
 }
 
 impl Options {
@@ -99,30 +104,42 @@ pub fn evaluate(
     machine: &Machine,
     compute: Compute,
     options: &Options,
-    mut dataset: Option<&mut Dataset>,
+    dataset: Option<&mut Dataset>,
 ) -> Result<Summary> {
-    let experiment = &checkpoint.config.experiment;
-    let factory = experiment.env_factory(machine)?;
+    let (experiment, seed) = (&checkpoint.config.experiment, options.seed_for(checkpoint));
     let workers = Rc::new(Workers::new(machine.workers())?);
     let agent = Agent::load(checkpoint, compute, &workers)?;
+    let player = &mut NetworkPlayer::new(agent, experiment, options);
+    evaluate_with(Evaluator::new(player, options, workers, seed), experiment, machine, dataset)
+}
 
-    let bar =
-        terminal::bar(options.episodes as u64, "[{wide_bar}] {pos}/{len} episodes, {msg} steps");
-    let mut evaluator = Evaluator {
-        agent,
-        choice: ActionChoice::new(experiment, options),
-        space: experiment.action_space(),
-        action_names: experiment.action_names(),
-        options,
-        bar: if options.shows_bar { bar } else { indicatif::ProgressBar::hidden() },
-        steps: 0,
-    };
+/// Plays the episodes that [`evaluate`] would for an agent of `config`, with the actions of `function`.
+pub fn evaluate_function(
+    config: &Config,
+    episodes: usize,
+    function: PolicyFunction,
+) -> Result<Summary> {
+    let Config { experiment, machine, .. } = config;
+    let options = Options { episodes, shows_bar: true, heeds_host: true, ..Options::default() };
+    let workers = Rc::new(Workers::new(machine.workers())?);
+    let player = &mut FunctionPlayer { function, is_start: true };
+    let evaluator = Evaluator::new(player, &options, workers, experiment.seed);
+    evaluate_with(evaluator, experiment, machine, None)
+}
+
+fn evaluate_with(
+    mut evaluator: Evaluator,
+    experiment: &Experiment,
+    machine: &Machine,
+    mut dataset: Option<&mut Dataset>,
+) -> Result<Summary> {
+    let factory = experiment.env_factory(machine)?;
+    let (options, seed, workers) = (evaluator.options, evaluator.seed, evaluator.workers.clone());
     let (mut episodes, mut seconds) = (Vec::new(), 0.0);
     let at_once = factory.capabilities().episodes_at_once;
     for first in (0..options.episodes).step_by(at_once) {
         let numbers = first..options.episodes.min(first + at_once);
-        let stream =
-            |number| random::stream(options.seed_for(checkpoint), Purpose::Evaluation, number);
+        let stream = |number| random::stream(seed, Purpose::Evaluation, number);
         let (mut recorders, mut trajectories) = (Vec::new(), Vec::new());
         if let Some(dataset) = &dataset {
             for number in numbers.clone() {
@@ -170,16 +187,29 @@ pub fn evaluate(
 }
 
 struct Evaluator<'a> {
-    agent: Agent,
-    choice: ActionChoice,
-    space: ActionSpace,
-    action_names: Vec<String>,
+    player: &'a mut dyn Player,
     options: &'a Options,
+    workers: Rc<Workers>,
+    seed: u64,
     bar: indicatif::ProgressBar,
     steps: u64,
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    fn new(
+        player: &'a mut dyn Player,
+        options: &'a Options,
+        workers: Rc<Workers>,
+        seed: u64,
+    ) -> Self {
+        let template = "[{wide_bar}] {pos}/{len} episodes, {msg} steps";
+        let bar = match options.shows_bar {
+            true => terminal::bar(options.episodes as u64, template),
+            false => indicatif::ProgressBar::hidden(),
+        };
+        Self { player, options, workers, seed, bar, steps: 0 }
+    }
+
     /// Plays each environment's first episode to its end. Either all have a trajectory or none has.
     fn play(
         &mut self,
@@ -191,28 +221,17 @@ impl Evaluator<'_> {
             trajectory.start(envs.frames().gather(envs.stack(env)));
         }
         let mut episodes = vec![None; envs.size()];
-        let mut hidden = self.agent.network.initial_hidden_state(envs.size());
-        for step in 1.. {
+        let host = terminal::host().filter(|_| self.options.heeds_host);
+        self.player.begin(numbers.clone());
+        for step in 0.. {
             let playing = Vec::from_iter((0..envs.size()).filter(|&env| episodes[env].is_none()));
             if playing.is_empty() {
                 break;
             }
-            // The rows close up as episodes end, so a finished one costs nothing. Each end leaves
-            // the network's cache a poorer match for one step, which changes only rounding.
-            let stacks = Vec::from_iter(playing.iter().flat_map(|&env| envs.stack(env)).copied());
-            let observations = Observations { stacks: &stacks, ..observations::of_step(&envs) };
-            let outputs = self.agent.network.forward(observations, &mut hidden, Pass::Inference)?;
-            // A critic would double the work of an evaluation, so it runs only to be printed.
-            let values =
-                if self.options.debug { self.agent.values(observations, &outputs)? } else { None };
+            let is_stopped = step % POLL_STEPS == 0 && host.iter().any(|it| it.wants_stop());
+            ensure!(!is_stopped, "the evaluation was stopped");
             let mut actions = vec![None; envs.size()];
-            for (row, (&env, logits)) in playing.iter().zip(outputs.rows()).enumerate() {
-                let action = self.choice.choose(&self.space, logits, envs.random(env));
-                if self.options.debug {
-                    let line = self.describe(logits, values.as_ref().map(|it| it[row]), &action);
-                    let number = numbers.start + env + 1;
-                    terminal::try_print(format_args!("game {number} step {step}: {line}"))?;
-                }
+            for (&env, action) in playing.iter().zip(self.player.act(&mut envs, &playing)?) {
                 actions[env] = Some(action);
             }
             envs.step(actions.iter().cloned())?;
@@ -230,22 +249,10 @@ impl Evaluator<'_> {
             for (episode, transition) in episodes.iter_mut().zip(envs.transitions()) {
                 *episode = episode.or(transition.finished);
             }
-            let rows = (0..playing.len()).filter(|&row| episodes[playing[row]].is_none());
-            hidden = hidden.select(&Vec::from_iter(rows));
             self.steps += playing.len() as u64;
             self.bar.set_message(self.steps.to_string());
             self.bar.set_position((numbers.start + episodes.iter().flatten().count()) as u64);
         }
         Ok(episodes.into_iter().flatten().collect())
-    }
-
-    fn describe(&self, logits: &[f32], value: Option<f32>, action: &EnvAction) -> String {
-        let Description { policy, entropy } = self.choice.describe(&self.space, logits);
-        let value = value.map(|value| format!(" value {value:.3}")).unwrap_or_default();
-        let action = match self.space.is_discrete() {
-            true => self.action_names[action.index()].clone(),
-            false => format!("{:.3?}", self.space.numbers(action)),
-        };
-        format!("policy {policy:.3?}{value} entropy {entropy:.3} action {action}")
     }
 }

@@ -34,6 +34,12 @@ pub fn protocol(experiment: &Experiment) -> SettingsMap {
     }))
 }
 
+/// Whether a setting says which episodes are played, and not how they are learned from.
+pub fn is_protocol_key(experiment: &Experiment, key: &str) -> bool {
+    ["env", "env_kwargs", config::RECORD_KEY, "observation_type", "seed"].contains(&key)
+        || protocol(experiment).contains_key(key)
+}
+
 /// Gives a line such as "no sticky actions, 4 frames a step, the minimal action set, ...".
 pub fn protocol_in_words(protocol: &SettingsMap) -> String {
     let value = |key: &str| protocol.get(key).filter(|value| !value.is_null());

@@ -1,22 +1,27 @@
 //! An agent inside another program: the Python package's `paac.load`.
 
-use std::rc::Rc;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use paac_env::{FrameStore, Shape};
-use paac_nn::{Arrays, HiddenState, Pass};
-use paac_pool::Workers;
+use paac_nn::{Array, Arrays, HiddenState, Pass};
 
 use super::Export;
-use super::export::exact_compute;
+use super::export::exact_agent;
+use super::weights::with_weights;
 use crate::algo::parts::observations;
 use crate::checkpoint::Checkpoint;
 use crate::eval::Agent;
+use crate::files;
+use crate::run_folder::table::Table;
+use crate::run_folder::{METRICS, RunFolder};
 
 pub struct EmbeddedAgent {
     agent: Agent,
     hidden: HiddenState,
     rows: usize,
+    /// The checkpoint as it was read, without what only training needs. Its file may have moved on.
+    pub checkpoint: Checkpoint,
     pub shape: Shape,
     /// The weights and the metadata are as `paac export` writes them. Each value of the metadata is JSON.
     pub weights: Arrays,
@@ -35,13 +40,61 @@ pub struct Inference {
 unsafe impl Send for EmbeddedAgent {}
 
 impl EmbeddedAgent {
-    pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
-        let (experiment, Export { weights, metadata, .. }) =
-            (&checkpoint.config.experiment, Export::of(checkpoint)?);
-        let agent =
-            Agent::load(checkpoint, exact_compute(experiment)?, &Rc::new(Workers::new(1)?))?;
-        let (hidden, shape) = (HiddenState::default(), experiment.shape());
-        Ok(Self { agent, hidden, rows: 0, shape, weights, metadata })
+    pub fn of(mut checkpoint: Checkpoint) -> Result<Self> {
+        let Export { weights, metadata, .. } = Export::of(&checkpoint)?;
+        let (agent, shape) = (exact_agent(&checkpoint)?, checkpoint.config.experiment.shape());
+        // The program may change its working folder.
+        checkpoint.config.run.checkpoint = files::absolute(&checkpoint.config.run.checkpoint);
+        let progress = checkpoint.progress.take();
+        let checkpoint = Checkpoint { progress, ..checkpoint.into_agent() };
+        Ok(Self {
+            agent,
+            hidden: HiddenState::default(),
+            rows: 0,
+            checkpoint,
+            shape,
+            weights,
+            metadata,
+        })
+    }
+
+    /// Makes the agent again from the bytes of its [`Self::checkpoint`], and its [`Self::file`].
+    pub fn from_bytes(bytes: &[u8], file: PathBuf) -> Result<Self> {
+        let mut checkpoint = Checkpoint::parse(bytes)?;
+        checkpoint.config.run.checkpoint = file;
+        Self::of(checkpoint)
+    }
+
+    /// A new agent, with no run. `numbers` has each tensor of [`Self::weights`], in the same order.
+    pub fn with_weights(&self, numbers: Vec<Vec<f32>>) -> Result<Self> {
+        let mut weights = Arrays::default();
+        for ((name, old), numbers) in self.weights.0.iter().zip(numbers) {
+            let count: usize = old.shape().iter().product();
+            ensure!(numbers.len() == count, "{name} must have the shape {:?}", old.shape());
+            weights.add(name, Array::from_floats(old.shape(), numbers));
+        }
+        Self::of(with_weights(&self.checkpoint, &weights)?)
+    }
+
+    pub fn file(&self) -> &Path {
+        &self.checkpoint.config.run.checkpoint
+    }
+
+    /// Finds the folder of its run, wherever that is now.
+    pub fn folder(&self) -> Option<PathBuf> {
+        RunFolder::of(self.file(), &self.checkpoint).map(|folder| files::absolute(&folder.path))
+    }
+
+    /// The lines of its run's metrics, up to these weights. The first one names the columns.
+    pub fn history(&self) -> Result<Option<Vec<Vec<String>>>> {
+        let Some((folder, progress)) = self.folder().zip(self.checkpoint.progress.as_ref()) else {
+            return Ok(None);
+        };
+        let lines = |Table { header, rows }| {
+            let records = [header].into_iter().chain(rows.into_iter().map(|row| row.cells));
+            records.map(|record| record.iter().map(String::from).collect()).collect()
+        };
+        Ok(Table::read(&folder.join(METRICS), progress.steps)?.map(lines))
     }
 
     /// Runs the agent on a batch of observations.

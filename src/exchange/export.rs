@@ -6,14 +6,13 @@ use anyhow::Result;
 use paac_nn::histogram::{BINS, Bins, Histograms};
 use paac_nn::{
     Array, Arrays, Backend, Buffer, Compute, DeviceChoice, InputNormalization, Layer, LayerRole,
-    LayerSpec, Network, NetworkSpec, Operation, Precision, Readout,
+    LayerSpec, Network, NetworkSpec, Operation, Precision, Readout, TensorSpec, ValueScale,
 };
 use paac_pool::Workers;
 use safetensors::tensor::{Dtype, TensorView};
 use serde_json::{Value, json};
 
 use crate::checkpoint::{Checkpoint, stored_settings};
-use crate::config::Experiment;
 use crate::eval::{Agent, GymnasiumRecipe, ValueSource, gymnasium_recipe};
 
 /// The names of the critic's layers start with this.
@@ -32,9 +31,7 @@ impl Export {
     pub fn of(checkpoint: &Checkpoint) -> Result<Self> {
         let (experiment, spec) =
             (&checkpoint.config.experiment, checkpoint.config.experiment.network());
-        let compute = exact_compute(experiment)?;
-        let Agent { network, value } =
-            Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))?;
+        let Agent { network, value } = exact_agent(checkpoint)?;
 
         let mut weights = Arrays::default();
         if let Some(InputNormalization { mean, scale }) = network.input_normalization() {
@@ -102,9 +99,26 @@ pub(super) fn support_name(bins: Bins) -> &'static str {
     }
 }
 
-/// The native back end in f32, whose outputs are those of any other program.
-pub(super) fn exact_compute(experiment: &Experiment) -> Result<Compute> {
-    Compute::choose(DeviceChoice::Cpu, Some(Backend::Native), Precision::F32, experiment.arch())
+/// The agent on the native back end in f32, whose outputs are those of any other program.
+pub(super) fn exact_agent(checkpoint: &Checkpoint) -> Result<Agent> {
+    let arch = checkpoint.config.experiment.arch();
+    let compute = Compute::choose(DeviceChoice::Cpu, Some(Backend::Native), Precision::F32, arch)?;
+    Agent::load(checkpoint, compute, &Rc::new(Workers::new(1)?))
+}
+
+/// What turns a stored tensor into units of reward, if its layer gives values.
+pub(super) fn reward_scale(
+    network: &Network,
+    role: LayerRole,
+    tensor: &TensorSpec,
+) -> Option<ValueScale> {
+    let gives_values = matches!(
+        (role, network.spec().readout),
+        (LayerRole::Value, _) | (LayerRole::Policy, Readout::Q | Readout::Dueling)
+    );
+    let ValueScale { unit, mean } = network.value_scale();
+    gives_values
+        .then_some(ValueScale { unit, mean: if tensor.name == "bias" { mean } else { 0.0 } })
 }
 
 /// The tensors of each layer that is `wanted`, with `prefix` before their names.
@@ -116,7 +130,7 @@ fn layer_weights(
     wanted: impl Fn(LayerRole) -> bool,
 ) -> Result<Arrays> {
     let (stored, mut weights) = (network.arrays(&[Buffer::Weights]), Arrays::default());
-    let (scale, readout) = (network.value_scale(), network.spec().readout);
+    let readout = network.spec().readout;
     for LayerSpec { name, role, tensors, .. } in
         network.layers().iter().filter(|it| wanted(it.role))
     {
@@ -138,12 +152,8 @@ fn layer_weights(
                 }
                 _ => {}
             }
-            if matches!(
-                (role, readout),
-                (LayerRole::Value, _) | (LayerRole::Policy, Readout::Q | Readout::Dueling)
-            ) {
-                let offset = if tensor.name == "bias" { scale.mean as f32 } else { 0.0 };
-                numbers.iter_mut().for_each(|x| *x = *x * scale.unit as f32 + offset);
+            if let Some(scale) = reward_scale(network, *role, tensor) {
+                numbers.iter_mut().for_each(|x| *x = scale.to_reward(*x));
             }
             let array = Array::from_floats(&shape, numbers);
             weights.add(&format!("{prefix}{name}.{}", tensor.name), array);

@@ -8,6 +8,7 @@ mod onnx_messages;
 mod pickle;
 mod sb3;
 mod state_dict;
+mod weights;
 
 pub use embedded::{EmbeddedAgent, Inference};
 pub use export::Export;

@@ -10,6 +10,7 @@ use super::events::Events;
 use super::table::Table;
 use crate::checkpoint::Progress;
 use crate::config::Config;
+use crate::terminal::LogRow;
 use crate::{eval, files};
 use paac_env::{EnvId, Episode};
 
@@ -78,7 +79,7 @@ impl RunLogs {
         let open = |name, columns: &str, table: Option<Table>| {
             Log::open(&folder.join(name), columns, &table.unwrap_or_default())
         };
-        let metric_columns = format!("{PACE_COLUMNS},{},{GAME_COLUMNS}", statistics.join(","));
+        let metric_columns = [&[PACE_COLUMNS], statistics, &[GAME_COLUMNS]].concat().join(",");
         let evaluates = config.run.eval_interval().is_some();
         Ok(Self {
             env: config.experiment.env,
@@ -91,6 +92,11 @@ impl RunLogs {
             last_evaluation,
             events,
         })
+    }
+
+    /// Whether the metrics of every run have this column.
+    pub fn has_column(name: &str) -> bool {
+        [PACE_COLUMNS, GAME_COLUMNS].iter().flat_map(|it| it.split(',')).any(|it| it == name)
     }
 
     /// Makes the flushed rows in `folder` outlast a power loss.
@@ -112,29 +118,32 @@ impl RunLogs {
             .add(format_args!("{steps},{seconds:.2},{score},{length},{cut_short},{stalled},{idle}"))
     }
 
-    pub fn add_metrics(&mut self, progress: &Progress, metrics: &Metrics) -> Result<()> {
+    /// Gives the row that it logged. A number that is NaN leaves its cell empty.
+    pub fn add_metrics(&mut self, progress: &Progress, metrics: &Metrics) -> Result<LogRow> {
         let Progress { steps, updates, seconds, games, .. } = progress;
         let Metrics { steps_per_s, learning_rate, statistics } = metrics;
         let recent = |measure: fn(&Episode) -> f64| {
-            progress.recent(measure).map(|all| all.map(|x| x.to_string())).unwrap_or_default()
+            progress.recent(measure).map(|all| all.map(number)).unwrap_or_default()
         };
         let [score, least, most] = recent(|game| game.score);
         let clipped = recent(|game| game.clipped_score).join(",");
         let [length, ..] = recent(|game| game.steps as f64);
-        let statistics = statistics.iter().map(f32::to_string).collect::<Vec<_>>().join(",");
+        let statistics = String::from_iter(statistics.iter().map(|&it| number(it) + ","));
         let counted = progress.score(self.env);
         let strict = cell(counted.map(|it| it.strict_mean));
         let (stalled, idle) =
             (cell(counted.map(|it| it.counts.stalled)), cell(progress.idle_share()));
-        let rate = *learning_rate as f32;
+        let rate = number(*learning_rate as f32);
         let row = format!(
-            "{steps},{updates},{seconds:.2},{steps_per_s:.1},{games},{score},{rate},{statistics},{least},{most},{clipped},{length},{strict},{stalled},{idle}"
+            "{steps},{updates},{seconds:.2},{steps_per_s:.1},{games},{score},{rate},{statistics}{least},{most},{clipped},{length},{strict},{stalled},{idle}"
         );
         self.metrics.add(&row)?;
         self.events
             .add_row(self.metric_columns.split(',').zip(row.split(',')))
             .context(UNWRITABLE)?;
-        self.flush()
+        self.flush()?;
+        let split = |line: &str| line.split(',').map(String::from).collect();
+        Ok(LogRow { columns: split(&self.metric_columns), cells: split(&row) })
     }
 
     /// Gives the steps at the latest evaluation.
@@ -171,6 +180,10 @@ impl RunLogs {
 
 fn cell(value: Option<impl ToString>) -> String {
     value.map(|value| value.to_string()).unwrap_or_default()
+}
+
+fn number(value: impl Into<f64> + ToString + Copy) -> String {
+    cell(Some(value).filter(|&it| !it.into().is_nan()))
 }
 
 /// One CSV file. Columns that its user added follow ours, and are empty in new rows.

@@ -7,6 +7,7 @@
 mod evaluations;
 mod events;
 mod logs;
+mod own_loop;
 mod saves;
 mod search;
 pub mod table;
@@ -22,6 +23,7 @@ use serde_json::json;
 
 pub use evaluations::Evaluation;
 pub use logs::{EVALUATIONS, GAMES, METRICS, Metrics, RunLogs};
+pub use own_loop::OwnLoop;
 pub use saves::Save;
 pub use search::PageKeeper;
 
@@ -51,6 +53,7 @@ pub struct Remarks {
     pub changes: Vec<Change>,
     /// The machine of the latest start.
     pub hardware: serde_json::Value,
+    pub own_loop: Option<OwnLoop>,
     checkpoint: PathBuf,
     steps: Option<serde_json::Value>,
 }
@@ -112,8 +115,9 @@ impl RunFolder {
 
     /// The settings in its `config.json`.
     pub fn config(&self) -> Result<Config> {
-        let stored: SettingsMap =
+        let mut stored: SettingsMap =
             serde_json::from_str(&text::read(&self.path.join(CONFIG), JSON_LIMIT_MB)?)?;
+        stored.shift_remove(OwnLoop::KEY);
         let version = stored.get("format_version").and_then(|it| it.as_i64()).unwrap_or(1);
         Config::from_stored(stored, version)
     }

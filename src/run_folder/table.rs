@@ -10,7 +10,7 @@ use crate::text;
 const LIMIT_MB: u64 = 1024;
 /// The limit on a logged number is far past any run's, and small enough that sums and squares stay
 /// finite.
-const LARGEST_NUMBER: f64 = 1e18;
+pub const LARGEST_NUMBER: f64 = 1e18;
 const LATER_COLUMNS: [&str; 4] =
     ["stalled", "strict_score_mean", "eval_strict_score_mean", "eval_games_stalled"];
 

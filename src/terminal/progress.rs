@@ -24,8 +24,8 @@ pub struct Meter {
 
 /// A bar that clears itself, and is hidden unless all output goes to a terminal.
 pub fn bar(length: u64, template: &str) -> ProgressBar {
-    let bar =
-        if io::stdout().is_terminal() { ProgressBar::new(length) } else { ProgressBar::hidden() };
+    let is_shown = io::stdout().is_terminal() && super::host().is_none_or(|it| it.allows_bar());
+    let bar = if is_shown { ProgressBar::new(length) } else { ProgressBar::hidden() };
     let style =
         ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ");
     bar.with_style(style).with_finish(ProgressFinish::AndClear)

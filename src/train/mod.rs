@@ -6,6 +6,7 @@ pub mod bench;
 mod distributed;
 mod lock;
 mod memory;
+mod own_loop;
 mod place;
 mod plan;
 mod setup;
@@ -22,9 +23,10 @@ use paac_env::gymnasium::EnvironmentFault;
 
 pub use distributed::follow;
 pub use memory::{USE_LESS_MEMORY, check_memory, check_memory_of_environments, explain_panic};
+pub use own_loop::OwnLoopLog;
 pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Resources};
-pub use signals::{Signals, StopRequest};
+pub use signals::Signals;
 pub use summary::Summary;
 
 use distributed::DistributedTrainer;
@@ -49,11 +51,10 @@ fn failed_update(error: Error) -> Error {
 }
 
 /// Leads `communicator`, and gives the exit status. If a signal cuts an update short, the process ends after
-/// `conclude`. A run inside another program leaves the signals to that `host`.
+/// `conclude`. A run inside another program leaves the signals to that host.
 pub fn train(
     plan: Plan,
     communicator: Communicator,
-    host: Option<StopRequest>,
     conclude: impl Fn(&Summary) + Send + Sync + 'static,
 ) -> Result<u8> {
     let (config, place, conclude) = (&plan.config.clone(), &plan.place.clone(), Arc::new(conclude));
@@ -84,7 +85,8 @@ pub fn train(
 
     // Declared first so that it outlives the writer's last write.
     let lock;
-    let signals = host.map_or_else(Signals::listen, |host| Ok(Signals::of_host(host)))?;
+    let signals =
+        terminal::host().map_or_else(Signals::listen, |host| Ok(Signals::of_host(host)))?;
     // A user's environment may be in another working folder just as the writer saves.
     let root =
         resources.factory.capabilities().runs_user_code.then(env::current_dir).transpose()?;

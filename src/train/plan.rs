@@ -109,11 +109,8 @@ impl Plan {
             Ok(config) => config,
             Err(Refusal { differences, can_change }) => {
                 let list: Vec<_> = differences.iter().map(Difference::to_string).collect();
-                let apply = match stored.experiment.env.gymnasium() {
-                    _ if !can_change => "",
-                    Some(id) if id.is_anonymous() => "give resume=True to go on in this one, ",
-                    _ => "add --resume to go on under the given flags, ",
-                };
+                let apply =
+                    if can_change { "add --resume to go on under the given flags, " } else { "" };
                 let anew = start_anew(map, Some(&stored).filter(|_| start == Start::Resume));
                 bail!("{name} holds another experiment ({}); {apply}{anew}", list.join("; "));
             }
@@ -197,7 +194,7 @@ fn start_anew(given: &SettingsMap, inherited: Option<&Config>) -> String {
         return "add --fresh to set it aside".into();
     };
     if config.experiment.env.gymnasium().is_some_and(GymnasiumId::is_anonymous) {
-        return "give fresh=True to set it aside, or another checkpoint".into();
+        return "add --fresh to set it aside, or choose another --checkpoint".into();
     }
     let is_kept = RunFolder::keeps(&config.run.checkpoint);
     let first = if is_kept { "paac.ot".into() } else { config.run.checkpoint.clone() };

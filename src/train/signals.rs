@@ -10,15 +10,14 @@ use signal_hook::consts::SIGINT;
 #[cfg(unix)]
 use signal_hook::consts::{SIGHUP, SIGTERM, SIGUSR1, SIGXFSZ};
 
+use crate::terminal::Host;
+
 /// `timeout` and job schedulers deliver one request twice: to the process and to its group.
 const ECHO: Duration = Duration::from_millis(100);
 
-/// Says whether the program that a run is inside wants it to stop.
-pub type StopRequest = Box<dyn Fn() -> bool + Send + Sync>;
-
 #[derive(Default)]
 pub struct Signals {
-    host: Option<StopRequest>,
+    host: Option<Arc<dyn Host>>,
     stop: OnceLock<Stop>,
     save: AtomicBool,
 }
@@ -31,7 +30,7 @@ pub struct Stop {
 
 impl Signals {
     /// A run inside a host installs no signal handler, since one would outlast the run.
-    pub fn of_host(host: StopRequest) -> Arc<Self> {
+    pub fn of_host(host: Arc<dyn Host>) -> Arc<Self> {
         Arc::new(Self { host: Some(host), ..Self::default() })
     }
 
@@ -83,7 +82,7 @@ impl Signals {
     }
 
     pub fn stop(&self) -> Option<Stop> {
-        if self.host.as_ref().is_some_and(|wants_stop| wants_stop()) {
+        if self.host.as_ref().is_some_and(|host| host.wants_stop()) {
             self.pass_on(SIGINT as u8);
         }
         self.stop.get().copied()

@@ -17,7 +17,7 @@ use crate::eval;
 use crate::hardware::Hardware;
 use crate::phases::{Phase, Stopwatch};
 use crate::run_folder::{Metrics, RunLogs};
-use crate::terminal::Meter;
+use crate::terminal::{self, Meter};
 use paac_nn::Compute;
 
 /// A stop does not wait for an update of more seconds than this, so its start is held ready to save.
@@ -185,9 +185,10 @@ impl<'a> Trainer<'a> {
             std::mem::replace(&mut self.progress.unlogged, next);
         let statistics = statistics_sum.iter().map(|sum| (sum / updates as f64) as f32).collect();
         let steps_per_s = steps as f64 / (self.progress.seconds - start_seconds);
-        self.logs
-            .add_metrics(&self.progress, &Metrics { steps_per_s, learning_rate, statistics })?;
+        let metrics = Metrics { steps_per_s, learning_rate, statistics };
+        let row = self.logs.add_metrics(&self.progress, &metrics)?;
         self.meter.log(&self.progress, &self.stopwatch);
+        terminal::host().inspect(|host| host.take_row(&row));
         Ok(())
     }
 

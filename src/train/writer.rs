@@ -61,7 +61,8 @@ impl CheckpointWriter {
         let folder = RunFolder::at(root.join(&folder.path));
         let mut store =
             Store { root, folder, best_score: None, last_save: None, pages: PageKeeper::default() };
-        let work = move || store.serve(&jobs, &signals, &conclude);
+        let host = terminal::host();
+        let work = move || terminal::with_host(host, || store.serve(&jobs, &signals, &conclude));
         Ok(Self(Some((sender, thread::Builder::new().name("checkpoints".into()).spawn(work)?))))
     }
 

@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use numpy::PyArray1;
-use paac::embedding::{EmbeddedAgent, Inference, load_checkpoint};
+use numpy::{PyArray1, PyReadonlyArray1};
+use paac::embedding::{EmbeddedAgent, Inference, commands, load_checkpoint};
 use paac_env::{Element, Shape};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
-use crate::shared::{Exclusive, value_error};
+use crate::host::hosted;
+use crate::shared::{Exclusive, to_bytes, value_error};
 
 type Floats<'py> = Bound<'py, PyArray1<f32>>;
 
@@ -18,8 +20,46 @@ pub struct Agent(Exclusive<EmbeddedAgent>);
 impl Agent {
     #[new]
     fn new(python: Python, path: PathBuf) -> PyResult<Self> {
-        let agent = python.detach(|| EmbeddedAgent::of(&load_checkpoint(&path)?));
+        let agent = python.detach(|| EmbeddedAgent::of(load_checkpoint(&path)?));
         Ok(Self(Exclusive::new(agent.map_err(value_error)?)))
+    }
+
+    #[staticmethod]
+    fn from_bytes(python: Python, bytes: &[u8], file: PathBuf) -> PyResult<Self> {
+        let agent = python.detach(|| EmbeddedAgent::from_bytes(bytes, file));
+        Ok(Self(Exclusive::new(agent.map_err(value_error)?)))
+    }
+
+    /// What `from_bytes` takes.
+    fn to_bytes<'py>(&self, python: Python<'py>) -> PyResult<(Bound<'py, PyBytes>, PathBuf)> {
+        let (bytes, file) = self
+            .0
+            .with(|agent| Ok((agent.checkpoint.clone().into_bytes()?, agent.file().into())))?;
+        Ok((to_bytes(python, &bytes)?, file))
+    }
+
+    fn with_weights(&self, python: Python, tensors: Vec<PyReadonlyArray1<f32>>) -> PyResult<Self> {
+        let numbers = tensors.iter().map(|it| it.as_array().to_vec()).collect();
+        Ok(Self(Exclusive::new(self.0.detached(python, |agent| agent.with_weights(numbers))?)))
+    }
+
+    fn folder(&self) -> PyResult<Option<PathBuf>> {
+        self.0.with(|agent| Ok(agent.folder()))
+    }
+
+    fn history(&self) -> PyResult<Option<Vec<Vec<String>>>> {
+        self.0.with(|agent| agent.history())
+    }
+
+    /// Gives the JSON of `paac eval`.
+    fn evaluate(&self, flags: Vec<String>, host: Bound<PyAny>) -> PyResult<String> {
+        let agent = self.0.with(|agent| Ok(agent.checkpoint.clone()))?;
+        hosted(host, || Ok(serde_json::to_string(&commands::evaluate(agent, &flags)?)?))
+    }
+
+    fn export(&self, flags: Vec<String>, host: Bound<PyAny>) -> PyResult<()> {
+        let agent = self.0.with(|agent| Ok(agent.checkpoint.clone()))?;
+        hosted(host, || commands::export(agent, &flags))
     }
 
     /// An observation's frames, height and width, and whether it holds bytes.

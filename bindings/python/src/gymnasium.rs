@@ -24,7 +24,7 @@ struct Vector(Py<PyAny>);
 struct PythonStep(f32, f64, bool, bool);
 
 /// Takes the GIL for `work`. A refusal becomes a plain error, and any other exception a fault.
-fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
+pub fn attached<T>(work: impl FnOnce(Python) -> PyResult<T>) -> Result<T> {
     Python::attach(|python| work(python).or_else(|exception| Err(explained(python, exception)?)))
 }
 
@@ -39,11 +39,9 @@ fn explained(python: Python, exception: PyErr) -> PyResult<Error> {
     Ok(EnvironmentFault { traceback, exception: exception.into() }.into())
 }
 
-/// Gives back the environment's own exception, if that is the cause.
-pub fn raised(python: Python, error: Error) -> PyErr {
-    let fault = error.downcast_ref::<EnvironmentFault>();
-    let own = fault.and_then(|fault| fault.exception.downcast_ref::<PyErr>());
-    own.map(|exception| exception.clone_ref(python)).unwrap_or_else(|| value_error(error))
+/// The exception of the user's own code, if that is the cause.
+pub fn own_exception(error: &Error) -> Option<&PyErr> {
+    error.downcast_ref::<EnvironmentFault>()?.exception.downcast_ref()
 }
 
 fn call<'py>(

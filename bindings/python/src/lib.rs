@@ -5,9 +5,12 @@
 
 mod agent;
 mod batched;
+mod commands;
 mod gymnasium;
+mod host;
 mod interface;
 mod reserve;
+mod run_log;
 mod shared;
 mod signals;
 
@@ -28,12 +31,15 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<agent::Agent>()?;
     module.add_class::<batched::Batched>()?;
     module.add_class::<interface::Interface>()?;
+    module.add_class::<run_log::RunLog>()?;
     module.add_class::<signals::SignalActions>()?;
     module.add_function(wrap_pyfunction!(gymnasium::checked_spaces, module)?)?;
     module.add_function(wrap_pyfunction!(describe_game, module)?)?;
     module.add_function(wrap_pyfunction!(gymnasium::is_built_in, module)?)?;
     module.add_function(wrap_pyfunction!(gymnasium::picture_frame, module)?)?;
-    module.add_function(wrap_pyfunction!(train, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::train, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::evaluate_function, module)?)?;
+    module.add_function(wrap_pyfunction!(commands::accepts_flag, module)?)?;
     module.add_function(wrap_pyfunction!(read_roms_from, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }
@@ -56,13 +62,4 @@ fn read_roms_from(folder: PathBuf) {
 fn run_command(python: Python, words: Vec<OsString>, launcher: Vec<OsString>) -> u8 {
     paac::embedding::set_launcher(launcher);
     python.detach(|| paac::run(&words))
-}
-
-/// Gives the run's checkpoint. `wants_stop` is called between updates.
-#[pyfunction]
-fn train(python: Python, flags: Vec<String>, wants_stop: Py<PyAny>) -> PyResult<PathBuf> {
-    let ask = move |python: Python| wants_stop.call0(python)?.is_truthy(python);
-    let host = Box::new(move || Python::attach(|python| ask(python).unwrap_or(true)));
-    let trained = python.detach(|| paac::embedding::train_embedded(&flags, host));
-    trained.map_err(|error| gymnasium::raised(python, error))
 }

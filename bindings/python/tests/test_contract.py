@@ -59,7 +59,7 @@ def test_a_wrapper_that_learns_from_observations_is_refused_with_our_flag(wrappe
     def make():
         return wrappers.ClipAction(wrapper(wrappers.ClipAction(gym.make("Pendulum-v1"))))
 
-    with pytest.raises(ValueError, match=f"wrapper {wrapper.__name__} learns.*--normalize-inputs"):
+    with pytest.raises(ValueError, match=f"wrapper {wrapper.__name__} learns.*`normalize_inputs`"):
         paac.train(make, **BRIEF)
 
 

@@ -123,14 +123,18 @@ def test_a_run_whose_environment_blocks_saves_and_ends_on_sigterm(how, workers, 
     assert f"at step {steps}," in notes
 
 
-def test_a_second_ctrl_c_interrupts_a_blocked_call_which_still_saves(folder):
+@pytest.mark.parametrize(
+    ("signals", "status"),
+    [([signal.SIGINT] * 2, -signal.SIGINT), ([signal.SIGTERM], 128 + signal.SIGTERM)],
+)
+def test_sigterm_or_a_second_ctrl_c_ends_a_blocked_call_which_still_saves(signals, status, folder):
     script = "import bandits, paac; paac.train(bandits.Blocking, environments=2, workers=1)"
     with running("-c", script) as run:
         wait_until(lambda: list(folder.glob("blocked-*")))
-        for _ in range(2):
-            run.send_signal(signal.SIGINT)
+        for number in signals:
+            run.send_signal(number)
             time.sleep(0.5)
-        assert run.wait(PATIENCE) == -signal.SIGINT
+        assert run.wait(PATIENCE) == status
     assert paac.load().metadata["trained_steps"] > 0
 
 

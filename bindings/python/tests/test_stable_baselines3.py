@@ -31,3 +31,39 @@ def test_its_ppo_trains():
     model.learn(512)
     assert np.abs(model.policy.parameters_to_vector() - before).max() > 1e-4
     assert len(model.ep_info_buffer) > 0
+
+
+def test_the_vec_env_ends_at_each_life_and_logs_the_whole_games_that_ale_py_plays():
+    from ale_py import AtariVectorEnv
+
+    from paac.sb3 import AtariVecEnv
+
+    ours = AtariVecEnv("space_invaders", 1, seed=3)
+    theirs = AtariVectorEnv("space_invaders", 1, reward_clipping=False, autoreset_mode="SameStep")
+    ours.reset(), theirs.reset(seed=3)
+    score, length, lives, ends = 0, 0, 3, []
+    for actions in held_actions(6, 1, 1500):
+        _, clipped, done, (info,) = ours.step(actions)
+        _, reward, (is_over,), _, their_info = theirs.step(actions)
+        is_lost, lives = their_info["lives"][0] < lives, their_info["lives"][0]
+        score, length = score + reward[0], length + 1
+        assert (clipped[0], "episode" in info) == (np.sign(reward[0]), is_over)
+        assert ("terminal_observation" in info) == done[0] == (is_over or is_lost)
+        ends += [is_over] if done[0] else []
+        if is_over:
+            assert (info["episode"]["r"], info["episode"]["l"]) == (score, length) and score > 0
+            score, length = 0, 0
+    assert ends.count(True) > 1 and ends.count(False) > 1
+
+
+def test_its_ppo_and_its_evaluation_count_the_vec_envs_episodes():
+    from stable_baselines3.common.evaluation import evaluate_policy
+
+    from paac.sb3 import AtariVecEnv
+
+    envs = AtariVecEnv("breakout", 2, max_num_frames_per_episode=40)
+    model = sb3.PPO("CnnPolicy", envs, n_steps=16, batch_size=32, n_epochs=1, seed=1).learn(32)
+    assert [it["l"] for it in model.ep_info_buffer] == [10, 10]
+    assert evaluate_policy(model, envs, 2, return_episode_rewards=True) == ([0, 0], [10, 10])
+    infos = [envs.step(np.zeros(2, int))[3][0] for _ in range(10)]
+    assert [it["TimeLimit.truncated"] for it in infos] == [False] * 9 + [True]

@@ -7,6 +7,7 @@
     observations, rewards, terminated, truncated, info = envs.step(envs.action_space.sample())
 
     agent = paac.train("LunarLander-v3", algo="ppo")
+    print(paac.evaluate(agent)["score_mean"])
 
 Importing this package registers ids such as `paac/Pong-v5` with Gymnasium.
 """
@@ -20,6 +21,8 @@ from paac.atari import _games, ale, env, vector_env
 from paac.atari.ale import ALEInterface
 from paac.atari.env import AtariEnv
 from paac.atari.vector_env import AtariVectorEnv
+from paac.evaluation import evaluate
+from paac.run_log import RunLog
 from paac.training import train
 
 __all__ = [
@@ -27,8 +30,10 @@ __all__ = [
     "Agent",
     "AtariEnv",
     "AtariVectorEnv",
+    "RunLog",
     "__version__",
     "envpool",
+    "evaluate",
     "load",
     "train",
 ]

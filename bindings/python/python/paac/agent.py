@@ -1,14 +1,20 @@
 """Agents that `paac train` made, to play with or to carry into PyTorch."""
 
+from __future__ import annotations
+
 import json
+from collections.abc import Mapping, Sequence
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from paac import _checks, _native
-from paac._gymnasium import _spaces
+from paac import _checks, _keywords, _native
+from paac._gymnasium import _environments, _spaces
+from paac._gymnasium._environments import Maker
+from paac._host import Host, logged_number
 
 if TYPE_CHECKING:
     from paac.torch_network import TorchNetwork
@@ -17,13 +23,20 @@ Floats: TypeAlias = NDArray[np.float32]
 LOG_STD_RANGE = (-5, 2)
 
 
-def load(path: str | PathLike[str] = "paac.ot", *, seed: int | None = None) -> "Agent":
+def load(path: str | PathLike[str] = "paac.ot", *, seed: int | None = None) -> Agent:
     """Loads a checkpoint, or the latest one of a run's folder. `seed` is that of its actions."""
     return Agent(path, seed=seed)
 
 
+def input_shape(frames: Sequence[int]) -> tuple[int, ...]:
+    """The frame store holds a vector as one frame of one row."""
+    return tuple(frames[2:] if list(frames[:2]) == [1, 1] else frames)
+
+
 class Agent:
     """A trained network on the CPU. It takes one observation, or a batch of them.
+
+    It holds its own copy of the weights. So does its pickle, in which an LSTM's state starts anew.
 
     Attributes:
         observation_shape: Such as (4, 84, 84): four grey frames of bytes, oldest first. For an
@@ -33,11 +46,16 @@ class Agent:
     """
 
     def __init__(self, path: str | PathLike[str], *, seed: int | None = None) -> None:
-        self._network = _native.Agent(path)
+        self._adopt(_native.Agent(path), seed)
+
+    def _adopt(self, network: _native.Agent, seed: int | None) -> None:
+        self._network = network
+        # What makes the environment, if the user has named it to `paac.train` in this process.
+        self._makers: dict[str, Maker] = {}
         self.metadata: dict[str, Any] = {k: json.loads(v) for k, v in self._network.metadata()}
         self.action_names: list[str] = self.metadata["action_names"]
         shape, self._takes_bytes = self._network.input()
-        self._input_shape = tuple(shape[2:] if shape[:2] == [1, 1] else shape)
+        self._input_shape = input_shape(shape)
         discrete = {"type": "Discrete", "n": len(self.action_names), "start": 0}
         built_in = {"observation": {}, "action": discrete, "action_dtype": "int64"}
         self._spaces = self.metadata.get("spaces", built_in)
@@ -45,6 +63,36 @@ class Agent:
         self.observation_shape = tuple(self._observations.get("shape", self._input_shape))
         self._stacks = np.zeros((0, *self._input_shape), np.uint8)
         self._random = np.random.default_rng(seed)
+
+    def __getstate__(self) -> dict[str, Any]:
+        checkpoint, file = self._network.to_bytes()
+        return {"agent": checkpoint, "file": file, "random": self._random, "stacks": self._stacks}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._adopt(_native.Agent.from_bytes(state["agent"], state["file"]), None)
+        self._random, self._stacks = state["random"], state["stacks"]
+
+    def __repr__(self) -> str:
+        config, steps = self.metadata["paac_config"], self.metadata["trained_steps"]
+        trained = "" if steps is None else f", after {steps:,} steps"
+        return f"<paac.Agent of {config['algo']} on {config['env']}{trained}>"
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder of its run, wherever that is now, or None if it has none."""
+        found = self._network.folder()
+        return None if found is None else Path(found)
+
+    @property
+    def history(self) -> dict[str, NDArray[Any]]:
+        """Each column of its run's metrics, up to these weights. An empty cell is NaN."""
+        lines = self._network.history()
+        if lines is None:
+            raise FileNotFoundError(
+                "the logs of this agent's run were not found; load a run's own checkpoint, with its"
+                " runs/ folder near it"
+            )
+        return {name: _column(name, cells) for name, *cells in zip(*lines)}
 
     def __call__(
         self, observations: ArrayLike, episode_starts: ArrayLike = False
@@ -115,8 +163,73 @@ class Agent:
         """A copy of each tensor, under the name and in the shape that `paac export` gives it."""
         return {name: numbers.reshape(shape) for name, shape, numbers in self._network.weights()}
 
-    def to_torch(self) -> "TorchNetwork":
+    def to_torch(self) -> TorchNetwork:
         """A `torch.nn.Module` with a copy of the weights. It needs PyTorch, of any version."""
         from paac.torch_network import TorchNetwork
 
         return TorchNetwork(self.weights(), self.metadata)
+
+    def with_weights(self, weights: Mapping[str, Any], *, seed: int | None = None) -> Agent:
+        """A new agent like this one, with other weights and no run.
+
+        `weights` is the `state_dict()` of a module from `to_torch`, or a dict as from `weights` or
+        a `.safetensors` export. A dueling head becomes the plain one that those have.
+        """
+        if not isinstance(weights, Mapping):
+            kind = type(weights).__name__
+            raise TypeError(f"weights must be a dict, such as a state_dict(), not a {kind}")
+        arrays = self.weights()
+        if any(name.startswith("torso.") for name in weights):
+            from paac.torch_network import load_into
+
+            load_into(arrays, self.metadata, weights)
+        else:
+            _copy_into(arrays, weights)
+        agent = Agent.__new__(Agent)
+        agent._adopt(self._network.with_weights([it.ravel() for it in arrays.values()]), seed)
+        agent._makers = self._makers
+        return agent
+
+    def save(self, output: str | PathLike[str]) -> None:
+        """Writes a new .ot file, or an .onnx or .safetensors one, as `paac export` does."""
+        self._network.export(_keywords.flags({"output": output}), Host("export", (), 0))
+
+    def record(
+        self, path: str | PathLike[str], env: str | Maker | None = None, **settings: Any
+    ) -> Path:
+        """Writes an episode to a .gif, or to an .mp4 through ffmpeg, and returns its path.
+
+        `env` and `settings` are as for `paac.evaluate`.
+        """
+        verbose = settings.pop("verbose", 1)
+        self._evaluate(env, {"episodes": 1, **settings, "record": path}, verbose)
+        return Path(path).expanduser()
+
+    def _evaluate(
+        self, env: str | Maker | None, settings: dict[str, Any], verbose: int
+    ) -> dict[str, Any]:
+        flags, host = _keywords.flags(settings), Host("eval", settings, verbose)
+        with _environments.session(host.note) as session:
+            session.makers |= self._makers
+            if env is not None:
+                stored = self.metadata["paac_config"].get("env_kwargs")
+                flags.append(f"--env={session.identify(env, settings.get('env_kwargs', stored))}")
+            result: dict[str, Any] = json.loads(self._network.evaluate(flags, host))
+        return result
+
+
+def _column(name: str, cells: list[str]) -> NDArray[Any]:
+    try:
+        return np.array([logged_number(name, cell) for cell in cells])
+    except ValueError:
+        # A user may have added a column of text.
+        return np.array(cells)
+
+
+def _copy_into(arrays: dict[str, Floats], weights: Mapping[str, Any]) -> None:
+    if unlike := sorted(arrays.keys() ^ weights.keys()):
+        raise ValueError(f"weights must have the names of weights(); these differ: {unlike}")
+    for name, array in arrays.items():
+        if (shape := tuple(np.shape(weights[name]))) != array.shape:
+            raise ValueError(f"{name} must have the shape {array.shape}, not {shape}")
+        array[...] = weights[name]

@@ -1,6 +1,6 @@
 """An agent's network as a PyTorch module. No other part of paac imports PyTorch."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -20,11 +20,13 @@ class TorchNetwork(nn.Module):
 
     With an LSTM it is `logits, values, state = network(observations, state)`, where `state` is that
     of `nn.LSTMCell`, or None at the start. The values are NaN if the agent has none.
+
+    Its parameters share their memory with `arrays`.
     """
 
     def __init__(self, arrays: dict[str, Any], metadata: dict[str, Any]) -> None:
         super().__init__()
-        weights = {name: torch.tensor(array) for name, array in arrays.items()}
+        weights = {name: torch.as_tensor(array) for name, array in arrays.items()}
         self.register_buffer("input_mean", weights.get("input.mean"))
         self.register_buffer("input_scale", weights.get("input.scale"))
         self.register_buffer("bins", weights.get("bins"))
@@ -64,6 +66,14 @@ class TorchNetwork(nn.Module):
         else:
             values = torch.full_like(logits[:, 0], torch.nan)
         return (logits, values) if self.lstm is None else (logits, values, state)
+
+
+def load_into(arrays: dict[str, Any], metadata: dict[str, Any], state: Mapping[str, Any]) -> None:
+    """Overwrites an agent's `arrays` with the `state_dict` of its `TorchNetwork`."""
+    try:
+        TorchNetwork(arrays, metadata).load_state_dict(state)
+    except RuntimeError as error:
+        raise ValueError(f"these are not the weights of this agent's to_torch(): {error}") from None
 
 
 class ChannelNorm(nn.Module):

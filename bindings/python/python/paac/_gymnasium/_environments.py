@@ -13,7 +13,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeAlias
@@ -21,6 +21,7 @@ from typing import Any, TypeAlias
 import gymnasium
 from gymnasium.envs.registration import find_highest_version, parse_env_id
 
+from paac import _native
 from paac._gymnasium import _probe, _process
 from paac._gymnasium._contract import Env
 from paac._gymnasium._group import Recipe
@@ -33,6 +34,8 @@ Maker: TypeAlias = Callable[..., Env]
 
 # An id starts with this if its environment came from a function that no module holds.
 ANONYMOUS = "<function>"
+# paac has its own form of these packages' environments.
+BUILT_IN_PACKAGES = ("gymnasium.", "ale_py.")
 # A worker's group must have this much work in a step to pay for the messages to it.
 LEAST_GROUP_SECONDS = 200e-6
 # A forked copy counts as hung after this long, and ten times what a copy took here.
@@ -43,6 +46,7 @@ MOST_SPARE_VECTORS = 3
 
 @dataclass
 class Session:
+    note: Callable[[str], None]
     makers: dict[str, Maker] = field(default_factory=dict)
     # By id, keyword arguments and the reading of observations.
     probes: dict[tuple[str, str, str | None], Probe] = field(default_factory=dict)
@@ -56,6 +60,33 @@ class Session:
         with self.isolation:
             vector.close()
 
+    def identify(self, env: str | Maker, kwargs: Any) -> str:
+        """The id that a run stores for what a user named. The session can then make it."""
+        id, maker = self._id_and_maker(env, kwargs)
+        if maker:
+            self.makers[id] = maker
+        return id
+
+    def _id_and_maker(self, env: str | Maker, kwargs: Any) -> tuple[str, Maker | None]:
+        if isinstance(env, str):
+            spec = gymnasium.registry.get(env)
+            is_own = spec and not str(spec.entry_point).startswith(BUILT_IN_PACKAGES)
+            # A user's Tetris-v0 must not become the Atari game.
+            if is_own and _native.is_built_in(env):
+                return f"{ANONYMOUS}:{env}", partial(gymnasium.make, env)
+            return env, None
+        if not callable(env):
+            raise TypeError(
+                f"env must be an id or a function that makes one, not a {type(env).__name__}"
+            )
+        module, name = getattr(env, "__module__", ""), getattr(env, "__name__", "")
+        if module != "__main__" and getattr(sys.modules.get(module), name, None) is env:
+            return f"{module}:{name}", env
+        arguments = kwargs if isinstance(kwargs, str) else json.dumps(kwargs or {})
+        with self.isolation, closing(make(env, arguments)) as made:
+            spec = made.unwrapped.spec
+            return f"{ANONYMOUS}:{spec.id if spec else type(made.unwrapped).__name__}", env
+
 
 _thread = threading.local()
 
@@ -65,10 +96,14 @@ def _current() -> Session:
     return current
 
 
+def _to_stderr(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
 @contextmanager
-def session() -> Iterator[Session]:
+def session(note: Callable[[str], None] = _to_stderr) -> Iterator[Session]:
     """Lasts for one command, and then closes its environments."""
-    outer, _thread.session = getattr(_thread, "session", None), Session()
+    outer, _thread.session = getattr(_thread, "session", None), Session(note)
     with ExitStack() as cleanup:
         # A crash in an environment's native code then prints its Python traceback.
         if sys.__stderr__ and not faulthandler.is_enabled():
@@ -190,7 +225,7 @@ def _useful_processes(recipe: Recipe, most: int) -> int:
         )
         if not probe.works_in_a_fork:
             note = "note: the environment fails or hangs in a forked process, so this one steps it"
-            print(note, file=sys.stderr)
+            _current().note(note)
     return processes if probe.works_in_a_fork else 1
 
 

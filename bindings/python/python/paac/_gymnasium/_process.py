@@ -10,8 +10,8 @@ import random
 import signal
 import sys
 import threading
-from collections.abc import Callable, Collection
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -82,12 +82,12 @@ class Isolation:
     def __init__(self) -> None:
         self.their_folder: str | None = None
         self.handlers: list[Any] = []
-        self.restorers: list[Callable[[], Any]] = []
+        self.restore_callers: Callable[[], None] | None = None
 
     def __enter__(self) -> None:
         if not self.handlers:
             self.handlers = [signal.getsignal(number) for number in STOP_SIGNALS]
-            self._save_generators()
+            self.restore_callers = _saved_generators()
         self.our_folder, self.actions = _working_folder(), _native.SignalActions()
         _move_to(self.their_folder)
 
@@ -103,19 +103,38 @@ class Isolation:
         if folder != self.our_folder:
             _move_to(self.our_folder)
 
-    def _save_generators(self) -> None:
-        numpy, numpy_state = mtrand.get_bit_generator(), np.random.get_state(legacy=False)
-        states = [(generator, generator.get_state()) for generator in global_generators().values()]
-        self.restorers = [
-            lambda: mtrand.set_bit_generator(numpy),
-            lambda: np.random.set_state(numpy_state),
-            lambda: [generator.set_state(state) for generator, state in states],
-        ]
+    @contextmanager
+    def as_caller(self) -> Iterator[None]:
+        """Within `with`, the global generators are the caller's again, as a callback expects."""
+        if not self.restore_callers:
+            yield
+            return
+        restore_environments = _saved_generators()
+        self.restore_callers()
+        try:
+            yield
+        finally:
+            self.restore_callers = _saved_generators()
+            restore_environments()
 
     def close(self) -> None:
-        """Leaves the caller's global generators as they were before any environment ran."""
-        for restore in self.restorers:
-            restore()
+        """Leaves the caller's global generators as if no environment had run."""
+        if self.restore_callers:
+            self.restore_callers()
+
+
+def _saved_generators() -> Callable[[], None]:
+    """Gives the function that puts the global generators back as they are now."""
+    numpy, numpy_state = mtrand.get_bit_generator(), np.random.get_state(legacy=False)
+    states = [(generator, generator.get_state()) for generator in global_generators().values()]
+
+    def restore() -> None:
+        mtrand.set_bit_generator(numpy)
+        np.random.set_state(numpy_state)
+        for generator, state in states:
+            generator.set_state(state)
+
+    return restore
 
 
 def _working_folder() -> str | None:
