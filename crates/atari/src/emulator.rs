@@ -77,7 +77,7 @@ impl ConsoleFactory {
         }
     }
 
-    /// Makes native consoles interpret every instruction, as they do on processors other than x86-64.
+    /// Makes native consoles interpret every instruction, as they do on systems without a compiler.
     pub fn without_compiler(mut self) -> Self {
         match &mut self.0 {
             Prototype::Native(console) => console.only_interprets = true,

@@ -64,7 +64,7 @@ impl Cartridge {
     }
 
     /// Gives the size of the part of the ROM that can be mapped.
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(jit)]
     pub fn size(&self) -> usize {
         match self.scheme {
             Scheme::Fixed => BANK,
@@ -103,7 +103,7 @@ impl Cartridge {
     }
 
     /// Gives the addresses, within the cartridge's 4K, between its RAM and its hotspots.
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(jit)]
     pub fn plain(&self) -> Range<u16> {
         match self.scheme {
             Scheme::Dpc => super::dpc::UNSEEN,
@@ -112,7 +112,7 @@ impl Cartridge {
     }
 
     /// Whether reading `address` gives a byte of the ROM and does nothing else.
-    #[cfg(target_arch = "x86_64")]
+    #[cfg(jit)]
     pub fn is_plain(&self, address: u16) -> bool {
         self.plain().contains(&(address & 0xFFF))
             || address & 0xFFF >= self.hotspots().end && self.scheme != Scheme::Dpc

@@ -8,7 +8,7 @@ mod controls;
 mod cpu;
 mod dpc;
 mod games;
-#[cfg_attr(not(target_arch = "x86_64"), path = "no_jit.rs")]
+#[cfg_attr(not(jit), path = "no_jit.rs")]
 mod jit;
 mod mt19937;
 mod palette;
@@ -55,7 +55,7 @@ pub struct NativeConsole {
     mode: u32,
     difficulty: u32,
     reset_counts: ResetCounts,
-    /// Whether to leave the compiled code unused, as processors other than x86-64 must.
+    /// Whether to leave the compiled code unused, as systems without a compiler must.
     pub(crate) only_interprets: bool,
 }
 

@@ -1,4 +1,4 @@
-//! Processors other than x86-64 interpret every instruction.
+//! Systems for which `jit` has no back end interpret every instruction.
 
 use super::board::{Motherboard, Setup};
 use super::tia::Write;

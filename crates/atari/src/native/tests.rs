@@ -184,6 +184,18 @@ fn fuzzed_programs_run_the_same_compiled_as_interpreted_from_any_state() {
     }
 }
 
+/// The comparisons above would pass if nothing were compiled. On ARM, these cartridges also have
+/// the furthest branches.
+#[test]
+fn the_largest_cartridges_of_the_longest_code_compile() {
+    // As instructions and as their own operands: STA (zp),Y, SBC (zp),Y, ISB (zp),Y, LDA abs,X,
+    // STA abs,X, PHP and RTS.
+    for byte in [0x91, 0xF1, 0xF3, 0xBD, 0x9D, 0x08, 0x60] {
+        let setup = Setup::new("klax", &[byte], games::Controller::LeftJoystick);
+        assert_eq!(Compiled::new(&setup).is_some(), cfg!(jit), "{byte:#X}");
+    }
+}
+
 #[test]
 fn a_state_saved_in_an_unfinished_frame_goes_on_exactly() {
     // Qbert does not end its frames while Reset is held.

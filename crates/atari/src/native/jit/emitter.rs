@@ -1,16 +1,16 @@
 //! The layout of the compiled code, the ways in and out of it, and its jumps.
 
-use dynasmrt::mmap::MutableBuffer;
-use dynasmrt::x64::X64Relocation;
-use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, ExecutableBuffer, VecAssembler};
+use dynasmrt::{DynamicLabel, DynasmApi, DynasmLabelApi, VecAssembler};
 
-use super::Entry;
+use super::backend::Control;
+use super::executable::Executable;
+use super::{Entry, host};
 use crate::native::board::Setup;
 use crate::native::cartridge::{BANK, Cartridge, LARGEST_ROM, SLICE, Scheme, Windows};
 use crate::native::cpu::opcodes::{INSTRUCTIONS, Instruction, Mode, Op};
 use crate::native::tia::registers::USED_BITS;
 
-/// One cycle, in the units of the clock register.
+/// One cycle, in the units of the clock. An instruction is one unit.
 pub const CYCLE: i32 = 1 << 16;
 
 /// Where the code for one byte of the ROM starts.
@@ -18,7 +18,7 @@ pub const CYCLE: i32 = 1 << 16;
 struct CodeStart {
     /// The offset in the compiled code.
     at: usize,
-    /// The time that is not yet added to the clock register there.
+    /// The time that is not yet added to the clock there.
     pending: i32,
 }
 
@@ -29,7 +29,7 @@ pub struct Site {
     pub offset: usize,
     pub instruction: Instruction,
     pub operand: u16,
-    /// The time not yet added to the clock register, before the instruction and then during it.
+    /// The time not yet added to the clock, before the instruction and then during it.
     /// Adding only at jumps saves most instructions an addition.
     pub pending_before: i32,
     pub pending: i32,
@@ -39,12 +39,13 @@ pub struct Site {
 type ColdPath<'a> = Box<dyn FnOnce(&mut Emitter<'a>) + 'a>;
 
 pub struct Emitter<'a> {
-    pub code: VecAssembler<X64Relocation>,
+    pub code: VecAssembler<host::Relocation>,
     pub cartridge: &'a Cartridge,
     pub site: Site,
-    overtime: i32,
-    /// The size of the pieces of ROM that are mapped whole. `origin` is the current one's address.
-    unit: usize,
+    /// The cycle from which the code may not write to the TIA or jump back.
+    pub overtime: i32,
+    /// The size of the pieces of ROM that are mapped whole. The origin is the current one's address.
+    pub unit: usize,
     labels: Vec<DynamicLabel>,
     /// This has an entry for each byte of the ROM, which is `None` until that is compiled.
     starts: Vec<Option<CodeStart>>,
@@ -63,7 +64,7 @@ impl<'a> Emitter<'a> {
             code,
             cartridge,
             site: Site::at(cartridge, 0, 0),
-            overtime: setup.properties.overtime() as i32 * CYCLE,
+            overtime: setup.properties.overtime() as i32,
             unit: if cartridge.scheme == Scheme::E0 { SLICE } else { BANK },
             starts: vec![None; size],
             targets: vec![false; size],
@@ -71,8 +72,11 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    pub fn compile(mut self) -> Option<(ExecutableBuffer, Vec<Entry>)> {
-        let leave = self.enter_and_leave();
+    pub fn compile(mut self) -> Option<(Executable, Vec<Entry>)> {
+        self.enter();
+        self.jump_to_address();
+        let leave = self.code.offset().0;
+        self.leave();
         for offset in 0..self.starts.len() {
             self.site = Site::at(self.cartridge, offset, 0);
             if let Some(target) = self.direct_target() {
@@ -83,58 +87,32 @@ impl<'a> Emitter<'a> {
             if self.starts[offset].is_none() {
                 self.chain(offset);
             }
+            if host::HAS_SHORT_BRANCHES && (offset + 1) % self.unit == 0 {
+                self.place_cold_paths();
+            }
         }
-        while let Some((site, cold_path)) = self.cold_paths.pop() {
-            self.site = site;
-            cold_path(&mut self);
-        }
-        asm!(self; ->used_bits:; .bytes USED_BITS);
+        self.place_cold_paths();
+        self.code.align(host::TABLE_ALIGNMENT, 0);
+        self.code.global_label("used_bits");
+        self.code.extend(USED_BITS);
 
-        let bytes = self.code.finalize().expect("every label is placed");
-        let mut buffer = MutableBuffer::new(bytes.len()).ok()?;
-        buffer.set_len(bytes.len());
-        buffer.copy_from_slice(&bytes);
-        let code = buffer.make_exec().ok()?;
+        let code = Executable::new(&self.code.finalize().expect("every label is within reach"))?;
+        let start = code.start();
         let entry = |offset: usize| {
             let uncompiled = CodeStart { at: leave, pending: 0 };
             let CodeStart { at, pending } =
                 self.starts.get(offset).copied().flatten().unwrap_or(uncompiled);
-            Entry { address: code.as_ptr() as usize + at, pending: pending.into() }
+            Entry { address: start as usize + at, pending: pending.into() }
         };
         let entries = (0..LARGEST_ROM).map(entry).collect();
         Some((code, entries))
     }
 
-    /// Gives the start of `leave`, which takes the program counter in `ecx`.
-    fn enter_and_leave(&mut self) -> usize {
-        asm!(self
-            ; push rbx ; push rbp ; push r12 ; push r13 ; push r14 ; push r15
-            ; mov board, rdi ; mov write_log, rsi ; mov rom, rdx ; mov entries, rcx
-            ; mov ebp, [board + field!(cycle)] ; shl clock, 16
-            ; movzx a, BYTE [board + field!(cpu.a)]
-            ; movzx x, BYTE [board + field!(cpu.x)]
-            ; movzx y, BYTE [board + field!(cpu.y)]
-            ; movzx s, BYTE [board + field!(cpu.s)]
-            ; movzx carry, BYTE [board + field!(cpu.carry)]
-            ; movzx result, WORD [board + field!(cpu.result)]
-            ; movzx ecx, WORD [board + field!(cpu.pc)]
-        );
-        self.jump_to_ecx();
-        let leave = self.code.offset().0;
-        asm!(self
-            ; ->leave:
-            ; mov [board + field!(cpu.a)], a_byte
-            ; mov [board + field!(cpu.x)], sil
-            ; mov [board + field!(cpu.y)], dil
-            ; mov [board + field!(cpu.s)], s_byte
-            ; mov [board + field!(cpu.carry)], carry_byte
-            ; mov [board + field!(cpu.result)], dx
-            ; mov [board + field!(cpu.pc)], cx
-            ; mov rax, write_log ; mov rdx, clock
-            ; pop r15 ; pop r14 ; pop r13 ; pop r12 ; pop rbp ; pop rbx
-            ; ret
-        );
-        leave
+    fn place_cold_paths(&mut self) {
+        while let Some((site, cold_path)) = self.cold_paths.pop() {
+            self.site = site;
+            cold_path(self);
+        }
     }
 
     /// Compiles one instruction after another, so that real code lies together, until the unit
@@ -145,7 +123,7 @@ impl<'a> Emitter<'a> {
         while offset < unit_end {
             if let Some(CodeStart { pending, .. }) = self.starts[offset] {
                 self.advance_clock_leaving(pending);
-                return asm!(self; jmp =>self.labels[offset]);
+                return self.jump(self.labels[offset]);
             }
             if self.targets[offset] || self.site.pending > 1000 * CYCLE {
                 self.advance_clock_leaving(0);
@@ -153,7 +131,7 @@ impl<'a> Emitter<'a> {
             self.site = Site::at(self.cartridge, offset, self.site.pending);
             self.starts[offset] =
                 Some(CodeStart { at: self.code.offset().0, pending: self.site.pending_before });
-            asm!(self; =>self.labels[offset]);
+            self.place(self.labels[offset]);
             let next = self.site.next();
             let fetched_plainly =
                 next <= unit_end && (offset..next).all(|at| self.cartridge.is_plain(at as u16));
@@ -167,18 +145,20 @@ impl<'a> Emitter<'a> {
 
     pub fn advance_clock_leaving(&mut self, pending: i32) {
         if self.site.pending != pending {
-            asm!(self; add clock, self.site.pending - pending);
+            self.add_to_clock(self.site.pending - pending);
         }
         self.site.pending = pending;
     }
 
-    /// Gives the distance from `origin` to the current instruction.
+    /// Gives the distance from the origin to the current instruction.
     pub fn past_origin(&self) -> i32 {
         (self.site.offset % self.unit) as i32
     }
 
     fn leave_at(&mut self, past_origin: i32, pending: i32) {
-        asm!(self; add clock, pending; lea ecx, [origin + past_origin]; jmp ->leave);
+        self.add_to_clock(pending);
+        self.address_from_origin(past_origin);
+        self.jump_to_leave();
     }
 
     fn leave_to_interpreter(&mut self) {
@@ -195,16 +175,32 @@ impl<'a> Emitter<'a> {
     pub fn cold_path(&mut self, emit: impl FnOnce(&mut Self) + 'a) -> DynamicLabel {
         let label = self.code.new_dynamic_label();
         let labelled = move |this: &mut Self| {
-            asm!(this; =>label);
+            this.place(label);
             emit(this);
         };
         self.cold_paths.push((self.site, Box::new(labelled)));
         label
     }
 
+    /// Emits `usual`, which may jump to the label that it is given. That runs `rare` in place of
+    /// the rest of `usual`. The label that `rare` is given follows both.
+    pub fn either(
+        &mut self,
+        usual: impl FnOnce(&mut Self, DynamicLabel),
+        rare: impl FnOnce(&mut Self, DynamicLabel) + 'a,
+    ) {
+        let done = self.code.new_dynamic_label();
+        let otherwise = self.cold_path(move |this| {
+            rare(this, done);
+            this.jump(done);
+        });
+        usual(self, otherwise);
+        self.place(done);
+    }
+
     pub fn bail_in_overtime(&mut self) {
         let bail = self.bail();
-        asm!(self; cmp clock, self.overtime - self.site.pending; jge =>bail);
+        self.jump_in_overtime(bail);
     }
 
     /// Gives the windows as they are whenever this instruction runs, if that is known.
@@ -231,6 +227,10 @@ impl<'a> Emitter<'a> {
         }
     }
 
+    pub fn place(&mut self, label: DynamicLabel) {
+        self.code.dynamic_label(label);
+    }
+
     pub fn label(&self, offset: usize) -> DynamicLabel {
         self.labels[offset]
     }
@@ -240,32 +240,12 @@ impl<'a> Emitter<'a> {
         self.advance_clock_leaving(0);
         let address = i32::from(self.site.operand);
         if let Some(target) = self.direct_target() {
-            asm!(self; mov r15d, address & -(self.unit as i32); jmp =>self.labels[target]);
+            self.set_origin(address & -(self.unit as i32));
+            self.jump(self.labels[target]);
         } else {
-            asm!(self; mov ecx, address);
-            self.jump_to_ecx();
+            self.set_address(address);
+            self.jump_to_address();
         }
-    }
-
-    /// Emits a jump to the address in `ecx`. No time may be pending.
-    pub fn jump_to_ecx(&mut self) {
-        asm!(self; test ch, 0x10; jz ->leave; mov r15d, ecx; and r15d, -(self.unit as i32));
-        self.look_up_window();
-        asm!(self
-            ; shl r12d, size_of::<Entry>().ilog2() as i8
-            ; sub clock, [entries + r12 + 8]
-            ; jmp QWORD [entries + r12]
-        );
-    }
-
-    /// Puts in `spare` the place in the ROM of the address in `ecx`, as [`Windows::offset`] does.
-    pub fn look_up_window(&mut self) {
-        asm!(self
-            ; mov spare, ecx ; shr spare, 10 ; and spare, 15
-            ; movzx spare, BYTE [board + r12 + field!(windows)] ; shl spare, 10
-            ; xor spare, ecx ; and spare, -(SLICE as i32) ; xor spare, ecx
-            ; and spare, LARGEST_ROM as i32 - 1
-        );
     }
 }
 

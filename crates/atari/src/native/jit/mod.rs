@@ -1,43 +1,34 @@
-//! The compiler from 6507 code to x86-64. A cartridge is compiled once, into a [`Compiled`] that
-//! all its consoles share.
+//! The compiler from 6507 code to x86-64 or AArch64. A cartridge is compiled once, into a
+//! [`Compiled`] that all its consoles share.
 //!
 //! Code and data cannot be told apart, so every byte of the ROM is compiled as if an instruction
 //! began there. Only the common cases are compiled. Before anything else (a bank switch, a
 //! collision read, decimal sums, the end of a frame) the code exits, and the interpreter runs one
 //! instruction.
-
-/// Assembles with names for the registers that hold the console's state. `eax`, `ecx` and `spare`
-/// are free. `clock` has the cycle above bit 16 and the count of instructions below it.
-macro_rules! asm {
-    ($emitter:expr; $($code:tt)*) => {
-        dynasmrt::dynasm!($emitter.code
-            ; .arch x64
-            ; .alias a, ebx ; .alias a_byte, bl
-            ; .alias x, esi ; .alias y, edi ; .alias s, r10 ; .alias s_byte, r10b
-            ; .alias result, edx ; .alias result_byte, dl
-            ; .alias carry, r9d ; .alias carry_byte, r9b
-            ; .alias clock, rbp ; .alias origin, r15 ; .alias spare, r12d
-            ; .alias board, r14 ; .alias write_log, r8 ; .alias rom, r11 ; .alias entries, r13
-            ; $($code)*
-        )
-    };
-}
+//!
+//! `emitter`, `instructions`, `memory` and `timer` decide what the code does, as the small steps
+//! that `backend` lists. `x64` and `aarch64` only choose the machine instructions for each step.
 
 /// Gives a field's offset in the motherboard.
 macro_rules! field {
     ($($path:tt)*) => { std::mem::offset_of!($crate::native::board::Motherboard, $($path)*) as i32 };
 }
 
+mod backend;
 mod emitter;
+mod executable;
+#[cfg_attr(target_arch = "x86_64", path = "x64/mod.rs")]
+#[cfg_attr(target_arch = "aarch64", path = "aarch64/mod.rs")]
+mod host;
 mod instructions;
 mod memory;
-
-use dynasmrt::ExecutableBuffer;
+mod timer;
 
 use super::board::{Motherboard, Setup};
 use super::cartridge::{Cartridge, LARGEST_ROM};
 use super::tia::Write;
 use emitter::Emitter;
+use executable::Executable;
 
 /// Where the code for one byte of the ROM starts.
 #[derive(Clone, Copy)]
@@ -51,14 +42,12 @@ struct Entry {
 #[repr(C)]
 struct Exit {
     log_end: *mut Write,
+    /// The cycle from bit 16 up, and the count of instructions below it.
     clock: u64,
 }
 
-type Enter =
-    unsafe extern "sysv64" fn(*mut Motherboard, *mut Write, *const u8, *const Entry) -> Exit;
-
 pub struct Compiled {
-    code: ExecutableBuffer,
+    code: Executable,
     entries: Vec<Entry>,
     cartridge: Cartridge,
     /// No compiled code writes to the TIA or jumps back from this cycle on.
@@ -92,7 +81,7 @@ impl Compiled {
         // or more and comes before overtime, so there is room for it, and all that lies before
         // `log_end` has been written.
         let clock = unsafe {
-            let enter = std::mem::transmute::<*const u8, Enter>(self.code.as_ptr());
+            let enter = std::mem::transmute::<*const u8, host::Enter>(self.code.start());
             let start = write_log.as_mut_ptr();
             let exit =
                 enter(board, start.add(length), self.cartridge.rom.as_ptr(), self.entries.as_ptr());
