@@ -1,13 +1,14 @@
-//! LayerNorm over the channels of each position.
+//! LayerNorm over the channels of each position. A vector's channels are neighbours, so it takes the
+//! kernels of `../layer_norm.rs`. A picture takes plain loops, which are those kernels' reference.
 
 use super::{LayerPass, NativeLayer};
-use crate::cpu::Cpu;
 use crate::cpu::matrix::Matrix;
-use crate::cpu::simd::{LANES, Line, floats_mut};
+use crate::cpu::simd::{LANES, Line, floats_mut, vectorised};
+use crate::cpu::{Cpu, layer_norm};
 use crate::{LAYER_NORM_EPSILON, Operation};
 
 const ROWS_PER_TASK: usize = 8;
-/// This file's loops are not vectorised, so a number costs about this many of a product's multiplications.
+/// The plain loops are not vectorised, so a number costs about this many of a product's multiplications.
 const COST_PER_NUMBER: usize = 32;
 
 #[derive(Clone, Copy)]
@@ -51,7 +52,16 @@ impl LayerNorm {
         target
     }
 
-    fn times_jacobian(&self, cpu: Cpu, input: &Matrix, vectors: Matrix) -> Matrix {
+    fn times_jacobian(&self, cpu: Cpu, input: &Matrix, mut vectors: Matrix) -> Matrix {
+        if self.positions == 1 {
+            let (norm, mut y) = (layer_norm::LayerNorm::new(self.channels), Vec::new());
+            vectorised!(cpu.level, |simd| for row in 0..input.rows() {
+                input.lines(row).clone_into(&mut y);
+                let scale = norm.normalize(simd, &mut y);
+                norm.apply_jacobian(simd, &y, scale, vectors.lines_mut(row));
+            });
+            return vectors;
+        }
         self.change_each(cpu, input, vectors, |y, scale, v| {
             let (shift, along_y) =
                 (mean(v.iter().copied()), mean(y.iter().zip(&*v).map(|(y, v)| y * v)));
@@ -74,6 +84,13 @@ fn mean(numbers: impl ExactSizeIterator<Item = f32>) -> f32 {
 
 impl NativeLayer for LayerNorm {
     fn forward(&self, cpu: Cpu, _: &[Line], inputs: &[&Matrix]) -> Matrix {
+        if self.positions == 1 {
+            let (norm, mut output) = (layer_norm::LayerNorm::new(self.channels), inputs[0].clone());
+            vectorised!(cpu.level, |simd| for row in 0..output.rows() {
+                norm.normalize(simd, output.lines_mut(row));
+            });
+            return output;
+        }
         self.change_each(cpu, inputs[0], inputs[0].clone(), |y, _, output| {
             output.copy_from_slice(y)
         })

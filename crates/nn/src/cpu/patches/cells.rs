@@ -97,12 +97,11 @@ impl PatchRow {
         let length = grid.width() * LANES;
         keys.resize(keys.len().max(changes.len() * (length + LANES)), 0);
         for (change, key) in changes.iter().zip(keys.chunks_exact_mut(length + LANES)) {
-            let origin = change.origin as usize;
-            match window.kernel <= WORD {
-                true => copy_words(&rows, origin, window.kernel, 1, key),
-                false => {
-                    copy_words(&rows, origin, window.kernel, window.kernel.div_ceil(WORD), key)
-                }
+            let (pixels, strip) = (&strips[change.origin as usize..], count * pitch + WORD);
+            match window.kernel {
+                WORD => copy_words(pixels, strip, rows.len(), WORD, key),
+                3 => copy_words(pixels, strip, rows.len(), 3, key),
+                side => copy_words(pixels, strip, rows.len(), side, key),
             }
             key[grid.channels..][..LANES].fill(0);
         }
@@ -192,13 +191,21 @@ fn copy_strips(window: Window, observations: Observations, y: usize, strips: &mu
     }
 }
 
-/// Copies `side` pixels from each of `rows` to `key`, in some `words`.
+/// Copies to `key` the first `side` pixels of some `strips`, which start `length` apart in `pixels`.
 #[inline(always)]
-fn copy_words(rows: &[&[u8]], origin: usize, side: usize, words: usize, key: &mut [u8]) {
-    for (index, row) in rows.iter().enumerate() {
-        for at in (0..words).map(|word| word * WORD) {
-            let to = index * side + at;
-            key[to..to + WORD].copy_from_slice(&row[origin + at..origin + at + WORD]);
+fn copy_words(pixels: &[u8], length: usize, strips: usize, side: usize, key: &mut [u8]) {
+    let reach = side.next_multiple_of(WORD);
+    assert!(
+        (strips - 1) * length + reach <= pixels.len() && (strips - 1) * side + reach <= key.len()
+    );
+    for strip in 0..strips {
+        for at in (0..side.div_ceil(WORD)).map(|word| word * WORD) {
+            let (from, to) = (strip * length + at, strip * side + at);
+            // SAFETY: the assertion covers the last word.
+            unsafe {
+                key.get_unchecked_mut(to..to + WORD)
+                    .copy_from_slice(pixels.get_unchecked(from..from + WORD));
+            }
         }
     }
 }

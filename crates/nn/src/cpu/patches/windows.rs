@@ -17,9 +17,6 @@ use crate::cpu::simd::LANES;
 const HASH_DOWN: u32 = 0x9E37_79B1;
 const HASH_ACROSS: u32 = 0x85EB_CA6B;
 
-/// A lookup prefetches the slot of the one that comes this much later.
-const LOOKAHEAD: usize = 8;
-
 /// A window that differs from that of the observation before.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -56,22 +53,21 @@ pub struct ChangeFinder<T> {
 impl<T: Copy + Default + PartialEq + BitOr<Output = T> + BitXor<Output = T>> ChangeFinder<T> {
     /// Lists the windows that changed. In the first observation of `rows`, all did.
     #[inline(always)]
-    pub fn find(&mut self, rows: &[&[T]], sliding: Sliding) -> &[Change] {
+    pub fn find<'r>(&mut self, rows: &[&'r [T]], sliding: Sliding) -> &[Change] {
         let Sliding { grid, window, pitch, offset, start, first_place, observations } = sliding;
         let (length, unseen) = (observations * pitch, if start == 0 { pitch } else { 0 });
         reset(&mut self.in_columns, length);
         reset(&mut self.in_windows, length);
-        for row in rows {
-            let pairs = row[start + unseen..].iter().zip(&row[start + unseen - pitch..]);
-            for (bits, (&now, &before)) in self.in_columns[unseen..].iter_mut().zip(pairs) {
-                *bits = *bits | (now ^ before);
-            }
-        }
-        for x in 0..window.kernel {
-            for (bits, &more) in self.in_windows.iter_mut().zip(&self.in_columns[x..]) {
-                *bits = *bits | more;
-            }
-        }
+        let differences = |row: &&'r [T]| [&row[start + unseen..], &row[start + unseen - pitch..]];
+        fold_rows(
+            &mut self.in_columns[unseen..],
+            rows.iter().map(differences),
+            |bits, [now, before]| bits | (now ^ before),
+        );
+        let shifted = (0..window.kernel).map(|x| [&self.in_columns[x..]]);
+        fold_rows(&mut self.in_windows[..length + 1 - window.kernel], shifted, |bits, [more]| {
+            bits | more
+        });
 
         self.changes.resize(self.changes.len().max(observations * grid.columns), 0);
         let (changes, mut count) = (&mut self.changes[..], 0);
@@ -99,6 +95,26 @@ impl<T: Copy + Default + PartialEq + BitOr<Output = T> + BitXor<Output = T>> Cha
     }
 }
 
+/// Folds each of `rows` into `totals`, place by place. It takes three at a time, to load and store less.
+#[inline(always)]
+fn fold_rows<'r, T: Copy + 'r, const N: usize>(
+    totals: &mut [T],
+    mut rows: impl Iterator<Item = [&'r [T]; N]>,
+    fold: impl Fn(T, [T; N]) -> T,
+) {
+    let length = totals.len();
+    while let Some(first) = rows.next() {
+        // The first row stands in for missing ones, which does no harm to a union or a hash.
+        let three = [first, rows.next().unwrap_or(first), rows.next().unwrap_or(first)];
+        let [a, b, c] = three.map(|row| row.map(|it| &it[..length]));
+        for at in 0..length {
+            let total = fold(totals[at], std::array::from_fn(|part| a[part][at]));
+            let total = fold(total, std::array::from_fn(|part| b[part][at]));
+            totals[at] = fold(total, std::array::from_fn(|part| c[part][at]));
+        }
+    }
+}
+
 #[inline(always)]
 fn reset<T: Copy + Default>(numbers: &mut Vec<T>, length: usize) {
     numbers.clear();
@@ -110,7 +126,15 @@ fn reset<T: Copy + Default>(numbers: &mut Vec<T>, length: usize) {
 pub struct WindowScratch {
     finder: ChangeFinder<u32>,
     of_columns: Vec<u32>,
-    of_windows: Vec<u32>,
+    hashes: Vec<u32>,
+}
+
+/// The `rows` of ids that some windows cover, and the hash of each of their columns from `start` on.
+#[derive(Clone, Copy)]
+struct Columns<'a> {
+    rows: &'a [&'a [u32]],
+    hashes: &'a [u32],
+    start: usize,
 }
 
 impl PatchRow {
@@ -126,48 +150,49 @@ impl PatchRow {
         scratch: &mut WindowScratch,
     ) {
         let Layer { grid, window, .. } = *layer;
-        let WindowScratch { finder, of_columns, of_windows } = scratch;
+        let WindowScratch { finder, of_columns, hashes } = scratch;
         let (pitch, first_place) = (below.pitch(), self.ids.len());
         if layer.has_ids_of_input() {
             return self.copy_ids(&rows[0][first_place..], of_columns);
         }
         let (start, offset) = (first_place / grid.pitch() * pitch, below.margin - window.padding);
         reset(of_columns, observations * pitch);
-        reset(of_windows, observations * pitch);
-        for row in rows {
-            add_to_hashes(of_columns, &row[start..], HASH_DOWN);
-        }
-        for x in 0..window.kernel {
-            add_to_hashes(of_windows, &of_columns[x..], HASH_ACROSS);
-        }
+        fold_rows(of_columns, rows.iter().map(|row| [&row[start..]]), |hash, [id]| {
+            hash.wrapping_add(id).wrapping_mul(HASH_DOWN)
+        });
 
         let sliding = Sliding { grid, window, pitch, offset, start, first_place, observations };
         let changes = finder.find(rows, sliding);
         self.ids.resize(first_place + observations * grid.pitch(), PADDING);
+        let columns = Columns { rows, hashes: of_columns, start };
         match window.kernel {
-            3 => self.look_up(changes, of_windows, start, rows, 3),
-            4 => self.look_up(changes, of_windows, start, rows, 4),
-            2 => self.look_up(changes, of_windows, start, rows, 2),
-            kernel => self.look_up(changes, of_windows, start, rows, kernel),
+            2 => self.look_up(changes, columns, 2, hashes),
+            3 => self.look_up(changes, columns, 3, hashes),
+            4 => self.look_up(changes, columns, 4, hashes),
+            kernel => self.look_up(changes, columns, kernel, hashes),
         }
         self.repeat_unchanged(first_place, grid.pitch());
     }
 
-    /// Gives each changed window its id. The `hashes` are those of the windows from `start` on.
+    /// Gives each changed window, which is `kernel` columns wide, its id.
     #[inline(always)]
     fn look_up(
         &mut self,
         changes: &[Change],
-        hashes: &[u32],
-        start: usize,
-        rows: &[&[u32]],
+        columns: Columns,
         kernel: usize,
+        hashes: &mut Vec<u32>,
     ) {
-        for (index, &Change { origin, place }) in changes.iter().enumerate() {
-            if let Some(later) = changes.get(index + LOOKAHEAD) {
-                self.patches.prefetch(hashes[later.origin as usize - start]);
-            }
-            let patch = Patch { hash: hashes[origin as usize - start], origin };
+        let Columns { rows, start, .. } = columns;
+        hashes.resize(hashes.len().max(changes.len()), 0);
+        for (hash, change) in hashes.iter_mut().zip(changes) {
+            let of_columns = columns.hashes[change.origin as usize - start..][..kernel].iter();
+            *hash =
+                of_columns.fold(0, |hash, more| more.wrapping_add(hash).wrapping_mul(HASH_ACROSS));
+            self.patches.prefetch(*hash);
+        }
+        for (&Change { origin, place }, &hash) in changes.iter().zip(&*hashes) {
+            let patch = Patch { hash, origin };
             self.ids[place as usize] = self.patches.id_of(
                 patch,
                 #[inline(always)]
@@ -209,12 +234,5 @@ impl PatchRow {
         }
         self.patches.extend(&origins[..count]);
         self.ids.extend_from_slice(ids);
-    }
-}
-
-#[inline(always)]
-fn add_to_hashes(hashes: &mut [u32], more: &[u32], factor: u32) {
-    for (hash, &more) in hashes.iter_mut().zip(more) {
-        *hash = hash.wrapping_add(more).wrapping_mul(factor);
     }
 }
