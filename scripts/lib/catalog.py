@@ -76,6 +76,14 @@ LONG_CHECKS = [
         python=PEERS,
     ),
     Script(
+        "examples",
+        "checks/examples.py",
+        "The PyTorch scripts of examples/ learn, and their memory stays level",
+        minutes=60,
+        build=NO_BUILD,
+        python=f"use_clients; {PEERS}",
+    ),
+    Script(
         "slurm",
         "checks/slurm.py",
         "Both job scripts requeue, save and resume under a Slurm of one node",

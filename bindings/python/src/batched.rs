@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::PyBytes;
 
+use crate::openmp;
 use crate::shared::{self, Exclusive, guarded, to_bytes};
 
 /// The rows of a batch's numbers. `_batch.py` names them in the same order.
@@ -35,6 +36,7 @@ type Arrays<'py> =
 pub struct Batched {
     envs: Exclusive<BatchedEnv>,
     frame_skip: usize,
+    threads: usize,
 }
 
 #[pymethods]
@@ -45,7 +47,8 @@ impl Batched {
         check_memory_of_environments(settings.peak_bytes(), settings.thread_count())
             .map_err(|error| PyMemoryError::new_err(error.to_string()))?;
         let envs = python.detach(|| guarded(|| BatchedEnv::new(&settings)))?;
-        Ok(Self { envs: Exclusive::new(envs), frame_skip: settings.frame_skip() })
+        let (frame_skip, threads) = (settings.frame_skip(), settings.thread_count());
+        Ok(Self { envs: Exclusive::new(envs), frame_skip, threads })
     }
 
     /// The number of actions that environments with these settings offer.
@@ -110,7 +113,7 @@ impl Batched {
         let (actions, ids) = (indices(actions), ids.map(indices));
         let batch = self.envs.detached(python, |envs| {
             enqueue_steps(envs, actions, ids)?;
-            envs.receive()
+            openmp::beside_kernels(self.threads, || envs.receive())
         })?;
         Ok(self.to_arrays(python, batch))
     }

@@ -9,6 +9,8 @@ mod commands;
 mod gymnasium;
 mod host;
 mod interface;
+mod kernels;
+mod openmp;
 mod reserve;
 mod run_log;
 mod shared;
@@ -31,6 +33,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_class::<agent::Agent>()?;
     module.add_class::<batched::Batched>()?;
     module.add_class::<interface::Interface>()?;
+    module.add_class::<kernels::Kernels>()?;
+    module.add_class::<kernels::Recording>()?;
     module.add_class::<run_log::RunLog>()?;
     module.add_class::<signals::SignalActions>()?;
     module.add_function(wrap_pyfunction!(gymnasium::checked_spaces, module)?)?;
@@ -40,6 +44,8 @@ fn _native(module: &Bound<PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(commands::train, module)?)?;
     module.add_function(wrap_pyfunction!(commands::evaluate_function, module)?)?;
     module.add_function(wrap_pyfunction!(commands::accepts_flag, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::recover_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(openmp::share_threads_with, module)?)?;
     module.add_function(wrap_pyfunction!(read_roms_from, module)?)?;
     module.add_function(wrap_pyfunction!(run_command, module)?)
 }

@@ -17,3 +17,15 @@ def foreground():
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, inherited)
+
+
+@pytest.fixture
+def seeded_torch():
+    import torch
+
+    threads = torch.get_num_threads()
+    torch.manual_seed(1)
+    # OpenMP's threads wait long for each other on a busy machine.
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)

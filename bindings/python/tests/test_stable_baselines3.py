@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import held_actions
 
-import paac  # noqa: F401
+import paac
 
 sb3 = pytest.importorskip("stable_baselines3")
 
@@ -67,3 +67,29 @@ def test_its_ppo_and_its_evaluation_count_the_vec_envs_episodes():
     assert evaluate_policy(model, envs, 2, return_episode_rewards=True) == ([0, 0], [10, 10])
     infos = [envs.step(np.zeros(2, int))[3][0] for _ in range(10)]
     assert [it["TimeLimit.truncated"] for it in infos] == [False] * 9 + [True]
+
+
+@pytest.mark.usefixtures("seeded_torch")
+@pytest.mark.parametrize("algorithm", ["PPO", "DQN"])
+def test_an_accelerated_policy_learns_the_same_and_saves_as_a_plain_one(algorithm, tmp_path):
+    import torch
+    from networks import assert_close, passes
+
+    from paac.sb3 import AtariVecEnv
+
+    own = {"PPO": {"n_steps": 8, "n_epochs": 2}, "DQN": {"learning_starts": 8, "buffer_size": 50}}
+    # Adam would make a whole step of a gradient that is only rounding.
+    settings = {"policy_kwargs": {"optimizer_class": torch.optim.SGD}, "learning_rate": 0.1}
+    kind, moves = getattr(sb3, algorithm), []
+    for is_accelerated in [False, True]:
+        envs = AtariVecEnv("qbert", 2)
+        model = kind("CnnPolicy", envs, batch_size=8, seed=1, **settings | own[algorithm])
+        if is_accelerated:
+            paac.nn.accelerate(model.policy, "f32")
+        before = model.policy.parameters_to_vector()
+        moves.append(torch.tensor(model.learn(16).policy.parameters_to_vector() - before))
+    assert_close(moves[1:], moves[:1], 1e-3)
+    assert passes(model.policy) > 1 and "PyTorch" not in paac.nn.describe(model.policy)
+    model.save(tmp_path / "model")
+    loaded = kind.load(tmp_path / "model").policy.parameters_to_vector()
+    np.testing.assert_array_equal(loaded, model.policy.parameters_to_vector())

@@ -38,6 +38,7 @@ mod torch;
 pub use arch::Arch;
 pub use arrays::{Array, Arrays, Element};
 pub use compute::{Backend, Compute, DeviceChoice, Libtorch, Precision};
+pub use cpu::{BorrowedTorso, RecordedPass, recover_bytes};
 pub use gpu::{GPU_IS_FULL, GpuFault, GpuSearch, gpu_count, gpu_names};
 pub use hidden::{HiddenState, LSTM_CELLS};
 pub use init::WeightInit;

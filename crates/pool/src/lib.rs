@@ -3,6 +3,7 @@
 //! A job is open to any helper that turns up, and the caller waits only for those that did. So a
 //! thread that is asleep, or has lost its core to another program, holds nobody up.
 
+mod foreign;
 mod trace;
 
 use std::any::Any;
@@ -16,10 +17,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+pub use foreign::ForeignThreads;
 pub use trace::{JobTimes, Trace};
 
 /// A job is given the number of the thread that runs it.
-type Job<'a> = &'a (dyn Fn(usize) + Sync + 'a);
+pub type Job<'a> = &'a (dyn Fn(usize) + Sync + 'a);
 
 /// Waking a sleeping thread costs more than the usual gap between two jobs.
 const STAY_AWAKE: Duration = Duration::from_micros(1500);
@@ -112,6 +114,9 @@ impl Workers {
 
     /// Runs `work` on every task, each on whichever thread is free, and waits for them all.
     pub fn for_each<T: Send>(&self, tasks: impl Iterator<Item = T>, work: impl Fn(T) + Sync) {
+        if let Some(threads) = ForeignThreads::current() {
+            return threads.for_each(tasks, work);
+        }
         self.share(tasks, work, 1, || ());
     }
 

@@ -21,7 +21,7 @@ from pathlib import Path
 import torch
 
 from lib.checkout import ROOT, games, rom_name, title
-from measure.paths import environments, playing, training
+from measure.paths import environments, own_loops, playing, training
 from measure.paths.table import Row, Timings, figure, table
 from measure.paths.training import beside, tuned_a2c, tuned_pqn
 from measure.paths.trial import Speeds, Trial
@@ -45,6 +45,7 @@ class Use:
 OWN = (None,)
 TUNED, SB3 = "PyTorch on EnvPool", "Stable-Baselines3"
 VECTOR_PEERS = "The faster of EnvPool and ale-py"
+UNPORTED = "The same on EnvPool, without `paac.nn`"
 TRAINERS = {"A2C": tuned_a2c, "PQN": tuned_pqn}
 
 
@@ -70,6 +71,9 @@ USES = [
     recipe("sb3-ppo", "PPO", beside(sb3.ppo, "--config sb3-ppo")),
     recipe("sb3-a2c", "A2C", beside(sb3.a2c, "--config sb3-a2c")),
     recipe("sb3-dqn", "DQN", beside(sb3.dqn, "--config sb3-dqn --learn-after 0", log_step=16)),
+    Use("nn-ppo", "`ppo_pong.py` with `paac.nn`", UNPORTED, own_loops.tuned_ppo, OWN),
+    Use("nn-ppo-floats", "`ppo_pong.py` on floats", UNPORTED, own_loops.ppo_on_floats, OWN),
+    Use("nn-sb3", f"{SB3}'s PPO with `paac.nn`", "The same on ale-py", own_loops.sb3_ppo, OWN),
     Use("gymnasium-pictures", "A2C on Gymnasium's pictures", f"{SB3}'s A2C", training.on_pictures),
     Use("gymnasium-vectors", "PPO on LunarLander", f"{SB3}'s PPO", training.on_vectors, OWN, False),
     Use("eval", "`paac eval`", TUNED, playing.evaluation),

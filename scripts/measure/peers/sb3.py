@@ -43,10 +43,10 @@ def a2c(work: Work, envs: Any = None, device: str = "cpu") -> Advance:
     return learning(A2C("CnnPolicy", envs or games(work), **settings), work.rollout_steps)
 
 
-def ppo(work: Work, device: str = "cpu") -> Advance:
-    model = PPO(
+def ppo_model(work: Work, envs: Any, device: str = "cpu") -> Any:
+    return PPO(
         "CnnPolicy",
-        games(work),
+        envs,
         n_steps=work.t_max,
         n_epochs=work.epochs,
         batch_size=work.rollout_steps // work.minibatches,
@@ -55,7 +55,10 @@ def ppo(work: Work, device: str = "cpu") -> Advance:
         ent_coef=0.01,
         device=device,
     )
-    return learning(model, work.rollout_steps)
+
+
+def ppo(work: Work, device: str = "cpu") -> Advance:
+    return learning(ppo_model(work, games(work), device), work.rollout_steps)
 
 
 def dqn(work: Work, device: str = "cpu") -> Advance:

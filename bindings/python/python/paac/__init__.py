@@ -12,7 +12,9 @@
 Importing this package registers ids such as `paac/Pong-v5` with Gymnasium.
 """
 
+import importlib
 import sys
+from typing import TYPE_CHECKING
 
 from paac import envpool
 from paac._native import __version__
@@ -24,6 +26,17 @@ from paac.atari.vector_env import AtariVectorEnv
 from paac.evaluation import evaluate
 from paac.run_log import RunLog
 from paac.training import train
+
+if TYPE_CHECKING:
+    from paac import nn as nn
+else:
+
+    def __getattr__(name: str) -> object:
+        # `paac.nn` needs PyTorch, so it is imported at its first use.
+        if name != "nn":
+            raise AttributeError(f"module 'paac' has no attribute {name!r}")
+        return importlib.import_module("paac.nn")
+
 
 __all__ = [
     "ALEInterface",

@@ -1,4 +1,4 @@
-"""An agent's network as a PyTorch module. No other part of paac imports PyTorch."""
+"""An agent's network as a PyTorch module. Only this and `paac.nn` import PyTorch."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

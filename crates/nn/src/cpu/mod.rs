@@ -8,6 +8,7 @@
 //! Each sum is taken in an order that the shapes fix, so threads never change a result.
 
 mod activations;
+mod borrowed;
 mod centering;
 mod engine;
 mod gemm;
@@ -38,6 +39,7 @@ mod x86;
 use paac_pool::Workers;
 
 pub use activations::exp;
+pub use borrowed::{BorrowedTorso, RecordedPass, recover_bytes};
 pub use engine::CpuEngine;
 pub use gemm::Gemm;
 pub use orthogonal::orthonormal_columns;

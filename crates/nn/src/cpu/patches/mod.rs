@@ -71,6 +71,13 @@ pub struct PatchTorso {
     buffers: BackwardBuffers,
 }
 
+/// Recorded samples that are set aside, so that other passes can come before their backward one.
+#[derive(Default)]
+pub struct Recording {
+    groups: Vec<Group>,
+    rows: usize,
+}
+
 impl PatchTorso {
     /// Gives `None` unless the torso begins with convolutions over bytes. One that is too wide for
     /// int16 computes in f32.
@@ -130,6 +137,11 @@ impl PatchTorso {
         self.step_groups.iter_mut().chain(&mut self.sample_groups).for_each(Group::clear);
     }
 
+    pub fn swap_recording(&mut self, other: &mut Recording) {
+        std::mem::swap(&mut self.sample_groups, &mut other.groups);
+        std::mem::swap(&mut self.recorded_rows, &mut other.rows);
+    }
+
     pub fn forward(
         &mut self,
         workers: &Workers,
@@ -186,6 +198,7 @@ impl PatchTorso {
         gradient: &mut [Line],
     ) -> f64 {
         let groups = &recorded_groups(&self.step_groups, &self.sample_groups);
+        self.quantized.update(self.gemm, &self.geometry, weights, workers);
         let weights = self.quantized.with(weights);
         let backward = Backward { gemm: self.gemm, geometry: &self.geometry, weights, groups };
         backward.run(of_sums, &mut self.buffers, gradient, workers)
