@@ -14,6 +14,7 @@ mod protocol;
 mod record;
 pub mod replay;
 mod runner;
+mod scenes;
 mod trajectory;
 
 use std::ops::Range;
@@ -34,6 +35,7 @@ pub use player::{PolicyFunction, Request};
 pub use protocol::{is_protocol_key, protocol, protocol_in_words};
 pub use record::{VideoFormat, record};
 pub use runner::{Decision, EpisodeRunner, RunningEpisode, score_in_words};
+pub use scenes::Scene;
 
 use crate::checkpoint::Checkpoint;
 use crate::config::{Config, Experiment, Machine};

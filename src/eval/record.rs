@@ -1,4 +1,5 @@
-//! One episode as a GIF or an MP4, at true speed. An Atari screen is shown at twice its size.
+//! One episode as a GIF or an MP4, at true speed. An Atari screen is shown at twice its size, and a
+//! control task as its scene.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -36,7 +37,7 @@ pub struct Recorded {
 
 pub fn record(runner: &mut EpisodeRunner, format: VideoFormat) -> Result<Recorded> {
     let mut episode = runner.start(0)?;
-    let Screens { mut frames, width, frames_per_second } = episode.take_screens()?;
+    let Screens { mut frames, width, frames_per_second } = screens(runner, &mut episode)?;
     let first = frames.pop().context(
         "this environment has no screen, and renders no rgb_array; record a dataset, or leave out --record",
     )?;
@@ -57,6 +58,14 @@ pub fn record(runner: &mut EpisodeRunner, format: VideoFormat) -> Result<Recorde
     Ok(Recorded { file, episode: episode.so_far() })
 }
 
+/// Gives the pictures since the last step.
+fn screens(runner: &EpisodeRunner, episode: &mut RunningEpisode) -> Result<Screens> {
+    match runner.scene {
+        Some(scene) => Ok(scene.screens(&episode.observation())),
+        None => episode.take_screens(),
+    }
+}
+
 fn play_out(
     runner: &mut EpisodeRunner,
     episode: &mut RunningEpisode,
@@ -65,7 +74,7 @@ fn play_out(
     while !episode.is_over() {
         let action = runner.decide(episode)?.action;
         episode.act(action)?;
-        episode.take_screens()?.frames.into_iter().try_for_each(&mut *emit)?;
+        screens(runner, episode)?.frames.into_iter().try_for_each(&mut *emit)?;
     }
     Ok(())
 }

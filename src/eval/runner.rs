@@ -9,7 +9,7 @@ use paac_pool::Workers;
 
 use super::choice::{ActionChoice, Prospect};
 use super::frame_recorder::FrameRecorder;
-use super::{Agent, Options};
+use super::{Agent, Options, Scene};
 use crate::algo::parts::observations;
 use crate::checkpoint::Checkpoint;
 use crate::config::Machine;
@@ -23,6 +23,7 @@ pub struct EpisodeRunner {
     compute: Compute,
     workers: Rc<Workers>,
     seed: u64,
+    pub scene: Option<Scene>,
 }
 
 pub struct RunningEpisode {
@@ -56,6 +57,7 @@ impl EpisodeRunner {
             agent: Agent::load(checkpoint, compute, &workers)?,
             choice: ActionChoice::new(&checkpoint.config.experiment, options),
             seed: options.seed_for(checkpoint),
+            scene: Scene::of(checkpoint.config.experiment.env),
             compute,
             workers,
         })

@@ -9,7 +9,7 @@ use paac_env::{ActionSpace, Element, EnvAction, Episode, Screens, Shape};
 use serde_json::{Value, json};
 
 use crate::checkpoint::Checkpoint;
-use crate::eval::{Decision, RunningEpisode};
+use crate::eval::{Decision, RunningEpisode, Scene};
 use crate::score::Score;
 use crate::text;
 
@@ -85,6 +85,7 @@ impl Snapshot {
             "seconds": seconds,
             "frames": frames,
             "screens": screens.transpose()?,
+            "scene": Scene::of(experiment.env).map(|scene| scene.lines(bytes)),
             "observation": observation,
             "observation_size": shape.stack * shape.height * shape.width,
             "is_ram": shape == Shape::RAM,

@@ -212,6 +212,24 @@ fn without_its_own_token_nothing_is_shown_or_steered() {
     assert!(page.news().is_empty(), "it is still paused");
 }
 
+/// Plays `game.gif` to its end. Gives the pixels that are then shown, and the time in hundredths of a second.
+fn last_picture(sandbox: &Sandbox, [width, height]: [u16; 2]) -> (Vec<[u8; 4]>, u16) {
+    let mut options = gif::DecodeOptions::new();
+    options.set_color_output(gif::ColorOutput::RGBA);
+    let decoder =
+        options.read_info(std::fs::File::open(sandbox.path("game.gif")).unwrap()).unwrap();
+    assert_eq!((decoder.width(), decoder.height()), (width, height));
+    let (mut shown, mut hundredths) = (vec![[0; 4]; usize::from(width) * usize::from(height)], 0);
+    for frame in decoder.into_iter().map(Result::unwrap) {
+        let places = shown[usize::from(frame.top) * usize::from(width)..]
+            .iter_mut()
+            .zip(frame.buffer.as_chunks().0);
+        places.filter(|(_, pixel)| pixel[3] > 0).for_each(|(place, pixel)| *place = *pixel);
+        hundredths += frame.delay;
+    }
+    (shown, hundredths)
+}
+
 #[test]
 fn a_gif_shows_the_first_game_in_colour_at_true_speed() {
     let sandbox =
@@ -223,18 +241,7 @@ fn a_gif_shows_the_first_game_in_colour_at_true_speed() {
         "{notes}"
     );
 
-    let mut options = gif::DecodeOptions::new();
-    options.set_color_output(gif::ColorOutput::RGBA);
-    let decoder =
-        options.read_info(std::fs::File::open(sandbox.path("game.gif")).unwrap()).unwrap();
-    assert_eq!((decoder.width(), decoder.height()), (320, 420));
-    let (mut shown, mut hundredths) = (vec![[0; 4]; 320 * 420], 0);
-    for frame in decoder.into_iter().map(Result::unwrap) {
-        let places =
-            shown[usize::from(frame.top) * 320..].iter_mut().zip(frame.buffer.as_chunks().0);
-        places.filter(|(_, pixel)| pixel[3] > 0).for_each(|(place, pixel)| *place = *pixel);
-        hundredths += frame.delay;
-    }
+    let (shown, hundredths) = last_picture(&sandbox, [320, 420]);
     assert_eq!(hundredths, 1000, "600 frames");
 
     // The patches add up to the blend of the game's last two frames.
@@ -277,5 +284,39 @@ fn a_recording_that_cannot_be_made_is_refused() {
     sandbox.assert_refuses("eval --record paac.ot/game.gif", "cannot write paac.ot/game.gif");
     sandbox.run("train --env CartPole-v1 -n 20 -f pole.ot");
     sandbox.assert_refuses("watch -f pole.ot --sticky-probability 0.5", "has no sticky actions");
-    sandbox.assert_refuses("eval -f pole.ot --record game.gif", "has no screen");
+    if cfg!(feature = "examples") {
+        sandbox.run("train --env Corridor-v0 -n 20 -f corridor.ot");
+        sandbox.assert_refuses("eval -f corridor.ot --record game.gif", "has no screen");
+    }
+}
+
+#[test]
+fn a_control_task_is_recorded_as_the_page_draws_it_at_gymnasiums_rate() {
+    for (task, frames_per_second) in [("CartPole", 50), ("MountainCar", 30), ("Acrobot", 15)] {
+        let sandbox = Sandbox::new();
+        sandbox.run(&format!("train --env {task} -n 20 -w 1 --device cpu"));
+        let steps = sandbox.json("eval --episodes 1 --record game.gif")["steps"].as_u64().unwrap();
+        let (shown, hundredths) = last_picture(&sandbox, [400, 400]);
+
+        let mut page = Page::open(&sandbox, "watch");
+        (0..steps).for_each(|_| drop(page.ask("POST /step")));
+        let last = page.until(|snapshot| snapshot["is_over"] == true).pop().unwrap();
+        assert_eq!(u64::from(hundredths), 100 * (steps + 1) / frames_per_second, "{task}");
+
+        // The last line is what moves: the pole, the car, or the lower link.
+        let line = last["scene"].as_array().unwrap().last().unwrap();
+        let [from, to]: [[f64; 2]; 2] = serde_json::from_value(line["points"].clone()).unwrap();
+        let pixel = |across: f64| (200.0 * (1.0 + across)) as usize;
+        let (x, y) = (from[0].midpoint(to[0]), from[1].midpoint(to[1]));
+        assert_eq!(json!(shown[400 * pixel(-y) + pixel(x)][..3]), line["colour"], "{task}");
+        let seen = |at: usize| last["observation"][at].as_f64().unwrap();
+        let (drawn, observed) = match task {
+            "CartPole" => ((to[0] - from[0]).atan2(to[1] - from[1]), seen(2)),
+            // The picture shows 0.95 either side of the position -0.3.
+            "MountainCar" => (0.95 * x - 0.3, seen(0)),
+            // The sine of the sum of the two joints' angles.
+            _ => ((to[0] - from[0]) / 0.45, seen(1) * seen(2) + seen(0) * seen(3)),
+        };
+        assert!((drawn - observed).abs() < 1e-5, "{task}: {drawn}, not {observed}");
+    }
 }

@@ -3,7 +3,7 @@
 import { actionsPanel } from "./actions.js";
 import { chartPanel } from "./chart.js";
 import { observationPanel } from "./observation.js";
-import { drawScene, hasScene } from "./scenes.js";
+import { drawScene } from "./scenes.js";
 import { element, setText } from "./text.js";
 
 const MOST_SECONDS_BEHIND = 1;
@@ -128,9 +128,8 @@ function show(snapshot, start) {
   for (const [id, text] of Object.entries(texts)) setText(element(id), text);
   element("stalled").hidden = !snapshot.is_stalled;
   document.title = `${snapshot.env} – paac`;
-  const isDrawn = !snapshot.screens && hasScene(snapshot.env);
-  if (isDrawn) drawScene(element("screen"), snapshot.env, snapshot.observation);
-  document.body.classList.toggle("no-screen", !snapshot.screens && !isDrawn);
+  if (snapshot.scene) drawScene(element("screen"), snapshot.scene);
+  document.body.classList.toggle("no-screen", !snapshot.screens && !snapshot.scene);
   panels.forEach((panel) => panel(snapshot));
   document.querySelectorAll("dd").forEach(keepWidth);
   showStatus();
