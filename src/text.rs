@@ -53,6 +53,11 @@ pub fn shortened(text: &str, letters: usize) -> String {
     start.iter().chain(&['…']).chain(end).collect()
 }
 
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
 /// Quotes `word` for a shell, if it needs that.
 pub fn shell_word(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.escape_default().to_string(), Into::into)

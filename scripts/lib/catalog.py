@@ -36,6 +36,13 @@ LONG_CHECKS = [
         python=CLIENTS,
     ),
     Script(
+        "paper",
+        "checks/paper.py",
+        "The figures and the table of 57 games fit a two-column LaTeX paper unedited",
+        minutes=1,
+        needs="pdfLaTeX with booktabs, and Poppler's tools",
+    ),
+    Script(
         "import",
         "checks/sb3_import.py",
         "Imported models act as they do in Stable-Baselines3",

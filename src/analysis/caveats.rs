@@ -1,11 +1,12 @@
-//! What makes it unfair to pool or rank some runs. Every table and figure of them says so itself,
-//! since a warning on stderr does not go with it into a paper.
+//! What makes it unfair to pool or rank some runs. Every table that has notes repeats it there,
+//! since a warning on stderr does not go with the table into a paper.
 
 use std::collections::BTreeSet;
 
 use super::differences::{self, spread};
-use super::{Run, group_by};
+use super::{Run, group_by, some_of};
 use crate::eval::protocol;
+use crate::text;
 
 pub fn of(runs: &[&Run]) -> Vec<String> {
     let budgets =
@@ -27,8 +28,28 @@ pub fn protocol_keys(runs: &[&Run]) -> BTreeSet<String> {
     all.map(|(key, _)| key).collect()
 }
 
+/// `settings` has the games that each one's aggregates cover, in alphabetical order.
+pub fn different_games(settings: &[Vec<&str>]) -> Option<String> {
+    let differ = settings.iter().any(|games| *games != settings[0]);
+    differ.then(|| "the settings cover different games, so their aggregates do not compare".into())
+}
+
+/// `runs` has the number of runs of each game.
+pub fn uneven_runs(setting: &str, runs: impl Iterator<Item = usize>) -> Option<String> {
+    let runs = BTreeSet::from_iter(runs);
+    let (fewest, most) = runs.first().zip(runs.last()).filter(|(a, b)| a != b)?;
+    Some(format!(
+        "{setting} has {fewest} to {most} runs a game, so games weigh unequally in its interquartile mean"
+    ))
+}
+
+/// Gives the note on the `games` that have no human score, if there are any.
+pub fn without_human_score<'a>(games: impl Iterator<Item = &'a str>) -> Option<String> {
+    let games = some_of(BTreeSet::from_iter(games));
+    (!games.is_empty()).then(|| format!("With no human score, and so in no aggregate: {games}."))
+}
+
 /// Turns a warning into a note.
 pub fn as_sentence(caveat: &str) -> String {
-    let mut letters = caveat.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+    text::capitalized(caveat) + "."
 }

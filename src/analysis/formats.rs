@@ -5,8 +5,9 @@ use std::iter::once;
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::table::{RatioTable, Table, published_rows};
+use super::table::{Medium, RatioTable, Table, published_rows};
 use super::{Published, Report};
+use crate::text;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Format {
@@ -15,13 +16,15 @@ pub enum Format {
     Markdown,
     #[value(alias = "tex")]
     Latex,
+    Tabular,
     Csv,
     Json,
 }
 
 impl Report {
     pub fn to(&self, format: Format) -> Result<String> {
-        let table = self.table();
+        let is_latex = [Format::Latex, Format::Tabular].contains(&format);
+        let table = self.table(if is_latex { Medium::Paper } else { Medium::Screen });
         let tables = |format: fn(&[Vec<String>]) -> String| {
             let ratios = table.ratios.iter().map(|it| table.ratio_rows(it));
             Vec::from_iter(once(table.rows()).chain(ratios).map(|it| format(&it))).join("\n\n")
@@ -34,9 +37,24 @@ impl Report {
                 format!("{}\n\n{}", tables(markdown_table), notes.join("\n\n"))
             }
             Format::Latex => table.to_latex(),
+            Format::Tabular => table.to_tabular(),
             Format::Csv => self.to_csv()?,
             Format::Json => serde_json::to_string(self)?,
         })
+    }
+
+    /// Gives the notes that `format` leaves for the terminal.
+    pub fn notes_beside(&self, format: Format) -> Vec<String> {
+        if format != Format::Tabular {
+            return Vec::new();
+        }
+        let mut notes = self.notes(Medium::Paper);
+        let unnamed = self.settings.iter().find(|it| it.name.contains('='));
+        notes.extend(unnamed.map(|it| {
+            let label = text::shell_word(&format!("{}=NAME", it.name));
+            format!("To head a column with a name in place of its values, give `--label {label}`.")
+        }));
+        notes
     }
 }
 
@@ -48,17 +66,24 @@ impl Table {
             Vec::from_iter(once(title.into()).chain(cells.into_iter().flatten()))
         };
         let header = self.columns.iter().map(|name| [name.clone(), "human %".into()]).collect();
-        let games = self.games.iter().map(|it| row(&it.title, it.cells.clone()));
+        let games = self.games.iter().map(|it| {
+            row(
+                &it.title,
+                it.cells.iter().map(|(score, share)| [score.to_string(), share.clone()]).collect(),
+            )
+        });
         let aggregates = self.aggregates.iter().map(|it| {
-            row(&it.title, it.cells.iter().map(|cell| [String::new(), cell.clone()]).collect())
+            row(&it.title, it.cells.iter().map(|cell| [String::new(), cell.to_string()]).collect())
         });
         once(row("game", header)).chain(games).chain(aggregates).collect()
     }
 
-    fn ratio_rows(&self, RatioTable { title, rows }: &RatioTable) -> Vec<Vec<String>> {
-        let row = |title: &String, cells: &[String]| once(title).chain(cells).cloned().collect();
-        let header = row(title, &self.columns[..rows[0].cells.len()]);
-        once(header).chain(rows.iter().map(|it| row(&it.title, &it.cells))).collect()
+    fn ratio_rows(&self, RatioTable { title, games, summary }: &RatioTable) -> Vec<Vec<String>> {
+        let header = once(title).chain(&self.columns[..summary[0].cells.len()]).cloned().collect();
+        let rows = games.iter().chain(summary).map(|row| {
+            once(row.title.clone()).chain(row.cells.iter().map(ToString::to_string)).collect()
+        });
+        once(header).chain(rows).collect()
     }
 }
 

@@ -3,13 +3,14 @@
 
 mod aggregates;
 mod caveats;
-mod curves;
+mod cells;
 mod differences;
 mod effects;
 mod figure;
 mod formats;
 mod labels;
 mod latex;
+mod notes;
 mod published;
 mod ratios;
 mod run;
@@ -20,11 +21,12 @@ mod spreadsheet;
 mod stalls;
 mod statistics;
 mod table;
+mod traces;
 
 pub use aggregates::geometric_percentage;
-pub use curves::{Axis, Metric, Panels, Series};
+pub use caveats::as_sentence;
 pub use effects::{Effect, Effects, Trial};
-pub use figure::{Figure, Titles};
+pub use figure::{Appearance, Band, Figure};
 pub use formats::{Format, published_table, text_table};
 pub use published::{Conditions, Published};
 pub use ratios::{RATIO_BOUNDS, Ratios};
@@ -32,6 +34,7 @@ pub use run::Run;
 pub use scores::Report;
 pub use settings::Comparison;
 pub use source::{Request, Source};
+pub use traces::{Axis, Metric, Series};
 
 /// The first few of `names`, for a message.
 fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {

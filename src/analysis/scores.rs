@@ -32,14 +32,20 @@ pub struct Report {
     /// For each published agent in turn, the ratios of every setting.
     pub ratios: Vec<Ratios>,
     pub warnings: Vec<String>,
-    /// The warnings that every table and figure repeats.
+    /// The warnings that a table repeats in its notes.
     #[serde(skip)]
     pub caveats: Vec<String>,
 }
 
 /// What a figure draws as one row or line.
 pub struct Entry<'a> {
+    /// The name, with its marks.
     pub title: String,
+    pub name: &'a str,
+    /// The place of its setting or published agent among all of those.
+    pub index: usize,
+    pub counting: Counting,
+    pub is_published: bool,
     pub scores: ByGame<'a>,
     pub aggregates: Option<&'a Aggregates>,
 }
@@ -132,9 +138,13 @@ impl Report {
         }
         let mut caveats =
             caveats::of(&Vec::from_iter(comparison.runs().filter(|run| score(run).is_some())));
-        caveats.extend(different_games(&settings).into_iter().chain(unknown_stalls(&settings)));
+        let games = Vec::from_iter(settings.iter().map(SettingScores::normalized_titles));
+        caveats.extend(caveats::different_games(&games));
+        caveats.extend(unknown_stalls(&settings));
         warnings.extend(caveats.clone());
-        warnings.extend(settings.iter().filter_map(uneven_runs));
+        warnings.extend(settings.iter().filter_map(|it| {
+            caveats::uneven_runs(&it.name, it.normalized_games().map(|game| game.runs.len()))
+        }));
         warnings.extend(shared_evaluation_seeds(&settings));
         Ok(Self {
             score_source: source,
@@ -179,8 +189,12 @@ impl Report {
     /// Gives an entry for each setting, followed by its strict one where that differs, and then one for
     /// each published agent.
     pub fn entries(&self) -> Vec<Entry<'_>> {
-        let settings = self.settings.iter().flat_map(|setting| {
+        let settings = self.settings.iter().enumerate().flat_map(|(index, setting)| {
             let [usual, strict] = Counting::BOTH.map(|counting| Entry {
+                name: &setting.name,
+                index,
+                counting,
+                is_published: false,
                 title: counting.title(&setting.name) + counting.mark(setting.normalized_counts()),
                 scores: setting.normalized_scores(counting),
                 aggregates: setting.aggregates(counting),
@@ -188,7 +202,11 @@ impl Report {
             let strict = Some(strict).filter(|it| it.scores != usual.scores);
             [usual].into_iter().chain(strict)
         });
-        let published = self.published.iter().map(|agent| Entry {
+        let published = (self.settings.len()..).zip(&self.published).map(|(index, agent)| Entry {
+            name: &agent.name,
+            index,
+            counting: Counting::AsInPapers,
+            is_published: true,
             title: agent.title(),
             scores: agent.normalized_scores(),
             aggregates: agent.human_normalized.as_ref(),
@@ -284,6 +302,10 @@ impl SettingScores {
         self.games.iter().filter(|game| game.human_normalized_score.is_some())
     }
 
+    pub fn normalized_titles(&self) -> Vec<&str> {
+        self.normalized_games().map(|game| game.game.as_str()).collect()
+    }
+
     /// Gives the episodes that the aggregates rest on.
     pub fn normalized_counts(&self) -> Counts {
         self.normalized_games().map(|game| game.counts).sum()
@@ -350,21 +372,6 @@ fn shared_evaluation_seeds(settings: &[SettingScores]) -> Option<String> {
     (!names.is_empty()).then(|| {
         format!("evaluated with one seed, so that they share their luck: {names}; {remedy}")
     })
-}
-
-fn uneven_runs(setting: &SettingScores) -> Option<String> {
-    let counts = || setting.normalized_games().map(|game| game.runs.len());
-    let (fewest, most) = counts().min().zip(counts().max()).filter(|(a, b)| a != b)?;
-    Some(format!(
-        "{} has {fewest} to {most} runs a game, so games weigh unequally in its interquartile mean",
-        setting.name
-    ))
-}
-
-fn different_games(settings: &[SettingScores]) -> Option<String> {
-    let games = |at: usize| settings[at].normalized_games().map(|game| &game.game);
-    let differ = (1..settings.len()).any(|at| games(at).ne(games(0)));
-    differ.then(|| "the settings cover different games, so their aggregates do not compare".into())
 }
 
 /// Gives a caveat on the scores whose stalls are not known. A run's mean is in its metrics, and so

@@ -167,7 +167,7 @@ impl CsvRow<'_> {
 }
 
 /// Keeps `text` from being run, as a spreadsheet runs any cell that starts like a formula.
-fn as_text(text: &str) -> String {
+pub fn as_text(text: &str) -> String {
     if text.trim_start().starts_with(['=', '+', '-', '@']) {
         format!("'{text}")
     } else {

@@ -13,24 +13,29 @@ use crate::random::{Purpose, Stream, stream};
 
 pub const CONFIDENCE: f64 = 0.95;
 const RESAMPLES: usize = 50_000;
-/// The number of resamples for the probability of improvement and for profiles, as in rliable.
+/// The number of resamples for the probability of improvement, for profiles and for curves, as in rliable.
 const FEWER_RESAMPLES: usize = 2000;
 /// The least data for which there is an interval, in words.
 pub const ENOUGH_SEEDS: &str = "10 seeds of each game, or 3 seeds each of 5 games or more";
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Estimate {
     pub value: f64,
     /// The confidence interval, which is absent with too few seeds.
     pub interval: Option<[f64; 2]>,
     /// The middle 95% of the resamples, which is what rliable gives. Absent where no game has two runs.
     pub bootstrap_percentiles: Option<[f64; 2]>,
+    /// One standard error each way. Absent where any game has only one run.
+    #[serde(skip)]
+    pub standard_error: Option<[f64; 2]>,
 }
 
 impl Estimate {
-    /// Clamps the interval to the values that the statistic can take.
+    /// Clamps the ranges to the values that the statistic can take.
     pub fn within(self, least: f64, most: f64) -> Self {
-        Self { interval: self.interval.map(|ends| ends.map(|end| end.clamp(least, most))), ..self }
+        let [interval, standard_error] = [self.interval, self.standard_error]
+            .map(|range| range.map(|ends| ends.map(|end| end.clamp(least, most))));
+        Self { interval, standard_error, ..self }
     }
 }
 
@@ -91,6 +96,21 @@ pub fn profile<const N: usize>(games: &[Vec<f64>], thresholds: [f64; N]) -> [Est
         thresholds.map(|threshold| above(threshold) as f64 / scores.len() as f64)
     };
     bootstrap(games, games.len(), shares, FEWER_RESAMPLES, &mut fixed_stream())
+        .map(|share| share.within(0.0, 1.0))
+}
+
+/// The sample-efficiency curve: the interquartile mean of all runs at each of `N` points. A run is its
+/// scores at those points.
+pub fn efficiency<const N: usize>(games: &[Vec<&[f64; N]>]) -> [Estimate; N] {
+    let curve = |games: &[Vec<&[f64; N]>]| {
+        let (runs, mut scores) = (games.concat(), Vec::new());
+        std::array::from_fn(|at| {
+            scores.clear();
+            scores.extend(runs.iter().map(|run| run[at]));
+            interquartile_mean(&mut scores)
+        })
+    };
+    bootstrap(games, games.len(), curve, FEWER_RESAMPLES, &mut fixed_stream())
 }
 
 fn fixed_stream() -> Stream {
@@ -105,16 +125,16 @@ fn sorted(mut values: Vec<f64>) -> Vec<f64> {
 /// Estimates `statistics` by the stratified bootstrap. Each of `games` is a stratum, which is one
 /// agent's runs of one of the `game_count` games. A resample draws every stratum again, with
 /// replacement.
-fn bootstrap<const N: usize>(
-    games: &[Vec<f64>],
+fn bootstrap<Run: Copy, const N: usize>(
+    games: &[Vec<Run>],
     game_count: usize,
-    statistics: impl Fn(&[Vec<f64>]) -> [f64; N],
+    statistics: impl Fn(&[Vec<Run>]) -> [f64; N],
     resamples: usize,
     random: &mut Stream,
 ) -> [Estimate; N] {
     let values = statistics(games);
     if games.iter().all(|runs| runs.len() < 2) {
-        return values.map(|value| Estimate { value, interval: None, bootstrap_percentiles: None });
+        return values.map(|value| Estimate { value, ..Estimate::default() });
     }
     let mut drawn = games.to_vec();
     let resample = |_| {
@@ -124,15 +144,20 @@ fn bootstrap<const N: usize>(
         statistics(&drawn)
     };
     let resamples: Vec<_> = (0..resamples).map(resample).collect();
-    let reach = standard_errors_each_way(game_count, games.iter().map(Vec::len).min().unwrap_or(0));
+    let seeds = games.iter().map(Vec::len).min().unwrap_or(0);
+    let reach = standard_errors_each_way(game_count, seeds);
     std::array::from_fn(|at| {
         let (value, mut spread) = (values[at], Vec::from_iter(resamples.iter().map(|all| all[at])));
         // The error is measured from the value, so that the bias of a resampled median counts too.
         let error = mean(&Vec::from_iter(spread.iter().map(|it| (it - value).powi(2)))).sqrt();
         let ends = [(1.0 - CONFIDENCE) / 2.0, (1.0 + CONFIDENCE) / 2.0];
+        // The bootstrap's variance is the population form.
+        let error = (seeds > 1).then(|| error * (seeds as f64 / (seeds - 1) as f64).sqrt());
+        let each_way = |errors: f64| error.map(|it| [value - errors * it, value + errors * it]);
         Estimate {
             value,
-            interval: reach.map(|reach| [value - reach * error, value + reach * error]),
+            interval: reach.and_then(each_way),
+            standard_error: each_way(1.0),
             bootstrap_percentiles: Some(ends.map(|end| quantile(&mut spread, end))),
         }
     })
@@ -142,10 +167,8 @@ fn bootstrap<const N: usize>(
 /// few games, one of them dominates the aggregate and a few seeds can all miss its failures, so the
 /// interval is wider.
 fn standard_errors_each_way(games: usize, seeds: usize) -> Option<f64> {
-    let (level, count) = (if games >= 10 { 0.975 } else { 0.99 }, seeds as f64);
-    // The bootstrap's variance is the population form.
-    (seeds >= 10 || seeds >= 3 && games >= 5)
-        .then(|| StudentsT::ppf(level, count - 1.0) * (count / (count - 1.0)).sqrt())
+    let level = if games >= 10 { 0.975 } else { 0.99 };
+    (seeds >= 10 || seeds >= 3 && games >= 5).then(|| StudentsT::ppf(level, seeds as f64 - 1.0))
 }
 
 fn averages(games: &[Vec<f64>]) -> [f64; 3] {
@@ -163,7 +186,7 @@ fn quantile(values: &mut [f64], share: f64) -> f64 {
 
 /// Gives the mean without the lowest and the highest quarter, each rounded down, as SciPy's
 /// `trim_mean` does.
-fn interquartile_mean(values: &mut [f64]) -> f64 {
+pub fn interquartile_mean(values: &mut [f64]) -> f64 {
     let quarter = values.len() / 4;
     values.select_nth_unstable_by(quarter, f64::total_cmp);
     let upper = &mut values[quarter..];

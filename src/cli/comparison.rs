@@ -6,7 +6,9 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use serde_json::{Value, json};
 
-use crate::analysis::{Comparison, Conditions, Published, Report, Request, Run, Source};
+use crate::analysis::{
+    Comparison, Conditions, Published, Report, Request, Run, Source, as_sentence,
+};
 use crate::config::{self, parse};
 use crate::{terminal, text};
 
@@ -129,8 +131,11 @@ impl ScoreFlags {
     }
 }
 
-pub fn warn(warnings: &[String]) {
+/// Prints the warnings, and then those notes that do not repeat one.
+pub fn tell(warnings: &[String], notes: &[String]) {
     warnings.iter().for_each(|warning| terminal::note(format_args!("warning: {warning}")));
+    let notes = notes.iter().filter(|&note| warnings.iter().all(|it| as_sentence(it) != *note));
+    notes.for_each(|note| terminal::note(format_args!("note: {note}")));
 }
 
 /// Either name may hold a `=`, so a label is read by the old name that it starts with.

@@ -2,7 +2,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::comparison::{ComparisonFlags, warn};
+use super::comparison::{ComparisonFlags, tell};
 use crate::analysis::{self, Format, Published};
 use crate::terminal;
 
@@ -13,9 +13,9 @@ Runs that differ only in their seed are taken together. Warnings go to stderr.
 Examples:
   paac report runs
   paac report runs/six-games-*/best.ot
-  paac report runs/six-games-* --compare ppo_cleanrl,rainbow_dopamine --format latex > scores.tex")]
+  paac report runs/six-games-* --compare ppo_cleanrl,rainbow_dopamine --format tabular > scores.tex")]
 pub struct Flags {
-    /// The form of the table
+    /// The form of the table; tabular is bare LaTeX, whose notes go to stderr
     #[arg(long, ignore_case = true, default_value = "text")]
     format: Format,
 
@@ -38,8 +38,12 @@ impl Flags {
             (true, false) => analysis::published_table(&Published::all()),
             (false, is_json) => {
                 let report = self.comparison.report()?;
-                warn(&report.warnings);
-                report.to(if is_json { Format::Json } else { self.format })?
+                let format = if is_json { Format::Json } else { self.format };
+                tell(&report.warnings, &report.notes_beside(format));
+                if format == Format::Text {
+                    return Ok(terminal::say(report.to(format)?)?);
+                }
+                report.to(format)?
             }
         };
         Ok(terminal::try_print(text)?)

@@ -31,6 +31,7 @@ mod misleading;
 mod page;
 mod peers;
 mod plot;
+mod printed;
 mod published;
 #[cfg(feature = "mpi")]
 mod ranks;

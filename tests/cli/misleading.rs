@@ -5,14 +5,15 @@ use serde_json::{Value, json};
 use crate::sandbox::Sandbox;
 
 const FORMATS: [&str; 5] = ["text", "markdown", "latex", "csv", "json"];
-const KINDS: [&str; 4] = ["curves", "aggregate", "profile", "improvement"];
+const KINDS: [&str; 5] = ["curves", "efficiency", "aggregate", "profile", "improvement"];
 
 impl Sandbox {
-    /// Gives the words of a figure, in one line.
+    /// Gives the words of a figure, and then those of its notes, in one line.
     fn words_of_plot(&self, flags: &str) -> String {
-        self.run(&format!("plot {flags} -o words.svg"));
+        let (_, notes) = self.run(&format!("plot {flags} -o words.svg"));
         let svg = self.read("words.svg");
-        Vec::from_iter(svg.lines().filter(|line| !line.starts_with('<'))).join(" ")
+        Vec::from_iter(svg.lines().filter(|line| !line.starts_with('<')).chain(notes.lines()))
+            .join(" ")
     }
 
     /// Gives a report with single spaces.
@@ -63,7 +64,11 @@ fn a_report_counts_stalls_both_ways_in_every_format() {
             && markdown.contains("| mean, strictly | | 100.0 | | 0.0 |")
     );
     let latex = sandbox.words_of_report("--format latex");
-    assert!(latex.contains("{150.0*}") && latex.contains("{mean, strictly} & {100.0} & {0.0}"));
+    // Stalling does not make a score the best.
+    for row in [r"{Mean} & \textbf{100.0} & & 150.0 & *", r"strictly} & \textbf{100.0} & & 0.0 &"] {
+        assert!(latex.contains(row), "{latex}");
+    }
+    assert!(latex.contains(r"{Tennis} & \textbf{\boldmath$-$8.3} & & $-$0.6 & *"), "{latex}");
     for (place, cell) in [
         (["waits", "game", "strict_score_mean"], "-23.8"),
         (["waits", "mean", "games_stalled"], "2"),
@@ -90,9 +95,10 @@ fn a_report_counts_stalls_both_ways_in_every_format() {
 fn every_kind_of_figure_marks_stalls_and_draws_the_strict_scores() {
     let sandbox = tennis();
     let marks = [
-        ["Tennis*", "Dotted line: strictly counted"],
+        ["Tennis*", "strictly counted"],
+        ["waits*", "strictly counted"],
         ["waits*", "waits, strictly"],
-        ["waits*", "waits, strictly"],
+        ["waits*", "strictly counted"],
         ["waits over plays*", "waits over plays, strictly"],
     ];
     for (kind, marks) in KINDS.into_iter().zip(marks) {
@@ -104,7 +110,7 @@ fn every_kind_of_figure_marks_stalls_and_draws_the_strict_scores() {
         );
     }
     // Only the strict line comes down to -23.8.
-    assert!(sandbox.words_of_plot("").contains(" -20 "));
+    assert!(sandbox.words_of_plot("").contains(" −20 "));
     assert!(sandbox.words_of_plot("--metric score_mean").contains("Tennis*"));
     assert!(!sandbox.words_of_plot("--metric entropy").contains('*'));
 
@@ -115,7 +121,7 @@ fn every_kind_of_figure_marks_stalls_and_draws_the_strict_scores() {
     let words = evaluations(
         "steps,eval_score_mean,eval_strict_score_mean,eval_games_stalled\n900,0,-9,4\n",
     );
-    assert!(words.contains("4 of 10 in Tennis") && words.contains("Dotted line"), "{words}");
+    assert!(words.contains("4 of 10 in Tennis") && words.contains("strictly counted"), "{words}");
     assert!(evaluations("steps,eval_score_mean\n900,0\n").contains("did not record their stalls"));
 }
 

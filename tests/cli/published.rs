@@ -50,9 +50,10 @@ fn a_comparison_across_protocols_or_budgets_is_labelled_in_every_format_and_figu
         table.contains("has no score on Surround, so its aggregates cover fewer games"),
         "{table}"
     );
-    for kind in ["curves", "aggregate", "profile"] {
-        sandbox.run(&format!("plot --kind {kind} {flags} -o a.svg"));
-        assert!(sandbox.read("a.svg").contains("† rainbow_dopamine@50M differs"), "{kind}");
+    for kind in ["curves", "efficiency", "aggregate", "profile"] {
+        let (_, notes) = sandbox.run(&format!("plot --kind {kind} {flags} -o a.svg"));
+        assert!(sandbox.read("a.svg").contains("rainbow_dopamine@50M†"), "{kind}");
+        assert!(notes.contains("† rainbow_dopamine@50M differs"), "{kind}");
     }
 
     sandbox.assert_refuses("report --compare ppo_clean", "did you mean ppo_cleanrl@10M?");
@@ -96,9 +97,9 @@ fn the_strict_ratio_is_bounded_geometric_and_in_every_format() {
 
     for format in ["text", "markdown", "latex"] {
         let table = sandbox.run(&format!("report --compare ppo_cleanrl --format {format}")).0;
-        let words = table.split([' ', '|', '&', '{', '}']).filter(|it| !it.is_empty());
-        let words = Vec::from_iter(words).join(" ");
-        for part in ["Breakout 0.250", "mean ratio 0.707", "a half 2 of 4", "ratio on Venture."] {
+        let words = table.split([' ', '|', '&', '{', '}', '~']).filter(|it| !it.is_empty());
+        let words = Vec::from_iter(words).join(" ").to_lowercase();
+        for part in ["breakout 0.250", "mean ratio 0.707", "a half 2 of 4", "ratio on venture."] {
             assert!(words.contains(part), "{table}");
         }
     }

@@ -84,11 +84,7 @@ fn every_format_holds_the_same_table() {
     assert!(
         words("markdown").contains("| --- | --: | --: | | Breakout | 88.1 ± 40.7 (2) | 300.0 |")
     );
-    assert!(
-        words("latex").contains(r"{Pong} & {$-$3.05 $\pm$ 25 (2)} \\ \midrule"),
-        "{}",
-        words("latex")
-    );
+    assert!(words("latex").contains(r"{Breakout} & 88.1 & ~$\pm$ 40.7 \\"), "{}", words("latex"));
 
     sandbox.write("table.csv", sandbox.run("report --format csv").0);
     let rounded = |name| {

@@ -50,7 +50,8 @@ def test_metrics_may_begin_late_or_be_missing_and_are_plotted(env, tmp_path):
         rows = [",".join(row[key] for key in keys) for row in csv.DictReader(file)]
     assert rows == ["50,,0.25,0.5,", "100,-21,,,2", "200,-21,,0.125,3"]
     for metric in ["score", "aux"]:
-        assert not succeed(f"plot runs/mine --metric {metric} -o a.svg", tmp_path).stderr
+        notes = succeed(f"plot runs/mine --metric {metric} -o a.svg", tmp_path).stderr
+        assert "warning" not in notes
     assert "aux" in Path("a.svg").read_text()
 
 
