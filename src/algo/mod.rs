@@ -22,20 +22,23 @@ use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
 use parts::replay::Replay;
 
-// Each line is a file of this folder, and the values of `--algo` that its `Settings` serve.
+// Each entry is a file of this folder, and the values of `--algo` that its `Settings` serve, each with
+// what it is for.
 list::algorithms! {
-    paac: Paac,
-    ppo: Ppo,
-    q: Q | Sarsa,
-    dqn: Dqn,
-    pqn: Pqn,
-    pgq: Pgq,
-    trpo: Trpo,
-    es: Es,
-    dvd: Dvd,
-    es_ppo: EsPpo | MaxPpo,
-    alt_ppo: AltPpo,
-    #[cfg(feature = "examples")] reinforce: Reinforce,
+    paac: Paac = "Synchronous actor-critic (A2C), for the most steps a second",
+    ppo: Ppo = "The usual baseline, which learns in fewer steps than paac",
+    q: Q = "Q-learning, for action values without a replay memory"
+        | Sarsa = "Sarsa, for the action values of the exploring policy itself",
+    dqn: Dqn = "The usual baseline for action values from a replay memory",
+    pqn: Pqn = "Q-learning with no replay memory or target network, for speed",
+    pgq: Pgq = "An actor-critic that also learns from a replay memory",
+    trpo: Trpo = "Steps of a fixed divergence, with no policy learning rate to tune",
+    es: Es = "Evolution strategies, to learn with no gradient and no discount",
+    dvd: Dvd = "Evolution strategies for several agents that play differently",
+    es_ppo: EsPpo = "A population of PPO learners, merged by their fitness"
+        | MaxPpo = "A population of PPO learners, of which the best is kept",
+    alt_ppo: AltPpo = "PPO with a step of evolution strategies now and then",
+    #[cfg(feature = "examples")] reinforce: Reinforce = "An example of a new algorithm",
 }
 
 pub trait Algorithm {

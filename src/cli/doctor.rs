@@ -5,7 +5,7 @@ use clap::Args;
 use serde_json::json;
 
 use crate::doctor::{self, Finding, Status};
-use crate::terminal::try_print;
+use crate::terminal::{say_beside, try_print};
 
 #[derive(Args)]
 #[command(after_help = "The exit status is 1 if a check finds a problem; a note is none.")]
@@ -30,10 +30,10 @@ impl Flags {
             try_print(format_args!("paac {version} for {os} on {processor}"))?;
             for Finding { name, status, detail, remedy } in &findings {
                 let status = crate::config::plain(&json!(status));
-                try_print(format_args!("{status:<9}{name:<14}{detail}"))?;
+                say_beside(&format!("{status:<9}{name:<14}"), detail)?;
                 remedy
                     .iter()
-                    .try_for_each(|remedy| try_print(format_args!("{:<23}-> {remedy}", "")))?;
+                    .try_for_each(|remedy| say_beside(&format!("{:<23}-> ", ""), remedy))?;
             }
         }
         let is_healthy = findings.iter().all(|finding| finding.status != Status::Problem);

@@ -159,7 +159,7 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
     let error =
         summary.score_standard_error.map(|it| format!(", standard error {}", text::score(it)));
     let error = error.unwrap_or_default();
-    terminal::try_print(format_args!(
+    terminal::say(format_args!(
         "{env}, {episodes} {noun}: mean {score}{error}, standard deviation {deviation}, range {least} to {most}"
     ))?;
     let percent = |share: Option<f64>| share.map(|share| format!("{:.1}%", 100.0 * share));
@@ -172,13 +172,13 @@ fn describe(summary: &Summary, experiment: &Experiment) -> Result<()> {
         Some((usual, _)) => usual,
         None => "none, since this game has no published human score".into(),
     };
-    terminal::try_print(format_args!("human-normalised score: {normalized}"))?;
-    score::idle_words(summary.idle_share).map(terminal::try_print).transpose()?;
+    terminal::say(format_args!("human-normalised score: {normalized}"))?;
+    score::idle_words(summary.idle_share).map(terminal::say).transpose()?;
     if *games_cut_short > 0 {
         let limit = experiment
             .rules()
             .map_or("steps".into(), |rules| format!("{} frames", rules.frame_limit));
-        terminal::try_print(format_args!(
+        terminal::say(format_args!(
             "the limit of {limit} ended {games_cut_short} of the {episodes} episodes"
         ))?;
     }

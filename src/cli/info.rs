@@ -59,7 +59,11 @@ impl Flags {
             return Ok(terminal::try_print(serde_json::to_string(&info)?)?);
         }
         for (title, line) in info.lines(&checkpoint) {
-            terminal::try_print(format_args!("{title:<10}{}", text::printable(&line)))?;
+            let (heading, line) = (format!("{title:<10}"), text::printable(&line));
+            match title {
+                "command" => terminal::try_print(heading + &line)?,
+                _ => terminal::say_beside(&heading, line)?,
+            }
         }
         Ok(())
     }

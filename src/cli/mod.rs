@@ -2,6 +2,7 @@
 
 mod agent;
 mod bench;
+mod choices;
 mod comparison;
 mod completions;
 mod doctor;
@@ -63,7 +64,7 @@ enum Command {
     Eval(eval::Flags),
     /// Watch an agent play, in a local web page
     Watch(watch::Flags),
-    /// Draw runs' learning curves to PNG or SVG
+    /// Draw runs' learning curves and scores as PNG, SVG or PDF
     Plot(plot::Flags),
     /// Tabulate runs' scores, with human-normalised aggregates
     Report(report::Flags),
@@ -148,7 +149,7 @@ fn training_help(all: &[OsString]) -> Option<clap::Error> {
     let general = command().find_subcommand("train")?.clone();
     let described = match *help.first()? == "-h" {
         true => train::short_help(general),
-        false => flags.describe(general).ok()?,
+        false => choices::with_choices(flags.describe(general).ok()?),
     };
     command().mut_subcommand("train", |_| described).try_get_matches_from(all).err()
 }

@@ -28,7 +28,7 @@ const MAIN_FLAGS: [&str; 13] = [
 
 #[derive(Args)]
 #[command(after_help = "\
-An optional setting is unset by none (--eval-step none) or, where its default follows the id or the
+An optional setting is unset by none (--eval-step none) or, where its default follows the id or the \
 machine, by auto (--frame-skip auto). A name is unset by ''.
 
 Examples:
@@ -38,7 +38,7 @@ Examples:
   paac train --env Pong --config fast --time 1m    The least time to a strong agent
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
-    /// Settings from a JSON file, or built in: fast, gpu, a2c, paper, paac-pytorch, cleanrl-ppo, sb3-ppo, sb3-a2c, sb3-dqn. Flags override them
+    /// Settings from a JSON file, or from one of the recipes that are listed below. Flags override them
     #[arg(long = "config", value_name = "NAME|FILE")]
     config_name: Option<PathBuf>,
 

@@ -36,6 +36,7 @@ pub use interval::Interval;
 pub use json::*;
 pub use origin::{Origin, Refusal};
 use parse::{MANY_STEPS, count, number};
+pub use recipes::described as recipes;
 pub use typed::Typed;
 pub use uses::IdleKey;
 

@@ -14,6 +14,7 @@ use crate::text;
 const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/configs.rs"));
 /// A file in the folder that this variable names takes the place of the built-in one.
 const VARIABLE: &str = "PAAC_CONFIGS";
+const DESCRIPTION: &str = "description";
 
 /// The names of the files in `folder`, which is empty or ends in a slash.
 pub fn names(folder: &str) -> Vec<&'static str> {
@@ -21,17 +22,27 @@ pub fn names(folder: &str) -> Vec<&'static str> {
     inside.filter(|name| !name.contains('/')).collect()
 }
 
+/// Gives each recipe's name, and what it is for.
+pub fn described() -> Vec<(String, String)> {
+    let description = |name| Some(text::printable(whole(name).ok()?.get(DESCRIPTION)?.as_str()?));
+    names("").into_iter().map(|name| (name.into(), description(name).unwrap_or_default())).collect()
+}
+
 /// What the file holds beside its description. A file that does not exist holds nothing.
 pub fn read(path: &str) -> Result<SettingsMap> {
+    let mut map = whole(path)?;
+    map.shift_remove(DESCRIPTION);
+    Ok(map)
+}
+
+fn whole(path: &str) -> Result<SettingsMap> {
     let built_in = FILES.iter().find(|it| it.0 == path).map_or("{}", |it| it.1);
     let folder = std::env::var_os(VARIABLE).filter(|it| !it.is_empty()).map(PathBuf::from);
     ensure!(folder.iter().all(|it| it.is_dir()), "{VARIABLE} names no folder; correct or unset it");
     let other = folder.map(|it| it.join(format!("{path}.json"))).filter(|it| it.exists());
     let text = other.map_or(Ok(built_in.into()), |file| text::read(&file, 1));
     let map = text.and_then(|text| Ok(serde_json::from_str::<SettingsMap>(&text)?));
-    let mut map = map.with_context(|| format!("in {path}.json"))?;
-    map.shift_remove("description");
-    Ok(map)
+    map.with_context(|| format!("in {path}.json"))
 }
 
 impl Config {

@@ -86,3 +86,40 @@ fn bash_completes_commands_flags_and_values() {
         assert_eq!(streams(output).0.trim(), completed);
     }
 }
+
+#[test]
+fn the_help_says_what_each_algorithm_and_recipe_is_for() {
+    let sandbox = Sandbox::new();
+    let (help, _) = sandbox.run("train --help");
+    let listed = |flag: &str, before: &str| {
+        let error = sandbox.refusal(&format!("train {flag} unknown"));
+        let names = error.split_once(before).unwrap().1.split([']', '\n']).next().unwrap();
+        Vec::from_iter(names.split(", ").map(String::from))
+    };
+    for (flag, before) in [("--algo", "possible values: "), ("--config", "one of ")] {
+        let list =
+            help.split_once(&format!("for {flag}:\n")).unwrap().1.split("\n\n").next().unwrap();
+        let lines = list.lines().filter(|line| !line.starts_with("   "));
+        let lines = Vec::from_iter(lines.map(|line| line.trim().split_once("  ").unwrap()));
+        assert_eq!(Vec::from_iter(lines.iter().map(|it| it.0)), listed(flag, before));
+        assert!(lines.iter().all(|(_, purpose)| purpose.trim().len() > 10), "{list}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_terminal_gets_the_words_that_a_pipe_gets_in_lines_of_its_width() {
+    let sandbox = Sandbox::new();
+    sandbox.make_run("a", json!({"env": "Pong"}), &[1.0]);
+    for words in ["train --config unknown", "plot -o a.svg", "report"] {
+        let (stdout, stderr) = streams(sandbox.command(words).output().unwrap());
+        // util-linux's `script` runs a command on a terminal of its own.
+        let line = format!("stty rows 24 cols 50; '{}' {words}", env!("CARGO_BIN_EXE_paac"));
+        let mut script = std::process::Command::new("script");
+        let script = script.args(["-qc", &line, "/dev/null"]).current_dir(sandbox.path(""));
+        let (piped, shown) = (stderr + &stdout, streams(script.output().unwrap()).0);
+        let widest = |text: &str| text.lines().map(|line| line.chars().count()).max().unwrap();
+        assert!(widest(&piped) > 50 && widest(&shown) <= 50, "{shown}");
+        assert!(piped.split_whitespace().eq(shown.split_whitespace()), "{shown}");
+    }
+}
