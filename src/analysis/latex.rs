@@ -91,7 +91,7 @@ fn escaped(text: &str) -> String {
         '\'' => r"\textquotesingle{}".into(),
         '"' => r"\texttt{\char34}".into(),
         '±' => r"$\pm$".into(),
-        '†' => r"\dag{}".into(),
+        '†' => r"$\dagger$".into(),
         '-' => {
             let starts_word = at == 0 || [' ', '['].contains(&letters[at - 1]);
             match letters.get(at + 1) {
