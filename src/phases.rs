@@ -90,6 +90,16 @@ impl Stopwatch {
         self.lap_start = now;
     }
 
+    /// Shares the time since the last lap among the phases, as some `workers` shared theirs.
+    pub fn lap_like(&mut self, workers: &[Self]) {
+        let (now, whole) = ((self.elapsed)(), workers.iter().map(Self::seconds).sum::<f64>());
+        let lap = now - std::mem::replace(&mut self.lap_start, now);
+        for (phase, spent) in self.spent.iter_mut().enumerate() {
+            let part: Duration = workers.iter().map(|worker| worker.spent[phase]).sum();
+            *spent += lap.mul_f64(part.as_secs_f64() / whole.max(f64::MIN_POSITIVE));
+        }
+    }
+
     /// Gives each phase's seconds, in the order of [`Phase::NAMES`].
     pub fn seconds_by_phase(&self) -> [f64; Phase::NAMES.len()] {
         self.spent.map(|spent| spent.as_secs_f64())
@@ -138,6 +148,17 @@ mod tests {
         let mut clock = RunningClock::default();
         let running = [50, 250, 8250, 8260].map(|it| clock.advance_to(Duration::from_millis(it)));
         assert_eq!(running.map(|it| it.as_millis()), [50, 250, 300, 310]);
+    }
+
+    #[test]
+    fn a_lap_is_shared_among_the_phases_as_the_workers_shared_their_time() {
+        let after = |seconds| Stopwatch::reading(Box::new(move || Duration::from_secs(seconds)));
+        let (mut master, mut workers) = (after(2), [after(1), after(3)]);
+        workers[0].lap(Phase::Emulate);
+        workers[1].lap(Phase::Forward);
+        master.lap_like(&workers);
+        master.lap(Phase::Backward);
+        assert_eq!(master.seconds_by_phase()[..3], [0.5, 1.5, 0.0]);
     }
 
     #[test]

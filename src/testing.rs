@@ -22,6 +22,10 @@ use crate::train::{Learner, Resources};
 pub const BACKENDS: &[Backend] =
     if cfg!(feature = "torch") { &[Backend::Native, Backend::Torch] } else { &[Backend::Native] };
 
+pub fn one_worker() -> Workers {
+    Workers::new(1).unwrap()
+}
+
 pub fn fixture(name: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "tests/fixtures", name].iter().collect()
 }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use paac_env::{ActionSpace, EnvAction};
 use paac_nn::{Outputs, Pass};
+use paac_pool::Workers;
 use serde::{Deserialize, Serialize};
 
 use super::parts::actor::RolloutSettings;
@@ -168,7 +169,8 @@ impl Paac {
             value_unit,
         };
 
-        let Loss { terms, gradient, .. } = loss(&outputs, &targets, self.weights);
+        let Loss { terms, gradient, .. } =
+            loss(&outputs, &targets, self.weights, network.workers());
         let norm = self.step.descend(network, &gradient, rate, watch);
         let statistics = [&terms[..], &[norm, rollout.explained_variance(&returns)]].concat();
         Update { statistics, rate, experience: rollout.experience }
@@ -177,9 +179,14 @@ impl Paac {
 
 /// `scale (-A log pi(a|s) + value_weight ((R - V) / unit)^2 - beta H(pi))`. Its terms are those
 /// three without their weights.
-pub fn loss(outputs: &Outputs, targets: &Targets, weights: LossWeights) -> Loss<3> {
+pub fn loss(
+    outputs: &Outputs,
+    targets: &Targets,
+    weights: LossWeights,
+    workers: &Workers,
+) -> Loss<3> {
     let LossWeights { value, entropy: beta, scale } = weights;
-    Loss::mean(outputs, |row| {
+    Loss::mean_on(workers, outputs, |row| {
         let (action, advantage) = (&targets.actions[row.index], targets.advantages[row.index]);
         let policy = distribution::of(targets.space, row.logits);
         let error = (targets.returns[row.index] - row.value) / targets.value_unit;

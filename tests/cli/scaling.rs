@@ -2,23 +2,27 @@ use serde_json::json;
 
 use crate::sandbox::{Sandbox, TRAIN, streams};
 
-/// Halves of 11 and 10, in which episodes end and are cut.
+/// Halves of 11 and 10 or groups of 16 and 5, in which episodes end and are cut.
 const GAMES: &str = "-e 21 --frame-limit 70 --precision f32";
 
 #[test]
-fn the_pipelined_loop_gives_the_plain_ones_bits_on_the_native_back_end() {
+fn the_pipelined_loop_and_the_groups_give_the_same_bits_on_the_native_back_end() {
     for flags in [
         "-n 420",
         "-n 420 --precision int16",
         "-n 420 -t 20 --algo ppo --epochs 1 --normalize-inputs",
         "-n 420 --env Breakout-ram --arch mlp --lstm",
+        "-n 420 --preprocessing sb3 --algo pqn --exploration constant --epsilon-spread 50",
     ] {
-        let [plain, pipelined] = ["false", "true -w 3"]
+        let [pipelined, groups @ ..] = ["true -w 3", "false -w 1", "false -w 3"]
             .map(|on| Sandbox::trained(&format!("{GAMES} {flags} --pipeline {on}")));
-        for group in ["model", "environments"] {
-            assert!(plain.arrays("paac.ot", group) == pipelined.arrays("paac.ot", group));
+        let lengths = |run: &Sandbox| run.column("runs/paac/games.csv", "length");
+        for run in groups {
+            for part in ["model", "environments"] {
+                assert!(run.arrays("paac.ot", part) == pipelined.arrays("paac.ot", part));
+            }
+            assert!(lengths(&run).len() >= 21 && lengths(&run) == lengths(&pipelined));
         }
-        assert!(plain.column("runs/paac/games.csv", "length").len() >= 21);
     }
 }
 

@@ -127,6 +127,23 @@ impl FrameStore {
         self.bytes.get_disjoint_mut(ranges).expect("distinct planes")
     }
 
+    /// For each group of `size` environments, lends its frames in every plane. It stamps the planes
+    /// that will be `written`.
+    pub(crate) fn planes_in_groups(
+        &mut self,
+        size: usize,
+        written: impl Iterator<Item = usize>,
+    ) -> Vec<Vec<&mut [u8]>> {
+        written.for_each(|plane| _ = self.prepare_write(plane, 0..self.environments));
+        let length = self.shape.frame_bytes();
+        let mut groups = Vec::from_iter((0..self.environments).step_by(size).map(|_| Vec::new()));
+        for plane in self.bytes.chunks_mut(self.environments * length) {
+            let parts = plane.chunks_mut(size * length);
+            groups.iter_mut().zip(parts).for_each(|(group, part)| group.push(part));
+        }
+        groups
+    }
+
     /// Makes room for some frames, stamps them, and gives their place in `bytes`.
     fn prepare_write(&mut self, plane: usize, environments: Range<usize>) -> Range<usize> {
         self.grow((plane + 1) * self.environments);

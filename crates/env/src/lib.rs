@@ -55,4 +55,6 @@ pub use screens::{RgbFrame, Screens};
 pub use shape::{Element, Shape};
 pub use stalls::Idleness;
 pub use tasks::Task;
-pub use vector::{Capabilities, Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv};
+pub use vector::{
+    Capabilities, EnvGroup, Episode, SavedSlot, SavedVectorEnv, Transition, VectorEnv,
+};

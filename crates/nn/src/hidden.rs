@@ -2,7 +2,8 @@
 
 use anyhow::{Result, ensure};
 
-use crate::Array;
+use crate::interleaving::Interleaving;
+use crate::{Array, interleave};
 
 pub const LSTM_CELLS: usize = 256;
 /// A hidden state holds the LSTM's output and then its cells.
@@ -33,6 +34,12 @@ impl HiddenState {
         let environments = if self.is_empty() { &[] } else { environments };
         let states = environments.iter().flat_map(|&environment| self.state(environment));
         Self { states: states.copied().collect(), continues: vec![false; environments.len()] }
+    }
+
+    /// Adds the environments of `more` after these.
+    pub fn append(&mut self, more: &Self) {
+        self.states.extend(&more.states);
+        self.continues.resize(self.states.len() / STATE_WIDTH, false);
     }
 
     /// Zeroes the state of an environment whose episode has ended.
@@ -73,6 +80,16 @@ pub(crate) struct Unrolling {
 }
 
 impl Unrolling {
+    pub fn interleave(groups: &[&Self], Interleaving { steps, places }: &Interleaving) -> Self {
+        let previous = Vec::from_iter(groups.iter().zip(places).map(|(group, places)| {
+            Vec::from_iter(group.previous.iter().map(|row| row.map(|row| places[row])))
+        }));
+        Self {
+            previous: interleave(previous.iter().map(Vec::as_slice), *steps),
+            initial: interleave(groups.iter().map(|it| &it.initial[..]), *steps),
+        }
+    }
+
     /// The rows in groups that can be computed together. The first group has no previous rows, and
     /// those of each other group are in the group before it.
     pub fn time_steps(&self) -> Vec<Vec<usize>> {

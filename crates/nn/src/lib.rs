@@ -8,7 +8,7 @@
 //! A [`NetworkSpec`] is lowered to a [`Torso`] of primitive operations, which each back end interprets.
 //!
 //! No result depends on the number of workers, on a pass of an earlier rollout, or on whether a
-//! step's batch came whole or in parts. The last of these holds to
+//! step's batch came whole, in parts or in groups. The last of these holds to
 //! the bit on the native back end, and to rounding on libtorch.
 
 mod arch;
@@ -21,6 +21,7 @@ mod gpu;
 mod hidden;
 pub mod histogram;
 mod init;
+mod interleaving;
 mod layers;
 mod network;
 mod observations;
@@ -42,8 +43,9 @@ pub use cpu::{BorrowedTorso, RecordedPass, recover_bytes};
 pub use gpu::{GPU_IS_FULL, GpuFault, GpuSearch, gpu_count, gpu_names};
 pub use hidden::{HiddenState, LSTM_CELLS};
 pub use init::WeightInit;
+pub use interleaving::interleave;
 pub use layers::{Layer, LayerRole, LayerSpec, NetworkSpec, TensorInit, TensorSpec};
-pub use network::{Buffer, MemberRecipe, Network, Pass};
+pub use network::{Buffer, MemberRecipe, Network, NetworkGroup, Pass};
 pub use observations::{InputShape, Observations, Rows};
 pub use operations::{LAYER_NORM_EPSILON, Operation, Primitive, Torso, Window};
 pub use optimizer::Optimizer;

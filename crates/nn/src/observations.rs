@@ -21,6 +21,16 @@ impl InputShape {
     pub const fn frame_bytes(self) -> usize {
         self.height * self.width * self.element.bytes()
     }
+
+    /// Writes a `frame` as the network sees it before any input normalisation.
+    pub(crate) fn read_frame(self, frame: &[u8], inputs: &mut [f32]) {
+        match self.element {
+            Element::Byte => {
+                inputs.iter_mut().zip(frame).for_each(|(x, &byte)| *x = f32::from(byte) / 255.0);
+            }
+            Element::Float => bytemuck::cast_slice_mut(inputs).copy_from_slice(frame),
+        }
+    }
 }
 
 /// A batch of observations, one a row, in a frame store in host memory.
@@ -61,25 +71,49 @@ impl<'a> Observations<'a> {
     /// Some of the rows.
     pub fn part(self, rows: Range<usize>) -> Self {
         let stacks = &self.stacks[rows.start * self.shape.stack..rows.end * self.shape.stack];
-        let rows = match self.rows {
-            Rows::Step { rollout, first } => Rows::Step { rollout, first: first + rows.start },
-            Rows::Sample => Rows::Sample,
-        };
-        Self { stacks, rows, ..self }
+        Self { stacks, rows: self.rows.without_first(rows.start), ..self }
     }
 
     pub(crate) fn frame(&self, index: usize) -> &'a [u8] {
         &self.frames[index * self.shape.frame_bytes()..][..self.shape.frame_bytes()]
     }
 
-    /// Writes a frame as the network sees it before any input normalisation.
-    pub(crate) fn read_frame(&self, index: usize, inputs: &mut [f32]) {
-        let frame = self.frame(index);
-        match self.shape.element {
-            Element::Byte => {
-                inputs.iter_mut().zip(frame).for_each(|(x, &byte)| *x = f32::from(byte) / 255.0);
-            }
-            Element::Float => bytemuck::cast_slice_mut(inputs).copy_from_slice(frame),
+    /// Lends the rows' frames themselves, as the native back end takes them.
+    pub(crate) fn with_frames<R>(self, read: impl FnOnce(Batch) -> R) -> R {
+        let frames = Vec::from_iter(self.stacks.iter().map(|&index| self.frame(index)));
+        read(Batch { shape: self.shape, frames: &frames, rows: self.rows })
+    }
+}
+
+/// [`Observations`] whose frames may lie anywhere, so that other threads can write between them.
+#[derive(Clone, Copy)]
+pub(crate) struct Batch<'a> {
+    pub shape: InputShape,
+    /// For each row, its `shape.stack` frames, oldest first.
+    pub frames: &'a [&'a [u8]],
+    pub rows: Rows,
+}
+
+impl<'a> Batch<'a> {
+    pub fn len(&self) -> usize {
+        self.frames.len() / self.shape.stack
+    }
+
+    pub fn stacks(&self) -> impl Iterator<Item = &'a [&'a [u8]]> {
+        self.frames.chunks_exact(self.shape.stack)
+    }
+
+    pub fn part(self, rows: Range<usize>) -> Self {
+        let frames = &self.frames[rows.start * self.shape.stack..rows.end * self.shape.stack];
+        Self { frames, rows: self.rows.without_first(rows.start), ..self }
+    }
+}
+
+impl Rows {
+    fn without_first(self, count: usize) -> Self {
+        match self {
+            Self::Step { rollout, first } => Self::Step { rollout, first: first + count },
+            Self::Sample => Self::Sample,
         }
     }
 }

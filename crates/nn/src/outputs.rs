@@ -1,6 +1,7 @@
 //! What a network says, and how that is read from its policy and value layers.
 
 use crate::histogram::Histograms;
+use crate::interleave;
 
 /// What the `policy` and `value` layers stand for. Under a Q readout, "logits" are action values.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -72,6 +73,12 @@ impl Outputs {
     pub fn append(&mut self, more: &Self) {
         self.logits.extend(&more.logits);
         self.values.extend(&more.values);
+    }
+
+    /// See [`interleave`].
+    pub fn interleave<'a>(groups: impl Iterator<Item = &'a Self> + Clone, steps: usize) -> Self {
+        let logits = interleave(groups.clone().map(|it| &it.logits[..]), steps);
+        Self { logits, values: interleave(groups.map(|it| &it.values[..]), steps) }
     }
 
     fn actions(&self) -> usize {

@@ -37,7 +37,9 @@ impl Moments {
             return Self::of_bytes(newest.map(|&index| observations.frame(index)), width);
         }
         let mut rows = vec![0.0; count * width];
-        newest.zip(rows.chunks_mut(width)).for_each(|(&at, row)| observations.read_frame(at, row));
+        newest
+            .zip(rows.chunks_mut(width))
+            .for_each(|(&at, row)| shape.read_frame(observations.frame(at), row));
         Self::of_rows(&rows, width)
     }
 

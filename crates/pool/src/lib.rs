@@ -2,8 +2,11 @@
 //!
 //! A job is open to any helper that turns up, and the caller waits only for those that did. So a
 //! thread that is asleep, or has lost its core to another program, holds nobody up.
+//!
+//! A long task can post jobs of its own, to the threads that have no such task: see `teams.rs`.
 
 mod foreign;
+mod teams;
 mod trace;
 
 use std::any::Any;
@@ -34,7 +37,8 @@ const NEXT_JOB: u64 = OPEN << 1;
 /// A fixed number of threads, of which the caller is one and the others are its helpers.
 pub struct Workers {
     shared: Arc<Shared>,
-    helpers: Vec<JoinHandle<()>>,
+    /// The threads that this pool started. A team borrows its helpers, and has none.
+    threads: Vec<JoinHandle<()>>,
     is_busy: Cell<bool>,
     recording: RefCell<Option<Recording>>,
 }
@@ -47,6 +51,7 @@ struct Recording {
 }
 
 /// What the caller and its helpers share.
+#[repr(align(128))]
 struct Shared {
     state: AtomicU64,
     job: RwLock<Option<Job<'static>>>,
@@ -56,6 +61,7 @@ struct Shared {
     is_resting: AtomicBool,
     /// The thread that posted the job. A pool may move to another thread between two jobs.
     caller: Mutex<Thread>,
+    helpers: Mutex<Vec<Thread>>,
 }
 
 /// One thread's part of a job's tasks, on a cache line of its own. A thread does its own part first,
@@ -74,26 +80,22 @@ pub fn cores() -> usize {
 impl Workers {
     /// Starts `count - 1` helpers.
     pub fn new(count: usize) -> Result<Self> {
-        let shared = Arc::new(Shared {
-            state: AtomicU64::new(0),
-            job: RwLock::new(None),
-            panic: Mutex::new(None),
-            is_stopped: AtomicBool::new(false),
-            is_resting: AtomicBool::new(false),
-            caller: Mutex::new(thread::current()),
-        });
-        let (is_busy, recording) = Default::default();
-        let mut workers = Self { shared, helpers: Vec::new(), is_busy, recording };
+        let mut workers = Self::of_caller(Arc::new(Shared::new()));
         for index in 1..count {
             let shared = workers.shared.clone();
             let helper = thread::Builder::new().name(format!("worker {index}"));
             let helper = helper.spawn(move || shared.serve(index));
-            workers.helpers.push(
-                helper
-                    .with_context(|| format!("cannot start {count} threads (lower --workers)"))?,
-            );
+            let helper = helper
+                .with_context(|| format!("cannot start {count} threads (lower --workers)"))?;
+            workers.shared.add_helper(helper.thread().clone());
+            workers.threads.push(helper);
         }
         Ok(workers)
+    }
+
+    fn of_caller(shared: Arc<Shared>) -> Self {
+        let (threads, is_busy, recording) = Default::default();
+        Self { shared, threads, is_busy, recording }
     }
 
     /// Leaves the helpers' cores to other processes until the next job.
@@ -117,7 +119,7 @@ impl Workers {
         if let Some(threads) = ForeignThreads::current() {
             return threads.for_each(tasks, work);
         }
-        self.share(tasks, work, 1, || ());
+        self.share(tasks, work, |tasks| tasks.saturating_sub(1), || (), || ());
     }
 
     /// Works as [`Self::for_each`] does, but the caller first runs `meanwhile`. Any job that
@@ -128,7 +130,7 @@ impl Workers {
         work: impl Fn(T) + Sync,
         meanwhile: impl FnOnce() -> R,
     ) -> R {
-        self.share(tasks, work, 0, meanwhile)
+        self.share(tasks, work, |tasks| tasks, meanwhile, || ())
     }
 
     /// As [`Self::for_each`], with the results in the tasks' order.
@@ -142,23 +144,24 @@ impl Workers {
         results.into_iter().flatten().collect()
     }
 
-    /// Shares the tasks among the threads. The caller is expected to do `own_tasks` of them, so no
-    /// helper is woken for those.
+    /// Shares the tasks among the threads. `helpers_for` says how many to wake for that many tasks.
+    /// Each thread runs `afterwards` once it finds no task left.
     fn share<T: Send, R>(
         &self,
         tasks: impl Iterator<Item = T>,
         work: impl Fn(T) + Sync,
-        own_tasks: usize,
+        helpers_for: fn(usize) -> usize,
         meanwhile: impl FnOnce() -> R,
+        afterwards: impl Fn() + Sync,
     ) -> R {
-        if self.is_busy.get() {
+        let (helpers, is_recording) = (self.shared.helper_count(), self.is_recording());
+        if self.is_busy.get() || helpers == 0 && !is_recording {
             tasks.for_each(work);
             return meanwhile();
         }
         let tasks: Vec<_> = tasks.map(|task| Mutex::new((Some(task), Duration::ZERO))).collect();
-        let parts = trace::parts(tasks.len(), self.helpers.len() + 1);
+        let parts = trace::parts(tasks.len(), helpers + 1);
         let parts = Vec::from_iter(parts.map(|it| Part { next: it.start.into(), end: it.end }));
-        let is_recording = self.recording.borrow().is_some();
         let now = || is_recording.then(Instant::now);
         let since = |start: Option<Instant>| start.map_or(Duration::ZERO, |it| it.elapsed());
         let job = |thread: usize| {
@@ -172,19 +175,24 @@ impl Workers {
                     *time = since(start);
                 }
             }
+            afterwards();
         };
         let start = now();
         let (result, meanwhile) =
-            self.run(&job, tasks.len().saturating_sub(own_tasks), || (meanwhile(), since(start)));
+            self.run(&job, helpers_for(tasks.len()), || (meanwhile(), since(start)));
         if let (Some(start), Some(Recording { trace, last_end })) =
             (start, &mut *self.recording.borrow_mut())
         {
             let tasks = tasks.iter().map(|place| place.lock().unwrap().1).collect();
-            trace.jobs.push(JobTimes { tasks, meanwhile });
+            trace.jobs.push(JobTimes { tasks, meanwhile, teams: Vec::new() });
             trace.serial += start - *last_end;
             *last_end = Instant::now();
         }
         result
+    }
+
+    fn is_recording(&self) -> bool {
+        !self.is_busy.get() && self.recording.borrow().is_some()
     }
 
     fn run<R>(&self, job: Job, helpers: usize, meanwhile: impl FnOnce() -> R) -> R {
@@ -196,7 +204,7 @@ impl Workers {
         self.is_busy.set(true);
         self.shared.is_resting.store(false, Relaxed);
         state.fetch_add(NEXT_JOB + OPEN, Release);
-        self.helpers.iter().take(helpers).for_each(|helper| helper.thread().unpark());
+        self.shared.wake(helpers);
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let result = meanwhile();
             job(0);
@@ -214,14 +222,35 @@ impl Workers {
 impl Drop for Workers {
     fn drop(&mut self) {
         self.shared.is_stopped.store(true, Release);
-        for helper in self.helpers.drain(..) {
-            helper.thread().unpark();
+        self.shared.wake(usize::MAX);
+        for helper in self.threads.drain(..) {
             helper.join().ok();
         }
     }
 }
 
 impl Shared {
+    fn new() -> Self {
+        let (state, job, panic, is_stopped, is_resting, helpers) = Default::default();
+        let caller = Mutex::new(thread::current());
+        Self { state, job, panic, is_stopped, is_resting, caller, helpers }
+    }
+
+    /// Gives the helper's number.
+    fn add_helper(&self, thread: Thread) -> usize {
+        let mut helpers = self.helpers.lock().unwrap();
+        helpers.push(thread);
+        helpers.len()
+    }
+
+    fn helper_count(&self) -> usize {
+        self.helpers.lock().unwrap().len()
+    }
+
+    fn wake(&self, count: usize) {
+        self.helpers.lock().unwrap().iter().take(count).for_each(Thread::unpark);
+    }
+
     fn serve(&self, thread: usize) {
         let (mut last_job, is_stopped) = (0, || self.is_stopped.load(Acquire));
         while !is_stopped() {

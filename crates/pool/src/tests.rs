@@ -94,3 +94,52 @@ fn a_trace_has_each_tasks_time_and_the_time_between_jobs() {
     assert!(jobs[0].tasks[2] >= 2 * pause && jobs[1].meanwhile >= 2 * pause && serial >= pause);
     assert!(workers.finish_trace().is_none());
 }
+
+/// Posts jobs until `size` threads are in one of them at once.
+fn wait_for_a_team_of(size: usize, team: &Workers) {
+    while team.shared.helper_count() + 1 < size {
+        thread::yield_now();
+    }
+    let together = Barrier::new(size);
+    team.for_each(0..size, |_| _ = together.wait());
+}
+
+#[test]
+fn spare_threads_join_the_smallest_team_and_move_on_when_it_is_done() {
+    let (workers, both) = (Workers::new(4).unwrap(), Barrier::new(2));
+    let sizes = workers.map_in_teams(0..2, |task, team| {
+        wait_for_a_team_of(2, team);
+        let size = team.shared.helper_count() + 1;
+        both.wait();
+        if task == 1 {
+            wait_for_a_team_of(4, team);
+        }
+        size
+    });
+    assert_eq!(sizes, [2, 2]);
+}
+
+#[test]
+fn teams_give_their_results_in_order_and_survive_a_panic() {
+    for count in [1, 2, 5] {
+        let workers = Workers::new(count).unwrap();
+        for tasks in 0..40 {
+            let sum = |task, team: &Workers| team.map(0..task, |n| n + 1).iter().sum::<usize>();
+            let sums = workers.map_in_teams(0..tasks, sum);
+            assert!(sums.into_iter().eq((0..tasks).map(|n| n * (n + 1) / 2)));
+        }
+        let fail = |task, team: &Workers| team.for_each(0..9, |n| assert!(task + n < 10));
+        assert!(catch_unwind(AssertUnwindSafe(|| workers.map_in_teams(0..3, fail))).is_err());
+        assert_eq!(workers.map_in_teams(0..3, |n, _| n + 1), [1, 2, 3]);
+    }
+}
+
+#[test]
+fn a_trace_has_each_teams_own_jobs() {
+    let workers = Workers::new(2).unwrap();
+    workers.start_trace();
+    workers.map_in_teams(1..3, |jobs, team| (0..jobs).for_each(|_| team.for_each(0..5, drop)));
+    let Trace { jobs, .. } = workers.finish_trace().unwrap();
+    let counts = |team: &Trace| Vec::from_iter(team.jobs.iter().map(|job| job.tasks.len()));
+    assert_eq!(Vec::from_iter(jobs[0].teams.iter().map(counts)), [vec![5], vec![5, 5]]);
+}

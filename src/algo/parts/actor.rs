@@ -1,18 +1,18 @@
-//! The rollout collector: a network that plays a vector environment.
-
-use std::ops::Range;
+//! The actor: a network that plays a vector environment. `collector.rs` has its loop.
 
 use anyhow::{Context, Result};
 use clap::{Args, ValueEnum};
-use paac_env::{EnvAction, SavedSlot, SavedVectorEnv, VectorEnv};
+use paac_env::{EnvAction, EnvGroup, SavedSlot, SavedVectorEnv, VectorEnv};
 use paac_nn::{Array, Arrays, Element, HiddenState, Moments, Network};
-use paac_nn::{Observations, Outputs, Pass};
+use paac_nn::{Observations, Pass};
 use serde::{Deserialize, Serialize};
 
+use super::collector::Collector;
 use super::distribution;
-use super::observations::{of_batch, of_sample, of_step};
+use super::observations::{of_sample, of_step};
+use super::player::{Group, Master, Networks};
 use super::rollout::Rollout;
-use super::shaping::{ShapedStep, Shaping};
+use super::shaping::Shaping;
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
 use crate::random::Stream;
@@ -96,12 +96,6 @@ struct RolloutRules {
     shaping: Shaping,
 }
 
-/// The policy's network, and the one that gives the values if that is another.
-struct Networks<'a> {
-    policy: &'a mut Network,
-    critic: Option<&'a mut Network>,
-}
-
 impl Actor {
     /// Without `settings`, an actor only holds the network and the environments, and plays no rollouts.
     pub fn new(network: Network, envs: VectorEnv, settings: Option<RolloutSettings>) -> Self {
@@ -133,7 +127,7 @@ impl Actor {
         &mut self,
         steps_done: u64,
         pass: Pass,
-        choose: impl FnMut(usize, &[f32], &mut Stream) -> A,
+        choose: impl Fn(usize, &[f32], &mut Stream) -> A + Sync,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
         self.play_with_critic(None, steps_done, pass, choose, watch)
@@ -145,7 +139,7 @@ impl Actor {
         mut critic: Option<&mut Network>,
         steps_done: u64,
         pass: Pass,
-        mut choose: impl FnMut(usize, &[f32], &mut Stream) -> A,
+        choose: impl Fn(usize, &[f32], &mut Stream) -> A + Sync,
         watch: &mut Stopwatch,
     ) -> Result<Rollout> {
         let Self { network, envs, hidden, rollouts, .. } = self;
@@ -156,50 +150,24 @@ impl Actor {
             None => update_observation_statistics(network, of_step(envs), self.communicator),
         }
         critic.iter_mut().for_each(|critic| critic.copy_observation_statistics(network));
-        let (mut networks, id) = (Networks { policy: network, critic }, envs.rollout_id());
-        let mut rollout = Rollout::new(envs, hidden.clone());
 
-        // In each turn the network runs on one part, which is then stepped. After the last step it
-        // runs on each part once more, for the values that the returns end in.
-        let parts = parts(envs.size(), self.is_pipelined && envs.capabilities().steps_in_parts);
-        let turns = *t_max * parts.len();
-        let part_of = |turn: usize| parts[turn % parts.len()].clone();
-        let infer = |networks: &mut Networks, hidden: &mut HiddenState, all: Observations, turn| {
-            let observations = all.part(part_of(turn));
-            match turn < turns {
-                true => networks.forward(observations, hidden, pass),
-                false => networks.forward(observations, &mut hidden.clone(), Pass::Inference),
+        let choose =
+            &|index, logits: &[f32], random: &mut Stream| choose(index, logits, random).into();
+        let collector = Collector { t_max: *t_max, pass, choose, shaping, steps_done };
+        let initial_hidden_state = hidden.clone();
+        let has_parts = envs.capabilities().steps_in_parts && envs.size() > 1;
+        let group_size = network.group_size().filter(|_| has_parts && critic.is_none());
+        let mut master = Master { envs, networks: Networks { policy: network, critic } };
+        // All three give the same rollout.
+        let mut rollout = match group_size {
+            _ if self.is_pipelined && has_parts => {
+                collector.collect_pipelined(&mut master, hidden, watch)
             }
-        };
-
-        let mut inferred_ahead = None;
-        for turn in 0..turns + parts.len() {
-            let (part, outputs) = (part_of(turn), inferred_ahead.take());
-            let outputs: Outputs =
-                outputs.unwrap_or_else(|| infer(&mut networks, hidden, of_step(envs), turn))?;
-            rollout.stacks.extend(envs.observations().part(part.clone()).stacks);
-            rollout.outputs.append(&outputs);
-            if turn >= turns {
-                continue;
-            }
-            let act = |(index, logits)| choose(index, logits, envs.random(index)).into();
-            rollout.actions.extend(part.clone().zip(outputs.rows()).map(act));
-            watch.lap(Phase::Forward);
-
-            let chosen = rollout.actions[rollout.rewards.len()..].iter().cloned().map(Some);
-            if parts.len() == 1 {
-                envs.step(chosen)?;
-            } else {
-                inferred_ahead = Some(envs.step_while(part.clone(), chosen, |batch| {
-                    let outputs = infer(&mut networks, hidden, of_batch(batch, id), turn + 1);
-                    watch.lap(Phase::Forward);
-                    outputs
-                })?);
-            }
-            watch.lap(Phase::Emulate);
-            networks.record_outcomes(envs, part, shaping, steps_done, hidden, &mut rollout)?;
-        }
-        watch.lap(Phase::Forward);
+            Some(size) => collect_in_groups(&collector, master, size, hidden, watch),
+            None => collector.collect(&mut master, hidden, watch),
+        }?;
+        rollout.action_space = self.envs.action_space().clone();
+        rollout.initial_hidden_state = initial_hidden_state;
 
         // Every rollout may start at the same step of aligned episodes, which would be a poor sample.
         if self.envs.capabilities().has_aligned_episodes && self.network.spec().normalize_inputs {
@@ -281,51 +249,26 @@ pub fn update_observation_statistics(
     }
 }
 
-impl Networks<'_> {
-    fn forward(
-        &mut self,
-        observations: Observations,
-        hidden: &mut HiddenState,
-        pass: Pass,
-    ) -> Result<Outputs> {
-        let mut outputs = self.policy.forward(observations, hidden, pass)?;
-        if let Some(critic) = &mut self.critic {
-            outputs.values = critic.forward_stateless(observations, Pass::Inference)?.values;
-        }
-        Ok(outputs)
-    }
-
-    fn record_outcomes(
-        &mut self,
-        envs: &VectorEnv,
-        part: Range<usize>,
-        shaping: &Shaping,
-        steps_done: u64,
-        hidden: &mut HiddenState,
-        rollout: &mut Rollout,
-    ) -> Result<()> {
-        for (index, transition) in part.clone().zip(envs.transitions().skip(part.start)) {
-            let value_of = |stack: &[usize]| {
-                let (last, state) = (of_sample(envs.frames(), stack), &mut hidden.select(&[index]));
-                Ok(self.forward(last, state, Pass::Inference)?.values[0])
-            };
-            let ShapedStep { reward, discount } =
-                shaping.shape(transition, steps_done, value_of)?;
-            let ends_episode = transition.outcome.ends_episode();
-            if ends_episode {
-                hidden.reset(index);
-            }
-            rollout.rewards.push(reward);
-            rollout.discounts.push(discount);
-            rollout.ends_episode.push(ends_episode);
-            rollout.experience.episodes.extend(transition.finished);
-        }
-        rollout.experience.steps += part.len() as u64;
-        Ok(())
-    }
-}
-
-fn parts(environments: usize, is_pipelined: bool) -> Vec<Range<usize>> {
-    let cut = if is_pipelined { environments.div_ceil(2) } else { environments };
-    [0..cut, cut..environments].into_iter().filter(|part| !part.is_empty()).collect()
+/// The weights are fixed during a rollout, so each group of `size` environments can be played from its
+/// first step to its last by a worker of its own.
+fn collect_in_groups(
+    collector: &Collector,
+    Master { envs, networks }: Master,
+    size: usize,
+    hidden: &mut HiddenState,
+    watch: &mut Stopwatch,
+) -> Result<Rollout> {
+    let (id, groups) = (envs.rollout_id(), envs.groups(size, collector.t_max));
+    let played = networks.policy.play_in_groups(id, groups, |envs: EnvGroup, network| {
+        let mut hidden = hidden.select(&Vec::from_iter(envs.first..envs.first + envs.size()));
+        let mut watch = Stopwatch::start();
+        let rollout = collector.collect(&mut Group { envs, network }, &mut hidden, &mut watch)?;
+        Ok((rollout, hidden, watch))
+    })?;
+    let (rollouts, states, watches): (Vec<_>, Vec<_>, Vec<_>) = played.into_iter().collect();
+    *hidden = HiddenState::default();
+    states.iter().for_each(|states| hidden.append(states));
+    let rollout = Rollout::interleave(&rollouts, collector.t_max);
+    watch.lap_like(&watches);
+    Ok(rollout)
 }

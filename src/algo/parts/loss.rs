@@ -1,9 +1,13 @@
 //! A loss with its gradient, and the optimiser step that descends it.
 
 use paac_nn::{Network, Outputs};
+use paac_pool::Workers;
 
 use crate::distributed::Communicator;
 use crate::phases::{Phase, Stopwatch};
+
+/// A worker takes this many rows of a loss at a time.
+const ROWS_PER_TASK: usize = 32;
 
 /// What a loss function gives. Tests check each one's gradient against finite differences.
 pub struct Loss<const TERMS: usize> {
@@ -17,18 +21,38 @@ pub struct Loss<const TERMS: usize> {
 
 impl<const TERMS: usize> Loss<TERMS> {
     /// The mean over the rows of a loss that `of_row` gives for each.
-    pub fn mean(outputs: &Outputs, mut of_row: impl FnMut(Row) -> (f32, [f32; TERMS])) -> Self {
+    pub fn mean(outputs: &Outputs, of_row: impl Fn(Row) -> (f32, [f32; TERMS]) + Sync) -> Self {
+        Self::mean_on(&Workers::new(1).expect("no thread is started"), outputs, of_row)
+    }
+
+    /// As [`Self::mean`], with the rows shared among some `workers`.
+    pub fn mean_on(
+        workers: &Workers,
+        outputs: &Outputs,
+        of_row: impl Fn(Row) -> (f32, [f32; TERMS]) + Sync,
+    ) -> Self {
         let (mut gradient, rows) = (outputs.zeros_like(), outputs.values.len());
+        let width = outputs.logits.len() / rows;
+        let tasks = gradient.logits.chunks_mut(ROWS_PER_TASK * width);
+        let tasks = tasks.zip(gradient.values.chunks_mut(ROWS_PER_TASK)).enumerate();
+        let losses = workers.map(tasks, |(task, (of_logits, of_values))| {
+            let mut losses = Vec::with_capacity(ROWS_PER_TASK);
+            let gradients = of_logits.chunks_mut(width).zip(&mut *of_values);
+            for (index, (logit_gradients, value_gradient)) in
+                (task * ROWS_PER_TASK..).zip(gradients)
+            {
+                let (logits, value) =
+                    (&outputs.logits[index * width..][..width], outputs.values[index]);
+                losses.push(of_row(Row { index, logits, value, logit_gradients, value_gradient }));
+            }
+            of_logits.iter_mut().chain(of_values).for_each(|it| *it /= rows as f32);
+            losses
+        });
         let (mut sum, mut sums) = (0.0, [0.0; TERMS]);
-        let logit_gradients = gradient.logits.chunks_mut(outputs.logits.len() / rows);
-        for (index, (logits, logit_gradients)) in outputs.rows().zip(logit_gradients).enumerate() {
-            let (value, value_gradient) = (outputs.values[index], &mut gradient.values[index]);
-            let (loss, terms) =
-                of_row(Row { index, logits, value, logit_gradients, value_gradient });
+        for (loss, terms) in losses.into_iter().flatten() {
             sum += f64::from(loss);
             sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += f64::from(term));
         }
-        gradient.logits.iter_mut().chain(&mut gradient.values).for_each(|it| *it /= rows as f32);
         let mean = |sum: f64| (sum / rows as f64) as f32;
         Self { value: mean(sum), terms: sums.map(mean), gradient }
     }

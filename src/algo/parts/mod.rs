@@ -3,6 +3,7 @@
 //! are for the algorithms that want them.
 
 pub mod actor;
+mod collector;
 pub mod cts;
 pub mod distribution;
 pub mod exploration;
@@ -10,6 +11,7 @@ pub mod fitness;
 pub mod loss;
 pub mod observations;
 pub mod perturbations;
+mod player;
 pub mod policy;
 pub mod q_loss;
 pub mod replay;

@@ -3,6 +3,7 @@
 use clap::Args;
 use paac_nn::histogram::{BINS, Bins, Histograms};
 use paac_nn::{Network, Outputs, Readout, ValueScale};
+use paac_pool::Workers;
 use serde::{Deserialize, Serialize};
 
 use super::loss::Loss;
@@ -59,7 +60,9 @@ pub fn q_loss(network: &Network, actions: &[usize], values: &[f32], huber_delta:
     let targets = QTargets { actions, values, scale: network.value_scale() };
     let outputs = network.recorded_outputs();
     match network.spec().readout {
-        Readout::Histograms(histograms) => hl_gauss_loss(&outputs, &targets, histograms),
+        Readout::Histograms(histograms) => {
+            hl_gauss_loss(&outputs, &targets, histograms, network.workers())
+        }
         _ => huber_loss(&outputs, &targets, huber_delta),
     }
 }
@@ -82,9 +85,14 @@ pub fn huber_loss(outputs: &Outputs, targets: &QTargets, delta: f32) -> Loss<2> 
 ///
 /// Under dueling, the advantages follow the error of the histogram's mean instead. The cross-entropy
 /// would fit each action's mean of the bins' centres, and so prefer a sure 3 to 50 one time in five.
-pub fn hl_gauss_loss(outputs: &Outputs, targets: &QTargets, histograms: Histograms) -> Loss<2> {
+pub fn hl_gauss_loss(
+    outputs: &Outputs,
+    targets: &QTargets,
+    histograms: Histograms,
+    workers: &Workers,
+) -> Loss<2> {
     let (Histograms { bins, dueling }, scale) = (histograms, targets.scale);
-    Loss::mean(outputs, |row| {
+    Loss::mean_on(workers, outputs, |row| {
         let action = targets.actions[row.index];
         let logits = histograms.logits(row.logits, action);
         let (predicted, value) = (LogSoftmax::of(&logits), bins.value(&logits));

@@ -1,8 +1,8 @@
 //! What an actor brings back.
 
 use anyhow::Result;
-use paac_env::{ActionSpace, EnvAction, FrameStore, VectorEnv};
-use paac_nn::{HiddenState, Network, Outputs, Pass};
+use paac_env::{ActionSpace, EnvAction, FrameStore};
+use paac_nn::{HiddenState, Network, Outputs, Pass, interleave};
 use rand::seq::SliceRandom;
 
 use super::distribution;
@@ -24,13 +24,41 @@ pub struct Rollout {
     pub discounts: Vec<f32>,
     pub ends_episode: Vec<bool>,
     pub experience: Experience,
-    initial_hidden_state: HiddenState,
+    pub(super) initial_hidden_state: HiddenState,
 }
 
 impl Rollout {
-    pub(super) fn new(envs: &VectorEnv, initial_hidden_state: HiddenState) -> Self {
-        let (environments, action_space) = (envs.size(), envs.action_space().clone());
-        Self { environments, action_space, initial_hidden_state, ..Self::default() }
+    pub(super) fn of(environments: usize) -> Self {
+        Self { environments, ..Self::default() }
+    }
+
+    pub(super) fn add_observations(&mut self, stacks: &[usize], outputs: &Outputs) {
+        self.stacks.extend(stacks);
+        self.outputs.append(outputs);
+    }
+
+    /// Joins the rollouts of some `groups` of environments, which are each `steps` long.
+    pub(super) fn interleave(groups: &[Self], steps: usize) -> Self {
+        let all = groups.iter();
+        let mut experience = Experience::default();
+        let mut episodes = Vec::from_iter(all.clone().map(|it| it.experience.episodes.iter()));
+        for step in 0..steps {
+            for (group, episodes) in groups.iter().zip(&mut episodes) {
+                let ends = &group.ends_episode[step * group.environments..][..group.environments];
+                experience.episodes.extend(episodes.take(ends.iter().filter(|&&it| it).count()));
+                experience.steps += ends.len() as u64;
+            }
+        }
+        Self {
+            stacks: interleave(all.clone().map(|it| &it.stacks[..]), steps + 1),
+            outputs: Outputs::interleave(all.clone().map(|it| &it.outputs), steps + 1),
+            actions: interleave(all.clone().map(|it| &it.actions[..]), steps),
+            rewards: interleave(all.clone().map(|it| &it.rewards[..]), steps),
+            discounts: interleave(all.clone().map(|it| &it.discounts[..]), steps),
+            ends_episode: interleave(all.clone().map(|it| &it.ends_episode[..]), steps),
+            experience,
+            ..Self::of(all.map(|it| it.environments).sum())
+        }
     }
 
     pub fn rows(&self) -> usize {

@@ -12,6 +12,7 @@ use crate::algo::parts::distribution;
 use crate::algo::parts::loss::Loss;
 use crate::algo::{ppo, trpo};
 use crate::random::{Purpose, stream};
+use crate::testing::one_worker;
 
 const WEIGHTS: LossWeights = LossWeights { value: 0.7, entropy: 0.3, scale: 2.0 };
 
@@ -55,7 +56,10 @@ fn losses_gradients_divergences_and_fisher_products_equal_pytorchs() {
         let targets = &Targets { space, actions, advantages, returns, value_unit: 1.5 };
         let clipping = &ppo::Clipping { range: 0.2, old_log_probabilities: old, old_values: None };
 
-        case.assert_equal("paac", &value_and_gradient(paac::loss(outputs, targets, WEIGHTS)));
+        case.assert_equal(
+            "paac",
+            &value_and_gradient(paac::loss(outputs, targets, WEIGHTS, &one_worker())),
+        );
         case.assert_equal(
             "ppo",
             &value_and_gradient(ppo::loss(outputs, targets, clipping, WEIGHTS)),

@@ -11,7 +11,7 @@ use crate::algo::parts::rollout::Rollout;
 use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
 use crate::random::{Purpose, stream};
-use crate::testing::{self, actor_on};
+use crate::testing::{self, actor_on, one_worker};
 use crate::train::{Learner, Resources};
 use paac_env::Outcome;
 use paac_nn::{Buffer, Outputs, Pass};
@@ -108,8 +108,12 @@ fn logits_of_a_thousand_give_a_finite_loss_entropy_and_gradient() {
     let outputs = Outputs { logits: vec![1000.0, -1000.0], values: vec![0.0] };
     let (space, actions) = (&paac_env::ActionSpace::discrete(2), &[1.into()]);
     let targets = Targets { space, actions, advantages: &[1.0], returns: &[1.0], value_unit: 1.0 };
-    let loss =
-        paac::loss(&outputs, &targets, LossWeights { value: 0.25, entropy: 0.01, scale: 1.0 });
+    let loss = paac::loss(
+        &outputs,
+        &targets,
+        LossWeights { value: 0.25, entropy: 0.01, scale: 1.0 },
+        &one_worker(),
+    );
     assert_eq!((loss.value, loss.terms[2], loss.gradient.logits), (2000.25, 0.0, vec![1.0, -1.0]));
 
     let policy = Policy::softmax(&[1000.0, -1000.0], 1.0);

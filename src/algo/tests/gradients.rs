@@ -10,6 +10,7 @@ use crate::algo::parts::loss::Loss;
 use crate::algo::parts::policy::LogSoftmax;
 use crate::algo::parts::q_loss::{QTargets, hl_gauss_loss, huber_loss};
 use crate::algo::{pgq, ppo, trpo};
+use crate::testing::one_worker;
 
 const ROWS: usize = 6;
 const ACTIONS: [usize; ROWS] = [0, 2, 1, 2, 0, 1];
@@ -62,7 +63,9 @@ fn paacs_and_ppos() {
     let (advantages, returns) = (&[1.0, -1.0, 0.5, -2.0, 1.5, -0.5], &uniform(3, ROWS));
     let actions = &ACTIONS.map(EnvAction::from);
     let targets = Targets { space: SPACE, actions, advantages, returns, value_unit: 1.5 };
-    assert_gradient_is_the_derivative(|outputs| paac::loss(outputs, &targets, WEIGHTS));
+    assert_gradient_is_the_derivative(|outputs| {
+        paac::loss(outputs, &targets, WEIGHTS, &one_worker())
+    });
     let moves = [-3.0, 3.0, 0.1, -0.1, 0.4, -0.4];
     let moved = Vec::from_iter(outputs().values.iter().zip(moves).map(|(value, it)| value + it));
     for old_values in [None, Some(&moved[..])] {
@@ -92,7 +95,9 @@ fn hl_gauss_within_and_beyond_its_bins() {
     for (bins, dueling) in [(Bins::Asinh, false), (Bins::Symlog, false), (Bins::Symlog, true)] {
         let histograms = Histograms { bins, dueling };
         let at = Outputs { logits: uniform(1, histograms.outputs(3) * ROWS), ..outputs() };
-        assert_gradient_is_the_derivative_at(&at, |it| hl_gauss_loss(it, &targets, histograms));
+        assert_gradient_is_the_derivative_at(&at, |it| {
+            hl_gauss_loss(it, &targets, histograms, &one_worker())
+        });
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -134,7 +136,7 @@ pub struct Script<'a> {
     pub actor: Actor,
     pub config: Config,
     case: &'a Case,
-    actions_taken: usize,
+    actions_taken: AtomicUsize,
     updates: usize,
 }
 
@@ -161,7 +163,8 @@ impl Case {
             let mut actor = testing::actor_on(&config, game);
             set_scripted_weights(&mut actor.network, &self.init);
             let start = layers(&actor.network);
-            let mut script = Script { actor, config, case: self, actions_taken: 0, updates: 0 };
+            let mut script =
+                Script { actor, config, case: self, actions_taken: 0.into(), updates: 0 };
             train(&mut script);
             assert!(script.updates >= self.statistics.len().max(1));
             let ends = layers(&script.actor.network).into_iter().zip(start);
@@ -193,10 +196,9 @@ impl Script<'_> {
     }
 
     pub fn play_with_critic(&mut self, critic: Option<&mut Network>, pass: Pass) -> Rollout {
-        let choose = |_, _: &[f32], _: &mut Stream| {
-            self.actions_taken += 1;
-            (self.actions_taken - 1) % 7 % 4
-        };
+        // The environments are one group, so they choose in order.
+        let choose =
+            |_, _: &[f32], _: &mut Stream| self.actions_taken.fetch_add(1, Relaxed) % 7 % 4;
         self.actor.play_with_critic(critic, 0, pass, choose, &mut Stopwatch::start()).unwrap()
     }
 

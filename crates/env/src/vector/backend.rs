@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use paac_pool::Workers;
 
 use super::slot::EnvSlot;
-use crate::{ActionSpace, EnvAction, Screens, Shape};
+use crate::{ActionSpace, EnvAction, Environment, Screens, Shape};
 
 const CANNOT_SAVE: &str = "these environments cannot save their episodes";
 
@@ -15,7 +15,7 @@ const CANNOT_SAVE: &str = "these environments cannot save their episodes";
 pub struct Capabilities {
     /// Whether [`super::VectorEnv::save`] and [`super::VectorEnv::restore`] work.
     pub saves_episodes: bool,
-    /// Whether [`super::VectorEnv::step_while`] works.
+    /// Whether [`super::VectorEnv::step_while`] and [`super::VectorEnv::groups`] work.
     pub steps_in_parts: bool,
     /// Whether several threads can each make and step a vector of their own.
     pub runs_on_any_thread: bool,
@@ -57,6 +57,11 @@ pub(crate) trait Backend {
         _meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
         bail!("these environments can only be stepped all at once")
+    }
+
+    /// Lends the environments themselves, if they step in parts.
+    fn environments(&mut self) -> Option<&mut [Box<dyn Environment>]> {
+        None
     }
 
     /// Gives each environment's state.

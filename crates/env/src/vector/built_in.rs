@@ -12,7 +12,7 @@ use crate::{ActionSpace, EnvAction, Environment, Shape};
 pub(crate) struct BuiltInBackend(Vec<Box<dyn Environment>>);
 
 /// One environment's share of a [`Step`].
-struct StepJob<'a> {
+pub(super) struct StepJob<'a> {
     environment: &'a mut dyn Environment,
     slot: &'a mut EnvSlot,
     action: Option<usize>,
@@ -35,23 +35,22 @@ impl BuiltInBackend {
         assert!(environments.iter().all(|it| it.shape() == first.shape()), "the shapes differ");
         Self(environments)
     }
+}
 
-    fn jobs<'a, 's: 'a>(
-        &'a mut self,
-        part: Range<usize>,
-        Step { slots, actions, newest_frames, last_frames }: Step<'s>,
-    ) -> impl Iterator<Item = StepJob<'a>> {
-        let length = newest_frames.len() / slots.len();
-        let frames = newest_frames.chunks_mut(length).zip(last_frames.chunks_mut(length));
-        let all = self.0[part].iter_mut().zip(slots).zip(actions).zip(frames);
-        all.map(|(((environment, slot), action), (newest_frame, last_frame))| StepJob {
-            environment: &mut **environment,
-            slot,
-            action: action.as_ref().map(EnvAction::index),
-            newest_frame,
-            last_frame,
-        })
-    }
+pub(super) fn jobs<'a, 's: 'a>(
+    environments: &'a mut [Box<dyn Environment>],
+    Step { slots, actions, newest_frames, last_frames }: Step<'s>,
+) -> impl Iterator<Item = StepJob<'a>> {
+    let length = newest_frames.len() / slots.len();
+    let frames = newest_frames.chunks_mut(length).zip(last_frames.chunks_mut(length));
+    let all = environments.iter_mut().zip(slots).zip(actions).zip(frames);
+    all.map(|(((environment, slot), action), (newest_frame, last_frame))| StepJob {
+        environment: &mut **environment,
+        slot,
+        action: action.as_ref().map(EnvAction::index),
+        newest_frame,
+        last_frame,
+    })
 }
 
 impl Backend for BuiltInBackend {
@@ -79,7 +78,7 @@ impl Backend for BuiltInBackend {
     }
 
     fn step(&mut self, step: Step, workers: &Workers) -> Result<()> {
-        workers.for_each(self.jobs(0..self.0.len(), step), StepJob::run);
+        workers.for_each(jobs(&mut self.0, step), StepJob::run);
         Ok(())
     }
 
@@ -90,8 +89,12 @@ impl Backend for BuiltInBackend {
         workers: &Workers,
         meanwhile: &mut dyn FnMut(),
     ) -> Result<()> {
-        workers.for_each_while(self.jobs(part, step), StepJob::run, meanwhile);
+        workers.for_each_while(jobs(&mut self.0[part], step), StepJob::run, meanwhile);
         Ok(())
+    }
+
+    fn environments(&mut self) -> Option<&mut [Box<dyn Environment>]> {
+        Some(&mut self.0)
     }
 
     fn save(&mut self, workers: &Workers) -> Result<Vec<Vec<u8>>> {
@@ -105,7 +108,7 @@ impl Backend for BuiltInBackend {
 }
 
 impl StepJob<'_> {
-    fn run(self) {
+    pub fn run(self) {
         let Self { environment, slot, action, newest_frame, last_frame } = self;
         let Some(action) = action else {
             slot.latest = Transition::default();

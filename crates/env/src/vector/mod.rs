@@ -3,7 +3,9 @@
 
 mod backend;
 mod built_in;
+mod group;
 mod gymnasium;
+mod ring;
 mod saving;
 #[cfg(test)]
 mod saving_tests;
@@ -24,15 +26,12 @@ use crate::{Pcg64, Screens};
 pub use backend::Capabilities;
 use backend::{Backend, Step};
 pub(crate) use built_in::BuiltInBackend;
+pub use group::EnvGroup;
 pub(crate) use gymnasium::GymnasiumBackend;
+use ring::{FIRST_RING_PLANE, LAST_FRAMES, Ring};
 pub use saving::{SavedSlot, SavedVectorEnv};
 use slot::EnvSlot;
 pub use slot::{Episode, Transition};
-
-/// This plane holds the final frame of each episode that has just ended.
-const LAST_FRAMES: usize = 0;
-/// The planes from this one on are a ring, with one plane a step.
-const FIRST_RING_PLANE: usize = 1;
 
 pub struct VectorEnv {
     backend: Box<dyn Backend>,
@@ -43,10 +42,7 @@ pub struct VectorEnv {
     staging: [Vec<u8>; 2],
     /// Each environment's observation, as indices into `frames`, oldest first.
     stacks: Vec<usize>,
-    newest_plane: usize,
-    ring_planes: usize,
-    /// If new stacks are padded with black, this is a frame after the ring that is never written.
-    black: Option<usize>,
+    ring: Ring,
     rollout_id: u64,
     workers: Rc<Workers>,
 }
@@ -87,14 +83,12 @@ impl VectorEnv {
         backend.reset(&mut slots, first_frames, &workers)?;
         Ok(Self {
             action_space: backend.action_space(),
+            ring: Ring { environments: slots.len(), planes: ring_planes, newest_plane, black },
             backend,
             slots,
             frames,
             staging: Default::default(),
             stacks,
-            newest_plane,
-            ring_planes,
-            black,
             rollout_id: unique_ids(1).start,
             workers,
         })
@@ -120,7 +114,7 @@ impl VectorEnv {
 
     /// See [`Environment::pads_with_black`].
     pub fn pads_with_black(&self) -> bool {
-        self.black.is_some()
+        self.ring.black.is_some()
     }
 
     pub fn frames(&self) -> &FrameStore {
@@ -161,6 +155,10 @@ impl VectorEnv {
         self.frames.gather(last.unwrap_or(self.stack(environment)))
     }
 
+    pub fn transition(&self, environment: usize) -> &Transition {
+        &self.slots[environment].latest
+    }
+
     pub fn transitions(&self) -> impl Iterator<Item = &Transition> {
         self.slots.iter().map(|slot| &slot.latest)
     }
@@ -181,8 +179,9 @@ impl VectorEnv {
         &mut self,
         actions: impl Iterator<Item = Option<impl Into<EnvAction>>>,
     ) -> Result<()> {
-        self.advance_ring();
-        let [newest_frames, last_frames] = self.frames.planes_mut([self.newest_plane, LAST_FRAMES]);
+        self.ring.advance();
+        let [newest_frames, last_frames] =
+            self.frames.planes_mut([self.ring.newest_plane, LAST_FRAMES]);
         let (slots, actions) = (&mut self.slots, &mut actions.map(|it| it.map(Into::into)));
         self.backend.step(Step { slots, actions, newest_frames, last_frames }, &self.workers)?;
         self.update_stacks(0..self.size());
@@ -198,7 +197,7 @@ impl VectorEnv {
         meanwhile: impl FnOnce(ObservationBatch) -> R,
     ) -> Result<R> {
         if part.start == 0 {
-            self.advance_ring();
+            self.ring.advance();
         }
         let length = self.frames.shape().frame_bytes();
         let [newest, last] = self.staging.each_mut().map(|plane| {
@@ -213,7 +212,7 @@ impl VectorEnv {
         let read = &mut || result = meanwhile.take().map(|read| read(observations));
         self.backend.step_while(part.clone(), step, &self.workers, read)?;
         // Each frame is still in the cache of the worker that wrote it.
-        let places = self.frames.part_mut(self.newest_plane, part.clone()).chunks_mut(length);
+        let places = self.frames.part_mut(self.ring.newest_plane, part.clone()).chunks_mut(length);
         let copy = |(place, frame): (&mut [u8], _)| place.copy_from_slice(frame);
         self.workers.for_each(places.zip(newest.chunks(length)), copy);
         if slots.iter().any(|slot| slot.latest.outcome.ends_episode()) {
@@ -223,26 +222,11 @@ impl VectorEnv {
         Ok(result.expect("the back end does `meanwhile` once"))
     }
 
-    fn advance_ring(&mut self) {
-        let position = self.newest_plane - FIRST_RING_PLANE;
-        self.newest_plane = FIRST_RING_PLANE + (position + 1) % self.ring_planes;
-    }
-
     fn update_stacks(&mut self, part: Range<usize>) {
         let depth = self.frames.shape().stack;
         for index in part {
-            let latest = &mut self.slots[index].latest;
-            let (stack, outcome) = (&mut self.stacks[index * depth..][..depth], latest.outcome);
-            if outcome.ends_episode() {
-                latest.last_stack =
-                    Some([&stack[1..], &[self.frames.index(LAST_FRAMES, index)]].concat());
-            }
-            let newest = self.frames.index(self.newest_plane, index);
-            if outcome.ends_episode() || outcome.life_lost && self.black.is_some() {
-                stack.fill(self.black.unwrap_or(newest));
-            }
-            stack[0] = newest;
-            stack.rotate_left(1);
+            let stack = &mut self.stacks[index * depth..][..depth];
+            self.ring.update_stack(index, stack, &mut self.slots[index].latest);
         }
     }
 }

@@ -62,7 +62,7 @@ impl VectorEnv {
             for (index, stack) in self.stacks.chunks_mut(shape.stack).enumerate() {
                 stack[age] = self.frames.index(plane, index);
             }
-            self.newest_plane = plane;
+            self.ring.newest_plane = plane;
         }
         Ok(())
     }

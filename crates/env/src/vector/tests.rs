@@ -63,6 +63,16 @@ fn step_in_parts(envs: &mut VectorEnv) {
     }
 }
 
+/// Steps each group twice before the next has begun, and gives the frames that they then see.
+fn step_twice_in_groups(envs: &mut VectorEnv) -> Vec<u8> {
+    let (workers, actions) = (Workers::new(2).unwrap(), [0.into(), 0.into()]);
+    let play = |mut group: EnvGroup| {
+        (0..2).for_each(|_| group.step(&actions[..group.size()], &workers));
+        group.frames(group.stacks()).concat()
+    };
+    envs.groups(2, 2).into_iter().flat_map(play).collect()
+}
+
 /// Gives the observations, and the last ones of the episodes that were just cut short.
 fn seen(envs: &VectorEnv) -> Vec<Vec<u8>> {
     let last_stacks = envs.transitions().filter_map(|transition| transition.last_stack.as_deref());
@@ -82,6 +92,16 @@ fn stepping_in_parts_on_two_workers_equals_stepping_whole_on_one() {
 }
 
 #[test]
+fn stepping_group_after_group_equals_stepping_whole() {
+    let (mut whole, mut in_groups) = (counters(5, 1), counters(5, 1));
+    for _ in 0..20 {
+        (0..2).for_each(|_| step(&mut whole));
+        assert_eq!(step_twice_in_groups(&mut in_groups), seen(&whole)[0]);
+        assert_eq!((seen(&whole), whole.stacks()), (seen(&in_groups), in_groups.stacks()));
+    }
+}
+
+#[test]
 fn a_frame_that_changes_gets_a_stamp_never_seen_and_a_frame_still_in_use_keeps_its_own() {
     let saved = counters(5, 1).save().unwrap();
     let mut envs = counters(5, 1);
@@ -91,6 +111,7 @@ fn a_frame_that_changes_gets_a_stamp_never_seen_and_a_frame_still_in_use_keeps_i
         let in_use = if turn == 15 { Vec::new() } else { envs.stacks().to_vec() };
         match turn {
             15 => envs.restore(&saved.slots, &saved.stacks).unwrap(),
+            _ if turn % 3 == 0 => _ = step_twice_in_groups(&mut envs),
             _ if turn % 2 == 0 => step(&mut envs),
             _ => step_in_parts(&mut envs),
         }

@@ -1,8 +1,12 @@
 //! The products of [`crate::centering`], on packed buffers.
 
+use super::Cpu;
 use super::packing::Strip;
-use super::simd::{LANES, Level, dot, vectorised};
+use super::simd::{LANES, dot, vectorised};
 use crate::layers::LinearMap;
+
+/// A task takes this many runs.
+const RUNS_PER_TASK: usize = 256;
 
 /// Where a linear map's weights and bias lie among the floats of a packed buffer.
 pub struct PackedMap {
@@ -39,49 +43,69 @@ impl PackedMap {
     }
 
     /// `G' g`, and then `g' g`.
-    pub fn products_with_bias_gradient(&self, level: Level, gradient: &[f32]) -> Vec<f32> {
+    pub fn products_with_bias_gradient(&self, cpu: Cpu, gradient: &[f32]) -> Vec<f32> {
         let (of_bias, mut products) = (&gradient[self.bias.clone()], vec![0.0; self.fan_in]);
-        self.add_product(level, gradient, of_bias, self.runs_are_columns, &mut products);
+        self.add_product(cpu, gradient, of_bias, self.runs_are_columns, &mut products);
         products.push(of_bias.iter().map(|it| it * it).sum());
         products
     }
 
     /// `G -= g m'`.
-    pub fn center_gradient(&self, level: Level, gradient: &mut [f32], means: &[f32]) {
+    pub fn center_gradient(&self, cpu: Cpu, gradient: &mut [f32], means: &[f32]) {
         let of_bias = &gradient[self.bias.clone()].to_vec()[..];
         let (along, across) =
             if self.runs_are_columns { (of_bias, means) } else { (means, of_bias) };
-        vectorised!(level, |_| for run in &self.runs {
-            let numbers = &mut gradient[run.packed..][..run.length];
-            add_scaled(numbers, &along[run.start..], -across[run.index]);
+        let (level, mut rest, mut end) = (cpu.level, gradient, 0);
+        let tasks = self.runs.chunks(RUNS_PER_TASK).map(|runs| {
+            let last = &runs[runs.len() - 1];
+            let start = std::mem::replace(&mut end, last.packed + last.length);
+            (runs, start, rest.split_off_mut(..end - start).expect("room for each run"))
+        });
+        cpu.for_each(self.size(), tasks, |(runs, start, part)| {
+            vectorised!(level, |_| for run in runs {
+                let numbers = &mut part[run.packed - start..][..run.length];
+                add_scaled(numbers, &along[run.start..], -across[run.index]);
+            });
         });
     }
 
     /// `b += sign W m`.
-    pub fn shift_bias(&self, level: Level, weights: &mut [f32], means: &[f32], sign: f32) {
+    pub fn shift_bias(&self, cpu: Cpu, weights: &mut [f32], means: &[f32], sign: f32) {
         let mut shifts = vec![0.0; self.bias.len()];
-        self.add_product(level, weights, means, !self.runs_are_columns, &mut shifts);
+        self.add_product(cpu, weights, means, !self.runs_are_columns, &mut shifts);
         add_scaled(&mut weights[self.bias.clone()], &shifts, sign);
     }
 
     /// Multiplies the matrix in `buffer` by a `vector` that lies along its runs, or across them.
     fn add_product(
         &self,
-        level: Level,
+        cpu: Cpu,
         buffer: &[f32],
         vector: &[f32],
         lies_along: bool,
         sums: &mut [f32],
     ) {
-        vectorised!(level, |_| for run in &self.runs {
-            let numbers = &buffer[run.packed..][..run.length];
-            match lies_along {
-                true => {
-                    sums[run.index] += dot::<_, LANES>(numbers, &vector[run.start..][..run.length])
+        // Each run has a product of its own if the vector lies along it. Else each task has its own sums.
+        let (level, tasks) = (cpu.level, self.runs.chunks(RUNS_PER_TASK));
+        let length = if lies_along { RUNS_PER_TASK } else { sums.len() };
+        let mut parts = vec![0.0; tasks.len() * length];
+        cpu.for_each(self.size(), tasks.zip(parts.chunks_mut(length)), |(runs, part)| {
+            vectorised!(level, |_| for (at, run) in runs.iter().enumerate() {
+                let numbers = &buffer[run.packed..][..run.length];
+                match lies_along {
+                    true => part[at] = dot::<_, LANES>(numbers, &vector[run.start..][..run.length]),
+                    false => add_scaled(&mut part[run.start..], numbers, vector[run.index]),
                 }
-                false => add_scaled(&mut sums[run.start..], numbers, vector[run.index]),
-            }
+            });
         });
+        match lies_along {
+            true => self.runs.iter().zip(parts).for_each(|(run, part)| sums[run.index] += part),
+            false => parts.chunks(length).for_each(|part| add_scaled(sums, part, 1.0)),
+        }
+    }
+
+    fn size(&self) -> usize {
+        self.fan_in * self.bias.len()
     }
 }
 

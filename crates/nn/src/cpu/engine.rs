@@ -6,7 +6,7 @@ use std::rc::Rc;
 use paac_pool::Workers;
 
 use super::centering::PackedMap;
-use super::model::Model;
+use super::model::{Model, Passes};
 use super::muon::MuonMatrix;
 use super::optimizer::FusedStep;
 use super::patches::PatchTorso;
@@ -14,6 +14,8 @@ use super::simd::{LANES, Level, Line, floats, floats_mut, vectorised};
 use super::{Cpu, Gemm, LINES_PER_TASK, kernels};
 use crate::engine::{Engine, PassOutputs};
 use crate::hidden::Unrolling;
+use crate::interleaving::Interleaving;
+use crate::observations::Batch;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::lerp;
 use crate::{Buffer, InputNormalization, NetworkSpec, Observations, Optimizer, Outputs, Pass};
@@ -22,6 +24,7 @@ pub struct CpuEngine {
     level: Level,
     workers: Rc<Workers>,
     model: Model,
+    passes: Passes,
     /// The packed buffers, indexed by [`Buffer`]. A buffer that the network lacks is empty.
     buffers: [Vec<Line>; 4],
     /// The squared norm of the fast path's part of the gradient, if the backward pass's still holds.
@@ -30,6 +33,28 @@ pub struct CpuEngine {
     muon_matrices: Vec<MuonMatrix>,
     /// Every linear map if activations are centred, and else none.
     maps: Vec<PackedMap>,
+}
+
+/// All that forward passes read. Several threads may run them at once, each with its own [`Passes`].
+#[derive(Clone, Copy)]
+pub struct SharedModel<'a> {
+    level: Level,
+    model: &'a Model,
+    weights: &'a [Line],
+}
+
+impl SharedModel<'_> {
+    pub(crate) fn forward(
+        self,
+        workers: &Workers,
+        passes: &mut Passes,
+        batch: Batch,
+        unrolling: &Unrolling,
+        pass: Pass,
+    ) -> PassOutputs {
+        let cpu = Cpu { level: self.level, workers };
+        self.model.forward(cpu, self.weights, passes, batch, unrolling, pass)
+    }
 }
 
 impl CpuEngine {
@@ -49,7 +74,25 @@ impl CpuEngine {
         let muon_matrices = if is_muon { model.muon_matrices() } else { Vec::new() };
         let is_centered = optimizer.is_some() && spec.center_activations;
         let maps = if is_centered { model.packed_maps() } else { Vec::new() };
-        Self { level, workers, model, buffers, fast_norm: None, muon_matrices, maps }
+        let passes = Passes::default();
+        Self { level, workers, model, passes, buffers, fast_norm: None, muon_matrices, maps }
+    }
+
+    /// Lends the model, and gives room for the passes of some `groups` of environments.
+    pub fn split(&mut self, groups: usize) -> (SharedModel<'_>, Vec<Passes>) {
+        let (model, passes, _) = self.prepare_forward();
+        (model, passes.split(groups))
+    }
+
+    /// Takes back what [`Self::split`] gave.
+    pub(crate) fn join(&mut self, groups: Vec<Passes>, order: &Interleaving) {
+        self.passes.join(groups, order);
+    }
+
+    fn prepare_forward(&mut self) -> (SharedModel<'_>, &mut Passes, &Workers) {
+        let Self { level, workers, model, passes, buffers: [weights, ..], .. } = self;
+        model.torso.prepare_weights(weights, workers);
+        (SharedModel { level: *level, model, weights }, passes, workers)
     }
 
     /// Muon's step on its matrices, and Adam's on all that lies between them.
@@ -79,6 +122,10 @@ impl CpuEngine {
         &self.model
     }
 
+    pub fn passes(&self) -> &Passes {
+        &self.passes
+    }
+
     pub fn buffer_lines(&self) -> [usize; 4] {
         self.buffers.each_ref().map(Vec::len)
     }
@@ -99,15 +146,15 @@ impl Engine for CpuEngine {
         unrolling: &Unrolling,
         pass: Pass,
     ) -> PassOutputs {
-        let (cpu, [weights, ..]) =
-            (Cpu { level: self.level, workers: &self.workers }, &self.buffers);
-        self.model.forward(cpu, weights, observations, unrolling, pass)
+        let (model, passes, workers) = self.prepare_forward();
+        observations.with_frames(|batch| model.forward(workers, passes, batch, unrolling, pass))
     }
 
     fn backward(&mut self, of_heads: &Outputs, unrolling: &Unrolling) {
         let (cpu, [weights, gradient, ..]) =
             (Cpu { level: self.level, workers: &self.workers }, &mut self.buffers);
-        self.fast_norm = Some(self.model.backward(cpu, weights, of_heads, unrolling, gradient));
+        self.fast_norm =
+            Some(self.model.backward(cpu, weights, &self.passes, of_heads, unrolling, gradient));
     }
 
     fn jacobian_vector_product(&mut self, direction: &[f32], unrolling: &Unrolling) -> Outputs {
@@ -115,11 +162,11 @@ impl Engine for CpuEngine {
             (Cpu { level: self.level, workers: &self.workers }, &self.buffers);
         let mut packed = vec![Line::ZERO; weights.len()];
         pack(&self.model, direction, &mut packed);
-        self.model.tangent(cpu, weights, &packed, unrolling)
+        self.model.tangent(cpu, weights, &self.passes, &packed, unrolling)
     }
 
     fn clear(&mut self) {
-        self.model.clear();
+        self.passes.clear();
     }
 
     fn zero_gradient(&mut self, layer: usize) {
@@ -165,27 +212,27 @@ impl Engine for CpuEngine {
     }
 
     fn products_with_bias_gradients(&self) -> Vec<f32> {
+        let cpu = Cpu { level: self.level, workers: &self.workers };
         let gradient = floats(&self.buffers[Buffer::Gradient as usize]);
-        self.maps
-            .iter()
-            .flat_map(|it| it.products_with_bias_gradient(self.level, gradient))
-            .collect()
+        self.maps.iter().flat_map(|it| it.products_with_bias_gradient(cpu, gradient)).collect()
     }
 
     fn center_gradients(&mut self, mut means: &[f32]) {
+        let cpu = Cpu { level: self.level, workers: &self.workers };
         let gradient = floats_mut(&mut self.buffers[Buffer::Gradient as usize]);
         for map in &self.maps {
             let means = means.split_off(..map.fan_in).expect("a mean for each input");
-            map.center_gradient(self.level, gradient, means);
+            map.center_gradient(cpu, gradient, means);
         }
         self.fast_norm = None;
     }
 
     fn shift_biases(&mut self, mut means: &[f32], sign: f32) {
+        let cpu = Cpu { level: self.level, workers: &self.workers };
         let weights = floats_mut(&mut self.buffers[Buffer::Weights as usize]);
         for map in &self.maps {
             let means = means.split_off(..map.fan_in).expect("a mean for each input");
-            map.shift_bias(self.level, weights, means, sign);
+            map.shift_bias(cpu, weights, means, sign);
         }
     }
 

@@ -60,6 +60,16 @@ impl LstmPass {
         self.squashed.append(more.squashed);
     }
 
+    pub fn interleave<'a>(groups: impl Iterator<Item = &'a Self> + Clone, steps: usize) -> Self {
+        let all = |part: fn(&Self) -> &Matrix| Matrix::interleave(groups.clone().map(part), steps);
+        Self {
+            outputs_before: all(|it| &it.outputs_before),
+            cells_before: all(|it| &it.cells_before),
+            gates: all(|it| &it.gates),
+            squashed: all(|it| &it.squashed),
+        }
+    }
+
     /// `[i, f, g, o, c, tanh(c')]` of one row.
     #[inline(always)]
     fn step(&self, row: usize) -> [&Cells; 6] {

@@ -1,6 +1,7 @@
 //! A batch of activations or their gradients.
 
 use super::simd::{LANES, Line, Portable, add, floats, floats_mut};
+use crate::interleave;
 
 /// A row-major matrix, each of whose rows is padded with zeros to whole lines.
 #[derive(Clone, Default)]
@@ -43,6 +44,13 @@ impl Matrix {
             self.rows += more.rows;
             self.lines.extend(&more.lines);
         }
+    }
+
+    /// See [`interleave`].
+    pub fn interleave<'a>(groups: impl Iterator<Item = &'a Self> + Clone, steps: usize) -> Self {
+        let (rows, columns) =
+            groups.clone().fold((0, 0), |(rows, _), it| (rows + it.rows, it.columns));
+        Self { rows, columns, lines: interleave(groups.map(Self::all_lines), steps) }
     }
 
     /// Adds a matrix of the same shape, number by number.

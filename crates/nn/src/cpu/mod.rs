@@ -40,9 +40,11 @@ use paac_pool::Workers;
 
 pub use activations::exp;
 pub use borrowed::{BorrowedTorso, RecordedPass, recover_bytes};
-pub use engine::CpuEngine;
+pub use engine::{CpuEngine, SharedModel};
 pub use gemm::Gemm;
+pub use model::Passes;
 pub use orthogonal::orthonormal_columns;
+pub use patches::STEP_GROUP;
 pub use simd::Level;
 
 /// One task handles this many lines of a buffer.

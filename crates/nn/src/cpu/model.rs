@@ -12,12 +12,14 @@ use super::matrix::Matrix;
 use super::muon::MuonMatrix;
 use super::packing::Strip;
 use super::simd::{LANES, Line};
-use super::torso::NativeTorso;
+use super::torso::{NativeTorso, TorsoPasses};
 use crate::engine::PassOutputs;
 use crate::hidden::Unrolling;
-use crate::{LayerRole, LayerSpec, NetworkSpec, Observations, Outputs, Pass};
+use crate::interleaving::Interleaving;
+use crate::observations::Batch;
+use crate::{LayerRole, LayerSpec, NetworkSpec, Outputs, Pass};
 
-/// A network's layers and their recorded passes. The weights are lent to each call, packed.
+/// A network's layers. The packed weights and the [`Passes`] are lent to each call.
 pub struct Model {
     pub specs: Vec<LayerSpec>,
     /// Where each layer lies in a packed buffer.
@@ -27,9 +29,41 @@ pub struct Model {
     lstm: Option<(Lstm, Range<usize>)>,
     /// The policy layer and the value layer.
     heads: Vec<(Head, Range<usize>)>,
+}
+
+/// What forward passes leave behind: the recorded rows, and the patches that were seen.
+#[derive(Default)]
+pub struct Passes {
+    pub torso: TorsoPasses,
     /// The LSTM's output in the recorded rows.
     lstm_output: Matrix,
     lstm_pass: LstmPass,
+}
+
+impl Passes {
+    pub fn clear(&mut self) {
+        self.torso.clear();
+        (self.lstm_output, self.lstm_pass) = Default::default();
+    }
+
+    pub fn split(&mut self, groups: usize) -> Vec<Self> {
+        self.torso.split(groups).map(|torso| Self { torso, ..Self::default() }).collect()
+    }
+
+    pub(crate) fn join(&mut self, groups: Vec<Self>, order: &Interleaving) {
+        self.lstm_output = Matrix::interleave(groups.iter().map(|it| &it.lstm_output), order.steps);
+        self.lstm_pass = LstmPass::interleave(groups.iter().map(|it| &it.lstm_pass), order.steps);
+        self.torso.join(groups.into_iter().map(|it| it.torso).collect(), order);
+    }
+
+    /// The heads' input in the recorded rows.
+    pub fn top(&self) -> &Matrix {
+        if self.lstm_output.rows() > 0 { &self.lstm_output } else { self.torso.recorded.features() }
+    }
+
+    fn steps<'a>(&'a self, unrolling: &'a Unrolling) -> RecordedSteps<'a> {
+        RecordedSteps { features: self.torso.recorded.features(), unrolling, pass: &self.lstm_pass }
+    }
 }
 
 impl Model {
@@ -54,8 +88,7 @@ impl Model {
             };
             ranges.push(start..start + lines);
         }
-        let (lstm_output, lstm_pass) = Default::default();
-        Self { specs, ranges, torso, lstm, heads, lstm_output, lstm_pass }
+        Self { specs, ranges, torso, lstm, heads }
     }
 
     /// Lists where a layer's tensors lie among its packed weights.
@@ -100,40 +133,31 @@ impl Model {
         strips
     }
 
-    pub fn clear(&mut self) {
-        self.torso.clear();
-        (self.lstm_output, self.lstm_pass) = Default::default();
-    }
-
     pub fn forward(
-        &mut self,
+        &self,
         cpu: Cpu,
         weights: &[Line],
-        observations: Observations,
+        passes: &mut Passes,
+        batch: Batch,
         unrolling: &Unrolling,
         pass: Pass,
     ) -> PassOutputs {
-        let values = self.torso.forward(cpu, weights, observations, pass);
+        let values = self.torso.forward(cpu, weights, &mut passes.torso, batch, pass);
         let (mut top, mut states) = (None, Vec::new());
         if let Some((lstm, range)) = &self.lstm {
             let step = lstm.forward(cpu, &weights[range.clone()], values.features(), unrolling);
             (top, states) = (Some(step.output), step.states);
             if pass == Pass::Training {
-                self.lstm_pass.append(step.pass);
+                passes.lstm_pass.append(step.pass);
             }
         }
         let input = top.as_ref().unwrap_or(values.features());
         let outputs = self.of_heads(|head, range| head.forward(cpu, &weights[range], input));
         if pass == Pass::Training {
-            self.torso.recorded.append(values);
-            top.into_iter().for_each(|output| self.lstm_output.append(output));
+            passes.torso.recorded.append(values);
+            top.into_iter().for_each(|output| passes.lstm_output.append(output));
         }
         PassOutputs { outputs, states }
-    }
-
-    /// The heads' input in the recorded rows.
-    pub fn recorded_top(&self) -> &Matrix {
-        if self.lstm.is_some() { &self.lstm_output } else { self.torso.recorded.features() }
     }
 
     /// Sets the packed `gradient`, and gives the squared norm of its [`NativeTorso::fast_lines`].
@@ -141,12 +165,13 @@ impl Model {
         &mut self,
         cpu: Cpu,
         weights: &[Line],
+        passes: &Passes,
         of_heads: &Outputs,
         unrolling: &Unrolling,
         gradient: &mut [Line],
     ) -> f64 {
         gradient[self.torso.fast_lines()..].fill(Line::ZERO);
-        let top = self.recorded_top();
+        let top = passes.top();
         let mut flowing = Matrix::zeros(top.rows(), self.heads[0].0.inputs);
         for ((head, range), of_head) in self.heads.iter().zip([&of_heads.logits, &of_heads.values])
         {
@@ -160,7 +185,7 @@ impl Model {
             );
         }
         if let Some((lstm, range)) = &self.lstm {
-            let pass = self.recorded_steps(unrolling);
+            let pass = passes.steps(unrolling);
             flowing = lstm.backward(
                 cpu,
                 &weights[range.clone()],
@@ -169,7 +194,7 @@ impl Model {
                 &mut gradient[range.clone()],
             );
         }
-        self.torso.backward(cpu, weights, flowing, gradient)
+        self.torso.backward(cpu, weights, &passes.torso, flowing, gradient)
     }
 
     /// The derivative of the heads' recorded outputs as the weights move in a packed `direction`.
@@ -177,23 +202,20 @@ impl Model {
         &self,
         cpu: Cpu,
         weights: &[Line],
+        passes: &Passes,
         direction: &[Line],
         unrolling: &Unrolling,
     ) -> Outputs {
-        let mut flowing = self.torso.tangent(cpu, weights, direction);
+        let mut flowing = self.torso.tangent(cpu, weights, &passes.torso, direction);
         if let Some((lstm, range)) = &self.lstm {
-            let pass = self.recorded_steps(unrolling);
+            let pass = passes.steps(unrolling);
             let (weights, direction) = (&weights[range.clone()], &direction[range.clone()]);
             flowing = Some(lstm.tangent(cpu, weights, pass, direction, flowing.as_ref()));
         }
-        let top = self.recorded_top();
+        let top = passes.top();
         self.of_heads(|head, range| {
             head.tangent(cpu, &weights[range.clone()], &direction[range], top, flowing.as_ref())
         })
-    }
-
-    fn recorded_steps<'a>(&'a self, unrolling: &'a Unrolling) -> RecordedSteps<'a> {
-        RecordedSteps { features: self.torso.recorded.features(), unrolling, pass: &self.lstm_pass }
     }
 
     fn of_heads(&self, run: impl Fn(Head, Range<usize>) -> Vec<f32>) -> Outputs {

@@ -122,7 +122,9 @@ fn gram(cpu: Cpu, x: &[Line], width: usize) -> Vec<Line> {
 fn product(cpu: Cpu, left: &[Line], square: &[Line], width: usize) -> Vec<Line> {
     let (gemm, mut result) =
         (Gemm { level: cpu.level, is_int16: false }, vec![Line::ZERO; left.len()]);
-    let tasks = left.chunks(ROWS_AT_ONCE * width).zip(result.chunks_mut(ROWS_AT_ONCE * width));
+    // A square `left` has few rows, and yet is to serve many threads. A tile has six rows.
+    let lines = width * (left.len() / width / 16).clamp(1, ROWS_AT_ONCE).next_multiple_of(6);
+    let tasks = left.chunks(lines).zip(result.chunks_mut(lines));
     cpu.for_each(left.len() * width * LANES * LANES, tasks, |(rows, results)| {
         let ids = Vec::from_iter(0..(rows.len() / width) as u32);
         let (rows, square) =

@@ -170,8 +170,7 @@ fn inference_gives_the_outputs_of_training_passes_and_keeps_little() {
             assert!(ours == expected);
         }
     }
-    let is_small = |network: crate::Network| {
-        network.engine::<CpuEngine>().model().torso.patches.as_ref().unwrap().is_small()
-    };
+    let is_small =
+        |network: crate::Network| network.engine::<CpuEngine>().passes().torso.patches.are_small();
     assert!(is_small(inferring) && !is_small(training));
 }

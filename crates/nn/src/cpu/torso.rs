@@ -6,24 +6,53 @@
 
 use std::ops::Range;
 
+use paac_pool::Workers;
+
 use super::Cpu;
 use super::gemm::Gemm;
 use super::layers::{LayerPass, NativeLayer, native_layer, through_relu};
 use super::matrix::Matrix;
 use super::packing::Strip;
-use super::patches::PatchTorso;
+use super::patches::{Groups, PatchTorso};
 use super::simd::Line;
-use crate::{InputNormalization, InputShape, Observations, Pass, Primitive, Torso};
+use crate::interleaving::Interleaving;
+use crate::observations::Batch;
+use crate::{InputNormalization, InputShape, Pass, Primitive, Torso};
 
-/// A torso and its recorded passes. The weights are lent to each call, packed.
+/// The packed weights and the [`TorsoPasses`] are lent to each call.
 pub struct NativeTorso {
     pub patches: Option<PatchTorso>,
     steps: Vec<Step>,
     /// What is known of each of the [`Values`].
     uses: Vec<ValueUse>,
     normalization: Option<InputNormalization>,
+}
+
+#[derive(Default)]
+pub struct TorsoPasses {
+    pub patches: Groups,
     /// The caller appends the values of each training pass to these.
     pub recorded: Values,
+}
+
+impl TorsoPasses {
+    pub fn clear(&mut self) {
+        self.patches.clear();
+        self.recorded = Values::default();
+    }
+
+    pub fn split(&mut self, groups: usize) -> impl Iterator<Item = Self> {
+        self.patches.split(groups).map(|patches| Self { patches, recorded: Values::default() })
+    }
+
+    pub(crate) fn join(&mut self, groups: Vec<Self>, order: &Interleaving) {
+        let of_all = |at: usize| {
+            Matrix::interleave(groups.iter().map(move |it| &it.recorded.0[at]), order.steps)
+        };
+        let count = groups.first().map_or(0, |it| it.recorded.0.len());
+        self.recorded = Values((0..count).map(of_all).collect());
+        self.patches.join(groups.into_iter().map(|it| it.patches), order);
+    }
 }
 
 /// An operation, and the ReLU after it if there is one.
@@ -77,8 +106,8 @@ impl NativeTorso {
             is_differentiable: patches.is_some(),
             ..ValueUse::default()
         };
-        let (steps, normalization, recorded) = Default::default();
-        let mut native = Self { patches, steps, uses: vec![first], normalization, recorded };
+        let mut native =
+            Self { patches, steps: Vec::new(), uses: vec![first], normalization: None };
 
         // For each of the torso's values, its place among the `Values`.
         let mut places = vec![0; taken + 1];
@@ -153,20 +182,19 @@ impl NativeTorso {
         self.patches.iter_mut().for_each(PatchTorso::notice_new_weights);
     }
 
-    pub fn clear(&mut self) {
-        self.patches.iter_mut().for_each(PatchTorso::clear);
-        self.recorded = Values::default();
+    /// Forward passes need this whenever the weights are new.
+    pub fn prepare_weights(&mut self, weights: &[Line], workers: &Workers) {
+        self.patches.iter_mut().for_each(|patches| patches.prepare_weights(weights, workers));
     }
 
-    fn inputs(&self, observations: Observations) -> Matrix {
-        let shape = observations.shape;
-        let mut inputs =
-            Matrix::zeros(observations.len(), shape.stack * shape.height * shape.width);
-        for (row, stack) in observations.stacks.chunks(shape.stack).enumerate() {
-            for (frame, &index) in
+    fn inputs(&self, batch: Batch) -> Matrix {
+        let shape = batch.shape;
+        let mut inputs = Matrix::zeros(batch.len(), shape.stack * shape.height * shape.width);
+        for (row, stack) in batch.stacks().enumerate() {
+            for (frame, bytes) in
                 inputs.row_mut(row).chunks_mut(shape.height * shape.width).zip(stack)
             {
-                observations.read_frame(index, frame);
+                shape.read_frame(bytes, frame);
                 self.normalization.iter().for_each(|normalization| normalization.apply(frame));
             }
         }
@@ -175,16 +203,17 @@ impl NativeTorso {
 
     /// Gives the features, and in a training pass the values that the derivatives need.
     pub fn forward(
-        &mut self,
+        &self,
         cpu: Cpu,
         weights: &[Line],
-        observations: Observations,
+        passes: &mut TorsoPasses,
+        batch: Batch,
         pass: Pass,
     ) -> Values {
         let mut values = Values(Vec::with_capacity(self.uses.len()));
-        values.0.push(match &mut self.patches {
-            Some(patches) => patches.forward(cpu.workers, weights, observations, pass),
-            None => self.inputs(observations),
+        values.0.push(match &self.patches {
+            Some(it) => it.forward(cpu.workers, weights, &mut passes.patches, batch, pass),
+            None => self.inputs(batch),
         });
         for (index, step) in self.steps.iter().enumerate() {
             let (weights, inputs) = (&weights[step.weights.clone()], values.inputs_of(step));
@@ -210,6 +239,7 @@ impl NativeTorso {
         &mut self,
         cpu: Cpu,
         weights: &[Line],
+        TorsoPasses { patches, recorded }: &TorsoPasses,
         of_features: Matrix,
         gradient: &mut [Line],
     ) -> f64 {
@@ -221,9 +251,9 @@ impl NativeTorso {
             else {
                 continue;
             };
-            let inputs = self.recorded.inputs_of(step);
+            let inputs = recorded.inputs_of(step);
             let pass = self.layer_pass(step, weights, &inputs);
-            let of_sums = self.through_any_relu(cpu, index + 1, of_output);
+            let of_sums = self.through_any_relu(cpu, recorded, index + 1, of_output);
             let of_inputs =
                 step.layer.backward(cpu, pass, of_sums, &mut gradient[step.weights.clone()]);
             for (&place, of_input) in step.inputs.iter().zip(of_inputs) {
@@ -234,25 +264,34 @@ impl NativeTorso {
             }
         }
         let of_first = of_values.pop().flatten().filter(|_| self.patches.is_some());
-        match (of_first.map(|it| self.through_any_relu(cpu, 0, it)), &mut self.patches) {
-            (Some(of_sums), Some(it)) => it.backward(cpu.workers, weights, &of_sums, gradient),
+        match (of_first.map(|it| self.through_any_relu(cpu, recorded, 0, it)), &mut self.patches) {
+            (Some(of_sums), Some(it)) => {
+                it.backward(cpu.workers, weights, patches, &of_sums, gradient)
+            }
             _ => 0.0,
         }
     }
 
     /// The derivative of the recorded features as the weights move in a packed `direction`, unless
     /// the torso has no weights.
-    pub fn tangent(&self, cpu: Cpu, weights: &[Line], direction: &[Line]) -> Option<Matrix> {
-        let of_first = self.patches.as_ref().map(|it| it.tangent(cpu.workers, weights, direction));
-        let mut of_values = vec![of_first.map(|it| self.through_any_relu(cpu, 0, it))];
+    pub fn tangent(
+        &self,
+        cpu: Cpu,
+        weights: &[Line],
+        TorsoPasses { patches, recorded }: &TorsoPasses,
+        direction: &[Line],
+    ) -> Option<Matrix> {
+        let of_first =
+            self.patches.as_ref().map(|it| it.tangent(cpu.workers, weights, patches, direction));
+        let mut of_values = vec![of_first.map(|it| self.through_any_relu(cpu, recorded, 0, it))];
         for (index, step) in self.steps.iter().enumerate() {
-            let inputs = self.recorded.inputs_of(step);
+            let inputs = recorded.inputs_of(step);
             let pass = self.layer_pass(step, weights, &inputs);
             let of_inputs = Vec::from_iter(step.inputs.iter().map(|&it| of_values[it].as_ref()));
             let of_sums = self.uses[index + 1].is_differentiable.then(|| {
                 step.layer.tangent(cpu, pass, &direction[step.weights.clone()], &of_inputs)
             });
-            of_values.push(of_sums.map(|it| self.through_any_relu(cpu, index + 1, it)));
+            of_values.push(of_sums.map(|it| self.through_any_relu(cpu, recorded, index + 1, it)));
             for &place in step.inputs.iter().filter(|&&it| self.uses[it].last_reader == index) {
                 of_values[place] = None;
             }
@@ -271,9 +310,15 @@ impl NativeTorso {
     }
 
     /// Multiplies a gradient or a tangent by the derivative of a recorded value's ReLU, if it has one.
-    fn through_any_relu(&self, cpu: Cpu, place: usize, factors: Matrix) -> Matrix {
+    fn through_any_relu(
+        &self,
+        cpu: Cpu,
+        recorded: &Values,
+        place: usize,
+        factors: Matrix,
+    ) -> Matrix {
         match self.uses[place].is_rectified {
-            true => through_relu(cpu, &self.recorded.0[place], factors),
+            true => through_relu(cpu, &recorded.0[place], factors),
             false => factors,
         }
     }

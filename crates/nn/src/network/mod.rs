@@ -1,9 +1,11 @@
 //! [`Network`], which does for every back end all that needs no kernel.
 //!
-//! This file builds it and trains its weights, `passes.rs` runs it, `replicas.rs` copies it, and
-//! `saving.rs` stores it.
+//! This file builds it and trains its weights, `passes.rs` runs it, `groups.rs` lends it to
+//! several threads, `replicas.rs` copies it, and `saving.rs` stores it.
 
+mod groups;
 mod passes;
+mod recording;
 mod replicas;
 mod saving;
 #[cfg(test)]
@@ -14,6 +16,7 @@ use std::rc::Rc;
 use paac_pool::Workers;
 use rand::Rng;
 
+pub use groups::NetworkGroup;
 pub use passes::Pass;
 pub use replicas::MemberRecipe;
 
@@ -28,7 +31,7 @@ use crate::{
     Compute, Element, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer,
     Readout, ValueScale, WeightInit,
 };
-use passes::Recording;
+use recording::Recording;
 
 /// A torso, an LSTM if the spec asks for one, and policy and value heads, with their optimiser.
 ///

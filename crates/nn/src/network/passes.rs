@@ -1,7 +1,8 @@
 //! Forward and backward passes.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
+use super::recording::{Forward, Recording};
 use super::{Buffer, Network};
 use crate::engine::PassOutputs;
 use crate::hidden::{STATE_WIDTH, Unrolling};
@@ -13,18 +14,6 @@ pub enum Pass {
     Inference,
     /// The pass is recorded after any earlier ones, for [`Network::backward`].
     Training,
-}
-
-/// The training passes since the last backward pass, row after row.
-#[derive(Default)]
-pub(super) struct Recording {
-    /// The outputs of the policy and value layers, before the readout.
-    heads: Outputs,
-    unrolling: Unrolling,
-    /// For each environment, its last row, if its last step was recorded.
-    last_rows: Vec<Option<usize>>,
-    /// Whether a backward pass has used these rows, so that the next training pass replaces them.
-    is_retained: bool,
 }
 
 impl Network {
@@ -44,30 +33,9 @@ impl Network {
         hidden: &mut HiddenState,
         pass: Pass,
     ) -> Result<Outputs> {
-        self.begin_pass(observations, pass);
-        if !self.spec.lstm {
-            return Ok(self.run(observations, Unrolling::default(), pass)?.outputs);
-        }
-        let first = if let Rows::Step { first, .. } = observations.rows { first } else { 0 };
-        let (end, first_row) = (first + observations.len(), self.recorded_rows());
-        assert!(end <= hidden.continues.len(), "an LSTM needs a hidden state for each row");
-        let states = &mut hidden.states[first * STATE_WIDTH..end * STATE_WIDTH];
-        let unrolling = Unrolling { previous: vec![None; end - first], initial: states.into() };
-        let PassOutputs { outputs, states: next_states } =
-            self.run(observations, unrolling, pass)?;
-        states.copy_from_slice(&next_states);
-
-        let is_recorded_step = pass == Pass::Training && observations.rows != Rows::Sample;
-        if is_recorded_step {
-            let Recording { last_rows, unrolling, .. } = &mut self.recording;
-            last_rows.resize(last_rows.len().max(end), None);
-            for (environment, row) in (first..end).zip(first_row..) {
-                let last = last_rows[environment].replace(row);
-                unrolling.previous[row] = last.filter(|_| hidden.continues[environment]);
-            }
-        }
-        hidden.continues[first..end].fill(is_recorded_step);
-        Ok(outputs)
+        let (recording, forward) = self.begin_pass(observations, pass);
+        let outputs = recording.step(forward, (observations.rows, observations.len()), hidden);
+        outputs.inspect_err(|_| self.discard_passes())
     }
 
     /// [`Self::forward`] for a network without an LSTM.
@@ -87,7 +55,6 @@ impl Network {
         episode_ends: &[bool],
         pass: Pass,
     ) -> Result<Outputs> {
-        self.begin_pass(observations, pass);
         let mut unrolling = Unrolling::default();
         if self.spec.lstm {
             let (rows, sequences) = (observations.len(), initial.continues.len());
@@ -104,10 +71,15 @@ impl Network {
                 states[..STATE_WIDTH].copy_from_slice(initial.state(sequence));
             }
         }
-        Ok(self.run(observations, unrolling, pass)?.outputs)
+        let (recording, forward) = self.begin_pass(observations, pass);
+        Ok(recording.run(forward, unrolling).inspect_err(|_| self.discard_passes())?.outputs)
     }
 
-    fn begin_pass(&mut self, observations: Observations, pass: Pass) {
+    fn begin_pass<'a>(
+        &'a mut self,
+        observations: Observations<'a>,
+        pass: Pass,
+    ) -> (&'a mut Recording, Forward<'a, impl FnOnce(&Unrolling) -> PassOutputs>) {
         let Observations { shape, frames, stamps, stacks, rows } = observations;
         assert_eq!(shape, self.spec.input, "the shape of the observations");
         assert!(!stacks.is_empty() && stacks.len().is_multiple_of(shape.stack), "whole stacks");
@@ -123,29 +95,9 @@ impl Network {
                 self.discard_passes();
             }
         }
-    }
-
-    fn run(
-        &mut self,
-        observations: Observations,
-        unrolling: Unrolling,
-        pass: Pass,
-    ) -> Result<PassOutputs> {
-        let PassOutputs { outputs: heads, states } =
-            self.engine.forward(observations, &unrolling, pass);
-        if pass == Pass::Training {
-            let (first_row, recorded) = (self.recorded_rows(), &mut self.recording.unrolling);
-            let previous = unrolling.previous.iter().map(|row| row.map(|row| first_row + row));
-            recorded.previous.extend(previous);
-            recorded.initial.extend(unrolling.initial);
-            self.recording.heads.append(&heads);
-        }
-        let outputs = self.spec.readout.for_playing(heads, self.spec.actions, self.value_scale());
-        if !outputs.logits.iter().chain(&outputs.values).all(|x| x.is_finite()) {
-            self.discard_passes();
-            bail!("the network's output is not finite");
-        }
-        Ok(PassOutputs { outputs, states })
+        let (value_scale, Self { spec, engine, recording, .. }) = (self.value_scale(), self);
+        let engine = move |unrolling: &Unrolling| engine.forward(observations, unrolling, pass);
+        (recording, Forward { spec, value_scale, pass, engine })
     }
 
     /// The outputs of all recorded rows in their order, under the return statistics of now. Under
@@ -165,7 +117,7 @@ impl Network {
     /// many Fisher-vector products can share one forward pass.
     pub fn backward_retaining(&mut self, gradient: &Outputs) {
         let Recording { heads, unrolling, .. } = &self.recording;
-        assert!(self.recorded_rows() > 0, "no pass is recorded for these weights");
+        assert!(self.recording.rows() > 0, "no pass is recorded for these weights");
         let sizes = |outputs: &Outputs| (outputs.logits.len(), outputs.values.len());
         assert_eq!(gradient.values.len(), heads.values.len(), "a gradient for each recorded row");
         let gradient = self.spec.readout.backward(heads, gradient, self.value_scale());
@@ -178,15 +130,11 @@ impl Network {
     /// The derivative of the recorded rows' logits, `[rows, actions]`, as the weights move in a flat
     /// `direction`. The passes stay recorded.
     pub fn jacobian_vector_product(&mut self, direction: &[f32]) -> Vec<f32> {
-        assert!(self.recorded_rows() > 0, "no pass is recorded for these weights");
+        assert!(self.recording.rows() > 0, "no pass is recorded for these weights");
         assert_eq!(direction.len(), self.weight_count(), "the length of a direction");
         let heads = self.engine.jacobian_vector_product(direction, &self.recording.unrolling);
         // Every readout's logits are linear in the heads' outputs.
         self.spec.readout.forward(heads, ValueScale { mean: 0.0, ..self.value_scale() }).logits
-    }
-
-    fn recorded_rows(&self) -> usize {
-        self.recording.heads.values.len()
     }
 
     pub(super) fn discard_passes(&mut self) {

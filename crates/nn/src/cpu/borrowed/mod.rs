@@ -12,7 +12,7 @@ use anyhow::{Context, Result, ensure};
 use paac_pool::Workers;
 
 use super::matrix::Matrix;
-use super::patches::{PatchTorso, Recording};
+use super::patches::{Groups, PatchTorso};
 use super::simd::{Level, Line, floats_mut};
 use super::{Cpu, Gemm};
 use crate::{Element, InputShape, Observations, Pass, Rows, Torso};
@@ -35,13 +35,15 @@ pub struct BorrowedTorso {
     seen: Vec<Vec<f32>>,
     packed: Vec<Line>,
     gradient: Vec<Line>,
-    spare: Vec<Recording>,
+    /// The patches of passes that only infer. Each recorded pass has its own.
+    inferred: Groups,
+    spare: Vec<Groups>,
 }
 
 /// What the backward pass needs of a forward one. It serves any torso of the same operations and
 /// precision.
 pub struct RecordedPass {
-    recording: Recording,
+    recording: Groups,
     rows: usize,
 }
 
@@ -67,7 +69,19 @@ impl BorrowedTorso {
         let packed = vec![Line::ZERO; patches.ranges().last().map_or(0, |lines| lines.end)];
         let (features, gradient, spare) =
             (torso.shape_of(torso.last()).iter().product(), Vec::new(), Vec::new());
-        Ok(Self { level, input, features, patches, layouts, seen, packed, gradient, spare })
+        let inferred = Groups::default();
+        Ok(Self {
+            level,
+            input,
+            features,
+            patches,
+            layouts,
+            seen,
+            packed,
+            gradient,
+            inferred,
+            spare,
+        })
     }
 
     /// Writes the `features` of some `pictures`, whose bytes count as 255ths.
@@ -95,9 +109,9 @@ impl BorrowedTorso {
             rows: Rows::Sample,
         };
         let mut recording = (pass == Pass::Training).then(|| self.spare.pop().unwrap_or_default());
-        recording.iter_mut().for_each(|it| self.patches.swap_recording(it));
-        let found = self.patches.forward(workers, &self.packed, observations, pass);
-        recording.iter_mut().for_each(|it| self.patches.swap_recording(it));
+        let groups = recording.as_mut().unwrap_or(&mut self.inferred);
+        let found = observations
+            .with_frames(|batch| self.patches.forward(workers, &self.packed, groups, batch, pass));
         for (row, features) in features.chunks_mut(self.features).enumerate() {
             features.copy_from_slice(found.row(row));
         }
@@ -123,10 +137,8 @@ impl BorrowedTorso {
         floats_mut(of_sums.all_lines_mut()).iter_mut().for_each(|it| *it /= scale);
 
         self.gradient.resize(self.packed.len(), Line::ZERO);
-        self.patches.swap_recording(&mut recording);
-        self.patches.backward(workers, &self.packed, &of_sums, &mut self.gradient);
-        self.patches.clear();
-        self.patches.swap_recording(&mut recording);
+        self.patches.backward(workers, &self.packed, &recording, &of_sums, &mut self.gradient);
+        recording.clear();
         if self.spare.len() < MOST_SPARE {
             self.spare.push(recording);
         }
@@ -156,8 +168,9 @@ impl BorrowedTorso {
                 layout.pack(cpu, matrix, bias, &mut self.packed);
             }
             self.patches.notice_new_weights();
-            self.patches.clear();
+            self.inferred.clear();
         }
+        self.patches.prepare_weights(&self.packed, workers);
         Ok(())
     }
 

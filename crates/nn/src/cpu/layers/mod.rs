@@ -35,7 +35,7 @@ pub fn native_layer(operation: &Operation) -> Box<dyn NativeLayer> {
 }
 
 /// An operation over a batch, in which a row is one observation's `[channels, height, width]`.
-pub trait NativeLayer {
+pub trait NativeLayer: Sync {
     /// The length of the packed weights.
     fn lines(&self) -> usize {
         0

@@ -12,7 +12,7 @@ use crate::{Operation, TensorSpec};
 /// `weights` are its tensors one after another, and inputs and outputs are flat
 /// `[channels, height, width]`. Every slice that a method writes starts at zero, but for the
 /// weights' gradient, which it adds to.
-pub trait PlainLayer {
+pub trait PlainLayer: Sync {
     fn forward(&self, weights: &[f32], input: &[f32], output: &mut [f32]);
 
     /// From the output's gradient, gives the gradients of the weights and of the input.

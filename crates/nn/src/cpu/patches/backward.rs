@@ -1,44 +1,48 @@
 //! The backward pass. A patch that was seen many times gets the sum of those gradients, and is then
 //! worked on once.
 //!
-//! A task is one row of a grid in one group, and it fetches that row's gradients from all that reads
-//! it, so that no two tasks add to the same patch. Each keeps a share of the gradient of the weights
-//! above it, and a last job sums those in order.
+//! After the dense layer, one worker takes each group through all the layers. A task there is one row
+//! of a grid, and it fetches that row's gradients from all that reads it, so that no two tasks add to
+//! the same patch. Each keeps a share of the gradient of the weights above it, which `shares.rs` sums.
+
+use std::sync::Mutex;
 
 use paac_pool::Workers;
 
-use super::conv::{Conv, share_of, shares_length};
+use super::conv::{Conv, shares_length};
 use super::geometry::{Geometry, Layer, Role};
 use super::group::Group;
 use super::max_pool::{Flow, pass_through_winners};
 use super::row::FIRST_PATCH;
+use super::shares::{self, RowShares};
 use super::taps::InputGradients;
 use super::top::{DenseTap, Top};
 use super::weights::Weights;
+use crate::cpu::Cpu;
 use crate::cpu::gemm::{Gemm, PackedBlocks, take};
-use crate::cpu::kernels;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::prefetch::{self, Region};
 use crate::cpu::simd::{Line, add, vectorised, with_constant_width};
 
-/// For each row of a grid, group after group, the gradient of each recorded patch's sums.
+/// For each row of a grid, the gradient of each recorded patch's sums.
 type GridGradients = Vec<Vec<Line>>;
 
 /// Memory that serves one backward pass after another.
 #[derive(Default)]
 pub struct BackwardBuffers {
-    /// For each layer and each row, group after group.
-    shares: Vec<Vec<RowShares>>,
-    /// A grid's gradients come here once the layers below have read them.
-    spare: Vec<GridGradients>,
+    /// Each group's gradient of the weights: see [`shares::length`].
+    of_groups: Vec<Vec<Line>>,
+    /// There are only as many of these as there were groups at work at once.
+    scratch: Mutex<Vec<Scratch>>,
 }
 
-/// What one row of one grid in one group adds to the gradient of the weights.
+/// What a worker needs for the group in hand.
 #[derive(Default)]
-struct RowShares {
-    of_bias: Vec<Line>,
-    /// For each of the layer's readers, the blocks of the taps that see this row.
-    of_readers: Vec<Vec<Line>>,
+struct Scratch {
+    /// For each row of the layer in hand.
+    shares: Vec<RowShares>,
+    /// A grid's gradients come here once the layers below have read them.
+    spare: Vec<GridGradients>,
 }
 
 /// What every task of a backward pass reads.
@@ -51,13 +55,14 @@ pub struct Backward<'a> {
 }
 
 /// The gradients that are known so far.
+#[derive(Clone, Copy)]
 struct Known<'a> {
     of_features: &'a Matrix,
-    dense_taps: Vec<DenseTap>,
-    /// For each layer, if a layer below has yet to read them.
-    of_layers: Vec<GridGradients>,
+    dense_taps: &'a [DenseTap],
+    /// For each layer of the group, if a layer below has yet to read them.
+    of_layers: &'a [GridGradients],
     /// For each layer, the transposed weights if it is a convolution whose input has a gradient.
-    transposed: Vec<Option<PackedBlocks>>,
+    transposed: &'a [Option<PackedBlocks>],
 }
 
 /// One row of a layer's grid in one group.
@@ -78,44 +83,68 @@ impl<'a> Backward<'a> {
         gradient: &mut [Line],
         workers: &Workers,
     ) -> f64 {
-        let layers = &self.geometry.layers;
-        let mut known = Known {
-            of_features,
-            dense_taps: self.dense_taps(of_features, gradient, workers),
-            of_layers: vec![Vec::new(); layers.len()],
-            transposed: workers.map(layers.iter(), |layer| self.transposed(layer)),
-        };
-        buffers.shares.resize_with(layers.len(), Vec::new);
+        let dense_taps = &self.dense_taps(of_features, gradient, workers);
+        let transposed = &workers.map(self.geometry.layers.iter(), |layer| self.transposed(layer));
+        let known = Known { of_features, dense_taps, of_layers: &[], transposed };
+        let (BackwardBuffers { of_groups, scratch }, count) = (buffers, self.groups.len());
+        of_groups.resize_with(of_groups.len().max(count), Vec::new);
+        let length = shares::length(self.geometry);
+        workers.map_in_teams(
+            of_groups[..count].iter_mut().enumerate(),
+            |(group, of_weights), team| {
+                let mut own = scratch.lock().unwrap().pop().unwrap_or_default();
+                self.group(group, known, &mut own, take(of_weights, length), team);
+                scratch.lock().unwrap().push(own);
+            },
+        );
+        let of_dense: f64 = dense_taps.iter().map(|tap| tap.squared_norm).sum();
+        let cpu = Cpu { level: self.gemm.level, workers };
+        of_dense + shares::sum_groups(cpu, &of_groups[..count], &mut gradient[..length])
+    }
+
+    /// Sets one group's gradient `of_weights`.
+    fn group(
+        self,
+        group: usize,
+        known: Known,
+        Scratch { shares, spare }: &mut Scratch,
+        of_weights: &mut [Line],
+        workers: &Workers,
+    ) {
+        let (layers, cpu) = (&self.geometry.layers, Cpu { level: self.gemm.level, workers });
+        if let Some(dense) = &self.geometry.dense {
+            let rows = self.groups[group].recorded.iter().map(|&row| known.of_features.lines(row));
+            shares::set_to_sum(cpu.level, &mut of_weights[dense.bias.clone()], rows);
+        }
+        let mut of_layers = vec![GridGradients::new(); layers.len()];
         for (index, layer) in layers.iter().enumerate().rev() {
-            let (rows, shares) = (layer.grid.rows, &mut buffers.shares[index]);
-            let (count, mut of_rows) =
-                (self.groups.len() * rows, buffers.spare.pop().unwrap_or_default());
-            shares.resize_with(shares.len().max(count), RowShares::default);
-            of_rows.resize_with(of_rows.len().max(count), Vec::new);
-            let task = |at: usize| Task { layer: index, group: at / rows, y: at % rows };
-            let buffers_of = |at: usize| {
-                [&of_rows[at], shares[at].of_readers.first().unwrap_or(&shares[at].of_bias)]
+            let (rows, mut of_rows) = (layer.grid.rows, spare.pop().unwrap_or_default());
+            shares.resize_with(shares.len().max(rows), RowShares::default);
+            of_rows.resize_with(of_rows.len().max(rows), Vec::new);
+            let known = Known { of_layers: &of_layers, ..known };
+            let task = |y: usize| Task { layer: index, group, y };
+            let buffers_of = |y: usize| {
+                [&of_rows[y], shares[y].of_readers.first().unwrap_or(&shares[y].of_bias)]
                     .map(|it| Region::of(it))
             };
-            let own = Vec::from_iter((0..count).map(buffers_of));
-            let tasks = of_rows.iter_mut().zip(shares).take(count).enumerate();
-            workers.for_each(tasks, |(at, (of_row, shares))| {
-                if at + 1 < count {
-                    self.prefetch(task(at + 1), &known, own[at + 1]);
+            let own = Vec::from_iter((0..rows).map(buffers_of));
+            let tasks = of_rows.iter_mut().zip(&mut *shares).take(rows).enumerate();
+            workers.for_each(tasks, |(y, (of_row, shares))| {
+                if y + 1 < rows {
+                    self.prefetch(task(y + 1), &known, own[y + 1]);
                 }
-                self.row(task(at), &known, of_row, shares);
+                self.row(task(y), &known, of_row, shares);
             });
-            known.of_layers[index] = of_rows;
-            for (above, of_rows) in layers.iter().zip(&mut known.of_layers) {
+            shares::sum_rows(cpu, self.geometry, index, &shares[..rows], of_weights);
+            of_layers[index] = of_rows;
+            for (above, of_rows) in layers.iter().zip(&mut of_layers) {
                 let lowest =
                     above.shortcut.map_or(above.input.layer, |it| it.layer.min(above.input.layer));
                 if lowest == index {
-                    buffers.spare.push(std::mem::take(of_rows));
+                    spare.push(std::mem::take(of_rows));
                 }
             }
         }
-        let of_dense: f64 = known.dense_taps.iter().map(|tap| tap.squared_norm).sum();
-        of_dense + self.sum_shares(of_features, &buffers.shares, gradient, workers)
     }
 
     fn top(self) -> Top<'a> {
@@ -151,7 +180,7 @@ impl<'a> Backward<'a> {
         let (layer, level) = (&self.geometry.layers[task.layer], self.gemm.level);
         let (row, width) = (&self.groups[task.group].grids[task.layer][task.y], layer.grid.width());
         zero(of_row, if layer.is_differentiable { row.recorded * width } else { 0 });
-        shares.of_readers.resize_with(layer.readers.len(), Vec::new);
+        shares.of_readers.resize_with(shares.of_readers.len().max(layer.readers.len()), Vec::new);
         // The ReLU's derivative applies to what the readers of rectified values give, so they go first.
         for is_rectified in [true, false] {
             for (reader, shares) in layer.readers.iter().zip(&mut shares.of_readers) {
@@ -192,7 +221,7 @@ impl<'a> Backward<'a> {
             _ if !layers[own].is_differentiable => return,
             Role::InputOf(index) | Role::ShortcutOf(index) => index,
             Role::Top if self.geometry.dense.is_some() => {
-                return self.top().add_dense_gradients(&known.dense_taps, group, y, of_row);
+                return self.top().add_dense_gradients(known.dense_taps, group, y, of_row);
             }
             Role::Top => {
                 return self.top().add_flat_gradients(
@@ -204,8 +233,7 @@ impl<'a> Backward<'a> {
             }
         };
         let (layer, outputs, input) = (&layers[index], &grids[index][..], &grids[own][..]);
-        let (of_outputs, width) =
-            (&known.of_layers[index][group * outputs.len()..], layer.grid.width());
+        let (of_outputs, width) = (&known.of_layers[index][..], layer.grid.width());
         if role == Role::ShortcutOf(index) {
             let ids = input[y].seen_by(outputs[y].recorded_patches(), layer.window.padding);
             vectorised!(gemm.level, |simd| with_constant_width!(
@@ -250,7 +278,7 @@ impl<'a> Backward<'a> {
         let (row, outputs) = (&grids[layer][y], &grids[index]);
         let [lines, scales] = row.values[layers[index].input.form].regions();
         let patches = Region::of(outputs[output_y].recorded_patches());
-        let of_outputs = Region::of(&known.of_layers[index][group * outputs.len() + output_y]);
+        let of_outputs = Region::of(&known.of_layers[index][output_y]);
         prefetch::during_products([
             scales,
             lines,
@@ -261,63 +289,6 @@ impl<'a> Backward<'a> {
             shares,
         ]);
     }
-
-    /// Sets the gradients of the convolutions and of the dense bias, and gives their squared norm.
-    fn sum_shares(
-        self,
-        of_features: &Matrix,
-        shares: &[Vec<RowShares>],
-        gradient: &mut [Line],
-        workers: &Workers,
-    ) -> f64 {
-        let (mut tasks, mut rest) = (Vec::new(), gradient);
-        let mut next = |lines| rest.split_off_mut(..lines).expect("room for each layer");
-        for (index, layer) in self.geometry.layers.iter().enumerate() {
-            let Some(blocks) = layer.conv() else { continue };
-            tasks.push((Total::Bias { layer: index }, next(blocks.width)));
-            let of_tap = |tap| (Total::Tap { layer: index, tap }, next(blocks.tap_length()));
-            tasks.extend((0..blocks.taps()).map(of_tap));
-        }
-        tasks.extend(self.geometry.dense.iter().map(|dense| (Total::DenseBias, next(dense.width))));
-        let norms = workers.map(tasks.into_iter(), |(which, total)| {
-            let terms = match which {
-                Total::Bias { layer } => {
-                    let count = self.groups.len() * self.geometry.layers[layer].grid.rows;
-                    shares[layer][..count].iter().map(|row| &row.of_bias[..]).collect()
-                }
-                Total::Tap { layer, tap } => self.shares_of_tap(shares, layer, tap),
-                Total::DenseBias => of_features.all_lines().chunks(total.len()).collect(),
-            };
-            total.fill(Line::ZERO);
-            vectorised!(self.gemm.level, |simd| for term in terms {
-                add(simd, total, term);
-            });
-            kernels::sum_of_squares(self.gemm.level, total)
-        });
-        norms.into_iter().sum()
-    }
-
-    fn shares_of_tap(self, shares: &[Vec<RowShares>], index: usize, tap: usize) -> Vec<&[Line]> {
-        let layer = &self.geometry.layers[index];
-        let (input, blocks) =
-            (&self.geometry.layers[layer.input.layer], layer.conv().expect("taps"));
-        let reader =
-            input.readers.iter().position(|it| it.role == Role::InputOf(index)).expect("a reader");
-        let first_tap = tap - tap % layer.window.kernel;
-        let is_seen =
-            |y: usize| layer.rows_above(y).any(|above| layer.first_tap(above, y) == first_tap);
-        let rows =
-            shares[layer.input.layer][..self.groups.len() * input.grid.rows].iter().enumerate();
-        let seen = rows.filter(|(at, _)| is_seen(at % input.grid.rows));
-        seen.map(|(_, row)| &row.of_readers[reader][share_of(layer, blocks, tap)]).collect()
-    }
-}
-
-/// A part of the gradient that is a sum of many terms.
-enum Total {
-    Bias { layer: usize },
-    Tap { layer: usize, tap: usize },
-    DenseBias,
 }
 
 fn zero(lines: &mut Vec<Line>, length: usize) {

@@ -9,13 +9,17 @@ use foldhash::fast::FixedState;
 use super::geometry::Layer;
 use super::row::{PADDING, PatchRow};
 use super::table::Patch;
-use super::windows::{ChangeFinder, Sliding};
+use super::windows::{Change, ChangeFinder, Sliding};
 use crate::cpu::prefetch::Region;
-use crate::cpu::simd::{LANES, Line, floats_mut};
-use crate::{InputNormalization, InputShape, Observations, Window};
+use crate::cpu::simd::{LANES, Line, floats_mut, with_constant_width};
+use crate::observations::Batch;
+use crate::{InputNormalization, InputShape, Window};
 
 /// Pixels are copied this many at a time.
 const WORD: usize = 4;
+
+/// A part of a cell's bytes.
+type Key = [u8; LANES];
 
 /// How bytes become the network's input. Without statistics they are divided by 255.
 #[derive(Default)]
@@ -30,7 +34,9 @@ pub struct CellScratch {
     /// For each frame and each row of a cell, that row of every observation, with its padding.
     strips: Vec<u8>,
     finder: ChangeFinder<u8>,
-    keys: Vec<u8>,
+    /// For each cell that changed, its bytes and their hash.
+    keys: Vec<Key>,
+    patches: Vec<Patch>,
 }
 
 impl CellNormalization {
@@ -79,11 +85,12 @@ impl PatchRow {
         &mut self,
         cells: &Layer,
         normalization: &CellNormalization,
-        observations: Observations,
+        observations: Batch,
         y: usize,
         scratch: &mut CellScratch,
     ) {
-        let (Layer { grid, window, .. }, CellScratch { strips, finder, keys }) = (cells, scratch);
+        let (Layer { grid, window, .. }, CellScratch { strips, finder, keys, patches }) =
+            (cells, scratch);
         let (count, first_place) = (observations.len(), self.ids.len());
         let pitch = observations.shape.width + 2 * window.padding;
         copy_strips(*window, observations, y, strips);
@@ -93,40 +100,43 @@ impl PatchRow {
             Sliding { grid, window, pitch, offset: 0, start: 0, first_place, observations };
         let changes = finder.find(&rows, sliding);
 
-        // Each word's surplus is overwritten by the next word, and the last one's by zeros.
-        let length = grid.width() * LANES;
-        keys.resize(keys.len().max(changes.len() * (length + LANES)), 0);
-        for (change, key) in changes.iter().zip(keys.chunks_exact_mut(length + LANES)) {
-            let (pixels, strip) = (&strips[change.origin as usize..], count * pitch + WORD);
-            match window.kernel {
-                WORD => copy_words(pixels, strip, rows.len(), WORD, key),
-                3 => copy_words(pixels, strip, rows.len(), 3, key),
-                side => copy_words(pixels, strip, rows.len(), side, key),
-            }
-            key[grid.channels..][..LANES].fill(0);
-        }
+        let width = grid.width();
+        keys.resize(keys.len().max(changes.len() * width + 1), [0; LANES]);
+        copy_keys(cells, strips, rows.len(), changes, keys.as_flattened_mut());
 
         self.ids.resize(first_place + count * grid.pitch(), PADDING);
-        self.pixels.resize(self.patch_count() * length, 0);
-        for (change, key) in changes.iter().zip(keys.chunks_exact(length + LANES)) {
-            let column = match normalization.is_tied_to_place() {
-                true => change.place % grid.pitch() as u32 - grid.margin as u32,
-                false => 0,
-            };
-            let (key, known) = (key[..length].as_chunks::<LANES>().0, self.patch_count());
-            let id = self.patches.id_of(
-                Patch { hash: hash(key, column), origin: column },
-                #[inline(always)]
-                |id, origin| {
-                    let other = self.pixels[id * length..].as_chunks::<LANES>().0;
-                    origin == column as usize && key.iter().zip(other).all(|(a, b)| a == b)
-                },
-            );
-            if id as usize == known {
-                key.iter().for_each(|bytes| self.pixels.extend_from_slice(bytes));
+        self.pixels.resize(self.patch_count() * width * LANES, 0);
+        patches.clear();
+        with_constant_width!(width, {
+            // The table is seldom in the cache, so all its slots are asked for before any is read.
+            for (change, key) in changes.iter().zip(keys.chunks_exact(width)) {
+                let column = match normalization.is_tied_to_place() {
+                    true => change.place % grid.pitch() as u32 - grid.margin as u32,
+                    false => 0,
+                };
+                let hash = hash(key, column);
+                self.patches.prefetch(hash);
+                patches.push(Patch { hash, origin: column });
             }
-            self.ids[change.place as usize] = id;
-        }
+            for ((change, key), &patch) in
+                changes.iter().zip(keys.chunks_exact(width)).zip(&*patches)
+            {
+                let known = self.patch_count();
+                let id = self.patches.id_of(
+                    patch,
+                    #[inline(always)]
+                    |id, column| {
+                        let other = &self.pixels.as_chunks().0[id * width..][..width];
+                        let same = key.iter().zip(other).fold(true, |same, (a, b)| same & (a == b));
+                        same && column == patch.origin as usize
+                    },
+                );
+                if id as usize == known {
+                    self.pixels.extend_from_slice(key.as_flattened());
+                }
+                self.ids[change.place as usize] = id;
+            }
+        });
         self.repeat_unchanged(first_place, grid.pitch());
     }
 
@@ -165,7 +175,7 @@ impl PatchRow {
 
 /// Fills [`CellScratch::strips`] for row `y` of the grid. Each strip has a spare word at its end.
 #[inline(always)]
-fn copy_strips(window: Window, observations: Observations, y: usize, strips: &mut Vec<u8>) {
+fn copy_strips(window: Window, observations: Batch, y: usize, strips: &mut Vec<u8>) {
     let (InputShape { stack, height, width, .. }, count) = (observations.shape, observations.len());
     let Window { kernel, stride, padding } = window;
     let (pitch, top) = (width + 2 * padding, y * stride);
@@ -177,17 +187,39 @@ fn copy_strips(window: Window, observations: Observations, y: usize, strips: &mu
     let rows = top.max(padding)..(top + kernel).min(height + padding);
     let below = rows.end.saturating_sub(padding) * width;
     let next_rows = below..below + stride * width;
-    for (observation, frames) in observations.stacks.chunks_exact(stack).enumerate() {
-        for (channel, &index) in frames.iter().enumerate() {
-            let frame = observations.frame(index);
+    for (observation, frames) in observations.stacks().enumerate() {
+        for (channel, frame) in frames.iter().enumerate() {
             // This thread's next task is mostly the next row of cells.
             Region::of(frame.get(next_rows.clone()).unwrap_or_default()).fetch_now();
             for row in rows.clone() {
                 let pixels = &frame[(row - padding) * width..][..width];
                 let start = (channel * kernel + row - top) * length + observation * pitch + padding;
-                strips[start..][..width].copy_from_slice(pixels);
+                // A copy of a constant length needs no call of the C library.
+                const USUAL: usize = InputShape::SCREEN.width;
+                match <&[u8; USUAL]>::try_from(pixels) {
+                    Ok(pixels) => *strips[start..].first_chunk_mut().expect("a row") = *pixels,
+                    Err(_) => strips[start..][..width].copy_from_slice(pixels),
+                }
             }
         }
+    }
+}
+
+/// Copies each changed cell from that many `rows` of `strips` to `keys`, which has a spare [`Key`] at
+/// its end. It is compiled without AVX-512, whose gathers are slower than plain loads.
+#[inline(never)]
+fn copy_keys(cells: &Layer, strips: &[u8], rows: usize, changes: &[Change], keys: &mut [u8]) {
+    let (length, strip) = (cells.grid.width() * LANES, strips.len() / rows);
+    // Each word's surplus is overwritten by the next word, and the last one's by zeros.
+    for (at, change) in changes.iter().enumerate() {
+        let (pixels, key) = (&strips[change.origin as usize..], &mut keys[at * length..]);
+        match (rows, cells.window.kernel) {
+            (LANES, WORD) => copy_words(pixels, strip, LANES, WORD, key),
+            (_, WORD) => copy_words(pixels, strip, rows, WORD, key),
+            (_, 3) => copy_words(pixels, strip, rows, 3, key),
+            (_, side) => copy_words(pixels, strip, rows, side, key),
+        }
+        key[cells.grid.channels..][..LANES].fill(0);
     }
 }
 
@@ -211,7 +243,7 @@ fn copy_words(pixels: &[u8], length: usize, strips: usize, side: usize, key: &mu
 }
 
 #[inline(always)]
-fn hash(key: &[[u8; LANES]], column: u32) -> u32 {
+fn hash(key: &[Key], column: u32) -> u32 {
     let mut hasher = FixedState::default().build_hasher();
     key.iter().for_each(|&bytes| hasher.write_u128(u128::from_ne_bytes(bytes)));
     hasher.write_u32(column);

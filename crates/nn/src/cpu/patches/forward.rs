@@ -15,11 +15,11 @@ use super::table::Patch;
 use super::top::{Top, TopPart};
 use super::weights::Weights;
 use super::windows::WindowScratch;
-use crate::Observations;
 use crate::cpu::gemm::{Activations, Gemm, take};
 use crate::cpu::matrix::Matrix;
 use crate::cpu::prefetch::{self, Region};
 use crate::cpu::simd::{Level, Line, Simd, add, vectorised, with_constant_width};
+use crate::observations::Batch;
 
 /// The sums of about this many lines are made at a time, so that they stay in the first-level cache.
 const CACHED_SUMS: usize = 288;
@@ -49,12 +49,12 @@ struct Task<'a> {
     below: &'a [Vec<PatchRow>],
     /// How many observations the group holds already, and the new ones.
     kept: usize,
-    observations: Observations<'a>,
+    observations: Batch<'a>,
 }
 
 impl Forward<'_> {
     /// Adds each of the `parts` of a batch to its group, and gives the features of all.
-    pub fn run(self, groups: &mut [Group], parts: &[Observations], workers: &Workers) -> Matrix {
+    pub fn run(self, groups: &mut [Group], parts: &[Batch], workers: &Workers) -> Matrix {
         for (index, layer) in self.geometry.layers.iter().enumerate() {
             // A thread takes tasks in order, so it can prefetch the next one's table.
             let rows = groups.iter().flat_map(|group| &group.grids[index]);

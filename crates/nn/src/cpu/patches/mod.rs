@@ -3,7 +3,7 @@
 //! Games draw few distinct things, and a convolution's output depends on its patch and not on where
 //! or when that was seen. So each distinct cell of the picture gets an id (`cells.rs`), as does each
 //! distinct window of ids in the layer above (`windows.rs`), and a layer computes one value for each id.
-//! Ids belong to one row of the grid in one [`Group`] of observations. That finds nearly all repeats,
+//! Ids belong to one row of the grid in one [`group::Group`] of observations. That finds nearly all repeats,
 //! and makes the rows independent tasks.
 //!
 //! `fusion.rs` turns a list of operations into the layers of `geometry.rs`. `forward.rs`, `backward.rs`
@@ -22,6 +22,7 @@ mod geometry;
 mod group;
 mod max_pool;
 mod row;
+mod shares;
 mod table;
 mod tangent;
 mod taps;
@@ -31,7 +32,7 @@ mod top;
 mod weights;
 mod windows;
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::Range;
 
 use paac_pool::Workers;
 
@@ -39,22 +40,15 @@ use super::gemm::Gemm;
 use super::matrix::Matrix;
 use super::packing::Strip;
 use super::simd::Line;
-use crate::{Element, InputNormalization, InputShape, Observations, Pass, Rows, Torso};
+use crate::observations::Batch;
+use crate::{Element, InputNormalization, InputShape, Pass, Torso};
 use backward::{Backward, BackwardBuffers};
 use cells::CellNormalization;
 use forward::Forward;
 use geometry::Geometry;
-use group::Group;
+pub use group::{Groups, STEP_GROUP};
 use tangent::Tangent;
 use weights::{BlockCopier, QuantizedWeights};
-
-/// A step's group has this many environments for any number of workers, so that gradients do not
-/// depend on that. Larger groups find more repeats, and smaller ones serve more threads.
-const STEP_GROUP: usize = 16;
-/// A minibatch's group holds half of its rows, within these limits.
-const SAMPLE_GROUP: RangeInclusive<usize> = 32..=128;
-/// A group that only infers starts anew after this many observations, so that it stays small.
-const MOST_REMEMBERED: usize = 128;
 
 /// The first operations of a torso: those on pictures, and the dense layer over them. It leaves out a
 /// LayerNorm of that layer, whose channels lie in several tasks.
@@ -64,18 +58,7 @@ pub struct PatchTorso {
     geometry: Geometry,
     normalization: CellNormalization,
     quantized: QuantizedWeights,
-    step_groups: Vec<Group>,
-    /// Samples have their own groups, so that they leave a rollout's alone. Recorded ones come first.
-    sample_groups: Vec<Group>,
-    recorded_rows: usize,
     buffers: BackwardBuffers,
-}
-
-/// Recorded samples that are set aside, so that other passes can come before their backward one.
-#[derive(Default)]
-pub struct Recording {
-    groups: Vec<Group>,
-    rows: usize,
 }
 
 impl PatchTorso {
@@ -93,9 +76,6 @@ impl PatchTorso {
             geometry,
             normalization: CellNormalization::default(),
             quantized: QuantizedWeights::default(),
-            step_groups: Vec::new(),
-            sample_groups: Vec::new(),
-            recorded_rows: 0,
             buffers: BackwardBuffers::default(),
         })
     }
@@ -132,60 +112,23 @@ impl PatchTorso {
         self.quantized.copiers(self.gemm, &self.geometry)
     }
 
-    pub fn clear(&mut self) {
-        self.recorded_rows = 0;
-        self.step_groups.iter_mut().chain(&mut self.sample_groups).for_each(Group::clear);
-    }
-
-    pub fn swap_recording(&mut self, other: &mut Recording) {
-        std::mem::swap(&mut self.sample_groups, &mut other.groups);
-        std::mem::swap(&mut self.recorded_rows, &mut other.rows);
+    /// Renews the int16 copy, unless it is current.
+    pub fn prepare_weights(&mut self, weights: &[Line], workers: &Workers) {
+        self.quantized.update(self.gemm, &self.geometry, weights, workers);
     }
 
     pub fn forward(
-        &mut self,
+        &self,
         workers: &Workers,
         weights: &[Line],
-        observations: Observations,
+        groups: &mut Groups,
+        batch: Batch,
         pass: Pass,
     ) -> Matrix {
-        let Self { gemm, geometry, normalization, quantized, step_groups, sample_groups, .. } =
-            self;
-        let rows = observations.len();
-        // The first group may already hold some rows of this step.
-        let (size, first, held, groups) = match observations.rows {
-            Rows::Step { first, .. } => {
-                (STEP_GROUP, first / STEP_GROUP, first % STEP_GROUP, step_groups)
-            }
-            Rows::Sample => {
-                let first = sample_groups.partition_point(|group| !group.recorded.is_empty());
-                let size = rows.div_ceil(2).clamp(*SAMPLE_GROUP.start(), *SAMPLE_GROUP.end());
-                (size, first, 0, sample_groups)
-            }
-        };
-        let part = |start: usize| start.saturating_sub(held)..rows.min(start + size - held);
-        let parts = (0..held + rows).step_by(size).map(|start| observations.part(part(start)));
-        let parts = Vec::from_iter(parts);
-        groups.resize_with(groups.len().max(first + parts.len()), || Group::new(geometry));
-        let groups = &mut groups[first..][..parts.len()];
-        for group in &mut *groups {
-            let only_infers = pass == Pass::Inference && group.recorded.is_empty();
-            if !only_infers || group.observations >= MOST_REMEMBERED {
-                group.keep_only_recorded();
-            }
-        }
-
-        quantized.update(*gemm, geometry, weights, workers);
-        let weights = quantized.with(weights);
-        let features =
-            Forward { gemm: *gemm, geometry, weights, normalization }.run(groups, &parts, workers);
-        if pass == Pass::Training {
-            for (group, part) in groups.iter_mut().zip(parts) {
-                group.record(self.recorded_rows..self.recorded_rows + part.len());
-                self.recorded_rows += part.len();
-            }
-        }
-        features
+        let Self { gemm, geometry, normalization, quantized, .. } = self;
+        let forward =
+            Forward { gemm: *gemm, geometry, weights: quantized.with(weights), normalization };
+        groups.add(geometry, batch, pass, |groups, parts| forward.run(groups, parts, workers))
     }
 
     /// Sets this torso's part of `gradient` from that of its last sums in the recorded
@@ -194,11 +137,11 @@ impl PatchTorso {
         &mut self,
         workers: &Workers,
         weights: &[Line],
+        groups: &Groups,
         of_sums: &Matrix,
         gradient: &mut [Line],
     ) -> f64 {
-        let groups = &recorded_groups(&self.step_groups, &self.sample_groups);
-        self.quantized.update(self.gemm, &self.geometry, weights, workers);
+        let groups = &groups.recorded();
         let weights = self.quantized.with(weights);
         let backward = Backward { gemm: self.gemm, geometry: &self.geometry, weights, groups };
         backward.run(of_sums, &mut self.buffers, gradient, workers)
@@ -206,16 +149,22 @@ impl PatchTorso {
 
     /// The derivative of its last sums in the recorded rows, as the weights move in a packed
     /// `direction`.
-    pub fn tangent(&self, workers: &Workers, weights: &[Line], direction: &[Line]) -> Matrix {
+    pub fn tangent(
+        &self,
+        workers: &Workers,
+        weights: &[Line],
+        groups: &Groups,
+        direction: &[Line],
+    ) -> Matrix {
         let (gemm, geometry) = (self.gemm, &self.geometry);
         let mut quantized = QuantizedWeights::default();
         quantized.update(gemm, geometry, direction, workers);
         let (weights, direction) = (self.quantized.with(weights), quantized.with(direction));
         let tangent = Tangent { gemm, geometry, weights, direction };
-        let groups = recorded_groups(&self.step_groups, &self.sample_groups);
+        let (rows, groups) = (groups.recorded_rows, groups.recorded());
         let of_groups = workers.map(groups.iter(), |group| tangent.run(group));
 
-        let mut sums = Matrix::zeros(self.recorded_rows, geometry.features());
+        let mut sums = Matrix::zeros(rows, geometry.features());
         for (group, tangents) in groups.iter().zip(of_groups) {
             for (observation, &row) in group.recorded.iter().enumerate() {
                 sums.lines_mut(row).copy_from_slice(tangents.lines(observation));
@@ -225,19 +174,15 @@ impl PatchTorso {
     }
 }
 
-fn recorded_groups<'a>(of_steps: &'a [Group], of_samples: &'a [Group]) -> Vec<&'a Group> {
-    of_steps.iter().chain(of_samples).filter(|group| !group.recorded.is_empty()).collect()
-}
-
 #[cfg(test)]
 impl PatchTorso {
     /// Every recorded row's activations in one convolution, as `[rows, positions, channels]`.
     #[cfg_attr(not(feature = "torch"), expect(dead_code))]
-    pub fn recorded_activations(&self, index: usize) -> Vec<f32> {
+    pub fn recorded_activations(&self, groups: &Groups, index: usize) -> Vec<f32> {
         let layer = &self.geometry.layers[index + 1];
         let form = layer.forms.iter().position(|form| form.is_rectified).expect("a ReLU");
-        let mut rows = vec![vec![]; self.recorded_rows];
-        for group in recorded_groups(&self.step_groups, &self.sample_groups) {
+        let mut rows = vec![vec![]; groups.recorded_rows];
+        for group in groups.recorded() {
             for (at, &place) in group.recorded.iter().enumerate() {
                 for row in &group.grids[index + 1] {
                     for id in
@@ -250,10 +195,5 @@ impl PatchTorso {
             }
         }
         rows.concat()
-    }
-
-    /// Whether no group holds much more than one that only infers may.
-    pub fn is_small(&self) -> bool {
-        self.step_groups.iter().all(|group| group.observations < MOST_REMEMBERED + STEP_GROUP)
     }
 }

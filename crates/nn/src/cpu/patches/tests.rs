@@ -7,9 +7,10 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
+use crate::Observations;
 use crate::cpu::matrix::Matrix;
 use crate::cpu::simd::{Line, floats, floats_mut};
-use crate::cpu::torso::NativeTorso;
+use crate::cpu::torso::{NativeTorso, TorsoPasses};
 use crate::cpu::{Cpu, Gemm, Level};
 use crate::testing::{Footage, assert_close, dot, signed_noise};
 use crate::*;
@@ -185,22 +186,27 @@ impl Case {
             packed
         });
 
+        torso.prepare_weights(&weights, workers);
+        let mut passes = TorsoPasses::default();
+        let forward = |passes: &mut TorsoPasses, observations: Observations, pass| {
+            observations.with_frames(|batch| torso.forward(cpu, &weights, passes, batch, pass))
+        };
         for time in 0..STEPS {
             let (other, stacks) = (footage.batch(2, 7), footage.batch(ENVIRONMENTS, time));
-            torso.forward(cpu, &weights, footage.step(&other, 0), Pass::Inference);
-            let values = torso.forward(cpu, &weights, footage.step(&stacks, 0), Pass::Training);
-            torso.recorded.append(values);
+            forward(&mut passes, footage.step(&other, 0), Pass::Inference);
+            let values = forward(&mut passes, footage.step(&stacks, 0), Pass::Training);
+            passes.recorded.append(values);
         }
-        let features = torso.recorded.features().to_vec();
+        let features = passes.recorded.features().to_vec();
         let stacks = footage.batch(ENVIRONMENTS, STEPS - 1);
         let last = footage.sample(&stacks).part(ENVIRONMENTS - 1..ENVIRONMENTS);
-        let alone = torso.forward(cpu, &weights, last, Pass::Inference).features().to_vec();
+        let alone = forward(&mut passes, last, Pass::Inference).features().to_vec();
         assert!(features.ends_with(&alone), "case {} depends on its batch", self.seed);
 
-        let tangent = torso.tangent(cpu, &weights, &direction).unwrap().to_vec();
+        let tangent = torso.tangent(cpu, &weights, &passes, &direction).unwrap().to_vec();
         let (of_features, mut packed) = (of_features(&features), zeros());
         let of_features = Matrix::from_rows(alone.len(), of_features.chunks(alone.len()));
-        torso.backward(cpu, &weights, of_features, &mut packed);
+        torso.backward(cpu, &weights, &passes, of_features, &mut packed);
         let mut gradient = vec![0.0; layers.last().unwrap().0.end];
         for (index, ((own, _), range)) in layers.iter().zip(&ranges).enumerate() {
             let (packed, flat) = (floats(&packed[range.clone()]), &mut gradient[own.clone()]);

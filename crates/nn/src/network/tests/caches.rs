@@ -60,6 +60,35 @@ fn a_step_in_two_parts_gives_the_same_bits() {
 }
 
 #[test]
+fn groups_that_play_apart_give_the_bits_of_whole_steps() {
+    let cases = [recurrent(), spec(Arch::Mlp)].map(|spec| (spec, fastest()));
+    for (spec, compute) in cases.into_iter().chain([(spec(Arch::Nature), in_int16(fastest()))]) {
+        let (mut whole, footage) = (network(spec, compute, 1), Footage::for_spec(&spec));
+        let expected = learn_in_parts(&mut whole, &footage, &[0, 21], |_, _| ());
+        for workers in [1, 2, 5] {
+            let mut network = network(spec, compute, workers);
+            let (hidden, size) = (some_hidden_state(&network, 21), network.group_size().unwrap());
+            let play = |part: Vec<usize>, mut network: NetworkGroup| {
+                let mut hidden = hidden.select(&part);
+                for time in 0..3 {
+                    let stacks = footage.batch(21, time);
+                    let own = footage.sample(&stacks).part(part[0]..part[0] + part.len());
+                    own.with_frames(|it| network.step(it.frames, &mut hidden, Pass::Training))?;
+                    own.with_frames(|it| network.sample(it.frames, &mut hidden.clone()))?;
+                    part.iter().position(|&it| it == time + 15).inspect(|&it| hidden.reset(it));
+                }
+                Ok(())
+            };
+            let groups = vec![(0..size).collect(), (size..21).collect()];
+            network.play_in_groups(unique(), groups, play).unwrap();
+            let outputs = network.recorded_outputs();
+            network.backward(&noise_like(&outputs));
+            assert!((outputs, network.read(Buffer::Gradient)) == expected);
+        }
+    }
+}
+
+#[test]
 fn inference_in_mid_rollout_leaves_the_recorded_passes_alone() {
     let (footage, other) = (Footage::for_spec(&recurrent()), Footage::scrolling_game());
     for compute in back_ends().chain([in_int16(fastest())]) {

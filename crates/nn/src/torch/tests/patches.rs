@@ -32,7 +32,8 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
         let [mean, scale] = [mean, scale].map(|it| Tensor::from_slice(&it).view([84, 84]));
         top = ((top - mean) * scale).clamp(-5.0, 5.0);
     }
-    let (model, mut pairs) = (network.engine::<CpuEngine>().model(), leaves.chunks(2));
+    let (engine, mut pairs) = (network.engine::<CpuEngine>(), leaves.chunks(2));
+    let (patches, passes) = (engine.model().torso.patches.as_ref().unwrap(), engine.passes());
     let limit =
         if network.compute().arithmetic == Arithmetic::Int16 { INT16_TOLERANCE } else { 1e-4 };
     for (index, (layer, pair)) in network.spec().torso.iter().zip(&mut pairs).enumerate() {
@@ -47,8 +48,8 @@ fn check(network: &mut Network, footage: &Footage, batches: &[Batch]) {
             sums = &centred / (centred.square().mean_dim(1, true, None) + 1e-5).sqrt();
         }
         let ours = Tensor::from_slice(&match layer {
-            Layer::Conv { .. } => model.torso.patches.as_ref().unwrap().recorded_activations(index),
-            _ => model.recorded_top().to_vec(),
+            Layer::Conv { .. } => patches.recorded_activations(&passes.torso.patches, index),
+            _ => passes.top().to_vec(),
         });
         let ours =
             ours.view([sums.size()[0], -1, sums.size()[1]]).transpose(1, 2).reshape_as(&sums);
