@@ -12,12 +12,16 @@ use serde::{Deserialize, Serialize};
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::returns::{ValueSettings, update_return_statistics};
+use super::parts::returns::{ValueSettings, standardize, update_return_statistics};
 use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Shared, Update};
+use crate::distributed::Communicator;
 use crate::phases::Stopwatch;
 use crate::settings::parse::{number, positive};
-use crate::settings::{Declare, Role};
+use crate::settings::{ATARI, Declare, Role};
+
+/// An entropy that is a tenth of its maximum under `--entropy-floor` adds 0.03 to `--beta`.
+const BETA_PER_SHORTFALL: f64 = 0.3;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[group(skip)]
@@ -26,6 +30,10 @@ pub struct Settings {
     #[serde(flatten)]
     pub actor_critic: ActorCriticSettings,
 
+    #[command(flatten)]
+    #[serde(flatten)]
+    pub policy: PolicySettings,
+
     /// Put an LSTM of 256 cells under the policy and the value
     #[arg(long, switch = false, help_heading = "Network", role = Role::Network)]
     pub lstm: bool,
@@ -33,6 +41,23 @@ pub struct Settings {
     #[command(flatten)]
     #[serde(flatten)]
     pub values: ValueSettings,
+}
+
+/// The rules by which the policy's part of the loss adapts itself to a game.
+#[derive(Args, Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[command(next_help_heading = "Learning")]
+pub struct PolicySettings {
+    /// Lambda of the policy's advantages alone [default: none, which takes --gae-lambda]
+    #[arg(long, value_name = "X", range = number(0.0, 1.0), unset_by = "none")]
+    pub policy_lambda: Option<f64>,
+
+    /// Standardise the advantages of each rollout, so that --beta suits rewards of any size and rarity
+    #[arg(long, switch = false)]
+    pub normalize_advantages: bool,
+
+    /// Raise the entropy bonus while the entropy is under this share of its maximum; the share falls to 0 by the run's end
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0), only_on = ATARI)]
+    pub entropy_floor: f64,
 }
 
 /// The settings of every algorithm whose loss has a policy, a value and an entropy term.
@@ -79,7 +104,7 @@ impl ActorCriticSettings {
 
 impl AlgorithmSettings for Settings {
     fn build(&self, setup: Setup) -> Box<dyn Algorithm> {
-        Box::new(Paac::new(&self.actor_critic, setup))
+        Box::new(Paac::new(self, setup))
     }
 
     fn resolve(&mut self, _: &Shared) -> Result<()> {
@@ -110,6 +135,7 @@ impl AlgorithmSettings for Settings {
 
 pub struct Paac {
     pub gae_lambda: f32,
+    pub policy: PolicySettings,
     pub weights: LossWeights,
     pub step: GradientStep,
 }
@@ -139,28 +165,44 @@ impl Algorithm for Paac {
 
     fn advance(&mut self, actor: &mut Actor, pace: Pace, watch: &mut Stopwatch) -> Result<Update> {
         let rollout = actor.play(pace.steps_done, Pass::Training, actor.sampler(), watch)?;
-        Ok(self.learn(actor, rollout, pace.rate, watch))
+        Ok(self.learn(actor, rollout, pace, watch))
     }
 }
 
 impl Paac {
-    pub fn new(settings: &ActorCriticSettings, Setup { shared, actor, .. }: Setup) -> Self {
-        let step = GradientStep::new(shared.clip, actor.communicator);
-        Self { gae_lambda: settings.gae_lambda as f32, weights: settings.weights(), step }
+    pub fn new(settings: &Settings, setup: Setup) -> Self {
+        Self { policy: settings.policy, ..Self::plain(&settings.actor_critic, setup) }
+    }
+
+    /// PAAC with none of the [`PolicySettings`].
+    pub fn plain(settings: &ActorCriticSettings, setup: Setup) -> Self {
+        Self {
+            gae_lambda: settings.gae_lambda as f32,
+            policy: PolicySettings::default(),
+            weights: settings.weights(),
+            step: GradientStep::new(setup.shared.clip, setup.actor.communicator),
+        }
     }
 
     pub fn learn(
         &mut self,
         Actor { network, communicator, .. }: &mut Actor,
         rollout: Rollout,
-        rate: f64,
+        Pace { rate, share_left, .. }: Pace,
         watch: &mut Stopwatch,
     ) -> Update {
         let returns = rollout.returns(self.gae_lambda);
         let value_unit = update_return_statistics(network, &returns, *communicator);
         let outputs = network.recorded_outputs();
-        let errors = returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
-        let advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
+        // The value wants returns of low bias, and the policy those of low variance (DNA, arXiv 2206.10027).
+        let shorter = self.policy.policy_lambda.map(|lambda| rollout.returns(lambda as f32));
+        let policy_returns = shorter.as_ref().unwrap_or(&returns);
+        let errors =
+            policy_returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
+        let mut advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
+        if self.policy.normalize_advantages {
+            standardize(&mut advantages, *communicator);
+        }
         let targets = Targets {
             space: &rollout.action_space,
             actions: &rollout.actions,
@@ -169,12 +211,27 @@ impl Paac {
             value_unit,
         };
 
-        let Loss { terms, gradient, .. } =
-            loss(&outputs, &targets, self.weights, network.workers());
+        let mut weights = self.weights;
+        if self.policy.entropy_floor > 0.0 {
+            let floor = self.policy.entropy_floor * share_left.sqrt();
+            let shortfall = floor - entropy_share(&rollout.action_space, &outputs, *communicator);
+            weights.entropy += (BETA_PER_SHORTFALL * shortfall.max(0.0)) as f32;
+        }
+
+        let Loss { terms, gradient, .. } = loss(&outputs, &targets, weights, network.workers());
         let norm = self.step.descend(network, &gradient, rate, watch);
         let statistics = [&terms[..], &[norm, rollout.explained_variance(&returns)]].concat();
         Update { statistics, rate, experience: rollout.experience }
     }
+}
+
+/// The policy's mean entropy over the rows of all ranks, as a share of a uniform policy's.
+fn entropy_share(space: &ActionSpace, outputs: &Outputs, communicator: Communicator) -> f64 {
+    let uniform: f64 = space.factors().iter().map(|&choices| (choices as f64).ln()).sum();
+    let entropies = outputs.rows().map(|it| f64::from(distribution::of(space, it).entropy()));
+    let own = (entropies.sum::<f64>(), uniform * outputs.values.len() as f64);
+    let (sums, most): (Vec<f64>, Vec<f64>) = communicator.gather(own).into_iter().unzip();
+    sums.iter().sum::<f64>() / most.iter().sum::<f64>()
 }
 
 /// `scale (-A log pi(a|s) + value_weight ((R - V) / unit)^2 - beta H(pi))`. Its terms are those

@@ -84,7 +84,7 @@ impl Algorithm for Pgq {
         let rollout = actor.play(pace.steps_done, Pass::Training, actor.sampler(), watch)?;
         self.replay.add(&rollout, actor.envs.frames());
         watch.lap(Phase::Emulate);
-        let update = self.paac.learn(actor, rollout, pace.rate, watch);
+        let update = self.paac.learn(actor, rollout, pace, watch);
 
         let random = &mut random::stream(self.seed, Purpose::Replay, pace.updates_done as usize);
         let ReplaySettings { batch_size, learn_after, learn_every, .. } = self.settings;
@@ -104,7 +104,7 @@ impl Algorithm for Pgq {
 impl Pgq {
     pub fn new(Settings { actor_critic, replay, .. }: &Settings, setup: Setup) -> Self {
         Self {
-            paac: Paac::new(actor_critic, setup),
+            paac: Paac::plain(actor_critic, setup),
             replay: Replay::new(replay.replay_size, &setup.actor.envs),
             settings: replay.clone(),
             seed: setup.shared.seed,

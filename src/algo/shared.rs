@@ -157,6 +157,10 @@ pub struct Shared {
     #[arg(long, switch = false, help_heading = "Optimiser")]
     pub center_activations: bool,
 
+    /// Step each convolution as if the numbers of its input patch were uncorrelated
+    #[arg(long, switch = false, help_heading = "Optimiser", needs("optimizer", |it| it == "muon"))]
+    pub whiten_patches: bool,
+
     /// Learning rate at the start
     #[arg(long, visible_alias = "lr", value_name = "X", default_value = "0.0007")]
     #[arg(range = number(0.0, 100.0), help_heading = "Optimiser")]
@@ -219,8 +223,12 @@ impl Shared {
         }
     }
 
+    /// `atari-screens` is the part of Atari that is not RAM ids.
     pub fn is_among(&self, kinds: &str) -> bool {
-        kinds.split(' ').any(|kind| kind == self.kind())
+        let is_atari_screen = self.kind() == ATARI && self.shape() == Shape::SCREEN;
+        kinds
+            .split(' ')
+            .any(|kind| kind == self.kind() || kind == "atari-screens" && is_atari_screen)
     }
 }
 

@@ -33,6 +33,8 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
 /// For each learning setting: a value that is not the small run's, and what else it needs to act.
 fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
+    let muon = json!({"env": "Breakout", "optimizer": "muon", "arch": "small", "channels": "16,16,16", "hidden": 64});
+    let scores = json!({"env": "MsPacman-ram", "frame_limit": 600, "frame_skip": 12, "normalize_values": true});
     let loses_lives = json!({"frame_limit": 400, "auto_fire": true, "frame_skip": 12});
     let mut pays_for_lives = loses_lives.clone();
     pays_for_lives["life_loss_penalty"] = 1.into();
@@ -55,6 +57,8 @@ fn trials() -> SettingsMap {
         "life_loss_penalty_steps": [1, pays_for_lives], "final_q_lambda": [1],
         "hl_gauss_bins": ["symlog", {"hl_gauss": true}],
         "q_lambda_steps": [1, {"final_q_lambda": 0.1}],
+        "whiten_patches": [true, muon], "reward_power": [0.5, scores],
+        "policy_lambda": [0.1], "entropy_floor": [1],
     })));
     let (softmax, elastic) =
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));

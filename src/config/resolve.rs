@@ -32,11 +32,11 @@ impl Experiment {
                 "{env}'s observations are read as a vector; use --arch mlp, or --observation-type picture if they are pictures"
             ),
             (true, true) if env.gymnasium().is_some() => bail!(
-                "{env}'s observations are read as pictures; use --arch nature, nips or impala, or --observation-type vector"
+                "{env}'s observations are read as pictures; use --arch nature, nips, small or impala, or --observation-type vector"
             ),
             (false, false) => bail!("{env} does not observe a screen; use --arch mlp"),
             (true, true) => bail!(
-                "--arch {} is for RAM ids and control tasks; use --arch nature, nips or impala with {env}",
+                "--arch {} is for RAM ids and control tasks; use --arch nature, nips, small or impala with {env}",
                 text::value_name(arch)
             ),
             _ => {}
@@ -49,7 +49,8 @@ impl Experiment {
         // A dense layer over convolutions is quickest in bands of 64 outputs.
         let first_width = widths(&self.hidden).map_or(0, |widths| widths[0]);
         ensure!(
-            !matches!(arch, Arch::Nature | Arch::Nips) || first_width.is_multiple_of(64),
+            !matches!(arch, Arch::Nature | Arch::Nips | Arch::Small)
+                || first_width.is_multiple_of(64),
             "--hidden must start with a multiple of 64 under --arch {}; try {}",
             text::value_name(arch),
             first_width.next_multiple_of(64)
@@ -255,6 +256,7 @@ impl Experiment {
             normalize_values: self.algorithm.normalizes_values(),
             scale_free: self.scale_free,
             center_activations: self.center_activations,
+            whiten_patches: self.whiten_patches,
             optimizer,
         }
     }

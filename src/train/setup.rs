@@ -180,7 +180,9 @@ fn resume(
 
     actor.network.restore_weights(&arrays)?;
     // Momentum would carry a newly frozen layer on.
-    let optimizer = |of: &Experiment| (of.optimizer, of.center_activations, of.freeze.clone());
+    let optimizer = |of: &Experiment| {
+        (of.optimizer, of.center_activations, of.whiten_patches, of.freeze.clone())
+    };
     if optimizer(before) == optimizer(now) {
         actor.network.restore_optimizer(&arrays)?;
     } else {

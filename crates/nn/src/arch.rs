@@ -14,6 +14,7 @@ use crate::Layer;
 pub enum Arch {
     Nature,
     Nips,
+    Small,
     Impala,
     Mlp,
     #[cfg(feature = "examples")]
@@ -37,6 +38,7 @@ impl Arch {
         match self {
             Self::Nature => const { &[conv(32, 8, 4), conv(64, 4, 2), conv(64, 3, 1), dense(512)] },
             Self::Nips => const { &[conv(16, 8, 4), conv(32, 4, 2), dense(256)] },
+            Self::Small => const { &[conv(16, 8, 4), conv(32, 4, 2), dense(128)] },
             Self::Impala => {
                 const { &[stage(16, false), stage(32, false), stage(32, true), dense(256)] }
             }

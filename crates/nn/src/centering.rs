@@ -31,8 +31,13 @@ impl Centering {
         Self { sums: vec![0.0; fan_ins.iter().sum::<usize>() + fan_ins.len()], fan_ins }
     }
 
-    /// Takes `step` in `W` and `c`.
-    pub fn step(&mut self, engine: &mut dyn Engine, step: OptimizerStep) {
+    /// Lets `descend` take its `step` in `W` and `c`.
+    pub fn step(
+        &mut self,
+        engine: &mut dyn Engine,
+        step: OptimizerStep,
+        descend: impl FnOnce(&mut dyn Engine),
+    ) {
         for (sum, product) in self.sums.iter_mut().zip(engine.products_with_bias_gradients()) {
             let next = DECAY * *sum + step.scale * step.scale * product;
             *sum = if next.abs() < NEGLIGIBLE as f32 { 0.0 } else { next };
@@ -40,7 +45,7 @@ impl Centering {
         let means = self.mean_inputs();
         engine.center_gradients(&means);
         engine.shift_biases(&means, 1.0);
-        engine.step(step);
+        descend(engine);
         engine.shift_biases(&means, -1.0);
     }
 

@@ -85,7 +85,7 @@ impl Compute {
             );
             ensure!(
                 has_int16,
-                "--precision int16 is for the convolutional networks nature, nips and impala; use --precision f32 with this --arch"
+                "--precision int16 is for the convolutional networks nature, nips, small and impala; use --precision f32 with this --arch"
             );
         }
         let backend = if precision == Precision::Int16 { Some(Backend::Native) } else { backend };

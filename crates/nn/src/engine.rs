@@ -51,6 +51,12 @@ pub(crate) trait Engine: Any {
     /// `b += sign W m` for each linear map.
     fn shift_biases(&mut self, means: &[f32], sign: f32);
 
+    /// `G' G` for the matrix of a layer that Muon trains: see [`crate::whitening`].
+    fn gradient_gram(&self, layer: usize) -> Vec<f32>;
+
+    /// Sets the `P` of Muon's later steps on that layer.
+    fn set_whitener(&mut self, layer: usize, whitener: &[f32]);
+
     fn normalize_inputs(&mut self, normalization: InputNormalization);
 
     fn read(&self, buffer: Buffer) -> Vec<f32>;

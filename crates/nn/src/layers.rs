@@ -99,6 +99,8 @@ pub struct NetworkSpec {
     pub scale_free: bool,
     /// Whether the optimiser steps as if each linear map's inputs had their running mean taken away.
     pub center_activations: bool,
+    /// Whether Muon steps each convolution as if the numbers of its input patch were uncorrelated.
+    pub whiten_patches: bool,
     /// A play-only network ignores this.
     pub optimizer: Optimizer,
 }

@@ -35,6 +35,7 @@ mod testing;
 mod tests;
 #[cfg(feature = "torch")]
 mod torch;
+mod whitening;
 
 pub use arch::Arch;
 pub use arrays::{Array, Arrays, Element};

@@ -202,6 +202,7 @@ pub fn spec(arch: Arch) -> NetworkSpec {
         normalize_values: false,
         scale_free: false,
         center_activations: false,
+        whiten_patches: false,
         optimizer: ADAM,
     }
 }

@@ -35,6 +35,11 @@ pub struct RolloutSettings {
     #[arg(short, long, value_name = "X", default_value = "0.99", range = number(0.0, 1.0))]
     pub gamma: f64,
 
+    /// Learn from each reward's size to this power, with its sign; 0 clips rewards, and 1 keeps them
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0))]
+    #[arg(only_on = ATARI, needs("normalize_values", |it| it == true))]
+    pub reward_power: f64,
+
     /// Learn as if losing a life ended the episode; scores are still of whole episodes
     #[arg(long, switch = true, help_heading = "Game", only_on = ATARI)]
     pub life_loss_terminal: bool,

@@ -2,7 +2,8 @@
 //! from. Scores count none of it.
 //!
 //! 1. A reward starts as [`Transition::reward`], which the environment's protocol has clipped or
-//!    wrapped. An episode's `clipped_score` is the sum of those.
+//!    wrapped. An episode's `clipped_score` is the sum of those. Under `reward_power` it starts as a
+//!    power of the game's own points.
 //! 2. A lost life may end the return, and then costs a penalty, which may fall to 0.
 //! 3. A time limit ends the return too, so its step gains the value of what was cut off.
 //! 4. Once the rollout is whole, each step may gain a bonus for a new frame.
@@ -48,7 +49,7 @@ impl Shaping {
         let (outcome, gamma) = (transition.outcome, self.settings.gamma as f32);
         let life_ended = self.settings.life_loss_terminal && outcome.life_lost;
         let is_terminal = outcome.game_over || life_ended;
-        let mut reward = transition.reward;
+        let mut reward = self.compressed_reward(transition);
         if life_ended {
             reward -= self.life_loss_penalty(steps_done);
         }
@@ -58,6 +59,16 @@ impl Shaping {
         }
         let discount = if is_terminal || outcome.limit_reached { 0.0 } else { gamma };
         Ok(ShapedStep { reward, discount })
+    }
+
+    /// A power keeps the order of rewards, which clipping loses, and is alike in any unit of score.
+    fn compressed_reward(&self, transition: &Transition) -> f32 {
+        let (points, power) = (transition.outcome.reward, self.settings.reward_power);
+        if power == 0.0 {
+            transition.reward
+        } else {
+            points.abs().powf(power).copysign(points) as f32
+        }
     }
 
     fn life_loss_penalty(&self, steps_done: u64) -> f32 {
@@ -128,6 +139,16 @@ mod tests {
             let both = [&terminal_lives, &whole_games].map(|it| shaped(it.clone(), outcome, 0));
             assert_eq!(both, [with_terminal_lives, with_whole_games], "{outcome:?}");
         }
+    }
+
+    #[test]
+    fn a_power_compresses_the_games_points_and_keeps_their_sign() {
+        let rewards = |power: f64| {
+            let of_points =
+                |reward| shaped(json!({"reward_power": power}), Outcome { reward, ..PLAIN }, 0);
+            [400.0, -9.0, 0.0].map(|points| of_points(points)[0])
+        };
+        assert_eq!([rewards(0.5), rewards(1.0)], [[20.0, -3.0, 0.0], [400.0, -9.0, 0.0]]);
     }
 
     #[test]

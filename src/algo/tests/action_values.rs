@@ -41,7 +41,7 @@ fn q_and_sarsa_equal_pytorchs_with_copied_and_averaged_targets() {
 #[test]
 fn pqn_equals_pytorchs_with_each_layer_loss_and_optimizer() {
     let cases: Vec<Case> = expected("pqn.json", "");
-    assert_eq!(cases.len(), 8);
+    assert_eq!(cases.len(), 9);
     for case in cases {
         case.check(|script| {
             let (mut pqn, rate) = (script.build(Pqn::new), script.config.experiment.learning_rate);

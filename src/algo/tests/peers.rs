@@ -25,9 +25,9 @@ fn sb3_ppo_and_cleanrl_ppo() {
 
 fn check_a2c(case: &Case) {
     case.check(|script| {
-        let (mut paac, rate) = (script.build(Paac::new), script.config.pace(0, 0).rate);
+        let (mut paac, pace) = (script.build(Paac::new), script.config.pace(0, 0));
         let rollout = script.play(Pass::Training);
-        let update = paac.learn(&mut script.actor, rollout, rate, &mut Stopwatch::start());
+        let update = paac.learn(&mut script.actor, rollout, pace, &mut Stopwatch::start());
         script.check(&update.statistics[..4]);
     });
 }

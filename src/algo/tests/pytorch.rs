@@ -8,7 +8,7 @@ use paac_nn::Pass;
 #[test]
 fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end() {
     let cases: Vec<Case> = expected("updates.json", "");
-    assert_eq!(cases.len(), 12);
+    assert_eq!(cases.len(), 13);
     for mut case in cases {
         // PyTorch's PPO has a mean loss, and its PAAC one that is summed over time.
         if case.is_of(&["ppo"]) {
@@ -18,6 +18,7 @@ fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end()
             let (experiment, watch) = (script.config.experiment.clone(), &mut Stopwatch::start());
             let mut ppo = (experiment.algo == Algo::Ppo).then(|| script.build(Ppo::new));
             let (mut paac, rate) = (script.build(Paac::new), experiment.learning_rate);
+            let pace = Pace { updates_done: 0, steps_done: 0, share_left: 0.75, rate };
             for _ in &case.statistics {
                 let update = if let Some(ppo) = &mut ppo {
                     let (rollout, lstm) = (script.play(Pass::Inference), experiment.network().lstm);
@@ -25,11 +26,10 @@ fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end()
                     let mut epochs = scripted_epochs(rollout.rows(), units);
                     let by_environment = |&row: &usize| (row % rollout.environments, row);
                     epochs.iter_mut().flatten().for_each(|rows| rows.sort_by_key(by_environment));
-                    let pace = Pace { updates_done: 0, steps_done: 0, share_left: 0.75, rate };
                     ppo.learn(&mut script.actor, rollout, &epochs, pace, watch).unwrap()
                 } else {
                     let rollout = script.play(Pass::Training);
-                    paac.learn(&mut script.actor, rollout, rate, watch)
+                    paac.learn(&mut script.actor, rollout, pace, watch)
                 };
                 script.check(&update.statistics);
             }

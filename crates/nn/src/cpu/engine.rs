@@ -1,6 +1,7 @@
 //! The native back end's buffers: weights, gradient and optimiser state, in the kernels' order.
 
 use std::any::Any;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use paac_pool::Workers;
@@ -29,8 +30,8 @@ pub struct CpuEngine {
     buffers: [Vec<Line>; 4],
     /// The squared norm of the fast path's part of the gradient, if the backward pass's still holds.
     fast_norm: Option<f64>,
-    /// The matrices that Muon trains. Other optimisers have none.
-    muon_matrices: Vec<MuonMatrix>,
+    /// The matrices that Muon trains, by layer. Other optimisers have none.
+    muon_matrices: BTreeMap<usize, MuonMatrix>,
     /// Every linear map if activations are centred, and else none.
     maps: Vec<PackedMap>,
 }
@@ -71,7 +72,7 @@ impl CpuEngine {
             fill.map_or(Vec::new(), |fill| vec![Line([fill; LANES]); lines])
         });
         let is_muon = matches!(optimizer, Some(Optimizer::Muon { .. }));
-        let muon_matrices = if is_muon { model.muon_matrices() } else { Vec::new() };
+        let muon_matrices = if is_muon { model.muon_matrices() } else { BTreeMap::new() };
         let is_centered = optimizer.is_some() && spec.center_activations;
         let maps = if is_centered { model.packed_maps() } else { Vec::new() };
         let passes = Passes::default();
@@ -99,7 +100,7 @@ impl CpuEngine {
     fn muon_step(&mut self, step: OptimizerStep, beta: f32) {
         let (cpu, adam) = (Cpu { level: self.level, workers: &self.workers }, FusedStep::new(step));
         let (mut start, length) = (0, self.buffers[0].len());
-        for matrix in self.muon_matrices.iter().map(Some).chain([None]) {
+        for matrix in self.muon_matrices.values().map(Some).chain([None]) {
             let lines = matrix.map_or(length..length, |matrix| matrix.lines.clone());
             let before = std::mem::replace(&mut start, lines.end)..lines.start;
             adam.apply(
@@ -234,6 +235,19 @@ impl Engine for CpuEngine {
             let means = means.split_off(..map.fan_in).expect("a mean for each input");
             map.shift_bias(cpu, weights, means, sign);
         }
+    }
+
+    fn gradient_gram(&self, layer: usize) -> Vec<f32> {
+        let (cpu, matrix) =
+            (Cpu { level: self.level, workers: &self.workers }, &self.muon_matrices[&layer]);
+        matrix.gradient_gram(cpu, &self.buffers[Buffer::Gradient as usize][matrix.lines.clone()])
+    }
+
+    fn set_whitener(&mut self, layer: usize, whitener: &[f32]) {
+        self.muon_matrices
+            .get_mut(&layer)
+            .expect("a layer that Muon trains")
+            .set_whitener(whitener);
     }
 
     fn normalize_inputs(&mut self, normalization: InputNormalization) {

@@ -1,5 +1,6 @@
 //! A whole network on the native kernels: its torso, its LSTM if any, and its heads.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Cpu;
@@ -101,12 +102,12 @@ impl Model {
         }
     }
 
-    /// The matrices that Muon trains, in the order of a packed buffer.
-    pub fn muon_matrices(&self) -> Vec<MuonMatrix> {
+    /// The matrices that Muon trains, by layer, which is the order of a packed buffer.
+    pub fn muon_matrices(&self) -> BTreeMap<usize, MuonMatrix> {
         let of_layer = |layer: usize| {
             let map = self.specs[layer].hidden_map()?;
             let strips = self.strips_within(layer, map.matrix());
-            Some(MuonMatrix::new([map.outputs, map.fan_in], &strips))
+            Some((layer, MuonMatrix::new([map.outputs, map.fan_in], &strips)))
         };
         (0..self.specs.len()).filter_map(of_layer).collect()
     }

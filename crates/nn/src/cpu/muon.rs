@@ -10,6 +10,7 @@ use super::packing::Strip;
 use super::simd::{LANES, Line, Simd, add, floats, floats_mut, vectorised};
 use super::{Cpu, kernels};
 use crate::optimizer::{NEGLIGIBLE, NEWTON_SCHULZ, NEWTON_SCHULZ_STEPS, OptimizerStep, muon_gain};
+use crate::whitening::STEP_GAIN;
 
 /// A product takes this many rows at a time, which then stay in the cache.
 const ROWS_AT_ONCE: usize = 48;
@@ -27,6 +28,8 @@ pub struct MuonMatrix {
     outputs: usize,
     /// For each of `lines`, its place in the row-major `[fan_in, outputs]`, unless it is padding.
     places: Vec<Option<u32>>,
+    /// `P` and `P'` of [`crate::whitening`], if the matrix has them.
+    whitener: Option<[Vec<Line>; 2]>,
 }
 
 impl MuonMatrix {
@@ -41,7 +44,7 @@ impl MuonMatrix {
             let first = strip.flat % fan_in * outputs.div_ceil(LANES) + strip.flat / fan_in / LANES;
             lines_of(strip).zip(first as u32..).for_each(|(at, to)| places[at - start] = Some(to));
         }
-        Self { lines: start..end, fan_in, outputs, places }
+        Self { lines: start..end, fan_in, outputs, places, whitener: None }
     }
 
     /// Takes this matrix's lines of the weights, the gradient and the momentum.
@@ -60,11 +63,47 @@ impl MuonMatrix {
             simd.add_scaled(&mut x[place], simd.load(&gradient[line]), step.scale * (1.0 - beta));
             simd.add_scaled(&mut x[place], simd.load(&momentum[line]), beta);
         });
-        let orthogonal = orthogonalize(cpu, x, width);
-        let rate = (step.rate * muon_gain([self.outputs, self.fan_in])) as f32;
+        let (direction, gain) = match &self.whitener {
+            None => (orthogonalize(cpu, x, width), 1.0),
+            Some([whitener, transposed]) => {
+                let whitened = multiply(cpu, whitener, self.fan_in, &x, width);
+                let orthogonal = orthogonalize(cpu, whitened, width);
+                let direction = multiply(cpu, transposed, self.fan_in, &orthogonal, width);
+                let [before, after] =
+                    [&orthogonal, &direction].map(|it| kernels::sum_of_squares(level, it));
+                (direction, STEP_GAIN * (before / after.max(NEGLIGIBLE)).sqrt())
+            }
+        };
+        let rate = (step.rate * muon_gain([self.outputs, self.fan_in]) * gain) as f32;
         vectorised!(level, |simd| for (line, place) in self.used_lines() {
-            simd.add_scaled(&mut weights[line], simd.load(&orthogonal[place]), -rate);
+            simd.add_scaled(&mut weights[line], simd.load(&direction[place]), -rate);
         });
+    }
+
+    /// `G' G`, from this matrix's lines of the gradient.
+    pub fn gradient_gram(&self, cpu: Cpu, gradient: &[Line]) -> Vec<f32> {
+        let (width, columns) = (self.outputs.div_ceil(LANES), self.fan_in.div_ceil(LANES));
+        let mut by_outputs = vec![Line::ZERO; width * LANES * columns];
+        for (line, place) in self.used_lines() {
+            let (input, first) = (place / width, place % width * LANES);
+            for (output, &number) in (first..).zip(&gradient[line].0) {
+                floats_mut(&mut by_outputs)[output * columns * LANES + input] = number;
+            }
+        }
+        let sums = gram(cpu, &by_outputs, columns);
+        let rows = floats(&sums).chunks(columns * LANES).take(self.fan_in);
+        rows.map(|row| &row[..self.fan_in]).collect::<Vec<_>>().concat()
+    }
+
+    pub fn set_whitener(&mut self, whitener: &[f32]) {
+        let side = self.fan_in;
+        let [mut plain, mut transposed] =
+            [(); 2].map(|()| vec![Line::ZERO; whitener.len().div_ceil(LANES)]);
+        for (at, &number) in whitener.iter().enumerate() {
+            floats_mut(&mut plain)[at] = number;
+            floats_mut(&mut transposed)[at % side * side + at / side] = number;
+        }
+        self.whitener = Some([plain, transposed]);
     }
 
     #[inline(always)]
@@ -120,16 +159,20 @@ fn gram(cpu: Cpu, x: &[Line], width: usize) -> Vec<Line> {
 
 /// `left` times a `square` matrix. Both have rows of `width` lines.
 fn product(cpu: Cpu, left: &[Line], square: &[Line], width: usize) -> Vec<Line> {
-    let (gemm, mut result) =
-        (Gemm { level: cpu.level, is_int16: false }, vec![Line::ZERO; left.len()]);
+    multiply(cpu, left, left.len() / width, square, width)
+}
+
+/// The `rows` of `left`, which have no padding between them, times `right`, whose rows have `width` lines.
+fn multiply(cpu: Cpu, left: &[Line], rows: usize, right: &[Line], width: usize) -> Vec<Line> {
+    let gemm = Gemm { level: cpu.level, is_int16: false };
+    let (ids, mut result) = (Vec::from_iter(0..rows as u32), vec![Line::ZERO; rows * width]);
     // A square `left` has few rows, and yet is to serve many threads. A tile has six rows.
-    let lines = width * (left.len() / width / 16).clamp(1, ROWS_AT_ONCE).next_multiple_of(6);
-    let tasks = left.chunks(lines).zip(result.chunks_mut(lines));
-    cpu.for_each(left.len() * width * LANES * LANES, tasks, |(rows, results)| {
-        let ids = Vec::from_iter(0..(rows.len() / width) as u32);
-        let (rows, square) =
-            (ScaledRows { lines: rows, scales: &[] }, Operand { lines: square, scale: 1.0 });
-        gemm.products(rows, &ids, square, results, Write::Set);
+    let at_once = (rows / 16).clamp(1, ROWS_AT_ONCE).next_multiple_of(6);
+    let tasks = ids.chunks(at_once).zip(result.chunks_mut(at_once * width));
+    cpu.for_each(rows * right.len() * LANES, tasks, |(ids, results)| {
+        let (rows, right) =
+            (ScaledRows { lines: left, scales: &[] }, Operand { lines: right, scale: 1.0 });
+        gemm.products(rows, ids, right, results, Write::Set);
     });
     result
 }

@@ -27,6 +27,7 @@ use crate::engine::Engine;
 use crate::histogram::Histograms;
 use crate::optimizer::OptimizerStep;
 use crate::statistics::RunningMoments;
+use crate::whitening::Whitening;
 use crate::{
     Compute, Element, InputNormalization, LayerRole, LayerSpec, Moments, NetworkSpec, Optimizer,
     Readout, ValueScale, WeightInit,
@@ -46,6 +47,7 @@ pub struct Network {
     optimizer: Option<Optimizer>,
     optimizer_steps: u64,
     centering: Option<Centering>,
+    whitening: Option<Whitening>,
     frozen_layers: Vec<usize>,
     observation_statistics: Option<RunningMoments>,
     return_statistics: Option<RunningMoments>,
@@ -99,9 +101,11 @@ impl Network {
         let frame = [spec.input.height, spec.input.width];
         let has_any_unit = spec.scale_free && spec.input.element == Element::Float;
         let (layers, is_centered) = (spec.layers(), optimizer.is_some() && spec.center_activations);
+        let is_whitened = matches!(optimizer, Some(Optimizer::Muon { .. })) && spec.whiten_patches;
         let mut network = Self {
             spec,
             centering: is_centered.then(|| Centering::new(&layers)),
+            whitening: is_whitened.then(|| Whitening::new(&layers)),
             layers,
             compute,
             workers: workers.clone(),
@@ -208,9 +212,13 @@ impl Network {
         let scale = ((norm + 1e-6).recip() * max_norm as f32).clamp(0.0, 1.0);
         self.optimizer_steps = self.optimizer_steps.saturating_add(1);
         let step = OptimizerStep { optimizer, scale, rate, number: self.optimizer_steps };
+        let mut descend = |engine: &mut dyn Engine| {
+            self.whitening.iter_mut().for_each(|it| it.observe(engine, step.number));
+            engine.step(step);
+        };
         match &mut self.centering {
-            Some(centering) => centering.step(&mut *self.engine, step),
-            None => self.engine.step(step),
+            Some(centering) => centering.step(&mut *self.engine, step, descend),
+            None => descend(&mut *self.engine),
         }
         self.discard_passes();
         norm

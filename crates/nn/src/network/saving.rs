@@ -14,6 +14,7 @@ impl Network {
         let mut arrays = self.arrays(&[&[Buffer::Weights], optimizer.state()].concat());
         arrays.add_json(SAVED_STEPS, &self.optimizer_steps);
         self.centering.iter().for_each(|centering| centering.save(&mut arrays));
+        self.whitening.iter().for_each(|whitening| whitening.save(&mut arrays));
         arrays
     }
 
@@ -57,6 +58,7 @@ impl Network {
     pub fn restore_optimizer(&mut self, arrays: &Arrays) -> Result<()> {
         self.optimizer_steps = arrays.json(SAVED_STEPS)?;
         self.centering.iter_mut().try_for_each(|centering| centering.restore(arrays))?;
+        self.whitening.iter_mut().try_for_each(|it| it.restore(&mut *self.engine, arrays))?;
         self.spec.optimizer.state().iter().try_for_each(|&it| self.restore_buffer(it, arrays))
     }
 

@@ -7,11 +7,10 @@ use crate::LayerSpec;
 
 /// Views of each linear map's matrix and bias.
 fn maps<'a>(layers: &'a [LayerSpec], flat: &'a Tensor) -> impl Iterator<Item = [Tensor; 2]> + 'a {
-    layers.iter().flat_map(LayerSpec::linear_map).map(|map| {
-        let [start, outputs, fan_in] = [map.start, map.outputs, map.fan_in].map(|it| it as i64);
-        let matrix = flat.narrow(0, start, outputs * fan_in).view([outputs, fan_in]);
-        [matrix, flat.narrow(0, start + outputs * fan_in, outputs)]
-    })
+    layers
+        .iter()
+        .flat_map(LayerSpec::linear_map)
+        .map(|map| [map.view(flat), flat.narrow(0, map.matrix().end as i64, map.outputs as i64)])
 }
 
 /// Each map's part of `means`, on the device of `flat`.

@@ -16,6 +16,7 @@ mod tf32;
 mod transfer;
 
 use std::any::Any;
+use std::collections::BTreeMap;
 
 use tch::{Device, Kind, Tensor};
 
@@ -37,6 +38,8 @@ pub struct TorchEngine {
     model: TorchModel,
     /// The flat buffers, indexed by [`Buffer`]. A buffer that the network lacks is empty.
     buffers: [Tensor; 4],
+    /// The `P` of each whitened layer: see [`crate::whitening`].
+    whiteners: BTreeMap<usize, Tensor>,
     frames: DeviceFrames,
     /// The bytes of each recorded pass's observations.
     recorded: Vec<Tensor>,
@@ -67,6 +70,7 @@ impl TorchEngine {
             device,
             model: TorchModel::new(spec, weights, kind, compute.is_cuda()),
             buffers,
+            whiteners: BTreeMap::new(),
             frames: DeviceFrames::new(device),
             recorded: Vec::new(),
             graph: None,
@@ -137,7 +141,7 @@ impl Engine for TorchEngine {
     }
 
     fn step(&mut self, step: OptimizerStep) {
-        optimizer::apply(step, &self.buffers, &self.model.layers);
+        optimizer::apply(step, &self.buffers, &self.model.layers, &self.whiteners);
     }
 
     fn products_with_bias_gradients(&self) -> Vec<f32> {
@@ -153,6 +157,17 @@ impl Engine for TorchEngine {
     fn shift_biases(&mut self, means: &[f32], sign: f32) {
         let weights = &self.buffers[Buffer::Weights as usize];
         centering::shift_biases(&self.model.layers, weights, means, sign);
+    }
+
+    fn gradient_gram(&self, layer: usize) -> Vec<f32> {
+        let map = self.model.layers[layer].hidden_map().expect("a layer that Muon trains");
+        let matrix = map.view(&self.buffers[Buffer::Gradient as usize]);
+        download(&matrix.tr().matmul(&matrix))
+    }
+
+    fn set_whitener(&mut self, layer: usize, whitener: &[f32]) {
+        let side = whitener.len().isqrt() as i64;
+        self.whiteners.insert(layer, upload(whitener, self.device).view([side, side]));
     }
 
     fn normalize_inputs(&mut self, normalization: InputNormalization) {

@@ -134,7 +134,10 @@ fn change_in_two_steps(mut network: Network, max_norm: f64) -> Vec<f32> {
 fn muon_equals_its_libtorch_form_on_every_kind_of_network() {
     let optimizer = Optimizer::Muon { beta1: 0.8, beta2: 0.9, epsilon: 1e-3 };
     // The first is nature, whose matrices are slow on libtorch and no different.
-    for spec in every_kind().into_iter().skip(1).map(|spec| NetworkSpec { optimizer, ..spec }) {
+    let kinds = every_kind().into_iter().skip(1).flat_map(|spec| {
+        [false, true].map(|whiten_patches| NetworkSpec { optimizer, whiten_patches, ..spec })
+    });
+    for spec in kinds {
         let change = |network| change_in_two_steps(network, 5.0);
         let [alone, shared] = [1, 3].map(|workers| change(network(spec, fastest(), workers)));
         assert!(alone == shared, "{spec:?}");
