@@ -6,7 +6,7 @@
 use std::rc::Rc;
 
 use paac::internals::{
-    Communicator, Config, Given, Learner, Phase, Purpose, Resources, Stopwatch, stream, to_map,
+    Communicator, Config, Learner, Phase, Purpose, Resources, Stopwatch, stream, to_map,
 };
 use paac_env::{Environment, Outcome, Pcg64, Shape, VectorEnv};
 use paac_pool::Workers;
@@ -64,13 +64,11 @@ struct Contender {
 impl Contender {
     fn new(game: &str, arch: &str, backend: &str, precision: &str) -> Self {
         let env = if game == "noise" { "Breakout" } else { game };
-        let mut given = Given::default();
-        given.add_config("a2c".as_ref()).unwrap();
-        given.add_checked(to_map(&json!({
+        let settings = to_map(&json!({
             "env": env, "arch": arch, "learning_rate": 0,
             "device": "cpu", "backend": backend, "precision": precision,
-        })));
-        let config = Config::from_map(&given.merged().unwrap()).unwrap();
+        }));
+        let config = Config::from_recipe("a2c", settings).unwrap();
         let experiment = &config.experiment;
         let resources = Resources::find(&config, Communicator::SOLO).unwrap();
         let (mut learner, compute) =

@@ -4,15 +4,13 @@
 use std::time::Duration;
 
 use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
-use paac::internals::{Communicator, Config, Given, Learner, Phase, Resources, Stopwatch, to_map};
+use paac::internals::{Communicator, Config, Learner, Phase, Resources, Stopwatch, to_map};
 use serde_json::json;
 
 fn phases(criterion: &mut Criterion) {
     for arch in ["nature", "nips"] {
-        let mut given = Given::default();
-        given.add_config("a2c".as_ref()).unwrap();
-        given.add_checked(to_map(&json!({"env": "Breakout", "arch": arch, "device": "cpu"})));
-        let config = Config::from_map(&given.merged().unwrap()).unwrap();
+        let settings = to_map(&json!({"env": "Breakout", "arch": arch, "device": "cpu"}));
+        let config = Config::from_recipe("a2c", settings).unwrap();
         let resources = Resources::find(&config, Communicator::SOLO).unwrap();
         let Learner { mut algorithm, mut actor } =
             Learner::initialized(&config, &resources).unwrap();

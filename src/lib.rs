@@ -46,7 +46,7 @@ pub mod embedding {
 /// What this crate's own benchmarks use. It may change in any release.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::config::{Config, Given, to_map};
+    pub use crate::config::{Config, to_map};
     pub use crate::distributed::Communicator;
     pub use crate::phases::{Phase, Stopwatch};
     pub use crate::random::{Purpose, stream};

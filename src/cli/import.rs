@@ -6,8 +6,8 @@ use paac_env::{EnvId, Shape};
 use serde_json::json;
 
 use super::output::Output;
+use crate::config;
 use crate::config::parse::{self, count, number};
-use crate::config::{self, Config};
 use crate::exchange::Sb3Model;
 use crate::settings::Declare;
 use crate::{terminal, text};
@@ -58,10 +58,9 @@ impl Flags {
 
         let model = Sb3Model::open(&self.model)
             .map_err(|error| anyhow!("cannot import {source}: {error}"))?;
-        let config = Config::from_map(&config::to_map(&json!({
-            "env": env, "arch": "nature", "preprocessing": "sb3", "auto_fire": true, "frame_skip": frame_skip,
+        let config = Sb3Model::config(config::to_map(&json!({
+            "env": env, "frame_skip": frame_skip,
             "sticky_probability": sticky_probability, "full_action_space": full_action_space,
-            "normalize_inputs": false,
         })))?;
         let (theirs, ours) = (model.actions, config.experiment.action_names().len());
         ensure!(

@@ -33,8 +33,11 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
 /// For each learning setting: a value that is not the small run's, and what else it needs to act.
 fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
-    let muon = json!({"env": "Breakout", "optimizer": "muon", "arch": "small", "channels": "16,16,16", "hidden": 64});
-    let scores = json!({"env": "MsPacman-ram", "frame_limit": 600, "frame_skip": 12, "normalize_values": true});
+    let muon = json!({
+        "env": "MsPacman", "frame_limit": 600, "frame_skip": 12,
+        "optimizer": "muon", "arch": "small", "channels": "16,16,16", "hidden": 64,
+    });
+    let scores = json!({"env": "MsPacman-ram", "frame_limit": 600, "frame_skip": 12});
     let loses_lives = json!({"frame_limit": 400, "auto_fire": true, "frame_skip": 12});
     let mut pays_for_lives = loses_lives.clone();
     pays_for_lives["life_loss_penalty"] = 1.into();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::flags::{self, is_unset, normalize, unset_word};
-use super::given::{HAS_RECIPE, overridden};
+use super::given::{Given, HAS_RECIPE, overridden};
 use super::{Config, Experiment, Machine, RECORD_KEY, RunSettings, SettingsMap, Shared};
 use super::{migrations::migrate, other_names, to_map, with_record};
 use crate::text;
@@ -35,6 +35,14 @@ impl Config {
     /// The defaults, overridden by what a user wrote.
     pub fn from_map(written: &SettingsMap) -> Result<Self> {
         Self::from_values(&normalize(written)?)
+    }
+
+    /// The built-in `recipe`, overridden by `written`.
+    pub fn from_recipe(recipe: &str, written: SettingsMap) -> Result<Self> {
+        let mut given = Given::default();
+        given.add_config(recipe.as_ref())?;
+        given.add_typed(written.into())?;
+        Self::from_values(&given.merged()?)
     }
 
     /// As [`Self::from_map`], for values that are normalised.

@@ -14,7 +14,7 @@ use zip::ZipArchive;
 
 use super::state_dict::{self, StateDict};
 use crate::checkpoint::Checkpoint;
-use crate::config::{self, Config};
+use crate::config::{self, Config, SettingsMap};
 
 /// `data` holds the last observation of every environment.
 const DATA_LIMIT: u64 = 64 << 20;
@@ -74,7 +74,14 @@ impl Sb3Model {
         Ok(Self { actions, weights: rename(&theirs, actions)? })
     }
 
-    /// `config` must be of the `nature` network, with these actions and plain inputs.
+    /// The settings of an imported agent, under those of its `game`. They are plain A2C's, since the
+    /// tuned defaults have another network.
+    pub fn config(game: SettingsMap) -> Result<Config> {
+        let wrappers = json!({"arch": "nature", "preprocessing": "sb3", "auto_fire": true});
+        Config::from_recipe("a2c", config::to_map(&wrappers).into_iter().chain(game).collect())
+    }
+
+    /// `config` must be from [`Self::config`], and have these actions.
     pub fn into_checkpoint(self, config: Config) -> Checkpoint {
         Checkpoint { config, progress: None, arrays: self.weights }
     }

@@ -59,10 +59,9 @@ fn an_imported_agent_has_the_observations_and_policy_that_it_has_in_stable_basel
     let traces: Value =
         serde_json::from_str(include_str!("../../tests/fixtures/sb3.json")).unwrap();
     for (env, trace) in traces.as_object().unwrap() {
-        let config = testing::config(json!({
-            "env": env, "preprocessing": "sb3", "auto_fire": true, "sticky_probability": 0,
-            "max_starting_point": 0, "normalize_inputs": false, "device": "cpu",
-        }));
+        let game =
+            json!({"env": env, "sticky_probability": 0, "max_starting_point": 0, "device": "cpu"});
+        let config = Sb3Model::config(crate::config::to_map(&game)).unwrap();
         let (machine, arch) = (config.machine.clone(), config.experiment.arch());
         let checkpoint = Sb3Model::read(Cursor::new(MODEL)).unwrap().into_checkpoint(config);
         let options = Options::default();

@@ -20,7 +20,7 @@ fn metadata(sandbox: &Sandbox, name: &str, key: &str) -> Value {
 #[test]
 fn safetensors_hold_the_checkpoints_weights_and_how_to_play_with_them() {
     let game = "--env SpaceInvadersDeterministic-v0 --frame-limit 900";
-    let sandbox = Sandbox::trained(&format!("{game} -n 20 --normalize-inputs false"));
+    let sandbox = Sandbox::trained(&format!("{game} -n 20 --config a2c"));
     sandbox.run("export -o a.safetensors");
     let (stored, exported) =
         (sandbox.arrays("paac.ot", "model"), read_safetensors(&sandbox.path("a.safetensors")));

@@ -26,11 +26,11 @@ fn a_second_run_is_kept_from_a_running_ones_checkpoint_and_folder_until_it_dies(
 
 #[test]
 fn a_lack_of_room_is_found_at_the_start() {
-    let sandbox = Sandbox::trained("-n 20");
+    let sandbox = Sandbox::trained("--config a2c -n 20");
     let before = sandbox.snapshot();
     for flags in ["-n 40", "--fresh", "-f new/new.ot"] {
-        let output =
-            sandbox.shell(&format!("ulimit -f 1000; paac {TRAIN} {flags}")).output().unwrap();
+        let line = format!("ulimit -f 1000; paac {TRAIN} --config a2c {flags}");
+        let output = sandbox.shell(&line).output().unwrap();
         assert_eq!(output.status.code(), Some(1));
         assert!(streams(output).1.starts_with("error: cannot write 9 MB in "));
         assert!(before == sandbox.snapshot());

@@ -8,7 +8,7 @@ use crate::sandbox::{BACKENDS, Sandbox, TRAIN};
 fn a_resumed_run_goes_on_with_its_steps_schedule_and_optimiser() {
     // With these decays each moment is almost all memory, so one that restarted would be far smaller.
     let flags = "--lr 1e-6 --lr-schedule linear --beta1 0.999 --beta2 0.9999 -l 1";
-    let flags = format!("{flags} --center-activations false");
+    let flags = format!("{flags} --config a2c");
     let sandbox = Sandbox::trained(&format!("{flags} -n 380"));
     let before = sandbox.arrays("paac.ot", "");
     assert_eq!(sandbox.train(&format!("{flags} -n 400"))["updates"], 20);
@@ -145,7 +145,7 @@ fn the_best_and_numbered_checkpoints_are_whole_runs_of_their_time() {
 
 #[test]
 fn another_experiment_is_refused_with_a_command_that_starts_it() {
-    let sandbox = Sandbox::trained("-n 20");
+    let sandbox = Sandbox::trained("-n 20 --optimizer adam");
     for (flags, difference) in [
         ("--env Pong", "--env BreakoutNoFrameskip-v4, not PongNoFrameskip-v4"),
         ("--arch nature", "--arch nips, not nature"),

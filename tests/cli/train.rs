@@ -6,7 +6,8 @@ use crate::sandbox::{Sandbox, TRAIN, last_line_as_json};
 fn a_run_leaves_a_checkpoint_its_config_and_logs_that_agree_with_its_summary() {
     let sandbox = Sandbox::new();
     // At this rate the policy stays near random, so it serves the ball and its episodes end.
-    let flags = "--steps 1190 --normalize-inputs --lr 1e-5 -l 25 -f agents/first.ot --json";
+    let flags =
+        "--config a2c --steps 1190 --normalize-inputs --lr 1e-5 -l 25 -f agents/first.ot --json";
     let (stdout, _) = sandbox.run(&format!("{TRAIN} {flags}"));
     let summary = last_line_as_json(&stdout);
     assert_eq!(summary["steps"], 1200);
@@ -67,8 +68,8 @@ fn the_same_seed_gives_the_same_weights_for_any_number_of_workers_in_this_build(
 fn a_learning_rate_of_zero_leaves_the_weights_alone() {
     let weights = |flags| {
         let mut arrays = Sandbox::trained(flags).arrays("paac.ot", "model");
-        // The inputs' moments follow the frames at any rate.
-        arrays.retain(|name, _| !name.starts_with("model.input."));
+        // The moments of inputs and returns follow the game at any rate.
+        arrays.retain(|name, _| name.ends_with(".weight") || name.ends_with(".bias"));
         arrays
     };
     let initial = weights("--lr 0 -n 20");

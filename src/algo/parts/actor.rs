@@ -36,8 +36,7 @@ pub struct RolloutSettings {
     pub gamma: f64,
 
     /// Learn from each reward's size to this power, with its sign; 0 clips rewards, and 1 keeps them
-    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0))]
-    #[arg(only_on = ATARI, needs("normalize_values", |it| it == true))]
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0), only_on = ATARI)]
     pub reward_power: f64,
 
     /// Learn as if losing a life ended the episode; scores are still of whole episodes

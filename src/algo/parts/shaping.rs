@@ -114,7 +114,8 @@ mod tests {
     /// episode's last observation has the value 8.
     fn shaped(mut settings: Value, outcome: Outcome, steps_done: u64) -> [f32; 2] {
         settings["gamma"] = 0.5.into();
-        let shaping = Shaping::new(&testing::settings(&testing::config(settings)), Shape::RAM);
+        let shaping =
+            Shaping::new(&testing::settings(&testing::neutral_config(settings)), Shape::RAM);
         let last_stack = outcome.ends_episode().then(|| vec![8]);
         let transition = Transition { outcome, reward: 1.0, finished: None, last_stack };
         let step = shaping.shape(&transition, steps_done, |stack| Ok(stack[0] as f32)).unwrap();
