@@ -36,7 +36,7 @@ AGENTS = [
     "--env Breakout --algo sarsa --dueling --arch nips",
     "--env Breakout --algo pqn --minibatches 2 --arch nips --channels 16,16,32 --hidden 64,20",
     "--env Qbert --arch impala --channels 16,16 --hidden 32 --layer-norm --optimizer muon -n 20",
-    "--env Breakout --auto-fire --config fast -e 4",
+    "--env Breakout --auto-fire --config fast-pqn -e 4",
     "--env CartPole-v1 --algo q --hl-gauss --dueling false --normalize-values",
     "--env CartPole-v1 --algo q --hl-gauss --hl-gauss-bins symlog",
     "--env CartPole-v1 --algo pqn --dueling --normalize-values",

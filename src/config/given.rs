@@ -196,7 +196,9 @@ impl Given {
             layer_of.extend(values.keys().map(|key| (key.as_str(), index)));
         }
         let algo = flags::algo_of(&all)?;
-        let mut recipes = self.layers.iter().filter(|layer| layer.recipe().is_some());
+        // An empty recipe is another name for the defaults.
+        let mut recipes =
+            self.layers.iter().filter(|it| it.recipe().is_some() && !it.values.is_empty());
         if recipes.any(|recipe| flags::algo_of(&recipe.values).is_ok_and(|it| it == algo)) {
             all.insert(HAS_RECIPE.into(), true.into());
         }

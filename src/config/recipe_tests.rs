@@ -20,13 +20,13 @@ fn every_file_of_defaults_is_an_algorithms_and_has_only_its_keys_and_known_kinds
 }
 
 #[test]
-fn a_recipe_is_valid_and_has_only_neutral_values_beside_its_own() {
+fn a_recipe_is_valid_and_has_only_neutral_values_beside_its_own_or_if_empty_the_defaults() {
     for name in recipes::names("") {
-        let mut given = Given::default();
-        given.add_config(name.as_ref()).unwrap();
-        let whole = Config::from_map(&given.merged().unwrap()).unwrap().to_map();
+        let whole = Config::from_recipe(name, SettingsMap::new()).unwrap().to_map();
         let own = flags::normalize(&recipes::read(name).unwrap()).unwrap();
-        assert_eq!(whole, Config::from_stored(own, 3).unwrap().to_map(), "{name}");
+        let expected =
+            if own.is_empty() { Config::from_map(&own) } else { Config::from_stored(own, 3) };
+        assert_eq!(whole, expected.unwrap().to_map(), "{name}");
     }
 }
 

@@ -49,7 +49,7 @@ fn a_protocol_and_a_budget_win_over_a_config_wherever_each_stands() {
     let file = folder.path().join("base.json");
     std::fs::write(&file, r#"{"protocol": "machado", "sticky_probability": 0.5}"#).unwrap();
     let keys = "life_loss_terminal life_loss_penalty auto_fire preprocessing sticky_probability";
-    for config in ["fast", "sb3-ppo", "cleanrl-ppo", "paper"] {
+    for config in ["fast-pqn", "sb3-ppo", "cleanrl-ppo", "paper"] {
         let (machado, recipe) = (json!({"protocol": "machado"}), json!({"config": config}));
         let expected = |sticky| json!([false, null, false, "gymnasium", sticky]);
         assert_eq!(values_of(keys, machado.clone(), recipe.clone()), expected(0.25));

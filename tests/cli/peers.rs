@@ -42,7 +42,7 @@ fn the_machado_protocol_lies_over_a_config_and_under_flags_wherever_it_is_named(
     let train = "train --env Pong -n 1 --frame-limit 40 --arch nips";
     let machado = json!([0.25, true, false, 0, false]);
     assert_eq!(trained(&format!("{train} --config sb3-a2c --protocol machado"), "paac"), machado);
-    assert_eq!(trained(&format!("{train} --config fast --protocol machado"), "paac"), machado);
+    assert_eq!(trained(&format!("{train} --config fast-pqn --protocol machado"), "paac"), machado);
     assert_eq!(trained("sweep s.json", "s-Pong-seed1"), machado);
     let changed = trained(&format!("{train} --config es.json --sticky-probability 0.5"), "paac");
     assert_eq!(changed, json!([0.5, true, null, 0, false]));

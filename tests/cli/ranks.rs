@@ -54,8 +54,8 @@ fn one_two_and_three_ranks_end_within_a_hundredth_of_the_way_travelled() {
     let ppo =
         format!("--algo ppo --epochs 2 --minibatches 1 --lstm --lr-schedule adaptive {scaled}");
     let pqn = "--algo pqn --epochs 2 --minibatches 1 --exploration-steps 100";
-    // `fast` is PQN with HL-Gauss and centred activations. Its Muon would magnify the rounding.
-    let fast = "--config fast --optimizer adam";
+    // `fast-pqn` is PQN with HL-Gauss and centred activations. Its Muon would magnify the rounding.
+    let fast = "--config fast-pqn --optimizer adam";
     let others = [&ppo, "--algo sarsa", pqn, fast].map(|flags| (flags, &[3][..]));
     for (flags, ranks) in [("", &[2, 3][..])].into_iter().chain(others) {
         let flags = format!("{GAMES} -n 200 {flags}");

@@ -47,7 +47,7 @@ fn a_typed_setting_replaces_the_stored_ones_that_it_excludes() {
 
 #[test]
 fn a_flag_replaces_the_settings_of_a_config_that_it_excludes_and_says_so() {
-    let (_, notes) = Sandbox::new().run(&format!("{TRAIN} --config fast --algo q -n 20"));
+    let (_, notes) = Sandbox::new().run(&format!("{TRAIN} --config fast-pqn --algo q -n 20"));
     assert!(notes.contains("no use for the config's epochs, minibatches, q_lambda"), "{notes}");
 }
 

@@ -250,11 +250,13 @@ fn a_killed_sweeps_child_saves_and_ends_and_the_same_command_resumes_at_once() {
 fn a_protocol_wins_over_a_settings_recipe_as_on_the_command_line() {
     let sandbox = Sandbox::new();
     let common = json!({"protocol": "machado", "steps": 1, "frame_limit": 40});
-    let settings = json!({"fast": {"config": "fast"}});
+    let settings = json!({"fast": {"config": "fast-pqn"}});
     let sweep = json!({"games": "Pong", "episodes": 1, "common": common, "settings": settings});
     sandbox.write("first.json", sweep.to_string());
     sandbox.run("sweep first.json");
-    sandbox.run("train --env Pong --config fast --protocol machado -n 1 --frame-limit 40 --seed 1");
+    sandbox.run(
+        "train --env Pong --config fast-pqn --protocol machado -n 1 --frame-limit 40 --seed 1",
+    );
     let weights = ["runs/first-fast-Pong-seed1/paac.ot", "paac.ot"].map(|it| sandbox.weights(it));
     assert!(weights[0] == weights[1]);
     assert_eq!(sandbox.config("first-fast-Pong-seed1")["life_loss_terminal"], false);

@@ -233,8 +233,8 @@ def test_observations_and_rewards_of_any_unit_are_learned_alike(algo, unit):
 @pytest.mark.parametrize(
     ("settings", "prize"),
     [
-        ({"config": "fast", "arch": "mlp", "steps": 150_000}, 1),
-        ({"config": "fast", "arch": "mlp"}, 1000),
+        ({"config": "fast-pqn", "arch": "mlp", "steps": 150_000}, 1),
+        ({"config": "fast-pqn", "arch": "mlp"}, 1000),
         ({"algo": "q", "hl_gauss": True, "dueling": False, "environments": 8, "lr": 0.005}, 1e-4),
         ({"algo": "dqn", "polyak": 0.05, "exploration_steps": "1M", "steps": 20_000}, 1000),
     ],
