@@ -25,8 +25,8 @@ use parts::replay::Replay;
 // Each entry is a file of this folder, and the values of `--algo` that its `Settings` serve, each with
 // what it is for.
 list::algorithms! {
-    paac: Paac = "Synchronous actor-critic (A2C), for the most steps a second",
-    ppo: Ppo = "The usual baseline, which learns in fewer steps than paac",
+    paac: Paac = "Synchronous actor-critic (A2C), for the least time to a strong agent",
+    ppo: Ppo = "The usual baseline",
     q: Q = "Q-learning, for action values without a replay memory"
         | Sarsa = "Sarsa, for the action values of the exploring policy itself",
     dqn: Dqn = "The usual baseline for action values from a replay memory",

@@ -91,7 +91,12 @@ pub fn short_help(command: Command) -> Command {
         let bare = arg.hide(!is_main).help_heading(None).alias(None).hide_possible_values(true);
         bare.help(first_words.to_owned()).hide_default_value(true)
     };
-    let more = "`paac train --help` lists every flag, and `--algo ppo --help` those of PPO.";
+    let more = "\
+For the quickest good agent:  --config fast --time 10m
+For a peer's baseline:        --config cleanrl-ppo, sb3-ppo, sb3-a2c or sb3-dqn
+For a GPU:                    --config gpu
+
+`paac train --help` lists every flag, and `--algo ppo --help` those of PPO.";
     command.mut_args(shorten).after_help(more)
 }
 

@@ -229,6 +229,10 @@ fn the_help_shows_an_algorithms_own_flags_and_defaults_and_its_short_form_fits_o
     let (short, _) = sandbox.run("train -h");
     assert!(short.lines().count() <= 24 && short.lines().all(|line| line.len() <= 80), "{short}");
     assert!(short.contains("--env <ID>"));
+    for recipe in ["fast", "cleanrl-ppo", "gpu"] {
+        assert!(short.contains(&format!("--config {recipe}")), "{short}");
+        assert!(help("--help").contains(&format!(" {recipe} ")), "{recipe}");
+    }
 }
 
 #[test]

@@ -18,6 +18,7 @@ RECIPES = [
     "--env Pong --arch nips --lstm --normalize-inputs --normalize-values",
     "--env Pong --algo pqn --arch nips --dueling --minibatches 2",
     "--env Pong --config fast-pqn",
+    "--env Pong --arch small --layer-norm",
     "--env Pong --arch impala --channels 16 --hidden 16 --steps 10",
     "--env CartPole-v1 --algo trpo -t 32",
     "--env Pong-ram --algo es",

@@ -11,9 +11,10 @@ from measure.peers.work import Work
 CONVOLUTIONS = {
     "nature": [(4, 32, 8, 4), (32, 64, 4, 2), (64, 64, 3, 1)],
     "nips": [(4, 16, 8, 4), (16, 32, 4, 2)],
+    "small": [(4, 16, 8, 4), (16, 32, 4, 2)],
 }
 IMPALA_STAGES = [(4, 16), (16, 32), (32, 32)]
-DENSE_WIDTHS = {"nature": 512, "nips": 256, "impala": 256}
+DENSE_WIDTHS = {"nature": 512, "nips": 256, "small": 128, "impala": 256}
 LSTM_CELLS = 256
 
 
