@@ -34,7 +34,7 @@ fn small_run(algo: Algo, env: &str) -> SettingsMap {
 fn trials() -> SettingsMap {
     let rmsprop = json!({"optimizer": "rmsprop"});
     let muon = json!({
-        "env": "MsPacman", "frame_limit": 600, "frame_skip": 12,
+        "frame_limit": 600, "frame_skip": 12,
         "optimizer": "muon", "arch": "small", "channels": "16,16,16", "hidden": 64,
     });
     let scores = json!({"env": "MsPacman-ram", "frame_limit": 600, "frame_skip": 12});
@@ -109,6 +109,7 @@ fn assert_every_setting_acts(algo: Algo) {
         let is_for_atari = flags::facts(flags::find(&key).unwrap()).only_on.is_some();
         let env = match key.as_str() {
             "arch" | "channels" => "Breakout",
+            "whiten_patches" => "MsPacman",
             _ if is_for_atari => "Breakout-ram",
             _ => "CartPole-v1",
         };

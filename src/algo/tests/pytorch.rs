@@ -17,7 +17,8 @@ fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end()
         case.check(|script| {
             let (experiment, watch) = (script.config.experiment.clone(), &mut Stopwatch::start());
             let mut ppo = (experiment.algo == Algo::Ppo).then(|| script.build(Ppo::new));
-            let (mut paac, rate) = (script.build(Paac::new), experiment.learning_rate);
+            let mut paac = ppo.is_none().then(|| script.build(Paac::new));
+            let rate = experiment.learning_rate;
             let pace = Pace { updates_done: 0, steps_done: 0, share_left: 0.75, rate };
             for _ in &case.statistics {
                 let update = if let Some(ppo) = &mut ppo {
@@ -29,7 +30,7 @@ fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end()
                     ppo.learn(&mut script.actor, rollout, &epochs, pace, watch).unwrap()
                 } else {
                     let rollout = script.play(Pass::Training);
-                    paac.learn(&mut script.actor, rollout, pace, watch)
+                    paac.as_mut().unwrap().learn(&mut script.actor, rollout, pace, watch)
                 };
                 script.check(&update.statistics);
             }
