@@ -30,8 +30,9 @@ fn the_pipelined_loop_and_the_groups_give_the_same_bits_on_the_native_back_end()
 #[test]
 fn on_libtorch_it_plays_the_same_episodes_and_differs_only_by_rounding() {
     for flags in ["--backend torch", "--backend torch --env Breakout-ram --arch mlp --lstm"] {
-        let run =
-            |more| Sandbox::trained(&format!("{GAMES} {flags} -n 420 --adam-epsilon 0.01 {more}"));
+        // Muon, or Adam with a small epsilon, would magnify the rounding of small gradients.
+        let flags = format!("{GAMES} {flags} -n 420 --optimizer adam --adam-epsilon 0.01");
+        let run = |more| Sandbox::trained(&format!("{flags} {more}"));
         let [start, plain, pipelined] = ["--lr 0 -n 1", "", "--pipeline"].map(run);
         let [a, b] = [&plain, &pipelined].map(|run| run.arrays("paac.ot", "environments.state"));
         assert!(a.len() == 1 && a == b);

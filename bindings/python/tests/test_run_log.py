@@ -52,7 +52,7 @@ def test_metrics_may_begin_late_or_be_missing_and_are_plotted(env, tmp_path):
     for metric in ["score", "aux"]:
         notes = succeed(f"plot runs/mine --metric {metric} -o a.svg", tmp_path).stderr
         assert "warning" not in notes
-    assert "aux" in Path("a.svg").read_text()
+    assert "Aux" in Path("a.svg").read_text()
 
 
 def test_a_folder_is_never_overwritten():
