@@ -18,15 +18,19 @@ TOLERANCES = {"f32": 1e-3, "auto": 5e-2, "bf16": 2e-1}
 DRIFT = 5e-2
 LOSS_TERMS = ["policy_loss", "value_loss", "entropy", "gradient_norm"]
 REPLAY = "--replay-size 400 --learn-after 40"
+# Centring leaves little but rounding of a gradient from a few like screens, and Muon would make a
+# whole step of that. So no check has both.
+ADAM = "--optimizer adam"
 ALGORITHMS = [
-    "paac --normalize-inputs",
-    "paac --lstm --bonus cts",
+    f"paac {ADAM} --normalize-inputs --center-activations",
+    "paac --optimizer muon --whiten-patches --center-activations false",
+    f"paac {ADAM} --lstm --bonus cts",
     "ppo -t 8 --normalize-inputs --normalize-values",
     "ppo -t 8 --lstm --minibatches 2",
     "q",
     "q --hl-gauss --dueling --center-activations",
     "pqn -t 8 --minibatches 2 --optimizer muon",
-    "paac --arch impala --channels 16 --hidden 16 -e 1",
+    f"paac {ADAM} --arch impala --channels 16 --hidden 16 -e 1",
     "sarsa --dueling",
     f"dqn {REPLAY} --double --learners 2",
     f"pgq {REPLAY}",
@@ -90,9 +94,9 @@ def check_agreement(arch: str, paac: Paac) -> Iterator[Finding]:
 
 
 def check_pipeline(paac: Paac) -> Iterator[Finding]:
-    train = "train --device cuda --precision f32 --frame-limit 40 -t 5 -n 640 -w 2 --pipeline"
+    train = f"train --device cuda --precision f32 --frame-limit 40 {ADAM} -t 5 -n 640 -w 2"
     for setting in ["true", "false"]:
-        paac.run(f"{train} {setting} -f pipeline-{setting}.ot")
+        paac.run(f"{train} --pipeline {setting} -f pipeline-{setting}.ot")
     ours, reference = (paac.tensors(f"pipeline-{on}", "optimizer") for on in ["true", "false"])
     worst = max(error(ours[name], reference[name]) for name in reference)
     yield Finding(

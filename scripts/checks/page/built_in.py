@@ -33,7 +33,7 @@ def assert_chart_fits(viewer: Viewer, values: list[float]) -> None:
 
 
 def check_an_atari_game(viewer: Viewer) -> None:
-    page, checkpoint = viewer.page, train("--env Pong --arch nips", NAME)
+    page, checkpoint = viewer.page, train("--env Pong --arch nips -t 20", NAME)
     snapshot = first_snapshots(checkpoint, 9)[-1]
     with watch(checkpoint, "--precision", "f32") as (address, _):
         viewer.open_paused(address)

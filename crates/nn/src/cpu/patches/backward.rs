@@ -87,6 +87,7 @@ impl<'a> Backward<'a> {
         let transposed = &workers.map(self.geometry.layers.iter(), |layer| self.transposed(layer));
         let known = Known { of_features, dense_taps, of_layers: &[], transposed };
         let (BackwardBuffers { of_groups, scratch }, count) = (buffers, self.groups.len());
+        let scratch = &*scratch;
         of_groups.resize_with(of_groups.len().max(count), Vec::new);
         let length = shares::length(self.geometry);
         workers.map_in_teams(
