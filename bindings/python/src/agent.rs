@@ -1,6 +1,7 @@
 //! A trained agent, for `paac.load`.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use paac::embedding::{EmbeddedAgent, Inference, commands, load_checkpoint};
@@ -10,6 +11,12 @@ use pyo3::types::PyBytes;
 
 use crate::host::hosted;
 use crate::shared::{Exclusive, to_bytes, value_error};
+use crate::threads::on_threads;
+
+/// A batch gets a thread for each so many bytes, which are two Atari observations.
+const BYTES_PER_THREAD: usize = 2 * 4 * 84 * 84;
+/// Counting them reads files, which takes as long as a small batch.
+static CORES: LazyLock<usize> = LazyLock::new(paac_pool::cores);
 
 type Floats<'py> = Bound<'py, PyArray1<f32>>;
 
@@ -89,11 +96,14 @@ impl Agent {
     fn infer<'py>(
         &self,
         python: Python<'py>,
-        observations: &[u8],
+        observations: PyReadonlyArray1<u8>,
         episode_starts: Vec<bool>,
     ) -> PyResult<(Floats<'py>, Option<Floats<'py>>)> {
-        let Inference { logits, values } =
-            self.0.detached(python, |agent| agent.infer(observations.into(), &episode_starts))?;
+        let observations = observations.as_slice()?;
+        let threads = CORES.min(observations.len() / BYTES_PER_THREAD);
+        let Inference { logits, values } = self.0.detached(python, |agent| {
+            on_threads(threads, || agent.infer(observations.into(), &episode_starts))
+        })?;
         Ok((PyArray1::from_vec(python, logits), values.map(|it| PyArray1::from_vec(python, it))))
     }
 }

@@ -1,26 +1,18 @@
 //! The kernels, for `paac.nn`. The arrays are views of PyTorch's tensors.
 
-use std::cell::RefCell;
-use std::{mem, process};
-
 use anyhow::{Context, Result, bail};
 use numpy::{PyReadonlyArrayDyn, PyReadwriteArrayDyn};
 use paac_nn::{BorrowedTorso, Pass, Primitive, RecordedPass, Torso, Window};
 use paac_pool::Workers;
 use pyo3::prelude::*;
 
-use crate::openmp;
 use crate::shared::{Exclusive, guarded};
+use crate::threads;
 
 type Floats<'py> = PyReadonlyArrayDyn<'py, f32>;
 type Room<'py, T> = PyReadwriteArrayDyn<'py, T>;
 /// A name, the values that it reads, its outputs' channels, and its kernel, stride and padding.
 type Operation = (String, Vec<usize>, usize, [usize; 3]);
-
-thread_local! {
-    /// The last pass's pool, with its process and its number of threads.
-    static POOL: RefCell<Option<(Workers, u32, usize)>> = const { RefCell::new(None) };
-}
 
 #[pyclass(frozen, module = "paac._native")]
 pub struct Kernels(Exclusive<BorrowedTorso>);
@@ -107,24 +99,7 @@ fn slices<'a>(arrays: &'a [Floats]) -> PyResult<Vec<&'a [f32]>> {
     arrays.iter().map(|it| Ok(it.as_slice()?)).collect()
 }
 
-/// Runs `work` on PyTorch's threads, or else on as many of ours, which then sleep.
-fn on_threads<R>(threads: usize, work: impl FnOnce(&Workers) -> Result<R>) -> Result<R> {
-    let (team, process) = (openmp::team(threads), process::id());
-    let own = if team.is_some() { 1 } else { threads };
-    // A forked process has none of its parent's threads, so it must not wait for them.
-    let kept = POOL.take().and_then(|(workers, made_in, count)| match made_in == process {
-        true => (count == own).then_some(workers),
-        false => {
-            mem::forget(workers);
-            None
-        }
-    });
-    let workers = kept.map_or_else(|| Workers::new(own), Ok)?;
-    let outcome = match team {
-        Some(team) => team.serve(|| work(&workers)),
-        None => work(&workers),
-    };
-    workers.rest();
-    POOL.set(Some((workers, process, own)));
-    outcome
+/// The pool that `work` is given has no helpers, and passes its jobs on to the shared threads.
+fn on_threads<R>(count: usize, work: impl FnOnce(&Workers) -> Result<R>) -> Result<R> {
+    threads::on_threads(count, || work(&Workers::new(1)?))
 }

@@ -15,6 +15,7 @@ mod reserve;
 mod run_log;
 mod shared;
 mod signals;
+mod threads;
 
 use std::ffi::OsString;
 use std::path::PathBuf;

@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -42,6 +44,29 @@ def trained(request, tmp_path_factory):
 
 def outputs(agent, steps):
     return [agent(batch, episode_starts=index == 0) for index, batch in enumerate(steps)]
+
+
+ON_THREADS = """
+import os, sys, numpy as np, paac
+agent = paac.load("checkpoints/pong.ot")
+batch = np.random.default_rng(1).integers(256, size=(80, 4, 84, 84), dtype=np.uint8)[::2]
+def helpers():
+    names = [open(f"/proc/self/task/{it}/comm").read() for it in os.listdir("/proc/self/task")]
+    return [it for it in names if "worker" in it]
+alone = np.stack([agent(it)[0] for it in batch])
+assert not helpers()
+assert (agent(batch)[0] == alone).all()
+for acts in [False, True]:
+    if not os.fork():
+        sys.exit(acts and bool((agent(batch)[0] != alone).any()))
+    assert os.wait()[1] == 0
+assert helpers() or len(os.sched_getaffinity(0)) == 1
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks")
+def test_a_large_batch_is_shared_among_threads_with_the_same_bits_and_after_a_fork():
+    subprocess.run([sys.executable, "-c", ON_THREADS], cwd=ROOT, check=True, timeout=60)
 
 
 @pytest.mark.parametrize("dropped_key", ["layers", "operations"])

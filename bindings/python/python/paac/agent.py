@@ -104,8 +104,8 @@ class Agent:
         """
         inputs = self.inputs(observations, episode_starts)
         rows = inputs.shape[: -len(self._input_shape)]
-        starts = np.broadcast_to(np.asarray(episode_starts, bool), rows).ravel().tolist()
-        logits, values = self._network.infer(inputs.tobytes(), starts)
+        starts = np.full(rows, episode_starts, bool).ravel().tolist()
+        logits, values = self._network.infer(inputs.ravel().view(np.uint8), starts)
         values = np.full(rows, np.nan, np.float32) if values is None else values.reshape(rows)
         return logits.reshape(*rows, -1), values
 
@@ -116,7 +116,7 @@ class Agent:
             raise ValueError(f"an observation must have the shape {shape}, not {array.shape}")
         rows = array.shape[: array.ndim - len(shape)]
         if self._observations.get("type") == "Picture":
-            starts = np.broadcast_to(np.asarray(episode_starts, bool), rows).ravel()
+            starts = np.full(rows, episode_starts, bool).ravel()
             array = self._stacked(array.reshape(-1, *shape), starts)
         if self._takes_bytes and array.dtype != np.uint8:
             raise TypeError(f"observations must be uint8 from 0 to 255, not {array.dtype}")
@@ -147,7 +147,9 @@ class Agent:
         # With Gumbel noise, the largest logit is a draw from the policy.
         noise = self._random.gumbel(size=logits.shape)
         scores = logits + noise if epsilon is None else self._explore(epsilon, noise, logits)
-        factors = np.split(scores, np.cumsum(self._actions.get("nvec", [0]))[:-1], axis=-1)
+        if "nvec" not in self._actions:
+            return np.asarray(scores.argmax(-1, keepdims=True))
+        factors = np.split(scores, np.cumsum(self._actions["nvec"])[:-1], axis=-1)
         return np.stack([it.argmax(-1) for it in factors], -1)
 
     def _real_numbers(self, outputs: Floats, epsilon: float | None) -> NDArray[Any]:
