@@ -46,6 +46,7 @@ pub use model::Passes;
 pub use orthogonal::orthonormal_columns;
 pub use patches::STEP_GROUP;
 pub use simd::Level;
+use simd::{LANES, Line};
 
 /// One task handles this many lines of a buffer.
 const LINES_PER_TASK: usize = 1024;
@@ -72,5 +73,11 @@ impl Cpu<'_> {
         } else {
             self.workers.for_each(tasks, work);
         }
+    }
+
+    /// Runs `work` on each part of `lines`, and tells it the index of the part's first line.
+    fn for_each_part(self, lines: &mut [Line], work: impl Fn(usize, &mut [Line]) + Sync) {
+        let (numbers, parts) = (lines.len() * LANES, lines.chunks_mut(LINES_PER_TASK));
+        self.for_each(numbers, parts.enumerate(), |(at, part)| work(at * LINES_PER_TASK, part));
     }
 }

@@ -28,6 +28,8 @@ pub struct MuonMatrix {
     outputs: usize,
     /// For each of `lines`, its place in the row-major `[fan_in, outputs]`, unless it is padding.
     places: Vec<Option<u32>>,
+    /// For each of those places, its line.
+    sources: Vec<u32>,
     /// `P` and `P'` of [`crate::whitening`], if the matrix has them.
     whitener: Option<[Vec<Line>; 2]>,
 }
@@ -44,24 +46,34 @@ impl MuonMatrix {
             let first = strip.flat % fan_in * outputs.div_ceil(LANES) + strip.flat / fan_in / LANES;
             lines_of(strip).zip(first as u32..).for_each(|(at, to)| places[at - start] = Some(to));
         }
-        Self { lines: start..end, fan_in, outputs, places, whitener: None }
+        let mut sources = vec![0; fan_in * outputs.div_ceil(LANES)];
+        for (line, place) in (0..).zip(&places) {
+            place.iter().for_each(|&place| sources[place as usize] = line);
+        }
+        Self { lines: start..end, fan_in, outputs, places, sources, whitener: None }
     }
 
     /// Takes this matrix's lines of the weights, the gradient and the momentum.
     pub fn step(&self, cpu: Cpu, step: OptimizerStep, beta: f32, buffers: [&mut [Line]; 3]) {
         let [weights, gradient, momentum] = buffers;
         let (level, width) = (cpu.level, self.outputs.div_ceil(LANES));
-        let mut x = vec![Line::ZERO; self.fan_in * width];
-        vectorised!(level, |_| {
-            for (gradient, momentum) in floats(gradient).iter().zip(floats_mut(momentum)) {
-                let mean = *momentum + (gradient * step.scale - *momentum) * (1.0 - beta);
-                *momentum = if mean.abs() < NEGLIGIBLE as f32 { 0.0 } else { mean };
-            }
+        cpu.for_each_part(momentum, |first, momentum| {
+            vectorised!(level, |_| {
+                for (gradient, momentum) in
+                    floats(&gradient[first..]).iter().zip(floats_mut(momentum))
+                {
+                    let mean = *momentum + (gradient * step.scale - *momentum) * (1.0 - beta);
+                    *momentum = if mean.abs() < NEGLIGIBLE as f32 { 0.0 } else { mean };
+                }
+            })
         });
         // Nesterov's form looks one step further along the momentum.
-        vectorised!(level, |simd| for (line, place) in self.used_lines() {
-            simd.add_scaled(&mut x[place], simd.load(&gradient[line]), step.scale * (1.0 - beta));
-            simd.add_scaled(&mut x[place], simd.load(&momentum[line]), beta);
+        let mut x = vec![Line::ZERO; self.sources.len()];
+        cpu.for_each_part(&mut x, |first, x| {
+            vectorised!(level, |simd| for (x, &line) in x.iter_mut().zip(&self.sources[first..]) {
+                simd.add_scaled(x, simd.load(&gradient[line as usize]), step.scale * (1.0 - beta));
+                simd.add_scaled(x, simd.load(&momentum[line as usize]), beta);
+            })
         });
         let (direction, gain) = match &self.whitener {
             None => (orthogonalize(cpu, x, width), 1.0),
@@ -75,8 +87,14 @@ impl MuonMatrix {
             }
         };
         let rate = (step.rate * muon_gain([self.outputs, self.fan_in]) * gain) as f32;
-        vectorised!(level, |simd| for (line, place) in self.used_lines() {
-            simd.add_scaled(&mut weights[line], simd.load(&direction[place]), -rate);
+        cpu.for_each_part(weights, |first, weights| {
+            vectorised!(level, |simd| for (line, &place) in
+                weights.iter_mut().zip(&self.places[first..])
+            {
+                if let Some(place) = place {
+                    simd.add_scaled(line, simd.load(&direction[place as usize]), -rate);
+                }
+            })
         });
     }
 
@@ -84,9 +102,9 @@ impl MuonMatrix {
     pub fn gradient_gram(&self, cpu: Cpu, gradient: &[Line]) -> Vec<f32> {
         let (width, columns) = (self.outputs.div_ceil(LANES), self.fan_in.div_ceil(LANES));
         let mut by_outputs = vec![Line::ZERO; width * LANES * columns];
-        for (line, place) in self.used_lines() {
+        for (place, &line) in self.sources.iter().enumerate() {
             let (input, first) = (place / width, place % width * LANES);
-            for (output, &number) in (first..).zip(&gradient[line].0) {
+            for (output, &number) in (first..).zip(&gradient[line as usize].0) {
                 floats_mut(&mut by_outputs)[output * columns * LANES + input] = number;
             }
         }
@@ -105,17 +123,14 @@ impl MuonMatrix {
         }
         self.whitener = Some([plain, transposed]);
     }
-
-    #[inline(always)]
-    fn used_lines(&self) -> impl Iterator<Item = (usize, usize)> {
-        self.places.iter().enumerate().filter_map(|(line, place)| Some((line, (*place)? as usize)))
-    }
 }
 
 /// Brings the singular values of a row-major matrix with rows of `width` lines near to 1.
 fn orthogonalize(cpu: Cpu, mut x: Vec<Line>, width: usize) -> Vec<Line> {
     let norm = kernels::sum_of_squares(cpu.level, &x).sqrt().max(1e-7) as f32;
-    vectorised!(cpu.level, |_| floats_mut(&mut x).iter_mut().for_each(|it| *it /= norm));
+    cpu.for_each_part(&mut x, |_, x| {
+        vectorised!(cpu.level, |_| floats_mut(x).iter_mut().for_each(|it| *it /= norm))
+    });
     if width > CHEAP_WIDTH {
         return iterate(cpu, &x, width, NEWTON_SCHULZ_STEPS);
     }
