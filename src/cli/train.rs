@@ -35,7 +35,7 @@ Examples:
   paac train --env BreakoutDeterministic-v4        Train; the same command resumes
   paac train --env Pong --steps 5M -f pong.ot      A shorter run, in its own file
   paac train -f pong.ot --steps 20M                Extend it, with its stored settings
-  paac train --env Pong --config fast --time 1m    The least time to a strong agent
+  paac train --env Qbert --config fast --time 10m  The least time to a strong agent
   paac train --env Qbert --config paper --seed 2   The paper's settings")]
 pub struct Flags {
     /// Settings from a JSON file, or from one of the recipes that are listed below. Flags override them

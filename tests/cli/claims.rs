@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::sandbox::{Sandbox, copy, streams};
 
 /// A table of claims has these columns last.
-const HEADER: &str = "| Row | Prints | Command |";
+const HEADER: &str = "| Row | Score | Command |";
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()

@@ -4,6 +4,8 @@ use serde_json::{Value, json};
 
 use crate::sandbox::Sandbox;
 
+/// Logs that format version 2 wrote of long runs.
+const EARLIER_RUNS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/version-2/runs");
 const FORMATS: [&str; 5] = ["text", "markdown", "latex", "csv", "json"];
 const KINDS: [&str; 5] = ["curves", "efficiency", "aggregate", "profile", "improvement"];
 
@@ -126,9 +128,9 @@ fn every_kind_of_figure_marks_stalls_and_draws_the_strict_scores() {
 }
 
 #[test]
-fn the_kept_runs_have_no_record_of_stalls_so_all_that_the_limit_ended_count() {
-    let (sandbox, root) = (Sandbox::new(), env!("CARGO_MANIFEST_DIR"));
-    let run = |name: &str| format!("'{root}/docs/runs/{name}'");
+fn earlier_runs_have_no_record_of_stalls_so_all_that_the_limit_ended_count() {
+    let sandbox = Sandbox::new();
+    let run = |name: &str| format!("'{EARLIER_RUNS}/{name}'");
     let runs = ["default-DoubleDunk", "default-Qbert"].map(run).join(" ");
     let words = sandbox.words_of_plot(&format!("{runs} --kind aggregate"));
     for part in ["default*", "default, strictly", "at most 30 of 30 in DoubleDunk", "not recorded"]
@@ -259,7 +261,7 @@ fn titles(report: &Value) -> Vec<&str> {
 #[test]
 fn titles_are_short_however_much_the_settings_differ() {
     let sandbox = Sandbox::new();
-    let kept = sandbox.json(&format!("report '{}/docs/runs'", env!("CARGO_MANIFEST_DIR")));
+    let kept = sandbox.json(&format!("report '{EARLIER_RUNS}'"));
     assert!(
         titles(&kept).len() > 2 && titles(&kept).iter().all(|it| it.len() < 40),
         "{:?}",
