@@ -36,7 +36,7 @@ fn each_claim_is_in_the_row_that_it_names_of_what_its_command_prints() {
         for claim in claims(&page) {
             let cells = Vec::from_iter(claim.split('|').map(|cell| cell.trim().trim_matches('`')));
             let [.., row, prints, named, ""] = cells[..] else { panic!("{claim}") };
-            command = if named == "The same" { command } else { named };
+            command = if named == "As above" { command } else { named };
             let run = || streams(sandbox.shell(command).output().unwrap()).0;
             let output = printed.entry(command.to_owned()).or_insert_with(run);
             let line = output.lines().find_map(|line| line.strip_prefix(&format!("{row}  ")));
