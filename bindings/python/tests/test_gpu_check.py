@@ -55,7 +55,7 @@ def test_every_part_runs_after_a_failure_and_few_runs_share_the_gpu(gpu_check, t
     status, summary = gpu_check()
     assert status == 1
     assert {name: line.partition(" passed")[0] for name, line in summary.items()} == {
-        "checks": "FAILED, 0 of 20",
+        "checks": "FAILED, 0 of 21",
         "speeds": "FAILED, 0 of 5",
         "pong": "ok, 1 of 1",
         "python": "skipped, since this Python lacks numpy, gymnasium, paac",
