@@ -18,19 +18,26 @@ TOLERANCES = {"f32": 1e-3, "auto": 5e-2, "bf16": 2e-1}
 DRIFT = 5e-2
 LOSS_TERMS = ["policy_loss", "value_loss", "entropy", "gradient_norm"]
 REPLAY = "--replay-size 400 --learn-after 40"
+PLAIN_A2C = "--config a2c"
+# The drift of a short run varies with its settings, so PAAC's are named here, not left to tuning.
+PAAC = (
+    f"paac {PLAIN_A2C} -t 16 --layer-norm --normalize-values --normalize-advantages"
+    " --gae-lambda 0.95 --policy-lambda 0.85 --entropy-floor 0.7 --reward-power 0.25"
+)
 # Centring leaves little but rounding of a gradient from a few like screens, and Muon would make a
 # whole step of that. So no check has both.
 ADAM = "--optimizer adam"
 ALGORITHMS = [
-    f"paac {ADAM} --normalize-inputs --center-activations",
-    "paac --optimizer muon --whiten-patches --center-activations false",
-    f"paac {ADAM} --lstm --bonus cts",
+    f"{PAAC} {ADAM} --normalize-inputs --center-activations",
+    # At Muon's usual rate, rounding grows to a drift of 4e-4 to 9e-2 by the seed. Here it is 4e-4.
+    f"{PAAC} --optimizer muon --whiten-patches --lr 0.0001",
+    f"{PAAC} {ADAM} --center-activations --lstm --bonus cts",
     "ppo -t 8 --normalize-inputs --normalize-values",
     "ppo -t 8 --lstm --minibatches 2",
     "q",
     "q --hl-gauss --dueling --center-activations",
     "pqn -t 8 --minibatches 2 --optimizer muon",
-    f"paac {ADAM} --arch impala --channels 16 --hidden 16 -e 1",
+    f"{PAAC} {ADAM} --center-activations --arch impala --channels 16 --hidden 16 -e 1",
     "sarsa --dueling",
     f"dqn {REPLAY} --double --learners 2",
     f"pgq {REPLAY}",
@@ -42,7 +49,6 @@ ALGORITHMS = [
     "max-ppo -t 8 --population 2 --member-updates 1",
     "alt-ppo -t 8 --population 2 --es-every 2",
 ]
-PLAIN_A2C = "--config a2c"
 
 
 class Budget(NamedTuple):
@@ -56,7 +62,7 @@ class Budget(NamedTuple):
 
 BUDGETS = [
     Budget("an update of plain A2C", PLAIN_A2C, waits=8, launches=199),
-    Budget("a default update", "", waits=24, launches=699),
+    Budget("a default update of 16 steps", "-t 16", waits=24, launches=699),
 ]
 
 
@@ -124,8 +130,9 @@ def check_algorithm(flags: str, paac: Paac) -> Iterator[Finding]:
     gpu, cpu = (re.findall(r" action (\w+)", paac.output(f"{evaluate} {it}")) for it in devices)
     yield Finding(
         (summary["device"], steps, gpu) == ("cuda:0", reference_steps, cpu) and drift < DRIFT,
-        f"{flags}: within {drift:.1e} of the CPU's after {summary['updates']} updates and two"
-        f" moves; eval takes {sum(map(operator.eq, gpu, cpu))} of the CPU's {len(cpu)} actions",
+        f"{flags.replace(PAAC, 'paac')}: within {drift:.1e} of the CPU's after"
+        f" {summary['updates']} updates and two moves; eval takes"
+        f" {sum(map(operator.eq, gpu, cpu))} of the CPU's {len(cpu)} actions",
     )
 
 

@@ -128,7 +128,7 @@ fn a_move_to_other_machinery_works_and_says_whether_it_is_exact_in_this_build() 
 
 #[test]
 fn the_best_and_numbered_checkpoints_are_whole_runs_of_their_time() {
-    let flags = "--lr-schedule constant -s 10 -l 10 --keep-step 40 --precision f32";
+    let flags = "--config a2c --lr-schedule constant -s 10 -l 10 --keep-step 40 --precision f32";
     let sandbox = Sandbox::trained(&format!("{flags} -n 1600"));
     sandbox.train(&format!("{flags} -n 2400"));
     let alone = Sandbox::trained(&format!("{flags} -n 800"));
