@@ -135,7 +135,7 @@ LONG_CHECKS = [
         needs="Rust's standard library for ARM, a cross-compiler and QEMU",
         build=NO_BUILD,
     ),
-    Script("fuzz", "checks/fuzz", "Damaged input is refused or does no harm", minutes=240),
+    Script("fuzz", "checks/fuzz", "Damaged input is refused or does no harm", minutes=450),
 ]
 
 CI_CHECKS = [
