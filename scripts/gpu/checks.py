@@ -130,9 +130,8 @@ def check_algorithm(flags: str, paac: Paac) -> Iterator[Finding]:
     gpu, cpu = (re.findall(r" action (\w+)", paac.output(f"{evaluate} {it}")) for it in devices)
     yield Finding(
         (summary["device"], steps, gpu) == ("cuda:0", reference_steps, cpu) and drift < DRIFT,
-        f"{flags.replace(PAAC, 'paac')}: within {drift:.1e} of the CPU's after"
-        f" {summary['updates']} updates and two moves; eval takes"
-        f" {sum(map(operator.eq, gpu, cpu))} of the CPU's {len(cpu)} actions",
+        f"{flags}: within {drift:.1e} of the CPU's after {summary['updates']} updates and two"
+        f" moves; eval takes {sum(map(operator.eq, gpu, cpu))} of the CPU's {len(cpu)} actions",
     )
 
 
