@@ -10,7 +10,7 @@ use crate::page::Page;
 use crate::sandbox::Sandbox;
 
 #[path = "../../src/exchange/onnx_messages.rs"]
-#[allow(dead_code)]
+#[allow(dead_code, reason = "the tests read these messages, and only the exporter builds them")]
 mod onnx;
 
 /// A sandbox that holds `paac.ot`, and its exports as `a.onnx`, `a.safetensors` and `a.ot`.
