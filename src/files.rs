@@ -2,13 +2,17 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::{MAIN_SEPARATOR, Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use anyhow::Result;
 use same_file::Handle;
 use serde::{Deserialize, Serialize};
 
 const PARTIAL: &str = ".partial";
+/// A virus scanner lets go of a file within these waits, which sum to a second.
+const WAITS_FOR_READER: [Duration; 20] = [Duration::from_millis(50); 20];
 
 /// Writes `path` so that it is at every moment either the old file or the whole new one.
 pub fn replace(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
@@ -20,10 +24,30 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Resu
         .make_in(parent(&path), |path| File::create_new(path))?;
     write(partial.as_file_mut())?;
     partial.as_file().sync_all()?;
-    partial.persist(&path).map_err(|error| error.error)?;
+    let mut partial = partial.into_temp_path();
+    rename(&partial, &path)?;
+    partial.disable_cleanup(true);
     // Not every file system can sync a folder, and without it the old file is still whole.
     File::open(parent(&path)).and_then(|folder| folder.sync_all()).ok();
     Ok(())
+}
+
+/// Renames a file or a folder, and waits a moment for any program that is in the way.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    for wait in WAITS_FOR_READER {
+        match fs::rename(from, to) {
+            Err(error) if is_open_elsewhere(&error) => thread::sleep(wait),
+            outcome => return outcome,
+        }
+    }
+    fs::rename(from, to)
+}
+
+/// Whether `error` is Windows' refusal to move or replace a file that another program has open.
+pub fn is_open_elsewhere(error: &io::Error) -> bool {
+    const ACCESS_DENIED: i32 = 5;
+    const SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(error.raw_os_error(), Some(ACCESS_DENIED | SHARING_VIOLATION))
 }
 
 /// Removes what a process that was killed in [`replace`] left of `path`.
@@ -99,7 +123,7 @@ impl Drop for Lock {
 /// Resolves links, so that a link stays a link and all names of a file share one lock.
 fn through_links(path: &Path) -> PathBuf {
     let dangling = || fs::read_link(path).map(|target| parent(path).join(target));
-    fs::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.into())
+    dunce::canonicalize(path).or_else(|_| dangling()).unwrap_or_else(|_| path.into())
 }
 
 fn hidden_prefix(path: &Path) -> String {
@@ -123,8 +147,9 @@ impl Link {
 
     /// Makes a link whose only target is `path`.
     pub fn of(path: &Path) -> Self {
-        let path = path.to_string_lossy();
-        Self { relative: path.clone().into(), absolute: path.into() }
+        // Every system reads `/` as a separator, so a run can move between them.
+        let path = path.to_string_lossy().replace(MAIN_SEPARATOR, "/");
+        Self { relative: path.clone(), absolute: path }
     }
 
     /// Gives two places to look: where the target is if it moved with `folder`, and where it is if
@@ -136,7 +161,7 @@ impl Link {
 
 /// Gives the canonical form of `path`, which need not exist to its end.
 pub fn absolute(path: &Path) -> PathBuf {
-    fs::canonicalize(path).unwrap_or_else(|_| match path.file_name() {
+    dunce::canonicalize(path).unwrap_or_else(|_| match path.file_name() {
         Some(name) => absolute(parent(path)).join(name),
         None => path.into(),
     })

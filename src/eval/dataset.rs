@@ -111,7 +111,7 @@ impl Dataset {
             });
             write_json(&hidden.join(METADATA), &metadata)?;
             let folder = self.folder.join(self.episodes.to_string());
-            let bytes = fs::rename(hidden, &folder).and_then(|()| size_of_folder(&folder));
+            let bytes = files::rename(&hidden, &folder).and_then(|()| size_of_folder(&folder));
             self.bytes += bytes.with_context(|| unwritable(&folder))?;
             (self.episodes, self.steps) = (self.episodes + 1, self.steps + steps);
         }

@@ -89,7 +89,7 @@ fn wait(child: &mut Child, signals: &Signals) -> Result<ExitStatus> {
         }
         thread::sleep(POLL);
     }
-    // On Windows only Ctrl-C stops a sweep, and that reaches the children by itself.
+    // On Windows only the console's events stop a sweep, and those reach the children too.
     #[cfg(unix)]
     // SAFETY: the child has not been waited for, so its id is still its own.
     unsafe {

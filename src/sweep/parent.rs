@@ -8,13 +8,12 @@ use std::io::{self, Read};
 use std::thread;
 use std::time::Duration;
 
-use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::low_level;
+use signal_hook::consts::SIGTERM;
+
+use crate::train;
 
 /// The last word of a child's command. A variable would pass on to the child's own children.
 pub(super) const CHILD_FLAG: &str = "--child-of-sweep";
-/// The request to save and stop. Windows has only Ctrl-C.
-const STOP: i32 = if cfg!(unix) { SIGTERM } else { SIGINT };
 /// How long a child has to save, since nobody is left to kill one that hangs.
 const GRACE: Duration = Duration::from_secs(60);
 
@@ -25,9 +24,9 @@ pub fn end_with_parent(words: &[OsString]) -> &[OsString] {
     if let Ok(mut pipe) = take_stdin() {
         thread::spawn(move || {
             io::copy(&mut pipe, &mut io::sink()).ok();
-            low_level::raise(STOP).ok();
+            train::terminate();
             thread::sleep(GRACE);
-            low_level::exit(128 + STOP);
+            signal_hook::low_level::exit(128 + SIGTERM);
         });
     }
     command

@@ -114,7 +114,7 @@ fn set_earlier_run_aside(checkpoint: &Path, folder: &RunFolder) -> Result<()> {
 }
 
 pub fn set_aside(from: &Path, to: &Path) -> Result<()> {
-    fs::rename(from, to)
+    files::rename(from, to)
         .with_context(|| format!("cannot move {} to {}", from.display(), to.display()))?;
     terminal::note(format_args!("moved {} to {}", from.display(), to.display()));
     Ok(())

@@ -26,7 +26,7 @@ pub use memory::{USE_LESS_MEMORY, check_memory, check_memory_of_environments, ex
 pub use own_loop::OwnLoopLog;
 pub use plan::{Plan, Start, is_finished};
 pub use setup::{Learner, Resources};
-pub use signals::Signals;
+pub use signals::{Signals, terminate};
 pub use summary::Summary;
 
 use distributed::DistributedTrainer;
@@ -85,8 +85,7 @@ pub fn train(
 
     // Declared first so that it outlives the writer's last write.
     let lock;
-    let signals =
-        terminal::host().map_or_else(Signals::listen, |host| Ok(Signals::of_host(host)))?;
+    let signals = Signals::listen()?;
     // A user's environment may be in another working folder just as the writer saves.
     let root =
         resources.factory.capabilities().runs_user_code.then(env::current_dir).transpose()?;

@@ -1,7 +1,8 @@
 //! The thread that writes checkpoints, so that training does not wait for the disk and a stop does
 //! not wait for a long update.
 
-use std::io::Write;
+use std::fmt;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -59,8 +60,7 @@ impl CheckpointWriter {
     ) -> Result<Self> {
         let (sender, jobs) = bounded(0);
         let folder = RunFolder::at(root.join(&folder.path));
-        let mut store =
-            Store { root, folder, best_score: None, last_save: None, pages: PageKeeper::default() };
+        let mut store = Store::new(root, folder);
         let host = terminal::host();
         let work = move || terminal::with_host(host, || store.serve(&jobs, &signals, &conclude));
         Ok(Self(Some((sender, thread::Builder::new().name("checkpoints".into()).spawn(work)?))))
@@ -109,9 +109,16 @@ struct Store {
     /// The run's checkpoint, once this start has written it.
     last_save: Option<PathBuf>,
     pages: PageKeeper,
+    /// The latest save, if a program that had one of its files open was in its way.
+    postponed: Option<(Checkpoint, Occasion)>,
 }
 
 impl Store {
+    fn new(root: PathBuf, folder: RunFolder) -> Self {
+        let pages = PageKeeper::default();
+        Self { root, folder, best_score: None, last_save: None, pages, postponed: None }
+    }
+
     fn serve(
         &mut self,
         jobs: &Receiver<Box<Job>>,
@@ -123,27 +130,27 @@ impl Store {
             match jobs.recv_timeout(POLL).map(|job| *job) {
                 Ok(Job::Save(checkpoint, occasion)) => {
                     standby = None;
-                    self.store(checkpoint, occasion)?;
+                    self.store_or_postpone(checkpoint, occasion)?;
                 }
                 Ok(Job::Standby(checkpoint, summary)) => standby = Some((checkpoint, summary)),
                 Ok(Job::NoStandby) => standby = None,
                 Ok(Job::FallBack) => {
-                    let Some((checkpoint, summary)) = standby else { return Ok(None) };
-                    return self.store_standby(checkpoint).map(|()| Some(summary));
+                    let (checkpoint, summary) = standby.unzip();
+                    return self.store_last(checkpoint.flatten()).map(|()| summary);
                 }
                 Ok(Job::Page(page)) => {
                     self.follow_folder()?;
                     let folder = self.folder.replay_pages();
-                    page.write(&folder).with_context(|| cannot_save(&folder))?;
+                    page.write(&folder).with_context(|| CannotSave(folder))?;
                 }
                 Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return Ok(None),
+                Err(RecvTimeoutError::Disconnected) => return self.store_last(None).map(|()| None),
             }
             if let Some(stop) = signals.overdue(GRACE)
                 && let Some((checkpoint, summary)) = standby.take()
             {
                 let summary = Summary { signal: Some(stop.signal), ..summary };
-                let stored = self.store_standby(checkpoint);
+                let stored = self.store_last(checkpoint);
                 match &stored {
                     Ok(()) => conclude(&summary),
                     Err(error) => terminal::note(format_args!("error: {error:#}")),
@@ -154,8 +161,30 @@ impl Store {
         }
     }
 
-    fn store_standby(&mut self, checkpoint: Option<Checkpoint>) -> Result<()> {
-        checkpoint.map_or(Ok(()), |state| self.store(state, Occasion::default()))
+    /// Saves the `standby`, or else what was postponed. No later save can make up for this one, so it
+    /// waits for as long as a file is open elsewhere.
+    fn store_last(&mut self, standby: Option<Checkpoint>) -> Result<()> {
+        standby.map_or(Ok(()), |state| self.store_or_postpone(state, Occasion::default()))?;
+        while let Some((checkpoint, occasion)) = self.postponed.clone() {
+            thread::sleep(POLL);
+            self.store_or_postpone(checkpoint, occasion)?;
+        }
+        Ok(())
+    }
+
+    fn store_or_postpone(&mut self, checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
+        let was_postponed = self.postponed.take().is_some();
+        let Err(error) = self.store(checkpoint.clone(), occasion) else { return Ok(()) };
+        let is_in_use = error.downcast_ref::<io::Error>().is_some_and(files::is_open_elsewhere);
+        let Some(CannotSave(path)) = error.downcast_ref().filter(|_| is_in_use) else {
+            return Err(error);
+        };
+        if !was_postponed {
+            let remedy = "close the program that has it open, or allow writing";
+            terminal::note(format_args!("saving waits for {}; {remedy}", path.display()));
+        }
+        self.postponed = Some((checkpoint, occasion));
+        Ok(())
     }
 
     fn store(&mut self, mut checkpoint: Checkpoint, occasion: Occasion) -> Result<()> {
@@ -188,7 +217,7 @@ impl Store {
         }
         write(&path, &bytes)?;
         let recorded = self.folder.record_save(&path, &progress, &weights);
-        recorded.with_context(|| cannot_save(&self.folder.path))?;
+        recorded.with_context(|| CannotSave(self.folder.path.clone()))?;
         self.pages.remove_unlisted(&self.folder, &progress.run_id, pages);
         self.last_save = Some(path.clone());
         if occasion.requested {
@@ -230,11 +259,15 @@ fn set_aside(kept: &Path) -> Result<()> {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    files::replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| cannot_save(path))
+    files::replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| CannotSave(path.into()))
 }
 
-fn cannot_save(path: &Path) -> String {
-    let remedy =
-        "the previous checkpoint is whole; make room or allow writing, and run the same command";
-    format!("cannot save {} ({remedy})", path.display())
+#[derive(Debug)]
+struct CannotSave(PathBuf);
+
+impl fmt::Display for CannotSave {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let remedy = "the previous checkpoint is whole; make room or allow writing, and run the same command";
+        write!(out, "cannot save {} ({remedy})", self.0.display())
+    }
 }
