@@ -23,6 +23,7 @@ PLAIN_A2C = "--config a2c"
 PAAC = (
     f"paac {PLAIN_A2C} -t 16 --layer-norm --normalize-values --normalize-advantages"
     " --gae-lambda 0.95 --policy-lambda 0.85 --entropy-floor 0.7 --reward-power 0.25"
+    " --idle-penalty 2 --normalize-value-loss"
 )
 # Centring leaves little but rounding of a gradient from a few like screens, and Muon would make a
 # whole step of that. So no check has both.

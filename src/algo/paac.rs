@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::returns::{ValueSettings, standardize, update_return_statistics};
+use super::parts::returns::{ValueSettings, root_mean_square, standardize, update_return_statistics};
 use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Shared, Update};
 use crate::distributed::Communicator;
@@ -22,6 +22,8 @@ use crate::settings::{ATARI, Declare, Role};
 
 /// An entropy that is a tenth of its maximum under `--entropy-floor` adds 0.03 to `--beta`.
 const BETA_PER_SHORTFALL: f64 = 0.3;
+/// `--normalize-value-loss` does not magnify errors under this, which may be only rounding.
+const LEAST_VALUE_ERROR: f32 = 1e-3;
 
 #[derive(Args, Clone, Debug, Serialize, Deserialize)]
 #[group(skip)]
@@ -32,7 +34,7 @@ pub struct Settings {
 
     #[command(flatten)]
     #[serde(flatten)]
-    pub policy: PolicySettings,
+    pub adaptive: AdaptiveSettings,
 
     /// Put an LSTM of 256 cells under the policy and the value
     #[arg(long, switch = false, help_heading = "Network", role = Role::Network)]
@@ -43,10 +45,10 @@ pub struct Settings {
     pub values: ValueSettings,
 }
 
-/// The rules by which the policy's part of the loss adapts itself to a game.
+/// The rules by which the loss adapts itself to a game.
 #[derive(Args, Clone, Copy, Debug, Default, Serialize, Deserialize)]
 #[command(next_help_heading = "Learning")]
-pub struct PolicySettings {
+pub struct AdaptiveSettings {
     /// Lambda of the policy's advantages alone [default: none, which takes --gae-lambda]
     #[arg(long, value_name = "X", range = number(0.0, 1.0), unset_by = "none")]
     pub policy_lambda: Option<f64>,
@@ -54,6 +56,10 @@ pub struct PolicySettings {
     /// Standardise the advantages of each rollout, so that --beta suits rewards of any size and rarity
     #[arg(long, switch = false)]
     pub normalize_advantages: bool,
+
+    /// Divide the value loss by the root of its mean, so that the value keeps its share of the gradient as its errors shrink
+    #[arg(long, switch = false)]
+    pub normalize_value_loss: bool,
 
     /// Raise the entropy bonus while the entropy is under this share of its maximum; the share falls to 0 by the run's end
     #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0), only_on = ATARI)]
@@ -135,7 +141,7 @@ impl AlgorithmSettings for Settings {
 
 pub struct Paac {
     pub gae_lambda: f32,
-    pub policy: PolicySettings,
+    pub adaptive: AdaptiveSettings,
     pub weights: LossWeights,
     pub step: GradientStep,
 }
@@ -171,14 +177,14 @@ impl Algorithm for Paac {
 
 impl Paac {
     pub fn new(settings: &Settings, setup: Setup) -> Self {
-        Self { policy: settings.policy, ..Self::plain(&settings.actor_critic, setup) }
+        Self { adaptive: settings.adaptive, ..Self::plain(&settings.actor_critic, setup) }
     }
 
-    /// PAAC with none of the [`PolicySettings`].
+    /// PAAC with none of the [`AdaptiveSettings`].
     pub fn plain(settings: &ActorCriticSettings, setup: Setup) -> Self {
         Self {
             gae_lambda: settings.gae_lambda as f32,
-            policy: PolicySettings::default(),
+            adaptive: AdaptiveSettings::default(),
             weights: settings.weights(),
             step: GradientStep::new(setup.shared.clip, setup.actor.communicator),
         }
@@ -195,12 +201,12 @@ impl Paac {
         let value_unit = update_return_statistics(network, &returns, *communicator);
         let outputs = network.recorded_outputs();
         // The value wants returns of low bias, and the policy those of low variance (DNA, arXiv 2206.10027).
-        let shorter = self.policy.policy_lambda.map(|lambda| rollout.returns(lambda as f32));
+        let shorter = self.adaptive.policy_lambda.map(|lambda| rollout.returns(lambda as f32));
         let policy_returns = shorter.as_ref().unwrap_or(&returns);
         let errors =
             policy_returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
         let mut advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
-        if self.policy.normalize_advantages {
+        if self.adaptive.normalize_advantages {
             standardize(&mut advantages, *communicator);
         }
         let targets = Targets {
@@ -212,8 +218,12 @@ impl Paac {
         };
 
         let mut weights = self.weights;
-        if self.policy.entropy_floor > 0.0 {
-            let floor = self.policy.entropy_floor * share_left.sqrt();
+        if self.adaptive.normalize_value_loss {
+            let error = root_mean_square(&rollout.advantages(&returns), *communicator) / value_unit;
+            weights.value /= error.max(LEAST_VALUE_ERROR);
+        }
+        if self.adaptive.entropy_floor > 0.0 {
+            let floor = self.adaptive.entropy_floor * share_left.sqrt();
             let shortfall = floor - entropy_share(&rollout.action_space, &outputs, *communicator);
             weights.entropy += (BETA_PER_SHORTFALL * shortfall.max(0.0)) as f32;
         }

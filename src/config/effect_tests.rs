@@ -38,6 +38,8 @@ fn trials() -> SettingsMap {
         "optimizer": "muon", "arch": "small", "channels": "16,16,16", "hidden": 64,
     });
     let scores = json!({"env": "MsPacman-ram", "frame_limit": 600, "frame_skip": 12});
+    let mut idles = to_map(&scores);
+    idles.extend(to_map(&json!({"idle_penalty": 1, "idle_penalty_after": 1})));
     let loses_lives = json!({"frame_limit": 400, "auto_fire": true, "frame_skip": 12});
     let mut pays_for_lives = loses_lives.clone();
     pays_for_lives["life_loss_penalty"] = 1.into();
@@ -61,7 +63,8 @@ fn trials() -> SettingsMap {
         "hl_gauss_bins": ["symlog", {"hl_gauss": true}],
         "q_lambda_steps": [1, {"final_q_lambda": 0.1}],
         "whiten_patches": [true, muon], "reward_power": [0.5, scores],
-        "policy_lambda": [0.1], "entropy_floor": [1],
+        "policy_lambda": [0.1], "entropy_floor": [1], "normalize_value_loss": [true],
+        "idle_penalty": [5, idles], "idle_penalty_after": [900, idles],
     })));
     let (softmax, elastic) =
         (json!({"exploration": "softmax"}), json!({"learners": 2, "elastic_every": 1}));

@@ -112,6 +112,12 @@ fn paac_with_impala() {
 }
 
 #[test]
+fn paac_with_an_idle_penalty() {
+    let idles = "--env MsPacman-v0 --idle-penalty 2 --idle-penalty-after 3 --normalize-value-loss";
+    assert_stops_change_nothing(&format!("{GAME} {idles}"));
+}
+
+#[test]
 fn paac_on_a_control_task() {
     assert_stops_change_nothing(TASK);
 }

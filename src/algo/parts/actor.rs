@@ -39,6 +39,15 @@ pub struct RolloutSettings {
     #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 1.0), only_on = ATARI)]
     pub reward_power: f64,
 
+    /// What a step far into a stretch without rewards costs in learning, in the run's mean rewards per step
+    #[arg(long, value_name = "X", default_value = "0", range = number(0.0, 100.0), only_on = ATARI)]
+    pub idle_penalty: f64,
+
+    /// The steps in a row without a reward that cost nothing
+    #[arg(long, value_name = "STEPS", default_value = "500", range = count::<u64>(1, MANY_STEPS))]
+    #[arg(only_on = ATARI, needs("idle_penalty", |it| it != 0.0))]
+    pub idle_penalty_after: u64,
+
     /// Learn as if losing a life ended the episode; scores are still of whole episodes
     #[arg(long, switch = true, help_heading = "Game", only_on = ATARI)]
     pub life_loss_terminal: bool,
@@ -178,6 +187,7 @@ impl Actor {
             let all = of_sample(self.envs.frames(), &rollout.stacks);
             self.last_moments = Some(Moments::of_observations(all));
         }
+        shaping.update_reward_rate(&rollout, self.communicator);
         if shaping.has_bonus() {
             shaping.add_bonuses(&mut rollout, self.envs.frames(), self.network.workers());
             watch.lap(Phase::Emulate);

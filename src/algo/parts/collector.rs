@@ -121,13 +121,14 @@ impl Collector<'_> {
         for index in environments {
             let transition = player.transition(index).clone();
             let value_of = |stack: &[usize]| player.value(stack, &mut hidden.select(&[index]));
-            let ShapedStep { reward, discount } =
+            let ShapedStep { reward, reward_size, discount } =
                 self.shaping.shape(&transition, self.steps_done, value_of)?;
             let ends_episode = transition.outcome.ends_episode();
             if ends_episode {
                 hidden.reset(index);
             }
             rollout.rewards.push(reward);
+            rollout.reward_sizes.push(reward_size);
             rollout.discounts.push(discount);
             rollout.ends_episode.push(ends_episode);
             rollout.experience.episodes.extend(transition.finished);

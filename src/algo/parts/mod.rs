@@ -8,6 +8,7 @@ pub mod cts;
 pub mod distribution;
 pub mod exploration;
 pub mod fitness;
+pub mod idle_penalty;
 pub mod loss;
 pub mod observations;
 pub mod perturbations;

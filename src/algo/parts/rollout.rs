@@ -21,6 +21,8 @@ pub struct Rollout {
     pub action_space: ActionSpace,
     pub actions: Vec<EnvAction>,
     pub rewards: Vec<f32>,
+    /// See [`super::shaping::ShapedStep::reward_size`].
+    pub reward_sizes: Vec<Option<f32>>,
     pub discounts: Vec<f32>,
     pub ends_episode: Vec<bool>,
     pub experience: Experience,
@@ -54,6 +56,7 @@ impl Rollout {
             outputs: Outputs::interleave(all.clone().map(|it| &it.outputs), steps + 1),
             actions: interleave(all.clone().map(|it| &it.actions[..]), steps),
             rewards: interleave(all.clone().map(|it| &it.rewards[..]), steps),
+            reward_sizes: interleave(all.clone().map(|it| &it.reward_sizes[..]), steps),
             discounts: interleave(all.clone().map(|it| &it.discounts[..]), steps),
             ends_episode: interleave(all.clone().map(|it| &it.ends_episode[..]), steps),
             experience,

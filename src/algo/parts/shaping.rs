@@ -4,9 +4,10 @@
 //! 1. A reward starts as [`Transition::reward`], which the environment's protocol has clipped or
 //!    wrapped. An episode's `clipped_score` is the sum of those. Under `reward_power` it starts as a
 //!    power of the game's own points.
-//! 2. A lost life may end the return, and then costs a penalty, which may fall to 0.
-//! 3. A time limit ends the return too, so its step gains the value of what was cut off.
-//! 4. Once the rollout is whole, each step may gain a bonus for a new frame.
+//! 2. A step that lies far into a stretch without rewards may cost a penalty.
+//! 3. A lost life may end the return, and then costs a penalty, which may fall to 0.
+//! 4. A time limit ends the return too, so its step gains the value of what was cut off.
+//! 5. Once the rollout is whole, each step may gain a bonus for a new frame.
 
 use anyhow::Result;
 use paac_env::{FrameStore, Shape, Transition};
@@ -15,11 +16,15 @@ use paac_pool::Workers;
 
 use super::actor::{Bonus, RolloutSettings};
 use super::cts::Cts;
+use super::idle_penalty::RewardRate;
 use super::rollout::Rollout;
 use super::schedule::share_done;
+use crate::distributed::Communicator;
 
 pub struct Shaping {
     settings: RolloutSettings,
+    /// The unit of the idle penalty, from the rollouts before this one.
+    reward_rate: RewardRate,
     /// The density model that gives the bonus.
     density: Option<Cts>,
 }
@@ -28,6 +33,8 @@ pub struct Shaping {
 #[derive(Debug, PartialEq)]
 pub struct ShapedStep {
     pub reward: f32,
+    /// The size of the game's own part of the reward, unless the step has the idle penalty.
+    pub reward_size: Option<f32>,
     /// The weight of the next step's return.
     pub discount: f32,
 }
@@ -35,7 +42,7 @@ pub struct ShapedStep {
 impl Shaping {
     pub fn new(settings: &RolloutSettings, shape: Shape) -> Self {
         let density = (settings.bonus == Bonus::Cts).then(|| Cts::new(shape, settings.bonus_scale));
-        Self { settings: settings.clone(), density }
+        Self { settings: settings.clone(), reward_rate: RewardRate::default(), density }
     }
 
     /// Shapes a step of the rollout that follows the run's `steps_done`. `value_of` gives the value
@@ -50,6 +57,11 @@ impl Shaping {
         let life_ended = self.settings.life_loss_terminal && outcome.life_lost;
         let is_terminal = outcome.game_over || life_ended;
         let mut reward = self.compressed_reward(transition);
+        let is_idling = transition.steps_since_reward > self.settings.idle_penalty_after;
+        let reward_size = (!is_idling).then_some(reward.abs());
+        if is_idling {
+            reward -= (self.settings.idle_penalty * self.reward_rate.mean()) as f32;
+        }
         if life_ended {
             reward -= self.life_loss_penalty(steps_done);
         }
@@ -58,7 +70,7 @@ impl Shaping {
             reward += gamma * value_of(stack)?;
         }
         let discount = if is_terminal || outcome.limit_reached { 0.0 } else { gamma };
-        Ok(ShapedStep { reward, discount })
+        Ok(ShapedStep { reward, reward_size, discount })
     }
 
     /// A power keeps the order of rewards, which clipping loses, and is alike in any unit of score.
@@ -77,6 +89,12 @@ impl Shaping {
         (self.settings.life_loss_penalty * (1.0 - done)) as f32
     }
 
+    pub fn update_reward_rate(&mut self, rollout: &Rollout, communicator: Communicator) {
+        if self.settings.idle_penalty > 0.0 {
+            self.reward_rate.add(&rollout.reward_sizes, communicator);
+        }
+    }
+
     pub fn has_bonus(&self) -> bool {
         self.density.is_some()
     }
@@ -91,10 +109,15 @@ impl Shaping {
     }
 
     pub fn save(&self) -> Arrays {
-        self.density.as_ref().map(Cts::save).unwrap_or_default()
+        let mut arrays = self.density.as_ref().map(Cts::save).unwrap_or_default();
+        if self.settings.idle_penalty > 0.0 {
+            self.reward_rate.save(&mut arrays);
+        }
+        arrays
     }
 
     pub fn restore(&mut self, arrays: &Arrays) -> Result<()> {
+        self.reward_rate.restore(arrays)?;
         self.density.iter_mut().try_for_each(|density| density.restore(arrays))
     }
 }
@@ -117,7 +140,7 @@ mod tests {
         let shaping =
             Shaping::new(&testing::settings(&testing::neutral_config(settings)), Shape::RAM);
         let last_stack = outcome.ends_episode().then(|| vec![8]);
-        let transition = Transition { outcome, reward: 1.0, finished: None, last_stack };
+        let transition = Transition { outcome, reward: 1.0, last_stack, ..Transition::default() };
         let step = shaping.shape(&transition, steps_done, |stack| Ok(stack[0] as f32)).unwrap();
         [step.reward, step.discount]
     }
@@ -150,6 +173,32 @@ mod tests {
             [400.0, -9.0, 0.0].map(|points| of_points(points)[0])
         };
         assert_eq!([rewards(0.5), rewards(1.0)], [[20.0, -3.0, 0.0], [400.0, -9.0, 0.0]]);
+    }
+
+    #[test]
+    fn idling_costs_a_multiple_of_the_mean_reward_of_the_steps_that_did_not_idle() {
+        let settings = json!({"idle_penalty": 2, "idle_penalty_after": 3, "reward_power": 0.5});
+        let settings = testing::settings(&testing::neutral_config(settings));
+        let play = |shaping: &mut Shaping, steps: &[(f64, u64)]| {
+            let mut rollout = Rollout::default();
+            for &(reward, steps_since_reward) in steps {
+                let outcome = Outcome { reward, ..PLAIN };
+                let transition = Transition { outcome, steps_since_reward, ..Default::default() };
+                let step = shaping.shape(&transition, 0, |_| unreachable!()).unwrap();
+                rollout.rewards.push(step.reward);
+                rollout.reward_sizes.push(step.reward_size);
+            }
+            shaping.update_reward_rate(&rollout, Communicator::SOLO);
+            rollout.rewards
+        };
+        let [mut shaping, mut resumed] = [(); 2].map(|()| Shaping::new(&settings, Shape::RAM));
+        // A game that has never paid charges nothing.
+        assert_eq!(play(&mut shaping, &[(0.0, 3), (0.0, 4)]), [0.0, 0.0]);
+        assert_eq!(play(&mut shaping, &[(-9.0, 0), (4.0, 0), (0.0, 1)]), [-3.0, 2.0, 0.0]);
+        // Four steps have had rewards of the sizes 3 and 2.
+        assert_eq!(play(&mut shaping, &[(0.0, 4), (0.0, 3), (0.0, 9)]), [-2.5, 0.0, -2.5]);
+        resumed.restore(&shaping.save()).unwrap();
+        assert_eq!(play(&mut resumed, &[(0.0, 4)]), [-2.0]);
     }
 
     #[test]

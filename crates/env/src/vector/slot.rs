@@ -22,6 +22,8 @@ pub struct Transition {
     /// The reward that learning starts from. paac's own environments clip it, and Gymnasium's give it
     /// as their wrappers left it.
     pub reward: f32,
+    /// The steps in a row, up to this one, that had no reward. Only Atari games count them.
+    pub steps_since_reward: u64,
     pub finished: Option<Episode>,
     /// The last observation of an episode that ended. It is valid until the next step.
     pub last_stack: Option<Vec<usize>>,
@@ -68,8 +70,10 @@ impl EnvSlot {
             self.episode.idleness.get_or_insert(unknown).add_step(outcome.reward, idle_after);
         }
         self.episode.steps += 1;
+        let steps_since_reward = self.episode.idleness.map_or(0, |it| it.steps_since_reward);
         let finish = || Episode { cut_short: outcome.cut_short(), ..mem::take(&mut self.episode) };
         let finished = outcome.ends_episode().then(finish);
-        self.latest = Transition { outcome, reward, finished, last_stack: None };
+        self.latest =
+            Transition { outcome, reward, steps_since_reward, finished, last_stack: None };
     }
 }
