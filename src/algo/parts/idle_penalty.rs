@@ -1,7 +1,7 @@
 //! A penalty for long stretches without a reward, in a unit that each game sets itself.
 //!
-//! Without one, an agent has no reason to leave a state in which nothing happens: it holds the ball
-//! in a game that it would lose, or lets it orbit the last bricks.
+//! Without one, an agent has no reason to leave a state in which nothing happens, as when Breakout's
+//! ball orbits the last bricks.
 
 use anyhow::{Result, ensure};
 use paac_nn::Arrays;
