@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use super::parts::actor::RolloutSettings;
 use super::parts::distribution;
 use super::parts::loss::{GradientStep, Loss};
-use super::parts::returns::{ValueSettings, root_mean_square, standardize, update_return_statistics};
+use super::parts::returns::{
+    ValueSettings, root_mean_square, standardize, update_return_statistics,
+};
 use super::parts::rollout::Rollout;
 use super::{Actor, Algorithm, AlgorithmSettings, Pace, Setup, Shared, Update};
 use crate::distributed::Communicator;
@@ -200,12 +202,13 @@ impl Paac {
         let returns = rollout.returns(self.gae_lambda);
         let value_unit = update_return_statistics(network, &returns, *communicator);
         let outputs = network.recorded_outputs();
+        let errors_from = |targets: &[f32]| -> Vec<f32> {
+            let pairs = targets.iter().zip(&outputs.values);
+            pairs.map(|(target, value)| (target - value) / value_unit).collect()
+        };
         // The value wants returns of low bias, and the policy those of low variance (DNA, arXiv 2206.10027).
         let shorter = self.adaptive.policy_lambda.map(|lambda| rollout.returns(lambda as f32));
-        let policy_returns = shorter.as_ref().unwrap_or(&returns);
-        let errors =
-            policy_returns.iter().zip(&outputs.values).map(|(target, value)| target - value);
-        let mut advantages: Vec<_> = errors.map(|error| error / value_unit).collect();
+        let mut advantages = errors_from(shorter.as_ref().unwrap_or(&returns));
         if self.adaptive.normalize_advantages {
             standardize(&mut advantages, *communicator);
         }
@@ -219,7 +222,7 @@ impl Paac {
 
         let mut weights = self.weights;
         if self.adaptive.normalize_value_loss {
-            let error = root_mean_square(&rollout.advantages(&returns), *communicator) / value_unit;
+            let error = root_mean_square(&errors_from(&returns), *communicator);
             weights.value /= error.max(LEAST_VALUE_ERROR);
         }
         if self.adaptive.entropy_floor > 0.0 {

@@ -38,8 +38,11 @@ fn trials() -> SettingsMap {
         "optimizer": "muon", "arch": "small", "channels": "16,16,16", "hidden": 64,
     });
     let scores = json!({"env": "MsPacman-ram", "frame_limit": 600, "frame_skip": 12});
-    let mut idles = to_map(&scores);
-    idles.extend(to_map(&json!({"idle_penalty": 1, "idle_penalty_after": 1})));
+    // Frostbite pays in the first rollout, so the later ones have a penalty.
+    let idles = json!({
+        "env": "Frostbite-ram", "frame_limit": 600, "frame_skip": 12,
+        "idle_penalty": 1, "idle_penalty_after": 1,
+    });
     let loses_lives = json!({"frame_limit": 400, "auto_fire": true, "frame_skip": 12});
     let mut pays_for_lives = loses_lives.clone();
     pays_for_lives["life_loss_penalty"] = 1.into();
@@ -117,9 +120,10 @@ fn assert_every_setting_acts(algo: Algo) {
             _ => "CartPole-v1",
         };
         let mut needs = trial.get(1).map(to_map).unwrap_or_default();
-        let users = Config::parse(&to_map(
-            &json!({"algo": algo, "env": env, "bonus": "cts", "learners": needs.get("learners")}),
-        ));
+        let users = Config::parse(&to_map(&json!({
+            "algo": algo, "env": env, "bonus": "cts",
+            "learners": needs.get("learners"), "idle_penalty": needs.get("idle_penalty"),
+        })));
         let users = users.unwrap().experiment;
         needs.retain(|key, _| users.uses(key));
         let base = given::overridden(

@@ -113,7 +113,7 @@ fn paac_with_impala() {
 
 #[test]
 fn paac_with_an_idle_penalty() {
-    let idles = "--env MsPacman-v0 --idle-penalty 2 --idle-penalty-after 3 --normalize-value-loss";
+    let idles = "--env Frostbite-v0 --idle-penalty 2 --idle-penalty-after 3 --normalize-value-loss";
     assert_stops_change_nothing(&format!("{GAME} {idles}"));
 }
 
