@@ -1,7 +1,7 @@
 //! Changing files without ever losing one.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{MAIN_SEPARATOR, Path, PathBuf};
 use std::thread;
 use std::time::Duration;
@@ -30,6 +30,11 @@ pub fn replace(path: &Path, write: impl FnOnce(&mut File) -> Result<()>) -> Resu
     // Not every file system can sync a folder, and without it the old file is still whole.
     File::open(parent(&path)).and_then(|folder| folder.sync_all()).ok();
     Ok(())
+}
+
+/// Does [`replace`] with the whole of `bytes`.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    replace(path, |file| Ok(file.write_all(bytes)?))
 }
 
 /// Renames a file or a folder, and waits a moment for any program that is in the way.
@@ -192,13 +197,12 @@ pub fn with_stem_suffix(path: &Path, suffix: &str) -> PathBuf {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use std::io::Write;
 
     #[test]
     fn a_failed_write_leaves_the_old_file_and_no_litter() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("paac.ot");
-        replace(&path, |file| Ok(file.write_all(b"old")?)).unwrap();
+        write(&path, b"old").unwrap();
         let failed = replace(&path, |file| {
             file.write_all(b"half of the new")?;
             anyhow::bail!("disk full")

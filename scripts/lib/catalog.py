@@ -124,7 +124,7 @@ LONG_CHECKS = [
         "checks/systems",
         "The release runs on x86-64, under QEMU and under Wine, and runs move between them",
         minutes=10,
-        needs="micromamba, QEMU with ARM's C library, and Wine",
+        needs="micromamba, QEMU with ARM's C library, Wine, and at first half an hour of builds",
         build=f'{DEFAULT_BUILD} && "$root/scripts/release"',
     ),
     Script(

@@ -242,9 +242,8 @@ impl Paac {
 fn entropy_share(space: &ActionSpace, outputs: &Outputs, communicator: Communicator) -> f64 {
     let uniform: f64 = space.factors().iter().map(|&choices| (choices as f64).ln()).sum();
     let entropies = outputs.rows().map(|it| f64::from(distribution::of(space, it).entropy()));
-    let own = (entropies.sum::<f64>(), uniform * outputs.values.len() as f64);
-    let (sums, most): (Vec<f64>, Vec<f64>) = communicator.gather(own).into_iter().unzip();
-    sums.iter().sum::<f64>() / most.iter().sum::<f64>()
+    let [sum, most] = communicator.totals([entropies.sum(), uniform * outputs.values.len() as f64]);
+    sum / most
 }
 
 /// `scale (-A log pi(a|s) + value_weight ((R - V) / unit)^2 - beta H(pi))`. Its terms are those

@@ -356,7 +356,6 @@ fn adapted(rate_factor: f64, share_of_target_kl: f64) -> f64 {
 
 /// Every rank gets the same number, and so ends its epochs at the same one.
 fn mean_over_ranks(mean: f32, rows: usize, communicator: Communicator) -> f64 {
-    let all = communicator.gather([f64::from(mean) * rows as f64, rows as f64]);
-    let [total, rows] = [0, 1].map(|at| all.iter().map(|theirs| theirs[at]).sum::<f64>());
+    let [total, rows] = communicator.totals([f64::from(mean) * rows as f64, rows as f64]);
     total / rows
 }

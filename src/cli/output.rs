@@ -1,7 +1,6 @@
 //! The file that a command was asked to write.
 
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
@@ -47,7 +46,7 @@ impl<Kind> Output<Kind> {
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         self.attempt(|| {
             fs::create_dir_all(files::parent(&self.path))?;
-            files::replace(&self.path, |file| Ok(file.write_all(bytes)?))
+            files::write(&self.path, bytes)
         })
     }
 

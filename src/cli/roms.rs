@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use paac_atari::{Game, roms};
 
-use crate::terminal;
+use crate::{files, terminal};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -26,7 +26,7 @@ impl Command {
         if path.is_none() {
             terminal::note("getting the ROMs from the ale-py wheel");
         }
-        let count = roms::install(path.as_deref(), &folder)?;
+        let count = roms::install(path.as_deref(), &folder, files::write)?;
         terminal::print(format_args!(
             "installed {count} of the {} games in {}",
             Game::all().len(),

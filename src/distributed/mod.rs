@@ -84,6 +84,12 @@ impl Communicator {
         all.iter().map(|bytes| postcard::from_bytes(bytes).expect("one program")).collect()
     }
 
+    /// Adds up each of `numbers` over the ranks, in their order, so that every rank gets the same bits.
+    pub fn totals<const N: usize>(self, numbers: [f64; N]) -> [f64; N] {
+        let all = self.gather(numbers.to_vec());
+        std::array::from_fn(|at| all.iter().map(|theirs| theirs[at]).sum())
+    }
+
     /// Concatenates every rank's `items`, in the order of the ranks.
     pub fn concat<T: Serialize + DeserializeOwned>(self, items: Vec<T>) -> Vec<T> {
         if self == Self::SOLO { items } else { self.gather(items).into_iter().flatten().collect() }

@@ -3,7 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -152,7 +151,7 @@ impl RunFolder {
                 self.keep_evaluation(&earlier)?;
             }
             let kept = self.keep_evaluation(&json)?;
-            files::replace(&latest, |file| Ok(file.write_all(json.as_bytes())?))?;
+            files::write(&latest, json.as_bytes())?;
             Ok(kept)
         };
         add().with_context(|| self.unwritable())
@@ -172,7 +171,7 @@ impl RunFolder {
             self.path.join(ALL).join(format!("step-{steps}-{:.12}.json", format!("{digest:x}")));
         fs::create_dir_all(files::parent(&path))?;
         if !path.exists() {
-            files::replace(&path, |file| Ok(file.write_all(json.as_bytes())?))?;
+            files::write(&path, json.as_bytes())?;
         }
         Ok(path)
     }

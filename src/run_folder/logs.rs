@@ -210,7 +210,7 @@ impl Log {
         }
         let bytes = table.into_inner()?;
         if !fs::read(path).is_ok_and(|old| old == bytes) {
-            files::replace(path, |file| Ok(file.write_all(&bytes)?))?;
+            files::write(path, &bytes)?;
         }
         let file = BufWriter::new(File::options().append(true).open(path)?);
         Ok(Self { file, empty_cells: ",".repeat(added.len()) })

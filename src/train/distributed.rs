@@ -68,7 +68,9 @@ impl DistributedTrainer {
     fn broadcast(&self, instruction: Option<Instruction>) -> Instruction {
         let signal = self.signals.stop().map(|stop| stop.signal);
         let said = self.learner.actor.communicator.gather((instruction, signal));
-        said.iter().flat_map(|(_, signal)| *signal).for_each(|it| self.signals.pass_on(it));
+        for signal in said.iter().flat_map(|(_, signal)| *signal) {
+            self.signals.pass_on(signal);
+        }
         said[0].0.expect("the first rank's instruction")
     }
 }

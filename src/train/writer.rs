@@ -2,7 +2,7 @@
 //! not wait for a long update.
 
 use std::fmt;
-use std::io::{self, Write};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
@@ -259,7 +259,7 @@ fn set_aside(kept: &Path) -> Result<()> {
 }
 
 fn write(path: &Path, bytes: &[u8]) -> Result<()> {
-    files::replace(path, |file| Ok(file.write_all(bytes)?)).with_context(|| CannotSave(path.into()))
+    files::write(path, bytes).with_context(|| CannotSave(path.into()))
 }
 
 #[derive(Debug)]

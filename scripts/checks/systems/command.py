@@ -82,8 +82,7 @@ def stop_saves(paac: list[str], folder: Path, stop: Callable[[Run], None]) -> in
 if sys.platform == "win32":
     from checks.systems import windows
 
-    def ctrl_c_saves(paac: list[str], folder: Path) -> None:
-        assert stop_saves(paac, folder, windows.press_ctrl_c) == INTERRUPTED
+    press_ctrl_c = windows.press_ctrl_c
 
     def closing_the_window_saves(paac: list[str], folder: Path) -> None:
         stop_saves(paac, folder, windows.close_window)
@@ -104,17 +103,21 @@ if sys.platform == "win32":
                 assert run.poll() is None, "the last save did not wait"
             assert run.wait(60) == INTERRUPTED and saved_steps(folder) > held
 
-    OF_SYSTEM = [ctrl_c_saves, closing_the_window_saves, reader_ends_no_run]
+    OF_SYSTEM = [closing_the_window_saves, reader_ends_no_run]
 else:
 
-    def ctrl_c_saves(paac: list[str], folder: Path) -> None:
-        assert stop_saves(paac, folder, lambda run: run.send_signal(signal.SIGINT)) == INTERRUPTED
+    def press_ctrl_c(run: subprocess.Popen[str]) -> None:
+        run.send_signal(signal.SIGINT)
 
-    OF_SYSTEM = [ctrl_c_saves]
+    OF_SYSTEM: list[Callable[[list[str], Path], None]] = []
+
+
+def ctrl_c_saves(paac: list[str], folder: Path) -> None:
+    assert stop_saves(paac, folder, press_ctrl_c) == INTERRUPTED
 
 
 def main(paac: list[str]) -> None:
-    for check in [killed_run_resumes_exactly, *OF_SYSTEM]:
+    for check in [killed_run_resumes_exactly, ctrl_c_saves, *OF_SYSTEM]:
         with tempfile.TemporaryDirectory() as folder:
             check(paac, Path(folder))
         print("ok:", check.__name__.replace("_", " "), flush=True)

@@ -26,10 +26,9 @@ impl RewardRate {
     /// Adds the steps of every rank's rollout. A penalised step has no size.
     pub fn add(&mut self, sizes: &[Option<f32>], communicator: Communicator) {
         let sizes = sizes.iter().flatten().copied().map(f64::from);
-        for (sum, steps) in communicator.gather((sizes.clone().sum::<f64>(), sizes.count())) {
-            self.sum_of_sizes += sum;
-            self.steps = self.steps.saturating_add(steps as u64);
-        }
+        let [sum, steps] = communicator.totals([sizes.clone().sum(), sizes.count() as f64]);
+        self.sum_of_sizes += sum;
+        self.steps = self.steps.saturating_add(steps as u64);
     }
 
     pub fn save(&self, arrays: &mut Arrays) {

@@ -52,9 +52,9 @@ pub fn standardize(numbers: &mut [f32], communicator: Communicator) {
 
 /// The root of the mean square of every rank's `numbers`.
 pub fn root_mean_square(numbers: &[f32], communicator: Communicator) -> f32 {
-    let own = (numbers.iter().map(|&x| f64::from(x).powi(2)).sum::<f64>(), numbers.len() as f64);
-    let (squares, counts): (Vec<f64>, Vec<f64>) = communicator.gather(own).into_iter().unzip();
-    (squares.iter().sum::<f64>() / counts.iter().sum::<f64>()).sqrt() as f32
+    let squares = numbers.iter().map(|&x| f64::from(x).powi(2)).sum();
+    let [squares, count] = communicator.totals([squares, numbers.len() as f64]);
+    (squares / count).sqrt() as f32
 }
 
 pub fn standard_scores(numbers: &[f32]) -> Vec<f32> {

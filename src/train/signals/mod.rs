@@ -39,7 +39,7 @@ impl Signals {
     }
 
     fn receive_stop(&self, signal: i32) {
-        let first = self.stop.get_or_init(|| Stop { signal: signal as u8, since: Instant::now() });
+        let first = self.pass_on(signal as u8);
         if signal == SIGINT && first.since.elapsed() > ECHO {
             signal_hook::low_level::exit(128 + SIGINT);
         }
@@ -57,9 +57,9 @@ impl Signals {
         self.stop.get().copied().filter(|stop| self.host.is_none() && stop.since.elapsed() > grace)
     }
 
-    /// Takes over a stop that another rank was asked for.
-    pub fn pass_on(&self, signal: u8) {
-        self.stop.get_or_init(|| Stop { signal, since: Instant::now() });
+    /// Asks for a stop, such as one that another rank was asked for, and gives the first of them.
+    pub fn pass_on(&self, signal: u8) -> Stop {
+        *self.stop.get_or_init(|| Stop { signal, since: Instant::now() })
     }
 
     pub fn take_save_request(&self) -> bool {

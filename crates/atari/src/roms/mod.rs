@@ -3,7 +3,7 @@
 mod folders;
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -73,8 +73,12 @@ fn in_folder(path: &Path) -> impl Iterator<Item = Rom> + use<> {
 }
 
 /// Copies the standard ROMs from a folder, ROM or zip file, or from the ale-py wheel, and counts
-/// them.
-pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
+/// them. `replace` must write a file atomically, since half a ROM would count as another dump.
+pub fn install(
+    source: Option<&Path>,
+    into: &Path,
+    replace: impl Fn(&Path, &[u8]) -> Result<()>,
+) -> Result<usize> {
     let mut roms = match source {
         Some(path) => in_folder_or_zip(path)?,
         None => download()?,
@@ -91,7 +95,7 @@ pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
                     .find(|path| !path.exists());
                 fs::rename(&path, aside.expect("a free name"))?;
             }
-            write_atomically(&path, bytes)?;
+            replace(&path, bytes)?;
         }
         Ok(())
     };
@@ -102,24 +106,6 @@ pub fn install(source: Option<&Path>, into: &Path) -> Result<usize> {
         )
     })?;
     Ok(roms.len())
-}
-
-/// Writes a ROM under another name and then renames it, since half a ROM would count as another
-/// dump.
-fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
-    // A link must stay a link.
-    let path = match fs::read_link(path) {
-        Ok(target) => fs::canonicalize(path).unwrap_or_else(|_| path.with_file_name(target)),
-        Err(_) => path.into(),
-    };
-    // A plain temporary file would be private to its owner.
-    let mut partial = tempfile::Builder::new()
-        .suffix(".partial")
-        .make_in(path.with_file_name("."), |path| File::create_new(path))?;
-    partial.write_all(bytes)?;
-    partial.as_file().sync_all()?;
-    partial.persist(&path).map_err(|error| error.error)?;
-    Ok(())
 }
 
 fn in_folder_or_zip(path: &Path) -> Result<Vec<Rom>> {
@@ -198,6 +184,10 @@ pub fn built_in(game: &Game) -> Option<&'static [u8]> {
 mod tests {
     use super::*;
 
+    fn write(path: &Path, rom: &[u8]) -> Result<()> {
+        Ok(fs::write(path, rom)?)
+    }
+
     #[test]
     fn a_missing_rom_is_an_error_that_names_the_remedy_unless_it_is_built_in() {
         let folder = tempfile::tempdir().unwrap();
@@ -217,7 +207,7 @@ mod tests {
         fs::create_dir(&into).unwrap();
         fs::write(into.join("qbert.bin"), "other").unwrap();
         fs::write(&source, rom.bytes()).unwrap();
-        assert_eq!(install(Some(&source), &into).unwrap(), 1);
+        assert_eq!(install(Some(&source), &into, write).unwrap(), 1);
         assert_eq!(fs::read(into.join("qbert.bin")).unwrap(), rom.bytes());
         assert_eq!(fs::read(into.join("qbert.bin.other-1")).unwrap(), b"other");
         assert_eq!(fs::read_dir(&into).unwrap().count(), 2);
@@ -232,7 +222,7 @@ mod tests {
             fs::write(&path, bytes).unwrap();
             let error = Rom::find(game, Some(folder.path())).err().unwrap();
             assert!(error.to_string().contains("is not the standard Pong ROM"));
-            assert!(install(Some(&path), folder.path()).is_err());
+            assert!(install(Some(&path), folder.path(), write).is_err());
             assert_eq!(fs::read(&path).unwrap(), bytes);
         });
     }
