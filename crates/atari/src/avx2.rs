@@ -1,21 +1,30 @@
 //! Plain code that is compiled a second time for AVX2, whose vectors are twice the usual width.
 
-/// Runs `work`, which must be `#[inline(always)]`, as a function of its own.
-#[inline(always)]
-pub fn where_available<R>(work: impl FnOnce() -> R) -> R {
-    #[inline(never)]
-    fn plainly<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2") {
+/// Runs a closure as a function of its own, with AVX2 where the processor has it.
+///
+/// It is a macro so that `perf` names that function after its caller.
+#[macro_export]
+macro_rules! with_avx2 {
+    ($($closure:tt)+) => {{
         #[inline(never)]
-        #[target_feature(enable = "avx2,bmi2")]
-        fn with_avx2<R>(work: impl FnOnce() -> R) -> R {
+        fn plain<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
+        #[inline(never)]
+        #[cfg_attr(target_arch = "x86_64", target_feature(enable = "avx2,bmi2"))]
+        unsafe fn avx2<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
+        let work = std::convert::identity(#[inline(always)] $($closure)+);
         // SAFETY: this processor has both features.
-        return unsafe { with_avx2(work) };
-    }
-    plainly(work)
+        if $crate::avx2::is_available() { unsafe { avx2(work) } } else { plain(work) }
+    }};
+}
+
+#[inline(always)]
+pub fn is_available() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return is_x86_feature_detected!("avx2") && is_x86_feature_detected!("bmi2");
+    #[cfg(not(target_arch = "x86_64"))]
+    false
 }

@@ -33,7 +33,7 @@ use std::ops::Range;
 use bytemuck::{Pod, Zeroable};
 
 use super::properties::GameProperties;
-use crate::avx2;
+use crate::with_avx2;
 use cells::{CELLS, COLOUR_LOST, Cells, MOVABLES, POSITION, Usage};
 use chip::{CLOCKS_A_LINE, LAST_UNSEEN_CYCLE, Scanline};
 use collisions::Collisions;
@@ -227,14 +227,11 @@ impl Tia {
         self.replay_off_screen(self.shown.start * CYCLES_A_LINE);
         let is_finished = |lines: &Range<u32>| lines.end * CYCLES_A_LINE < now;
         if self.band().is_some_and(|lines| is_finished(&lines)) {
-            avx2::where_available(
-                #[inline(always)]
-                || {
-                    while let Some(lines) = self.band().filter(is_finished) {
-                        self.replay_band(lines);
-                    }
-                },
-            );
+            with_avx2!(|| {
+                while let Some(lines) = self.band().filter(is_finished) {
+                    self.replay_band(lines);
+                }
+            });
         }
         if self.band().is_none() {
             self.replay_off_screen(u32::MAX);
@@ -299,34 +296,29 @@ impl Tia {
         until: u32,
         show: bool,
     ) -> Replayed {
-        avx2::where_available(
-            #[inline(always)]
-            move || {
-                let (mut cells, mut write_log) =
-                    (Cells::new(cells), &self.write_log[self.replayed..]);
-                let mut renderer = ScanlineRenderer::new(&mut self.scratch);
-                for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
-                    let first_cycle = line * CYCLES_A_LINE;
-                    Scanline::new(&mut cells, &mut renderer.collisions, line, self.hmove_bars)
-                        .replay(&mut write_log, first_cycle + LAST_UNSEEN_CYCLE);
-                    renderer.begin_line();
-                    let mut scanline =
-                        Scanline::new(&mut cells, &mut renderer, line, self.hmove_bars)
-                            .wrapping(line + 1 < self.shown.end);
-                    scanline.replay(&mut write_log, first_cycle + CYCLES_A_LINE);
-                    scanline.finish(until - line * CLOCKS_A_LINE);
-                    if show {
-                        let ([buffer, other], row) = (&mut self.buffers, line - self.shown.start);
-                        buffer.show(other, row as usize, renderer.spans, self.version);
-                    }
+        with_avx2!(move || {
+            let (mut cells, mut write_log) = (Cells::new(cells), &self.write_log[self.replayed..]);
+            let mut renderer = ScanlineRenderer::new(&mut self.scratch);
+            for line in lines.take_while(|line| line * CLOCKS_A_LINE < until) {
+                let first_cycle = line * CYCLES_A_LINE;
+                Scanline::new(&mut cells, &mut renderer.collisions, line, self.hmove_bars)
+                    .replay(&mut write_log, first_cycle + LAST_UNSEEN_CYCLE);
+                renderer.begin_line();
+                let mut scanline = Scanline::new(&mut cells, &mut renderer, line, self.hmove_bars)
+                    .wrapping(line + 1 < self.shown.end);
+                scanline.replay(&mut write_log, first_cycle + CYCLES_A_LINE);
+                scanline.finish(until - line * CLOCKS_A_LINE);
+                if show {
+                    let ([buffer, other], row) = (&mut self.buffers, line - self.shown.start);
+                    buffer.show(other, row as usize, renderer.spans, self.version);
                 }
-                Replayed {
-                    usage: cells.usage,
-                    collisions: renderer.collisions,
-                    writes: self.write_log.len() - self.replayed - write_log.len(),
-                }
-            },
-        )
+            }
+            Replayed {
+                usage: cells.usage,
+                collisions: renderer.collisions,
+                writes: self.write_log.len() - self.replayed - write_log.len(),
+            }
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use super::chip::{Beam, PRIORITY, SCORE};
 use super::collisions::{AMONG, Collisions, OBJECTS_OF_LATCH};
 use super::mask::Mask;
 use super::span::Span;
-use crate::avx2;
+use crate::with_avx2;
 
 pub const BAR_WIDTH: u8 = 8;
 
@@ -135,12 +135,7 @@ impl Beam for ScanlineRenderer<'_> {
     #[inline(always)]
     fn draw(&mut self, cells: &mut Cells, x: u8) {
         if x > self.start {
-            cells.lend(|values| {
-                avx2::where_available(
-                    #[inline(always)]
-                    move || self.finish_span(values, x),
-                )
-            });
+            cells.lend(|values| with_avx2!(move || self.finish_span(values, x)));
         }
     }
 

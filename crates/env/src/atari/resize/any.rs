@@ -1,6 +1,6 @@
 //! Area resampling to any size and number of channels: first down the columns, then along the rows.
 
-use paac_atari::avx2;
+use paac_atari::with_avx2;
 
 pub struct AnyResizer {
     rows: Vec<Overlap>,
@@ -79,10 +79,7 @@ impl AnyResizer {
         let targets = frame.chunks_mut(frame.len() / self.rows.len());
         let samplers = self.row_samplers.iter().cycle();
         for ((rows, target), sampler) in self.rows.iter().zip(targets).zip(samplers) {
-            avx2::where_available(
-                #[inline(always)]
-                || weigh_rows(&screen[rows.first * length..], &rows.shares, &mut means),
-            );
+            with_avx2!(|| weigh_rows(&screen[rows.first * length..], &rows.shares, &mut means));
             sampler.sample(&means, target);
         }
     }
