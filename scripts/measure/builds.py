@@ -14,13 +14,13 @@ from pathlib import Path
 from lib.checkout import ROOT, binary, output_of, summary_in
 
 CART_POLE = "train --env CartPole-v1 --target-score 999"
-# This config is the same work in every release, which the defaults are not.
+# A config is the same work in every release, which the defaults on Atari are not.
 A2C = "train --env {} --config paac-pytorch --use-adam --lr 7e-4"
 CASES = {
     "paac": f"{A2C} --steps 16k",
     "nips": f"{A2C} --arch nips --steps 24k",
-    "ppo": "train --env {} --algo ppo --steps 5k",
-    "dqn": "train --env {} --algo dqn --steps 1600 --learn-after 200",
+    "ppo": "train --env {} --config sb3-ppo --steps 5k",
+    "dqn": "train --env {} --config sb3-dqn --steps 1600 --learn-after 200",
     "lstm": f"{A2C} --lstm --steps 8k",
     "cartpole": f"{CART_POLE} --steps 100k",
     "cartpole-ppo": f"{CART_POLE} --algo ppo --steps 40k",

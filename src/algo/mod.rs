@@ -26,10 +26,10 @@ use parts::replay::Replay;
 // what it is for.
 list::algorithms! {
     paac: Paac = "Synchronous actor-critic (A2C), for the least time to a strong agent",
-    ppo: Ppo = "The usual baseline",
+    ppo: Ppo = "The usual algorithm, which makes several passes over each rollout",
     q: Q = "Q-learning, for action values without a replay memory"
         | Sarsa = "Sarsa, for the action values of the exploring policy itself",
-    dqn: Dqn = "The usual baseline for action values from a replay memory",
+    dqn: Dqn = "Action values from a replay memory",
     pqn: Pqn = "Q-learning with no replay memory or target network, for speed",
     pgq: Pgq = "An actor-critic that also learns from a replay memory",
     trpo: Trpo = "Steps of a fixed divergence, with no policy learning rate to tune",

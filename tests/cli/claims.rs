@@ -1,5 +1,6 @@
 //! The scores that the README and docs/results.md claim are what their commands print.
 
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use crate::sandbox::{Sandbox, copy, streams};
@@ -24,11 +25,46 @@ fn numbers(text: &str) -> Vec<&str> {
     words.filter(|word| word.trim_end_matches('*').parse::<f64>().is_ok()).collect()
 }
 
-#[test]
-fn each_claim_is_in_the_row_that_it_names_of_what_its_command_prints() {
+fn beside_the_kept_runs() -> Sandbox {
     let sandbox = Sandbox::new();
     copy(&Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/runs"), &sandbox.path("docs/runs"));
-    let mut printed = std::collections::HashMap::new();
+    sandbox
+}
+
+/// Gives what the command of docs/results.md that ends in `ending` prints, and the tables after it.
+fn printed_and_shown(ending: &str) -> (String, Vec<String>) {
+    let page = page("docs/results.md");
+    let command = page.split('`').find(|it| it.ends_with(ending)).unwrap();
+    let after = page.split("\n\n").skip_while(|it| !it.contains(command)).skip(1);
+    let tables = after.take_while(|it| it.starts_with('|')).map(String::from).collect();
+    (streams(beside_the_kept_runs().shell(command).output().unwrap()).0, tables)
+}
+
+#[test]
+fn the_tables_of_the_57_games_are_as_their_command_prints_them() {
+    let (printed, shown) = printed_and_shown("--format markdown");
+    assert_eq!(shown, Vec::from_iter(printed.split("\n\n").take(2)));
+}
+
+#[test]
+fn the_table_of_every_algorithm_has_the_scores_that_its_command_prints() {
+    let (printed, shown) = printed_and_shown("--format csv");
+    let mut reader = csv::Reader::from_reader(printed.as_bytes());
+    let rows = reader.deserialize::<HashMap<String, String>>().map(Result::unwrap);
+    let mut expected = BTreeMap::<String, String>::new();
+    for row in rows.filter(|row| row["statistic"] == "game") {
+        let (setting, score) = (&row["setting"], row["strict_score_mean"].parse::<f64>().unwrap());
+        let line = expected.entry(setting.clone()).or_insert(format!("| `{setting}` |"));
+        line.push_str(&format!(" {score:.1} |"));
+    }
+    let mut lines = Vec::from_iter(shown[0].lines().skip(2));
+    lines.sort_by_key(|line| line.split('`').nth(1));
+    assert_eq!(lines, Vec::from_iter(expected.values()));
+}
+
+#[test]
+fn each_claim_is_in_the_row_that_it_names_of_what_its_command_prints() {
+    let (sandbox, mut printed) = (beside_the_kept_runs(), HashMap::new());
     for name in ["README.md", "docs/results.md"] {
         let page = page(name);
         assert!(claims(&page).len() >= 3, "{name}");

@@ -37,7 +37,7 @@ fn a_run_that_cannot_fit_is_refused_with_the_flag_to_lower() {
         ("-d 2000000", "-e 2048", "lower --environments or --t-max,"),
         ("-d 2000000", "--algo dqn --replay-size 50k --batch-size 4096", "lower --batch-size,"),
         ("-d 2000000", "--algo dqn --replay-size 50k --learners 64", "lower --learners,"),
-        ("-d 2000000", "--algo dvd --population 64", "lower --population,"),
+        ("-d 2000000", "--algo dvd --arch nature --population 64", "lower --population,"),
     ] {
         let error = under(ulimit, &format!("--env Pong {flags}")).unwrap_err();
         assert!(error.contains(saying) && error.lines().count() == 1, "{flags}: {error}");

@@ -54,10 +54,10 @@ fn one_two_and_three_ranks_end_within_a_hundredth_of_the_way_travelled() {
     let ppo =
         format!("--algo ppo --epochs 2 --minibatches 1 --lstm --lr-schedule adaptive {scaled}");
     let pqn = "--algo pqn --epochs 2 --minibatches 1 --exploration-steps 100";
-    // `fast-pqn` is PQN with HL-Gauss and centred activations. Its Muon would magnify the rounding.
-    let fast = "--config fast-pqn --optimizer adam";
-    let others = [&ppo, "--algo sarsa", pqn, fast].map(|flags| (flags, &[3][..]));
-    for (flags, ranks) in [("", &[2, 3][..])].into_iter().chain(others) {
+    // Muon would magnify the rounding, so only PAAC's one step an update keeps it.
+    let others = [&ppo, "--algo sarsa", pqn, "--config fast-pqn"]
+        .map(|flags| (format!("{flags} --optimizer adam"), &[3][..]));
+    for (flags, ranks) in [(String::new(), &[2, 3][..])].into_iter().chain(others) {
         let flags = format!("{GAMES} -n 200 {flags}");
         let start = Sandbox::trained(&format!("{flags} --lr 0 -n 1")).weights("paac.ot");
         let alone = Sandbox::trained(&flags);

@@ -65,7 +65,7 @@ USES = [
     on_envpool("a2c-lstm", "--config a2c --lstm", "A2C"),
     on_envpool("a2c-sb3-frames", "--config a2c --preprocessing sb3", "A2C"),
     on_envpool("defaults", "", "A2C"),
-    on_envpool("pqn", "--algo pqn", "PQN", OWN),
+    on_envpool("pqn", "--config pqn", "PQN", OWN),
     on_envpool("fast-pqn", "--config fast-pqn", "PQN", OWN),
     recipe("cleanrl-ppo", "PPO", beside(sb3.ppo, "--config cleanrl-ppo")),
     recipe("sb3-ppo", "PPO", beside(sb3.ppo, "--config sb3-ppo")),

@@ -174,17 +174,7 @@ impl Published {
 impl PublishedAgent {
     fn differences_from(&self, runs: &[Conditions]) -> Vec<String> {
         let runs = Vec::from_iter(runs.iter().filter(|run| self.scores.contains_key(run.game)));
-        let mut differences = Vec::new();
-        let mut add = |what: &str, ours: String, theirs: BTreeSet<String>| {
-            if !theirs.is_empty() {
-                let theirs = some_of(theirs.iter().map(String::as_str));
-                differences.push(format!("{what}: {ours} against {theirs}"));
-            }
-        };
-        let steps = runs.iter().map(|run| run.steps as f64);
-        let steps = steps.filter(|steps| (steps / self.steps as f64 - 1.0).abs() > SAME_STEPS);
-        let two_digits = |steps: f64| short_number(format!("{steps:.1e}").parse().unwrap_or(steps));
-        add("steps", short_number(self.steps as f64), steps.map(two_digits).collect());
+        let mut differences = Vec::from_iter(self.difference_in_steps(&runs));
         for (what, key, ours) in [
             ("sticky actions", "sticky_probability", json!(self.sticky_probability)),
             ("the full action set", "full_action_space", json!(self.full_action_space)),
@@ -195,8 +185,41 @@ impl PublishedAgent {
         ] {
             let theirs =
                 runs.iter().filter_map(|run| run.protocol.get(key)).filter(|it| **it != ours);
-            add(what, config::plain(&ours), theirs.map(config::plain).collect());
+            let theirs = BTreeSet::from_iter(theirs.map(config::plain));
+            if !theirs.is_empty() {
+                let theirs = some_of(theirs.iter().map(String::as_str));
+                differences.push(format!("{what}: {} against {theirs}", config::plain(&ours)));
+            }
         }
         differences
+    }
+
+    /// Runs with a budget in time all differ in their steps, so this gives the range of those.
+    fn difference_in_steps(&self, runs: &[&Conditions]) -> Option<String> {
+        let (ours, steps) = (self.steps as f64, runs.iter().map(|run| run.steps));
+        let ends = [steps.clone().min()?, steps.max()?].map(|it| it as f64);
+        let two_digits = |steps: f64| short_number(format!("{steps:.1e}").parse().unwrap_or(steps));
+        let mut range = ends.map(two_digits).to_vec();
+        range.dedup();
+        let differs = ends.iter().any(|steps| (steps / ours - 1.0).abs() > SAME_STEPS);
+        differs.then(|| format!("steps: {} against {}", short_number(ours), range.join(" to ")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_in_steps_is_given_as_the_range_of_the_runs() {
+        let ppo = AGENTS.iter().find(|it| it.agent == "ppo_cleanrl").unwrap();
+        let differences = |steps: &[u64]| {
+            let run = |&steps| Conditions { game: "Pong", steps, protocol: SettingsMap::new() };
+            ppo.differences_from(&Vec::from_iter(steps.iter().map(run)))
+        };
+        assert!(differences(&[10_000_384, 9_990_000]).is_empty());
+        assert_eq!(differences(&[2_000_000, 2_000_384]), ["steps: 10M against 2M"]);
+        let timed = [12_510_720, 3_598_848, 10_000_384];
+        assert_eq!(differences(&timed), ["steps: 10M against 3.6M to 13M"]);
     }
 }
