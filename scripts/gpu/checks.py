@@ -19,9 +19,8 @@ DRIFT = 5e-2
 LOSS_TERMS = ["policy_loss", "value_loss", "entropy", "gradient_norm"]
 REPLAY = "--replay-size 400 --learn-after 40"
 PLAIN_A2C = "--config a2c"
-# The drift of a short run varies with its settings, so PAAC's are named here, not left to tuning.
 PAAC = (
-    f"paac {PLAIN_A2C} -t 16 --layer-norm --normalize-values --normalize-advantages"
+    "paac -t 16 --layer-norm --normalize-values --normalize-advantages"
     " --gae-lambda 0.95 --policy-lambda 0.85 --entropy-floor 0.7 --reward-power 0.25"
     " --idle-penalty 2 --normalize-value-loss"
 )
@@ -35,13 +34,13 @@ ALGORITHMS = [
     f"{PAAC} {ADAM} --center-activations --lstm --bonus cts",
     "ppo -t 8 --normalize-inputs --normalize-values",
     "ppo -t 8 --lstm --minibatches 2",
-    "q",
-    "q --hl-gauss --dueling --center-activations",
+    f"q {ADAM}",
+    f"q {ADAM} --hl-gauss --dueling --center-activations",
     "pqn -t 8 --minibatches 2 --optimizer muon",
     f"{PAAC} {ADAM} --center-activations --arch impala --channels 16 --hidden 16 -e 1",
     "sarsa --dueling",
-    f"dqn {REPLAY} --double --learners 2",
-    f"pgq {REPLAY}",
+    f"dqn {REPLAY} --batch-size 32 --learn-every 4 --lr 0.0001 --double --learners 2",
+    f"pgq {ADAM} {REPLAY}",
     # Little damping would let conjugate gradients on so few rows magnify any rounding.
     "trpo -t 8 --cg-damping 10",
     "es",
@@ -115,7 +114,8 @@ def check_algorithm(flags: str, paac: Paac) -> Iterator[Finding]:
     """A run that changes device at each resume should end where one that stays on the CPU does."""
     moved, stayed = (f"{ALGORITHMS.index(flags)}-{name}" for name in ["moved", "stayed"])
     machine = "--precision f32 -w 1"
-    train = f"train --arch nips -e 4 --frame-limit 100 {machine} --algo {flags}"
+    # This recipe gives every algorithm a low rate and no centring, and PAAC none of its tuning.
+    train = f"train {PLAIN_A2C} --arch nips -e 4 --frame-limit 100 {machine} --algo {flags}"
     # With its usual epsilon, Adam would take whole steps along gradients that are mere rounding.
     train += " --lr-schedule constant --adam-epsilon 0.01"
     steps = 0
