@@ -15,10 +15,16 @@ macro_rules! with_avx2 {
         unsafe fn avx2<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        let work = std::convert::identity(#[inline(always)] $($closure)+);
+        let work = $crate::avx2::as_fn_once(#[inline(always)] $($closure)+);
         // SAFETY: this processor has both features.
         if $crate::avx2::is_available() { unsafe { avx2(work) } } else { plain(work) }
     }};
+}
+
+/// A closure of another kind would be called through a shim, which is compiled without AVX2.
+#[inline(always)]
+pub fn as_fn_once<R, F: FnOnce() -> R>(work: F) -> F {
+    work
 }
 
 #[inline(always)]

@@ -135,7 +135,10 @@ impl Beam for ScanlineRenderer<'_> {
     #[inline(always)]
     fn draw(&mut self, cells: &mut Cells, x: u8) {
         if x > self.start {
-            cells.lend(|values| with_avx2!(move || self.finish_span(values, x)));
+            cells.lend(
+                #[inline(always)]
+                |values| with_avx2!(move || self.finish_span(values, x)),
+            );
         }
     }
 
