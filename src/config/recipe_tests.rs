@@ -8,7 +8,7 @@ use crate::algo::Algo;
 fn every_file_of_defaults_is_an_algorithms_and_has_only_its_keys_and_known_kinds() {
     for name in recipes::names("defaults/") {
         let algo = (name != "environments").then(|| Algo::from_str(name, false).unwrap());
-        for (kinds, section) in recipes::read(&format!("defaults/{name}")).unwrap() {
+        for (kinds, section) in recipes::sections_of_defaults(name).unwrap() {
             let known = ["atari", "atari-screens", "control", "vectors", "pictures"];
             assert!(kinds.split(' ').all(|kind| known.contains(&kind)), "{name}: {kinds}");
             for key in flags::normalize(&to_map(&section)).unwrap().keys() {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail, ensure};
 use paac_env::EnvId;
+use serde_json::Value;
 
 use super::parse::MANY_STEPS;
 use super::{Config, SettingsMap, flags};
@@ -15,6 +16,7 @@ const FILES: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/configs.rs"))
 /// A file in the folder that this variable names takes the place of the built-in one.
 const VARIABLE: &str = "PAAC_CONFIGS";
 const DESCRIPTION: &str = "description";
+const EXTENDS: &str = "extends";
 
 /// The names of the files in `folder`, which is empty or ends in a slash.
 pub fn names(folder: &str) -> Vec<&'static str> {
@@ -45,6 +47,23 @@ fn whole(path: &str) -> Result<SettingsMap> {
     map.with_context(|| format!("in {path}.json"))
 }
 
+/// The sections of a file of defaults, after those of the file that it extends, and so on.
+pub(super) fn sections_of_defaults(name: &str) -> Result<Vec<(String, Value)>> {
+    let (mut sections, mut unread) = (Vec::new(), names("defaults/"));
+    let mut name = name;
+    loop {
+        unread.retain(|it| *it != name);
+        let mut file = read(&format!("defaults/{name}"))?;
+        let base = file.shift_remove(EXTENDS);
+        sections.splice(..0, file);
+        let Some(base) = base else { return Ok(sections) };
+        let Some(&next) = unread.iter().find(|&&it| base == it) else {
+            bail!("defaults/{name}.json cannot extend {base}; name one of {}", unread.join(", "));
+        };
+        name = next;
+    }
+}
+
 impl Config {
     /// The tuned defaults of this algorithm on this kind of environment. Their files have sections,
     /// each headed by the kinds that it is for. A recipe takes the place of the sections for Atari.
@@ -54,7 +73,7 @@ impl Config {
             defaults.insert("target_score".into(), task.solved_at.into());
         }
         for name in ["environments", &algo] {
-            for (kinds, section) in read(&format!("defaults/{name}"))? {
+            for (kinds, section) in sections_of_defaults(name)? {
                 if self.experiment.is_among(&kinds) && !(has_recipe && kinds.contains(ATARI)) {
                     defaults.extend(serde_json::from_value::<SettingsMap>(section)?);
                 }

@@ -302,3 +302,22 @@ fn a_changed_default_reaches_a_new_run_but_no_recipe_and_a_misspelt_one_is_refus
     sandbox.write(&file, r#"{"atari": {"gama": 0.5}}"#);
     sandbox.assert_refuses(&format!("{TRAIN} --fresh"), "unknown key \"gama\"");
 }
+
+#[test]
+fn a_file_of_defaults_goes_over_the_one_that_it_extends_which_cannot_lead_back_to_it() {
+    let sandbox = Sandbox::new();
+    let write = |algo: &str, defaults: serde_json::Value| {
+        sandbox.write(&format!("{CONFIGS}/defaults/{algo}.json"), defaults.to_string());
+    };
+    write("paac", json!({"extends": "pgq", "atari": {"gamma": 0.5}}));
+    write("pgq", json!({"extends": "ppo", "atari": {"gamma": 0.75, "beta": 0.25}}));
+    write("ppo", json!({"atari": {"beta": 0.5, "value_weight": 0.125}}));
+    sandbox.run(&format!("{TRAIN} -n 1"));
+    let values = ["gamma", "beta", "value_weight"].map(|key| sandbox.config("paac")[key].take());
+    assert_eq!(values, [0.5, 0.25, 0.125]);
+    for base in [json!("paac"), json!("ppo"), json!("pop"), json!(1)] {
+        write("ppo", json!({"extends": base}));
+        let cause = format!("ppo.json cannot extend {base}");
+        sandbox.assert_refuses(&format!("{TRAIN} --fresh"), &cause);
+    }
+}
