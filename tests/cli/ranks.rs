@@ -54,7 +54,7 @@ fn one_two_and_three_ranks_end_within_a_hundredth_of_the_way_travelled() {
     let ppo =
         format!("--algo ppo --epochs 2 --minibatches 1 --lstm --lr-schedule adaptive {scaled}");
     let pqn = "--algo pqn --epochs 2 --minibatches 1 --exploration-steps 100";
-    // Muon would magnify the rounding, so only PAAC's one step an update keeps it.
+    // Muon magnifies rounding, which takes PPO past this limit. The defaults' case covers Muon.
     let others = [&ppo, "--algo sarsa", pqn, "--config fast-pqn"]
         .map(|flags| (format!("{flags} --optimizer adam"), &[3][..]));
     for (flags, ranks) in [(String::new(), &[2, 3][..])].into_iter().chain(others) {

@@ -100,7 +100,8 @@ impl GradientStep {
 
     /// Ranks may have unequal numbers of rows, so each counts by its share of them.
     fn average_over_ranks(&mut self, network: &mut Network, rows: usize) {
-        let share = rows as f32 / self.communicator.gather(rows).iter().sum::<usize>() as f32;
+        let [all_rows] = self.communicator.totals([rows as f64]);
+        let share = rows as f32 / all_rows as f32;
         network.edit_gradient(|gradient| {
             self.sent.clear();
             self.sent.extend(gradient.iter().map(|it| it * share));
