@@ -4,12 +4,14 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
+use paac_atari::Game;
 use serde_json::{Value, json};
 
 use crate::analysis::{
     Comparison, Conditions, Published, Report, Request, Run, Source, as_sentence,
 };
 use crate::config::{self, parse};
+use crate::sweep::game_sets;
 use crate::{terminal, text};
 
 #[derive(Args)]
@@ -17,6 +19,14 @@ pub struct ComparisonFlags {
     /// Run folders, folders of them, or checkpoints
     #[arg(value_name = "RUN", default_value = "runs")]
     runs: Vec<PathBuf>,
+
+    /// Take only the runs of these games or sets of games, such as atari-5,Pong
+    #[arg(long, value_name = "GAMES", value_delimiter = ',')]
+    games: Vec<String>,
+
+    /// Leave out the runs of these games or sets of games, such as those that you tuned on
+    #[arg(long, value_name = "GAMES", value_delimiter = ',')]
+    except_games: Vec<String>,
 
     /// Published agents to add, such as ppo_cleanrl,rainbow_dopamine; `paac report --published` lists them
     #[arg(long, value_name = "AGENTS", value_delimiter = ',')]
@@ -79,8 +89,18 @@ impl ComparisonFlags {
         Ok(report)
     }
 
+    fn runs(&self) -> Result<Vec<Run>> {
+        let mut runs = Run::find_all(&self.runs)?;
+        let (only, except) = (games(&self.games, &runs)?, games(&self.except_games, &runs)?);
+        runs.retain(|run| {
+            (only.is_empty() || only.contains(&run.game)) && !except.contains(&run.game)
+        });
+        ensure!(!runs.is_empty(), "--games and --except-games leave no run; name other games");
+        Ok(runs)
+    }
+
     fn comparison(&self) -> Result<Comparison> {
-        let mut comparison = Comparison::of(Run::find_all(&self.runs)?);
+        let mut comparison = Comparison::of(self.runs()?);
         let settings = comparison.settings.iter().map(|setting| setting.name.as_str());
         let names = Vec::from_iter(settings.chain(self.agents()));
         for label in &self.label {
@@ -129,6 +149,19 @@ impl ScoreFlags {
         );
         Ok(Request { source: self.score, protocol })
     }
+}
+
+/// The titles that `names` stand for. A misspelt one is refused, since it would choose nothing.
+fn games(names: &[String], runs: &[Run]) -> Result<Vec<String>> {
+    let of_runs = runs.iter().map(|run| run.game.clone());
+    let titles = Vec::from_iter(of_runs.chain(Game::all().iter().map(Game::title)));
+    let title = |name: String| {
+        titles.iter().find(|it| it.eq_ignore_ascii_case(&name)).cloned().with_context(|| {
+            let sets = game_sets::names();
+            format!("no game is called {name:?}; write it as a report does, or name one of {sets}")
+        })
+    };
+    names.iter().flat_map(|name| game_sets::expand(name.trim())).map(title).collect()
 }
 
 /// Prints the warnings, and then those notes that do not repeat one.

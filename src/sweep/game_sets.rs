@@ -1,4 +1,4 @@
-//! The sets of games that a sweep can name.
+//! The sets of games that a sweep or a report can name.
 
 use paac_atari::Game;
 

@@ -7,7 +7,7 @@ mod design;
 mod effects;
 mod factorial;
 mod file;
-mod game_sets;
+pub mod game_sets;
 mod gpus;
 mod measure;
 mod parent;

@@ -62,6 +62,24 @@ fn aggregates_and_their_percentiles_are_rliables() {
 }
 
 #[test]
+fn games_and_sets_of_them_choose_the_runs_and_a_misspelt_game_is_refused() {
+    // Normalised, Pong's runs are 0 and 1, and those of Breakout, which is a tuning game, 2 and 4.
+    let sandbox = four_runs();
+    for (flags, expected) in [
+        ("--games pong", 0.5),
+        ("--games tuning-games", 3.0),
+        ("--except-games tuning-games,DoubleDunk", 0.5),
+        ("--games six-games --except-games Pong", 3.0),
+    ] {
+        let report = sandbox.json(&format!("report {flags}"));
+        let mean = report["settings"][0]["human_normalized"]["mean"]["value"].as_f64().unwrap();
+        assert!((mean - expected).abs() < 1e-9, "{flags}: {mean}");
+    }
+    sandbox.assert_refuses("report --except-games Pnog", "no game is called \"Pnog\"");
+    sandbox.assert_refuses("plot --games Qbert", "leave no run");
+}
+
+#[test]
 fn every_format_holds_the_same_table() {
     // Normalised, the runs are 0 and 1, and 2 and 4.
     let sandbox = four_runs();
