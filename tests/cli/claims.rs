@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::sandbox::{Sandbox, copy, streams};
 
 /// A table of claims has these columns last.
-const HEADER: &str = "| Row | Score | Command |";
+const HEADER: &str = "| Measure | Score | Command |";
 
 fn page(name: &str) -> String {
     std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
@@ -63,7 +63,7 @@ fn the_table_of_every_algorithm_has_the_scores_that_its_command_prints() {
 }
 
 #[test]
-fn each_claim_is_in_the_row_that_it_names_of_what_its_command_prints() {
+fn each_claim_is_in_the_row_that_its_measure_names_of_what_its_command_prints() {
     let (sandbox, mut printed) = (beside_the_kept_runs(), HashMap::new());
     for name in ["README.md", "docs/results.md"] {
         let page = page(name);
