@@ -1,9 +1,9 @@
 //! Policy and value networks for reinforcement learning. The main type is [`Network`].
 //!
 //! [`Observations`] go in and plain f32 [`Outputs`] come out. The gradient of the outputs goes in,
-//! and the gradient of the weights stays inside with the optimiser. There is no autograd at this
-//! seam: a loss is a function of a few numbers a row, so the caller writes its gradient once, and
-//! that serves the native back end (`cpu/`) and libtorch (`torch/`, with the feature `torch`) alike.
+//! and the gradient of the weights stays inside with the optimiser. The interface has no
+//! autograd: a loss is a function of a few numbers a row, so the caller writes its gradient once. That
+//! serves the native back end (`cpu/`) and libtorch (`torch/`, with the feature `torch`) alike.
 //!
 //! A [`NetworkSpec`] is lowered to a [`Torso`] of primitive operations, which each back end interprets.
 //!

@@ -1,4 +1,4 @@
-//! The seam between a vector environment and the kind of environment that it steps.
+//! The interface between a vector environment and the kind of environment that it steps.
 
 use std::ops::Range;
 
