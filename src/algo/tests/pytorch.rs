@@ -8,7 +8,7 @@ use paac_nn::Pass;
 #[test]
 fn paacs_and_ppos_losses_gradients_and_updates_equal_pytorchs_on_each_back_end() {
     let cases: Vec<Case> = expected("updates.json", "");
-    assert_eq!(cases.len(), 14);
+    assert_eq!(cases.len(), 15);
     for mut case in cases {
         // PyTorch's PPO has a mean loss, and its PAAC one that is summed over time.
         if case.is_of(&["ppo"]) {

@@ -56,6 +56,11 @@ impl Environment for ScriptedEnv {
         vec![String::new(); 4]
     }
 
+    // Only an environment that can stall has its steps without a reward counted.
+    fn idle_after(&self) -> Option<u64> {
+        Some(u64::MAX)
+    }
+
     fn reset(&mut self, _: &mut Stream, frame: &mut [u8]) -> f64 {
         self.key += 1;
         noise(self.key, frame.len()).zip(frame).for_each(|(x, pixel)| *pixel = x as u8);
